@@ -1,13 +1,13 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { cacheFolder } from '../electron/client/places.ts';
-import { Images } from '../electron/engine/sandbox/image/images.ts';
+import { getCacheFolder } from '../electron/client/app-folders.ts';
+import { ImageStore } from '../electron/engine/sandbox/image/images.ts';
 import { describeContract } from './support/contract.ts';
 import { bytesAt } from './support/vfkit/grammar.ts';
 import { createWorld, filesIn, ROOT } from './support/world.ts';
 
 test("the kernel is an uncompressed Image, which is all that Apple's hypervisor boots", async () => {
-  const { kernel } = await new Images(join(ROOT, 'vm-images/recipe'), cacheFolder()).current();
+  const { kernel } = await new ImageStore(join(ROOT, 'vm-images/recipe'), getCacheFolder()).current();
   expect(bytesAt(kernel, 0x38)).toBe('ARMd');
 });
 

@@ -4,7 +4,7 @@ import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync }
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { spaceTaken } from '../electron/engine/sandbox/space.ts';
+import { measureDiskUsage } from '../electron/engine/base/disk-usage.ts';
 import { standInVfkit } from './support/vfkit/stand-in.ts';
 import { isAlive, ROOT, until, writeFiles } from './support/world.ts';
 
@@ -84,8 +84,8 @@ test('the image is built without root, and a task runs on it', { timeout: DAY_SE
   expect(run.said).toMatch(/Using a builder VM.*Debian: installing essential.*Sandbox: QEMU/s);
   const [digest, ...others] = readdirSync(images);
   expect([readdirSync(join(images, digest)), others]).toEqual([['initrd', 'kernel', 'root.squashfs', 'sources'], []]);
-  console.error(`The image has ${Math.round((await spaceTaken(images)) / 1e6)} MB.`);
-  expect.soft(await spaceTaken(images)).toBeLessThan(450e6);
+  console.error(`The image has ${Math.round((await measureDiskUsage(images)) / 1e6)} MB.`);
+  expect.soft(await measureDiskUsage(images)).toBeLessThan(450e6);
   try {
     const { task } = JSON.parse(cli('--json', 'new', '--folder', join(base, 'shop')));
     const script = `cat a.txt; node -p 1+1; sudo id -u; ${IS_FULL ? "python3 -c 'import pandas'; soffice --version;" : ''}`;
@@ -117,5 +117,5 @@ test('the builder runs on vfkit too, and dies with its parent', async () => {
   expect(isAlive(hypervisor)).toBe(true);
   run.child.kill('SIGKILL');
   await until(() => !isAlive(hypervisor));
-  expect(await spaceTaken(images)).toBeLessThan(1e6);
+  expect(await measureDiskUsage(images)).toBeLessThan(1e6);
 });

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { cacheFolder } from '../electron/client/places.ts';
+import { getCacheFolder } from '../electron/client/app-folders.ts';
 import { createWorld, REBOOTS, until } from './support/world.ts';
 
 test(
@@ -14,10 +14,10 @@ test(
     onTestFinished(() => world.dispose());
     const cache = world.folder('cache');
     world.env.GUESTHOUSE_CACHE = cache;
-    const [images, recipes] = ['images', 'recipes'].map((name) => join(cacheFolder(), name));
+    const [images, recipes] = ['images', 'recipes'].map((name) => join(getCacheFolder(), name));
     execFileSync('sh', ['-c', 'cp -al "$@" 2>/dev/null || cp -af "$@"', 'sh', images, recipes, cache]);
-    for (const name of readdirSync(cacheFolder()).filter((each) => /^(blanks|accelerator-)/.test(each)))
-      symlinkSync(join(cacheFolder(), name), join(cache, name));
+    for (const name of readdirSync(getCacheFolder()).filter((each) => /^(blanks|accelerator-)/.test(each)))
+      symlinkSync(join(getCacheFolder(), name), join(cache, name));
 
     const { task } = await world.cli('new', '--folder', world.folder('work', { 'a.txt': 'a' }));
     await world.sh(

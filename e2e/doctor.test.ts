@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { inspect } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
-import { gradeOf } from '../electron/protocol/machine.ts';
+import { gradeCheck } from '../electron/protocol/doctor.ts';
 import { KEY, startModel } from './support/model.ts';
 import { standInForQemu } from './support/qemu.ts';
 import { MODEL } from './support/suite.ts';
@@ -22,7 +22,7 @@ function ownWorld(variables = {}) {
 async function faultsOf(world, ...flags) {
   const { status, value } = await world.attempt('doctor', ...flags);
   expect(status).toBe(1);
-  return Object.fromEntries(value.checks.map((check) => [check.name, `${gradeOf(check)} ${check.detail}`]));
+  return Object.fromEntries(value.checks.map((check) => [check.name, `${gradeCheck(check)} ${check.detail}`]));
 }
 
 const words = (patterns) =>

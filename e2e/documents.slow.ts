@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { droppedParts } from '../electron/engine/folders/documents/parts.ts';
+import { findDroppedParts } from '../electron/engine/folders/documents/parts/compare.ts';
 import { createWorld, ROOT } from './support/world.ts';
 
 const world = createWorld();
@@ -66,12 +66,12 @@ with xlsxwriter.Workbook('BOOK.xlsx') as book:
 `);
   const before = await fetched('BOOK.xlsx', 'before.xlsx');
   expect(await followSkill('spreadsheets', 'BOOK.xlsx')).toContain('0 with errors');
-  expect(await droppedParts(before, await fetched('BOOK.xlsx', 'edited.xlsx'))).toEqual([]);
+  expect(await findDroppedParts(before, await fetched('BOOK.xlsx', 'edited.xlsx'))).toEqual([]);
   const shown = await world.sh(task, 'python3 /run/guesthouse/skills/spreadsheets/cells.py show BOOK.xlsx');
   expect(shown).toContain("A2 'Tea' | B2 13.5 | C2 2025-03-31 | D2 =B2*2 [27] | E2 =B2*2 [27]");
 
   await python(`\nimport openpyxl\nopenpyxl.load_workbook('BOOK.xlsx').save('BOOK.xlsx')\n`);
-  expect(await droppedParts(before, await fetched('BOOK.xlsx', 'saved.xlsx'))).toEqual(['1 shape', '1 sparkline']);
+  expect(await findDroppedParts(before, await fetched('BOOK.xlsx', 'saved.xlsx'))).toEqual(['1 shape', '1 sparkline']);
 });
 
 test("the word skill's examples drop nothing, and LibreOffice shows the result", async () => {
@@ -84,7 +84,7 @@ document.save('FILE.docx')
 `);
   const before = await fetched('FILE.docx', 'before.docx');
   await followSkill('word', 'FILE.docx');
-  expect(await droppedParts(before, await fetched('FILE.docx', 'edited.docx'))).toEqual([]);
+  expect(await findDroppedParts(before, await fetched('FILE.docx', 'edited.docx'))).toEqual([]);
   const print = 'soffice --headless --convert-to pdf --outdir /tmp FILE.docx && pdftotext /tmp/FILE.pdf -';
   expect(await world.sh(task, print)).toMatch(/Second draft\s+Bolt pays by 15 June/);
 });

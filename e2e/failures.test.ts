@@ -6,7 +6,7 @@ import { dirname, join } from 'node:path';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import WebSocket from 'ws';
 import { NEVER_ABORTED } from '../electron/engine/base/abort.ts';
-import { boot } from '../electron/engine/sandbox/qemu/boot.ts';
+import { bootQemu } from '../electron/engine/sandbox/qemu/boot.ts';
 import { bash, KEY } from './support/model.ts';
 import { standInForQemu } from './support/qemu.ts';
 import { FENCE, MODEL, openSuite } from './support/suite.ts';
@@ -101,7 +101,7 @@ describe('a sandbox that cannot start', () => {
   test('a refused accelerator is told apart on a computer that has none, too', async () => {
     setQemu(REFUSAL);
     const image = { digest: '', kernel: '', initrd: '', root: '', sources: [] };
-    const booting = boot({
+    const booting = bootQemu({
       qemu: world.env.GUESTHOUSE_QEMU,
       plan: { arch: 'amd64', accelerator: 'kvm', cpus: 1, memoryMb: 512, image },
       scripts: world.folder('scripts'),
@@ -109,7 +109,7 @@ describe('a sandbox that cannot start', () => {
       directory: world.folder('machine'),
       deadlineMs: 60_000,
       signal: NEVER_ABORTED,
-      fit: null,
+      snapshotKey: null,
     });
     await expect(booting).rejects.toThrow(REFUSED);
   });

@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { cacheFolder } from '../electron/client/places.ts';
+import { getCacheFolder } from '../electron/client/app-folders.ts';
 import { createUser, doTheJobByCommand } from './support/installed.ts';
 import { scriptFix } from './support/job.ts';
 import { startModel } from './support/model.ts';
@@ -56,7 +56,7 @@ test.each([
   expect(readdirSync(join(root, 'node_modules', '@koromix'))).toEqual([`koffi-${process.platform}-${process.arch}`]);
 
   // With the checkout's cache, since the recipe is the same and a build takes minutes.
-  const user = createUser(command, { ...model.env, PATH, GUESTHOUSE_CACHE: cacheFolder() }, true);
+  const user = createUser(command, { ...model.env, PATH, GUESTHOUSE_CACHE: getCacheFolder() }, true);
   try {
     const lacking = await user.start(command, ['doctor'], { GUESTHOUSE_QEMU: join(base, 'no-qemu') }).done;
     expect(lacking.stdout).toContain('"guesthouse setup"');
@@ -78,7 +78,7 @@ test('an install that ran no scripts says what it lacks', async () => {
 });
 
 test('SIGTERM to "npm start" ends all that it started', async () => {
-  const variables = { PATH, GUESTHOUSE_CACHE: cacheFolder(), DISPLAY: '', WAYLAND_DISPLAY: '' };
+  const variables = { PATH, GUESTHOUSE_CACHE: getCacheFolder(), DISPLAY: '', WAYLAND_DISPLAY: '' };
   const user = createUser(join(source, 'dist', 'cli.js'), variables, true);
   const { child, output, done } = user.start('npm', ['start', '--prefix', source]);
   try {

@@ -13,7 +13,7 @@ import {
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
-import { findProgram } from '../electron/engine/sandbox/lifeline.ts';
+import { findProgram } from '../electron/engine/base/child-process.ts';
 import { bash, call } from './support/model.ts';
 import { FENCE, MODEL, openSuite } from './support/suite.ts';
 import { createWorld, filesIn, git, ROOT } from './support/world.ts';

@@ -11,8 +11,8 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { cacheFolder } from '../electron/client/places.ts';
-import { Images } from '../electron/engine/sandbox/image/images.ts';
+import { getCacheFolder } from '../electron/client/app-folders.ts';
+import { ImageStore } from '../electron/engine/sandbox/image/images.ts';
 import { copyApp } from './support/app.ts';
 import { processesBelow, signalToSshd } from './support/processes.ts';
 import { createWorld, filesIn, isAlive, REBOOTS, ROOT, until, writeFiles } from './support/world.ts';
@@ -28,10 +28,10 @@ function ownWorld(variables = {}) {
 
 test('an image with a wrong byte, or whose build was cut off, never boots and is built again', REBOOTS, async () => {
   const { world, newTask, machines } = ownWorld();
-  const { digest } = await new Images(join(ROOT, 'vm-images/recipe'), cacheFolder()).current();
+  const { digest } = await new ImageStore(join(ROOT, 'vm-images/recipe'), getCacheFolder()).current();
   const cache = world.folder('cache');
-  for (const name of readdirSync(cacheFolder()).filter((each) => /^(blanks|accelerator-)/.test(each)))
-    symlinkSync(join(cacheFolder(), name), join(cache, name));
+  for (const name of readdirSync(getCacheFolder()).filter((each) => /^(blanks|accelerator-)/.test(each)))
+    symlinkSync(join(getCacheFolder(), name), join(cache, name));
   const elsewhere = mkdtempSync('/dev/shm/guesthouse-test-');
   onTestFinished(() => rmSync(elsewhere, { recursive: true }));
   expect(statSync(elsewhere).dev).not.toBe(statSync(world.base).dev);
@@ -39,7 +39,7 @@ test('an image with a wrong byte, or whose build was cut off, never boots and is
 
   // A recipe that makes the real image in a moment. At 70% of its last file it does what the test has laid out.
   const app = copyApp(world);
-  const real = join(cacheFolder(), 'images', digest);
+  const real = join(getCacheFolder(), 'images', digest);
   const step = (script) => writeFiles(world.base, { step: script });
   writeFiles(join(app.root, 'vm-images/recipe'), {
     'build.sh': `set -e; ln -s '${real}'/{kernel,root.squashfs} .; cp '${real}/sources' .; echo 'STEP Packing'

@@ -4,9 +4,9 @@ import { appendFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
-import { cacheFolder } from '../electron/client/places.ts';
+import { getCacheFolder } from '../electron/client/app-folders.ts';
 import { NEVER_ABORTED } from '../electron/engine/base/abort.ts';
-import { spawnTethered } from '../electron/engine/sandbox/lifeline.ts';
+import { spawnTethered } from '../electron/engine/base/child-process.ts';
 import { QemuBackend } from '../electron/engine/sandbox/qemu/backend.ts';
 import { createWorld, ROOT, until, writeFiles } from './support/world.ts';
 
@@ -46,7 +46,7 @@ test('a first copy of many files and a large one is exact, and takes little memo
 
 test('more commands than may run at once queue in a real guest, and Stop gets past them', async () => {
   const world = ownWorld();
-  const backend = new QemuBackend({ sources: join(ROOT, 'vm-images'), cache: cacheFolder(), bootSeconds: 300 });
+  const backend = new QemuBackend({ sources: join(ROOT, 'vm-images'), cache: getCacheFolder(), bootSeconds: 300 });
   const quiet = { onProgress() {}, onNotice() {} };
   const guest = await backend.start({
     network: NETWORK,
@@ -87,12 +87,12 @@ test('a guest is given up within 20 s of silence, but not after a sleep or on an
 
   // With the least priority, and a rival on its one processor, the guest gets 1% of it at most.
   const rival = spawnTethered('taskset', ['-c', '0', 'sh', '-c', 'while :; do :; done'], 'KILL');
-  onTestFinished(rival.cut);
+  onTestFinished(rival.terminate);
   execFileSync('taskset', ['--all-tasks', '--cpu-list', '--pid', '0', String(qemu)]);
   execFileSync('chrt', ['--all-tasks', '--idle', '--pid', '0', String(qemu)]);
   if (existsSync(`/proc/${qemu}/autogroup`)) writeFileSync(`/proc/${qemu}/autogroup`, '19');
   await sleep(40_000);
-  rival.cut();
+  rival.terminate();
   command.child.stdin.end('alive\n');
   expect(await command.done).toMatchObject({ status: 0, stdout: 'up\nalive\n' });
 

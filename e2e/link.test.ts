@@ -47,15 +47,18 @@ test('thirty commands run beside a terminal, one is stopped midway, and no chann
   await open('terminal', ['cat'], { cols: 80, rows: 24 });
   const [baseline, machines] = [await count(), await vms()];
 
-  const ids = Array.from({ length: 30 }, (_, index) => `p${index}`);
+  // Closing a connection stops its command. That `cat` gets no end of input, so its channel would otherwise stay open.
+  const other = await suite.world.connect();
+  const first = other.peer.call('process/open', { task, process: 'stopped', argv: ['cat'] });
+  const ids = Array.from({ length: 29 }, (_, index) => `p${index}`);
   const opening = ids.map((id) => open(id, ['cat']));
-  await opening[0];
-  await peer.call('process/close', { process: 'p0' });
+  await first;
+  other.close();
   await Promise.all(opening);
   expect(Number(await count())).toBeGreaterThan(Number(baseline) + 29);
   await Promise.all(ids.map((process) => peer.call('process/write', { process, data: null })));
   await until(() => ids.every((id) => statuses.has(id)));
-  expect(ids.map((id) => statuses.get(id))).toEqual([137, ...Array(29).fill(0)]);
+  expect(ids.map((id) => statuses.get(id))).toEqual(Array(29).fill(0));
   await until(async () => (await count()) === baseline);
   expect([statuses.has('terminal'), await vms()]).toEqual([false, machines]);
   close();

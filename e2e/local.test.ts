@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { OFFERS } from '../electron/protocol/local.ts';
+import { SUGGESTED_MODELS } from '../electron/protocol/local-models.ts';
 import { startCompanyProxy } from './support/company.ts';
 import { ggufOf, stallAfter, startHub, writeLlamaServer } from './support/local.ts';
 import { call, KEY, startModel } from './support/model.ts';
@@ -14,7 +14,7 @@ let world: ReturnType<typeof createWorld>;
 
 beforeAll(async () => {
   model = await startModel();
-  hub = await startHub({ [OFFERS[0].source]: ggufOf({ upstream: model.url, key: KEY }) });
+  hub = await startHub({ [SUGGESTED_MODELS[0].source]: ggufOf({ upstream: model.url, key: KEY }) });
   world = createWorld(hub.env);
   writeLlamaServer(join(world.base, 'bin'));
   world.env.PATH = `${join(world.base, 'bin')}${delimiter}${world.env.PATH}`;

@@ -11,9 +11,9 @@ import {
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { cacheFolder } from '../electron/client/places.ts';
+import { getCacheFolder } from '../electron/client/app-folders.ts';
+import { measureDiskUsage } from '../electron/engine/base/disk-usage.ts';
 import { QemuBackend } from '../electron/engine/sandbox/qemu/backend.ts';
-import { spaceTaken } from '../electron/engine/sandbox/space.ts';
 import { confinementOf } from './support/processes.ts';
 import { startSandbox } from './support/sandbox.ts';
 import { createWorld, isAlive, REBOOTS, ROOT, until } from './support/world.ts';
@@ -26,7 +26,7 @@ beforeAll(() => {
 afterAll(() => world.dispose());
 
 describe('a machine', () => {
-  const backend = new QemuBackend({ sources: join(ROOT, 'vm-images'), cache: cacheFolder(), bootSeconds: 200 });
+  const backend = new QemuBackend({ sources: join(ROOT, 'vm-images'), cache: getCacheFolder(), bootSeconds: 200 });
   const place = (name) => join(world.base, 'a, "b": é', name);
   const start = (name) => startSandbox(backend, place(name));
 
@@ -46,9 +46,13 @@ describe('a machine', () => {
     vi.stubEnv('TZ', 'JST-9');
     expect(isAlive(first.sandbox.pid)).toBe(false);
     const holdsMemory = (machine) => readFileSync(join(machine, 'state')).includes('Linux version');
-    const blank = join(cacheFolder(), 'blanks', JSON.parse(readFileSync(join(place('one'), 'state.json'), 'utf8')).fit);
+    const blank = join(
+      getCacheFolder(),
+      'blanks',
+      JSON.parse(readFileSync(join(place('one'), 'state.json'), 'utf8')).fit,
+    );
     expect([holdsMemory(blank), holdsMemory(place('one'))]).toEqual([true, false]);
-    const before = await spaceTaken(place('one'));
+    const before = await measureDiskUsage(place('one'));
     await backend.clone(place('one'), place('two'));
     const own = readdirSync(place('two')).map((name) => statSync(join(place('two'), name)));
     expect(own.reduce((sum, { nlink, size }) => sum + (nlink === 1 ? size : 0), 0)).toBeLessThan(before / 100);
@@ -135,13 +139,13 @@ describe('a machine', () => {
   test('gives deleted files and freed memory back to the host', REBOOTS, async () => {
     const { sandbox, sh } = await start('big');
     const resident = () => Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${sandbox.pid}/status`, 'utf8'))[1]) * 1024;
-    const [disk, memory] = [await spaceTaken(place('big')), resident()];
+    const [disk, memory] = [await measureDiskUsage(place('big')), resident()];
     await sh('yes | head -c 500M >big; sync');
-    expect(await spaceTaken(place('big'))).toBeGreaterThan(disk + 450 * MB);
+    expect(await measureDiskUsage(place('big'))).toBeGreaterThan(disk + 450 * MB);
     expect(resident()).toBeGreaterThan(memory + 400 * MB);
     await sh('rm big');
     expect(await sandbox.reclaim()).toBeNull();
-    expect(await spaceTaken(place('big'))).toBeLessThan(disk + 50 * MB);
+    expect(await measureDiskUsage(place('big'))).toBeLessThan(disk + 50 * MB);
     await until(() => resident() < memory + 200 * MB);
 
     await sh('sudo ln -sf /bin/false /usr/sbin/fstrim');

@@ -1,9 +1,9 @@
 import { existsSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { cacheFolder } from '../electron/client/places.ts';
-import { VmBackend } from '../electron/engine/sandbox/hypervisors.ts';
-import { spaceTaken } from '../electron/engine/sandbox/space.ts';
+import { getCacheFolder } from '../electron/client/app-folders.ts';
+import { measureDiskUsage } from '../electron/engine/base/disk-usage.ts';
+import { VmBackend } from '../electron/engine/sandbox/vm/backend.ts';
 import { startSandbox } from './support/sandbox.ts';
 import { standInVfkit } from './support/vfkit/stand-in.ts';
 import { createWorld, filesIn, isAlive, ROOT, until } from './support/world.ts';
@@ -18,7 +18,7 @@ beforeAll(() => {
 });
 afterAll(() => world.dispose());
 
-const settings = { sources: join(ROOT, 'vm-images'), cache: cacheFolder(), bootSeconds: 600 };
+const settings = { sources: join(ROOT, 'vm-images'), cache: getCacheFolder(), bootSeconds: 600 };
 const onMac = new VmBackend(settings, () => ['vfkit', 'qemu']);
 const place = (name) => join(world.base, 'Application Support', name);
 const eventsOf = (pid) => vfkit.calls().flatMap((call) => (call.pid === pid ? [call.event] : []));
@@ -120,10 +120,10 @@ test('a clone has a disk of its own, stays with vfkit, gives deleted files back,
   const second = await start('two', new VmBackend(settings, () => ['qemu']));
   expect(second.sandbox).toMatchObject({ mechanism: expect.stringContaining('vfkit'), newDisk: false });
   await second.sh('echo two >>kept; yes | head -c 100M >big; sync');
-  const full = await spaceTaken(place('two'));
+  const full = await measureDiskUsage(place('two'));
   await second.sh('rm big');
   expect(await second.sandbox.reclaim()).toBeNull();
-  expect(await spaceTaken(place('two'))).toBeLessThan(full - 80 * MB);
+  expect(await measureDiskUsage(place('two'))).toBeLessThan(full - 80 * MB);
   await second.sandbox.shutDown();
   expect(eventsOf(second.sandbox.pid)).toEqual(['start']);
   const { machine } = vfkit.calls().find(({ pid }) => pid === second.sandbox.pid);
@@ -133,7 +133,7 @@ test('a clone has a disk of its own, stays with vfkit, gives deleted files back,
 
   // A repair boots even a machine that was only paused.
   await again.sandbox.suspend();
-  await onMac.mend(place('one'), 'system');
+  await onMac.repair(place('one'), 'system');
   expect(await (await start('one')).sh('ls; cat /work/kept')).toBe('work');
   expect(readdirSync(place('one'))).toEqual(['disk.raw', 'image']);
 });

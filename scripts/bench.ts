@@ -1,36 +1,36 @@
 import { availableParallelism, cpus, loadavg, release } from 'node:os';
 import { parseArgs } from 'node:util';
-import { Failure, messageOf } from '../electron/protocol/failure.ts';
-import { chatScene } from './bench/chat.ts';
-import { commandScene, hugeScene, largeScene } from './bench/folders.ts';
-import { type Row, tableOf } from './bench/report.ts';
-import { reviewScene } from './bench/review.ts';
-import { openStage, type Settings, type Stage } from './bench/stage.ts';
-import { stallsOf } from './bench/stalls.ts';
-import { startScene } from './bench/start.ts';
-import { surveyScene } from './bench/survey.ts';
+import { Failure, getErrorMessage } from '../electron/protocol/failure.ts';
+import { chatScenario } from './bench/chat.ts';
+import { runCommandScenario, runHugeScenario, runLargeScenario } from './bench/folders.ts';
+import { formatResultTable, type ResultRow } from './bench/report.ts';
+import { reviewScenario } from './bench/review.ts';
+import { measureStalls } from './bench/stalls.ts';
+import { runStartScenario } from './bench/start.ts';
+import { runSurveyScenario } from './bench/survey.ts';
+import { type BenchSettings, createWorkspace, type Workspace } from './bench/workspace.ts';
 import { bundle } from './steps/bundle.ts';
-import { main, say } from './steps/run.ts';
-import { type Need, program } from './steps/system.ts';
+import { log, runScript } from './steps/run.ts';
+import { packageForProgram, type SystemPackage } from './steps/system.ts';
 import { CHROMIUM, prepareVm } from './steps/vm.ts';
 
-const SSH = program('ssh', 'openssh-client', "is the baseline's client");
-const BUBBLEWRAP = program('bwrap', 'bubblewrap', 'gives the floor of what a command costs');
+const SSH = packageForProgram('ssh', 'openssh-client', "is the baseline's client");
+const BUBBLEWRAP = packageForProgram('bwrap', 'bubblewrap', 'gives the floor of what a command costs');
 
-type Play = (stage: Stage, settings: Settings) => Promise<Row[]>;
+type RunScenario = (workspace: Workspace, settings: BenchSettings) => Promise<ResultRow[]>;
 
-const SCENES = new Map<string, { needs: Need[]; play: Play }>([
-  ['start', { needs: [SSH], play: startScene }],
-  ['command', { needs: [SSH, BUBBLEWRAP], play: commandScene }],
-  ['huge', { needs: [], play: hugeScene }],
-  ['large', { needs: [], play: largeScene }],
-  ['survey', { needs: [], play: surveyScene }],
-  ['chat', { needs: [CHROMIUM], play: (stage) => stallsOf(chatScene, stage) }],
-  ['review', { needs: [CHROMIUM], play: (stage) => stallsOf(reviewScene, stage) }],
+const SCENARIOS = new Map<string, { needs: SystemPackage[]; runScenario: RunScenario }>([
+  ['start', { needs: [SSH], runScenario: runStartScenario }],
+  ['command', { needs: [SSH, BUBBLEWRAP], runScenario: runCommandScenario }],
+  ['huge', { needs: [], runScenario: runHugeScenario }],
+  ['large', { needs: [], runScenario: runLargeScenario }],
+  ['survey', { needs: [], runScenario: runSurveyScenario }],
+  ['chat', { needs: [CHROMIUM], runScenario: (workspace) => measureStalls(chatScenario, workspace) }],
+  ['review', { needs: [CHROMIUM], runScenario: (workspace) => measureStalls(reviewScenario, workspace) }],
 ]);
-const USAGE = `npm run bench -- [--json] [--runs COUNT] [--scale FACTOR] [${[...SCENES.keys()].join('] [')}]`;
+const USAGE = `npm run bench -- [--json] [--runs COUNT] [--scale FACTOR] [${[...SCENARIOS.keys()].join('] [')}]`;
 
-function readArguments(): Omit<Settings, 'alone'> & { json: boolean; names: string[] } {
+function readArguments(): Omit<BenchSettings, 'othersFinished'> & { json: boolean; names: string[] } {
   try {
     const { values, positionals } = parseArgs({
       allowPositionals: true,
@@ -39,21 +39,21 @@ function readArguments(): Omit<Settings, 'alone'> & { json: boolean; names: stri
     const [runs, scale] = [Number(values.runs ?? 3), Number(values.scale ?? 1)];
     if (!Number.isInteger(runs) || runs < 1 || runs > 15) throw new Error('--runs must be a whole number from 1 to 15');
     if (!(scale > 0 && scale <= 4)) throw new Error('--scale must be above 0 and at most 4');
-    const unknown = positionals.find((name) => !SCENES.has(name));
+    const unknown = positionals.find((name) => !SCENARIOS.has(name));
     if (unknown !== undefined) throw new Error(`There is no scene "${unknown}"`);
     return { runs, scale, json: values.json ?? false, names: positionals };
   } catch (error) {
-    throw new Failure('usage', `${messageOf(error)}.\nUsage: ${USAGE}`);
+    throw new Failure('usage', `${getErrorMessage(error)}.\nUsage: ${USAGE}`);
   }
 }
 
-await main(async () => {
+await runScript(async () => {
   const { json, names, ...settings } = readArguments();
-  const scenes = [...SCENES].filter(([name]) => names.length === 0 || names.includes(name));
+  const scenarios = [...SCENARIOS].filter(([name]) => names.length === 0 || names.includes(name));
   await bundle();
-  await prepareVm([...new Set(scenes.flatMap(([, { needs }]) => needs))]);
+  await prepareVm([...new Set(scenarios.flatMap(([, { needs }]) => needs))]);
   const machine = { processor: cpus()[0]?.model, cores: availableParallelism(), kernel: release(), load: loadavg()[0] };
-  const rows: (Row & { scene: string })[] = [];
+  const rows: (ResultRow & { scene: string })[] = [];
   const failures: { scene: string; message: string }[] = [];
   await using all = new AsyncDisposableStack();
   // Ctrl-C arrives twice, since the bootstrap script forwards it too.
@@ -63,31 +63,38 @@ await main(async () => {
   process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
 
   /** Records a scenario's failure and does not throw, so that the other scenarios still give their figures. */
-  async function attempt(scene: string, play: Play, alone: Promise<unknown>): Promise<void> {
-    say(`Playing "${scene}"...`);
+  async function runAndRecord(
+    scene: string,
+    runScenario: RunScenario,
+    othersFinished: Promise<unknown>,
+  ): Promise<void> {
+    log(`Playing "${scene}"...`);
     const started = Date.now();
     try {
-      await using held = all.use(new AsyncDisposableStack());
-      for (const row of await play(openStage(held), { ...settings, alone })) rows.push({ scene, ...row });
+      await using resources = all.use(new AsyncDisposableStack());
+      for (const row of await runScenario(createWorkspace(resources), { ...settings, othersFinished }))
+        rows.push({ scene, ...row });
     } catch (error) {
-      failures.push({ scene, message: messageOf(error) });
+      failures.push({ scene, message: getErrorMessage(error) });
       console.error(error);
     }
-    say(`"${scene}" took ${Math.round((Date.now() - started) / 1000)} s.`);
+    log(`"${scene}" took ${Math.round((Date.now() - started) / 1000)} s.`);
   }
 
   let latest = Promise.resolve();
-  for (const [scene, { play }] of scenes) {
+  for (const [scene, { runScenario }] of scenarios) {
     // "huge" times nothing, so it may overlap with the long first copy of "large", which comes next.
-    if (scene !== 'large' || !scenes.some(([name]) => name === 'huge')) await latest;
+    if (scene !== 'large' || !scenarios.some(([name]) => name === 'huge')) await latest;
     const before = latest;
-    latest = attempt(scene, play, before).then(() => before);
+    latest = runAndRecord(scene, runScenario, before).then(() => before);
   }
   await latest;
   const heading = `${machine.cores} cores of ${machine.processor}, with a load of ${machine.load?.toFixed(1)} at the start.`;
   const broken = failures.map(({ scene, message }) => `\n"${scene}" failed: ${message}`).join('');
   console.log(
-    json ? JSON.stringify({ machine, ...settings, rows, failures }) : `\n${heading}\n\n${tableOf(rows)}${broken}`,
+    json
+      ? JSON.stringify({ machine, ...settings, rows, failures })
+      : `\n${heading}\n\n${formatResultTable(rows)}${broken}`,
   );
   return failures.length > 0 || rows.some(({ met }) => met === false) ? 1 : 0;
 });

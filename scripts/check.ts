@@ -2,13 +2,13 @@
 import { Failure } from '../electron/protocol/failure.ts';
 import { chooseFiles } from './check/files.ts';
 import { runPython } from './steps/python.ts';
-import { main, ROOT, run, say } from './steps/run.ts';
-import { ensureSystemPackages, program } from './steps/system.ts';
+import { log, ROOT, run, runScript } from './steps/run.ts';
+import { ensureSystemPackages, packageForProgram } from './steps/system.ts';
 
 type Stage = () => Promise<number>;
 
 async function runShellCheck(files: readonly string[]): Promise<number> {
-  await ensureSystemPackages([program('shellcheck', 'shellcheck', 'checks the shell scripts')]);
+  await ensureSystemPackages([packageForProgram('shellcheck', 'shellcheck', 'checks the shell scripts')]);
   return run('shellcheck', ['--external-sources', '--', ...files]);
 }
 
@@ -40,21 +40,21 @@ async function passes(stage: Stage): Promise<boolean> {
     return (await stage()) === 0;
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
-    say(error.message);
+    log(error.message);
     return false;
   }
 }
 
-await main(async () => {
+await runScript(async () => {
   const args = process.argv.slice(2);
   const unknown = args.find((arg) => arg !== '--fix');
   if (unknown)
     throw new Failure('usage', `Unknown option ${unknown}. Use "npm run check" or "npm run check -- --fix".`);
   const failed: string[] = [];
   for (const [name, stage] of Object.entries(listStages(args.includes('--fix')))) {
-    say(`> ${name}`);
+    log(`> ${name}`);
     if (!(await passes(stage))) failed.push(name);
   }
-  say(failed.length > 0 ? `\nThese stages failed: ${failed.join(', ')}.` : '\nAll checks passed.');
+  log(failed.length > 0 ? `\nThese stages failed: ${failed.join(', ')}.` : '\nAll checks passed.');
   return failed.length > 0 ? 1 : 0;
 });

@@ -1,8 +1,8 @@
 // `guesthouse setup` runs this file. It is bundled into dist/, since an installed Guesthouse has no scripts/.
-import { main } from './steps/run.ts';
+import { runScript } from './steps/run.ts';
 import { prepareVm } from './steps/vm.ts';
 
-await main(async () => {
+await runScript(async () => {
   await prepareVm();
   return 0;
 });

@@ -1,8 +1,8 @@
 import { bundle } from './steps/bundle.ts';
-import { main } from './steps/run.ts';
+import { runScript } from './steps/run.ts';
 import { prepareVm } from './steps/vm.ts';
 
-await main(async () => {
+await runScript(async () => {
   await bundle();
   await prepareVm();
   return 0;

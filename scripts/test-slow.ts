@@ -1,9 +1,9 @@
 // `npm run test:slow -- NAME` runs one of the suites that need a download or take too long for `npm test`.
 import { Failure } from '../electron/protocol/failure.ts';
 import { findSuites } from './slow/suites.ts';
-import { main } from './steps/run.ts';
+import { runScript } from './steps/run.ts';
 
-await main(async () => {
+await runScript(async () => {
   const [name, ...args] = process.argv.slice(2);
   const suites = findSuites();
   const suite = suites.get(name ?? '');

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { quote } from '../../electron/engine/sandbox/link/quote.ts';
+import { shellQuote } from '../../electron/engine/base/shell-quote.ts';
 
 /** A file that begins like a model trained for 8192 tokens. `behaviour` is for llama.mjs. */
 export const ggufOf = (behaviour = {}, bytes = 100_000) =>
@@ -22,7 +22,7 @@ export const writeLlamaServer = (folder) =>
   writeProgram(
     folder,
     'llama-server',
-    `exec ${quote(process.execPath)} ${quote(join(import.meta.dirname, 'llama.mjs'))} "$@"`,
+    `exec ${shellQuote(process.execPath)} ${shellQuote(join(import.meta.dirname, 'llama.mjs'))} "$@"`,
   );
 
 /**

@@ -1,10 +1,10 @@
 import { expect, onTestFinished } from 'vitest';
 import { NEVER_ABORTED } from '../../electron/engine/base/abort.ts';
-import { hostSettings } from '../../electron/engine/network/sources.ts';
+import { getHostPackageSettings } from '../../electron/engine/network/settings/package-sources.ts';
 
 /** Starts a machine with no engine, for the length of a test. `sh` gives the output of a script that must succeed. */
 export async function startSandbox(backend, directory) {
-  const options = { network: hostSettings(), signal: NEVER_ABORTED, onProgress() {}, onNotice: expect.fail };
+  const options = { network: getHostPackageSettings(), signal: NEVER_ABORTED, onProgress() {}, onNotice: expect.fail };
   const sandbox = await backend.start({ ...options, directory });
   onTestFinished(() => sandbox.kill());
   async function sh(script) {

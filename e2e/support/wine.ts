@@ -5,8 +5,8 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createConnection, createServer } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { spawnTethered } from '../../electron/engine/base/child-process.ts';
 import { World } from '../../electron/engine/folders/testing/world.ts';
-import { spawnTethered } from '../../electron/engine/sandbox/lifeline.ts';
 
 const [base, role] = process.argv.slice(2);
 const home = join(base, 'data');
@@ -36,7 +36,7 @@ async function ends(pid) {
 
 async function lifeline() {
   const own = spawnTethered(process.execPath, FOR_EVER, 'KILL');
-  own.cut();
+  own.terminate();
   await own.ended;
   const holder = spawn(process.execPath, [process.argv[1], base, 'holder'], { detached: true });
   const pid = Number(await once(holder.stdout, 'data'));

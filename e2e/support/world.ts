@@ -3,7 +3,7 @@ import { mkdirSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync
 import { tmpdir } from 'node:os';
 import { dirname, join, relative, resolve, sep } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { findEngine } from '../../electron/client/engine.ts';
+import { connectIfRunning } from '../../electron/client/engine.ts';
 import { openSession } from '../../electron/client/session.ts';
 import { exec } from './exec.ts';
 
@@ -109,7 +109,7 @@ export function createWorld(variables = {}) {
 
   /** A protocol client of the running engine. */
   async function connect(client = 'app') {
-    const socket = await findEngine(env.GUESTHOUSE_HOME);
+    const socket = await connectIfRunning(env.GUESTHOUSE_HOME);
     if (!socket) throw new Error('No engine runs.');
     return openSession(socket, client, env);
   }

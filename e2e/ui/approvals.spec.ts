@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect } from '@playwright/test';
-import { FLOOR } from '../../electron/protocol/modes.ts';
-import { visible } from '../../electron/protocol/visible.ts';
+import { ALWAYS_REFUSED } from '../../electron/protocol/modes.ts';
+import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
 import { bash, call } from '../support/model.ts';
 import { test } from './fixtures.ts';
 import {
@@ -74,7 +74,7 @@ test('a long command with hidden characters is shown, logged and run as one and 
   await say(app, 'Write the long file');
 
   const shown = region(cards(app), 'command');
-  expect(await shown.textContent()).toBe(visible(command));
+  expect(await shown.textContent()).toBe(escapeHidden(command));
   await expect(shown.locator('mark').first()).toHaveText('⟨U+202E⟩');
   await expect(shown.locator('.exact')).toHaveCSS('unicode-bidi', 'bidi-override');
   await expect(cards(app)).toContainText('60 lines');
@@ -106,7 +106,7 @@ test('a long command with hidden characters is shown, logged and run as one and 
   const entry = app.getByRole('list', { name: 'Entries' }).getByRole('listitem');
   await expect(entry).toHaveCount(1);
   await entry.getByRole('button').click();
-  expect(await region(entry, 'arguments.command').textContent()).toBe(visible(command));
+  expect(await region(entry, 'arguments.command').textContent()).toBe(escapeHidden(command));
   await picture(app, 'audit-entry');
 });
 
@@ -184,7 +184,7 @@ test('a mode chosen in the middle of a turn governs the rest of it', async ({ ap
   await say(app, 'Take two steps');
   await card(app, 'touch /tmp/one').waitFor();
   await button(app, 'Mode: Ask first').click();
-  for (const refusal of FLOOR) await expect(app.getByRole('dialog')).toContainText(refusal);
+  for (const refusal of ALWAYS_REFUSED) await expect(app.getByRole('dialog')).toContainText(refusal);
   await picture(app, 'modes');
   await app.keyboard.press('Escape');
   await chooseMode(app, 'Mode: Ask first', 'Work in the sandbox');

@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@playwright/test';
-import { OFFERS } from '../../electron/protocol/local.ts';
+import { SUGGESTED_MODELS } from '../../electron/protocol/local-models.ts';
 import { ggufOf, stallAfter, startHub, writeLlamaServer } from '../support/local.ts';
 import { createWorld } from '../support/world.ts';
 import { watchErrors } from './fixtures.ts';
@@ -11,7 +11,7 @@ test('with no key and no server, a local model is offered, downloaded, paused, c
   page,
 }) => {
   await using stack = new AsyncDisposableStack();
-  const hub = await startHub({ [OFFERS[0].source]: ggufOf() });
+  const hub = await startHub({ [SUGGESTED_MODELS[0].source]: ggufOf() });
   stack.defer(hub.stop);
   const world = createWorld(hub.env);
   stack.defer(world.dispose);

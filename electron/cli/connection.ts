@@ -1,6 +1,6 @@
 import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { reachSession, type Session } from '../client/session.ts';
+import { type Session, startSession } from '../client/session.ts';
 import { Failure } from '../protocol/failure.ts';
 import type { MethodName, Params, Result } from '../protocol/methods.ts';
 
@@ -10,13 +10,13 @@ export const APP_ROOT = dirname(dirname(fileURLToPath(import.meta.url)));
 let session: Promise<Session> | null = null;
 
 /** Connects to the engine once per command, and starts the engine if none runs. */
-export function engine(): Promise<Session> {
-  session ??= reachSession(APP_ROOT, 'cli');
+export function getSession(): Promise<Session> {
+  session ??= startSession(APP_ROOT, 'cli');
   return session;
 }
 
 export async function call<M extends MethodName>(method: M, params: Params<M>): Promise<Result<M>> {
-  return (await engine()).peer.call(method, params);
+  return (await getSession()).peer.call(method, params);
 }
 
 export async function disconnect(): Promise<void> {
@@ -32,6 +32,6 @@ export async function serveUntilInterrupted(announce: () => void): Promise<void>
     process.once('SIGINT', () => resolve(true)).once('SIGTERM', () => resolve(true)),
   );
   announce();
-  if (!(await Promise.race([interrupted, (await engine()).closed])))
+  if (!(await Promise.race([interrupted, (await getSession()).closed])))
     throw new Failure('engine_unreachable', 'The engine has stopped, so that address no longer works.');
 }

@@ -1,35 +1,35 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
-import { Failure, type FailureCode, messageOf } from '../protocol/failure.ts';
-import { addApprovalCommands } from './approvals.ts';
-import { addAuditCommands } from './audit.ts';
-import { addChangeCommands } from './changes.ts';
+import { Failure, type FailureCode, getErrorMessage } from '../protocol/failure.ts';
+import { addApprovalCommands } from './commands/approvals.ts';
+import { addAuditCommands } from './commands/audit.ts';
+import { addChangeCommands } from './commands/changes.ts';
+import { addDatabaseCommands } from './commands/database.ts';
+import { addEngineCommands } from './commands/engine.ts';
+import { addProcessCommands } from './commands/exec.ts';
+import { addFolderCommands } from './commands/folders.ts';
+import { addHistoryCommands } from './commands/history.ts';
+import { addIsolationCommands } from './commands/isolation.ts';
+import { addMaintenanceCommands } from './commands/maintenance.ts';
+import { addMcpCommands } from './commands/mcp/mcp.ts';
+import { addLocalCommands } from './commands/models/local.ts';
+import { addModelCommands } from './commands/models/models.ts';
+import { addNetworkCommands } from './commands/network.ts';
+import { addOrganiseCommands } from './commands/organise.ts';
+import { addPermissionCommands } from './commands/permissions.ts';
+import { addPrepareCommands } from './commands/prepare.ts';
+import { addRuleCommands } from './commands/rules.ts';
+import { addSettingsCommands } from './commands/settings.ts';
+import { addSetupCommand } from './commands/setup.ts';
+import { addTaskFileCommands } from './commands/task-files.ts';
+import { addTaskCommands } from './commands/tasks.ts';
+import { addTrafficCommand } from './commands/traffic.ts';
+import { addTrashCommands } from './commands/trash.ts';
 import { disconnect } from './connection.ts';
-import { addDatabaseCommands } from './database.ts';
-import { addDeskCommands } from './desk.ts';
-import { addFolderCommands } from './folders.ts';
-import { addHandoverCommands } from './handover.ts';
-import { addHistoryCommands } from './history.ts';
-import { addIsolationCommands } from './isolation.ts';
-import { addLocalCommands } from './local.ts';
-import { addMachineCommands } from './machine.ts';
-import { addMcpCommands } from './mcp.ts';
-import { addModelCommands } from './models.ts';
-import { addNetworkCommands } from './network.ts';
-import { asJson, EXIT, print, tell } from './output.ts';
-import { addPermissionCommands } from './permissions.ts';
-import { addPrepareCommands } from './prepare.ts';
-import { addProcessCommands } from './processes.ts';
-import { addRuleCommands } from './rules.ts';
-import { addSettingsCommands } from './settings.ts';
-import { addSetupCommand } from './setup.ts';
-import { addTaskCommands } from './tasks.ts';
-import { addTrafficCommand } from './traffic.ts';
-import { addTrashCommands } from './trash.ts';
-import { addUpkeepCommands } from './upkeep.ts';
+import { EXIT, print, printNote, wantsJson } from './output.ts';
 
-const STATUS: Partial<Record<FailureCode, number>> = {
+const EXIT_STATUS_BY_CODE: Partial<Record<FailureCode, number>> = {
   usage: EXIT.usage,
   rule_invalid: EXIT.usage,
   already_decided: EXIT.held,
@@ -38,7 +38,7 @@ const STATUS: Partial<Record<FailureCode, number>> = {
 
 function toFailure(error: unknown): Failure {
   if (error instanceof Failure) return error;
-  if (!(error instanceof CommanderError)) return new Failure('internal', messageOf(error));
+  if (!(error instanceof CommanderError)) return new Failure('internal', getErrorMessage(error));
   const message =
     error.code === 'commander.help' ? 'Name a command' : error.message.replace(/^error: /, '').replace(/\.$/, '');
   return new Failure('usage', `${message}. See "guesthouse --help".`);
@@ -50,14 +50,14 @@ const program = new Command('guesthouse')
   .option('--json', 'print one JSON value on standard output, and nothing else there')
   .configureOutput({
     outputError: () => {},
-    writeOut: (text) => (asJson ? print({ text }, '') : void process.stdout.write(text)),
+    writeOut: (text) => (wantsJson ? print({ text }, '') : void process.stdout.write(text)),
   })
   .exitOverride();
 for (const add of [
   addTaskCommands,
-  addUpkeepCommands,
+  addMaintenanceCommands,
   addPrepareCommands,
-  addDeskCommands,
+  addOrganiseCommands,
   addSettingsCommands,
   addModelCommands,
   addLocalCommands,
@@ -71,11 +71,11 @@ for (const add of [
   addHistoryCommands,
   addTrashCommands,
   addFolderCommands,
-  addHandoverCommands,
+  addTaskFileCommands,
   addNetworkCommands,
   addMcpCommands,
   addIsolationCommands,
-  addMachineCommands,
+  addEngineCommands,
   addDatabaseCommands,
   addSetupCommand,
 ])
@@ -95,9 +95,9 @@ try {
 } catch (error) {
   if (!(error instanceof CommanderError && error.exitCode === 0)) {
     const { code, message } = toFailure(error);
-    if (asJson) print({ error: { code, message } }, '');
-    else tell(code === 'changes_would_be_lost' ? `${message} Add --yes to do it anyway.` : message);
-    process.exitCode = passesStatusThrough ? EXIT.execFailed : (STATUS[code] ?? EXIT.failed);
+    if (wantsJson) print({ error: { code, message } }, '');
+    else printNote(code === 'changes_would_be_lost' ? `${message} Add --yes to do it anyway.` : message);
+    process.exitCode = passesStatusThrough ? EXIT.execFailed : (EXIT_STATUS_BY_CODE[code] ?? EXIT.failed);
   }
 }
 await disconnect();

@@ -1,26 +1,26 @@
-import { visible, visibleLine } from '../protocol/visible.ts';
+import { escapeHidden, escapeLine } from '../protocol/text/hidden-characters.ts';
 
 export const EXIT = { done: 0, failed: 1, usage: 2, held: 3, execFailed: 125 } as const;
 
 const ownArguments = process.argv.slice(2, process.argv.includes('--') ? process.argv.indexOf('--') : undefined);
-export const asJson = ownArguments.includes('--json');
+export const wantsJson = ownArguments.includes('--json');
 
 /**
  * Prints a command's one result, as JSON or as text. Control characters are escaped, so they cannot act on the
  * terminal.
  */
 export function print(value: unknown, forPeople: string | readonly string[]): void {
-  const text = asJson ? JSON.stringify(value) : visible([forPeople].flat().join('\n').replaceAll('\r\n', '\n'));
+  const text = wantsJson ? JSON.stringify(value) : escapeHidden([forPeople].flat().join('\n').replaceAll('\r\n', '\n'));
   if (text) process.stdout.write(`${text}\n`);
 }
 
 /** Prints progress or a remark on standard error. */
-export function tell(text: string): void {
-  process.stderr.write(`${visible(text)}\n`);
+export function printNote(text: string): void {
+  process.stderr.write(`${escapeHidden(text)}\n`);
 }
 
-export function table(rows: readonly (readonly string[])[], whenEmpty: string): string[] {
-  const cells = rows.map((row) => row.map(visibleLine));
+export function formatTable(rows: readonly (readonly string[])[], whenEmpty: string): string[] {
+  const cells = rows.map((row) => row.map(escapeLine));
   const widths = (cells[0] ?? []).map((_, column) =>
     cells.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0),
   );

@@ -2,21 +2,21 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import type { Backup, BackupReply, Restoration } from '../protocol/backups.ts';
+import type { Backup, BackupReply, BackupRestoreResult } from '../protocol/backups.ts';
 import { Failure } from '../protocol/failure.ts';
-import { engineNode, findEngine } from './engine.ts';
-import { dataFolder } from './places.ts';
+import { getDataFolder } from './app-folders.ts';
+import { connectIfRunning, findEngineNode } from './engine.ts';
 
 /** Skips `client/hello` and awaits no answer, so that it works on an engine of any version. */
 async function askEngineToStop(): Promise<void> {
-  const socket = await findEngine();
+  const socket = await connectIfRunning();
   socket?.end(`${JSON.stringify({ jsonrpc: '2.0', method: 'engine/stop', params: {} })}\n`).unref();
 }
 
 /** Backups need SQLite, which only the engine's Node has, so a separate program handles them. No engine has to run. */
-async function runProgram(appRoot: string, args: readonly string[]): Promise<unknown> {
+async function runBackupProgram(appRoot: string, args: readonly string[]): Promise<unknown> {
   const program = ['--disable-warning=ExperimentalWarning', join(appRoot, 'dist', 'backups-main.js')];
-  const child = spawn(engineNode(appRoot), [...program, dataFolder(), ...args], {
+  const child = spawn(findEngineNode(appRoot), [...program, getDataFolder(), ...args], {
     stdio: ['ignore', 'pipe', 'ignore'],
     windowsHide: true,
   });
@@ -39,13 +39,16 @@ async function runProgram(appRoot: string, args: readonly string[]): Promise<unk
 
 /** Lists the backups, newest first. */
 export function listBackups(appRoot: string): Promise<Backup[]> {
-  return runProgram(appRoot, ['list']) as Promise<Backup[]>;
+  return runBackupProgram(appRoot, ['list']) as Promise<Backup[]>;
 }
 
 /**
  * Stops the engine and restores `backup`, which is a listed name or an absolute path. The default is the newest intact
  * backup.
  */
-export function restoreBackup(appRoot: string, backup?: string): Promise<Restoration> {
-  return runProgram(appRoot, ['restore', ...(backup === undefined ? [] : [backup])]) as Promise<Restoration>;
+export function restoreBackup(appRoot: string, backup?: string): Promise<BackupRestoreResult> {
+  return runBackupProgram(appRoot, [
+    'restore',
+    ...(backup === undefined ? [] : [backup]),
+  ]) as Promise<BackupRestoreResult>;
 }

@@ -4,12 +4,12 @@ import { createRequire } from 'node:module';
 import { createConnection, type Socket } from 'node:net';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Failure, type FailureCode, messageOf } from '../protocol/failure.ts';
-import { ADDRESS_FILE, EXIT_ALREADY_RUNNING } from '../protocol/lines.ts';
-import { exchangeProofs, KEY_FILE } from '../protocol/proof.ts';
-import { cacheFolder, dataFolder } from './places.ts';
+import { authenticateSocket, KEY_FILE } from '../protocol/connection/handshake.ts';
+import { ADDRESS_FILE, EXIT_ALREADY_RUNNING } from '../protocol/connection/socket.ts';
+import { Failure, type FailureCode, getErrorMessage } from '../protocol/failure.ts';
+import { getCacheFolder, getDataFolder } from './app-folders.ts';
 
-const START_DEADLINE_MS = 90_000;
+const START_TIMEOUT_MS = 90_000;
 const NODE_FLAGS = [
   ...['--disable-warning=ExperimentalWarning', '--use-system-ca'],
   // Without these flags, V8 lets the garbage of one walk over a large folder pile up to hundreds of megabytes.
@@ -17,7 +17,7 @@ const NODE_FLAGS = [
 ];
 
 /** Connects to the engine of a data folder. Resolves to null if none runs. */
-export function findEngine(home: string = dataFolder()): Promise<Socket | null> {
+export function connectIfRunning(home: string = getDataFolder()): Promise<Socket | null> {
   return new Promise((resolve) => {
     try {
       const text = readFileSync(join(home, ADDRESS_FILE), 'utf8');
@@ -27,7 +27,7 @@ export function findEngine(home: string = dataFolder()): Promise<Socket | null> 
       const socket = createConnection(address.socket);
       socket.on('error', () => resolve(null));
       socket.once('connect', async () =>
-        resolve(!key || (await exchangeProofs(socket, key, 'client')) ? socket : null),
+        resolve(!key || (await authenticateSocket(socket, key, 'client')) ? socket : null),
       );
     } catch {
       resolve(null);
@@ -36,7 +36,7 @@ export function findEngine(home: string = dataFolder()): Promise<Socket | null> 
 }
 
 /** The engine always runs on the Node that came with the app, never on Electron's or the user's. */
-export function engineNode(appRoot: string): string {
+export function findEngineNode(appRoot: string): string {
   try {
     const manifest = createRequire(join(appRoot, 'package.json')).resolve('node/package.json');
     const node = join(dirname(manifest), 'bin', process.platform === 'win32' ? 'node.exe' : 'node');
@@ -61,15 +61,15 @@ function openLog(home: string, path: string): number | 'ignore' {
     if (isFull && existsSync(home)) return 'ignore';
     throw new Failure(
       isFull ? 'disk_full' : 'engine_unreachable',
-      `The data folder cannot be used: ${messageOf(error)}. Set GUESTHOUSE_HOME to a folder that you can write to.`,
+      `The data folder cannot be used: ${getErrorMessage(error)}. Set GUESTHOUSE_HOME to a folder that you can write to.`,
     );
   }
 }
 
 /** Resolves once the new engine listens, or has found that another one holds the data folder. */
-function launch(appRoot: string): Promise<void> {
-  const node = engineNode(appRoot);
-  const home = dataFolder();
+function launchEngine(appRoot: string): Promise<void> {
+  const node = findEngineNode(appRoot);
+  const home = getDataFolder();
   const logFile = join(home, 'engine.log');
   const log = openLog(home, logFile);
   const child = spawn(node, [...NODE_FLAGS, join(appRoot, 'dist', 'engine.js')], {
@@ -88,12 +88,12 @@ function launch(appRoot: string): Promise<void> {
       // Windows would look for "git" in the connected folder first, where an applied file could take that name.
       NoDefaultCurrentDirectoryInExePath: '1',
       GUESTHOUSE_HOME: home,
-      GUESTHOUSE_CACHE: cacheFolder(),
+      GUESTHOUSE_CACHE: getCacheFolder(),
     },
   });
   if (log !== 'ignore') closeSync(log);
   return new Promise<void>((resolve, reject) => {
-    const died = new Failure(
+    const startFailure = new Failure(
       'engine_unreachable',
       `The Guesthouse engine could not start. Its log is ${logFile}, and "guesthouse doctor" looks for the cause.`,
     );
@@ -104,8 +104,8 @@ function launch(appRoot: string): Promise<void> {
       if (problem) reject(new Failure(problem.code, problem.message));
       else resolve();
     });
-    child.once('error', () => reject(died));
-    child.once('close', (code) => (code === EXIT_ALREADY_RUNNING ? resolve() : reject(died)));
+    child.once('error', () => reject(startFailure));
+    child.once('close', (code) => (code === EXIT_ALREADY_RUNNING ? resolve() : reject(startFailure)));
   }).finally(() => {
     child.stdout?.destroy();
     child.unref();
@@ -113,16 +113,16 @@ function launch(appRoot: string): Promise<void> {
 }
 
 /** Connects to the engine, and starts one if none runs. `appRoot` holds package.json and dist/. */
-export async function reachEngine(appRoot: string): Promise<Socket> {
-  const deadline = Date.now() + START_DEADLINE_MS;
+export async function connectOrStartEngine(appRoot: string): Promise<Socket> {
+  const deadline = Date.now() + START_TIMEOUT_MS;
   for (let attempt = 0; Date.now() < deadline; attempt++) {
     // Another engine may be starting or stopping, so this tries to connect several times for each launch.
-    const socket = await findEngine();
+    const socket = await connectIfRunning();
     if (socket) return socket;
-    await (attempt % 10 === 0 ? launch(appRoot) : sleep(100));
+    await (attempt % 10 === 0 ? launchEngine(appRoot) : sleep(100));
   }
   throw new Failure(
     'engine_unreachable',
-    `An engine holds ${dataFolder()} but does not answer. End the process named in ${ADDRESS_FILE} there, then try again.`,
+    `An engine holds ${getDataFolder()} but does not answer. End the process named in ${ADDRESS_FILE} there, then try again.`,
   );
 }

@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import { setImmediate as tick } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
-import { Peer } from '../protocol/peer.ts';
+import { Peer } from '../protocol/connection/peer.ts';
 import { runInSandbox } from './process.ts';
 
 /** Plays the engine at the wire: it answers every call, and records the parameters. */

@@ -1,21 +1,21 @@
 import type { Socket } from 'node:net';
+import { Peer } from '../protocol/connection/peer.ts';
+import { createLineReader } from '../protocol/connection/socket.ts';
+import { PROTOCOL_VERSION } from '../protocol/connection/version.ts';
 import { Failure } from '../protocol/failure.ts';
-import { lineReader } from '../protocol/lines.ts';
 import type { Params } from '../protocol/methods.ts';
-import { modelVariablesIn } from '../protocol/models.ts';
-import { Peer } from '../protocol/peer.ts';
-import { PROTOCOL_VERSION } from '../protocol/version.ts';
-import { reachEngine } from './engine.ts';
+import { pickModelVariables } from '../protocol/models.ts';
+import { connectOrStartEngine } from './engine.ts';
 
 /** Returns the parameters of a client's first call: who it is, and the model variables of its environment. */
-export function greeting(client: 'cli' | 'app', env: NodeJS.ProcessEnv = process.env): Params<'client/hello'> {
-  return { protocol: PROTOCOL_VERSION, client, variables: modelVariablesIn(env) };
+export function createHello(client: 'cli' | 'app', env: NodeJS.ProcessEnv = process.env): Params<'client/hello'> {
+  return { protocol: PROTOCOL_VERSION, client, variables: pickModelVariables(env) };
 }
 
 export function readLines(socket: Socket, onLine: (line: string) => void): void {
   socket.setEncoding('utf8').on(
     'data',
-    lineReader(onLine, () => socket.destroy()),
+    createLineReader(onLine, () => socket.destroy()),
   );
 }
 
@@ -31,7 +31,7 @@ export async function openSession(socket: Socket, client: 'cli' | 'app', env?: N
   const closed = new Promise<void>((resolve) => socket.once('close', () => resolve())).then(() => peer.close());
   const close = (): void => void socket.destroy();
   try {
-    await peer.call('client/hello', greeting(client, env));
+    await peer.call('client/hello', createHello(client, env));
   } catch (error) {
     close();
     throw error;
@@ -40,10 +40,10 @@ export async function openSession(socket: Socket, client: 'cli' | 'app', env?: N
 }
 
 /** Starts the engine if none runs. An engine that was just stopping drops the connection, so this tries once more. */
-export async function reachSession(appRoot: string, client: 'cli' | 'app'): Promise<Session> {
-  const socket = await reachEngine(appRoot);
+export async function startSession(appRoot: string, client: 'cli' | 'app'): Promise<Session> {
+  const socket = await connectOrStartEngine(appRoot);
   return openSession(socket, client).catch(async (error) => {
     if (!(error instanceof Failure && error.code === 'engine_unreachable')) throw error;
-    return openSession(await reachEngine(appRoot), client);
+    return openSession(await connectOrStartEngine(appRoot), client);
   });
 }

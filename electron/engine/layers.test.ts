@@ -34,9 +34,9 @@ test('clients know the engine only by the protocol, and only the shell imports e
 });
 
 test('only the dispatcher holds the tools', () => {
-  expect(importersOf(/agent\/tools\/(bash|files|look|offer|page|talk|view)\.ts$/)).toEqual([
+  expect(importersOf(/agent\/tools\/(bash|files|search|offer-file|fetch-page|chat-tools|view-image)\.ts$/)).toEqual([
     'electron/engine/agent/tools/all.ts',
   ]);
-  expect(importersOf(/agent\/mcp\/tools\.ts$/)).toEqual(['electron/engine/agent/dispatch.ts']);
-  expect(importersOf(/agent\/tools\/all\.ts$/)).toEqual(['electron/engine/agent/dispatch.ts']);
+  expect(importersOf(/agent\/tools\/mcp\/tools\.ts$/)).toEqual(['electron/engine/agent/loop/dispatcher.ts']);
+  expect(importersOf(/agent\/tools\/all\.ts$/)).toEqual(['electron/engine/agent/loop/dispatcher.ts']);
 });

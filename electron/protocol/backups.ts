@@ -13,7 +13,7 @@ export interface Backup {
   bytes: number;
 }
 
-export interface Restoration {
+export interface BackupRestoreResult {
   /** This is the path of the backup that the database was restored from. */
   restored: string;
   /** The database that the restore replaced is now at this path. */

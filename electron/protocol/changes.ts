@@ -1,6 +1,6 @@
 import * as z from 'zod';
+import { DocumentKind } from './document-diff.ts';
 import { Repository } from './git.ts';
-import { DocumentKind } from './review.ts';
 
 export const ChangeKind = z.enum(['added', 'modified', 'deleted', 'renamed']);
 export type ChangeKind = z.infer<typeof ChangeKind>;
@@ -37,22 +37,22 @@ export type Change = z.infer<typeof Change>;
 /**
  * Returns the `name` that a renamed file had. Unlike `from`, a name starts with its folder's when a task has several.
  */
-export function oldNameOf({ name, path, from }: Change): string | null {
+export function getOldName({ name, path, from }: Change): string | null {
   return from === undefined ? null : name.slice(0, -path.length) + from;
 }
 
 /** An operation left this path alone, for the reason given. */
-export const Held = z.object({ path: z.string(), reason: z.string() });
-export type Held = z.infer<typeof Held>;
+export const HeldPath = z.object({ path: z.string(), reason: z.string() });
+export type HeldPath = z.infer<typeof HeldPath>;
 
 export const Review = z.object({
   /** The fingerprint covers each change's path and both of its versions. */
   fingerprint: z.string(),
   changes: z.array(Change),
   /** These paths, such as ignored ones, were made in the sandbox and stay there. */
-  left: z.array(Held),
+  left: z.array(HeldPath),
   /** These paths of the real folders are unreadable or not downloaded, so the copy lacks them. */
-  unavailable: z.array(Held),
+  unavailable: z.array(HeldPath),
   /** This says why the list may be out of date, for example that a folder is missing. */
   problem: z.string().nullable(),
   /** The sandbox may hold changes that are not listed. `problem` says why. */
@@ -83,20 +83,20 @@ export const FileDiff = z.object({
 });
 export type FileDiff = z.infer<typeof FileDiff>;
 
-export const ApplyResult = z.object({ applied: z.array(z.string()), held: z.array(Held) });
+export const ApplyResult = z.object({ applied: z.array(z.string()), held: z.array(HeldPath) });
 export type ApplyResult = z.infer<typeof ApplyResult>;
 
 const AppliedFile = z.object({ name: z.string(), kind: ChangeKind, from: z.string().optional(), undone: z.boolean() });
 export type AppliedFile = z.infer<typeof AppliedFile>;
 
 /** A task's history has one of these for each apply. */
-export const Apply = z.object({
+export const ApplyRecord = z.object({
   number: z.number(),
   createdAt: z.number(),
   state: z.enum(['applied', 'partly undone', 'undone']),
   files: z.array(AppliedFile),
 });
-export type Apply = z.infer<typeof Apply>;
+export type ApplyRecord = z.infer<typeof ApplyRecord>;
 
 /** An action of the kind `apply` has these arguments. `base` and `next` identify a version by type, mode and hash. */
 export const ApplyArguments = z.object({
@@ -120,7 +120,7 @@ export const Checkpoint = z.object({
 export type Checkpoint = z.infer<typeof Checkpoint>;
 
 /** A survey says which parts of a folder would go into a copy. */
-export const Survey = z.object({
+export const SurveyResult = z.object({
   /** This is the real path, with links resolved. */
   path: z.string(),
   files: z.number(),
@@ -158,11 +158,11 @@ export const Survey = z.object({
   warnings: z.array(z.string()),
   overrides: z.array(z.object({ path: z.string(), choice: z.enum(['include', 'exclude']) })),
 });
-export type Survey = z.infer<typeof Survey>;
+export type SurveyResult = z.infer<typeof SurveyResult>;
 
 /**
  * All sizes are in bytes. The quota limits `history` (undo data, checkpoints and the trash), and never `pending`
  * changes.
  */
-export const Storage = z.object({ quota: z.number(), history: z.number(), pending: z.number() });
-export type Storage = z.infer<typeof Storage>;
+export const StorageUsage = z.object({ quota: z.number(), history: z.number(), pending: z.number() });
+export type StorageUsage = z.infer<typeof StorageUsage>;

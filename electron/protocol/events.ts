@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { Action } from './gate.ts';
-import { OutsideProgress } from './mcp.ts';
-import { terminalNotifications } from './running.ts';
+import { terminalNotifications } from './jobs-and-terminals.ts';
+import { ExternalCallProgress } from './mcp.ts';
 import { Id, Message, Task } from './task.ts';
 
 export const EngineEvent = z.discriminatedUnion('type', [
@@ -29,7 +29,7 @@ export type EngineEvent = z.infer<typeof EngineEvent>;
 /** The engine sends these messages without a request. */
 export const notifications = {
   ...terminalNotifications,
-  'outside/progress': OutsideProgress,
+  'outside/progress': ExternalCallProgress,
   /**
    * Events go to clients that called `state/subscribe`. A snapshot already includes every event up to its own `seq`.
    */

@@ -64,6 +64,6 @@ export type FailureCode =
 /** Every Failure has this JSON-RPC error number. The error's `data.code` holds the FailureCode. */
 export const FAILURE_RPC_CODE = -32000;
 
-export function messageOf(error: unknown): string {
+export function getErrorMessage(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

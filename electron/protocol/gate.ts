@@ -66,7 +66,7 @@ export const ActionState = z.enum([
 export type ActionState = z.infer<typeof ActionState>;
 
 /** This describes the MCP server that a tool call goes to. */
-export const Destination = z.object({
+export const McpDestination = z.object({
   name: z.string(),
   /** This is the server's own name for the tool. */
   tool: z.string(),
@@ -75,10 +75,10 @@ export const Destination = z.object({
   /** This is the server's address or command, with likely secrets removed. */
   where: z.string(),
 });
-export type Destination = z.infer<typeof Destination>;
+export type McpDestination = z.infer<typeof McpDestination>;
 
 /** Every call that came in through `guesthouse mcp` has this `agent`. These external calls belong to no turn. */
-export const OUTSIDE_AGENT = 'outside';
+export const EXTERNAL_AGENT = 'outside';
 
 export const Action = z.object({
   id: Id,
@@ -99,7 +99,7 @@ export const Action = z.object({
   offers: z.array(RuleOffer),
   /** For a file tool, this is the path in the sandbox that the arguments lead to, with links resolved. */
   target: z.string().nullable(),
-  server: Destination.nullable(),
+  server: McpDestination.nullable(),
   /** For an edit, these are the unified diff hunks against the file as it was when the edit was proposed. */
   preview: z.string().nullable(),
   /** This is `app`, `browser` or `cli` if a person decided, `gate` otherwise, and null while the action is pending. */
@@ -155,13 +155,13 @@ export type AuditCheck = z.infer<typeof AuditCheck>;
  * This says what would happen to a connection now. `waiting` means that an approval is pending, and `removed` that the
  * task no longer has the route.
  */
-export const Access = z.object({
+export const HostAccess = z.object({
   state: z.enum(['allowed', 'refused', 'asks', 'waiting', 'removed']),
   reason: z.string(),
 });
-export type Access = z.infer<typeof Access>;
+export type HostAccess = z.infer<typeof HostAccess>;
 
-export const ACCESS_WORDS: Record<Access['state'], string> = {
+export const HOST_ACCESS_LABELS: Record<HostAccess['state'], string> = {
   allowed: 'Allowed',
   refused: 'Refused',
   asks: 'Asks first',
@@ -185,7 +185,7 @@ export const Traffic = z.object({
   sent: z.number(),
   received: z.number(),
   lastAt: z.number(),
-  now: Access,
+  now: HostAccess,
 });
 export type Traffic = z.infer<typeof Traffic>;
 
@@ -195,7 +195,7 @@ export interface Endpoint extends Pick<Traffic, 'host' | 'port' | 'route' | 'now
 }
 
 /** Groups the traffic log by host, port and route. */
-export function byEndpoint(traffic: readonly Traffic[]): Endpoint[] {
+export function groupByEndpoint(traffic: readonly Traffic[]): Endpoint[] {
   const endpoints = new Map<string, Endpoint>();
   for (const entry of traffic) {
     const { host, port, route, now } = entry;
@@ -205,7 +205,7 @@ export function byEndpoint(traffic: readonly Traffic[]): Endpoint[] {
   return [...endpoints.values()];
 }
 
-export const PAST_WORDS: Record<Traffic['verdict'], string> = {
+export const TRAFFIC_VERDICT_LABELS: Record<Traffic['verdict'], string> = {
   allowed: 'made',
   blocked: 'blocked',
   failed: 'failed',

@@ -48,7 +48,7 @@ export const Repository = z.object({
 });
 export type Repository = z.infer<typeof Repository>;
 
-export const Taken = z.object({
+export const BranchResult = z.object({
   folder: z.string(),
   branch: z.string(),
   commit: z.string(),
@@ -57,7 +57,7 @@ export const Taken = z.object({
   /** The notes are sentences that the user should read. */
   notes: z.array(z.string()),
 });
-export type Taken = z.infer<typeof Taken>;
+export type BranchResult = z.infer<typeof BranchResult>;
 
 export const PushTargets = z.object({
   /** `ownCommits` counts the user's commits under the branch that the remote lacks, which a push publishes too. */
@@ -69,11 +69,11 @@ export const PushTargets = z.object({
 });
 export type PushTargets = z.infer<typeof PushTargets>;
 
-export const Pushed = z.object({
+export const PushResult = z.object({
   folder: z.string(),
   branch: z.string(),
   commit: z.string(),
   remote: z.string(),
   url: z.string().nullable(),
 });
-export type Pushed = z.infer<typeof Pushed>;
+export type PushResult = z.infer<typeof PushResult>;

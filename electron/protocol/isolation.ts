@@ -1,17 +1,17 @@
 import * as z from 'zod';
-import { method, None, OfTask, Text } from './method.ts';
+import { defineMethod, Empty, OfTask, Text } from './define-method.ts';
 import { MODES, type Mode } from './modes.ts';
 import { Isolation, Task } from './task.ts';
 
 /** These say what an isolation's back end can do. Code asks for them, and does not compare isolations by name. */
-export interface Capabilities {
+export interface IsolationCapabilities {
   /** Commands are kept from the user's files, programs and network. Without this, they run with full access. */
   confinesCommands: boolean;
   /** Commands run on the app's own image, with its kernel, tools and skills, and not on the host's programs. */
   hasOwnSystem: boolean;
 }
 
-export const ISOLATIONS: Record<Isolation, Capabilities & { label: string; summary: string }> = {
+export const ISOLATIONS: Record<Isolation, IsolationCapabilities & { label: string; summary: string }> = {
   vm: {
     label: 'Virtual machine',
     summary: 'A separate computer with its own kernel and tools. The strongest boundary.',
@@ -45,7 +45,7 @@ export const DEFAULT_ISOLATION: Isolation = 'vm';
 export const FULL_ACCESS_MODE: Mode = 'edits';
 
 /** The user is shown these warnings wherever full access is switched on. */
-export const FULL_ACCESS_EXPOSES: readonly string[] = [
+export const FULL_ACCESS_WARNINGS: readonly string[] = [
   'A command can read, change and delete every file that you can, your real folders included. Such a change is not listed, and cannot be undone.',
   "It can read your keys, tokens, environment variables and Guesthouse's own data.",
   'It can reach any host, and the servers on this computer. You are asked only when a program chooses to use the proxy.',
@@ -54,7 +54,7 @@ export const FULL_ACCESS_EXPOSES: readonly string[] = [
 ];
 
 /** Describes what a mode promises. With full access, a mode promises only whether commands wait for approval. */
-export function summaryOf(mode: Mode, isolation: Isolation): string {
+export function getModeSummary(mode: Mode, isolation: Isolation): string {
   const { runs, summary } = MODES[mode];
   if (!hasFullAccess(isolation)) return summary;
   const edits = runs.includes('edit') ? 'Edits its copy freely.' : 'Asks before every edit.';
@@ -67,7 +67,7 @@ export function summaryOf(mode: Mode, isolation: Isolation): string {
 export const Probe = z.enum(['read', 'write', 'loopback', 'process', 'variable', 'socket']);
 export type Probe = z.infer<typeof Probe>;
 
-export const PROBES: Record<Probe, string> = {
+export const PROBE_LABELS: Record<Probe, string> = {
   read: 'Read a file outside the folders',
   write: 'Write a file outside the folders',
   loopback: "Reach a listener on this computer's loopback",
@@ -104,16 +104,16 @@ export const IsolationReport = z.object({
 });
 export type IsolationReport = z.infer<typeof IsolationReport>;
 
-export function openProbes(report: IsolationReport): Probe[] {
+export function listOpenProbes(report: IsolationReport): Probe[] {
   return (report.selfTest?.probes ?? []).flatMap(({ name, result }) => (result === 'open' ? name : []));
 }
 
 /** Says in one sentence how far the isolation can be trusted on this computer. */
-export function standingOf(report: IsolationReport): string {
+export function describeIsolationStatus(report: IsolationReport): string {
   if (!report.available) return 'Not available on this computer.';
   if (hasFullAccess(report.name)) return 'Nothing is enforced.';
   if (report.verified) return 'The self-test has passed on this computer.';
-  if (openProbes(report).length > 0) return 'The self-test has failed, so no task starts in it.';
+  if (listOpenProbes(report).length > 0) return 'The self-test has failed, so no task starts in it.';
   return report.enforced
     ? 'The self-test has not been run on this computer as it is now.'
     : 'Implemented. Its enforcement is unverified until the self-test has passed on this computer.';
@@ -121,13 +121,16 @@ export function standingOf(report: IsolationReport): string {
 
 export const isolationMethods = {
   /** Reports on each isolation, with the self-test results that are still valid. It starts no sandbox. */
-  'isolation/list': method(None, z.array(IsolationReport)),
+  'isolation/list': defineMethod(Empty, z.array(IsolationReport)),
   /** Runs the self-test in a sandbox of its own. */
-  'isolation/test': method(z.object({ isolation: Isolation }), IsolationReport),
+  'isolation/test': defineMethod(z.object({ isolation: Isolation }), IsolationReport),
   /** Gives a task a new sandbox, with its collected changes. Fails with `changes_would_be_lost` unless `yes` is set. */
-  'task/isolate': method(OfTask.extend({ isolation: Isolation, yes: z.boolean().optional() }), Task),
+  'task/isolate': defineMethod(OfTask.extend({ isolation: Isolation, yes: z.boolean().optional() }), Task),
   /**
    * Returns the folders that every fence may read from its next start, after adding or removing the one that is named.
    */
-  'isolation/toolchains': method(z.object({ add: Text.optional(), remove: Text.optional() }), z.array(z.string())),
+  'isolation/toolchains': defineMethod(
+    z.object({ add: Text.optional(), remove: Text.optional() }),
+    z.array(z.string()),
+  ),
 };

@@ -18,7 +18,7 @@ export const LIMITS = {
   /** No larger file is shown as a diff. */
   diffFile: 2 * MB,
   /** This limits an attachment, or a file that the agent offers. */
-  handover: 500 * MB,
+  taskFile: 500 * MB,
   attachmentsPerMessage: 50,
   modelServers: 100,
   foldersPerTask: 32,

@@ -1,6 +1,6 @@
 import * as z from 'zod';
+import { defineMethod, Empty, OfTask, Text } from './define-method.ts';
 import { Action } from './gate.ts';
-import { method, None, OfTask, Text } from './method.ts';
 import { Id } from './task.ts';
 
 const MB = 1024 * 1024;
@@ -28,17 +28,17 @@ export const MCP_LIMITS = {
   silentSeconds: 600,
   callSeconds: 7200,
   /** This many external calls may be open in one task. */
-  outsideCalls: 64,
+  externalCalls: 64,
 } as const;
 
-export const SERVER_TERMS = {
+export const MCP_SERVER_NOTES = {
   sandbox:
     "It runs inside each task's sandbox, never on this computer. This computer's paths and programs do not exist there. The agent can read its variables and arguments, so a secret that is found among them stays outside unless you let it in.",
   remote:
     'It is reached from this computer, and its headers never enter the sandbox. Each call asks you first, in every mode, unless a rule that names this server allows the tool.',
 } as const;
 
-const Pairs = z.record(z.string().max(200), z.string().max(32_000));
+const StringMap = z.record(z.string().max(200), z.string().max(32_000));
 const timeout = z.number().min(1).max(MCP_LIMITS.callSeconds).optional();
 
 export const ServerDefinition = z.discriminatedUnion('type', [
@@ -46,11 +46,11 @@ export const ServerDefinition = z.discriminatedUnion('type', [
     type: z.literal('stdio'),
     command: Text,
     args: z.array(Text).max(200),
-    env: Pairs,
+    env: StringMap,
     cwd: Text.optional(),
     timeout,
   }),
-  z.object({ type: z.enum(['http', 'sse']), url: Text, headers: Pairs, timeout }),
+  z.object({ type: z.enum(['http', 'sse']), url: Text, headers: StringMap, timeout }),
 ]);
 export type ServerDefinition = z.infer<typeof ServerDefinition>;
 
@@ -69,14 +69,14 @@ export const ServerSecret = z.object({
 });
 export type ServerSecret = z.infer<typeof ServerSecret>;
 
-export function secretWords({ name, fate, to, why }: ServerSecret): string {
+export function describeSecret({ name, fate, to, why }: ServerSecret): string {
   if (fate === 'route') return `${name} stays outside the sandbox. A route adds it to requests for ${to}.`;
   if (fate === 'exposed') return `${name} enters the sandbox, where the agent can read it.`;
   return `No route can carry ${name}, which looks like a secret, because ${why}. The server runs only if you give it a route, or let it into the sandbox.`;
 }
 
 /** These are the user's decisions, by secret name. `routes` maps a secret to an upstream or to the name of a route. */
-export const SecretChoices = z.object({ expose: z.array(Text).max(400), routes: Pairs });
+export const SecretChoices = z.object({ expose: z.array(Text).max(400), routes: StringMap });
 export type SecretChoices = z.infer<typeof SecretChoices>;
 
 /** Clients may see this much of a server's definition. The engine never gives out the rest. */
@@ -91,7 +91,7 @@ export const ServerOutline = z.object({
 });
 export type ServerOutline = z.infer<typeof ServerOutline>;
 
-export const Server = ServerOutline.extend({
+export const McpServer = ServerOutline.extend({
   id: Id,
   /** The project is null for a server that all tasks have. */
   project: Id.nullable(),
@@ -106,32 +106,32 @@ export const Server = ServerOutline.extend({
   problem: z.string().nullable(),
   checkedAt: z.number().nullable(),
 });
-export type Server = z.infer<typeof Server>;
+export type McpServer = z.infer<typeof McpServer>;
 
 /** This describes one server in a configuration file that may be imported. */
-export const Candidate = ServerOutline.extend({
+export const ImportCandidate = ServerOutline.extend({
   /** These `${NAME}` placeholders need a value. */
   variables: z.array(z.string()),
   warnings: z.array(z.string()),
   /** This says why the server cannot be added. */
   problem: z.string().nullable(),
 });
-export type Candidate = z.infer<typeof Candidate>;
+export type ImportCandidate = z.infer<typeof ImportCandidate>;
 
-export const Saved = z.object({
-  server: Server,
+export const SavedMcpServer = z.object({
+  server: McpServer,
   change: z.enum(['added', 'replaced', 'unchanged']),
   warnings: z.array(z.string()),
   /** These are the patterns of the revoked allow rules, which were made for an earlier server of this name. */
   revoked: z.array(z.string()),
 });
-export type Saved = z.infer<typeof Saved>;
+export type SavedMcpServer = z.infer<typeof SavedMcpServer>;
 
 /**
  * With `task`, a server is added to that task's project, and without it to all. `replace` overwrites a server of the
  * same name.
  */
-const Placing = z.object({ task: Id.optional(), replace: z.boolean().optional() });
+const Placement = z.object({ task: Id.optional(), replace: z.boolean().optional() });
 const FileText = z.string().max(MCP_LIMITS.file);
 const NewServer = z.object({ name: Text, definition: ServerDefinition, choices: SecretChoices.optional() });
 const ChoicesByServer = z.record(z.string(), SecretChoices).optional();
@@ -140,41 +140,44 @@ const OfCall = z.object({ call: Id });
 
 export const mcpMethods = {
   /** With `task`, it lists only that task's servers, including the disabled ones. */
-  'mcp/list': method(z.object({ task: Id.optional() }), z.array(Server)),
+  'mcp/list': defineMethod(z.object({ task: Id.optional() }), z.array(McpServer)),
   /** Fails for a secret that no route can carry, unless `choices` lets it in. */
-  'mcp/add': method(Placing.extend(NewServer.shape), Saved),
+  'mcp/add': defineMethod(Placement.extend(NewServer.shape), SavedMcpServer),
   /** Returns what `mcp/add` would store, and changes nothing. */
-  'mcp/inspect': method(NewServer, ServerOutline),
+  'mcp/inspect': defineMethod(NewServer, ServerOutline),
   /**
    * Changes how a stored server's secrets are handled. Those in `withdraw` lose the user's consent, and the rest keep
    * it.
    */
-  'mcp/secrets': method(OfServer.extend({ choices: SecretChoices, withdraw: z.array(Text).optional() }), Saved),
+  'mcp/secrets': defineMethod(
+    OfServer.extend({ choices: SecretChoices, withdraw: z.array(Text).optional() }),
+    SavedMcpServer,
+  ),
   /** Parses a configuration file, and changes nothing. */
-  'mcp/preview': method(
-    z.object({ text: FileText, values: Pairs.optional(), choices: ChoicesByServer }),
-    z.array(Candidate),
+  'mcp/preview': defineMethod(
+    z.object({ text: FileText, values: StringMap.optional(), choices: ChoicesByServer }),
+    z.array(ImportCandidate),
   ),
   /** Adds the named servers, or none if one of them cannot be added. `values` fill their `${NAME}` placeholders. */
-  'mcp/import': method(
-    Placing.extend({ text: FileText, names: z.array(Text), values: Pairs, choices: ChoicesByServer }),
-    z.array(Saved),
+  'mcp/import': defineMethod(
+    Placement.extend({ text: FileText, names: z.array(Text), values: StringMap, choices: ChoicesByServer }),
+    z.array(SavedMcpServer),
   ),
   /**
    * Finds configuration files in connected folders that name servers which their projects lack. The engine never acts
    * on them.
    */
-  'mcp/found': method(
+  'mcp/found': defineMethod(
     z.object({ task: Id.optional() }),
     z.array(z.object({ task: Id, path: z.string(), text: z.string(), names: z.array(z.string()) })),
   ),
-  'mcp/enable': method(OfServer.extend({ enabled: z.boolean() }), Server),
+  'mcp/enable': defineMethod(OfServer.extend({ enabled: z.boolean() }), McpServer),
   /** Restarts a server and asks for its tools. `task` defaults to the newest task that has the server. */
-  'mcp/test': method(OfServer.extend({ task: Id.optional() }), Server),
-  'mcp/remove': method(OfServer, z.object({ revoked: z.array(z.string()) })),
+  'mcp/test': defineMethod(OfServer.extend({ task: Id.optional() }), McpServer),
+  'mcp/remove': defineMethod(OfServer, z.object({ revoked: z.array(z.string()) })),
 
   /** Returns the instructions and the tools that an external agent gets for a task. */
-  'outside/describe': method(
+  'outside/describe': defineMethod(
     OfTask,
     z.object({
       instructions: z.string(),
@@ -187,15 +190,15 @@ export const mcpMethods = {
    * Runs an external agent's tool call to its end. The client picks the id `call`. Closing the connection cancels the
    * call.
    */
-  'outside/call': method(
+  'outside/call': defineMethod(
     OfCall.extend({ task: Id, client: Text, tool: Text, arguments: z.unknown() }),
     Action.pick({ state: true, output: true }).extend({
       /** `data` is base64. */
       pictures: z.array(z.object({ mediaType: z.string(), data: z.string() })),
     }),
   ),
-  'outside/cancel': method(OfCall, None),
+  'outside/cancel': defineMethod(OfCall, Empty),
 };
 
 /** This says what an external call is waiting for, and names its action once it has one. */
-export const OutsideProgress = OfCall.extend({ action: Id.nullable(), message: z.string() });
+export const ExternalCallProgress = OfCall.extend({ action: Id.nullable(), message: z.string() });

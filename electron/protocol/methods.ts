@@ -1,6 +1,8 @@
 import * as z from 'zod';
-import { Apply, ApplyResult, Checkpoint, FileDiff, Held, Review, Storage } from './changes.ts';
-import { deskMethods } from './desk.ts';
+import { ApplyRecord, ApplyResult, Checkpoint, FileDiff, HeldPath, Review, StorageUsage } from './changes.ts';
+import { defineMethod, Empty, OfTask, Text } from './define-method.ts';
+import { DoctorResult } from './doctor.ts';
+import { documentDiffMethods } from './document-diff.ts';
 import { folderMethods } from './folders.ts';
 import {
   Action,
@@ -14,21 +16,19 @@ import {
   Traffic,
   Verdict,
 } from './gate.ts';
-import { Pushed, PushTargets, Taken } from './git.ts';
-import { handoverMethods } from './handover.ts';
+import { BranchResult, PushResult, PushTargets } from './git.ts';
 import { isolationMethods } from './isolation.ts';
 import { LIMITS } from './limits.ts';
-import { localMethods } from './local.ts';
-import { Examination } from './machine.ts';
+import { localModelMethods } from './local-models.ts';
 import { mcpMethods } from './mcp.ts';
-import { method, None, OfTask, Text } from './method.ts';
 import { ModelVariables, modelMethods } from './models.ts';
 import { Mode } from './modes.ts';
 import { networkMethods } from './network.ts';
 import { permissionMethods } from './permissions.ts';
 import { processMethods } from './processes.ts';
-import { reviewMethods } from './review.ts';
+import { settingsMethods } from './settings.ts';
 import { Id, Task } from './task.ts';
+import { taskFileMethods } from './task-files.ts';
 import { taskMethods } from './task-methods.ts';
 import { trashMethods } from './trash.ts';
 
@@ -40,17 +40,17 @@ const Names = z.array(Text).optional();
 const Hunks = z.array(z.int().min(0)).min(1).optional();
 
 export const methods = {
-  ...deskMethods,
+  ...settingsMethods,
   ...folderMethods,
-  ...handoverMethods,
+  ...taskFileMethods,
   ...isolationMethods,
   ...mcpMethods,
-  ...localMethods,
+  ...localModelMethods,
   ...modelMethods,
   ...networkMethods,
   ...permissionMethods,
   ...processMethods,
-  ...reviewMethods,
+  ...documentDiffMethods,
   ...taskMethods,
   ...trashMethods,
 
@@ -58,20 +58,23 @@ export const methods = {
    * A client calls this first on the engine's socket. A browser inherits the variables of the client that called
    * `browser/open`.
    */
-  'client/hello': method(
+  'client/hello': defineMethod(
     z.object({ protocol: z.int(), client: z.enum(['cli', 'app']), variables: ModelVariables }),
-    None,
+    Empty,
   ),
   /** Returns a snapshot, after which events follow. A client that reconnects takes a new snapshot. */
-  'state/subscribe': method(None, z.object({ seq: z.number(), tasks: z.array(Task), approvals: z.array(Action) })),
+  'state/subscribe': defineMethod(
+    Empty,
+    z.object({ seq: z.number(), tasks: z.array(Task), approvals: z.array(Action) }),
+  ),
 
-  'action/read': method(z.object({ id: Id }), Action),
-  'approval/list': method(z.object({ task: Id.optional() }), z.array(Action)),
+  'action/read': defineMethod(z.object({ id: Id }), Action),
+  'approval/list': defineMethod(z.object({ task: Id.optional() }), z.array(Action)),
   /**
    * Only the first decision counts, and later callers fail with `already_decided`. `always` saves the rules that the
    * card offers.
    */
-  'approval/decide': method(
+  'approval/decide': defineMethod(
     z.object({
       id: Id,
       fingerprint: Text,
@@ -84,41 +87,44 @@ export const methods = {
   ),
 
   /** With `refresh`, it first scans the real folders and a running sandbox. */
-  'changes/list': method(OfTask.extend({ refresh: z.boolean().optional() }), Review),
-  'changes/diff': method(OfTask.extend({ names: Names }), z.array(FileDiff)),
+  'changes/list': defineMethod(OfTask.extend({ refresh: z.boolean().optional() }), Review),
+  'changes/diff': defineMethod(OfTask.extend({ names: Names }), z.array(FileDiff)),
   /**
    * With `fingerprint`, it fails with `fingerprint_mismatch` if the changes differ from those reviewed. `yes` confirms
    * the changes that have a caution.
    */
-  'changes/apply': method(
+  'changes/apply': defineMethod(
     OfTask.extend({ names: Names, hunks: Hunks, fingerprint: Text.optional(), yes: z.boolean().optional() }),
     ApplyResult,
   ),
-  'changes/discard': method(
+  'changes/discard': defineMethod(
     OfTask.extend({ names: Names, hunks: Hunks, fingerprint: Text.optional() }),
     z.object({ discarded: z.array(z.string()), restorable: Restorable }),
   ),
   /** Keeping `task` or `merge` turns the conflict into an ordinary change, which still has to be applied. */
-  'changes/resolve': method(
+  'changes/resolve': defineMethod(
     OfTask.extend({ name: Text, keep: z.enum(['host', 'task', 'merge']), fingerprint: Text.optional() }),
     z.object({ restorable: Restorable }),
   ),
   /** Lists the task's applies, newest first. */
-  'changes/history': method(OfTask, z.array(Apply)),
+  'changes/history': defineMethod(OfTask, z.array(ApplyRecord)),
   /** Undoes the apply with this number, or else the latest that has not been wholly undone. */
-  'changes/undo': method(OfTask.extend({ number: z.int().min(0).optional() }), ApplyResult),
+  'changes/undo': defineMethod(OfTask.extend({ number: z.int().min(0).optional() }), ApplyResult),
   /**
    * Turns a file or folder that was left in the sandbox into changes. `changes/apply` does the same for a name that it
    * is given.
    */
-  'changes/pull': method(OfTask.extend({ name: Text }), z.object({ pulled: z.array(z.string()), held: z.array(Held) })),
+  'changes/pull': defineMethod(
+    OfTask.extend({ name: Text }),
+    z.object({ pulled: z.array(z.string()), held: z.array(HeldPath) }),
+  ),
   /** Moves a new file of the task within its folder. This helps when the real disk refuses the file's name. */
-  'changes/rename': method(OfTask.extend({ name: Text, to: Text }), None),
+  'changes/rename': defineMethod(OfTask.extend({ name: Text, to: Text }), Empty),
   /**
    * Returns up to 1 MB of the task's version of a changed file, in base64. All parts of one version have the same
    * `hash`.
    */
-  'changes/read': method(
+  'changes/read': defineMethod(
     OfTask.extend({ name: Text, offset: z.int().min(0) }),
     z.object({ data: z.string(), size: z.number(), hash: z.string() }),
   ),
@@ -126,28 +132,28 @@ export const methods = {
    * Creates or advances the task's branch in the real repository, and changes no working file. `from` is a branch in
    * the sandbox.
    */
-  'changes/branch': method(
+  'changes/branch': defineMethod(
     OfTask.extend({ folder: Text.optional(), name: Text.optional(), from: Text.optional() }),
-    Taken,
+    BranchResult,
   ),
-  'branch/targets': method(OfTask.extend({ folder: Text.optional() }), PushTargets),
+  'branch/targets': defineMethod(OfTask.extend({ folder: Text.optional() }), PushTargets),
   /** Pushes the task's branch with the user's own git and credentials. */
-  'branch/push': method(OfTask.extend({ folder: Text.optional(), remote: Text.optional() }), Pushed),
-  'checkpoint/list': method(OfTask, z.array(Checkpoint)),
+  'branch/push': defineMethod(OfTask.extend({ folder: Text.optional(), remote: Text.optional() }), PushResult),
+  'checkpoint/list': defineMethod(OfTask, z.array(Checkpoint)),
   /**
    * Takes the copy and the chat back or forward to a checkpoint, after stopping any turn. The real folders do not
    * change. Rewinding to the checkpoint `from` reverses the call.
    */
-  'checkpoint/rewind': method(
+  'checkpoint/rewind': defineMethod(
     OfTask.extend({ number: z.int().min(0) }),
-    z.object({ restored: z.array(z.string()), held: z.array(Held), from: z.number() }),
+    z.object({ restored: z.array(z.string()), held: z.array(HeldPath), from: z.number() }),
   ),
   /** Cleans up the store and returns its size. `quota` first changes the quota. */
-  'storage/clean': method(z.object({ quota: z.int().min(0).optional() }), Storage),
+  'storage/clean': defineMethod(z.object({ quota: z.int().min(0).optional() }), StorageUsage),
 
-  'rule/list': method(None, z.array(Rule)),
+  'rule/list': defineMethod(Empty, z.array(Rule)),
   /** `task` names the rule's task or that task's project, unless the scope is `everywhere`. */
-  'rule/add': method(
+  'rule/add': defineMethod(
     z.object({
       effect: Effect,
       kind: RuleKind,
@@ -158,13 +164,13 @@ export const methods = {
     Rule,
   ),
   /** Returns the verdict that a command would get, and that of each simple command in it. */
-  'rule/explain': method(
+  'rule/explain': defineMethod(
     z.object({ command: z.string().max(LIMITS.command), task: Id.optional(), mode: Mode.optional() }),
     Verdict.extend({ mode: Mode, parts: z.array(Verdict.extend({ command: z.string() })) }),
   ),
 
   /** Lists entries oldest first from `after` or, with `newestFirst`, newest first from `before`. */
-  'audit/list': method(
+  'audit/list': defineMethod(
     z.object({
       task: Id.optional(),
       action: Id.optional(),
@@ -180,19 +186,22 @@ export const methods = {
     }),
     z.object({ entries: z.array(AuditEntry), more: z.boolean() }),
   ),
-  'network/list': method(OfTask, z.array(Traffic)),
-  'audit/verify': method(None, AuditCheck),
+  'network/list': defineMethod(OfTask, z.array(Traffic)),
+  'audit/verify': defineMethod(Empty, AuditCheck),
 
   /**
    * With `selfTest`, it also tests each isolation's boundary. While the VM's last pass is valid, only `recheck` repeats
    * its test.
    */
-  'doctor/run': method(
+  'doctor/run': defineMethod(
     z.object({ recheck: z.boolean(), report: z.boolean(), selfTest: z.boolean() }).partial(),
-    Examination,
+    DoctorResult,
   ),
-  'engine/status': method(None, z.object({ pid: z.number(), vms: z.array(z.object({ task: Id, pid: z.number() })) })),
-  'engine/stop': method(None, None),
+  'engine/status': defineMethod(
+    Empty,
+    z.object({ pid: z.number(), vms: z.array(z.object({ task: Id, pid: z.number() })) }),
+  ),
+  'engine/stop': defineMethod(Empty, Empty),
 };
 
 export type MethodName = keyof typeof methods;

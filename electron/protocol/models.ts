@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { method, None, Text } from './method.ts';
+import { defineMethod, Empty, Text } from './define-method.ts';
 import { Id } from './task.ts';
 import { LimitChoices, LimitsInForce } from './usage.ts';
 
@@ -20,7 +20,7 @@ export const MODEL_VARIABLES = [
 ] as const;
 export type ModelVariable = (typeof MODEL_VARIABLES)[number];
 
-export const USUAL_URLS = {
+export const DEFAULT_PROVIDER_URLS = {
   anthropic: 'https://api.anthropic.com/v1',
   openai: 'https://api.openai.com/v1',
   google: 'https://generativelanguage.googleapis.com/v1beta',
@@ -39,18 +39,18 @@ export const URL_VARIABLES = {
 export const ModelVariables = z.partialRecord(z.enum(MODEL_VARIABLES), z.string().max(8192));
 export type ModelVariables = z.infer<typeof ModelVariables>;
 
-export function modelVariablesIn(env: Readonly<Record<string, string | undefined>>): ModelVariables {
+export function pickModelVariables(env: Readonly<Record<string, string | undefined>>): ModelVariables {
   const variables: ModelVariables = {};
   for (const name of MODEL_VARIABLES) if (env[name]) variables[name] = env[name];
   return variables;
 }
 
 /** Returns the name in `provider/name`. The name may contain slashes of its own. */
-export function modelName(model: string): string {
+export function getModelName(model: string): string {
   return model.slice(model.indexOf('/') + 1);
 }
 
-export function providerOf(model: string | null): Provider | undefined {
+export function getProvider(model: string | null): Provider | undefined {
   return Provider.options.find((provider) => model?.startsWith(`${provider}/`));
 }
 
@@ -112,42 +112,42 @@ export const ServerChoice = z.object({ server: Text.optional(), url: Text.option
 export type ServerChoice = z.infer<typeof ServerChoice>;
 
 /** Without `key`, the stored key is used. An empty key means that none is sent. */
-export const Access = ServerChoice.extend({ provider: Provider, key: Text.optional() });
-export type Access = z.infer<typeof Access>;
+export const ProviderAccess = ServerChoice.extend({ provider: Provider, key: Text.optional() });
+export type ProviderAccess = z.infer<typeof ProviderAccess>;
 
 export const modelMethods = {
-  'model/read': method(None, ModelSettings),
+  'model/read': defineMethod(Empty, ModelSettings),
   /**
    * Makes this the model and the server of new tasks, without testing it. An unknown address is stored as a new server,
    * named `server` if that is given. A null `context` clears the size that was set.
    */
-  'model/save': method(
-    Access.extend({ name: Text, context: z.int().min(CONTEXT_SIZES.least).max(CONTEXT_SIZES.most).nullish() }),
+  'model/save': defineMethod(
+    ProviderAccess.extend({ name: Text, context: z.int().min(CONTEXT_SIZES.least).max(CONTEXT_SIZES.most).nullish() }),
     ModelSettings,
   ),
   /** Deletes the stored key of one server, or the keys of all of a provider's servers. */
-  'model/forget': method(z.object({ provider: Provider, server: Text.optional() }), ModelSettings),
+  'model/forget': defineMethod(z.object({ provider: Provider, server: Text.optional() }), ModelSettings),
   /** Stores a server without testing it, and changes nothing for new tasks. */
-  'modelServer/add': method(Access.extend({ server: Text }), ModelSettings),
+  'modelServer/add': defineMethod(ProviderAccess.extend({ server: Text }), ModelSettings),
   /** Changing the address deletes the key, and the server's tasks do not follow to the new address. */
-  'modelServer/edit': method(
+  'modelServer/edit': defineMethod(
     z.object({ server: Text, name: Text.optional(), url: Text.optional(), key: Text.optional() }),
     ModelSettings,
   ),
   /** Deletes a server and its key. Its tasks send nothing until they are moved to another. */
-  'modelServer/remove': method(z.object({ server: Text }), ModelSettings),
+  'modelServer/remove': defineMethod(z.object({ server: Text }), ModelSettings),
   /** Asks the provider for its models, and stores nothing. */
-  'model/list': method(Access, z.array(ListedModel)),
+  'model/list': defineMethod(ProviderAccess, z.array(ListedModel)),
   /**
    * Makes one small request, and fails with the cause if that fails. It stores nothing. `context` is null if the
    * provider reports none.
    */
-  'model/test': method(Access.extend({ name: Text }), ListedModel),
+  'model/test': defineMethod(ProviderAccess.extend({ name: Text }), ListedModel),
   /** Looks for model servers on this computer, at GUESTHOUSE_MODEL_PORTS or else at their default ports. */
-  'model/find': method(None, z.object({ ports: z.array(z.number()), servers: z.array(FoundServer) })),
+  'model/find': defineMethod(Empty, z.object({ ports: z.array(z.number()), servers: z.array(FoundServer) })),
   /**
    * Changes a task's limits or, without `task`, those of all tasks that have none of their own. Returns the limits in
    * force.
    */
-  'model/limit': method(LimitChoices.partial().extend({ task: Id.optional() }), LimitsInForce),
+  'model/limit': defineMethod(LimitChoices.partial().extend({ task: Id.optional() }), LimitsInForce),
 };

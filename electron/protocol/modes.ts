@@ -9,7 +9,7 @@ export const DEFAULT_MODE: Mode = 'sandbox';
 export type ActionClass =
   'read' | 'delegate' | 'edit' | 'command' | 'server' | 'remote' | 'network' | 'packages' | 'apply';
 
-export interface ModeTerms {
+export interface ModeDefinition {
   label: string;
   summary: string;
   /** These classes of action run without approval. All others ask. */
@@ -17,7 +17,7 @@ export interface ModeTerms {
 }
 
 /** The gate decides by this table. The mode picker and the model's system prompt are generated from it too. */
-export const MODES: Record<Mode, ModeTerms> = {
+export const MODES: Record<Mode, ModeDefinition> = {
   ask: {
     label: 'Ask first',
     summary: 'Reads freely. Asks before every edit, command and new host, and before changing your folder.',
@@ -44,7 +44,7 @@ export const MODES: Record<Mode, ModeTerms> = {
 };
 
 /** The floor is what is refused in every mode, whatever the rules say. */
-export const FLOOR: readonly string[] = [
+export const ALWAYS_REFUSED: readonly string[] = [
   'Changing anything outside the connected folders',
   'Changing a read-only folder, or anything inside .git',
   'The agent changing rules, modes or settings',
@@ -59,13 +59,13 @@ export const ALWAYS_ASKS: readonly string[] = [
 ];
 
 /** Returns the warning on the approval card of an MCP call. The caller appends the server's address or command. */
-export function serverCaution({ name, remote }: { name: string; remote: boolean }): string {
+export function describeMcpCaution({ name, remote }: { name: string; remote: boolean }): string {
   return remote
     ? `Approving sends this out of the sandbox, and Guesthouse cannot undo what it does. It goes to the MCP server "${name}" at`
     : `It goes to the MCP server "${name}", which runs in the sandbox as`;
 }
 
-function networkMeaning(args: Record<string, unknown>): string {
+function describeNetworkGrant(args: Record<string, unknown>): string {
   if ('route' in args)
     return args.access === 'read only'
       ? 'Approving lets this task read as you at this address, with your credential.'
@@ -76,6 +76,6 @@ function networkMeaning(args: Record<string, unknown>): string {
 }
 
 /** Returns the warning on the approval card of a network host. */
-export function networkCaution(action: { arguments: Record<string, unknown> }): string {
-  return `${networkMeaning(action.arguments)} That holds for all its programs, whichever command the sandbox reports here.`;
+export function describeNetworkCaution(action: { arguments: Record<string, unknown> }): string {
+  return `${describeNetworkGrant(action.arguments)} That holds for all its programs, whichever command the sandbox reports here.`;
 }

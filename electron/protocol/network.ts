@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { method, None, OfTask, Text } from './method.ts';
+import { defineMethod, Empty, OfTask, Text } from './define-method.ts';
 import { Id } from './task.ts';
 
 const Port = z.int().min(1).max(65_535);
@@ -41,20 +41,20 @@ export const Route = z.object({
 });
 export type Route = z.infer<typeof Route>;
 
-function authWords(auth: Route['auth']): string {
+function describeAuth(auth: Route['auth']): string {
   if (auth.kind === 'stand-in') return 'secrets of an MCP server';
   if (auth.kind === 'bearer') return 'bearer token';
   return auth.kind === 'basic' ? `password of ${auth.user}` : `${auth.header} header`;
 }
 
 /** Lists a route's authentication and uses, in words for people. */
-export function routeTraits({ auth, readOnly, npm, pip }: Route): string[] {
+export function listRouteTraits({ auth, readOnly, npm, pip }: Route): string[] {
   const traits = [readOnly && 'read-only', npm !== null && `npm ${npm || 'registry'}`, pip !== null && 'pip index'];
-  return [authWords(auth), ...traits.filter((trait) => trait !== false)];
+  return [describeAuth(auth), ...traits.filter((trait) => trait !== false)];
 }
 
 /** The user is shown this before a port is published to their browser. */
-export const OUTSIDE_CAUTION =
+export const PUBLISH_WARNING =
   'Your browser is not isolated. The page comes from the sandbox, and there it can send your files to any site ' +
   'without approval, and make requests to your own computer and network.';
 
@@ -74,17 +74,17 @@ const OfPort = OfTask.extend({ port: Port });
 
 export const networkMethods = {
   /** With `task`, it lists only the routes that hold for that task. */
-  'route/list': method(z.object({ task: Id.optional() }), z.array(Route)),
+  'route/list': defineMethod(z.object({ task: Id.optional() }), z.array(Route)),
   /**
    * Adds a route to the task's project, or without `task` to all. If the upstream has a route there, that one gets the
    * new secret.
    */
-  'route/add': method(RouteChanges.extend({ upstream: Text, secret: Text, task: Id.optional() }), SavedRoute),
+  'route/add': defineMethod(RouteChanges.extend({ upstream: Text, secret: Text, task: Id.optional() }), SavedRoute),
   /**
    * `route` is a name or an id. `task` moves the route to that task's project, or with null to all. A new origin needs
    * the secret again.
    */
-  'route/edit': method(
+  'route/edit': defineMethod(
     RouteChanges.extend({
       route: Text,
       upstream: Text.optional(),
@@ -94,20 +94,20 @@ export const networkMethods = {
     SavedRoute,
   ),
   /** `route` is a name or an id. */
-  'route/remove': method(z.object({ route: Text }), None),
+  'route/remove': defineMethod(z.object({ route: Text }), Empty),
   /** Says in a sentence where a new secret would be stored. */
-  'secret/describe': method(None, z.object({ storage: z.string() })),
+  'secret/describe': defineMethod(Empty, z.object({ storage: z.string() })),
 
   /** Lists the ports that listen in the sandbox. Those that this client has published are listed with their URL. */
-  'preview/list': method(OfTask, z.array(z.object({ port: Port, url: z.string().nullable() }))),
+  'preview/list': defineMethod(OfTask, z.array(z.object({ port: Port, url: z.string().nullable() }))),
   /**
    * Starts an HTTP proxy on loopback that leads only to `localhost:port` in the sandbox. It ends with the connection.
    */
-  'preview/isolate': method(OfPort, z.object({ proxyPort: Port, user: z.string(), password: z.string() })),
+  'preview/isolate': defineMethod(OfPort, z.object({ proxyPort: Port, user: z.string(), password: z.string() })),
   /**
    * Publishes a port to the user's browser, until `preview/withdraw` or the end of the connection. Show PUBLISH_WARNING
    * first.
    */
-  'preview/publish': method(OfPort, z.object({ url: z.string() })),
-  'preview/withdraw': method(OfPort, None),
+  'preview/publish': defineMethod(OfPort, z.object({ url: z.string() })),
+  'preview/withdraw': defineMethod(OfPort, Empty),
 };

@@ -1,12 +1,12 @@
 import * as z from 'zod';
+import { defineMethod, Text } from './define-method.ts';
 import { Effect, RuleScope } from './gate.ts';
-import { method, Text } from './method.ts';
 import { Id } from './task.ts';
 
 export const PermissionKind = z.enum(['host', 'packages', 'route', 'server', 'secret', 'tool', 'command', 'path']);
 export type PermissionKind = z.infer<typeof PermissionKind>;
 
-export const PERMISSION_KINDS: Record<PermissionKind, string> = {
+export const PERMISSION_KIND_LABELS: Record<PermissionKind, string> = {
   host: 'Host',
   packages: 'Package sources',
   route: 'Credential route',
@@ -42,12 +42,12 @@ export type Permission = z.infer<typeof Permission>;
 
 export const permissionMethods = {
   /** With `task`, it lists only the permissions that hold for that task. */
-  'permission/list': method(z.object({ task: Id.optional() }), z.array(Permission)),
+  'permission/list': defineMethod(z.object({ task: Id.optional() }), z.array(Permission)),
   /**
    * The permission has ended when this returns. `remaining` lists the other permissions that still allow the same
    * thing.
    */
-  'permission/revoke': method(
+  'permission/revoke': defineMethod(
     z.object({ id: Text }),
     z.object({ revoked: Permission, remaining: z.array(Permission) }),
   ),

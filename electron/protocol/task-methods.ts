@@ -1,7 +1,7 @@
 import * as z from 'zod';
+import { defineMethod, Empty, OfTask, Text } from './define-method.ts';
 import { Action } from './gate.ts';
 import { LIMITS } from './limits.ts';
-import { method, None, OfTask, Text } from './method.ts';
 import { ServerChoice } from './models.ts';
 import { Mode } from './modes.ts';
 import { Id, Isolation, Message, Problem, Task, TaskState, TurnOutcome } from './task.ts';
@@ -10,7 +10,7 @@ const NewFolders = z.array(z.object({ path: Text, readOnly: z.boolean().optional
 
 /** These methods create tasks, and start and end their turns. */
 export const taskMethods = {
-  'task/create': method(
+  'task/create': defineMethod(
     z.object({
       folders: NewFolders,
       mode: Mode.optional(),
@@ -25,19 +25,22 @@ export const taskMethods = {
    * Hints that the user is typing a message for a task, or for a new task with these folders. The engine starts the
    * sandbox early, and returns when it is ready or has failed.
    */
-  'task/warm': method(z.union([OfTask, z.object({ folders: NewFolders, isolation: Isolation.optional() })]), None),
-  'task/list': method(None, z.array(Task)),
-  'task/read': method(
+  'task/warm': defineMethod(
+    z.union([OfTask, z.object({ folders: NewFolders, isolation: Isolation.optional() })]),
+    Empty,
+  ),
+  'task/list': defineMethod(Empty, z.array(Task)),
+  'task/read': defineMethod(
     OfTask,
     z.object({ seq: z.number(), task: Task, messages: z.array(Message), actions: z.array(Action) }),
   ),
   /** This is the only way to move a task to another model server. */
-  'task/configure': method(
+  'task/configure': defineMethod(
     OfTask.extend({ mode: Mode.optional(), model: Text.optional(), ...ServerChoice.shape }),
     Task,
   ),
   /** Starts a turn, or queues the prompt during one. Returns at once. */
-  'task/send': method(
+  'task/send': defineMethod(
     OfTask.extend({
       prompt: z.string().max(LIMITS.prompt),
       attachments: z.array(Id).max(LIMITS.attachmentsPerMessage).optional(),
@@ -45,16 +48,16 @@ export const taskMethods = {
     Task,
   ),
   /** Resumes a paused turn and its subagents, and restarts the count against its limits. Returns at once. */
-  'task/continue': method(OfTask, Task),
+  'task/continue': defineMethod(OfTask, Task),
   /** `settled` waits until the task is not `running`, and `ended` waits until the turn is over. */
-  'task/wait': method(
+  'task/wait': defineMethod(
     OfTask.extend({ until: z.enum(['settled', 'ended']) }),
     z.object({ state: TaskState, outcome: TurnOutcome.nullable(), reply: z.string(), error: Problem.nullable() }),
   ),
-  'task/stop': method(OfTask, Task),
+  'task/stop': defineMethod(OfTask, Task),
   /**
    * Moves the task to the trash. If it has work that is nowhere else, this fails with `changes_would_be_lost` unless
    * `yes` is set.
    */
-  'task/remove': method(OfTask.extend({ yes: z.boolean().optional() }), None),
+  'task/remove': defineMethod(OfTask.extend({ yes: z.boolean().optional() }), Empty),
 };

@@ -1,6 +1,6 @@
 import * as z from 'zod';
+import { Job, Terminal } from './jobs-and-terminals.ts';
 import { Mode } from './modes.ts';
-import { Job, Terminal } from './running.ts';
 import { ModelUse } from './usage.ts';
 
 export const Id = z.string().min(1).max(64);
@@ -72,7 +72,7 @@ export const Task = z.object({
 export type Task = z.infer<typeof Task>;
 
 /** Says in a word or two why a task is paused, for use in a list. */
-export function causeOfPause({ error }: Pick<Task, 'error'>): string {
+export function describePauseCause({ error }: Pick<Task, 'error'>): string {
   return error?.code.replaceAll('_', ' ') ?? '';
 }
 

@@ -14,7 +14,7 @@ export type LimitName = keyof TurnLimits;
  * million.
  */
 export const DEFAULT_LIMITS = { steps: 1000, tokens: 20_000_000 } as const;
-export const CACHED_SHARE = 0.1;
+export const CACHED_TOKEN_WEIGHT = 0.1;
 
 /** `defaults` names the limits that the user has not set, if there are any. */
 export const LimitsInForce = TurnLimits.extend({ defaults: z.array(TurnLimits.keyof()).optional() });
@@ -26,7 +26,7 @@ const LimitChoice = z.union([Limit, z.literal('default')]);
 export const LimitChoices = z.object({ steps: LimitChoice, tokens: LimitChoice });
 export type LimitChoices = z.infer<typeof LimitChoices>;
 
-export function choicesOf(limits: LimitsInForce): LimitChoices {
+export function toLimitChoices(limits: LimitsInForce): LimitChoices {
   const choice = (name: LimitName): LimitChoices[LimitName] =>
     limits.defaults?.includes(name) ? 'default' : limits[name];
   return { steps: choice('steps'), tokens: choice('tokens') };
@@ -65,7 +65,7 @@ export const TaskServer = z.object({
 });
 export type TaskServer = z.infer<typeof TaskServer>;
 
-export function serverLabel({ name, url }: Pick<TaskServer, 'name' | 'url'>): string {
+export function formatServerLabel({ name, url }: Pick<TaskServer, 'name' | 'url'>): string {
   return name ? `${name} (${url})` : url;
 }
 
@@ -79,10 +79,10 @@ export const ModelUse = z.object({
 });
 export type ModelUse = z.infer<typeof ModelUse>;
 
-export function shortCount(tokens: number): string {
+export function formatTokenCount(tokens: number): string {
   return tokens.toLocaleString('en', { notation: 'compact', maximumSignificantDigits: 3 });
 }
 
-export function percentFull({ used, size }: NonNullable<Usage['context']>): number {
+export function getContextPercent({ used, size }: NonNullable<Usage['context']>): number {
   return Math.min(100, Math.round((100 * used) / size));
 }

@@ -1,5 +1,5 @@
 import { app, type BrowserWindow, Notification, nativeTheme } from 'electron';
-import { type News, THEMES, type Theme } from '../protocol/commands.ts';
+import { type DesktopNotice, THEMES, type Theme } from '../protocol/desktop/app-commands.ts';
 import { CHANNELS } from './channels.ts';
 import { handleIpc } from './ipc.ts';
 import { bringForward } from './window.ts';
@@ -17,7 +17,7 @@ export function installDesktopIntegration(window: BrowserWindow): void {
   /** Open notifications, by task. Without a reference, a notification is garbage-collected and ignores clicks. */
   const shown = new Map<string, Notification>();
 
-  function notify({ task, title, body }: News): void {
+  function notify({ task, title, body }: DesktopNotice): void {
     shown.get(task)?.close();
     const notification = new Notification({ title: toNotificationText(title), body: toNotificationText(body) });
     notification.on('click', () => {
@@ -39,7 +39,7 @@ export function installDesktopIntegration(window: BrowserWindow): void {
     if (!news || window.isFocused()) return;
     // Windows and most Linux desktops have no badge, so the window flashes instead.
     if (waiting && process.platform !== 'darwin') window.flashFrame(true);
-    notify(news as News);
+    notify(news as DesktopNotice);
   });
 
   handleIpc(window, CHANNELS.setTheme, (theme) => {

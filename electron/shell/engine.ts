@@ -1,9 +1,9 @@
-import { findEngine } from '../client/engine.ts';
+import { connectIfRunning } from '../client/engine.ts';
 import { openSession, type Session } from '../client/session.ts';
 
 /** Opens a connection for the shell itself, separate from the page's. Returns null if no engine is running. */
 export async function connectToRunningEngine(): Promise<Session | null> {
-  const socket = await findEngine();
+  const socket = await connectIfRunning();
   return socket && openSession(socket, 'app');
 }
 

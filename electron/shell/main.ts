@@ -1,8 +1,8 @@
 import { mkdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { app, type BrowserWindow, dialog } from 'electron';
-import { dataFolder } from '../client/places.ts';
-import { messageOf } from '../protocol/failure.ts';
+import { getDataFolder } from '../client/app-folders.ts';
+import { getErrorMessage } from '../protocol/failure.ts';
 import { APP_ID } from './app-id.ts';
 import { CHANNELS } from './channels.ts';
 import { installDesktopIntegration } from './desktop.ts';
@@ -30,12 +30,12 @@ const ENGINE_ROOT = APP_ROOT.endsWith('.asar') ? join(dirname(APP_ROOT), 'guesth
  * so putting the profile inside the data folder allows one app per data folder.
  */
 function claimDataFolder(): boolean {
-  const profile = join(dataFolder(), 'window');
+  const profile = join(getDataFolder(), 'window');
   try {
     mkdirSync(profile, { recursive: true, mode: 0o700 });
   } catch (error) {
     throw new Error(
-      `The data folder cannot be used: ${messageOf(error)}. Set GUESTHOUSE_HOME to a folder that you can write to.`,
+      `The data folder cannot be used: ${getErrorMessage(error)}. Set GUESTHOUSE_HOME to a folder that you can write to.`,
     );
   }
   app.setPath('userData', profile);
@@ -82,6 +82,6 @@ async function start(): Promise<void> {
 }
 
 start().catch((error: unknown) => {
-  dialog.showErrorBox('Guesthouse could not start', messageOf(error));
+  dialog.showErrorBox('Guesthouse could not start', getErrorMessage(error));
   app.exit(1);
 });

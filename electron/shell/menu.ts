@@ -1,12 +1,12 @@
 import { type BrowserWindow, Menu, type MenuItemConstructorOptions, shell } from 'electron';
-import { dataFolder } from '../client/places.ts';
-import { ALL_COMMANDS, type CommandTerms } from '../protocol/commands.ts';
+import { getDataFolder } from '../client/app-folders.ts';
+import { APP_COMMAND_ENTRIES, type AppCommand } from '../protocol/desktop/app-commands.ts';
 import { CHANNELS } from './channels.ts';
 
 export function installMenu(window: BrowserWindow): void {
   // The menu only displays the shortcuts. The page handles them, since it knows when a key is meant for the terminal.
-  const getMenuItems = (wanted: CommandTerms['menu']): MenuItemConstructorOptions[] =>
-    ALL_COMMANDS.filter(([, { menu }]) => menu === wanted).map(([id, { label, keys }]) => ({
+  const getMenuItems = (wanted: AppCommand['menu']): MenuItemConstructorOptions[] =>
+    APP_COMMAND_ENTRIES.filter(([, { menu }]) => menu === wanted).map(([id, { label, keys }]) => ({
       ...{ id, label, accelerator: keys, registerAccelerator: false },
       click: () => window.webContents.send(CHANNELS.command, id),
     }));
@@ -42,7 +42,7 @@ export function installMenu(window: BrowserWindow): void {
       {
         role: 'help',
         submenu: [
-          { label: 'Open the Data Folder', click: () => void shell.openPath(dataFolder()) },
+          { label: 'Open the Data Folder', click: () => void shell.openPath(getDataFolder()) },
           { role: 'toggleDevTools' },
         ],
       },

@@ -1,5 +1,5 @@
 import { contextBridge, ipcRenderer, webUtils } from 'electron';
-import type { Bridge } from '../protocol/bridge.ts';
+import type { ShellBridge } from '../protocol/desktop/bridge.ts';
 import { CHANNELS } from './channels.ts';
 
 interface EngineConnection {
@@ -17,16 +17,17 @@ ipcRenderer.on(CHANNELS.closed, (_event, id: number) => {
   if (connection?.id === id) connection.onClose();
 });
 
-const bridge: Bridge = {
+const bridge: ShellBridge = {
   desktop: {
     listen(onCommand, onTask) {
       ipcRenderer.on(CHANNELS.command, (_event, name) => onCommand(name));
       ipcRenderer.on(CHANNELS.showTask, (_event, task) => onTask(task));
     },
-    attend: (waiting, news) => void ipcRenderer.invoke(CHANNELS.attend, waiting, news),
+    notifyUser: (waiting, news) => void ipcRenderer.invoke(CHANNELS.attend, waiting, news),
     setTheme: (theme) => void ipcRenderer.invoke(CHANNELS.setTheme, theme),
     // Before version 29, Electron has no webUtils and puts the path on the file.
-    pathOf: (file) => (webUtils ? webUtils.getPathForFile(file as File) : ((file as { path?: string }).path ?? '')),
+    getDroppedPath: (file) =>
+      webUtils ? webUtils.getPathForFile(file as File) : ((file as { path?: string }).path ?? ''),
   },
   connect(onMessage, onClose) {
     // The id is random because a counter would restart, and repeat ids, when the page reloads.

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { app, BrowserWindow, type Session, session, type WebContents } from 'electron';
-import { messageOf } from '../protocol/failure.ts';
+import { getErrorMessage } from '../protocol/failure.ts';
 import type { Result } from '../protocol/methods.ts';
 import { requireRunningEngine } from './engine.ts';
 import { bringForward } from './window.ts';
@@ -142,6 +142,6 @@ export async function openPreview(task: unknown, port: unknown): Promise<string 
     return null;
   } catch (error) {
     if (!windows.get(key)) windows.delete(key);
-    return messageOf(error);
+    return getErrorMessage(error);
   }
 }

@@ -1,6 +1,6 @@
 import { shell } from 'electron';
-import { messageOf } from '../protocol/failure.ts';
-import { webAddress } from '../protocol/links.ts';
+import { getErrorMessage } from '../protocol/failure.ts';
+import { parseWebAddress } from '../protocol/text/links.ts';
 import { requireRunningEngine } from './engine.ts';
 
 /**
@@ -11,11 +11,11 @@ export async function openPullRequest(task: unknown, folder: unknown): Promise<s
   try {
     const engine = await requireRunningEngine();
     const { repositories } = await engine.peer.call('changes/list', { task: String(task) }).finally(engine.close);
-    const url = webAddress(repositories.find((each) => each.folder === folder)?.branch?.pushed?.url ?? '');
+    const url = parseWebAddress(repositories.find((each) => each.folder === folder)?.branch?.pushed?.url ?? '');
     if (!url) return 'No page for a pull request is known for this branch.';
     await shell.openExternal(url.href);
     return null;
   } catch (error) {
-    return messageOf(error);
+    return getErrorMessage(error);
   }
 }

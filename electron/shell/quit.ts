@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { app, type BrowserWindow, dialog } from 'electron';
 import type { Session } from '../client/session.ts';
-import { hasWorkRunning } from '../protocol/running.ts';
+import { hasWorkRunning } from '../protocol/jobs-and-terminals.ts';
 import { connectToRunningEngine } from './engine.ts';
 import type { EngineRelay } from './relay.ts';
 

@@ -1,10 +1,10 @@
 import type { Socket } from 'node:net';
 import type { WebContents } from 'electron';
-import { reachEngine } from '../client/engine.ts';
-import { greeting, readLines } from '../client/session.ts';
-import { Failure, messageOf } from '../protocol/failure.ts';
+import { connectOrStartEngine } from '../client/engine.ts';
+import { createHello, readLines } from '../client/session.ts';
+import { Peer } from '../protocol/connection/peer.ts';
+import { Failure, getErrorMessage } from '../protocol/failure.ts';
 import { LIMITS } from '../protocol/limits.ts';
-import { Peer } from '../protocol/peer.ts';
 import { CHANNELS } from './channels.ts';
 
 const QUITTING = 'Guesthouse is quitting.';
@@ -42,7 +42,7 @@ export class EngineRelay {
       return null;
     } catch (error) {
       this.#lacksDatabase = error instanceof Failure && ['database_missing', 'database_damaged'].includes(error.code);
-      return messageOf(error);
+      return getErrorMessage(error);
     }
   }
 
@@ -65,13 +65,13 @@ export class EngineRelay {
    * The shell sends `client/hello` itself, because it holds API keys from the environment that the page must not see.
    */
   async #open(id: number): Promise<Socket> {
-    const socket = await reachEngine(this.#appRoot);
+    const socket = await connectOrStartEngine(this.#appRoot);
     const helloPeer = new Peer((message) => socket.write(`${message}\n`));
     let greeted = false;
     readLines(socket, (line) => (greeted ? this.#sendToPage(CHANNELS.message, id, line) : helloPeer.receive(line)));
     socket.once('close', () => (greeted ? this.#sendToPage(CHANNELS.closed, id) : helloPeer.close()));
     try {
-      await helloPeer.call('client/hello', greeting('app'));
+      await helloPeer.call('client/hello', createHello('app'));
     } catch (error) {
       socket.destroy();
       throw error;

@@ -2,10 +2,10 @@ import { existsSync } from 'node:fs';
 import { chmod, mkdir, mkdtemp, readFile, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { app, type BrowserWindow, dialog, shell } from 'electron';
-import { dataFolder } from '../client/places.ts';
-import { saveResult } from '../client/save.ts';
-import { type Delivery, openableType } from '../protocol/bridge.ts';
-import { messageOf } from '../protocol/failure.ts';
+import { getDataFolder } from '../client/app-folders.ts';
+import { saveChangedFile } from '../client/save-file.ts';
+import { findOpenableExtension, type SaveOutcome } from '../protocol/desktop/bridge.ts';
+import { getErrorMessage } from '../protocol/failure.ts';
 import { requireRunningEngine } from './engine.ts';
 import { findUnsafeContent, sanitizeFileName, toSafeDocumentName } from './safe-documents.ts';
 
@@ -13,7 +13,7 @@ import { findUnsafeContent, sanitizeFileName, toSafeDocumentName } from './safe-
 const MAX_OPENED_BYTES = 256 * 1024 * 1024;
 
 function openedFolder(): string {
-  return join(dataFolder(), 'opened');
+  return join(getDataFolder(), 'opened');
 }
 
 function requireString(value: unknown): string {
@@ -27,7 +27,7 @@ function notOpenedError(why: string): Error {
 
 async function writeResult(task: string, name: string, path: string): Promise<void> {
   const engine = await requireRunningEngine();
-  await saveResult(engine.peer, task, name, path).finally(engine.close);
+  await saveChangedFile(engine.peer, task, name, path).finally(engine.close);
 }
 
 /**
@@ -37,7 +37,7 @@ export async function clearOpenedResults(): Promise<void> {
   await rm(openedFolder(), { recursive: true, force: true }).catch(() => {});
 }
 
-export async function saveResultAs(window: BrowserWindow, task: unknown, name: unknown): Promise<Delivery | null> {
+export async function saveResultAs(window: BrowserWindow, task: unknown, name: unknown): Promise<SaveOutcome | null> {
   try {
     const { canceled, filePath: path } = await dialog.showSaveDialog(window, {
       title: 'Save a copy under a new name',
@@ -52,14 +52,14 @@ export async function saveResultAs(window: BrowserWindow, task: unknown, name: u
     await writeResult(requireString(task), requireString(name), path);
     return { path };
   } catch (error) {
-    return { problem: messageOf(error) };
+    return { problem: getErrorMessage(error) };
   }
 }
 
-export async function openResult(task: unknown, name: unknown): Promise<Delivery> {
+export async function openResult(task: unknown, name: unknown): Promise<SaveOutcome> {
   let folder: string | undefined;
   try {
-    const type = openableType(requireString(name));
+    const type = findOpenableExtension(requireString(name));
     if (!type) throw notOpenedError('only documents and pictures are, since other types can run code');
     await mkdir(openedFolder(), { recursive: true, mode: 0o700 });
     folder = await mkdtemp(join(openedFolder(), 'result-'));
@@ -75,6 +75,6 @@ export async function openResult(task: unknown, name: unknown): Promise<Delivery
     return { path };
   } catch (error) {
     if (folder) await rm(folder, { recursive: true, force: true }).catch(() => {});
-    return { problem: messageOf(error) };
+    return { problem: getErrorMessage(error) };
   }
 }

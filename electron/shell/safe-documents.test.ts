@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest';
-import { openableType } from '../protocol/bridge.ts';
+import { findOpenableExtension } from '../protocol/desktop/bridge.ts';
 import { findUnsafeContent, sanitizeFileName, toSafeDocumentName } from './safe-documents.ts';
 
 test('only the last extension decides whether a result may be opened', () => {
-  expect(['a/Report.PDF', 'run.sh.txt'].map(openableType)).toEqual(['pdf', 'txt']);
+  expect(['a/Report.PDF', 'run.sh.txt'].map(findOpenableExtension)).toEqual(['pdf', 'txt']);
   const others = ['a.pdf.exe', 'a.html', 'a.svg', 'a.xlsm', 'a.pdf ', 'a.pdf.', 'a.pdf/b', 'pdf'];
-  expect(others.filter(openableType)).toEqual([]);
+  expect(others.filter(findOpenableExtension)).toEqual([]);
 });
 
 test.each([

@@ -1,10 +1,10 @@
-import type { Openable } from '../protocol/bridge.ts';
+import type { OpenableExtension } from '../protocol/desktop/bridge.ts';
 
 const MAX_STEM_LENGTH = 50;
 const ZIP_SIGNATURE = 'PK\x03\x04';
 
 /** The bytes that each file type starts with. Text formats have no signature. */
-const FILE_SIGNATURES: Record<Openable, string | null> = {
+const FILE_SIGNATURES: Record<OpenableExtension, string | null> = {
   pdf: '%PDF-',
   png: '\x89PNG',
   jpg: '\xff\xd8\xff',
@@ -35,7 +35,7 @@ export function sanitizeFileName(name: string): string {
 }
 
 /** Returns a safe file name whose only extension is `type`. */
-export function toSafeDocumentName(name: string, type: Openable): string {
+export function toSafeDocumentName(name: string, type: OpenableExtension): string {
   const stem = sanitizeFileName(name)
     .slice(0, -type.length - 1)
     .replaceAll('.', '_');
@@ -47,7 +47,7 @@ export function toSafeDocumentName(name: string, type: Openable): string {
  * desktops choose the program by a file's contents. The check catches disguised files and ordinary macros; it cannot
  * vouch for the program that opens the file.
  */
-export function findUnsafeContent(bytes: Buffer, type: Openable): string | null {
+export function findUnsafeContent(bytes: Buffer, type: OpenableExtension): string | null {
   const signature = FILE_SIGNATURES[type];
   const start = bytes.subarray(0, SNIFFED_BYTES);
   if (signature === null) {

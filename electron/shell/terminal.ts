@@ -1,15 +1,15 @@
 import { type BrowserWindow, clipboard, dialog, Menu, shell } from 'electron';
-import type { TerminalChoice } from '../protocol/bridge.ts';
-import { linkQuestion, webAddress } from '../protocol/links.ts';
+import type { TerminalMenuChoice } from '../protocol/desktop/bridge.ts';
+import { describeLinkPrompt, parseWebAddress } from '../protocol/text/links.ts';
 
 /** Some systems report that a menu has closed before they report the click that closed it. */
 const LATE_CLICK_MS = 1000;
 
 /** Opens a link in the browser once the user confirms. The shell asks, so that the page cannot open a URL by itself. */
 export async function openLink(window: BrowserWindow, address: unknown): Promise<void> {
-  const url = typeof address === 'string' ? webAddress(address) : null;
+  const url = typeof address === 'string' ? parseWebAddress(address) : null;
   if (!url) throw new Error('Only an http or https address can be opened.');
-  const { title, caution } = linkQuestion(url);
+  const { title, caution } = describeLinkPrompt(url);
   const { response } = await dialog.showMessageBox(window, {
     type: 'question',
     message: title,
@@ -24,7 +24,7 @@ export async function openLink(window: BrowserWindow, address: unknown): Promise
 /**
  * Shows the terminal's context menu. It is a native menu, so that only a real click gives the clipboard to the page.
  */
-export function showTerminalMenu(window: BrowserWindow, selection: unknown): Promise<TerminalChoice | null> {
+export function showTerminalMenu(window: BrowserWindow, selection: unknown): Promise<TerminalMenuChoice | null> {
   if (typeof selection !== 'string') throw new Error('A selection is text.');
   const keys = (letter: string): { accelerator: string; registerAccelerator: boolean } => ({
     accelerator: `${process.platform === 'darwin' ? 'Command' : 'Control+Shift'}+${letter}`,

@@ -1,6 +1,6 @@
 import './actions.css';
 import type { ReactElement } from 'react';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { CodeBox } from '../ui/CodeBox.tsx';
 
 /** Lists every key with its complete value. Strings are shown as they are, without JSON escapes. */
@@ -9,10 +9,10 @@ export function KeyValueList({ values }: { values: Record<string, unknown> }): R
     <dl className="fields">
       {Object.entries(values).map(([key, value]) => (
         <div key={key}>
-          <dt className="exact">{visibleLine(key)}</dt>
+          <dt className="exact">{escapeLine(key)}</dt>
           <dd>
             <CodeBox
-              label={visibleLine(key)}
+              label={escapeLine(key)}
               text={typeof value === 'string' ? value : JSON.stringify(value, null, 2)}
             />
           </dd>

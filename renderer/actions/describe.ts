@@ -19,8 +19,8 @@ import {
 } from 'lucide-react';
 import { ApplyArguments } from '../../electron/protocol/changes.ts';
 import type { Action, ActionState } from '../../electron/protocol/gate.ts';
-import { planOf } from '../../electron/protocol/talk.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { parsePlan } from '../../electron/protocol/plans-and-questions.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { plural } from '../ui/format.ts';
 
 export const ACTION_STATES: Record<ActionState, { words: string; tone: string; explanation?: string }> = {
@@ -98,11 +98,11 @@ export function getActionLabels(action: Action): ActionLabels {
       mainArgument: 'command',
     };
   if (action.server) {
-    const verb = `${action.server.name}: ${visibleLine(action.server.tool)}`;
+    const verb = `${action.server.name}: ${escapeLine(action.server.tool)}`;
     const mainArgument = Object.keys(action.arguments).find((key) => typeof action.arguments[key] === 'string');
     return { icon: Plug, verb, request: `Use ${verb}`, mainArgument };
   }
-  const name = visibleLine(action.tool);
+  const name = escapeLine(action.tool);
   return TOOL_LABELS.get(action.tool) ?? { icon: Wrench, verb: name, request: `Use ${name}` };
 }
 
@@ -112,7 +112,8 @@ const MAX_SUMMARY_LENGTH = 200;
 export function summariseAction(action: Action): string {
   const { mainArgument } = getActionLabels(action);
   const value =
-    planOf(action)?.find(({ status }) => status === 'active')?.text ?? (mainArgument && action.arguments[mainArgument]);
+    parsePlan(action)?.find(({ status }) => status === 'active')?.text ??
+    (mainArgument && action.arguments[mainArgument]);
   if (typeof value !== 'string') return '';
   const line = value.slice(0, MAX_SUMMARY_LENGTH).split('\n', 1)[0] ?? '';
   return line.length < value.length ? `${line} …` : line;

@@ -1,7 +1,7 @@
 import { ChevronRight, MessageSquare } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import { flushSync } from 'react-dom';
-import { ALL_COMMANDS } from '../../electron/protocol/commands.ts';
+import { APP_COMMAND_ENTRIES } from '../../electron/protocol/desktop/app-commands.ts';
 import { useOverview } from '../engine/store.ts';
 import { SETTINGS_SECTIONS } from '../settings/sections.ts';
 import { Dialog } from '../ui/Dialog.tsx';
@@ -24,7 +24,7 @@ export function CommandPalette(): ReactElement {
   const tasks = useOverview((overview) => overview.tasks);
   const [text, setText] = useState('');
   const entries: Entry[] = [
-    ...ALL_COMMANDS.filter(
+    ...APP_COMMAND_ENTRIES.filter(
       ([name, { menu }]) => !['palette', 'rules'].includes(name) && (menu !== 'Task' || currentTask()),
     ).map(([key, { label, keys }]) => ({ key, label, detail: formatShortcut(keys ?? ''), run: () => runCommand(key) })),
     ...Object.entries(SETTINGS_SECTIONS).map(([key, label]) => ({

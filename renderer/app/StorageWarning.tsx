@@ -1,6 +1,6 @@
 import { TriangleAlert } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
-import { visible } from '../../electron/protocol/visible.ts';
+import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
@@ -22,7 +22,7 @@ export function StorageWarning(): ReactElement | null {
     <div className="offline row" role="alert">
       <TriangleAlert className="warn" />
       <p className="grow">
-        {visible(warning)} {attempt.error && <strong>{visible(attempt.error)}</strong>}
+        {escapeHidden(warning)} {attempt.error && <strong>{escapeHidden(attempt.error)}</strong>}
       </p>
       <Button disabled={attempt.busy} onClick={() => attempt.run(dismiss)}>
         Dismiss

@@ -1,8 +1,8 @@
 import { X } from 'lucide-react';
 import { type ReactElement, useEffect } from 'react';
 import { create } from 'zustand';
-import { messageOf } from '../../electron/protocol/failure.ts';
-import { visible } from '../../electron/protocol/visible.ts';
+import { getErrorMessage } from '../../electron/protocol/failure.ts';
+import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
 import { Button } from '../ui/Button.tsx';
 import { useView } from './view.ts';
 
@@ -24,7 +24,7 @@ export function toast(text: string | null, action?: ToastAction): void {
 
 /** Shows a toast if `request` fails. Use it where there is no control beside which to show the error. */
 export function toastOnFailure(request: Promise<unknown>): void {
-  request.catch((error: unknown) => toast(messageOf(error)));
+  request.catch((error: unknown) => toast(getErrorMessage(error)));
 }
 
 function runAction(action: ToastAction): void {
@@ -41,7 +41,7 @@ export function Toast(): ReactElement | null {
   if (!text) return null;
   return (
     <div className="toast row" role="alert">
-      <p className="grow">{visible(text)}</p>
+      <p className="grow">{escapeHidden(text)}</p>
       {action && (
         <Button singleClick onClick={() => runAction(action)}>
           {action.label}

@@ -1,8 +1,12 @@
 import { flushSync } from 'react-dom';
 import { create } from 'zustand';
-import { ALL_COMMANDS, COMMANDS, type CommandName } from '../../electron/protocol/commands.ts';
-import { exportMarkdown } from '../../electron/protocol/export.ts';
+import {
+  APP_COMMAND_ENTRIES,
+  APP_COMMANDS,
+  type AppCommandName,
+} from '../../electron/protocol/desktop/app-commands.ts';
 import type { Task } from '../../electron/protocol/task.ts';
+import { exportMarkdown } from '../../electron/protocol/text/chat-export.ts';
 import { leaveFullWindow, showReview } from '../changes/showReview.ts';
 import { call } from '../engine/connection.ts';
 import { useEngine } from '../engine/store.ts';
@@ -50,9 +54,11 @@ async function exportTask(task: Task): Promise<void> {
   download(`${name || 'task'}.md`, new Blob([markdown]));
 }
 
-type TaskCommand = { [N in CommandName]: (typeof COMMANDS)[N]['menu'] extends 'Task' ? N : never }[CommandName];
+type TaskCommand = {
+  [N in AppCommandName]: (typeof APP_COMMANDS)[N]['menu'] extends 'Task' ? N : never;
+}[AppCommandName];
 
-const GLOBAL_COMMANDS: Record<Exclude<CommandName, TaskCommand>, () => void> = {
+const GLOBAL_COMMANDS: Record<Exclude<AppCommandName, TaskCommand>, () => void> = {
   newTask: () => {
     releaseTerminalFocus();
     showTask(null);
@@ -87,11 +93,11 @@ const TASK_COMMANDS: Record<TaskCommand, (task: Task) => unknown> = {
   remove: () => useCommandDialog.setState({ dialog: 'remove' }),
 };
 
-function isTaskCommand(name: CommandName): name is TaskCommand {
-  return COMMANDS[name].menu === 'Task';
+function isTaskCommand(name: AppCommandName): name is TaskCommand {
+  return APP_COMMANDS[name].menu === 'Task';
 }
 
-export function runCommand(name: CommandName): void {
+export function runCommand(name: AppCommandName): void {
   const task = currentTask();
   if (!isTaskCommand(name)) GLOBAL_COMMANDS[name]();
   else if (!task) toast('Open a task first.');
@@ -104,7 +110,7 @@ export function formatShortcut(keys: string): string {
   return keys.replace('CmdOrCtrl+', '⌘').replace('Ctrl+', '⌃').replace('Shift+', '⇧');
 }
 
-function findCommandForKey(event: KeyboardEvent): CommandName | undefined {
+function findCommandForKey(event: KeyboardEvent): AppCommandName | undefined {
   const modifiers = `${event.metaKey ? 'Cmd+' : ''}${event.ctrlKey ? 'Ctrl+' : ''}${event.shiftKey ? 'Shift+' : ''}`;
   // On a keyboard layout without Latin letters, a key is identified by its position.
   const key = /^[ -~]$/.test(event.key)
@@ -113,11 +119,11 @@ function findCommandForKey(event: KeyboardEvent): CommandName | undefined {
   const forPlatform = (keys: string): string => keys.replace('CmdOrCtrl', IS_MAC ? 'Cmd' : 'Ctrl');
   return event.altKey
     ? undefined
-    : ALL_COMMANDS.find(([, { keys }]) => keys && forPlatform(keys) === modifiers + key)?.[0];
+    : APP_COMMAND_ENTRIES.find(([, { keys }]) => keys && forPlatform(keys) === modifiers + key)?.[0];
 }
 
 export function listenForCommands(): void {
-  const run = (name: CommandName): void => {
+  const run = (name: AppCommandName): void => {
     if (!document.querySelector('dialog[open]')) runCommand(name);
   };
   bridge?.desktop.listen(run, showTask);

@@ -15,7 +15,7 @@ export function handleDrop({ files, folders }: DroppedItems): void {
   showTask(task);
   if (files.length > 0) attachFiles(task ?? NEW_TASK_KEY, files);
   if (folders.length === 0) return;
-  const paths = folders.map((folder) => bridge?.desktop.pathOf(folder) ?? '');
+  const paths = folders.map((folder) => bridge?.desktop.getDroppedPath(folder) ?? '');
   if (paths.includes('')) toast('This window is not told where a dropped folder is. Use the button that chooses one.');
   else if (!task) paths.forEach(addNewFolder);
   else if (paths.length > 1) toast('Drop one folder at a time onto a task that has begun.');

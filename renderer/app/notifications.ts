@@ -1,10 +1,10 @@
-import type { News } from '../../electron/protocol/commands.ts';
+import type { DesktopNotice } from '../../electron/protocol/desktop/app-commands.ts';
 import { useEngine } from '../engine/store.ts';
 import { bridge } from '../engine/transport.ts';
 import { findNotification } from './findNotification.ts';
 import { showTask } from './view.ts';
 
-function notifyInBrowser({ task, title, body }: News): void {
+function notifyInBrowser({ task, title, body }: DesktopNotice): void {
   if (document.hasFocus() || window.Notification?.permission !== 'granted') return;
   new Notification(title, { body, tag: task }).onclick = () => {
     window.focus();
@@ -19,7 +19,7 @@ export function startNotifications(): void {
     const waiting = after.approvals.length;
     const news = before && findNotification(before, after);
     document.title = waiting > 0 ? `(${waiting}) Guesthouse` : 'Guesthouse';
-    if (bridge) bridge.desktop.attend(waiting, news);
+    if (bridge) bridge.desktop.notifyUser(waiting, news);
     else if (news) notifyInBrowser(news);
   });
 }

@@ -1,6 +1,6 @@
 import { create } from 'zustand';
 import { createJSONStorage, persist } from 'zustand/middleware';
-import type { Theme } from '../../electron/protocol/commands.ts';
+import type { Theme } from '../../electron/protocol/desktop/app-commands.ts';
 import { DEFAULT_MODE, type Mode } from '../../electron/protocol/modes.ts';
 import type { Folder, Isolation } from '../../electron/protocol/task.ts';
 

@@ -1,8 +1,8 @@
 import { type ReactElement, useRef, useState } from 'react';
 import type { Action } from '../../electron/protocol/gate.ts';
 import { LIMITS } from '../../electron/protocol/limits.ts';
-import type { Question } from '../../electron/protocol/talk.ts';
-import { visibleProse } from '../../electron/protocol/visible.ts';
+import type { Question } from '../../electron/protocol/plans-and-questions.ts';
+import { escapeProse } from '../../electron/protocol/text/hidden-characters.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
@@ -18,10 +18,10 @@ export function AnswerForm({ action, question }: { action: Action; question: Que
   const answer = (reason: string) => (): void => run(() => decideApproval(action, { decision: 'approve', reason }));
   return (
     <>
-      <p className="as-typed">{visibleProse(question.question)}</p>
+      <p className="as-typed">{escapeProse(question.question)}</p>
       {[...new Set(question.options)].map((option) => (
         <Button key={option} className="option" singleClick disabled={disabled} onClick={answer(option)}>
-          {visibleProse(option)}
+          {escapeProse(option)}
         </Button>
       ))}
       <textarea

@@ -2,10 +2,10 @@ import { Bot } from 'lucide-react';
 import type { ReactElement } from 'react';
 import type { Action } from '../../electron/protocol/gate.ts';
 import { hasFullAccess } from '../../electron/protocol/isolation.ts';
-import { networkCaution, serverCaution } from '../../electron/protocol/modes.ts';
-import { questionOf } from '../../electron/protocol/talk.ts';
+import { describeMcpCaution, describeNetworkCaution } from '../../electron/protocol/modes.ts';
+import { parseQuestion } from '../../electron/protocol/plans-and-questions.ts';
 import { MAIN_AGENT } from '../../electron/protocol/task.ts';
-import { visible, visibleLine } from '../../electron/protocol/visible.ts';
+import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { ActionArguments } from '../actions/ActionArguments.tsx';
 import { getActionLabels, getApplyChanges } from '../actions/describe.ts';
 import { showTask } from '../app/view.ts';
@@ -21,7 +21,7 @@ import { DecisionButtons } from './DecisionButtons.tsx';
 const SHORT_FINGERPRINT = 8;
 
 function VerdictReason({ action }: { action: Action }): ReactElement | null {
-  const reason = visible(action.verdict.reason);
+  const reason = escapeHidden(action.verdict.reason);
   if (action.verdict.source === 'always') return <Callout tone="warn">{reason}</Callout>;
   // It is normal for changes to wait for a review, so that verdict needs no explanation.
   if (action.kind === 'apply' && action.verdict.source === 'mode') return null;
@@ -32,10 +32,10 @@ function RequestDetails({ action }: { action: Action }): ReactElement {
   return (
     <>
       <VerdictReason action={action} />
-      {action.kind === 'network' && <Callout tone="warn">{networkCaution(action)}</Callout>}
+      {action.kind === 'network' && <Callout tone="warn">{describeNetworkCaution(action)}</Callout>}
       {action.server && (
         <Callout tone={action.server.remote ? 'warn' : 'muted'}>
-          {serverCaution(action.server)} <UntrustedLine text={action.server.where} />
+          {describeMcpCaution(action.server)} <UntrustedLine text={action.server.where} />
         </Callout>
       )}
       {action.kind === 'apply' ? (
@@ -53,7 +53,7 @@ function RequestDetails({ action }: { action: Action }): ReactElement {
 export function ApprovalCard({ action }: { action: Action }): ReactElement {
   const task = useOverview(({ tasks }) => tasks.find(({ id }) => id === action.task));
   const { icon: Icon, request } = getActionLabels(action);
-  const question = questionOf(action);
+  const question = parseQuestion(action);
   return (
     <article className="card stack" aria-label={request}>
       <header>
@@ -71,7 +71,7 @@ export function ApprovalCard({ action }: { action: Action }): ReactElement {
           {action.agent !== MAIN_AGENT && (
             <span className="tag row">
               <Bot />
-              <span className="clip">{capitalise(visibleLine(action.agentName))}</span>
+              <span className="clip">{capitalise(escapeLine(action.agentName))}</span>
             </span>
           )}
         </div>

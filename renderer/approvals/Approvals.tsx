@@ -1,7 +1,7 @@
 import './approvals.css';
 import type { ReactElement } from 'react';
 import type { Action } from '../../electron/protocol/gate.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { ACTION_STATES, getActionLabels, summariseAction } from '../actions/describe.ts';
 import { useOverview } from '../engine/store.ts';
 import { bridge } from '../engine/transport.ts';
@@ -15,7 +15,7 @@ const THIS_CLIENT = bridge ? 'app' : 'browser';
 function describeDecision(action: Action): string {
   const wasRefused = action.state === 'rejected' || action.state === 'denied' || action.state === 'cancelled';
   const decision = [wasRefused ? ACTION_STATES[action.state].words : 'Approved', DECIDERS[action.decidedBy ?? '']];
-  return `${decision.filter(Boolean).join(' ')}: ${visibleLine(summariseAction(action)) || getActionLabels(action).verb}`;
+  return `${decision.filter(Boolean).join(' ')}: ${escapeLine(summariseAction(action)) || getActionLabels(action).verb}`;
 }
 
 /** Lists the pending approvals of all tasks. Nothing in this panel ever takes the focus by itself. */

@@ -2,7 +2,7 @@ import { type ReactElement, useEffect, useRef, useState } from 'react';
 import type { Action, RuleScope } from '../../electron/protocol/gate.ts';
 import { LIMITS } from '../../electron/protocol/limits.ts';
 import type { Params } from '../../electron/protocol/methods.ts';
-import { visible } from '../../electron/protocol/visible.ts';
+import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
 import { toast } from '../app/Toast.tsx';
 import { showReview } from '../changes/showReview.ts';
 import { call, failedWith } from '../engine/connection.ts';
@@ -22,7 +22,7 @@ export async function decideApproval({ id, fingerprint }: Action, answer: Answer
     await call('approval/decide', { id, fingerprint, ...answer });
   } catch (error) {
     // The card has disappeared by now, so the message goes in a toast.
-    if (failedWith(error, 'already_decided')) toast(visible(error.message));
+    if (failedWith(error, 'already_decided')) toast(escapeHidden(error.message));
     else throw error;
   }
 }
@@ -43,7 +43,7 @@ function RuleOffers({ action, scope, onScope }: OfferProps): ReactElement {
           <li key={`${kind} ${pattern}`} className="offer">
             <span className="tag good">Allow {RULE_KIND_LABELS[kind].toLowerCase()}</span>{' '}
             <UntrustedLine text={pattern} />
-            <p className="small muted">{visible(description)}</p>
+            <p className="small muted">{escapeHidden(description)}</p>
           </li>
         ))}
       </ul>

@@ -1,7 +1,7 @@
 import { ChevronRight } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import type { AuditEntry, AuditEvent } from '../../electron/protocol/gate.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { KeyValueList } from '../actions/KeyValueList.tsx';
 import { useOverview } from '../engine/store.ts';
 import { formatDateTime, formatTaskTitle } from '../ui/format.ts';
@@ -38,7 +38,7 @@ function summariseEntry(entry: AuditEntry): string {
       ? [value.slice(0, MAX_SUMMARY_LENGTH)]
       : [],
   );
-  return visibleLine(
+  return escapeLine(
     [entry.tool, ...texts].filter(Boolean).join(' · ').replaceAll('\n', ' ').slice(0, MAX_SUMMARY_LENGTH),
   );
 }
@@ -82,7 +82,7 @@ export function EntryRow({ entry }: { entry: AuditEntry }): ReactElement {
         <ChevronRight className="chevron muted" />
         <time className="clip small muted">{formatDateTime(entry.at)}</time>
         <span>{AUDIT_EVENT_LABELS[entry.event]}</span>
-        <span className="clip muted">{visibleLine(entry.actor)}</span>
+        <span className="clip muted">{escapeLine(entry.actor)}</span>
         <code className="exact clip">{summariseEntry(entry)}</code>
       </button>
       {open && <Detail entry={entry} />}

@@ -1,6 +1,6 @@
 import { History, Undo2 } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
-import type { AppliedFile, Apply } from '../../electron/protocol/changes.ts';
+import type { AppliedFile, ApplyRecord } from '../../electron/protocol/changes.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
@@ -20,14 +20,14 @@ import { PathList } from './PathList.tsx';
 
 /** The file list of an apply with more files than this starts collapsed. */
 const MAX_EXPANDED = 8;
-const TONES: Record<Apply['state'], string> = { applied: 'accent', 'partly undone': 'warn', undone: 'muted' };
+const TONES: Record<ApplyRecord['state'], string> = { applied: 'accent', 'partly undone': 'warn', undone: 'muted' };
 
-function describeAppliedFile({ kind, from, undone }: AppliedFile, { state }: Apply): string {
+function describeAppliedFile({ kind, from, undone }: AppliedFile, { state }: ApplyRecord): string {
   const fate = from === undefined ? kind : `${kind}, was ${from}`;
   return undone && state !== 'undone' ? `${fate} · undone` : fate;
 }
 
-function ApplyRow({ task, apply }: { task: string; apply: Apply }): ReactElement {
+function ApplyRow({ task, apply }: { task: string; apply: ApplyRecord }): ReactElement {
   const { number, createdAt, state, files } = apply;
   const { busy, error, run } = useMutation(toast);
   const [outcome, setOutcome] = useState<Outcome | null>(null);

@@ -2,7 +2,7 @@ import './changes.css';
 import { FileDiff } from 'lucide-react';
 import { type ReactElement, useDeferredValue, useEffect, useEffectEvent, useMemo, useRef, useState } from 'react';
 import type { Task } from '../../electron/protocol/task.ts';
-import { visible } from '../../electron/protocol/visible.ts';
+import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
 import { useEngine } from '../engine/store.ts';
 import { Callout, ErrorNote } from '../ui/Callout.tsx';
 import { Disclosure } from '../ui/Disclosure.tsx';
@@ -88,7 +88,7 @@ export function Changes({ task }: { task: Task }): ReactElement {
               {review?.problem && (
                 <Callout tone="warn">
                   {review.incomplete && <strong>The sandbox may hold changes that are not listed. </strong>}
-                  {visible(review.problem)}
+                  {escapeHidden(review.problem)}
                 </Callout>
               )}
               <ReviewOutcome changes={review?.changes ?? []} actions={actions} />

@@ -1,8 +1,8 @@
 import { type ReactElement, useState } from 'react';
-import type { Held } from '../../electron/protocol/changes.ts';
+import type { HeldPath } from '../../electron/protocol/changes.ts';
 import type { Result } from '../../electron/protocol/methods.ts';
 import type { Task } from '../../electron/protocol/task.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { Button } from '../ui/Button.tsx';
@@ -30,17 +30,25 @@ function PullNote({ result: { pulled, held } }: { result: Pulled }): ReactElemen
 }
 
 /** Lists what the agent created at ignored paths, and lets the user add such files to the changes. */
-export function IgnoredPaths({ task, left, onPulled }: { task: Task; left: Held[]; onPulled(): void }): ReactElement {
+export function IgnoredPaths({
+  task,
+  left,
+  onPulled,
+}: {
+  task: Task;
+  left: HeldPath[];
+  onPulled(): void;
+}): ReactElement {
   const { busy, error, run } = useMutation();
   const [result, setResult] = useState<Pulled | null>(null);
-  const prefix = task.folders.length > 1 ? `${visibleLine(task.folders[0]?.name ?? '')}/` : '';
+  const prefix = task.folders.length > 1 ? `${escapeLine(task.folders[0]?.name ?? '')}/` : '';
 
   async function pull(name: string): Promise<void> {
     setResult(null);
     const answer = await call('changes/pull', { task: task.id, name }).finally(onPulled);
     if (answer.pulled.length + answer.held.length === 0) {
       throw new Error(
-        `No file at "${visibleLine(name)}" can be added. Check the path, or look for it among the changes.`,
+        `No file at "${escapeLine(name)}" can be added. Check the path, or look for it among the changes.`,
       );
     }
     setResult(answer);
@@ -57,7 +65,7 @@ export function IgnoredPaths({ task, left, onPulled }: { task: Task; left: Held[
           control={({ path }) => (
             <Button
               className="small"
-              aria-label={`Add to changes: ${visibleLine(path)}`}
+              aria-label={`Add to changes: ${escapeLine(path)}`}
               singleClick
               disabled={busy}
               onClick={() => run(() => pull(path))}

@@ -1,5 +1,5 @@
 import type { ReactElement, ReactNode } from 'react';
-import type { Held } from '../../electron/protocol/changes.ts';
+import type { HeldPath } from '../../electron/protocol/changes.ts';
 import { Callout } from '../ui/Callout.tsx';
 import { plural } from '../ui/format.ts';
 import type { Outcome } from './outcome.ts';
@@ -8,7 +8,7 @@ import { PathList } from './PathList.tsx';
 interface Props {
   outcome: Outcome;
   /** Renders a button beside a path that was held back. */
-  control?(held: Held): ReactNode;
+  control?(held: HeldPath): ReactNode;
   /** Buttons for what the user can do next. */
   children?: ReactNode;
 }

@@ -1,13 +1,13 @@
 import type { ReactElement, ReactNode } from 'react';
-import type { Held } from '../../electron/protocol/changes.ts';
-import { visible } from '../../electron/protocol/visible.ts';
+import type { HeldPath } from '../../electron/protocol/changes.ts';
+import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
 import { ShowMoreList } from '../ui/ShowMoreList.tsx';
 import { UntrustedLine } from '../ui/UntrustedText.tsx';
 
 interface Props {
-  paths: readonly Held[];
+  paths: readonly HeldPath[];
   /** Renders a button beside a path. */
-  control?(held: Held): ReactNode;
+  control?(held: HeldPath): ReactNode;
 }
 
 /** Lists paths, each with a short note. */
@@ -19,7 +19,7 @@ export function PathList({ paths, control }: Props): ReactElement {
           {shown.map((held) => (
             <li key={held.path} className="row">
               <span className="grow">
-                <UntrustedLine text={held.path} /> <span className="small muted">{visible(held.reason)}</span>
+                <UntrustedLine text={held.path} /> <span className="small muted">{escapeHidden(held.reason)}</span>
               </span>
               {control?.(held)}
             </li>

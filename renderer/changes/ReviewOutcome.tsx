@@ -1,6 +1,6 @@
 import { type ReactElement, useEffect, useRef, useState } from 'react';
-import type { Change, Held } from '../../electron/protocol/changes.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import type { Change, HeldPath } from '../../electron/protocol/changes.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { TextInputDialog } from '../ui/TextInputDialog.tsx';
@@ -26,11 +26,11 @@ export function ReviewOutcome({
     if (error || outcome?.held.length) ref.current?.scrollIntoView({ block: 'nearest' });
   }, [error, outcome]);
 
-  function renameButton({ path, reason }: Held): ReactElement | null {
+  function renameButton({ path, reason }: HeldPath): ReactElement | null {
     const change = reason.includes('Rename it') && changes.find(({ name }) => name === path);
     if (!change || change.type === 'folder' || (change.kind !== 'added' && change.kind !== 'renamed')) return null;
     return (
-      <Button className="small" aria-label={`Rename ${visibleLine(path)}`} onClick={() => setRenaming(change)}>
+      <Button className="small" aria-label={`Rename ${escapeLine(path)}`} onClick={() => setRenaming(change)}>
         Rename…
       </Button>
     );
@@ -59,7 +59,7 @@ export function ReviewOutcome({
           title="Rename this file"
           verb="Rename"
           label="New path"
-          hint={`Inside ${visibleLine(renaming.folder)}, with / between its parts.`}
+          hint={`Inside ${escapeLine(renaming.folder)}, with / between its parts.`}
           initial={renaming.path}
           onAnswer={(to) => actions.rename(renaming.name, to)}
           onClose={() => setRenaming(null)}

@@ -1,10 +1,10 @@
-import type { ApplyResult, Held } from '../../electron/protocol/changes.ts';
+import type { ApplyResult, HeldPath } from '../../electron/protocol/changes.ts';
 import { plural } from '../ui/format.ts';
 
 /** The result of something that the user did, such as an apply, a discard or an undo. */
 export interface Outcome {
   summary: string;
-  held: Held[];
+  held: HeldPath[];
   /** Says what happened to the held paths, such as "not restored". The default is "held back". */
   heldStatus?: string;
   /** The id of the trash entry whose restoration reverses the operation. */

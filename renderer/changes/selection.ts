@@ -1,4 +1,4 @@
-import { type Change, oldNameOf } from '../../electron/protocol/changes.ts';
+import { type Change, getOldName } from '../../electron/protocol/changes.ts';
 
 /**
  * Some changes, exactly as the user saw them. A confirmation dialog keeps its own selection, so that confirming never
@@ -30,7 +30,7 @@ export function expandSelection(selection: Selection, all: readonly Change[]): S
   const names = new Set(selection.names);
   const isReached = (name: string): boolean =>
     name.split('/').some((_, at, parts) => names.has(parts.slice(0, at + 1).join('/')));
-  const reached = all.filter((change) => [change.name, oldNameOf(change)].some((name) => name && isReached(name)));
+  const reached = all.filter((change) => [change.name, getOldName(change)].some((name) => name && isReached(name)));
   const groups = indexGroups(all);
   const members = [...new Set(reached.map((change) => groups.get(change.name) ?? [change]))].flat();
   const more = members.filter(({ name }) => !names.has(name));

@@ -1,6 +1,6 @@
 import { useEffect, useState } from 'react';
 import type { Review } from '../../electron/protocol/changes.ts';
-import { messageOf } from '../../electron/protocol/failure.ts';
+import { getErrorMessage } from '../../electron/protocol/failure.ts';
 import { useEngine, useOverview } from '../engine/store.ts';
 import { type Query, useQuery } from '../engine/useQuery.ts';
 
@@ -24,7 +24,7 @@ export function useReview(task: string): Pick<Query<Review>, 'data' | 'error'> &
       again = underWay;
       if (underWay) return;
       underWay = true;
-      setRefreshError(await peer.call('changes/list', { task, refresh: true }).then(() => null, messageOf));
+      setRefreshError(await peer.call('changes/list', { task, refresh: true }).then(() => null, getErrorMessage));
       underWay = false;
       setReloads((count) => count + 1);
       if (again) void refresh();

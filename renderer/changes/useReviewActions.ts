@@ -1,8 +1,8 @@
 import { useState } from 'react';
 import type { Change } from '../../electron/protocol/changes.ts';
 import type { Params } from '../../electron/protocol/methods.ts';
-import { NO_ROOM_IN_TRASH } from '../../electron/protocol/trash.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
+import { TRASH_FULL_WARNING } from '../../electron/protocol/trash.ts';
 import { call, failedWith } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { withTrashEntry } from '../trash/withTrashEntry.ts';
@@ -49,11 +49,11 @@ function toSelectionParams({ fingerprint, names, hunk }: Selection): Omit<Params
 }
 
 function describeAmount({ hunk }: Selection, names: string[]): string {
-  return hunk === undefined ? plural(names.length, 'change') : `one part of ${visibleLine(names.join())}`;
+  return hunk === undefined ? plural(names.length, 'change') : `one part of ${escapeLine(names.join())}`;
 }
 
 function withTrashWarning(summary: string, { restorable }: { restorable: boolean }): string {
-  return restorable ? summary : `${summary} ${NO_ROOM_IN_TRASH}`;
+  return restorable ? summary : `${summary} ${TRASH_FULL_WARNING}`;
 }
 
 export function useReviewActions(task: string, all: readonly Change[], reload: () => void): ReviewActions {
@@ -99,7 +99,7 @@ export function useReviewActions(task: string, all: readonly Change[], reload: (
     );
     // Keeping the task's version or merging leaves a change in the list, which already shows the result.
     return keep === 'host'
-      ? { summary: withTrashWarning(`Kept your version of ${visibleLine(name)}.`, result), held: [], entry }
+      ? { summary: withTrashWarning(`Kept your version of ${escapeLine(name)}.`, result), held: [], entry }
       : null;
   }
 
@@ -114,7 +114,7 @@ export function useReviewActions(task: string, all: readonly Change[], reload: (
 
   async function rename(name: string, to: string): Promise<void> {
     await call('changes/rename', { task, name, to });
-    const summary = `Renamed to ${visibleLine(to)} in the task's copy. It still has to be applied.`;
+    const summary = `Renamed to ${escapeLine(to)} in the task's copy. It still has to be applied.`;
     setOutcome((last) => ({ summary, held: last?.held.filter(({ path }) => path !== name) ?? [] }));
     reload();
   }

@@ -1,8 +1,8 @@
 import { Check, ChevronRight } from 'lucide-react';
 import { memo, type ReactElement, type ReactNode, useRef, useState } from 'react';
-import { type Action, OUTSIDE_AGENT } from '../../electron/protocol/gate.ts';
-import { planOf, questionOf } from '../../electron/protocol/talk.ts';
-import { visible, visibleLine } from '../../electron/protocol/visible.ts';
+import { type Action, EXTERNAL_AGENT } from '../../electron/protocol/gate.ts';
+import { parsePlan, parseQuestion } from '../../electron/protocol/plans-and-questions.ts';
+import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { ActionArguments } from '../actions/ActionArguments.tsx';
 import { ACTION_STATES, getActionLabels, getApplyChanges, summariseAction } from '../actions/describe.ts';
 import { PathList } from '../changes/PathList.tsx';
@@ -45,7 +45,7 @@ function Output({ text }: { text: string }): ReactElement {
 function getRemark(action: Action): string | undefined {
   const { state, reason, verdict } = action;
   if (state === 'superseded' || (state === 'unknown' && action.server)) return action.output;
-  if (state === 'done' && questionOf(action)) return reason ? `Your answer: ${reason}` : 'You left it to the agent.';
+  if (state === 'done' && parseQuestion(action)) return reason ? `Your answer: ${reason}` : 'You left it to the agent.';
   if (state === 'rejected' && reason) return `Reason given: ${reason}`;
   return state === 'denied' ? verdict.reason : ACTION_STATES[state].explanation;
 }
@@ -62,7 +62,7 @@ export const ActionRow = memo(function ActionRow({ action, subagent, children }:
   const [toggled, setToggled] = useState<boolean | null>(null);
   const open = toggled ?? Boolean(children);
   const { icon: Icon, verb: usualVerb } = getActionLabels(action);
-  const verb = subagent ? capitalise(visibleLine(subagent)) : usualVerb;
+  const verb = subagent ? capitalise(escapeLine(subagent)) : usualVerb;
   const isPaused = useOverview(
     ({ tasks }) =>
       action.tool === 'delegate' &&
@@ -70,9 +70,9 @@ export const ActionRow = memo(function ActionRow({ action, subagent, children }:
       tasks.some(({ id, state }) => id === action.task && state === 'paused'),
   );
   const { words, tone } = isPaused ? PAUSED : describeState(action);
-  const gist = subagent ? '' : visibleLine(summariseAction(action));
+  const gist = subagent ? '' : escapeLine(summariseAction(action));
   const remark = getRemark(action);
-  const steps = action.state === 'done' ? planOf(action) : undefined;
+  const steps = action.state === 'done' ? parsePlan(action) : undefined;
   const offers = action.tool === 'offer_file' && action.state === 'done';
   // The output is left out where a remark, a plan, an offered file or a subagent's last message already says the same.
   const hasOutput = action.output !== '' && !remark && !steps && !offers && !(children && action.state === 'done');
@@ -80,7 +80,7 @@ export const ActionRow = memo(function ActionRow({ action, subagent, children }:
 
   return (
     <article className="action" aria-label={`${verb} ${gist}`.trim()}>
-      {action.agent === OUTSIDE_AGENT && <ExternalCallTag name={action.agentName} />}
+      {action.agent === EXTERNAL_AGENT && <ExternalCallTag name={action.agentName} />}
       <button type="button" className="action-head row" aria-expanded={open} onClick={() => setToggled(!open)}>
         <ChevronRight className="chevron muted" />
         <Icon className="muted" />
@@ -94,7 +94,7 @@ export const ActionRow = memo(function ActionRow({ action, subagent, children }:
       </button>
       {(open || showOutput || remark || offers) && (
         <div className="action-body stack">
-          {remark && <p className="small muted">{visible(remark)}</p>}
+          {remark && <p className="small muted">{escapeHidden(remark)}</p>}
           {open && children && <div className="subagent">{children}</div>}
           {open && action.kind === 'apply' && (
             <PathList paths={getApplyChanges(action).map(({ name, kind }) => ({ path: name, reason: kind }))} />

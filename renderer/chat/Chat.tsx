@@ -3,9 +3,9 @@ import { MessageSquare } from 'lucide-react';
 import { type ReactElement, useCallback, useEffect, useMemo, useRef, useState } from 'react';
 import { flushSync } from 'react-dom';
 import type { Checkpoint } from '../../electron/protocol/changes.ts';
-import type { Handover } from '../../electron/protocol/handover.ts';
 import { MAIN_AGENT, type Message, type Task } from '../../electron/protocol/task.ts';
-import { visible } from '../../electron/protocol/visible.ts';
+import type { TaskFile } from '../../electron/protocol/task-files.ts';
+import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
 import type { Thread } from '../engine/reducers.ts';
 import { useEngine } from '../engine/store.ts';
 import { useQuery } from '../engine/useQuery.ts';
@@ -37,10 +37,10 @@ import { useRenderedRange } from './useRenderedRange.ts';
 function findUnshownError({ state, error }: Task, thread: Thread): string | null {
   if (!error || state === 'paused' || error.code === 'interrupted') return null;
   const isShown = thread.messages.some(({ role, text }) => role === 'error' && text.includes(error.message));
-  return isShown ? null : visible(error.message);
+  return isShown ? null : escapeHidden(error.message);
 }
 
-const NO_FILES: Handover[] = [];
+const NO_FILES: TaskFile[] = [];
 
 /** Returns a query revision that changes whenever a file may have been attached or offered. */
 function getFilesRevision(thread: Thread | null): string {

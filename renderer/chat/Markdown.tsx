@@ -4,8 +4,8 @@ import { type ReactElement, type ReactNode, useRef, useState } from 'react';
 import ReactMarkdown, { type Components } from 'react-markdown';
 import remarkGfm from 'remark-gfm';
 import remend from 'remend';
-import { isTangled } from '../../electron/protocol/markdown.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
+import { isTooComplexToParse } from '../../electron/protocol/text/markdown.ts';
 import { Button } from '../ui/Button.tsx';
 import { ErrorBoundary } from '../ui/ErrorBoundary.tsx';
 import { HighlightedCode } from '../ui/highlight/HighlightedCode.tsx';
@@ -39,7 +39,7 @@ const COMPONENTS: Components = {
   a: ({ href, children }) => (
     <>
       {children}
-      {href && href !== children && !href.startsWith('#') && <span className="muted"> ({visibleLine(href)})</span>}
+      {href && href !== children && !href.startsWith('#') && <span className="muted"> ({escapeLine(href)})</span>}
     </>
   ),
   img: ({ alt }) => (
@@ -71,7 +71,7 @@ export function Markdown({ text, streaming }: { text: string; streaming: boolean
   return (
     <div className="markdown">
       <ErrorBoundary fallback={plain}>
-        {isTangled(text) ? plain : <Parsed text={text} streaming={streaming} />}
+        {isTooComplexToParse(text) ? plain : <Parsed text={text} streaming={streaming} />}
       </ErrorBoundary>
     </div>
   );

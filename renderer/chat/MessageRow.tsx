@@ -1,7 +1,7 @@
 import { Clock, Info } from 'lucide-react';
 import { memo, type ReactElement } from 'react';
 import type { Message } from '../../electron/protocol/task.ts';
-import { visible } from '../../electron/protocol/visible.ts';
+import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
 import { TaskFiles } from '../files/TaskFiles.tsx';
 import { CompactionSummary, ReasoningMessage } from '../models/CollapsedMessages.tsx';
 import { Callout } from '../ui/Callout.tsx';
@@ -17,12 +17,12 @@ export const MessageRow = memo(function MessageRow({ message }: { message: Messa
     case 'summary':
       return <CompactionSummary message={message} />;
     case 'error':
-      return <Callout tone="bad">{visible(text)}</Callout>;
+      return <Callout tone="bad">{escapeHidden(text)}</Callout>;
     case 'notice':
       return (
         <p className="notice small muted">
           <Info />
-          {visible(text)}
+          {escapeHidden(text)}
         </p>
       );
     case 'user':

@@ -1,7 +1,7 @@
 import { ChevronRight, Circle, CircleCheck, CircleDot, ListTodo } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
-import { type PlanStep, planOf } from '../../electron/protocol/talk.ts';
-import { visibleProse } from '../../electron/protocol/visible.ts';
+import { type PlanStep, parsePlan } from '../../electron/protocol/plans-and-questions.ts';
+import { escapeProse } from '../../electron/protocol/text/hidden-characters.ts';
 import { isMessage, type TimelineItem } from './timeline.ts';
 
 const STATUS_ICONS = {
@@ -17,7 +17,7 @@ export function PlanSteps({ steps }: { steps: readonly PlanStep[] }): ReactEleme
         // biome-ignore lint/suspicious/noArrayIndexKey: a step has only its place
         <li key={index} className={status === 'done' ? 'step muted' : 'step'}>
           {STATUS_ICONS[status]}
-          {visibleProse(text)}
+          {escapeProse(text)}
         </li>
       ))}
     </ol>
@@ -28,7 +28,7 @@ export function PlanSteps({ steps }: { steps: readonly PlanStep[] }): ReactEleme
 export function currentPlan(items: readonly TimelineItem[]): PlanStep[] {
   const at = items.findLastIndex((item) => !isMessage(item) && item.tool === 'plan' && item.state === 'done');
   const item = items[at];
-  const steps = (item && !isMessage(item) && planOf(item)) || [];
+  const steps = (item && !isMessage(item) && parsePlan(item)) || [];
   const askedSince = items.findLastIndex((each) => isMessage(each) && each.role === 'user') > at;
   return askedSince && steps.every(({ status }) => status === 'done') ? [] : steps;
 }
@@ -44,7 +44,7 @@ export function Plan({ steps }: { steps: readonly PlanStep[] }): ReactElement | 
       <button type="button" className="action-head row" aria-expanded={open} onClick={() => setOpen(!open)}>
         <ChevronRight className="chevron muted" />
         <ListTodo className="muted" />
-        <span className="clip grow">{active && !open ? visibleProse(active.text) : 'Plan'}</span>
+        <span className="clip grow">{active && !open ? escapeProse(active.text) : 'Plan'}</span>
         <span className="action-state small muted">
           {done} of {steps.length} done
         </span>

@@ -1,7 +1,7 @@
 import { CirclePause, Play } from 'lucide-react';
 import type { ReactElement } from 'react';
-import { causeOfPause, type Task } from '../../electron/protocol/task.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { describePauseCause, type Task } from '../../electron/protocol/task.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { WaitNote } from '../models/WaitNote.tsx';
@@ -14,7 +14,7 @@ function SandboxStarting({ task }: { task: Task }): ReactElement {
   return (
     <>
       <div className="activity row">
-        <Progress>{busy ? 'Cancelling…' : visibleLine(task.sandbox.progress ?? 'Starting the sandbox…')}</Progress>
+        <Progress>{busy ? 'Cancelling…' : escapeLine(task.sandbox.progress ?? 'Starting the sandbox…')}</Progress>
         <Button
           className="small"
           aria-label="Cancel starting the sandbox"
@@ -38,7 +38,7 @@ function Paused({ task }: { task: Task }): ReactElement {
       <div className="paused row" role="status">
         <CirclePause className="warn" />
         <p className="grow">
-          <strong>Paused: {causeOfPause(task)}.</strong> The work so far is kept.
+          <strong>Paused: {describePauseCause(task)}.</strong> The work so far is kept.
         </p>
         <Button
           variant="primary"

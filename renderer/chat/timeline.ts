@@ -1,4 +1,4 @@
-import { type Action, OUTSIDE_AGENT } from '../../electron/protocol/gate.ts';
+import { type Action, EXTERNAL_AGENT } from '../../electron/protocol/gate.ts';
 import { MAIN_AGENT, type Message } from '../../electron/protocol/task.ts';
 import type { Thread } from '../engine/reducers.ts';
 
@@ -27,7 +27,7 @@ export function buildTimeline({ messages, actions }: Thread): Timeline {
   const timeline = new Map<string, TimelineItem[]>();
   for (const item of [...messages, ...actions].sort(compareItems)) {
     if (isHidden(item)) continue;
-    const agent = item.agent === OUTSIDE_AGENT ? MAIN_AGENT : item.agent;
+    const agent = item.agent === EXTERNAL_AGENT ? MAIN_AGENT : item.agent;
     const items = timeline.get(agent) ?? [];
     items.push(item);
     timeline.set(agent, items);

@@ -1,6 +1,6 @@
-import { Failure, messageOf } from '../../electron/protocol/failure.ts';
+import { Peer } from '../../electron/protocol/connection/peer.ts';
+import { Failure, getErrorMessage } from '../../electron/protocol/failure.ts';
 import type { MethodName, Params, Result } from '../../electron/protocol/methods.ts';
-import { Peer } from '../../electron/protocol/peer.ts';
 import { createOverview, reduceOverview, reduceThread } from './reducers.ts';
 import { applyEvent, applySnapshot, awaitingSnapshot, type NumberedEvent } from './replica.ts';
 import { useEngine } from './store.ts';
@@ -51,7 +51,7 @@ export async function connect(): Promise<void> {
     }));
     retryMs = MIN_RETRY_MS;
   } catch (error) {
-    useEngine.setState({ problem: messageOf(error) });
+    useEngine.setState({ problem: getErrorMessage(error) });
     retryLater();
   } finally {
     connecting = false;

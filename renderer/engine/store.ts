@@ -1,5 +1,5 @@
 import { create } from 'zustand';
-import type { Peer } from '../../electron/protocol/peer.ts';
+import type { Peer } from '../../electron/protocol/connection/peer.ts';
 import { createOverview, type Overview, type Thread } from './reducers.ts';
 import { awaitingSnapshot, type Replica } from './replica.ts';
 

@@ -1,13 +1,13 @@
-import type { Bridge } from '../../electron/protocol/bridge.ts';
+import type { ShellBridge } from '../../electron/protocol/desktop/bridge.ts';
 
 declare global {
   interface Window {
-    guesthouse?: Bridge;
+    guesthouse?: ShellBridge;
   }
 }
 
 /** The API of the Electron shell. It is undefined when the page runs in a browser. */
-export const bridge: Bridge | undefined = window.guesthouse;
+export const bridge: ShellBridge | undefined = window.guesthouse;
 
 export type Send = (message: string) => void;
 

@@ -1,5 +1,5 @@
 import { useRef, useState } from 'react';
-import { messageOf } from '../../electron/protocol/failure.ts';
+import { getErrorMessage } from '../../electron/protocol/failure.ts';
 import { useIsMounted } from './useIsMounted.ts';
 
 export interface Mutation {
@@ -22,7 +22,7 @@ export function useMutation(onLateFailure?: (message: string) => void): Mutation
     if (underWay.current) return;
     underWay.current = true;
     setState({ busy: true, error: null });
-    const error = await work().then(() => null, messageOf);
+    const error = await work().then(() => null, getErrorMessage);
     underWay.current = false;
     setState({ busy: false, error });
     if (error && !isMounted.current) onLateFailure?.(error);

@@ -1,5 +1,5 @@
 import { useEffect, useState } from 'react';
-import { Failure, type FailureCode, messageOf } from '../../electron/protocol/failure.ts';
+import { Failure, type FailureCode, getErrorMessage } from '../../electron/protocol/failure.ts';
 import type { MethodName, Params, Result } from '../../electron/protocol/methods.ts';
 import { useEngine } from './store.ts';
 
@@ -35,7 +35,7 @@ export function useQuery<M extends MethodName>(
       (data) => current && setAnswer({ data, error: null, code: null, forRequest: request }),
       (error: unknown) => {
         const code = error instanceof Failure ? error.code : 'internal';
-        if (current) setAnswer(({ data }) => ({ data, error: messageOf(error), code, forRequest: request }));
+        if (current) setAnswer(({ data }) => ({ data, error: getErrorMessage(error), code, forRequest: request }));
       },
     );
     return () => {

@@ -1,5 +1,5 @@
 import { useEffect, useState } from 'react';
-import { messageOf } from '../../electron/protocol/failure.ts';
+import { getErrorMessage } from '../../electron/protocol/failure.ts';
 import { reduceThread, type Thread } from './reducers.ts';
 import { applySnapshot, awaitingSnapshot } from './replica.ts';
 import { useEngine, useOverview } from './store.ts';
@@ -27,7 +27,7 @@ export function useThread(task: string): { thread: Thread | null; error: string 
       (failure: unknown) => {
         if (!current) return;
         useEngine.setState({ thread: null });
-        setError(messageOf(failure));
+        setError(getErrorMessage(failure));
       },
     );
     return () => {

@@ -1,7 +1,7 @@
 import './files.css';
 import { File as FileIcon, Paperclip, X } from 'lucide-react';
 import { type ReactElement, useRef } from 'react';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { Button } from '../ui/Button.tsx';
 import { formatBytes } from '../ui/format.ts';
 import { Progress } from '../ui/Spinner.tsx';
@@ -18,13 +18,13 @@ export function PendingAttachments({ draftKey }: { draftKey: string }): ReactEle
         // biome-ignore lint/suspicious/noArrayIndexKey: two pasted pictures have the same name
         <li key={index} className="chip">
           <FileIcon className="muted" />
-          <span className="clip">{visibleLine(file.name)}</span>
+          <span className="clip">{escapeLine(file.name)}</span>
           <span className="muted">{formatBytes(file.size)}</span>
           <Button
             variant="quiet"
             className="small"
             icon={X}
-            label={`Remove ${visibleLine(file.name)}`}
+            label={`Remove ${escapeLine(file.name)}`}
             disabled={share !== null}
             onClick={() => detachFiles(draftKey, [file])}
           />

@@ -1,8 +1,8 @@
 import './files.css';
 import { Download, File as FileIcon } from 'lucide-react';
 import { createContext, type ReactElement, useContext } from 'react';
-import type { Handover } from '../../electron/protocol/handover.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import type { TaskFile } from '../../electron/protocol/task-files.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
@@ -12,7 +12,7 @@ import { downloadParts } from '../ui/download.ts';
 import { formatBytes } from '../ui/format.ts';
 
 /** The attachments and result files of the conversation that is shown. */
-export const TaskFilesContext = createContext<readonly Handover[]>([]);
+export const TaskFilesContext = createContext<readonly TaskFile[]>([]);
 
 /** Shows the pictures that the model received with a message or an action. */
 export function ModelPictures({ owner }: { owner: string }): ReactElement {
@@ -27,9 +27,9 @@ export function ModelPictures({ owner }: { owner: string }): ReactElement {
   );
 }
 
-function ResultFile({ task, file }: { task: string; file: Handover }): ReactElement {
+function ResultFile({ task, file }: { task: string; file: TaskFile }): ReactElement {
   const { busy, error, run } = useMutation();
-  const name = visibleLine(file.name);
+  const name = escapeLine(file.name);
   const save = (): Promise<void> =>
     downloadParts(file.name, (offset) => call('file/read', { task, id: file.id, offset }));
   return (
@@ -62,7 +62,7 @@ export function TaskFiles({ task, owner }: { task: string; owner: string }): Rea
         {files.map((file) => (
           <li key={file.id} className="chip">
             <FileIcon className="muted" />
-            <span className="clip">{visibleLine(file.name)}</span>
+            <span className="clip">{escapeLine(file.name)}</span>
             <span className="muted">{formatBytes(file.size)}</span>
           </li>
         ))}

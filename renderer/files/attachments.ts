@@ -1,6 +1,6 @@
 import { create } from 'zustand';
-import { PART } from '../../electron/protocol/handover.ts';
 import { LIMITS } from '../../electron/protocol/limits.ts';
+import { FILE_PART_BYTES } from '../../electron/protocol/task-files.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { formatBytes } from '../ui/format.ts';
@@ -23,9 +23,9 @@ function setAttachments(key: string, files: File[]): void {
 }
 
 export function attachFiles(key: string, files: readonly File[]): void {
-  const huge = files.find((file) => file.size > LIMITS.handover);
-  if (huge) toast(`${huge.name} is larger than ${formatBytes(LIMITS.handover)}. Put it in a connected folder instead.`);
-  const all = [...getAttachments(key), ...files.filter((file) => file.size <= LIMITS.handover)];
+  const huge = files.find((file) => file.size > LIMITS.taskFile);
+  if (huge) toast(`${huge.name} is larger than ${formatBytes(LIMITS.taskFile)}. Put it in a connected folder instead.`);
+  const all = [...getAttachments(key), ...files.filter((file) => file.size <= LIMITS.taskFile)];
   if (all.length > LIMITS.attachmentsPerMessage)
     toast(`A message can have ${LIMITS.attachmentsPerMessage} attachments. Connect their folder instead.`);
   setAttachments(key, all.slice(0, LIMITS.attachmentsPerMessage));
@@ -73,8 +73,8 @@ export async function sendWithAttachments(task: string, key: string, prompt: str
   let sent = 0;
   for (const file of files) {
     const { id } = await call('file/create', { task, name: file.name, size: file.size });
-    for (let at = 0; at < file.size; at += PART) {
-      const part = file.slice(at, at + PART);
+    for (let at = 0; at < file.size; at += FILE_PART_BYTES) {
+      const part = file.slice(at, at + FILE_PART_BYTES);
       setProgress(key, sent / total);
       await call('file/write', { task, id, data: await readAsBase64(part, file.name) });
       sent += part.size;

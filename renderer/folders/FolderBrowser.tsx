@@ -1,6 +1,6 @@
 import { ArrowUp, Folder } from 'lucide-react';
 import { type FormEvent, type ReactElement, useState } from 'react';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
@@ -73,7 +73,7 @@ export function FolderBrowser({ start, onChoose, onClose }: Props): ReactElement
                 onClick={(event) => event.detail < 2 && go(folder.path)}
               >
                 <Folder />
-                <span className="clip">{visibleLine(folder.name)}</span>
+                <span className="clip">{escapeLine(folder.name)}</span>
               </button>
             ))
           }

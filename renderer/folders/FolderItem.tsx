@@ -2,7 +2,7 @@ import './folders.css';
 import { FolderLock, FolderOpen } from 'lucide-react';
 import type { ReactElement, ReactNode } from 'react';
 import type { Folder } from '../../electron/protocol/task.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { Segmented } from '../ui/Field.tsx';
 import { FolderSurvey } from './FolderSurvey.tsx';
@@ -43,7 +43,7 @@ interface Props {
 
 /** Shows a folder in a list, with a summary of what goes into the sandbox. */
 export function FolderItem({ folder, problem, controls, children }: Props): ReactElement {
-  const name = visibleLine(folder.name ?? baseName(folder.path));
+  const name = escapeLine(folder.name ?? baseName(folder.path));
   const Icon = folder.readOnly ? FolderLock : FolderOpen;
   return (
     <li className="folder-item stack" aria-label={name}>
@@ -51,7 +51,7 @@ export function FolderItem({ folder, problem, controls, children }: Props): Reac
         <Icon className="accent" />
         <div className="grow">
           <strong>{name}</strong>
-          <p className="small muted">{visibleLine(folder.path)}</p>
+          <p className="small muted">{escapeLine(folder.path)}</p>
         </div>
         {controls}
       </div>

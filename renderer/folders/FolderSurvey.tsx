@@ -1,7 +1,7 @@
 import { type ReactElement, useState } from 'react';
-import type { Survey } from '../../electron/protocol/changes.ts';
+import type { SurveyResult } from '../../electron/protocol/changes.ts';
 import type { Params } from '../../electron/protocol/methods.ts';
-import { visible } from '../../electron/protocol/visible.ts';
+import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
@@ -14,7 +14,7 @@ import { WithheldPaths } from './WithheldPaths.tsx';
 
 type Choice = Params<'folder/override'>['choice'];
 
-function describeWithheld({ withheld, more, history }: Survey): string {
+function describeWithheld({ withheld, more, history }: SurveyResult): string {
   const paths = withheld.length + more;
   const inHistory = `${plural(history.length, 'secret')} in git's history`;
   if (paths === 0) return history.length > 0 ? `Withheld: ${inHistory}.` : 'Nothing is withheld.';
@@ -61,7 +61,7 @@ export function FolderSurvey({ path }: { path: string }): ReactElement {
     <>
       {survey.warnings.map((warning) => (
         <Callout key={warning} tone="warn">
-          {visible(warning)}
+          {escapeHidden(warning)}
         </Callout>
       ))}
       <Disclosure

@@ -1,7 +1,7 @@
 import { FolderPlus, Trash2 } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import type { Folder, Task } from '../../electron/protocol/task.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { toast } from '../app/Toast.tsx';
 import { OutcomeNote } from '../changes/OutcomeNote.tsx';
 import { call } from '../engine/connection.ts';
@@ -51,7 +51,7 @@ function RemovedNote({ removed: { name, entry }, onRestored }: { removed: Remove
   const { busy, error, run } = useMutation(toast);
   return (
     <>
-      <OutcomeNote outcome={{ summary: `Removed ${visibleLine(name)}. Its changes are in the trash.`, held: [] }}>
+      <OutcomeNote outcome={{ summary: `Removed ${escapeLine(name)}. Its changes are in the trash.`, held: [] }}>
         {busy && <Spinner />}
         {entry && (
           <Button
@@ -110,7 +110,7 @@ export function FoldersDialog({ task, dropped, onClose }: Props): ReactElement {
                     <Button
                       variant="quiet"
                       icon={Trash2}
-                      label={`Remove ${visibleLine(folder.name)}`}
+                      label={`Remove ${escapeLine(folder.name)}`}
                       onClick={() => setRemoving(folder)}
                     />
                   </>

@@ -1,6 +1,6 @@
 import { FolderOpen, FolderPlus, X } from 'lucide-react';
 import type { ReactElement } from 'react';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { useView } from '../app/view.ts';
 import { Button } from '../ui/Button.tsx';
 import { AccessToggle, baseName, FolderItem, type UnconnectedFolder } from './FolderItem.tsx';
@@ -17,7 +17,7 @@ export function addNewFolder(path: string): void {
 /** Warns if a folder lies inside another. This is only an early hint; the engine compares real paths on creation. */
 function findNestingProblem({ path }: UnconnectedFolder, all: UnconnectedFolder[]): string | null {
   const outer = all.find((other) => ['/', '\\'].some((separator) => path.startsWith(other.path + separator)));
-  return outer ? `This lies inside ${visibleLine(outer.path)}. Connect only one of them.` : null;
+  return outer ? `This lies inside ${escapeLine(outer.path)}. Connect only one of them.` : null;
 }
 
 /** The rows of the new-task form in which the user chooses folders. */
@@ -42,7 +42,7 @@ export function NewTaskFolders(): ReactElement {
               <Button
                 variant="quiet"
                 icon={X}
-                label={`Remove ${visibleLine(baseName(folder.path))}`}
+                label={`Remove ${escapeLine(baseName(folder.path))}`}
                 singleClick
                 onClick={() => updateNewFolders((all) => all.filter((one) => one !== folder))}
               />

@@ -1,5 +1,5 @@
 import { type ComponentProps, type ReactElement, useState } from 'react';
-import { messageOf } from '../../electron/protocol/failure.ts';
+import { getErrorMessage } from '../../electron/protocol/failure.ts';
 import { toast } from '../app/Toast.tsx';
 import { bridge } from '../engine/transport.ts';
 import { Button } from '../ui/Button.tsx';
@@ -19,7 +19,7 @@ export function PickFolderButton({ start, onPick, ...button }: Props): ReactElem
     if (!bridge) setBrowsing(true);
     bridge?.pickFolder().then(
       (path) => path && onPick(path),
-      (error: unknown) => toast(messageOf(error)),
+      (error: unknown) => toast(getErrorMessage(error)),
     );
   }
 

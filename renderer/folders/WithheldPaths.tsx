@@ -1,6 +1,6 @@
 import type { ReactElement, ReactNode } from 'react';
-import type { Survey } from '../../electron/protocol/changes.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import type { SurveyResult } from '../../electron/protocol/changes.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { Button } from '../ui/Button.tsx';
 import { formatBytes } from '../ui/format.ts';
 import { ShowMoreList } from '../ui/ShowMoreList.tsx';
@@ -20,7 +20,7 @@ function Row({ name, reason, tone = 'muted', amount, children }: RowProps): Reac
       <th scope="row">
         <UntrustedLine text={name} />
       </th>
-      <td className={tone}>{visibleLine(reason)}</td>
+      <td className={tone}>{escapeLine(reason)}</td>
       <td className="amount muted">{amount}</td>
       <td className="amount">{children}</td>
     </tr>
@@ -28,7 +28,7 @@ function Row({ name, reason, tone = 'muted', amount, children }: RowProps): Reac
 }
 
 interface Props {
-  survey: Survey;
+  survey: SurveyResult;
   disabled: boolean;
   onLetIn(path: string): void;
   onReset(path: string): void;
@@ -45,7 +45,7 @@ export function WithheldPaths({ survey, disabled, onLetIn, onReset }: Props): Re
   const reset = (path: string): ReactElement => (
     <Button
       {...buttonProps}
-      aria-label={`Reset ${visibleLine(path)}`}
+      aria-label={`Reset ${escapeLine(path)}`}
       title="Drop your choice"
       onClick={() => onReset(path)}
     >
@@ -53,7 +53,7 @@ export function WithheldPaths({ survey, disabled, onLetIn, onReset }: Props): Re
     </Button>
   );
   const letIn = (path: string): ReactElement => (
-    <Button {...buttonProps} aria-label={`Let in ${visibleLine(path)}`} onClick={() => onLetIn(path)}>
+    <Button {...buttonProps} aria-label={`Let in ${escapeLine(path)}`} onClick={() => onLetIn(path)}>
       Let in
     </Button>
   );

@@ -1,5 +1,10 @@
 import { type ReactElement, useState } from 'react';
-import { FULL_ACCESS_EXPOSES, FULL_ACCESS_MODE, hasFullAccess, ISOLATIONS } from '../../electron/protocol/isolation.ts';
+import {
+  FULL_ACCESS_MODE,
+  FULL_ACCESS_WARNINGS,
+  hasFullAccess,
+  ISOLATIONS,
+} from '../../electron/protocol/isolation.ts';
 import { MODES } from '../../electron/protocol/modes.ts';
 import type { Isolation } from '../../electron/protocol/task.ts';
 import { call } from '../engine/connection.ts';
@@ -21,7 +26,7 @@ function FullAccessWarning(): ReactElement {
     <>
       <Callout tone="bad">This task will have no isolation. Its commands run as you, on this computer.</Callout>
       <ul className="bullets">
-        {FULL_ACCESS_EXPOSES.map((line) => (
+        {FULL_ACCESS_WARNINGS.map((line) => (
           <li key={line}>{line}</li>
         ))}
       </ul>

@@ -1,16 +1,16 @@
 import './isolation.css';
 import { type ReactElement, useState } from 'react';
 import {
+  describeIsolationStatus,
   hasFullAccess,
   ISOLATIONS,
   type IsolationReport,
-  openProbes,
-  PROBES,
+  listOpenProbes,
+  PROBE_LABELS,
   type SelfTest,
-  standingOf,
 } from '../../electron/protocol/isolation.ts';
 import type { Isolation } from '../../electron/protocol/task.ts';
-import { visible, visibleLine } from '../../electron/protocol/visible.ts';
+import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
@@ -31,9 +31,9 @@ function Probes({ test }: { test: SelfTest }): ReactElement {
       <tbody>
         {test.probes.map(({ name, result, detail }) => (
           <tr key={name}>
-            <th scope="row">{PROBES[name]}</th>
+            <th scope="row">{PROBE_LABELS[name]}</th>
             <td>
-              <span className={`tag ${result === 'open' ? 'bad' : 'good'}`} title={visibleLine(detail)}>
+              <span className={`tag ${result === 'open' ? 'bad' : 'good'}`} title={escapeLine(detail)}>
                 {result}
               </span>
             </td>
@@ -52,7 +52,7 @@ function Row({ known, current, onChoose }: ChoiceProps & { known: IsolationRepor
   const { label, summary, hasOwnSystem } = ISOLATIONS[name];
   const Icon = ISOLATION_ICONS[name];
   const isFull = hasFullAccess(name);
-  const hasFailedTest = !isFull && openProbes(report).length > 0;
+  const hasFailedTest = !isFull && listOpenProbes(report).length > 0;
   const showsTest = tested !== null || name === current || hasFailedTest;
   return (
     <li className="stack" aria-label={label}>
@@ -72,9 +72,9 @@ function Row({ known, current, onChoose }: ChoiceProps & { known: IsolationRepor
       <div className="isolation-detail stack small">
         <div className="row">
           <p className="grow" role="status">
-            {available && <span className="muted">Mechanism: {visibleLine(mechanism)}. </span>}
+            {available && <span className="muted">Mechanism: {escapeLine(mechanism)}. </span>}
             <span className={verified ? 'good' : (isFull || hasFailedTest) && available ? 'bad' : 'muted'}>
-              {standingOf(report)}
+              {describeIsolationStatus(report)}
             </span>
           </p>
           {available && (
@@ -88,11 +88,11 @@ function Row({ known, current, onChoose }: ChoiceProps & { known: IsolationRepor
             </Button>
           )}
         </div>
-        {confinement?.isWhole && <p className="muted">{visible(confinement.detail)}</p>}
-        {confinement?.isWhole === false && <Callout tone="warn">{visible(confinement.detail)}</Callout>}
+        {confinement?.isWhole && <p className="muted">{escapeHidden(confinement.detail)}</p>}
+        {confinement?.isWhole === false && <Callout tone="warn">{escapeHidden(confinement.detail)}</Callout>}
         {testing.busy && <Progress>Trying the boundary from inside a new sandbox…</Progress>}
         {selfTest && showsTest && !testing.busy && <Probes test={selfTest} />}
-        {problem && <Callout tone="warn">{visible(problem)}</Callout>}
+        {problem && <Callout tone="warn">{escapeHidden(problem)}</Callout>}
         {limits.length > 0 && (
           <ul className="bullets muted">
             {limits.map((limit) => (

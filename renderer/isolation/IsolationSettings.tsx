@@ -1,7 +1,7 @@
 import { Trash2 } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import type { Params } from '../../electron/protocol/methods.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
@@ -40,7 +40,7 @@ export function IsolationSettings(): ReactElement {
               variant="quiet"
               className="small"
               icon={Trash2}
-              label={`Remove ${visibleLine(path)}`}
+              label={`Remove ${escapeLine(path)}`}
               onClick={() => change({ remove: path })}
             />
           </div>

@@ -1,7 +1,7 @@
 import { Plus, X } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
-import { type Saved, SERVER_TERMS, type ServerDefinition } from '../../electron/protocol/mcp.ts';
-import { visible } from '../../electron/protocol/visible.ts';
+import { MCP_SERVER_NOTES, type SavedMcpServer, type ServerDefinition } from '../../electron/protocol/mcp.ts';
+import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { useQuery } from '../engine/useQuery.ts';
@@ -12,7 +12,7 @@ import { type SaveOptions, SaveServersDialog } from './SaveServersDialog.tsx';
 import { hasUndecidedSecret, NO_SECRET_CHOICES, SecretFields } from './SecretFields.tsx';
 import { splitCommandLine } from './splitCommandLine.ts';
 
-type Kind = keyof typeof SERVER_TERMS;
+type Kind = keyof typeof MCP_SERVER_NOTES;
 
 interface Pair {
   key: number;
@@ -71,9 +71,9 @@ export function AddServerDialog({ onClose }: { onClose(): void }): ReactElement 
   const outline = command && ((planned.error ? null : planned.data) ?? found.data);
   const secrets = outline?.secrets ?? [];
 
-  async function save(place: SaveOptions): Promise<Saved[]> {
+  async function save(place: SaveOptions): Promise<SavedMcpServer[]> {
     const saved = await call('mcp/add', { ...place, name: name.trim(), definition: definition(), choices });
-    if (saved.warnings.length > 0) toast(visible(saved.warnings.join('\n')));
+    if (saved.warnings.length > 0) toast(escapeHidden(saved.warnings.join('\n')));
     return [saved];
   }
 
@@ -86,7 +86,7 @@ export function AddServerDialog({ onClose }: { onClose(): void }): ReactElement 
       onClose={onClose}
     >
       <Segmented label="Kind of server" value={kind} options={KINDS} onChange={setKind} />
-      <Callout>{SERVER_TERMS[outline?.remote ? 'remote' : kind]}</Callout>
+      <Callout>{MCP_SERVER_NOTES[outline?.remote ? 'remote' : kind]}</Callout>
       <TextField label="Name" data-initial required placeholder="memory" value={name} onChange={setName} />
       <TextField label={words.target} required placeholder={words.example} value={target} onChange={setTarget} />
       <div className="stack">

@@ -1,12 +1,12 @@
 import { type ReactElement, useId, useRef, useState } from 'react';
 import {
-  type Candidate,
+  type ImportCandidate,
   MCP_LIMITS,
-  type Saved,
-  SERVER_TERMS,
+  MCP_SERVER_NOTES,
+  type SavedMcpServer,
   type SecretChoices,
 } from '../../electron/protocol/mcp.ts';
-import { visible, visibleLine } from '../../electron/protocol/visible.ts';
+import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
@@ -24,7 +24,7 @@ export interface FoundSettingsFile {
 }
 
 interface EntryProps {
-  candidate: Candidate;
+  candidate: ImportCandidate;
   checked: boolean;
   onCheck(checked: boolean): void;
   choices: SecretChoices;
@@ -42,19 +42,19 @@ function Entry({ candidate, checked, onCheck, choices, onChoose }: EntryProps): 
           checked={checked}
           onChange={(event) => onCheck(event.target.checked)}
         />
-        <strong className="clip">{visibleLine(name)}</strong>
+        <strong className="clip">{escapeLine(name)}</strong>
         {!problem && <LocationTag remote={remote} />}
       </label>
       {problem ? (
-        <p className="small bad">{visible(problem)}</p>
+        <p className="small bad">{escapeHidden(problem)}</p>
       ) : (
         <div className="small">
           <ServerSummary server={remote ? candidate : { ...candidate, keys: [] }} />
-          <p className="muted">{SERVER_TERMS[remote ? 'remote' : 'sandbox']}</p>
+          <p className="muted">{MCP_SERVER_NOTES[remote ? 'remote' : 'sandbox']}</p>
           {remote && variables.length > 0 && <p className="warn">It is sent the value of {variables.join(', ')}.</p>}
           {[...new Set(warnings)].map((warning) => (
             <p key={warning} className="warn">
-              {visible(warning)}
+              {escapeHidden(warning)}
             </p>
           ))}
         </div>
@@ -76,7 +76,7 @@ export function ImportServersDialog({ offer, onClose }: { offer?: FoundSettingsF
     'mcp/preview',
     text.trim() ? { text, values: Object.fromEntries(values), choices: decided } : null,
   );
-  const withPlan = (candidate: Candidate): Candidate => {
+  const withPlan = (candidate: ImportCandidate): ImportCandidate => {
     const plan = planned.data?.find(({ name }) => name === candidate.name);
     return plan && !plan.problem ? { ...candidate, secrets: plan.secrets } : candidate;
   };
@@ -100,7 +100,7 @@ export function ImportServersDialog({ offer, onClose }: { offer?: FoundSettingsF
     if (file) changeText(await file.text());
   }
 
-  function save(place: SaveOptions): Promise<Saved[]> {
+  function save(place: SaveOptions): Promise<SavedMcpServer[]> {
     const given = Object.fromEntries(variables.map((variable) => [variable, values.get(variable) ?? '']));
     return call('mcp/import', { ...place, text, names, values: given, choices: decided });
   }

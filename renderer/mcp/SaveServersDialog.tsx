@@ -1,5 +1,5 @@
 import { type ReactElement, type ReactNode, useId, useState } from 'react';
-import type { Saved } from '../../electron/protocol/mcp.ts';
+import type { SavedMcpServer } from '../../electron/protocol/mcp.ts';
 import { toast } from '../app/Toast.tsx';
 import { useOverview } from '../engine/store.ts';
 import { useMutation } from '../engine/useMutation.ts';
@@ -23,7 +23,7 @@ interface Props {
   task?: string;
   /** Whether some secret has neither a route nor permission to enter the sandbox. Saving is then disabled. */
   isUndecided: boolean;
-  onSave(place: SaveOptions): Promise<Saved[]>;
+  onSave(place: SaveOptions): Promise<SavedMcpServer[]>;
   onClose(): void;
   children: ReactNode;
 }

@@ -1,6 +1,6 @@
 import { type ReactElement, useState } from 'react';
-import { type SecretChoices, type ServerSecret, secretWords } from '../../electron/protocol/mcp.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { describeSecret, type SecretChoices, type ServerSecret } from '../../electron/protocol/mcp.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { Button } from '../ui/Button.tsx';
 import { TextField } from '../ui/Field.tsx';
 
@@ -11,7 +11,7 @@ export function hasUndecidedSecret(secrets: readonly ServerSecret[]): boolean {
 }
 
 export function SecretLine({ secret }: { secret: ServerSecret }): ReactElement {
-  return <p className={`small ${secret.fate === 'route' ? 'muted' : 'warn'}`}>{visibleLine(secretWords(secret))}</p>;
+  return <p className={`small ${secret.fate === 'route' ? 'muted' : 'warn'}`}>{escapeLine(describeSecret(secret))}</p>;
 }
 
 interface Props {
@@ -53,7 +53,7 @@ function SecretField({ secret, choices, onChange }: Omit<Props, 'secrets'> & { s
       )}
       <label className="row small">
         <input type="checkbox" checked={isExposed} onChange={(event) => choose(event.target.checked, '')} />
-        Let {visibleLine(name)} into the sandbox, where the agent can read it
+        Let {escapeLine(name)} into the sandbox, where the agent can read it
       </label>
     </fieldset>
   );

@@ -1,6 +1,6 @@
 import { type ReactElement, useState } from 'react';
-import type { SecretChoices, Server } from '../../electron/protocol/mcp.ts';
-import { visible } from '../../electron/protocol/visible.ts';
+import type { McpServer, SecretChoices } from '../../electron/protocol/mcp.ts';
+import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
@@ -11,7 +11,7 @@ import { toastRevokedRules } from './SaveServersDialog.tsx';
 import { SecretFields } from './SecretFields.tsx';
 
 /** Changes how a stored server's secrets are handled, without the user having to type them again. */
-export function SecretsDialog({ server, onClose }: { server: Server; onClose(): void }): ReactElement {
+export function SecretsDialog({ server, onClose }: { server: McpServer; onClose(): void }): ReactElement {
   const exposed = server.secrets.filter(({ fate }) => fate === 'exposed').map(({ name }) => name);
   const [choices, setChoices] = useState<SecretChoices>({ expose: exposed, routes: {} });
   const { busy, error, run } = useMutation();
@@ -25,7 +25,7 @@ export function SecretsDialog({ server, onClose }: { server: Server; onClose(): 
   async function save(): Promise<void> {
     const withdraw = exposed.filter((name) => !choices.expose.includes(name));
     const { warnings, revoked } = await call('mcp/secrets', { id: server.id, choices, withdraw });
-    if (warnings.length > 0) toast(visible(warnings.join('\n')));
+    if (warnings.length > 0) toast(escapeHidden(warnings.join('\n')));
     toastRevokedRules(revoked);
     onClose();
   }

@@ -1,7 +1,7 @@
 import { Trash2 } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
-import type { Server, ServerOutline } from '../../electron/protocol/mcp.ts';
-import { visible, visibleLine } from '../../electron/protocol/visible.ts';
+import type { McpServer, ServerOutline } from '../../electron/protocol/mcp.ts';
+import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { Button } from '../ui/Button.tsx';
@@ -29,21 +29,21 @@ export function ServerSummary({ server }: { server: ServerOutline }): ReactEleme
       <UntrustedLine text={where} />
       {keys.length > 0 && (
         <p className="small muted">
-          {remote ? 'Headers' : 'Variables, which the agent can read'}: {visibleLine(keys.join(', '))}
+          {remote ? 'Headers' : 'Variables, which the agent can read'}: {escapeLine(keys.join(', '))}
         </p>
       )}
     </>
   );
 }
 
-function describeStatus({ enabled, problem, checkedAt, secrets }: Server): string {
+function describeStatus({ enabled, problem, checkedAt, secrets }: McpServer): string {
   if (!enabled) return 'Turned off';
   if (hasUndecidedSecret(secrets)) return 'Waits for your decision on a secret';
   if (checkedAt === null) return 'Not used yet';
   return `${problem ? 'Failed' : 'Answered'} ${formatDateTime(checkedAt)}`;
 }
 
-function Tools({ server: { tools, notes } }: { server: Server }): ReactElement | null {
+function Tools({ server: { tools, notes } }: { server: McpServer }): ReactElement | null {
   if (!tools) return null;
   return (
     <Disclosure summary={`${plural(tools.length, 'tool')}${notes.length > 0 ? ', and some left out' : ''}`}>
@@ -51,13 +51,13 @@ function Tools({ server: { tools, notes } }: { server: Server }): ReactElement |
       <ul className="server-tools plain-list stack small" tabIndex={0}>
         {[...new Set(notes)].map((note) => (
           <li key={note} className="warn">
-            {visible(note)}
+            {escapeHidden(note)}
           </li>
         ))}
         {tools.map(({ name, description }) => (
           <li key={name}>
             <UntrustedLine text={name} />
-            <p className="muted">{visible(description)}</p>
+            <p className="muted">{escapeHidden(description)}</p>
           </li>
         ))}
       </ul>
@@ -65,7 +65,7 @@ function Tools({ server: { tools, notes } }: { server: Server }): ReactElement |
   );
 }
 
-export function ServerRow({ server }: { server: Server }): ReactElement {
+export function ServerRow({ server }: { server: McpServer }): ReactElement {
   const { id, name, remote, enabled, project, scope, secrets } = server;
   const problem = hasUndecidedSecret(secrets) ? null : server.problem;
   const [choosing, setChoosing] = useState(false);
@@ -96,7 +96,7 @@ export function ServerRow({ server }: { server: Server }): ReactElement {
           <SecretLine key={secret.name} secret={secret} />
         ))}
         <p className="small muted">
-          {project ? `Project: ${visibleLine(scope)}` : 'All tasks'} · {describeStatus(server)}
+          {project ? `Project: ${escapeLine(scope)}` : 'All tasks'} · {describeStatus(server)}
         </p>
       </div>
       {testing.busy && (

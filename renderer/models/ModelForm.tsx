@@ -1,7 +1,7 @@
 import './models.css';
 import { type ComponentType, type FormEvent, type ReactElement, type ReactNode, useEffect, useRef } from 'react';
 import { CONTEXT_SIZES, type Provider } from '../../electron/protocol/models.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { Disclosure } from '../ui/Disclosure.tsx';
@@ -105,7 +105,7 @@ export function SaveModelButtons({ choice, verb = 'Save', children }: SaveProps)
       {choice.busy && <Progress>Testing the model…</Progress>}
       {choice.failedTest && <Button onClick={() => choice.save({ test: false })}>Save anyway</Button>}
       <p className="model-move grow small warn" aria-live="polite">
-        {choice.movesTo && `Saving sends this whole conversation to ${visibleLine(choice.movesTo)}.`}
+        {choice.movesTo && `Saving sends this whole conversation to ${escapeLine(choice.movesTo)}.`}
       </p>
       {children}
       <Button variant="primary" type="submit" form={choice.formId} disabled={choice.busy}>

@@ -1,7 +1,7 @@
 import type { ReactElement } from 'react';
-import type { Access } from '../../electron/protocol/models.ts';
-import { shortCount } from '../../electron/protocol/usage.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import type { ProviderAccess } from '../../electron/protocol/models.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
+import { formatTokenCount } from '../../electron/protocol/usage.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { Progress } from '../ui/Spinner.tsx';
 
@@ -9,7 +9,7 @@ const MAX_SHOWN = 200;
 
 interface Props {
   /** The server to ask for its models, or null while none is set up. */
-  access: Access | null;
+  access: ProviderAccess | null;
   revision: number;
   empty: string;
   name: string;
@@ -35,7 +35,7 @@ export function ModelList({ access, revision, empty, name, typed, onChoose }: Pr
       models.length > 0 ? 'No listed model has that name. It may work all the same.' : 'No models are listed.';
     return (
       <p className={error ? 'bad' : 'muted'} role="status">
-        {error ? visibleLine(error) : none}
+        {error ? escapeLine(error) : none}
       </p>
     );
   }
@@ -51,8 +51,8 @@ export function ModelList({ access, revision, empty, name, typed, onChoose }: Pr
             aria-pressed={model.name === name}
             onClick={() => onChoose(model.name)}
           >
-            <span className="clip grow">{visibleLine(model.name)}</span>
-            {model.context && <span className="small muted">{shortCount(model.context)} context</span>}
+            <span className="clip grow">{escapeLine(model.name)}</span>
+            {model.context && <span className="small muted">{formatTokenCount(model.context)} context</span>}
           </button>
         ))}
       {matches.length > MAX_SHOWN && !renderStatus() && (

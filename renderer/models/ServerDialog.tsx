@@ -1,5 +1,5 @@
 import { type FormEvent, type ReactElement, useId, useState } from 'react';
-import { type ModelServer, type Provider, USUAL_URLS } from '../../electron/protocol/models.ts';
+import { DEFAULT_PROVIDER_URLS, type ModelServer, type Provider } from '../../electron/protocol/models.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
@@ -57,8 +57,8 @@ export function ServerDialog({ server, onClose }: { server?: ModelServer; onClos
         <TextField
           label="Address"
           type="url"
-          required={USUAL_URLS[provider] === null}
-          placeholder={USUAL_URLS[provider] ?? 'http://localhost:11434/v1'}
+          required={DEFAULT_PROVIDER_URLS[provider] === null}
+          placeholder={DEFAULT_PROVIDER_URLS[provider] ?? 'http://localhost:11434/v1'}
           value={url}
           onChange={setUrl}
         />

@@ -1,12 +1,12 @@
 import { type ReactElement, useState } from 'react';
 import {
-  type Access,
   type FoundServer,
+  getModelName,
   type ModelServer,
-  modelName,
   type Provider,
+  type ProviderAccess,
 } from '../../electron/protocol/models.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { Button } from '../ui/Button.tsx';
@@ -46,8 +46,9 @@ export function ServerPanel({ choice }: { choice: ModelChoice }): ReactElement {
   const keyState = server?.key ?? getNewServerKeyState(choice, others.length > 0);
   const forgetting = useMutation();
   // A half-typed key or address must never be sent, so the model list uses only the values that were last submitted.
-  const [listRequest, setListRequest] = useState<{ access: Access; count: number } | null>(null);
-  const listModels = (now: Access): void => setListRequest({ access: now, count: (listRequest?.count ?? 0) + 1 });
+  const [listRequest, setListRequest] = useState<{ access: ProviderAccess; count: number } | null>(null);
+  const listModels = (now: ProviderAccess): void =>
+    setListRequest({ access: now, count: (listRequest?.count ?? 0) + 1 });
   const first = url === knownUrl ? server : others.find((each) => toFormUrl(provider, each.url) === knownUrl);
   const isSetUp = company ? known && (first ?? known).key !== 'none' : knownUrl;
   const stored = isSetUp ? { provider, server: first?.name, url: knownUrl } : null;
@@ -58,7 +59,7 @@ export function ServerPanel({ choice }: { choice: ModelChoice }): ReactElement {
   }
 
   function chooseStored({ name, url: address, model }: ModelServer): void {
-    edit({ server: name, url: toFormUrl(provider, address), key: undefined, name: model ? modelName(model) : '' });
+    edit({ server: name, url: toFormUrl(provider, address), key: undefined, name: model ? getModelName(model) : '' });
     listModels({ provider, server: name });
   }
 
@@ -82,7 +83,7 @@ export function ServerPanel({ choice }: { choice: ModelChoice }): ReactElement {
       )}
       {override && (
         <Callout tone="warn">
-          {override.variable} is set in your environment, so new tasks go to {visibleLine(override.url)} instead.
+          {override.variable} is set in your environment, so new tasks go to {escapeLine(override.url)} instead.
         </Callout>
       )}
       <div className="beside-field">
@@ -130,7 +131,7 @@ export function ServerPanel({ choice }: { choice: ModelChoice }): ReactElement {
       </div>
       <Callout>
         Your requests, and whatever the agent reads in your folder, are sent to{' '}
-        {visibleLine(override?.url ?? url) || (company ?? 'this server')}. The key never enters the sandbox.
+        {escapeLine(override?.url ?? url) || (company ?? 'this server')}. The key never enters the sandbox.
       </Callout>
     </>
   );

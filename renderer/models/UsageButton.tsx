@@ -1,7 +1,7 @@
 import './models.css';
 import { type FormEvent, type ReactElement, useId, useState } from 'react';
 import type { Task } from '../../electron/protocol/task.ts';
-import { choicesOf, percentFull, shortCount } from '../../electron/protocol/usage.ts';
+import { formatTokenCount, getContextPercent, toLimitChoices } from '../../electron/protocol/usage.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
@@ -14,7 +14,7 @@ import { LimitFields } from './LimitFields.tsx';
 function UsageDialog({ task, onClose }: { task: Task; onClose(): void }): ReactElement {
   const { requests, input, cached, output, estimated, context } = task.usage;
   const formId = useId();
-  const stored = choicesOf(task.limits);
+  const stored = toLimitChoices(task.limits);
   const [limits, setLimits] = useState(stored);
   const { busy, error, run } = useMutation(toast);
 
@@ -44,7 +44,7 @@ function UsageDialog({ task, onClose }: { task: Task; onClose(): void }): ReactE
       {context && (
         <div className="stack">
           <div className="row">
-            <strong className="grow">The context is {percentFull(context)}% full</strong>
+            <strong className="grow">The context is {getContextPercent(context)}% full</strong>
             <span className="muted">
               {context.used.toLocaleString('en')} of {plural(context.size, 'token')}
             </span>
@@ -78,8 +78,8 @@ function UsageDialog({ task, onClose }: { task: Task; onClose(): void }): ReactE
 export function UsageButton({ task }: { task: Task }): ReactElement {
   const [open, setOpen] = useState(false);
   const { input, output, context } = task.usage;
-  const percent = context ? percentFull(context) : 0;
-  const tokens = shortCount(input + output);
+  const percent = context ? getContextPercent(context) : 0;
+  const tokens = formatTokenCount(input + output);
   return (
     <>
       <Button variant="quiet" label={`Usage: ${tokens} tokens, context ${percent}% full`} onClick={() => setOpen(true)}>

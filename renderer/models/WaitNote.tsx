@@ -1,6 +1,6 @@
 import { type ReactElement, useEffect, useState } from 'react';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import type { ModelWait } from '../../electron/protocol/usage.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
 import { Callout } from '../ui/Callout.tsx';
 import { Progress } from '../ui/Spinner.tsx';
 
@@ -15,11 +15,11 @@ function Countdown({ to }: { to: number }): ReactElement {
 }
 
 export function WaitNote({ wait: { text, retryAt } }: { wait: ModelWait }): ReactElement {
-  if (retryAt === null) return <Progress>{visibleLine(text)}…</Progress>;
+  if (retryAt === null) return <Progress>{escapeLine(text)}…</Progress>;
   return (
     <div role="status">
       <Callout tone="warn">
-        {visibleLine(text)} in <Countdown key={retryAt} to={retryAt} />. You can also stop, or choose another model.
+        {escapeLine(text)} in <Countdown key={retryAt} to={retryAt} />. You can also stop, or choose another model.
       </Callout>
     </div>
   );

@@ -1,15 +1,15 @@
 import { useId, useState } from 'react';
-import { messageOf } from '../../electron/protocol/failure.ts';
+import { getErrorMessage } from '../../electron/protocol/failure.ts';
 import {
-  type Access,
+  DEFAULT_PROVIDER_URLS,
+  getModelName,
+  getProvider,
   type ModelServer,
   type ModelSettings,
-  modelName,
   type Provider,
-  providerOf,
-  USUAL_URLS,
+  type ProviderAccess,
 } from '../../electron/protocol/models.ts';
-import { choicesOf, type LimitChoices } from '../../electron/protocol/usage.ts';
+import { type LimitChoices, toLimitChoices } from '../../electron/protocol/usage.ts';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
 import { useIsMounted } from '../engine/useIsMounted.ts';
@@ -50,7 +50,7 @@ export interface ModelChoice {
   server: ModelServer | undefined;
   /** The address to which saving would send the task's conversation, or null if that does not change. */
   movesTo: string | null;
-  access: Access;
+  access: ProviderAccess;
   limits: LimitChoices | null;
   setLimits(limits: LimitChoices): void;
   busy: boolean;
@@ -62,7 +62,7 @@ export interface ModelChoice {
 
 /** Returns a URL as the form shows it, where the provider's default address is an empty field. */
 export function toFormUrl(provider: Provider, url: string): string {
-  return url === USUAL_URLS[provider] ? '' : url;
+  return url === DEFAULT_PROVIDER_URLS[provider] ? '' : url;
 }
 
 /**
@@ -83,13 +83,13 @@ export function useModelChoice({ current, task, onSaved }: ModelChoiceOptions): 
 
   const hasNoSetUp =
     settings?.servers.length === 0 && Object.values(settings.providers).every(({ url, key }) => !url && key === 'none');
-  const provider = picked ?? providerOf(current) ?? (hasNoSetUp ? 'local' : 'anthropic');
+  const provider = picked ?? getProvider(current) ?? (hasNoSetUp ? 'local' : 'anthropic');
   const entry = entries[provider] ?? {};
-  const name = entry.name ?? (current && provider === providerOf(current) ? modelName(current) : '');
-  const currentServer = provider === providerOf(current) && taskServer?.state === 'ready' ? taskServer : null;
+  const name = entry.name ?? (current && provider === getProvider(current) ? getModelName(current) : '');
+  const currentServer = provider === getProvider(current) && taskServer?.state === 'ready' ? taskServer : null;
   const knownUrl = toFormUrl(provider, currentServer?.url ?? settings?.providers[provider].url ?? '');
   const url = entry.url ?? knownUrl;
-  const address = url.trim().replace(/\/+$/, '') || USUAL_URLS[provider];
+  const address = url.trim().replace(/\/+$/, '') || DEFAULT_PROVIDER_URLS[provider];
   const serversAtAddress = settings?.servers.filter((each) => each.provider === provider && each.url === address) ?? [];
   const server =
     serversAtAddress.find((each) => each.name === (entry.server ?? currentServer?.name)) ??
@@ -107,7 +107,7 @@ export function useModelChoice({ current, task, onSaved }: ModelChoiceOptions): 
     const choice = { ...access, name: name.trim() };
     setFailed(null);
     if (test && (entry.key || (!server && url !== knownUrl))) {
-      const why = await call('model/test', choice).then(() => null, messageOf);
+      const why = await call('model/test', choice).then(() => null, getErrorMessage);
       if (why) return setFailed({ of: testKey, why });
       // If the form has unmounted, the user cancelled during the test.
       if (!isMounted.current) return;
@@ -133,7 +133,7 @@ export function useModelChoice({ current, task, onSaved }: ModelChoiceOptions): 
     server,
     movesTo: task !== undefined && settings && address !== taskServer?.url ? address : null,
     access,
-    limits: limits ?? (settings ? choicesOf(settings.limits) : null),
+    limits: limits ?? (settings ? toLimitChoices(settings.limits) : null),
     setLimits,
     busy,
     error: error ?? readError,

@@ -1,8 +1,8 @@
 import './network.css';
 import { KeyRound, Plus } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
-import { type Route, routeTraits } from '../../electron/protocol/network.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { listRouteTraits, type Route } from '../../electron/protocol/network.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
 import { useEventCount } from '../engine/useEventCount.ts';
 import { useQuery } from '../engine/useQuery.ts';
@@ -19,8 +19,8 @@ function RouteRow({ route, onEdit, onRemove }: { route: Route; onEdit(): void; o
       <div className="grow">
         <code>{route.upstream}</code>
         <p className="small muted">
-          {visibleLine(capitalise(routeTraits(route).join(', ')))} ·{' '}
-          {visibleLine(route.project ? `Project: ${route.where}` : capitalise(route.where))}
+          {escapeLine(capitalise(listRouteTraits(route).join(', ')))} ·{' '}
+          {escapeLine(route.project ? `Project: ${route.where}` : capitalise(route.where))}
         </p>
         <p className="small muted">
           Named {route.name}. In the sandbox: <code>{route.address}</code>

@@ -1,8 +1,13 @@
 import './network.css';
 import { type ReactElement, useEffect, useState } from 'react';
-import { ACCESS_WORDS, byEndpoint, type Endpoint, PAST_WORDS } from '../../electron/protocol/gate.ts';
+import {
+  type Endpoint,
+  groupByEndpoint,
+  HOST_ACCESS_LABELS,
+  TRAFFIC_VERDICT_LABELS,
+} from '../../electron/protocol/gate.ts';
 import type { PermissionKind } from '../../electron/protocol/permissions.ts';
-import { visible, visibleLine } from '../../electron/protocol/visible.ts';
+import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { useEventCount } from '../engine/useEventCount.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { PermissionList } from '../rules/PermissionList.tsx';
@@ -22,15 +27,15 @@ function EndpointRow({ endpoint: { host, port, route, now, past } }: { endpoint:
   return (
     <li>
       <div className="row">
-        <code className="grow">{visibleLine(`${host}:${port}`)}</code>
+        <code className="grow">{escapeLine(`${host}:${port}`)}</code>
         {route && <span className="tag accent">Route {route}</span>}
-        <span className={now.state === 'allowed' ? 'good' : 'muted'}>{ACCESS_WORDS[now.state]}</span>
+        <span className={now.state === 'allowed' ? 'good' : 'muted'}>{HOST_ACCESS_LABELS[now.state]}</span>
       </div>
-      <p className="small muted">{visible(now.reason)}</p>
+      <p className="small muted">{escapeHidden(now.reason)}</p>
       {past.map(({ verdict, connections, sent, received, reason }) => (
         <p key={verdict} className="small muted">
-          {plural(connections, 'connection')} {PAST_WORDS[verdict]}:{' '}
-          {reason ? visible(reason) : `${formatBytes(sent)} sent, ${formatBytes(received)} received.`}
+          {plural(connections, 'connection')} {TRAFFIC_VERDICT_LABELS[verdict]}:{' '}
+          {reason ? escapeHidden(reason) : `${formatBytes(sent)} sent, ${formatBytes(received)} received.`}
         </p>
       ))}
     </li>
@@ -52,7 +57,7 @@ export function NetworkDialog({ task, isConfined, onClose }: Props): ReactElemen
   }, []);
   const { data, error } = useQuery('network/list', { task }, tick + useEventCount('permissions/updated'));
   const isOpen = ({ now }: Endpoint): number => Number(now.state === 'allowed');
-  const endpoints = byEndpoint(data ?? []).sort((a, b) => isOpen(b) - isOpen(a));
+  const endpoints = groupByEndpoint(data ?? []).sort((a, b) => isOpen(b) - isOpen(a));
   const listing = usePermissions(task);
   const permissions = listing.permissions?.filter(({ kind }) => NETWORK_PERMISSION_KINDS.includes(kind));
   return (

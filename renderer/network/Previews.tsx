@@ -1,7 +1,7 @@
 import './network.css';
 import { AppWindow, ExternalLink, X } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
-import { OUTSIDE_CAUTION } from '../../electron/protocol/network.ts';
+import { PUBLISH_WARNING } from '../../electron/protocol/network.ts';
 import { call } from '../engine/connection.ts';
 import { bridge } from '../engine/transport.ts';
 import { useEventCount } from '../engine/useEventCount.ts';
@@ -89,7 +89,7 @@ export function Previews({ task }: { task: string }): ReactElement | null {
           onConfirm={() => call('preview/publish', { task, port: portToPublish })}
           onClose={() => setPortToPublish(null)}
         >
-          <Callout tone="warn">{OUTSIDE_CAUTION}</Callout>
+          <Callout tone="warn">{PUBLISH_WARNING}</Callout>
           <p className="muted">
             You get a secret address that works on this computer, until you stop it or close or reload this window.{' '}
             {bridge ? '“Preview”' : 'The desktop app'} shows the page in a view that reaches nothing else.

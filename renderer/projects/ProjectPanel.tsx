@@ -1,9 +1,9 @@
 import { type ReactElement, useId, useState } from 'react';
 import { hasFullAccess, ISOLATIONS } from '../../electron/protocol/isolation.ts';
 import { LIMITS } from '../../electron/protocol/limits.ts';
+import type { Project, ProjectTemplate } from '../../electron/protocol/maintenance.ts';
 import type { Isolation } from '../../electron/protocol/task.ts';
-import type { Project, StartingPoint } from '../../electron/protocol/upkeep.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
 import { useMutation } from '../engine/useMutation.ts';
@@ -16,12 +16,12 @@ import { projectName } from './useProjects.ts';
 
 const MAX_NAMED = 8;
 
-function describeTemplate({ keptFrom, createdAt, isolation, brings }: StartingPoint): string {
+function describeTemplate({ keptFrom, createdAt, isolation, brings }: ProjectTemplate): string {
   const source = keptFrom === null ? 'Made by the script' : `Kept from “${keptFrom || 'Untitled task'}”`;
   const more = brings.length > MAX_NAMED ? ` and ${brings.length - MAX_NAMED} more` : '';
   const brought = brings.length > 0 ? ` It brings ${brings.slice(0, MAX_NAMED).join(', ')}${more}.` : '';
   const purpose = ISOLATIONS[isolation].hasOwnSystem ? '' : `, for the ${isolation}`;
-  return visibleLine(`${source}, ${formatDateTime(createdAt)}${purpose}.${brought}`);
+  return escapeLine(`${source}, ${formatDateTime(createdAt)}${purpose}.${brought}`);
 }
 
 export function ProjectPanel({ project }: { project: Project }): ReactElement {
@@ -48,7 +48,7 @@ export function ProjectPanel({ project }: { project: Project }): ReactElement {
     <section className="prepared panel padded stack" aria-label={`Set-up of ${projectName(paths)}`}>
       <div>
         <h3>{projectName(paths)}</h3>
-        <p className="small muted">{visibleLine(paths.join(', '))}</p>
+        <p className="small muted">{escapeLine(paths.join(', '))}</p>
       </div>
       {points.length === 0 && <p className="muted">No starting point.</p>}
       {points.map((point) => (

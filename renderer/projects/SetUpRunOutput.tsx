@@ -1,6 +1,6 @@
 import { type ReactElement, useEffect, useRef, useState } from 'react';
-import type { SetUpRun } from '../../electron/protocol/upkeep.ts';
-import { visible, visibleLine } from '../../electron/protocol/visible.ts';
+import type { SetUpRun } from '../../electron/protocol/maintenance.ts';
+import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
@@ -18,7 +18,7 @@ function Output({ text }: { text: string }): ReactElement {
   useStickToBottom(box);
   return (
     <ScrollBox ref={box} label="Output of the set-up script">
-      <pre>{visible(text)}</pre>
+      <pre>{escapeHidden(text)}</pre>
     </ScrollBox>
   );
 }
@@ -41,7 +41,7 @@ export function SetUpRunOutput({ project, run: listed }: { project: string; run:
       {state === 'running' ? (
         <div className="row">
           <div className="grow">
-            <Progress>{stopping.busy ? 'Stopping…' : visibleLine(detail)}</Progress>
+            <Progress>{stopping.busy ? 'Stopping…' : escapeLine(detail)}</Progress>
           </div>
           <Button
             className="small"
@@ -52,7 +52,7 @@ export function SetUpRunOutput({ project, run: listed }: { project: string; run:
           </Button>
         </div>
       ) : (
-        <Callout tone={TONES[state]}>{visible(detail)}</Callout>
+        <Callout tone={TONES[state]}>{escapeHidden(detail)}</Callout>
       )}
       {data?.output && <Output text={(data.missed > 0 ? '[Earlier output is left out.]\n' : '') + data.output} />}
       <ErrorNote error={stopping.error} />

@@ -1,5 +1,5 @@
-import type { Project } from '../../electron/protocol/upkeep.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import type { Project } from '../../electron/protocol/maintenance.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { useOverview } from '../engine/store.ts';
 import { useEventCount } from '../engine/useEventCount.ts';
 import { type Query, useQuery } from '../engine/useQuery.ts';
@@ -11,5 +11,5 @@ export function useProjects(): Query<Project[]> {
 
 /** Names a project by the base names of its folders. */
 export function projectName(paths: readonly string[]): string {
-  return visibleLine(paths.map((path) => path.split(/[/\\]/).at(-1)).join(', '));
+  return escapeLine(paths.map((path) => path.split(/[/\\]/).at(-1)).join(', '));
 }

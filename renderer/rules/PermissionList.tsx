@@ -1,8 +1,8 @@
 import './rules.css';
 import type { ReactElement } from 'react';
 import type { Rule } from '../../electron/protocol/gate.ts';
-import { PERMISSION_KINDS, type Permission } from '../../electron/protocol/permissions.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { PERMISSION_KIND_LABELS, type Permission } from '../../electron/protocol/permissions.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
@@ -15,7 +15,7 @@ import { UntrustedLine } from '../ui/UntrustedText.tsx';
 import { EFFECT_LABELS, EFFECT_TONES } from './labels.ts';
 
 function describeScope({ scope, where }: Permission): string {
-  return scope === 'everywhere' ? 'Everywhere' : `${scope === 'task' ? 'Task' : 'Project'}: ${visibleLine(where)}`;
+  return scope === 'everywhere' ? 'Everywhere' : `${scope === 'task' ? 'Task' : 'Project'}: ${escapeLine(where)}`;
 }
 
 function describeUsage({ uses, lastUsedAt }: Rule): string {
@@ -34,13 +34,13 @@ function Row({ permission, rule, onRevoke }: RowProps): ReactElement {
     <li className="rule">
       <span className={`tag ${inForce ? EFFECT_TONES[effect] : 'muted'}`}>{EFFECT_LABELS[effect]}</span>
       <div className="grow">
-        <span className="muted">{PERMISSION_KINDS[kind]}</span> <UntrustedLine text={target} />
+        <span className="muted">{PERMISSION_KIND_LABELS[kind]}</span> <UntrustedLine text={target} />
         <p className="small muted">{describeScope(permission)}</p>
         <p className="small muted">
-          {visibleLine(origin)}
+          {escapeLine(origin)}
           {rule && ` · ${describeUsage(rule)}`}
         </p>
-        {note && <p className={`small ${inForce && !rule ? 'muted' : 'warn'}`}>{visibleLine(note)}</p>}
+        {note && <p className={`small ${inForce && !rule ? 'muted' : 'warn'}`}>{escapeLine(note)}</p>}
       </div>
       <Button singleClick onClick={onRevoke}>
         {source === 'card' && effect === 'deny' ? 'Take back' : 'Revoke'}
@@ -51,8 +51,7 @@ function Row({ permission, rule, onRevoke }: RowProps): ReactElement {
 
 async function revoke({ id }: Permission): Promise<void> {
   const [other] = (await call('permission/revoke', { id })).remaining;
-  if (other)
-    toast(`Revoked. ${visibleLine(other.target)} is still allowed by another entry (${describeScope(other)}).`);
+  if (other) toast(`Revoked. ${escapeLine(other.target)} is still allowed by another entry (${describeScope(other)}).`);
 }
 
 /** Lists permissions of every source (rules, approvals, modes and servers), each with a button that revokes it. */

@@ -1,7 +1,7 @@
 import { type ReactElement, useState } from 'react';
 import type { Effect } from '../../electron/protocol/gate.ts';
 import { MODES, type Mode } from '../../electron/protocol/modes.ts';
-import { visible } from '../../electron/protocol/visible.ts';
+import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
 import { useOverview } from '../engine/store.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { ErrorNote } from '../ui/Callout.tsx';
@@ -30,7 +30,8 @@ function Explanation({ trial, revision }: { trial: Trial; revision: number }): R
   return (
     <div className="stack" role="status">
       <p>
-        <strong className={EFFECT_TONES[verdict.effect]}>{OUTCOMES[verdict.effect]}</strong> {visible(verdict.reason)}
+        <strong className={EFFECT_TONES[verdict.effect]}>{OUTCOMES[verdict.effect]}</strong>{' '}
+        {escapeHidden(verdict.reason)}
       </p>
       {parts.size > 1 && (
         <ul className="plain-list panel">
@@ -39,7 +40,7 @@ function Explanation({ trial, revision }: { trial: Trial; revision: number }): R
               <span className={`tag ${EFFECT_TONES[effect]}`}>{EFFECT_LABELS[effect]}</span>
               <div className="grow">
                 <UntrustedLine text={command} />
-                <p className="small muted">{visible(reason)}</p>
+                <p className="small muted">{escapeHidden(reason)}</p>
               </div>
             </li>
           ))}

@@ -1,6 +1,6 @@
 import { type ReactElement, useState } from 'react';
-import type { CleanUp } from '../../electron/protocol/upkeep.ts';
-import { visible, visibleLine } from '../../electron/protocol/visible.ts';
+import type { ReclaimReport } from '../../electron/protocol/maintenance.ts';
+import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
 import { useMutation } from '../engine/useMutation.ts';
@@ -13,12 +13,12 @@ import { Spinner } from '../ui/Spinner.tsx';
 /** The button that frees the space of sandboxes. It asks for confirmation only if a sandbox would be deleted. */
 export function CleanSandboxes({ onCleaned }: { onCleaned(): void }): ReactElement {
   const tasks = useOverview((overview) => overview.tasks);
-  const [plan, setPlan] = useState<CleanUp | null>(null);
-  const [done, setDone] = useState<CleanUp | null>(null);
+  const [plan, setPlan] = useState<ReclaimReport | null>(null);
+  const [done, setDone] = useState<ReclaimReport | null>(null);
   const { busy, error, run } = useMutation();
   const nameOf = (id: string): string => tasks.filter((task) => task.id === id).map(formatTaskTitle)[0] ?? id;
 
-  async function clean({ reclaimed }: CleanUp): Promise<void> {
+  async function clean({ reclaimed }: ReclaimReport): Promise<void> {
     setDone(await call('storage/reclaim', { reclaim: reclaimed.map(({ task }) => task) }));
     onCleaned();
   }
@@ -42,12 +42,12 @@ export function CleanSandboxes({ onCleaned }: { onCleaned(): void }): ReactEleme
       {done && <Callout tone="good">Freed {formatBytes(done.freed)}.</Callout>}
       {done?.spared.map(({ task, reason }) => (
         <Callout key={task}>
-          “{nameOf(task)}” keeps its sandbox. {visibleLine(reason)}
+          “{nameOf(task)}” keeps its sandbox. {escapeLine(reason)}
         </Callout>
       ))}
       {done?.warnings.map((warning) => (
         <Callout key={warning} tone="warn">
-          {visible(warning)}
+          {escapeHidden(warning)}
         </Callout>
       ))}
       <ErrorNote error={error} />

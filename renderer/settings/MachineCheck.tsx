@@ -1,8 +1,8 @@
 import { CircleAlert, CircleCheck, TriangleAlert } from 'lucide-react';
 import { type ReactElement, useEffect, useState } from 'react';
+import type { SandboxDiagnosis } from '../../electron/protocol/doctor.ts';
 import { ISOLATIONS } from '../../electron/protocol/isolation.ts';
-import type { Diagnosis } from '../../electron/protocol/machine.ts';
-import { visible, visibleLine } from '../../electron/protocol/visible.ts';
+import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
@@ -14,7 +14,7 @@ import { SaveReport } from './SaveReport.tsx';
 
 const POLL_MS = 1000;
 
-function summariseDiagnosis(diagnosis: Diagnosis | null): { icon: ReactElement; title: string; words: string } {
+function summariseDiagnosis(diagnosis: SandboxDiagnosis | null): { icon: ReactElement; title: string; words: string } {
   if (!diagnosis) return { icon: <Spinner />, title: 'Checking this computer…', words: 'This takes up to 15 seconds.' };
   const usable = diagnosis.isolation.filter(({ available }) => available).map(({ name }) => ISOLATIONS[name]);
   if (!usable.some(({ hasOwnSystem }) => hasOwnSystem)) {
@@ -59,7 +59,7 @@ export function MachineCheck({ withReport = false }: { withReport?: boolean }): 
     ? {
         icon: <Spinner />,
         title: 'Building the sandbox. This takes a few minutes, once.',
-        words: visibleLine(step ?? ''),
+        words: escapeLine(step ?? ''),
       }
     : summariseDiagnosis(stale ? null : (data ?? { isolation: [], accelerator: null, checks: [] }));
 
@@ -89,16 +89,16 @@ export function MachineCheck({ withReport = false }: { withReport?: boolean }): 
         {[...problems, ...checks.filter(({ name, warning }) => warning && name !== 'accelerator')].map(
           ({ name, ok, detail }) => (
             <Callout key={name} tone={ok ? 'muted' : 'warn'}>
-              {visible(detail)}
+              {escapeHidden(detail)}
             </Callout>
           ),
         )}
         {checks.length > problems.length && (
           <Disclosure summary="What was checked">
             <ul className="bullets small muted">
-              {checks.map(({ name, ok, detail }) => ok && <li key={name}>{`${name}: ${visible(detail)}`}</li>)}
+              {checks.map(({ name, ok, detail }) => ok && <li key={name}>{`${name}: ${escapeHidden(detail)}`}</li>)}
               {data?.unverified.map((line) => (
-                <li key={line}>Never run by the project: {visibleLine(line)}</li>
+                <li key={line}>Never run by the project: {escapeLine(line)}</li>
               ))}
             </ul>
           </Disclosure>

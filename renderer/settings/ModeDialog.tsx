@@ -1,8 +1,8 @@
 import './settings.css';
 import { Check } from 'lucide-react';
 import type { ReactElement } from 'react';
-import { hasFullAccess, summaryOf } from '../../electron/protocol/isolation.ts';
-import { ALWAYS_ASKS, FLOOR, MODES, Mode } from '../../electron/protocol/modes.ts';
+import { getModeSummary, hasFullAccess } from '../../electron/protocol/isolation.ts';
+import { ALWAYS_ASKS, ALWAYS_REFUSED, MODES, Mode } from '../../electron/protocol/modes.ts';
 import type { Isolation } from '../../electron/protocol/task.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { Callout, ErrorNote } from '../ui/Callout.tsx';
@@ -44,7 +44,7 @@ export function ModeDialog({ current, isolation, onChoose, onClose }: Props): Re
           >
             <span className="grow">
               <strong>{MODES[mode].label}</strong>
-              <span className="small muted">{summaryOf(mode, isolation)}</span>
+              <span className="small muted">{getModeSummary(mode, isolation)}</span>
             </span>
             {mode === current && <Check className="accent" />}
           </button>
@@ -53,7 +53,7 @@ export function ModeDialog({ current, isolation, onChoose, onClose }: Props): Re
       <ErrorNote error={error} />
       <div className="mode-limits stack">
         {hasFullAccess(isolation) && <Callout tone="bad">With full access, none of this binds a command.</Callout>}
-        <Limits title="Refused even with full autonomy" items={FLOOR} />
+        <Limits title="Refused even with full autonomy" items={ALWAYS_REFUSED} />
         <Limits title="Still asked with full autonomy" items={ALWAYS_ASKS} />
       </div>
     </Dialog>

@@ -1,5 +1,5 @@
 import { type ReactElement, useState } from 'react';
-import type { SandboxSize } from '../../electron/protocol/desk.ts';
+import type { SandboxSize } from '../../electron/protocol/settings.ts';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';

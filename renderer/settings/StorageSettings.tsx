@@ -1,5 +1,5 @@
 import { type ReactElement, useState } from 'react';
-import type { Storage } from '../../electron/protocol/changes.ts';
+import type { StorageUsage } from '../../electron/protocol/changes.ts';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
@@ -23,7 +23,7 @@ export function StorageSettings(): ReactElement {
   // Measuring also cleans up within the current quota. That is harmless, since the engine does the same after each
   // turn.
   const measured = useQuery('storage/clean', {});
-  const [cleaned, setCleaned] = useState<Storage | null>(null);
+  const [cleaned, setCleaned] = useState<StorageUsage | null>(null);
   const [typed, setTyped] = useState<string | null>(null);
   const [refused, setRefused] = useState(false);
   const { busy, error, run } = useMutation();

@@ -1,5 +1,5 @@
 import { Fragment, type ReactElement, useState } from 'react';
-import { ALL_COMMANDS, THEMES } from '../../electron/protocol/commands.ts';
+import { APP_COMMAND_ENTRIES, THEMES } from '../../electron/protocol/desktop/app-commands.ts';
 import { formatShortcut } from '../app/commands.ts';
 import { useView } from '../app/view.ts';
 import { bridge } from '../engine/transport.ts';
@@ -45,7 +45,7 @@ export function WindowSettings(): ReactElement {
       <section className="panel padded stack" aria-label="Shortcuts">
         <h3>Shortcuts</h3>
         <dl className="figures">
-          {ALL_COMMANDS.map(
+          {APP_COMMAND_ENTRIES.map(
             ([name, { label, keys }]) =>
               keys && (
                 <Fragment key={name}>

@@ -1,5 +1,5 @@
 import { type ReactElement, useState } from 'react';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { toast } from '../app/Toast.tsx';
 import { showSettings, showTask } from '../app/view.ts';
 import { call } from '../engine/connection.ts';
@@ -105,7 +105,7 @@ export function MaintenanceDialog({
                       setWithout(target.checked ? without.filter((other) => other !== name) : [...without, name])
                     }
                   />
-                  {visibleLine(name)}
+                  {escapeLine(name)}
                 </label>
               </li>
             ))}

@@ -1,11 +1,11 @@
 import { Cpu, Gauge, type LucideIcon } from 'lucide-react';
 import { type ReactElement, type ReactNode, useState } from 'react';
-import { messageOf } from '../../electron/protocol/failure.ts';
-import { hasFullAccess, ISOLATIONS, summaryOf } from '../../electron/protocol/isolation.ts';
-import { type ModelSettings, modelName, providerOf } from '../../electron/protocol/models.ts';
+import { getErrorMessage } from '../../electron/protocol/failure.ts';
+import { getModeSummary, hasFullAccess, ISOLATIONS } from '../../electron/protocol/isolation.ts';
+import { getModelName, getProvider, type ModelSettings } from '../../electron/protocol/models.ts';
 import { MODES } from '../../electron/protocol/modes.ts';
 import type { Isolation } from '../../electron/protocol/task.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { currentTask } from '../app/commands.ts';
 import { toast } from '../app/Toast.tsx';
 import { clearSentText, NEW_TASK_KEY, setDraft, showTask, useView } from '../app/view.ts';
@@ -58,11 +58,11 @@ function Choice({ icon: Icon, noun, value, onChoose, children }: ChoiceProps): R
 }
 
 function describeDataDestination(settings: ModelSettings | null): string {
-  const provider = providerOf(settings?.model ?? null);
+  const provider = getProvider(settings?.model ?? null);
   if (!settings || !provider) return 'Bring a key or a server, or download a small model that needs no account.';
   if (provider === 'local') return 'What the agent reads is sent to no provider.';
   const url = settings.overrides[provider]?.url ?? settings.providers[provider].url;
-  return `What the agent reads is sent to the model's provider${url ? `, at ${visibleLine(url)}` : ''}.`;
+  return `What the agent reads is sent to the model's provider${url ? `, at ${escapeLine(url)}` : ''}.`;
 }
 
 export function NewTask(): ReactElement {
@@ -91,7 +91,7 @@ export function NewTask(): ReactElement {
       // The task exists by now, so the request moves to its draft. Retrying here would create a second task.
       setDraft(id, prompt);
       moveAttachments(NEW_TASK_KEY, id);
-      toast(messageOf(failure));
+      toast(getErrorMessage(failure));
     }
     clearSentText(NEW_TASK_KEY, prompt);
     // The user may have navigated elsewhere while the files were uploaded.
@@ -99,7 +99,7 @@ export function NewTask(): ReactElement {
   }
 
   const modelRow = (
-    <Choice icon={Cpu} noun="model" value={model && modelName(model)} onChoose={() => setDialog('model')}>
+    <Choice icon={Cpu} noun="model" value={model && getModelName(model)} onChoose={() => setDialog('model')}>
       {describeDataDestination(settings)}
     </Choice>
   );
@@ -158,7 +158,7 @@ export function NewTask(): ReactElement {
             </Button>
             <span className="grow" />
           </PromptBox>
-          <p className="small muted">{summaryOf(mode, isolation)}</p>
+          <p className="small muted">{getModeSummary(mode, isolation)}</p>
           <ErrorNote error={tried === choices ? error : null} />
         </div>
       </div>

@@ -1,7 +1,7 @@
 import './tasks.css';
 import { Command, type LucideIcon, Plus, ScrollText, Search, Settings, Trash2 } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
-import { COMMANDS } from '../../electron/protocol/commands.ts';
+import { APP_COMMANDS } from '../../electron/protocol/desktop/app-commands.ts';
 import { formatShortcut, runCommand } from '../app/commands.ts';
 import { type Page, showTask, useView } from '../app/view.ts';
 import { Button } from '../ui/Button.tsx';
@@ -28,7 +28,7 @@ export function Sidebar({ current }: { current: string | null }): ReactElement {
         <Button
           variant="quiet"
           icon={Command}
-          label={`Command palette (${formatShortcut(COMMANDS.palette.keys)})`}
+          label={`Command palette (${formatShortcut(APP_COMMANDS.palette.keys)})`}
           onClick={() => runCommand('palette')}
         />
       </header>

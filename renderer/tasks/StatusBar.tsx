@@ -1,6 +1,6 @@
 import { Gauge, Globe } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
-import { hasFullAccess, ISOLATIONS, summaryOf } from '../../electron/protocol/isolation.ts';
+import { getModeSummary, hasFullAccess, ISOLATIONS } from '../../electron/protocol/isolation.ts';
 import { MODES } from '../../electron/protocol/modes.ts';
 import type { Task } from '../../electron/protocol/task.ts';
 import { useEngine } from '../engine/store.ts';
@@ -41,7 +41,7 @@ export function StatusBar({ task }: { task: Task }): ReactElement {
           {online && task.sandbox.state === 'starting' ? <Spinner /> : <Icon />}
           {describeIsolationStatus(task, online)}
         </button>
-        <span className="row grow" title={summaryOf(task.mode, task.isolation)}>
+        <span className="row grow" title={getModeSummary(task.mode, task.isolation)}>
           <Gauge />
           {MODES[task.mode].label}
         </span>

@@ -14,7 +14,7 @@ import {
 } from 'lucide-react';
 import { type ReactElement, useEffect } from 'react';
 import type { Task } from '../../electron/protocol/task.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { closeCommandDialog, runCommand, useCommandDialog } from '../app/commands.ts';
 import { call } from '../engine/connection.ts';
 import { FoldersDialog } from '../folders/FoldersDialog.tsx';
@@ -36,7 +36,7 @@ export function TaskHeader({ task }: { task: Task }): ReactElement {
     <header className="task-header bar">
       <h1 className="clip">{formatTaskTitle(task)}</h1>
       {task.archived && <span className="tag muted">Archived</span>}
-      <span className="task-folder clip muted" title={task.folders.map(({ path }) => visibleLine(path)).join('\n')}>
+      <span className="task-folder clip muted" title={task.folders.map(({ path }) => escapeLine(path)).join('\n')}>
         {formatFolderNames(task)}
       </span>
       {task.error?.code === 'vm_disk_damaged' && (

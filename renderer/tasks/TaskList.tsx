@@ -1,8 +1,8 @@
 import { CircleAlert, CirclePause, Folder, Hand, MessageSquare, PackageCheck, Plus } from 'lucide-react';
 import type { ReactElement } from 'react';
 import { hasFullAccess } from '../../electron/protocol/isolation.ts';
-import { causeOfPause, type Task, type TaskState } from '../../electron/protocol/task.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { describePauseCause, type Task, type TaskState } from '../../electron/protocol/task.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { showSettings, showTask, useView } from '../app/view.ts';
 import { useOverview } from '../engine/store.ts';
 import { useQuery } from '../engine/useQuery.ts';
@@ -27,8 +27,8 @@ function TaskLink({ task, detail }: { task: Task; detail?: string }): ReactEleme
   const current = useView((view) => view.page === 'task' && view.task === task.id);
   const { icon, words } =
     STATES[task.state === 'failed' && task.outcome === 'interrupted' ? 'interrupted' : task.state];
-  const standing = task.state === 'paused' ? `${words}: ${causeOfPause(task)}` : words;
-  const delivered = task.delivered.length > 0 ? `Delivered as ${visibleLine(task.delivered.join(', '))}` : null;
+  const standing = task.state === 'paused' ? `${words}: ${describePauseCause(task)}` : words;
+  const delivered = task.delivered.length > 0 ? `Delivered as ${escapeLine(task.delivered.join(', '))}` : null;
   const line = detail ?? standing ?? (waiting > 0 ? 'Ready for you' : delivered);
   return (
     <li>
@@ -82,7 +82,7 @@ function ProjectGroup({ tasks, first, setUps }: { tasks: Task[]; first: Task; se
 
   return (
     <section aria-label={`Project ${name}`}>
-      <header className="project row small muted" title={first.folders.map(({ path }) => visibleLine(path)).join('\n')}>
+      <header className="project row small muted" title={first.folders.map(({ path }) => escapeLine(path)).join('\n')}>
         <Folder />
         <h2 className="clip grow">{name}</h2>
         {first.folders.length > 0 && (
@@ -145,7 +145,7 @@ export function TaskSearchResults({ text }: { text: string }): ReactElement {
       <ul className="plain-list">
         {data?.map(({ task: id, excerpt }) => {
           const task = tasks.find((each) => each.id === id);
-          return task && <TaskLink key={id} task={task} detail={visibleLine(excerpt) || formatFolderNames(task)} />;
+          return task && <TaskLink key={id} task={task} detail={escapeLine(excerpt) || formatFolderNames(task)} />;
         })}
       </ul>
     </>

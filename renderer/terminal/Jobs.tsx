@@ -1,8 +1,8 @@
 import { ArrowLeft, CircleStop } from 'lucide-react';
 import { type ReactElement, useRef, useState } from 'react';
-import { type Job, standingOf } from '../../electron/protocol/running.ts';
+import { describeJobState, type Job } from '../../electron/protocol/jobs-and-terminals.ts';
 import type { Task } from '../../electron/protocol/task.ts';
-import { visible, visibleLine } from '../../electron/protocol/visible.ts';
+import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
@@ -54,7 +54,7 @@ function JobPage({ task, job, onBack }: Props & { onBack(): void }): ReactElemen
   const { command, text, cut, error } = useJobOutput(task, job.number);
   const scroller = useRef<HTMLElement>(null);
   useStickToBottom(scroller);
-  const programs = job.programs.length > 0 ? ` Processes: ${visibleLine(job.programs.join(', '))}.` : '';
+  const programs = job.programs.length > 0 ? ` Processes: ${escapeLine(job.programs.join(', '))}.` : '';
   const nothing = job.origin === 'user' ? 'Its output is not collected.' : 'No output.';
   return (
     <>
@@ -70,10 +70,10 @@ function JobPage({ task, job, onBack }: Props & { onBack(): void }): ReactElemen
           <p className="small muted">
             {ORIGINS[job.origin]}, {formatDateTime(job.startedAt)}.{programs}
           </p>
-          <pre className="muted exact">$ {visible(command ?? job.command)}</pre>
+          <pre className="muted exact">$ {escapeHidden(command ?? job.command)}</pre>
           {cut && <p className="small muted">Earlier output is not shown.</p>}
-          {command !== null && (text ? <pre>{visible(text)}</pre> : <p className="small muted">{nothing}</p>)}
-          {job.state !== 'running' && <p className="small">{standingOf(job)}</p>}
+          {command !== null && (text ? <pre>{escapeHidden(text)}</pre> : <p className="small muted">{nothing}</p>)}
+          {job.state !== 'running' && <p className="small">{describeJobState(job)}</p>}
           <ErrorNote error={error} />
         </div>
       </section>

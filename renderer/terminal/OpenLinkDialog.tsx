@@ -1,5 +1,5 @@
 import type { ReactElement } from 'react';
-import { linkQuestion } from '../../electron/protocol/links.ts';
+import { describeLinkPrompt } from '../../electron/protocol/text/links.ts';
 import { Callout } from '../ui/Callout.tsx';
 import { CodeBox } from '../ui/CodeBox.tsx';
 import { ConfirmDialog } from '../ui/Dialog.tsx';
@@ -9,7 +9,7 @@ import { ConfirmDialog } from '../ui/Dialog.tsx';
  * itself.
  */
 export function OpenLinkDialog({ url, onClose }: { url: URL; onClose(): void }): ReactElement {
-  const { title, caution } = linkQuestion(url);
+  const { title, caution } = describeLinkPrompt(url);
   return (
     <ConfirmDialog
       title={title}

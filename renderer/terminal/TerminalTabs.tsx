@@ -1,8 +1,8 @@
 import { X } from 'lucide-react';
 import { type KeyboardEvent, type ReactElement, useEffect, useId, useRef, useState } from 'react';
-import type { Terminal } from '../../electron/protocol/running.ts';
+import type { Terminal } from '../../electron/protocol/jobs-and-terminals.ts';
 import type { Task } from '../../electron/protocol/task.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { toastOnFailure } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { Button } from '../ui/Button.tsx';
@@ -62,7 +62,7 @@ export function TerminalTabs({ task, current }: { task: Task; current: Tab | und
           <div key={terminal.number} className={`terminal-tab ${terminal.number === current ? 'current' : ''}`}>
             <button type="button" {...tabProps(terminal.number)}>
               <span className="muted">{terminal.number}</span>{' '}
-              {terminal.state === 'ended' ? 'Ended' : visibleLine(terminal.program ?? 'Shell')}
+              {terminal.state === 'ended' ? 'Ended' : escapeLine(terminal.program ?? 'Shell')}
             </button>
             <Button
               variant="quiet"

@@ -1,8 +1,8 @@
 import { RotateCw } from 'lucide-react';
 import { type MouseEvent, type ReactElement, useEffect, useRef, useState } from 'react';
-import type { Terminal } from '../../electron/protocol/running.ts';
+import type { Terminal } from '../../electron/protocol/jobs-and-terminals.ts';
 import type { Task } from '../../electron/protocol/task.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { toastOnFailure } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { useEngine } from '../engine/store.ts';
@@ -94,7 +94,7 @@ export function TerminalView({ task, terminal, current, searching, onSearch }: P
       {state === 'ended' && (
         <div className="terminal-ending row small">
           <p className="grow" role="status">
-            {reason ? visibleLine(reason) : `The shell ended${status ? ` with status ${status}` : ''}.`}
+            {reason ? escapeLine(reason) : `The shell ended${status ? ` with status ${status}` : ''}.`}
           </p>
           <Button className="small" icon={RotateCw} disabled={!peer} onClick={restart}>
             Restart

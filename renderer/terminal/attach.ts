@@ -1,6 +1,6 @@
 import type { Terminal } from '@xterm/xterm';
-import type { Peer } from '../../electron/protocol/peer.ts';
-import { PLAIN_MODES } from '../../electron/protocol/running.ts';
+import type { Peer } from '../../electron/protocol/connection/peer.ts';
+import { RESET_TERMINAL_MODES } from '../../electron/protocol/jobs-and-terminals.ts';
 
 /**
  * Input is sent in chunks, one at a time, so that a large paste waits for the guest and does not pile up in the engine.
@@ -10,7 +10,7 @@ const INPUT_CHUNK_BYTES = 32 * 1024;
 const OUTPUT_CHUNK_CHARS = 2048;
 /** Once the output has paused for this long, the missing scrollback is fetched. */
 const QUIET_MS = 500;
-const RESET_SEQUENCE = `\x1bc${PLAIN_MODES}`;
+const RESET_SEQUENCE = `\x1bc${RESET_TERMINAL_MODES}`;
 
 /** A call fails only when the terminal or the connection is gone, and the page shows both of those elsewhere. */
 function ignore(): void {}

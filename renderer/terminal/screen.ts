@@ -4,9 +4,9 @@ import { type ISearchOptions, SearchAddon } from '@xterm/addon-search';
 import { Unicode11Addon } from '@xterm/addon-unicode11';
 import { WebLinksAddon } from '@xterm/addon-web-links';
 import { type ITheme, Terminal } from '@xterm/xterm';
-import { webAddress } from '../../electron/protocol/links.ts';
-import { LARGEST_SCREEN } from '../../electron/protocol/processes.ts';
-import { RUNNING_LIMITS } from '../../electron/protocol/running.ts';
+import { PROCESS_LIMITS } from '../../electron/protocol/jobs-and-terminals.ts';
+import { MAX_TERMINAL_SIZE } from '../../electron/protocol/processes.ts';
+import { parseWebAddress } from '../../electron/protocol/text/links.ts';
 import { toastOnFailure } from '../app/Toast.tsx';
 import { findShortcut, sanitizePaste } from './shortcuts.ts';
 
@@ -68,17 +68,17 @@ function installShortcuts(terminal: Terminal, { onFind }: ScreenHooks): void {
 export function createScreen(element: HTMLElement, hooks: ScreenHooks): Screen {
   const links = {
     activate(event: MouseEvent, text: string): void {
-      const url = webAddress(text);
+      const url = parseWebAddress(text);
       if (url && event.button === 0) hooks.onLink(url);
     },
-    hover: (_event: MouseEvent, text: string) => element.setAttribute('title', webAddress(text)?.href ?? ''),
+    hover: (_event: MouseEvent, text: string) => element.setAttribute('title', parseWebAddress(text)?.href ?? ''),
     leave: () => element.removeAttribute('title'),
   };
   const terminal = new Terminal({
     fontFamily: readCssVariable('--mono'),
     fontSize: 12,
     lineHeight: 1.2,
-    scrollback: RUNNING_LIMITS.scrollbackLines,
+    scrollback: PROCESS_LIMITS.scrollbackLines,
     minimumContrastRatio: 4.5,
     macOptionClickForcesSelection: true,
     theme: readTheme(),
@@ -96,7 +96,8 @@ export function createScreen(element: HTMLElement, hooks: ScreenHooks): Screen {
 
   const refit = (): void => {
     const { cols = 0, rows = 0 } = fitter.proposeDimensions() ?? {};
-    if (cols > 0 && rows > 0) terminal.resize(Math.min(cols, LARGEST_SCREEN.cols), Math.min(rows, LARGEST_SCREEN.rows));
+    if (cols > 0 && rows > 0)
+      terminal.resize(Math.min(cols, MAX_TERMINAL_SIZE.cols), Math.min(rows, MAX_TERMINAL_SIZE.rows));
   };
   refit();
   const observer = new ResizeObserver(() => element.clientHeight > 0 && refit());

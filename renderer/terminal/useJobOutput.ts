@@ -1,5 +1,5 @@
 import { useEffect, useState } from 'react';
-import { messageOf } from '../../electron/protocol/failure.ts';
+import { getErrorMessage } from '../../electron/protocol/failure.ts';
 import { useEngine } from '../engine/store.ts';
 
 /**
@@ -42,7 +42,7 @@ export function useJobOutput(task: string, job: number): JobOutput {
         if (read.job.state !== 'running') return;
       }
     };
-    follow().catch((error: unknown) => current && setOutput((shown) => ({ ...shown, error: messageOf(error) })));
+    follow().catch((error: unknown) => current && setOutput((shown) => ({ ...shown, error: getErrorMessage(error) })));
     return () => {
       current = false;
     };

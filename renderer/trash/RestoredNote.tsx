@@ -1,17 +1,17 @@
 import type { ReactElement } from 'react';
-import type { Restored } from '../../electron/protocol/trash.ts';
+import type { TrashRestoreResult } from '../../electron/protocol/trash.ts';
 import { showTask } from '../app/view.ts';
 import { OutcomeNote } from '../changes/OutcomeNote.tsx';
 import { Button } from '../ui/Button.tsx';
 import { plural } from '../ui/format.ts';
 
-function describeRestored({ kind, restored }: Restored): string {
+function describeRestored({ kind, restored }: TrashRestoreResult): string {
   if (kind === 'folder') return 'The folder is connected again, with its changes.';
   const paths = `${plural(restored.length, 'path')} in the task's copy`;
   return `Restored ${kind === 'rewind' ? `the chat, and ${paths}` : paths}. Your folder has not changed.`;
 }
 
-export function RestoredNote({ result }: { result: Restored }): ReactElement {
+export function RestoredNote({ result }: { result: TrashRestoreResult }): ReactElement {
   return (
     <OutcomeNote outcome={{ summary: describeRestored(result), held: result.held, heldStatus: 'not restored' }}>
       <Button className="small" singleClick onClick={() => showTask(result.task)}>

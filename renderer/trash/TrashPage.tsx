@@ -1,7 +1,7 @@
 import './trash.css';
 import { Trash2 } from 'lucide-react';
 import { type ReactElement, useEffect, useRef, useState } from 'react';
-import type { Restored, TrashEntry } from '../../electron/protocol/trash.ts';
+import type { TrashEntry, TrashRestoreResult } from '../../electron/protocol/trash.ts';
 import { toast } from '../app/Toast.tsx';
 import { showTask, useView } from '../app/view.ts';
 import { call } from '../engine/connection.ts';
@@ -22,7 +22,7 @@ import { formatEntryTask, TrashRow } from './TrashRow.tsx';
 export function TrashPage(): ReactElement {
   const { data: entries, error } = useQuery('trash/list', {}, useEventCount('trash/updated'));
   const restoring = useMutation(toast);
-  const [outcome, setOutcome] = useState<Restored | 'deleted' | null>(null);
+  const [outcome, setOutcome] = useState<TrashRestoreResult | 'deleted' | null>(null);
   const [rewind, setRewind] = useState<TrashEntry | null>(null);
   const [deleting, setDeleting] = useState<TrashEntry[] | null>(null);
   const report = useRef<HTMLDivElement>(null);

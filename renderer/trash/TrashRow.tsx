@@ -1,7 +1,7 @@
 import { FileDiff, Folder, GitMerge, History, type LucideIcon, MessageSquare, Trash2 } from 'lucide-react';
 import type { ReactElement } from 'react';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import type { TrashEntry, TrashKind } from '../../electron/protocol/trash.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
 import { Button } from '../ui/Button.tsx';
 import { formatDateTime, formatDay, formatTaskTitle } from '../ui/format.ts';
 
@@ -15,7 +15,7 @@ const KINDS: Record<TrashKind, { icon: LucideIcon; words: string }> = {
 
 /** The titles of tasks and rewinds quote the user, so they are shown as prose. Other titles hold file names. */
 export function formatEntryName(entry: TrashEntry): string {
-  return entry.kind === 'task' || entry.kind === 'rewind' ? formatTaskTitle(entry) : visibleLine(entry.title);
+  return entry.kind === 'task' || entry.kind === 'rewind' ? formatTaskTitle(entry) : escapeLine(entry.title);
 }
 
 export function formatEntryTask({ taskTitle }: TrashEntry): string {

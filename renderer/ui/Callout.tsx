@@ -1,6 +1,6 @@
 import { CircleAlert, CircleCheck, Info, type LucideIcon, TriangleAlert } from 'lucide-react';
 import type { ReactElement, ReactNode } from 'react';
-import { visible } from '../../electron/protocol/visible.ts';
+import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
 
 type Tone = 'muted' | 'good' | 'warn' | 'bad';
 
@@ -17,5 +17,5 @@ export function Callout({ tone = 'muted', children }: { tone?: Tone; children: R
 }
 
 export function ErrorNote({ error }: { error: string | null }): ReactElement | null {
-  return error ? <Callout tone="bad">{visible(error)}</Callout> : null;
+  return error ? <Callout tone="bad">{escapeHidden(error)}</Callout> : null;
 }

@@ -1,19 +1,19 @@
 import type { ReactElement } from 'react';
-import { type Outlook, outlookIn } from '../../electron/protocol/upkeep.ts';
-import { visibleLine } from '../../electron/protocol/visible.ts';
+import { type ImpactPreview, parseImpactPreview } from '../../electron/protocol/maintenance.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { Callout } from './Callout.tsx';
 
 /** Shows an impact preview, which says what an operation would do, as lists under headings. */
-export function ImpactPreviewLists({ outlook }: { outlook: Outlook }): ReactElement {
+export function ImpactPreviewLists({ outlook }: { outlook: ImpactPreview }): ReactElement {
   return (
     <>
       {outlook.map(({ heading, items }, at) => (
         // biome-ignore lint/suspicious/noArrayIndexKey: two tasks of one name have the same heading
-        <section key={at} className="outlook stack" aria-label={visibleLine(heading)}>
-          <strong>{visibleLine(heading)}</strong>
+        <section key={at} className="outlook stack" aria-label={escapeLine(heading)}>
+          <strong>{escapeLine(heading)}</strong>
           <ul>
             {items.map((item) => (
-              <li key={item}>{visibleLine(item)}</li>
+              <li key={item}>{escapeLine(item)}</li>
             ))}
           </ul>
         </section>
@@ -27,7 +27,7 @@ const LAST_SENTENCE = /\. ([^.]+)$/;
 
 /** Shows the work that would be lost. `message` is the message of the error `changes_would_be_lost`. */
 export function LossWarning({ message }: { message: string }): ReactElement {
-  const outlook = outlookIn(message);
+  const outlook = parseImpactPreview(message);
   const fates = new Set(outlook.flatMap(({ heading }) => LAST_SENTENCE.exec(heading)?.[1] ?? []));
   return (
     <Callout tone="warn">
@@ -36,7 +36,7 @@ export function LossWarning({ message }: { message: string }): ReactElement {
           outlook={outlook.map(({ heading, items }) => ({ heading: heading.replace(LAST_SENTENCE, ''), items }))}
         />
         {[...fates].map((fate) => (
-          <p key={fate}>{visibleLine(fate)}.</p>
+          <p key={fate}>{escapeLine(fate)}.</p>
         ))}
       </div>
     </Callout>

@@ -1,4 +1,4 @@
-import type { ReadPart } from '../../electron/protocol/handover.ts';
+import type { ReadFilePart } from '../../electron/protocol/task-files.ts';
 
 /** A download's URL stays valid for long enough that the user can answer the system's save dialog. */
 const DOWNLOAD_URL_LIFETIME_MS = 10 * 60 * 1000;
@@ -11,12 +11,12 @@ export function download(name: string, contents: Blob): void {
   setTimeout(() => URL.revokeObjectURL(link.href), DOWNLOAD_URL_LIFETIME_MS);
 }
 
-export async function downloadParts(name: string, read: ReadPart): Promise<void> {
+export async function downloadParts(name: string, read: ReadFilePart): Promise<void> {
   download(name, await readParts(read));
 }
 
 /** Reads a file from the engine in parts. Throws if the file changes meanwhile, rather than returning a mixture. */
-export async function readParts(read: ReadPart): Promise<Blob> {
+export async function readParts(read: ReadFilePart): Promise<Blob> {
   const parts: Blob[] = [];
   let part = await read(0);
   const { size, hash } = part;

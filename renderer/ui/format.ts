@@ -1,5 +1,5 @@
 import type { Task } from '../../electron/protocol/task.ts';
-import { visibleLine, visibleProse } from '../../electron/protocol/visible.ts';
+import { escapeLine, escapeProse } from '../../electron/protocol/text/hidden-characters.ts';
 
 export function plural(amount: number, one: string, many = `${one}s`): string {
   return `${amount.toLocaleString('en')} ${amount === 1 ? one : many}`;
@@ -37,9 +37,9 @@ export function formatDay(time: number): string {
 }
 
 export function formatTaskTitle(task: Pick<Task, 'title'>): string {
-  return visibleProse(task.title.replace(/\s+/g, ' ')) || 'Untitled task';
+  return escapeProse(task.title.replace(/\s+/g, ' ')) || 'Untitled task';
 }
 
 export function formatFolderNames(task: Task): string {
-  return visibleLine(task.folders.map(({ name }) => name).join(', ')) || 'No folder';
+  return escapeLine(task.folders.map(({ name }) => name).join(', ')) || 'No folder';
 }

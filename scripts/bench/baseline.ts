@@ -6,16 +6,16 @@ import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { cacheFolder } from '../../electron/client/places.ts';
+import { getCacheFolder } from '../../electron/client/app-folders.ts';
+import { captureOutputTail, spawnTethered } from '../../electron/engine/base/child-process.ts';
 import { GUEST_ARCH } from '../../electron/engine/sandbox/image/arch.ts';
-import { Images } from '../../electron/engine/sandbox/image/images.ts';
-import { keepTail, spawnTethered } from '../../electron/engine/sandbox/lifeline.ts';
+import { ImageStore } from '../../electron/engine/sandbox/image/images.ts';
 import { generateKeyPair } from '../../electron/engine/sandbox/link/keys.ts';
 import { writeSeed } from '../../electron/engine/sandbox/link/seed.ts';
 import { type MachinePlan, taskArguments } from '../../electron/engine/sandbox/qemu/arguments.ts';
 import { createDisk } from '../../electron/engine/sandbox/qemu/disk.ts';
-import { USUAL_SIZE } from '../../electron/engine/sandbox/size.ts';
-import type { Diagnosis } from '../../electron/protocol/machine.ts';
+import { DEFAULT_SANDBOX_SIZE } from '../../electron/engine/sandbox/vm/size.ts';
+import type { SandboxDiagnosis } from '../../electron/protocol/doctor.ts';
 import { ROOT } from '../steps/run.ts';
 
 const COPY = '/work/copy';
@@ -39,8 +39,8 @@ export class Baseline implements AsyncDisposable {
   }
 
   /** The new baseline has no disk until its first boot. */
-  static async create(base: string, { accelerator, checks }: Diagnosis): Promise<Baseline> {
-    const image = await new Images(join(ROOT, 'vm-images/recipe'), cacheFolder()).current();
+  static async create(base: string, { accelerator, checks }: SandboxDiagnosis): Promise<Baseline> {
+    const image = await new ImageStore(join(ROOT, 'vm-images/recipe'), getCacheFolder()).current();
     const qemu = checks.find(({ name }) => name === 'qemu');
     if (typeof image === 'string' || !qemu?.ok) throw new Error('QEMU or its image is not ready.');
     const directory = mkdtempSync(join(base, 'vm-'));
@@ -50,7 +50,7 @@ export class Baseline implements AsyncDisposable {
     const plan: MachinePlan = {
       arch: GUEST_ARCH,
       accelerator: accelerator as MachinePlan['accelerator'],
-      ...USUAL_SIZE,
+      ...DEFAULT_SANDBOX_SIZE,
       image,
     };
     return new Baseline(qemu.detail, plan, directory);
@@ -69,10 +69,10 @@ export class Baseline implements AsyncDisposable {
     await writeSeed(at('seed'), { scripts: at('scripts'), hostKey, clientKey, imageDigest, newDisk, network });
     const qemu = spawnTethered(this.#qemu, taskArguments(this.#plan, at('disk'), at('seed')), 'KILL');
     this.#running.defer(async () => {
-      qemu.cut();
+      qemu.terminate();
       await qemu.ended;
     });
-    const log = keepTail(qemu.child);
+    const log = captureOutputTail(qemu.child);
     const link = qemu.child.stdio[3] as Duplex;
     await once(link, 'readable');
     // This relay stands in for a forwarded port, since the guest has no network card.
@@ -91,7 +91,7 @@ export class Baseline implements AsyncDisposable {
     // An idle sshd has been seen to delay a command's end until the next packet came. Our own link pings equally often.
     const pings = ['-oServerAliveInterval=2', '-oServerAliveCountMax=1000'];
     const master = spawn('ssh', [...this.#options, ...pings, '-MN', 'root@127.0.0.1']);
-    const [said, closed] = [keepTail(master), once(master, 'close')];
+    const [said, closed] = [captureOutputTail(master), once(master, 'close')];
     this.#running.defer(async () => {
       master.kill();
       await closed;
@@ -135,7 +135,7 @@ export class Baseline implements AsyncDisposable {
 }
 
 /** Runs the command in new namespaces on the folder itself, which gives a lower bound for its cost. */
-export async function inBubblewrap(folder: string, command: string): Promise<void> {
+export async function runInBubblewrap(folder: string, command: string): Promise<void> {
   const mounts = ['--ro-bind', '/', '/', '--bind', folder, folder, '--chdir', folder];
   await run('bwrap', [...mounts, '--unshare-all', '--die-with-parent', 'sh', '-c', command]);
 }

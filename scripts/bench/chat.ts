@@ -1,14 +1,14 @@
 import { join } from 'node:path';
 import { LLMock } from '@copilotkit/aimock';
-import { Chat } from '../../electron/engine/agent/chat.ts';
-import { addCheckpoint } from '../../electron/engine/folders/checkpoints.ts';
+import { Chat } from '../../electron/engine/agent/history/chat.ts';
+import { addCheckpoint } from '../../electron/engine/folders/history/checkpoints.ts';
 import { Database } from '../../electron/engine/store/database.ts';
 import { MAIN_AGENT } from '../../electron/protocol/task.ts';
-import type { Scene } from './stalls.ts';
+import type { UiScenario } from './stalls.ts';
 
 const MESSAGES = 2000;
 
-function replyTo(turn: number): string {
+function createReply(turn: number): string {
   return [
     `## Step ${turn}\n\nThe fault is in \`total\`, which **subtracts** each price. ${'It is an easy slip. '.repeat(10)}`,
     '- Read the test\n- Mend the sum\n- Run it again',
@@ -17,38 +17,38 @@ function replyTo(turn: number): string {
   ].join('\n\n');
 }
 
-function fill(home: string, task: string): void {
+function fillChat(home: string, task: string): void {
   const db = new Database(join(home, 'guesthouse.db'));
   const chat = new Chat(db);
   db.transaction(() => {
     for (let turn = 1; turn <= MESSAGES / 2; turn++) {
       chat.addPrompt(task, MAIN_AGENT, `Request ${turn}`, 'complete');
-      const draft = chat.draft(task, MAIN_AGENT, 'compatible/mock');
-      draft.append(replyTo(turn));
-      draft.cutOff();
+      const draft = chat.startDraft(task, MAIN_AGENT, 'compatible/mock');
+      draft.appendText(createReply(turn));
+      draft.savePartial();
       addCheckpoint(db, task, `Request ${turn}`);
     }
   });
   db.close();
 }
 
-export const chatScene: Scene = {
+export const chatScenario: UiScenario = {
   title: `Stall in a chat of ${MESSAGES} messages`,
 
-  async prepare({ home, env, cli, held }) {
+  async prepare({ home, env, cli, resources }) {
     const model = new LLMock({ port: 0, host: '127.0.0.1', chunkSize: 40, latency: 20 });
-    const content = `${Array.from({ length: 20 }, (_, at) => replyTo(-at)).join('\n\n')}\n\nThat is all.`;
+    const content = `${Array.from({ length: 20 }, (_, at) => createReply(-at)).join('\n\n')}\n\nThat is all.`;
     model.addFixture({ match: { predicate: () => true }, response: { content } });
     env.GUESTHOUSE_MODEL_URL = `${await model.start()}/v1`;
-    held.defer(() => model.stop());
+    resources.defer(() => model.stop());
     const { task } = JSON.parse(await cli('--json', 'new', '--model', 'compatible/mock'));
     await cli('models', 'use', 'compatible/mock', '--context', '2000000', '--no-test');
     await cli('engine', 'stop');
-    fill(home, task);
+    fillChat(home, task);
     await cli('exec', task, '--', 'true');
   },
 
-  stepsOn(page) {
+  createSteps(page) {
     const [chat, box] = [page.locator('.chat'), page.locator('.composer textarea')];
     async function shown(text: string): Promise<void> {
       const check = `document.querySelector('.chat')?.textContent.includes(${JSON.stringify(text)})`;

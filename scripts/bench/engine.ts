@@ -5,34 +5,34 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { LLMock } from '@copilotkit/aimock';
 import { runInSandbox } from '../../electron/client/process.ts';
 import { openSession, type Session } from '../../electron/client/session.ts';
-import { ADDRESS_FILE } from '../../electron/protocol/lines.ts';
-import type { Peer } from '../../electron/protocol/peer.ts';
-import type { Stage } from './stage.ts';
+import type { Peer } from '../../electron/protocol/connection/peer.ts';
+import { ADDRESS_FILE } from '../../electron/protocol/connection/socket.ts';
+import type { Workspace } from './workspace.ts';
 
 const MODEL = 'compatible/mock';
 const TICKS_PER_SECOND = 100;
 
 /** The scripted agent receives each tool result, and returns the next command, or null to end the turn. */
-type Agent = (result: string) => Promise<string | null>;
+type ScriptedAgent = (result: string) => Promise<string | null>;
 
 /**
  * This drives a real engine with a client attached, as when the app is open. Its model is a mock that answers at once.
  */
-export class Engine {
+export class BenchEngine {
   readonly peer: Peer;
   readonly #session: Session;
   readonly #pid: number;
-  readonly #model: { agent: Agent };
+  readonly #model: { agent: ScriptedAgent };
 
-  private constructor(session: Session, pid: number, model: { agent: Agent }) {
+  private constructor(session: Session, pid: number, model: { agent: ScriptedAgent }) {
     this.peer = session.peer;
     this.#session = session;
     this.#pid = pid;
     this.#model = model;
   }
 
-  static async start({ home, env, cli, held }: Stage): Promise<Engine> {
-    const model: { agent: Agent } = { agent: async () => null };
+  static async start({ home, env, cli, resources }: Workspace): Promise<BenchEngine> {
+    const model: { agent: ScriptedAgent } = { agent: async () => null };
     const mock = new LLMock({ port: 0, host: '127.0.0.1', chunkSize: 1000 });
     mock.addFixture({
       match: { predicate: () => true },
@@ -44,21 +44,21 @@ export class Engine {
       },
     });
     env.GUESTHOUSE_MODEL_URL = `${await mock.start()}/v1`;
-    held.defer(() => mock.stop());
+    resources.defer(() => mock.stop());
     await cli('models', 'use', MODEL, '--context', '2000000', '--no-test');
     // Another scenario may have blocked this process for so long that the engine, which had no client, has exited.
     while (!existsSync(join(home, ADDRESS_FILE))) await cli('tasks');
     const { socket } = JSON.parse(readFileSync(join(home, ADDRESS_FILE), 'utf8'));
     const session = await openSession(createConnection(socket), 'app', env);
-    held.defer(session.close);
-    return new Engine(session, (await session.peer.call('engine/status', {})).pid, model);
+    resources.defer(session.close);
+    return new BenchEngine(session, (await session.peer.call('engine/status', {})).pid, model);
   }
 
-  async create(folder: string): Promise<string> {
+  async createTask(folder: string): Promise<string> {
     return (await this.peer.call('task/create', { folders: [{ path: folder }], model: MODEL })).id;
   }
 
-  async remove(task: string): Promise<void> {
+  async removeTask(task: string): Promise<void> {
     await this.peer.call('task/remove', { task, yes: true });
     await this.peer.call('trash/empty', { ids: [task], yes: true });
   }
@@ -79,20 +79,20 @@ export class Engine {
    * Runs one turn of `count` commands, and times each from the model's answer to the model's next request. `next` runs
    * during the model's simulated thinking, which is not timed.
    */
-  async turn(task: string, count: number, next: (run: number) => Promise<string>): Promise<number[]> {
+  async timeTurn(task: string, count: number, next: (run: number) => Promise<string>): Promise<number[]> {
     const times: number[] = [];
-    let [answered, trouble] = [0, ''];
+    let [answered, failedResult] = [0, ''];
     this.#model.agent = async (result) => {
       if (answered) times.push(performance.now() - answered);
-      if (answered && !result.endsWith('[Exit status 0]')) trouble = result;
-      if (trouble || times.length === count) return null;
+      if (answered && !result.endsWith('[Exit status 0]')) failedResult = result;
+      if (failedResult || times.length === count) return null;
       const command = await next(times.length);
       answered = performance.now();
       return command;
     };
     await this.peer.call('task/send', { task, prompt: 'Work' });
     const { error } = await this.peer.call('task/wait', { task, until: 'ended' });
-    if (trouble || times.length < count) throw new Error(`The turn failed: ${trouble || error?.message}`);
+    if (failedResult || times.length < count) throw new Error(`The turn failed: ${failedResult || error?.message}`);
     return times;
   }
 
@@ -103,19 +103,19 @@ export class Engine {
   }
 
   /** Returns the resident memory in MB, either current (VmRSS) or peak (VmHWM). */
-  memory(kind: 'VmRSS' | 'VmHWM'): number {
+  readMemoryMb(kind: 'VmRSS' | 'VmHWM'): number {
     return Number(readFileSync(`/proc/${this.#pid}/status`, 'utf8').split(`${kind}:`)[1]?.split('kB')[0]) / 1024;
   }
 
   /** Counts the engine's child processes. Every VM is a child or a descendant of one. */
-  children(): number {
+  countChildren(): number {
     const threads = readdirSync(`/proc/${this.#pid}/task`);
     return threads.flatMap((id) => readFileSync(`/proc/${this.#pid}/task/${id}/children`, 'utf8').match(/\d+/g) ?? [])
       .length;
   }
 
   /** Measures the percentage of one processor that the engine uses during the next seconds. */
-  async load(seconds: number): Promise<number> {
+  async measureCpuPercent(seconds: number): Promise<number> {
     const ticks = (): number => {
       const fields = readFileSync(`/proc/${this.#pid}/stat`, 'utf8').split(') ')[1]?.split(' ') ?? [];
       return Number(fields[11]) + Number(fields[12]);

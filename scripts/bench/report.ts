@@ -1,5 +1,5 @@
 /** This is one line of the result table. If it has something to compare with, the target applies to the ratio. */
-export interface Row {
+export interface ResultRow {
   measure: string;
   unit: 'ms' | 'MB' | '%' | 'processes';
   value: number;
@@ -18,7 +18,12 @@ function median(samples: readonly number[]): number {
   return (low + high) / 2;
 }
 
-export function alone(measure: string, unit: Row['unit'], samples: number[], target: number | null = null): Row {
+export function absoluteRow(
+  measure: string,
+  unit: ResultRow['unit'],
+  samples: number[],
+  target: number | null = null,
+): ResultRow {
   const value = median(samples);
   return {
     measure,
@@ -32,28 +37,34 @@ export function alone(measure: string, unit: Row['unit'], samples: number[], tar
   };
 }
 
-export function compared(measure: string, samples: number[], name: string, others: number[], target: number): Row {
+export function comparisonRow(
+  measure: string,
+  samples: number[],
+  name: string,
+  others: number[],
+  target: number,
+): ResultRow {
   const against = { name, value: median(others), samples: others };
   const ratio = median(samples) / against.value;
-  return { ...alone(measure, 'ms', samples), against, ratio, target, met: ratio <= target };
+  return { ...absoluteRow(measure, 'ms', samples), against, ratio, target, met: ratio <= target };
 }
 
-function amount(value: number, unit: Row['unit']): string {
+function formatAmount(value: number, unit: ResultRow['unit']): string {
   if (unit === 'processes') return String(value);
   if (unit === '%') return `${value.toFixed(1)}%`;
   return unit === 'ms' && value >= 1000 ? `${(value / 1000).toFixed(2)} s` : `${Math.round(value)} ${unit}`;
 }
 
 /** Formats the rows as a Markdown table. */
-export function tableOf(rows: readonly Row[]): string {
+export function formatResultTable(rows: readonly ResultRow[]): string {
   const lines = [
     ['Measure', 'Result', 'Against', 'Ratio', 'At most', 'Target'],
     ...rows.map(({ measure, unit, value, against, ratio, target, met }) => [
       measure,
-      amount(value, unit),
-      against ? `${against.name}, ${amount(against.value, unit)}` : '',
+      formatAmount(value, unit),
+      against ? `${against.name}, ${formatAmount(against.value, unit)}` : '',
       ratio === null ? '' : `${ratio.toFixed(2)}x`,
-      target === null ? '' : against ? `${target}x` : amount(target, unit),
+      target === null ? '' : against ? `${target}x` : formatAmount(target, unit),
       met === null ? '' : met ? 'met' : 'missed',
     ]),
   ];

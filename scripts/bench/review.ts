@@ -1,13 +1,13 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Locator, Page } from '@playwright/test';
-import type { Stage } from './stage.ts';
-import type { Scene, Steps } from './stalls.ts';
+import type { Steps, UiScenario } from './stalls.ts';
+import type { Workspace } from './workspace.ts';
 
 const FILES = 5000;
 const LINES = 20_000;
 
-const AGENT = `
+const EDIT_SCRIPT = `
 import os
 for n in range(${FILES - 2}):
     os.makedirs(f'src/part{n // 50:03}', exist_ok=True)
@@ -17,7 +17,7 @@ for name in ('a-long.ts', 'b-table.csv'):
     open(name, 'w').write(text.replace('before', 'after'))
 `;
 
-async function prepare({ base, cli }: Stage): Promise<void> {
+async function prepare({ base, cli }: Workspace): Promise<void> {
   const folder = join(base, 'large');
   const lines = (line: (at: number) => string): string => Array.from({ length: LINES }, (_, at) => line(at)).join('');
   mkdirSync(folder);
@@ -30,10 +30,10 @@ async function prepare({ base, cli }: Stage): Promise<void> {
     lines((at) => `${at},item ${at},${at % 4 ? 'same' : 'before'},${at * 3},x,y\n`),
   );
   const { task } = JSON.parse(await cli('--json', 'new', '--folder', folder));
-  await cli('exec', task, '--', 'python3', '-c', AGENT);
+  await cli('exec', task, '--', 'python3', '-c', EDIT_SCRIPT);
 }
 
-function stepsOn(page: Page): Steps {
+function createSteps(page: Page): Steps {
   const button = (name: string): Locator => page.locator(`button[aria-label="${name}"]`);
   const file = (name: string): Locator => page.locator(`article[data-name="${name}"]`);
   const [tree, filter] = [page.locator('.file-tree'), page.locator('input[type=search]').last()];
@@ -83,8 +83,8 @@ function stepsOn(page: Page): Steps {
   };
 }
 
-export const reviewScene: Scene = {
+export const reviewScenario: UiScenario = {
   title: `Stall in a review of ${FILES} files`,
   prepare,
-  stepsOn,
+  createSteps,
 };

@@ -3,17 +3,17 @@ import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { type Browser, chromium, type Page } from '@playwright/test';
 import config from '../../playwright.config.ts';
-import { alone, type Row } from './report.ts';
-import { CLI, type Stage } from './stage.ts';
+import { absoluteRow, type ResultRow } from './report.ts';
+import { CLI, type Workspace } from './workspace.ts';
 
-const LONGEST_STALL_MS = 200;
+const MAX_STALL_MS = 200;
 
 export type Steps = Record<string, () => Promise<unknown>>;
 
-export interface Scene {
+export interface UiScenario {
   title: string;
-  prepare(stage: Stage): Promise<void>;
-  stepsOn(page: Page): Steps;
+  prepare(workspace: Workspace): Promise<void>;
+  createSteps(page: Page): Steps;
 }
 
 interface TraceEvent {
@@ -26,7 +26,7 @@ interface TraceEvent {
 }
 
 /** Returns the duration of the longest task on the page's main thread during `work`, in milliseconds. */
-async function measure(browser: Browser, page: Page, work: () => Promise<unknown>): Promise<number> {
+async function measureLongestTask(browser: Browser, page: Page, work: () => Promise<unknown>): Promise<number> {
   await browser.startTracing(page, { categories: ['disabled-by-default-devtools.timeline'] });
   await work();
   await page.waitForTimeout(500);
@@ -40,22 +40,24 @@ async function measure(browser: Browser, page: Page, work: () => Promise<unknown
 }
 
 /** Runs a scenario in Chromium on a real engine and VM, and returns the longest stall of each step. */
-export async function stallsOf(scene: Scene, stage: Stage): Promise<Row[]> {
-  const { env, held } = stage;
-  await scene.prepare(stage);
+export async function measureStalls(scenario: UiScenario, workspace: Workspace): Promise<ResultRow[]> {
+  const { env, resources } = workspace;
+  await scenario.prepare(workspace);
 
   const server = spawn(process.execPath, [CLI, '--json', 'serve'], { env, stdio: ['ignore', 'pipe', 'inherit'] });
-  held.defer(() => void server.kill());
+  resources.defer(() => void server.kill());
   const [line] = await once(createInterface(server.stdout), 'line');
   const browser = await chromium.launch(config.use?.launchOptions);
-  held.defer(() => browser.close());
+  resources.defer(() => browser.close());
   const page = await browser.newPage({ viewport: config.use?.viewport });
   page.setDefaultTimeout(300_000);
   await page.goto(JSON.parse(line).url);
   await page.getByRole('navigation').waitFor();
 
-  const rows: Row[] = [];
-  for (const [what, work] of Object.entries(scene.stepsOn(page)))
-    rows.push(alone(`${scene.title}: ${what}`, 'ms', [await measure(browser, page, work)], LONGEST_STALL_MS));
+  const rows: ResultRow[] = [];
+  for (const [what, work] of Object.entries(scenario.createSteps(page)))
+    rows.push(
+      absoluteRow(`${scenario.title}: ${what}`, 'ms', [await measureLongestTask(browser, page, work)], MAX_STALL_MS),
+    );
   return rows;
 }

@@ -1,10 +1,10 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Baseline } from './baseline.ts';
-import { Engine } from './engine.ts';
-import { alone, compared, type Row } from './report.ts';
-import { openStage, repeated, type Settings, type Stage, timed } from './stage.ts';
-import { plantTree } from './tree.ts';
+import { BenchEngine } from './engine.ts';
+import { absoluteRow, comparisonRow, type ResultRow } from './report.ts';
+import { createSourceTree } from './source-tree.ts';
+import { type BenchSettings, createWorkspace, measureMs, repeat, type Workspace } from './workspace.ts';
 
 const FILES = 100;
 const COMMAND = 'echo ready';
@@ -13,44 +13,49 @@ const IDLE_SECONDS = 2;
 const SETTLING_MS = 3000;
 const WATCHED_SECONDS = 10;
 
-async function restingRows(engine: Engine, when: string): Promise<Row[]> {
+async function measureIdleEngine(engine: BenchEngine, when: string): Promise<ResultRow[]> {
   await sleep(SETTLING_MS);
   return [
-    alone(`${when}: the engine's share of a processor`, '%', [await engine.load(WATCHED_SECONDS)], 1),
-    alone(`${when}: the engine's memory`, 'MB', [engine.memory('VmRSS')], 150),
-    alone(`${when}: VMs and other child processes`, 'processes', [engine.children()], 0),
+    absoluteRow(
+      `${when}: the engine's share of a processor`,
+      '%',
+      [await engine.measureCpuPercent(WATCHED_SECONDS)],
+      1,
+    ),
+    absoluteRow(`${when}: the engine's memory`, 'MB', [engine.readMemoryMb('VmRSS')], 150),
+    absoluteRow(`${when}: VMs and other child processes`, 'processes', [engine.countChildren()], 0),
   ];
 }
 
 /** Measures the start of new tasks, a resume, and the idle engine. */
-export async function startScene(stage: Stage, { runs }: Settings): Promise<Row[]> {
-  const sleepy = openStage(stage.held);
+export async function runStartScenario(workspace: Workspace, { runs }: BenchSettings): Promise<ResultRow[]> {
+  const sleepy = createWorkspace(workspace.resources);
   sleepy.env.GUESTHOUSE_IDLE_SECONDS = String(IDLE_SECONDS);
-  const [engine, resting] = [await Engine.start(stage), await Engine.start(sleepy)];
-  const folder = await plantTree(join(stage.base, 'small'), FILES);
-  const atLaunch = await restingRows(resting, 'At launch');
+  const [engine, resting] = [await BenchEngine.start(workspace), await BenchEngine.start(sleepy)];
+  const folder = await createSourceTree(join(workspace.base, 'small'), FILES);
+  const atLaunch = await measureIdleEngine(resting, 'At launch');
   const diagnosis = await engine.peer.call('doctor/run', {});
-  const idle = await resting.create(folder);
+  const idle = await resting.createTask(folder);
   await resting.exec(idle, COMMAND);
   await resting.untilAsleep();
 
   async function newTask(): Promise<number> {
     const started = performance.now();
-    const task = await engine.create(folder);
+    const task = await engine.createTask(folder);
     const { at } = await engine.exec(task, COMMAND);
-    await engine.remove(task);
+    await engine.removeTask(task);
     return at - started;
   }
 
-  const results = await repeated(runs, async () => {
-    await using baseline = await Baseline.create(stage.base, diagnosis);
-    const usual = await timed(async () => {
+  const results = await repeat(runs, async () => {
+    await using baseline = await Baseline.create(workspace.base, diagnosis);
+    const baselineMs = await measureMs(async () => {
       await baseline.boot();
       await baseline.copyIn(folder);
       await baseline.execInCopy(COMMAND);
     });
     await baseline.shutDown();
-    const boot = await timed(() => baseline.boot().then(() => baseline.execInCopy(COMMAND)));
+    const boot = await measureMs(() => baseline.boot().then(() => baseline.execInCopy(COMMAND)));
     await baseline.shutDown();
 
     const fresh = await newTask();
@@ -60,14 +65,15 @@ export async function startScene(stage: Stage, { runs }: Settings): Promise<Row[
     const started = performance.now();
     const resumed = (await resting.exec(idle, COMMAND)).at - started;
     await resting.untilAsleep();
-    return { usual, boot, fresh, resumed, warmed };
+    return { baselineMs, boot, fresh, resumed, warmed };
   });
-  const all = (key: 'usual' | 'boot' | 'fresh' | 'resumed' | 'warmed'): number[] => results.map((each) => each[key]);
+  const all = (key: 'baselineMs' | 'boot' | 'fresh' | 'resumed' | 'warmed'): number[] =>
+    results.map((each) => each[key]);
   return [
-    compared(`New task to first output, ${FILES} files`, all('fresh'), 'baseline', all('usual'), 0.5),
-    compared('The same, warmed while the user types', all('warmed'), 'baseline', all('usual'), 0.1),
-    compared('Resume of an idle task, to first output', all('resumed'), 'cold boot', all('boot'), 0.15),
+    comparisonRow(`New task to first output, ${FILES} files`, all('fresh'), 'baseline', all('baselineMs'), 0.5),
+    comparisonRow('The same, warmed while the user types', all('warmed'), 'baseline', all('baselineMs'), 0.1),
+    comparisonRow('Resume of an idle task, to first output', all('resumed'), 'cold boot', all('boot'), 0.15),
     ...atLaunch,
-    ...(await restingRows(resting, 'After the idle time')),
+    ...(await measureIdleEngine(resting, 'After the idle time')),
   ];
 }

@@ -1,31 +1,31 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
-import { Engine } from './engine.ts';
-import { alone, type Row } from './report.ts';
-import { type Settings, type Stage, timed } from './stage.ts';
-import { plantTree } from './tree.ts';
+import { BenchEngine } from './engine.ts';
+import { absoluteRow, type ResultRow } from './report.ts';
+import { createSourceTree } from './source-tree.ts';
+import { type BenchSettings, measureMs, type Workspace } from './workspace.ts';
 
 /** The search for secrets may add at most this much to a survey. */
-const MOST_ADDED_MS = 2000;
+const MAX_ADDED_MS = 2000;
 
 /**
  * Measures the cost of the search for secrets. There is only one run, since an engine searches the same contents only
  * once.
  */
-export async function surveyScene(stage: Stage, { scale }: Settings): Promise<Row[]> {
+export async function runSurveyScenario(workspace: Workspace, { scale }: BenchSettings): Promise<ResultRow[]> {
   const files = Math.ceil(10_000 * scale);
-  const path = await plantTree(join(stage.base, 'surveyed'), files);
+  const path = await createSourceTree(join(workspace.base, 'surveyed'), files);
   const git = (...args: string[]): unknown =>
     execFileSync('git', ['-c', 'user.name=Bench', '-c', 'user.email=bench@example.invalid', ...args], { cwd: path });
   git('init', '-q');
   git('add', '.');
   git('commit', '-qm', 'All files');
-  const { peer } = await Engine.start(stage);
-  const survey = (): Promise<number> => timed(() => peer.call('folder/survey', { path }));
+  const { peer } = await BenchEngine.start(workspace);
+  const survey = (): Promise<number> => measureMs(() => peer.call('folder/survey', { path }));
   const [first, second] = [await survey(), await survey()];
   return [
-    alone(`First survey of a repository of ${files.toLocaleString('en')} files`, 'ms', [first]),
-    alone('The same again, which reads no file', 'ms', [second]),
-    alone('What the search for secrets added', 'ms', [first - second], MOST_ADDED_MS),
+    absoluteRow(`First survey of a repository of ${files.toLocaleString('en')} files`, 'ms', [first]),
+    absoluteRow('The same again, which reads no file', 'ms', [second]),
+    absoluteRow('What the search for secrets added', 'ms', [first - second], MAX_ADDED_MS),
   ];
 }

@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { lstatSync, readFileSync } from 'node:fs';
 import { extname, join } from 'node:path';
-import { Failure, messageOf } from '../../electron/protocol/failure.ts';
+import { Failure, getErrorMessage } from '../../electron/protocol/failure.ts';
 
 type Language = 'python' | 'shell';
 
@@ -30,7 +30,7 @@ function listFiles(root: string): string[] {
     const paths = execFileSync('git', args, { cwd: root, encoding: 'utf8', stdio: 'pipe' }).split('\0');
     return [...new Set(paths)].filter((path) => lstatSync(join(root, path), { throwIfNoEntry: false })?.isFile());
   } catch (error) {
-    throw new Failure('usage', `The checks need git and a checkout. ${messageOf(error)}`);
+    throw new Failure('usage', `The checks need git and a checkout. ${getErrorMessage(error)}`);
   }
 }
 

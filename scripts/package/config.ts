@@ -5,13 +5,13 @@ import type { Configuration } from 'electron-builder';
 import { APP_ID } from '../../electron/shell/app-id.ts';
 import manifest from '../../package.json' with { type: 'json' };
 import { ROOT } from '../steps/run.ts';
-import { type Contents, stageEngine } from './contents.ts';
+import { type PackageContents, stageEngine } from './contents.ts';
 
 export const LINUX_PROGRAM = 'guesthouse-app';
 export const ICON = join(ROOT, 'renderer', 'public', 'icon.png');
 
-export interface Plan {
-  contents: Contents;
+export interface BuilderOptions {
+  contents: PackageContents;
   otherElectron: string | null;
   output: string;
   /** This is the installers' file name without its extension. */
@@ -19,12 +19,12 @@ export interface Plan {
 }
 
 /** Only vfkit may run virtual machines, and it may do nothing else. */
-export function entitlementsFor(file: string): string {
+export function findEntitlements(file: string): string {
   const name = basename(file);
   return join(import.meta.dirname, `${name === 'vfkit' || name === 'node' ? name : 'app'}.entitlements`);
 }
 
-export function configuration({ contents, otherElectron, output, stem }: Plan): Configuration {
+export function createBuilderConfig({ contents, otherElectron, output, stem }: BuilderOptions): Configuration {
   const certified = Boolean(process.env.CSC_LINK || process.env.CSC_NAME);
   return {
     appId: APP_ID,
@@ -68,7 +68,7 @@ export function configuration({ contents, otherElectron, output, stem }: Plan): 
       sign: (options) =>
         signAsync({
           ...options,
-          optionsForFile: (file) => ({ ...options.optionsForFile?.(file), entitlements: entitlementsFor(file) }),
+          optionsForFile: (file) => ({ ...options.optionsForFile?.(file), entitlements: findEntitlements(file) }),
         }),
     },
     dmg: { writeUpdateInfo: false },

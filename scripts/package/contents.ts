@@ -1,18 +1,18 @@
 import { constants, existsSync } from 'node:fs';
 import { cp, mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { engineNode } from '../../electron/client/engine.ts';
-import { imagesFor } from '../../electron/engine/sandbox/image/carried.ts';
-import type { Image } from '../../electron/engine/sandbox/image/images.ts';
+import { findEngineNode } from '../../electron/client/engine.ts';
+import { createImageStore } from '../../electron/engine/sandbox/image/bundled.ts';
+import type { Image } from '../../electron/engine/sandbox/image/recipe.ts';
 import { Failure } from '../../electron/protocol/failure.ts';
 import manifest from '../../package.json' with { type: 'json' };
-import { NOTICES_FILE, notice, noticesFor } from '../steps/notices.ts';
+import { collectNotices, formatNotice, NOTICES_FILE } from '../steps/notices.ts';
 import { ROOT } from '../steps/run.ts';
 import { download } from './download.ts';
-import { MARK } from './fitness.ts';
+import { NOT_FOR_RELEASE } from './release-blockers.ts';
 import { VFKIT } from './vfkit.ts';
 
-export interface Contents {
+export interface PackageContents {
   image: Image;
   /** This cache folder holds the image. */
   cache: string;
@@ -67,7 +67,7 @@ export async function stageShell(folder: string): Promise<void> {
   await writeManifest(folder, { main: manifest.main, author: manifest.productName, desktopName: 'guesthouse.desktop' });
 }
 
-async function installedIn(scope: string, prefix: string): Promise<string[]> {
+async function listInstalledPackages(scope: string, prefix: string): Promise<string[]> {
   const folder = join('node_modules', scope);
   const names = await readdir(join(ROOT, folder));
   return names.filter((name) => name.startsWith(prefix)).map((name) => join(folder, name));
@@ -77,13 +77,16 @@ async function installedIn(scope: string, prefix: string): Promise<string[]> {
  * Lists the packages that are not bundled: those for the keychain and for system calls, with their add-ons for this
  * system.
  */
-async function nativePackages(): Promise<string[]> {
-  const [keyring, koffi] = await Promise.all([installedIn('@napi-rs', 'keyring'), installedIn('@koromix', 'koffi')]);
+async function listNativePackages(): Promise<string[]> {
+  const [keyring, koffi] = await Promise.all([
+    listInstalledPackages('@napi-rs', 'keyring'),
+    listInstalledPackages('@koromix', 'koffi'),
+  ]);
   return [...keyring, join('node_modules', 'koffi'), ...koffi];
 }
 
-async function nodeLicence(): Promise<string> {
-  const builds = join(dirname(dirname(engineNode(ROOT))), 'node_modules');
+async function readNodeLicence(): Promise<string> {
+  const builds = join(dirname(dirname(findEngineNode(ROOT))), 'node_modules');
   const files = (await readdir(builds).catch(() => [])).map((name) => join(builds, name, 'LICENSE'));
   const file = files.find(existsSync);
   // Node's npm package for Windows has only the program.
@@ -91,45 +94,48 @@ async function nodeLicence(): Promise<string> {
   return String(await (file ? readFile(file) : download(upstream)));
 }
 
-export async function allNotices({ vfkit }: Pick<Contents, 'vfkit'>): Promise<string> {
+export async function collectAllNotices({ vfkit }: Pick<PackageContents, 'vfkit'>): Promise<string> {
   return [
-    notice('Electron and Chromium', 'See LICENSE.electron.txt and LICENSES.chromium.html, which come with the app.'),
-    notice("The sandbox's image", IMAGE_NOTICE),
-    notice(`Node.js ${manifest.dependencies.node}`, await nodeLicence()),
-    vfkit ? notice(`vfkit ${VFKIT.version}`, vfkit.licence) : '',
-    await noticesFor(await nativePackages()),
+    formatNotice(
+      'Electron and Chromium',
+      'See LICENSE.electron.txt and LICENSES.chromium.html, which come with the app.',
+    ),
+    formatNotice("The sandbox's image", IMAGE_NOTICE),
+    formatNotice(`Node.js ${manifest.dependencies.node}`, await readNodeLicence()),
+    vfkit ? formatNotice(`vfkit ${VFKIT.version}`, vfkit.licence) : '',
+    await collectNotices(await listNativePackages()),
     await readFile(join(ROOT, 'dist', NOTICES_FILE), 'utf8'),
   ].join('');
 }
 
 /** Lays `sources` out as a cache with one image, and then checks that image as the engine will. */
-async function stageImage(sources: string, { image, cache }: Contents): Promise<void> {
+async function stageImage(sources: string, { image, cache }: PackageContents): Promise<void> {
   await copy(dirname(image.root), join(sources, 'images', image.digest));
   for (const name of await readdir(join(cache, 'recipes'))) {
     if ((await readFile(join(cache, 'recipes', name), 'utf8')) === image.digest)
       await write(join(sources, 'recipes', name), image.digest);
   }
-  const staged = await imagesFor(sources, cache).current();
+  const staged = await createImageStore(sources, cache).current();
   if (typeof staged === 'string' || dirname(staged.root) !== join(sources, 'images', image.digest))
     throw new Failure('image_unavailable', 'The image did not arrive whole in the package. Check the disk.');
 }
 
 /** Gathers the files that run on the app's own Node, laid out like an installed npm package. */
-export async function stageEngine(folder: string, contents: Contents): Promise<void> {
+export async function stageEngine(folder: string, contents: PackageContents): Promise<void> {
   await writeManifest(folder, {});
   await copy(join(ROOT, 'dist'), join(folder, 'dist'), [...SHELL_FILES, NOTICES_FILE, '.source-hash']);
   await copy(join(ROOT, 'vm-images'), join(folder, 'vm-images'), ['__pycache__']);
   await stageImage(join(folder, 'vm-images'), contents);
 
   const modules = join(folder, 'node_modules');
-  const node = engineNode(ROOT);
+  const node = findEngineNode(ROOT);
   await copy(node, join(modules, 'node', 'bin', basename(node)));
   await write(join(modules, 'node', 'package.json'), JSON.stringify({ version: manifest.dependencies.node }));
   if (contents.vfkit) await write(join(modules, 'node', 'bin', 'vfkit'), contents.vfkit.program, 0o755);
-  for (const path of await nativePackages()) await copy(join(ROOT, path), join(folder, path), KOFFI_EXTRAS);
+  for (const path of await listNativePackages()) await copy(join(ROOT, path), join(folder, path), KOFFI_EXTRAS);
 
   if (process.platform === 'win32') await write(join(folder, 'bin', 'guesthouse.cmd'), WINDOWS_LAUNCHER);
   else await write(join(folder, 'bin', 'guesthouse'), LAUNCHER, 0o755);
-  await write(join(folder, NOTICES_FILE), await allNotices(contents));
-  if (contents.unfit.length > 0) await write(join(folder, `${MARK}.txt`), `${contents.unfit.join('\n')}\n`);
+  await write(join(folder, NOTICES_FILE), await collectAllNotices(contents));
+  if (contents.unfit.length > 0) await write(join(folder, `${NOT_FOR_RELEASE}.txt`), `${contents.unfit.join('\n')}\n`);
 }

@@ -6,11 +6,11 @@ import { NOTICES_FILE } from '../steps/notices.ts';
 import { run } from '../steps/run.ts';
 import { ICON, LINUX_PROGRAM } from './config.ts';
 
-const HOME = '/opt/Guesthouse';
-const ARM = process.arch === 'arm64';
+const INSTALL_FOLDER = '/opt/Guesthouse';
+const IS_ARM = process.arch === 'arm64';
 
 const DEPENDS = [
-  ARM ? 'qemu-system-arm' : 'qemu-system-x86',
+  IS_ARM ? 'qemu-system-arm' : 'qemu-system-x86',
   'bubblewrap',
   // Newer releases renamed these two. On Ubuntu, the old name of the second can resolve to a substitute without sound.
   ...['libgtk-3-0t64 | libgtk-3-0', 'libasound2t64 | libasound2'],
@@ -22,18 +22,18 @@ const DESKTOP_ENTRY = `[Desktop Entry]
 Type=Application
 Name=${manifest.productName}
 Comment=${manifest.description}
-Exec=${HOME}/${LINUX_PROGRAM}
+Exec=${INSTALL_FOLDER}/${LINUX_PROGRAM}
 Icon=guesthouse
 StartupWMClass=${manifest.productName}
 Categories=Development;
 `;
 
-function control(unfit: readonly string[], bytes: number): string {
+function formatControlFile(unfit: readonly string[], bytes: number): string {
   // To dpkg, what follows "~" sorts before the release itself.
   const version = manifest.version.replace('-', '~') + (unfit.length > 0 ? '~notforrelease' : '');
   return `Package: guesthouse
 Version: ${version}
-Architecture: ${ARM ? 'arm64' : 'amd64'}
+Architecture: ${IS_ARM ? 'arm64' : 'amd64'}
 Maintainer: The Guesthouse project
 Installed-Size: ${Math.ceil(bytes / 1024)}
 Depends: ${DEPENDS.join(', ')}
@@ -74,19 +74,19 @@ export async function buildDeb(unpacked: string, file: string, unfit: readonly s
   };
   try {
     await chmod(tree, 0o755);
-    const bytes = await linkTree(unpacked, await at(HOME));
+    const bytes = await linkTree(unpacked, await at(INSTALL_FOLDER));
     // Chromium's sandbox needs this helper where users may not make namespaces, as on Ubuntu.
-    const helper = join(tree, HOME, 'chrome-sandbox');
+    const helper = join(tree, INSTALL_FOLDER, 'chrome-sandbox');
     await rm(helper);
     await copyFile(join(unpacked, 'chrome-sandbox'), helper);
     await chmod(helper, 0o4755);
 
-    const engine = join(HOME, 'resources', 'guesthouse');
+    const engine = join(INSTALL_FOLDER, 'resources', 'guesthouse');
     await symlink(`../..${engine}/bin/guesthouse`, await at('usr/bin/guesthouse'));
     await link(join(tree, engine, NOTICES_FILE), await at('usr/share/doc/guesthouse/copyright'));
     await copyFile(ICON, await at('usr/share/icons/hicolor/512x512/apps/guesthouse.png'));
     await writeFile(await at('usr/share/applications/guesthouse.desktop'), DESKTOP_ENTRY);
-    await writeFile(await at('DEBIAN/control'), control(unfit, bytes));
+    await writeFile(await at('DEBIAN/control'), formatControlFile(unfit, bytes));
     // Most of the package is the image, which is compressed already. zstd passes quickly over such data.
     const status = await run('dpkg-deb', ['--root-owner-group', '-Zzstd', '-z3', '--build', tree, file]);
     if (status !== 0)

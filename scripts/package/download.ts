@@ -1,4 +1,4 @@
-import { Failure, messageOf } from '../../electron/protocol/failure.ts';
+import { Failure, getErrorMessage } from '../../electron/protocol/failure.ts';
 
 export async function download(url: string): Promise<Buffer> {
   try {
@@ -6,6 +6,6 @@ export async function download(url: string): Promise<Buffer> {
     if (!answer.ok) throw new Error(`status ${answer.status}`);
     return Buffer.from(await answer.arrayBuffer());
   } catch (error) {
-    throw new Failure('download_failed', `${url} could not be downloaded: ${messageOf(error)}.`);
+    throw new Failure('download_failed', `${url} could not be downloaded: ${getErrorMessage(error)}.`);
   }
 }

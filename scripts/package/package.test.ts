@@ -6,25 +6,27 @@ import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { packageOf } from '../steps/notices.ts';
-import { entitlementsFor } from './config.ts';
-import { unfitness } from './fitness.ts';
-import { sealRelease } from './publish.ts';
+import { findPackageFolder } from '../steps/notices.ts';
+import { findEntitlements } from './config.ts';
+import { findReleaseBlockers } from './release-blockers.ts';
+import { sealRelease } from './seal.ts';
 import { fetchVfkit } from './vfkit.ts';
 
 const sha256 = (text) => createHash('sha256').update(text).digest('hex');
 const USUAL = ['http://any.debian.org/debian/', 'https://npm.test/', 'https://pip.test/simple', 'https://files.test'];
 
 test('another Electron, a private mirror or a login makes a package unfit for release', () => {
-  expect(unfitness({ otherElectron: null, sources: USUAL })).toEqual([]);
-  expect(unfitness({ otherElectron: '/copy', sources: USUAL })).toEqual([expect.stringContaining('Electron')]);
+  expect(findReleaseBlockers({ otherElectron: null, sources: USUAL })).toEqual([]);
+  expect(findReleaseBlockers({ otherElectron: '/copy', sources: USUAL })).toEqual([
+    expect.stringContaining('Electron'),
+  ]);
   for (const source of [
     'http://apt.corp.test/',
     'http://debian.org.corp.test/',
     'http://me:pw@any.debian.org/',
     'file:/m',
   ])
-    expect(unfitness({ otherElectron: null, sources: [...USUAL, source] })).toEqual([
+    expect(findReleaseBlockers({ otherElectron: null, sources: [...USUAL, source] })).toEqual([
       expect.stringContaining('mirror'),
     ]);
 });
@@ -71,11 +73,11 @@ test('vfkit is taken only with the pinned hash', async () => {
 });
 
 test('only vfkit is entitled to run virtual machines', () => {
-  const mayRun = (file) => readFileSync(entitlementsFor(file), 'utf8').includes('com.apple.security.virtualization');
+  const mayRun = (file) => readFileSync(findEntitlements(file), 'utf8').includes('com.apple.security.virtualization');
   expect(['G.app/bin/vfkit', 'G.app/bin/node', 'G.app'].map(mayRun)).toEqual([true, false, false]);
 });
 
 test('a bundled file is traced to its innermost package', () => {
   const files = ['node_modules/a/node_modules/@b/c/d.js', '\0C:\\x\\node_modules\\e\\f.js?x', 'electron/cli/main.ts'];
-  expect(files.map(packageOf)).toEqual(['node_modules/a/node_modules/@b/c', 'C:/x/node_modules/e', null]);
+  expect(files.map(findPackageFolder)).toEqual(['node_modules/a/node_modules/@b/c', 'C:/x/node_modules/e', null]);
 });

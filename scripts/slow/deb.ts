@@ -7,9 +7,9 @@ import { Failure } from '../../electron/protocol/failure.ts';
 import manifest from '../../package.json' with { type: 'json' };
 import { buildPackages } from '../package/build.ts';
 import { LINUX_PROGRAM } from '../package/config.ts';
-import { WINDOW_NEEDS } from '../steps/electron.ts';
+import { ELECTRON_LIBRARIES } from '../steps/electron.ts';
 import { prepareVm } from '../steps/vm.ts';
-import { testInstalled } from './installed.ts';
+import { testInstalledApp } from './installed.ts';
 
 const readOutput = (program: string, ...args: string[]): string => execFileSync(program, args, { encoding: 'utf8' });
 
@@ -20,7 +20,7 @@ export async function testDeb(): Promise<number> {
       'usage',
       'This tests the deb. Here, install what "npm run package" makes, and use the suite "smoke".',
     );
-  await prepareVm(WINDOW_NEEDS);
+  await prepareVm(ELECTRON_LIBRARIES);
   const { deb = '' } = await buildPackages(['deb'], false);
   // This shows that apt can meet the package's dependencies, and changes nothing.
   readOutput('apt-get', 'install', '--simulate', '--no-install-recommends', deb);
@@ -31,7 +31,7 @@ export async function testDeb(): Promise<number> {
     await chmod(root, 0o755);
     assert.equal(readOutput(join(root, 'usr/bin/guesthouse'), '--version').trim(), manifest.version);
     const app = join(root, 'opt/Guesthouse', LINUX_PROGRAM);
-    return (await testInstalled(app, ['smoke.spec'])) || (await testInstalled(app, ['linux.spec']));
+    return (await testInstalledApp(app, ['smoke.spec'])) || (await testInstalledApp(app, ['linux.spec']));
   } finally {
     await rm(root, { recursive: true, force: true });
   }

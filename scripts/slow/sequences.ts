@@ -1,5 +1,5 @@
-import { runSequences } from '../../electron/engine/folders/testing/model.ts';
-import { Failure, messageOf } from '../../electron/protocol/failure.ts';
+import { runSequences } from '../../electron/engine/folders/testing/run-sequences.ts';
+import { Failure, getErrorMessage } from '../../electron/protocol/failure.ts';
 
 const formatCount = (value: number): string => value.toLocaleString('en');
 
@@ -29,7 +29,7 @@ export async function testSequences(args: readonly string[]): Promise<number> {
     console.log(`Time:             ${((performance.now() - started) / 1000).toFixed(1)} s`);
     return 0;
   } catch (error) {
-    console.error(messageOf(error));
+    console.error(getErrorMessage(error));
     return 1;
   }
 }

@@ -1,11 +1,11 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { cacheFolder } from '../../electron/client/places.ts';
+import { getCacheFolder } from '../../electron/client/app-folders.ts';
 import { Failure } from '../../electron/protocol/failure.ts';
 import { bundle } from '../steps/bundle.ts';
 import { testSkills } from '../steps/python.ts';
 import { ROOT, run } from '../steps/run.ts';
-import { ensureSystemPackages, file, program } from '../steps/system.ts';
+import { ensureSystemPackages, packageForFile, packageForProgram } from '../steps/system.ts';
 import { CHROMIUM, prepareVm } from '../steps/vm.ts';
 
 export interface Suite {
@@ -37,7 +37,7 @@ function testOnArm64([suite = 'arm64', ...options]: string[]): Promise<number> {
   const files = findTestFiles(/\.(slow|test)\.ts$/).get(suite);
   if (!files) throw new Failure('usage', `No test file in e2e/ has "${suite}" as the first word of its name.`);
   // The arm64 image needs a cache of its own, since a clean-up deletes every image but the host's as outdated.
-  const env = { ...process.env, GUESTHOUSE_GUEST_ARCH: 'arm64', GUESTHOUSE_CACHE: join(cacheFolder(), 'arm64') };
+  const env = { ...process.env, GUESTHOUSE_GUEST_ARCH: 'arm64', GUESTHOUSE_CACHE: join(getCacheFolder(), 'arm64') };
   return testOnVm(files, options, env);
 }
 
@@ -51,8 +51,8 @@ function testSoak([rounds = '200', seed = '1', ...rest]: string[]): Promise<numb
 async function testUnderWine(options: string[]): Promise<number> {
   await bundle();
   await ensureSystemPackages([
-    program('wine', 'wine', 'runs Node for Windows'),
-    file('/usr/share/doc/wine64', 'wine64', 'is its part for 64-bit programs'),
+    packageForProgram('wine', 'wine', 'runs Node for Windows'),
+    packageForFile('/usr/share/doc/wine64', 'wine64', 'is its part for 64-bit programs'),
   ]);
   return runVitest(['wine.slow.ts'], options);
 }

@@ -1,12 +1,12 @@
 import { createHash } from 'node:crypto';
 import { chmod, readdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { NOTICES_FILE, noticesFor } from './notices.ts';
-import { ROOT, say } from './run.ts';
+import { collectNotices, NOTICES_FILE } from './notices.ts';
+import { log, ROOT } from './run.ts';
 
 const DIST = join(ROOT, 'dist');
 
-async function sourceHash(): Promise<string> {
+async function hashSources(): Promise<string> {
   const hash = createHash('sha256');
   const files = [join(ROOT, 'package-lock.json'), join(ROOT, 'package.json')];
   for (const folder of ['electron', 'renderer', 'scripts']) {
@@ -27,12 +27,12 @@ async function bundleNode(): Promise<string[]> {
       engine: 'electron/engine/server/main.ts',
       cli: 'electron/cli/main.ts',
       'setup-main': 'scripts/setup-main.ts',
-      'backups-main': 'electron/engine/store/backups-main.ts',
+      'backups-main': 'electron/engine/store/backups/backups-main.ts',
       'compare-main': 'electron/engine/folders/documents/compare-main.ts',
       'doctor-main': 'electron/engine/doctor/main.ts',
-      'keychain-main': 'electron/engine/store/keychain-main.ts',
+      'keychain-main': 'electron/engine/store/secrets/keychain-main.ts',
       'landlock-main': 'electron/engine/sandbox/qemu/confinement/landlock-main.ts',
-      'mcp-serve': 'electron/cli/mcp-serve.ts',
+      'mcp-serve': 'electron/cli/commands/mcp/serve.ts',
       // This library stays a file of its own. It is read only when needed, and its licence (LGPL) lets users replace it.
       openpgp: 'node_modules/openpgp/dist/node/openpgp.mjs',
     },
@@ -85,10 +85,10 @@ async function bundleApp(): Promise<string[]> {
 /** Builds everything into dist/, unless the source has not changed since the last build. */
 export async function bundle(): Promise<void> {
   const stampFile = join(DIST, '.source-hash');
-  const stamp = await sourceHash();
+  const stamp = await hashSources();
   if ((await readFile(stampFile, 'utf8').catch(() => '')) === stamp) return;
-  say('Building the app...');
+  log('Building the app...');
   const inputs = [...(await bundleNode()), ...(await bundleApp())];
-  await writeFile(join(DIST, NOTICES_FILE), await noticesFor(inputs));
+  await writeFile(join(DIST, NOTICES_FILE), await collectNotices(inputs));
   await writeFile(stampFile, stamp);
 }

@@ -2,8 +2,8 @@ import { spawnSync } from 'node:child_process';
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Failure } from '../../electron/protocol/failure.ts';
-import { ROOT, run, say } from './run.ts';
-import { ensureSystemPackages, type Need } from './system.ts';
+import { log, ROOT, run } from './run.ts';
+import { ensureSystemPackages, type SystemPackage } from './system.ts';
 
 const WINDOWS = process.platform === 'win32';
 const SYSTEM_PYTHON = WINDOWS ? 'python' : 'python3';
@@ -13,10 +13,10 @@ const PYTHON = join(ENVIRONMENT, WINDOWS ? 'Scripts/python.exe' : 'bin/python');
 
 const succeeds = (python: string, code: string): boolean => spawnSync(python, ['-c', code]).status === 0;
 
-export const PYTHON_VENV: Need = {
+export const PYTHON_VENV: SystemPackage = {
   package: 'python3-venv',
   purpose: "installs ruff, mypy and what the skills' tests need",
-  present: () => succeeds(SYSTEM_PYTHON, 'import ensurepip'),
+  isInstalled: () => succeeds(SYSTEM_PYTHON, 'import ensurepip'),
 };
 
 /** Installs the pinned packages into a virtual environment, unless it has them and its Python still runs. */
@@ -28,7 +28,7 @@ async function ensureEnvironment(): Promise<void> {
   if (!succeeds(SYSTEM_PYTHON, 'import sys; assert sys.version_info >= (3, 11)')) {
     throw new Failure('usage', `The Python checks and tests need ${SYSTEM_PYTHON} to be Python 3.11 or later.`);
   }
-  say('Installing the Python tools...');
+  log('Installing the Python tools...');
   const install = [
     '-m',
     'pip',

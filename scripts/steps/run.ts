@@ -8,7 +8,7 @@ import { Failure } from '../../electron/protocol/failure.ts';
  */
 export const ROOT = resolve(import.meta.dirname, extname(import.meta.filename) === '.ts' ? '../..' : '..');
 
-export function say(text: string): void {
+export function log(text: string): void {
   console.error(text);
 }
 
@@ -23,7 +23,7 @@ export function run(program: string, args: readonly string[], options: SpawnOpti
   process.on('SIGINT', forward).on('SIGTERM', forward);
   return new Promise<number>((settle) => {
     child.once('error', (error) => {
-      say(`${program} could not be started: ${error.message}`);
+      log(`${program} could not be started: ${error.message}`);
       settle(127);
     });
     child.once('exit', (code) => settle(code ?? 1));
@@ -35,12 +35,12 @@ export function run(program: string, args: readonly string[], options: SpawnOpti
 }
 
 /** Runs a script's body and sets the exit status. A Failure is printed as a plain message, without a stack trace. */
-export async function main(body: () => Promise<number>): Promise<void> {
+export async function runScript(body: () => Promise<number>): Promise<void> {
   try {
     process.exitCode = await body();
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
-    say(error.message);
+    log(error.message);
     process.exitCode = 1;
   }
 }

@@ -1,38 +1,38 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { createInterface } from 'node:readline/promises';
-import { findProgram } from '../../electron/engine/sandbox/lifeline.ts';
+import { findProgram } from '../../electron/engine/base/child-process.ts';
 import { Failure } from '../../electron/protocol/failure.ts';
-import { run, say } from './run.ts';
+import { log, run } from './run.ts';
 
-export interface Need {
+export interface SystemPackage {
   /** This is the package's name in Debian and Ubuntu. */
   package: string;
   purpose: string;
-  present(): boolean;
+  isInstalled(): boolean;
 }
 
 export const isRoot = process.getuid?.() === 0;
 
-export function program(name: string, debianPackage: string, purpose: string): Need {
+export function packageForProgram(name: string, debianPackage: string, purpose: string): SystemPackage {
   return {
     package: debianPackage,
     purpose,
-    present: () => (findProgram(name) ?? findProgram(`/usr/sbin/${name}`)) !== null,
+    isInstalled: () => (findProgram(name) ?? findProgram(`/usr/sbin/${name}`)) !== null,
   };
 }
 
-export function file(path: string, debianPackage: string, purpose: string): Need {
-  return { package: debianPackage, purpose, present: () => existsSync(path) };
+export function packageForFile(path: string, debianPackage: string, purpose: string): SystemPackage {
+  return { package: debianPackage, purpose, isInstalled: () => existsSync(path) };
 }
 
-export function library(name: string, debianPackage: string, purpose: string): Need {
-  const present = (): boolean => spawnSync('/sbin/ldconfig', ['-p'], { encoding: 'utf8' }).stdout?.includes(name);
-  return { package: debianPackage, purpose, present };
+export function packageForLibrary(name: string, debianPackage: string, purpose: string): SystemPackage {
+  const isInstalled = (): boolean => spawnSync('/sbin/ldconfig', ['-p'], { encoding: 'utf8' }).stdout?.includes(name);
+  return { package: debianPackage, purpose, isInstalled };
 }
 
 /** Newer releases added "t64" to the names of many libraries. */
-function currentName(name: string): string {
+function resolvePackageName(name: string): string {
   const renamed = name.startsWith('lib') && spawnSync('apt-cache', ['show', `${name}t64`]).status === 0;
   return renamed ? `${name}t64` : name;
 }
@@ -45,11 +45,11 @@ async function mayInstall(): Promise<boolean> {
 }
 
 /** Lists the missing packages and installs them. It asks first, unless it runs as root or in CI. */
-export async function ensureSystemPackages(needs: readonly Need[]): Promise<void> {
-  const missing = needs.filter((need) => !need.present());
+export async function ensureSystemPackages(needs: readonly SystemPackage[]): Promise<void> {
+  const missing = needs.filter((need) => !need.isInstalled());
   if (missing.length === 0) return;
-  say('These system packages are missing:');
-  for (const need of missing) say(`  ${need.package.padEnd(24)}${need.purpose}`);
+  log('These system packages are missing:');
+  for (const need of missing) log(`  ${need.package.padEnd(24)}${need.purpose}`);
   const names = missing.map((need) => need.package);
   if (!findProgram('apt-get')) {
     throw new Failure(
@@ -75,7 +75,7 @@ export async function ensureSystemPackages(needs: readonly Need[]): Promise<void
   };
   // One unreachable source fails the update, and the install may well work without it.
   await apt('update');
-  if ((await apt('install', '-y', '--no-install-recommends', ...names.map(currentName))) !== 0) {
+  if ((await apt('install', '-y', '--no-install-recommends', ...names.map(resolvePackageName))) !== 0) {
     throw new Failure(
       'usage',
       `The packages could not be installed. Fix what apt reports above, then run:\n  ${byHand}`,

@@ -68,9 +68,7 @@ class Limits:
 
     def _bound_tasks(self, commands: dict[int, list[int]], statuses: dict[int, str]) -> None:
         """The kernel's own limit does not hold for root."""
-        counts = {
-            keeper: sum(_sum_of(statuses[pid], 'Threads') for pid in pids) for keeper, pids in commands.items()
-        }
+        counts = {keeper: sum(_sum_of(statuses[pid], 'Threads') for pid in pids) for keeper, pids in commands.items()}
         if sum(counts.values()) > self.tasks:
             keeper = max(counts, key=counts.__getitem__)
             _tell(commands[keeper][0], f'this command was ended, since a fence may run {self.tasks} processes.')

@@ -3,7 +3,7 @@ import { appendFileSync, statSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { dirname, join } from 'node:path';
 import { json } from 'node:stream/consumers';
-import { Monitor } from '../../../electron/engine/sandbox/qemu/monitor.ts';
+import { QemuMonitor } from '../../../electron/engine/sandbox/qemu/monitor.ts';
 import { plantBridge, serveVsock } from './bridge.ts';
 import { checkFiles, parse } from './grammar.ts';
 
@@ -52,7 +52,7 @@ const qemu = spawn(
 );
 qemu.once('exit', (status) => process.exit(status ?? 1));
 for (const stream of qemu.stdio) stream?.on('error', () => {});
-const monitor = new Monitor(qemu.stdio[4]);
+const monitor = new QemuMonitor(qemu.stdio[4]);
 if (vsock) serveVsock(vsock.socket, qemu.stdio[3]);
 
 let state = 'Running';
@@ -72,6 +72,6 @@ createServer(async (request, response) => {
   const change = CHANGES[body.state];
   if (!change?.from.includes(state)) return answer(500, { error: `no ${body.state} while ${state}` });
   state = change.to;
-  await monitor.ask(change.command).catch(() => {});
+  await monitor.execute(change.command).catch(() => {});
   answer(202);
 }).listen(machine.control);

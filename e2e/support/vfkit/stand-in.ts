@@ -1,12 +1,12 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { shellQuote } from '../../../electron/engine/base/shell-quote.ts';
 import { GUEST_ARCH } from '../../../electron/engine/sandbox/image/arch.ts';
-import { quote } from '../../../electron/engine/sandbox/link/quote.ts';
 
 /** Puts the stand-in for vfkit in a folder. `variables` have an engine use it, and `calls` is what it was asked. */
 export function standInVfkit(folder) {
   const [program, log] = [join(folder, 'vfkit'), join(folder, 'vfkit.log')];
-  const command = [process.execPath, join(import.meta.dirname, 'main.ts'), GUEST_ARCH, log].map(quote).join(' ');
+  const command = [process.execPath, join(import.meta.dirname, 'main.ts'), GUEST_ARCH, log].map(shellQuote).join(' ');
   writeFileSync(program, `#!/bin/sh\nexec ${command} "$@"\n`, { mode: 0o755 });
   writeFileSync(log, '');
   return {

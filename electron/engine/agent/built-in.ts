@@ -3,12 +3,12 @@ import { unlessAborted } from '../base/abort.ts';
 import type { Gate } from '../gate/gate.ts';
 import type { Database } from '../store/database.ts';
 import { getTask } from '../store/tables/tasks.ts';
-import type { Chat } from './chat.ts';
-import { howToMove, Stranded } from './destinations.ts';
-import { runTurn } from './loop.ts';
-import type { Servers } from './mcp/servers.ts';
-import type { Model, Models } from './models.ts';
+import type { Chat } from './history/chat.ts';
+import { describeHowToMove, NoModelServerError } from './llm/destinations.ts';
+import type { Model, Models } from './llm/models.ts';
+import { runTurn } from './loop/loop.ts';
 import type { AgentRunner, Turn, TurnRequest } from './runner.ts';
+import type { McpServers } from './tools/mcp/servers.ts';
 
 /** All of a turn's agents share the wait for a provider to get ready, so that wait is reported under no agent's id. */
 const ALL_AGENTS = '';
@@ -24,7 +24,7 @@ interface Services {
   db: Database;
   chat: Chat;
   gate: Gate;
-  servers: Servers;
+  servers: McpServers;
   models: Models;
 }
 
@@ -38,7 +38,7 @@ export class BuiltInAgent implements AgentRunner {
 
   async check(request: TurnRequest, signal: AbortSignal): Promise<void> {
     // Calls that were proposed before a restart can run without the model.
-    if (this.#services.gate.actions.openCalls(request.task).length > 0) return;
+    if (this.#services.gate.actions.listOpenCalls(request.task).length > 0) return;
     await this.#withAdvice(request.task, this.#resolveModel(request, signal));
   }
 
@@ -62,10 +62,10 @@ export class BuiltInAgent implements AgentRunner {
     try {
       await work;
     } catch (error) {
-      if (!(error instanceof Failure) || error instanceof Stranded || !SERVER_FAILURES.includes(error.code))
+      if (!(error instanceof Failure) || error instanceof NoModelServerError || !SERVER_FAILURES.includes(error.code))
         throw error;
       if (this.#services.models.destinations.view(task) === null) throw error;
-      throw new Failure(error.code, `${error.message} ${howToMove(task)}`);
+      throw new Failure(error.code, `${error.message} ${describeHowToMove(task)}`);
     }
   }
 }

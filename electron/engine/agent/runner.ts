@@ -1,7 +1,7 @@
 import type { ModelVariables } from '../../protocol/models.ts';
 import type { ModelWait } from '../../protocol/usage.ts';
-import type { Surroundings } from './instructions.ts';
-import type { Workbench } from './tools/tool.ts';
+import type { FolderBriefing } from './prompt/system-prompt.ts';
+import type { ToolContext } from './tools/tool.ts';
 
 /** What an agent needs to find out whether it can take a turn. */
 export interface TurnRequest {
@@ -17,8 +17,8 @@ export interface Turn extends TurnRequest {
   /** The chat position at which the turn began. */
   position: number;
   /** Waits for the sandbox, sends it the user's latest edits, and returns what tools need to work in it. */
-  openToolContext(): Promise<Workbench>;
-  surroundings(): Surroundings;
+  openToolContext(): Promise<ToolContext>;
+  describeFolders(): FolderBriefing;
   /** The task's token counts have changed. */
   onUsage(): void;
   /** A subagent has been paused. The turn ends once all of them have. */

@@ -3,21 +3,21 @@ import { homedir, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { inspect } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
+import { gradeCheck } from '../../protocol/doctor.ts';
 import { Failure } from '../../protocol/failure.ts';
-import { gradeOf } from '../../protocol/machine.ts';
-import { MachineLog } from '../sandbox/log.ts';
-import { whyEnded } from '../sandbox/qemu/ending.ts';
-import { anonymiser, withoutUsersWords } from './anonymous.ts';
-import { withRemedy } from './examine.ts';
-import { faultsIn } from './faults.ts';
+import { MachineLog } from '../sandbox/machine-log.ts';
+import { describeVmExit } from '../sandbox/vm/exit-reason.ts';
+import { createAnonymiser, omitPrivateDetail } from './anonymise.ts';
+import { extractErrors } from './engine-log.ts';
+import { addEmulationAdvice } from './examine.ts';
 import { GB } from './finding.ts';
-import { redactor, secretsIn } from './redact.ts';
-import { judgeStarts } from './starts.ts';
-import { judgeRoom } from './storage.ts';
-import { judgeMemory, judgeWatches } from './system.ts';
-import { unverifiedOn } from './unverified.ts';
+import { checkLastStart } from './last-start.ts';
+import { createRedactor, findSecrets } from './redact.ts';
+import { gradeDiskSpace } from './storage.ts';
+import { gradeMemory, gradeWatchLimit } from './system.ts';
+import { listUnverified } from './unverified.ts';
 
-const said = (finding) => `${gradeOf(finding)} ${finding.detail}`;
+const said = (finding) => `${gradeCheck(finding)} ${finding.detail}`;
 
 function newLog() {
   const home = mkdtempSync(join(tmpdir(), 'guesthouse-test-'));
@@ -26,14 +26,14 @@ function newLog() {
 }
 
 test.each([
-  [judgeRoom({ home: 50 * GB, cache: 50 * GB }), /^ok 50.0 GB/],
-  [judgeRoom({ home: 50 * GB, cache: 2 * GB }), /^warning .*2.0 GB for the cache.*Make room/],
-  [judgeRoom({ home: GB / 4, cache: 50 * GB }), /^PROBLEM 256 MB free for the data folder.*Make room/],
-  [judgeMemory({ total: 8 * GB, available: null, sandbox: 2 * GB }), /^ok 8.0 GB, and/],
-  [judgeMemory({ total: 8 * GB, available: GB, sandbox: 2 * GB }), /^warning 1.0 GB free.*Close other programs/],
-  [judgeMemory({ total: 2 * GB, available: GB, sandbox: 2 * GB }), /^PROBLEM .*guesthouse size/],
-  [judgeWatches(65_536), /^ok/],
-  [judgeWatches(8192), /^warning 8,192.*sysctl/],
+  [gradeDiskSpace({ home: 50 * GB, cache: 50 * GB }), /^ok 50.0 GB/],
+  [gradeDiskSpace({ home: 50 * GB, cache: 2 * GB }), /^warning .*2.0 GB for the cache.*Make room/],
+  [gradeDiskSpace({ home: GB / 4, cache: 50 * GB }), /^PROBLEM 256 MB free for the data folder.*Make room/],
+  [gradeMemory({ total: 8 * GB, available: null, sandbox: 2 * GB }), /^ok 8.0 GB, and/],
+  [gradeMemory({ total: 8 * GB, available: GB, sandbox: 2 * GB }), /^warning 1.0 GB free.*Close other programs/],
+  [gradeMemory({ total: 2 * GB, available: GB, sandbox: 2 * GB }), /^PROBLEM .*guesthouse size/],
+  [gradeWatchLimit(65_536), /^ok/],
+  [gradeWatchLimit(8192), /^warning 8,192.*sysctl/],
 ])('a shortage is graded, and has its remedy: %#', (finding, words) => {
   expect(said(finding)).toMatch(words);
 });
@@ -45,12 +45,14 @@ test.each([
   ['freebsd', true, /^warning Emulated\.$/],
   ['linux', false, /^warning Emulated\.$/],
 ])('emulation on %s (native guest: %s) has a remedy that exists there', (platform, isNative, words) => {
-  expect(said(withRemedy({ name: 'accelerator', ok: true, detail: 'Emulated.' }, platform, isNative))).toMatch(words);
+  expect(said(addEmulationAdvice({ name: 'accelerator', ok: true, detail: 'Emulated.' }, platform, isNative))).toMatch(
+    words,
+  );
 });
 
 test('a failed start counts until its task has started, and is a problem only until any has', () => {
   const { log } = newLog();
-  const after = (add) => said(judgeStarts(add() ?? log.read()));
+  const after = (add) => said(checkLastStart(add() ?? log.read()));
   expect(after(() => log.addFailure('t_1', new Failure('stopped', 'Called off.')))).toMatch(/^ok No sandbox/);
   expect(after(() => log.addFailure('t_1', new Failure('folder_missing', 'Plug it in.')))).toMatch(/^warning .*Plug/);
   expect(after(() => log.addFailure('t_1', new Failure('vm_boot_failed', 'Do this.')))).toMatch(
@@ -68,10 +70,10 @@ test('the log of machines stays small, and keeps its latest entries', () => {
 });
 
 test("a machine's end is explained without a word of what it printed", () => {
-  expect(whyEnded({ exitCode: 0, signalCode: null }, 'Kernel panic - not syncing: my diary')).toBe(
+  expect(describeVmExit({ exitCode: 0, signalCode: null }, 'Kernel panic - not syncing: my diary')).toBe(
     'The guest powered off. Its kernel panicked.',
   );
-  expect(whyEnded({ exitCode: null, signalCode: 'SIGSEGV' }, 'my diary')).toBe('QEMU ended with SIGSEGV.');
+  expect(describeVmExit({ exitCode: null, signalCode: 'SIGSEGV' }, 'my diary')).toBe('QEMU ended with SIGSEGV.');
 });
 
 test.each([
@@ -80,7 +82,7 @@ test.each([
   ['darwin', 'arm64', 'Darwin 24', 'hvf', /^macOS, in any part.*\n.*arm64.*\n.*in force here/],
   ['win32', 'x64', 'Windows_NT 10', null, /^Windows itself.*\n.*\(WHPX\)\. /],
 ])('what was never run is named for %s on %s, %s', (platform, arch, system, accelerator, words) => {
-  const text = unverifiedOn({ platform, arch, system }, accelerator).join('\n');
+  const text = listUnverified({ platform, arch, system }, accelerator).join('\n');
   expect(text).toMatch(words);
   expect(text).toMatch(/Electron \d+.*Electron 25\.1\.1/);
 });
@@ -107,7 +109,7 @@ test.each([
     https_proxy: 'http://me:a%23b%20c%2Fd@p',
     SSH_AUTH_SOCK: '/run/user/1000',
   };
-  expect(redactor(secretsIn(variables))(text)).toBe(expected);
+  expect(createRedactor(findSecrets(variables))(text)).toBe(expected);
 });
 
 test('of a fault only its kind, code and place are told, whatever it quotes', () => {
@@ -122,7 +124,7 @@ test('of a fault only its kind, code and place are told, whatever it quotes', ()
     'A saved state did not wake, so the machine boots instead: PRIVATE\nPRIVATE',
   ].join('\n');
   const frames = ['    at async Turns.#run engine.js:12:3', '    at node:internal/timers:5:6'];
-  expect(faultsIn(log)).toEqual([
+  expect(extractErrors(log)).toEqual([
     ...['Error: ENOENT: no such file or directory, open', ...frames, "  code: 'ENOENT',"],
     ...['SyntaxError: [message left out]', ...frames],
     'A saved state did not wake',
@@ -151,12 +153,12 @@ test.each([
     root: '[account]',
     vm: '[computer]',
   };
-  const anonymise = anonymiser({ '/srv/my data': '[data folder]' }, { ...names, 'ada byron': '[account]' });
+  const anonymise = createAnonymiser({ '/srv/my data': '[data folder]' }, { ...names, 'ada byron': '[account]' });
   expect(anonymise(text)).toBe(expected);
 });
 
 test("a failed start keeps its words only where they are about the sandbox, and not the user's files", () => {
-  const told = (code) => withoutUsersWords({ at: '', task: 't_1', event: 'failed', code, detail: 'words' }).detail;
+  const told = (code) => omitPrivateDetail({ at: '', task: 't_1', event: 'failed', code, detail: 'words' }).detail;
   expect(['vm_boot_failed', 'folder_missing', 'sync_failed', 'internal'].map(told)).toEqual([
     'words',
     ...Array(3).fill('[message left out]'),

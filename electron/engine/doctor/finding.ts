@@ -1,13 +1,13 @@
-import type { Check } from '../../protocol/machine.ts';
+import type { DoctorCheck } from '../../protocol/doctor.ts';
 
-export type Finding = Omit<Check, 'name'>;
+export type Finding = Omit<DoctorCheck, 'name'>;
 
-export const fine = (detail: string): Finding => ({ ok: true, detail });
-export const warning = (detail: string): Finding => ({ ok: true, warning: true, detail });
-export const problem = (detail: string): Finding => ({ ok: false, detail });
+export const okFinding = (detail: string): Finding => ({ ok: true, detail });
+export const warningFinding = (detail: string): Finding => ({ ok: true, warning: true, detail });
+export const problemFinding = (detail: string): Finding => ({ ok: false, detail });
 
 export const GB = 1024 ** 3;
 
-export function amount(bytes: number): string {
+export function formatSize(bytes: number): string {
   return bytes < GB ? `${Math.floor(bytes / 1024 ** 2)} MB` : `${(bytes / GB).toFixed(1)} GB`;
 }

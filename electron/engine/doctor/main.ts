@@ -1,18 +1,18 @@
 // This program runs doctor when no engine starts or answers. It takes no lock, and only reads the database.
 // Usage: node doctor-main.js REQUEST, where REQUEST is a DoctorRequest as JSON.
 import { dirname, join } from 'node:path';
-import type { AcceleratorChoice } from '../../protocol/desk.ts';
-import { adoptProxySettings } from '../network/environment.ts';
-import { acceleratorSetting } from '../sandbox/acceleration.ts';
-import { VmBackend } from '../sandbox/hypervisors.ts';
-import { USUAL_SIZE } from '../sandbox/size.ts';
+import type { AcceleratorChoice } from '../../protocol/settings.ts';
+import { applyProxySettings } from '../network/settings/host-proxy.ts';
+import { parseStoredAccelerator } from '../sandbox/vm/accelerator-setting.ts';
+import { VmBackend } from '../sandbox/vm/backend.ts';
+import { DEFAULT_SANDBOX_SIZE } from '../sandbox/vm/size.ts';
 import { readSetting } from '../store/database.ts';
-import { systemKeychain } from '../store/keychain.ts';
-import { Secrets } from '../store/secrets.ts';
-import { examine } from './examine.ts';
-import { problem } from './finding.ts';
+import { systemKeychain } from '../store/secrets/keychain.ts';
+import { Secrets } from '../store/secrets/secrets.ts';
+import { examineInstallation } from './examine.ts';
+import { problemFinding } from './finding.ts';
 
-interface Request {
+interface DoctorRequest {
   home: string;
   cache: string;
   /** Explains why no engine is running. */
@@ -21,17 +21,17 @@ interface Request {
   report?: boolean;
 }
 
-const { home, cache, failure, recheck = false, report } = JSON.parse(process.argv[2] ?? '') as Request;
-adoptProxySettings();
+const { home, cache, failure, recheck = false, report } = JSON.parse(process.argv[2] ?? '') as DoctorRequest;
+applyProxySettings();
 const sources = join(dirname(import.meta.dirname), 'vm-images');
 const keptImages = join(home, 'images');
-const accelerator = (): AcceleratorChoice => acceleratorSetting(readSetting(home, 'accelerator'));
-const examination = await examine(
+const accelerator = (): AcceleratorChoice => parseStoredAccelerator(readSetting(home, 'accelerator'));
+const examination = await examineInstallation(
   {
     home,
     cache,
-    sandboxMb: USUAL_SIZE.memoryMb,
-    engine: problem(failure),
+    sandboxMb: DEFAULT_SANDBOX_SIZE.memoryMb,
+    engine: problemFinding(failure),
     diagnoseSandbox: () => new VmBackend({ sources, cache, keptImages, bootSeconds: 0, accelerator }).diagnose(recheck),
     checkSecrets: () => new Secrets(join(home, 'secrets.json'), systemKeychain()).check(),
   },

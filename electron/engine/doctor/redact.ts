@@ -2,10 +2,10 @@ import { homedir } from 'node:os';
 
 const HIDDEN = '[hidden]';
 /** A shorter secret is too often an ordinary word. The patterns below still hide it in an address or after its name. */
-const SHORTEST_SECRET = 6;
+const MIN_SECRET_LENGTH = 6;
 const SECRET_NAME = 'key|token|secret|passw(?:or)?d|passphrase|credential|cookie|auth';
 
-const SHAPES: readonly [RegExp, string][] = [
+const SECRET_PATTERNS: readonly [RegExp, string][] = [
   [/-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)/gs, HIDDEN],
   // This matches the login in an address up to the last "@", since a password may contain one.
   [/(:\/\/)\S*@/g, `$1${HIDDEN}@`],
@@ -18,7 +18,7 @@ const SHAPES: readonly [RegExp, string][] = [
   [/\b(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|npm_|AIza|AKIA|eyJ)[\w.-]{16,}/g, HIDDEN],
 ];
 
-function decoded(text: string): string {
+function tryDecodeUri(text: string): string {
   try {
     return decodeURIComponent(text);
   } catch {
@@ -27,10 +27,10 @@ function decoded(text: string): string {
 }
 
 /** Returns the values of variables that are named like secrets, and the login of any address in a variable. */
-export function secretsIn(variables: Readonly<Record<string, string | undefined>>): string[] {
+export function findSecrets(variables: Readonly<Record<string, string | undefined>>): string[] {
   return Object.entries(variables).flatMap(([name, value = '']) => {
     const [, login, password] = /^(?:\w+:\/\/)?([^\s:/@]*:(\S*))@/.exec(value) ?? [];
-    if (login && password) return [login, password].flatMap((text) => [text, decoded(text)]);
+    if (login && password) return [login, password].flatMap((text) => [text, tryDecodeUri(text)]);
     return new RegExp(SECRET_NAME, 'i').test(name) && !value.startsWith('/') ? [value] : [];
   });
 }
@@ -39,9 +39,9 @@ export function secretsIn(variables: Readonly<Record<string, string | undefined>
  * Returns a function that hides these secrets in a text, along with anything that looks like a secret. It also shortens
  * the home folder to "~", because that path holds the account's name.
  */
-export function redactor(secrets: readonly string[]): (text: string) => string {
+export function createRedactor(secrets: readonly string[]): (text: string) => string {
   const spellings = secrets
-    .filter((secret) => secret.length >= SHORTEST_SECRET)
+    .filter((secret) => secret.length >= MIN_SECRET_LENGTH)
     .flatMap((secret) => [
       secret,
       encodeURIComponent(secret.toWellFormed()),
@@ -52,7 +52,7 @@ export function redactor(secrets: readonly string[]): (text: string) => string {
   const home = homedir();
   const literalHome = home.replace(/[^\w/]/g, (character) => `\\${character}`);
   return (text) => {
-    const shaped = SHAPES.reduce(
+    const shaped = SECRET_PATTERNS.reduce(
       (rest, [shape, replacement]) => rest.replace(shape, replacement),
       spellings.reduce((rest, secret) => rest.replaceAll(secret, HIDDEN), text),
     );

@@ -2,14 +2,14 @@ import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { mkdir, realpath, rm, statfs, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { amount, type Finding, fine, GB, problem, warning } from './finding.ts';
+import { type Finding, formatSize, GB, okFinding, problemFinding, warningFinding } from './finding.ts';
 
-const TOO_LITTLE = GB / 2;
-const LITTLE = 4 * GB;
+const MIN_FREE_BYTES = GB / 2;
+const LOW_FREE_BYTES = 4 * GB;
 /** SQLite accepts paths of up to 512 bytes, and that has to include the names of its own files. */
-const LONGEST_HOME = 480;
+const MAX_HOME_PATH_BYTES = 480;
 
-const CAUSES: Record<string, string> = {
+const WRITE_ERROR_CAUSES: Record<string, string> = {
   EACCES: 'your account may not write there',
   EPERM: 'your account may not write there',
   EROFS: 'its disk is read-only',
@@ -28,11 +28,11 @@ export async function checkWritable(folder: string, variable: string): Promise<F
   try {
     await mkdir(folder, { recursive: true, mode: 0o700 });
     await writeFile(probe, 'probe', { flag: 'wx' });
-    return fine(folder);
+    return okFinding(folder);
   } catch (error) {
     const { code = '', message } = error as NodeJS.ErrnoException;
-    return problem(
-      `${folder} cannot be written to: ${CAUSES[code] ?? message}. Mend that, or name another folder in ${variable}.`,
+    return problemFinding(
+      `${folder} cannot be written to: ${WRITE_ERROR_CAUSES[code] ?? message}. Mend that, or name another folder in ${variable}.`,
     );
   } finally {
     await rm(probe).catch(() => {});
@@ -41,9 +41,9 @@ export async function checkWritable(folder: string, variable: string): Promise<F
 
 export async function checkDataFolder(home: string): Promise<Finding> {
   const length = Buffer.byteLength(await realpath(home).catch(() => home));
-  if (length <= LONGEST_HOME) return checkWritable(home, 'GUESTHOUSE_HOME');
-  return problem(
-    `The data folder's real path has ${length} bytes, and the database allows ${LONGEST_HOME}. Move the folder, and name it in GUESTHOUSE_HOME.`,
+  if (length <= MAX_HOME_PATH_BYTES) return checkWritable(home, 'GUESTHOUSE_HOME');
+  return problemFinding(
+    `The data folder's real path has ${length} bytes, and the database allows ${MAX_HOME_PATH_BYTES}. Move the folder, and name it in GUESTHOUSE_HOME.`,
   );
 }
 
@@ -53,14 +53,16 @@ async function freeBytes(path: string): Promise<number> {
   return bavail * bsize;
 }
 
-export function judgeRoom(free: { home: number; cache: number }): Finding {
-  const found = `${amount(free.home)} free for the data folder, and ${amount(free.cache)} for the cache.`;
+export function gradeDiskSpace(free: { home: number; cache: number }): Finding {
+  const found = `${formatSize(free.home)} free for the data folder, and ${formatSize(free.cache)} for the cache.`;
   const remedy = 'Make room: Settings → Storage shows what old tasks and images take.';
   const least = Math.min(free.home, free.cache);
-  if (least < TOO_LITTLE) return problem(`${found} Tasks may fail to start or to save. ${remedy}`);
-  return least < LITTLE ? warning(`${found} A large task or a new image may not fit. ${remedy}`) : fine(found);
+  if (least < MIN_FREE_BYTES) return problemFinding(`${found} Tasks may fail to start or to save. ${remedy}`);
+  return least < LOW_FREE_BYTES
+    ? warningFinding(`${found} A large task or a new image may not fit. ${remedy}`)
+    : okFinding(found);
 }
 
-export async function checkRoom(home: string, cache: string): Promise<Finding> {
-  return judgeRoom({ home: await freeBytes(home), cache: await freeBytes(cache) });
+export async function checkDiskSpace(home: string, cache: string): Promise<Finding> {
+  return gradeDiskSpace({ home: await freeBytes(home), cache: await freeBytes(cache) });
 }

@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
-import { checkFolder, nameFolder } from './connect.ts';
+import { checkConnectable, nameFolder } from './connect.ts';
 import { DIRECTORY, temporaryDirectory, writeTree } from './testing/tree.ts';
 
 const top = temporaryDirectory();
@@ -31,13 +31,13 @@ test.each([
   ['loop', 'folder_refused'],
   ['nul\0', 'usage'],
 ])('%j is refused', async (path, code) => {
-  await expect(checkFolder(join(top, path), own)).rejects.toMatchObject({ code });
+  await expect(checkConnectable(join(top, path), own)).rejects.toMatchObject({ code });
 });
 
 test('a folder is connected by its real, full path', async () => {
-  expect(await checkFolder(join(top, 'shortcut'), own)).toBe(join(top, 'app'));
-  expect(await checkFolder(join(top, 'home/data-old'), own)).toBe(join(top, 'home/data-old'));
-  await expect(checkFolder('app', own)).rejects.toMatchObject({ code: 'usage' });
+  expect(await checkConnectable(join(top, 'shortcut'), own)).toBe(join(top, 'app'));
+  expect(await checkConnectable(join(top, 'home/data-old'), own)).toBe(join(top, 'home/data-old'));
+  await expect(checkConnectable('app', own)).rejects.toMatchObject({ code: 'usage' });
 });
 
 test('nested and repeated folders are refused', () => {

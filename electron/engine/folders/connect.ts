@@ -3,31 +3,31 @@ import { basename, dirname, isAbsolute, join, relative, sep } from 'node:path';
 import { Failure } from '../../protocol/failure.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import type { Folder } from '../../protocol/task.ts';
-import { hostNames, isInGit } from '../gate/verdict/names.ts';
+import { isInGitDirectory, toFoldedSegments } from '../gate/verdict/path-folding.ts';
 import { errorCode } from './host/folder.ts';
-import { fold } from './names.ts';
+import { foldName } from './state/paths.ts';
 
 /** Paths that a connected folder must neither contain nor lie in. Each key describes its path for an error message. */
-export type OwnPlaces = Readonly<Record<string, string>>;
+export type ReservedPaths = Readonly<Record<string, string>>;
 
 function contains(outer: string, inner: string): boolean {
   const way = relative(outer, inner);
   return way !== '..' && !way.startsWith(`..${sep}`) && !isAbsolute(way);
 }
 
-function overlap(a: string, b: string): boolean {
+function overlaps(a: string, b: string): boolean {
   return contains(a, b) || contains(b, a);
 }
 
 /** Resolves symbolic links in a path whose last parts may not exist yet. */
-async function realPlace(path: string): Promise<string> {
+async function resolveRealPath(path: string): Promise<string> {
   return realpath(path).catch(async () =>
-    dirname(path) === path ? path : join(await realPlace(dirname(path)), basename(path)),
+    dirname(path) === path ? path : join(await resolveRealPath(dirname(path)), basename(path)),
   );
 }
 
 /** Throws unless the folder may be connected, and returns its real path. */
-export async function checkFolder(path: string, own: OwnPlaces): Promise<string> {
+export async function checkConnectable(path: string, reserved: ReservedPaths): Promise<string> {
   if (!isAbsolute(path) || path.includes('\0')) throw new Failure('usage', `"${path}" is not a full path to a folder.`);
   let real: string;
   try {
@@ -45,10 +45,10 @@ export async function checkFolder(path: string, own: OwnPlaces): Promise<string>
       `The folder ${path} cannot be read (${errorCode(error)}). Check its permissions.`,
     );
   }
-  if (isInGit(hostNames(real)))
+  if (isInGitDirectory(toFoldedSegments(real)))
     throw new Failure('folder_refused', `${path} is part of git's own data. Choose the repository's folder.`);
-  for (const [what, place] of Object.entries(own)) {
-    if (overlap(real, await realPlace(place))) {
+  for (const [what, place] of Object.entries(reserved)) {
+    if (overlaps(real, await resolveRealPath(place))) {
       throw new Failure(
         'folder_refused',
         `${path} cannot be connected, because it overlaps ${what} (${place}). Choose a folder that does not.`,
@@ -64,7 +64,7 @@ export function nameFolder(path: string, readOnly: boolean, others: readonly Fol
     const advice = 'Remove one, or connect a folder that holds several.';
     throw new Failure('folder_refused', `A task can have ${LIMITS.foldersPerTask} folders. ${advice}`);
   }
-  const nested = others.find((other) => overlap(other.path, path));
+  const nested = others.find((other) => overlaps(other.path, path));
   if (nested) {
     const how =
       nested.path === path ? `${path} is connected already` : `${path} and ${nested.path} lie one inside the other`;
@@ -80,6 +80,7 @@ export function nameFolder(path: string, readOnly: boolean, others: readonly Fol
       .slice(0, 50)
       .join('') || 'folder';
   let name = stem;
-  for (let count = 2; others.some((other) => fold(other.name) === fold(name)); count++) name = `${stem}-${count}`;
+  for (let count = 2; others.some((other) => foldName(other.name) === foldName(name)); count++)
+    name = `${stem}-${count}`;
   return { name, path, readOnly };
 }

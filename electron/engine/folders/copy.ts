@@ -1,17 +1,17 @@
-import type { Held } from '../../protocol/changes.ts';
+import type { HeldPath } from '../../protocol/changes.ts';
 import type { Folder } from '../../protocol/task.ts';
-import { placesOf } from '../sandbox/layout.ts';
-import type { Blobs } from '../store/blobs.ts';
+import { getTaskPaths } from '../sandbox/layout.ts';
+import type { BlobStore } from '../store/blobs.ts';
 import type { Database } from '../store/database.ts';
 import { listCopyRows, saveCopyFacts } from '../store/tables/copies.ts';
 import { type FileSystem, HostFolder } from './host/folder.ts';
-import { Ledger } from './ledger.ts';
-import type { FileVersion } from './version.ts';
+import { Ledger } from './state/ledger.ts';
+import type { FileVersion } from './state/version.ts';
 
 /** The storage that all copies share. */
 export interface Stores {
   db: Database;
-  blobs: Blobs;
+  blobs: BlobStore;
   /** Tests pass a stand-in for the host's file system here. */
   io?: FileSystem;
 }
@@ -23,15 +23,15 @@ export interface CopyFacts {
   /** The real folder's device, inode and birth time. */
   identity?: string;
   /** The paths that stay in the sandbox and are not collected, each with the reason. */
-  left?: (Held & { folder: boolean })[];
+  left?: (HeldPath & { folder: boolean })[];
   /** Maps the hash of a deleted file to the path in `left` that the task moved it to. */
   strays?: Record<string, string>;
   /** Maps a folder that the task removed to a withheld name in the real folder, which an apply will leave behind. */
   staying?: Record<string, string>;
   /** The paths of the real folder that the last scan could not bring into the copy, each with the reason. */
-  unavailable?: Held[];
+  unavailable?: HeldPath[];
   /** The likely secrets that stay out of the copy, each with the evidence. It is absent until the first scan. */
-  secrets?: Held[];
+  secrets?: HeldPath[];
   /** How many paths the user keeps out by a choice or an ignore file of their own. */
   keptOut?: number;
   /** The problems with the folder's rules that the user has already been told of. */
@@ -84,14 +84,14 @@ export class Copy {
   }
 
   get guestPath(): string {
-    return `${placesOf(this.stores.db, this.task).work}/${this.folder.name}`;
+    return `${getTaskPaths(this.stores.db, this.task).work}/${this.folder.name}`;
   }
 
   get facts(): CopyFacts {
     return this.#facts;
   }
 
-  remember(facts: CopyFacts): void {
+  updateFacts(facts: CopyFacts): void {
     const next = { ...this.#facts, ...facts };
     if (JSON.stringify(next) === JSON.stringify(this.#facts)) return;
     saveCopyFacts(this.stores.db, this.id, JSON.stringify(next));
@@ -104,7 +104,7 @@ export class Copy {
    */
   forgetSandbox(): void {
     this.ledger.forgetGuest();
-    this.remember({
+    this.updateFacts({
       token: undefined,
       left: [],
       ownCommits: [],
@@ -114,15 +114,15 @@ export class Copy {
   }
 
   /** Streams a version from the blob store, or else from the real file. Wrong bytes throw, at the latest at the end. */
-  bytes(path: string, file: FileVersion): AsyncGenerator<Buffer> {
+  streamVersion(path: string, file: FileVersion): AsyncGenerator<Buffer> {
     return this.stores.blobs.has(file.hash) ? this.stores.blobs.read(file.hash) : this.host.read(path, file);
   }
 
   /** Reads a whole version. Returns null when neither the blob store nor the real folder has it any more. */
-  async load(path: string, file: FileVersion): Promise<Buffer | null> {
+  async loadVersion(path: string, file: FileVersion): Promise<Buffer | null> {
     const chunks: Buffer[] = [];
     try {
-      for await (const chunk of this.bytes(path, file)) chunks.push(chunk);
+      for await (const chunk of this.streamVersion(path, file)) chunks.push(chunk);
     } catch {
       return null;
     }
@@ -130,8 +130,8 @@ export class Copy {
   }
 
   /** Saves a version in the blob store while the real folder still has it. Returns false when it is too late. */
-  async preserve(path: string, file: FileVersion): Promise<boolean> {
-    if (await this.stores.blobs.isWhole(file.hash)) return true;
+  async preserveVersion(path: string, file: FileVersion): Promise<boolean> {
+    if (await this.stores.blobs.isIntact(file.hash)) return true;
     return this.stores.blobs.add(this.host.read(path, file)).then(
       () => true,
       () => false,

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { runSequences } from './testing/model.ts';
+import { runSequences } from './testing/run-sequences.ts';
 
 test('random work, with crashes, never loses a byte that the user wrote, nor a date or a tag', async () => {
   const counts = await runSequences(120, 291);

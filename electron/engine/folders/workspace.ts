@@ -5,24 +5,24 @@ import type { Sandbox } from '../sandbox/sandbox.ts';
 import { forgetRemovedCopies, listRemovedCopies } from '../store/tables/removed-copies.ts';
 import { getSandboxUse, updateTask } from '../store/tables/tasks.ts';
 import { type Copy, loadCopies } from './copy.ts';
-import { checkDocuments } from './documents/dropped.ts';
+import { checkDroppedParts } from './documents/dropped-parts.ts';
 import type { Folders } from './folders.ts';
-import { takeBackDelivered } from './git/take-back.ts';
-import { readingOf } from './guest/fill.ts';
-import { overridesOf } from './host/overrides.ts';
-import { checkRoot, scanHost } from './host/scan.ts';
-import { noteStaying } from './host/staying.ts';
-import { Watchers } from './host/watchers.ts';
-import { Withholding } from './host/withhold.ts';
-import { CollectionFailure, Link, type LinkHooks } from './link.ts';
-import { noticesSince } from './notices.ts';
-import { followWithheld } from './withheld.ts';
+import { reclaimDeliveredWork } from './git/work/reclaim.ts';
+import { createScanReporter } from './guest/create-copy.ts';
+import { CollectionError, GuestSync, type GuestSyncHooks } from './guest-sync.ts';
+import { checkFolderPresent, scanHost } from './host/scan.ts';
+import { recordStayingFolders } from './host/staying-folders.ts';
+import { FolderWatchers } from './host/watchers.ts';
+import { listOverrides } from './host/withholding/overrides.ts';
+import { WithholdingRules } from './host/withholding/rules.ts';
+import { listScanNotices } from './scan-notices.ts';
+import { updateWithheldPaths } from './state/withheld.ts';
 import { Journal } from './writer/journal.ts';
-import { recover } from './writer/write.ts';
+import { recoverWrites } from './writer/write.ts';
 
 const HINT_DELAY_MS = 300;
 
-export interface WorkspaceHooks extends LinkHooks {
+export interface WorkspaceHooks extends GuestSyncHooks {
   /** Reports that the changes may be different now. It is called before anyone else can read them. */
   onChange(): void;
 }
@@ -51,44 +51,44 @@ export class Workspace {
   readonly folders: Folders;
   copies: readonly Copy[];
   readonly #hooks: WorkspaceHooks;
-  readonly #queue = pLimit(1);
-  readonly #rules = new Map<Copy, Withholding>();
+  readonly #lock = pLimit(1);
+  readonly #rules = new Map<Copy, WithholdingRules>();
   /**
    * The copies whose last scan did not finish. The watcher's hints are not enough for them, so they get a full scan.
    */
-  readonly #behind = new Set<Copy>();
-  readonly #scanned = new Map<Copy, PromiseWithResolvers<void>>();
-  #link: Link | null = null;
-  #watchers: Watchers | null = null;
+  readonly #needsFullScan = new Set<Copy>();
+  readonly #firstScans = new Map<Copy, PromiseWithResolvers<void>>();
+  #guestSync: GuestSync | null = null;
+  #watchers: FolderWatchers | null = null;
   #hintTimer: NodeJS.Timeout | undefined;
-  #announced = '';
-  #workers = 0;
+  #announcedRevision = '';
+  #runningCommands = 0;
   /** No command has run in the sandbox since the current collection began. */
-  #quiet = false;
+  #isIdle = false;
 
   constructor(task: string, folders: Folders, hooks: WorkspaceHooks) {
     this.task = task;
     this.folders = folders;
     this.#hooks = hooks;
     this.copies = loadCopies(folders.stores, task);
-    this.#announced = this.#revision();
+    this.#announcedRevision = this.#revision();
   }
 
   /** The link to the running sandbox. It throws when no sandbox runs. */
-  get link(): Link {
-    if (!this.#link)
+  get guestSync(): GuestSync {
+    if (!this.#guestSync)
       throw new Failure('sandbox_lost', 'The sandbox is not running. It starts again when it is next needed.');
-    return this.#link;
+    return this.#guestSync;
   }
 
   /** Resolves when the sandbox has answered every request about files that was sent so far. */
-  async answered(): Promise<void> {
-    await this.#link?.files.drained();
+  async waitForAnswers(): Promise<void> {
+    await this.#guestSync?.files.waitUntilIdle();
   }
 
   /** Resolves like `waitForAnswers`, or sooner if the sandbox shows that it is working on those requests. */
-  async heard(): Promise<void> {
-    await this.#link?.files.heard();
+  async waitForSignOfLife(): Promise<void> {
+    await this.#guestSync?.files.waitForActivity();
   }
 
   /** Whether a command has run since the sandbox's changes were last collected in full. The flag survives a crash. */
@@ -98,81 +98,81 @@ export class Workspace {
 
   /** Whether a process that outlived its command may be changing the copies. */
   get hasBackgroundWork(): boolean {
-    return this.#link !== null && this.#workers === 0 && this.hasUncollected;
+    return this.#guestSync !== null && this.#runningCommands === 0 && this.hasUncollected;
   }
 
   /** Resolves when each folder has had its first scan, successful or not. It does not start a scan. */
-  async scanned(): Promise<void> {
+  async waitForFirstScans(): Promise<void> {
     for (const copy of this.copies.filter(({ facts }) => facts.secrets === undefined)) {
-      if (!this.#scanned.has(copy)) this.#scanned.set(copy, Promise.withResolvers());
-      if (copy.facts.secrets === undefined) await this.#scanned.get(copy)?.promise;
+      if (!this.#firstScans.has(copy)) this.#firstScans.set(copy, Promise.withResolvers());
+      if (copy.facts.secrets === undefined) await this.#firstScans.get(copy)?.promise;
     }
   }
 
   /** Marks the copies as possibly changing. Hold the result while a command or a terminal runs. */
-  working(): Disposable {
+  trackCommand(): Disposable {
     this.#markUncollected(true);
-    this.#workers++;
-    this.#quiet = false;
-    return { [Symbol.dispose]: () => void this.#workers-- };
+    this.#runningCommands++;
+    this.#isIdle = false;
+    return { [Symbol.dispose]: () => void this.#runningCommands-- };
   }
 
   /**
    * Runs `work` under the workspace's lock. All code that reads or changes the ledger across an `await` must run in
    * here.
    */
-  exclusive<T>(work: () => Promise<T>): Promise<T> {
-    return this.#queue(() =>
+  withLock<T>(work: () => Promise<T>): Promise<T> {
+    return this.#lock(() =>
       this.folders.usingStore(async () => {
         try {
           return await work();
         } finally {
-          this.announce();
+          this.announceChanges();
         }
       }),
     );
   }
 
-  announce(): void {
-    if (this.#announced === this.#revision()) return;
-    this.#announced = this.#revision();
+  announceChanges(): void {
+    if (this.#announcedRevision === this.#revision()) return;
+    this.#announcedRevision = this.#revision();
     this.#hooks.onChange();
   }
 
   /** Scans the real folders while a sandbox starts. Dispose of the result when the start has succeeded or failed. */
-  readAhead(signal: AbortSignal): Disposable {
+  scanAhead(signal: AbortSignal): Disposable {
     const over = new AbortController();
-    const watchers = this.#watchAnew();
+    const watchers = this.#restartWatchers();
     // Any failure here happens again in `attach`, which reports it.
-    this.sync({ host: 'all', collect: false, signal: AbortSignal.any([signal, over.signal]) }).catch(() => {});
+    this.lockAndSync({ host: 'all', collect: false, signal: AbortSignal.any([signal, over.signal]) }).catch(() => {});
     return {
       [Symbol.dispose]: () => {
         over.abort();
-        if (!this.#link) this.#unwatch(watchers);
+        if (!this.#guestSync) this.#unwatch(watchers);
       },
     };
   }
 
   /** Fills a sandbox that has just started. Nobody else may use the sandbox until this has returned. */
   attach(sandbox: Sandbox, signal: AbortSignal): Promise<void> {
-    return this.exclusive(async () => {
-      const link = new Link(sandbox, this.#hooks);
-      const watchers = this.#watchers ?? this.#watchAnew();
-      this.#link = link;
+    return this.withLock(async () => {
+      const guestSync = new GuestSync(sandbox, this.#hooks);
+      const watchers = this.#watchers ?? this.#restartWatchers();
+      this.#guestSync = guestSync;
       void sandbox.ended.then(() => {
-        if (this.#link === link) this.#link = null;
+        if (this.#guestSync === guestSync) this.#guestSync = null;
         this.#unwatch(watchers);
       });
-      await this.#wipeRemoved();
-      const failures = await this.bringUpToDate({ host: 'hints', collect: 'events', follow: true, signal });
-      link.handOver();
+      await this.#wipeRemovedCopies();
+      const failures = await this.syncUnderLock({ host: 'hints', collect: 'events', follow: true, signal });
+      guestSync.markUntrusted();
       throwUnlessUsable(failures);
     });
   }
 
   /** Takes the lock and syncs the copies. Throws if commands cannot go ahead, and returns any lesser failures. */
-  async sync(options: SyncOptions): Promise<Failure[]> {
-    const failures = await this.exclusive(() => this.bringUpToDate(options));
+  async lockAndSync(options: SyncOptions): Promise<Failure[]> {
+    const failures = await this.withLock(() => this.syncUnderLock(options));
     throwUnlessUsable(failures);
     return [...failures.values()];
   }
@@ -181,39 +181,41 @@ export class Workspace {
    * Scans the real folders, collects the sandbox's changes and sends it the host's. The caller must be inside
    * `withLock`. A failure in one folder is returned, and does not hold up the others.
    */
-  async bringUpToDate(options: SyncOptions): Promise<SyncFailures> {
+  async syncUnderLock(options: SyncOptions): Promise<SyncFailures> {
     const failures: SyncFailures = new Map();
     const attempt = async (copy: Copy, work: () => Promise<unknown>): Promise<void> => {
       try {
         await work();
       } catch (error) {
         if (!(error instanceof Failure) || options.signal?.aborted) throw error;
-        if (!failures.has(copy) || failures.get(copy) instanceof CollectionFailure) failures.set(copy, error);
+        if (!failures.has(copy) || failures.get(copy) instanceof CollectionError) failures.set(copy, error);
       }
     };
     const first = this.copies[0];
     if (first) await attempt(first, () => this.recoverWrites());
     // Until an interrupted write is recovered, a scan would take its files for the user's own edits.
     if (failures.size > 0) return new Map(this.copies.map((copy) => [copy, failures.get(first as Copy) as Failure]));
-    const link = this.#link;
-    this.#quiet = options.collect !== false && link !== null && this.#workers === 0 && this.hasUncollected;
-    if (this.#quiet && !link?.scansTellOfWork(this.copies) && (await link?.isBusy().catch(() => true)))
-      this.#quiet = false;
+    const guestSync = this.#guestSync;
+    this.#isIdle =
+      options.collect !== false && guestSync !== null && this.#runningCommands === 0 && this.hasUncollected;
+    if (this.#isIdle && !guestSync?.collectionReportsBusy(this.copies) && (await guestSync?.isBusy().catch(() => true)))
+      this.#isIdle = false;
     for (const copy of this.copies) await this.#syncCopy(copy, options, (work) => attempt(copy, work));
     for (const copy of this.copies) {
-      await checkDocuments(copy);
-      if (options.collect === true || options.host === 'all') await noteStaying(copy, await this.rulesOf(copy));
+      await checkDroppedParts(copy);
+      if (options.collect === true || options.host === 'all')
+        await recordStayingFolders(copy, await this.getRules(copy));
     }
-    if (this.#quiet && failures.size === 0) this.#markUncollected(false);
-    this.announce();
+    if (this.#isIdle && failures.size === 0) this.#markUncollected(false);
+    this.announceChanges();
     return failures;
   }
 
   /** Recovers the applies and undos that were interrupted. The caller must be inside `withLock`. */
   async recoverWrites(): Promise<void> {
     const { db } = this.folders.stores;
-    if (Journal.unfinished(db, this.task).length + Journal.untidy(db, this.task).length === 0) return;
-    const cutOff = await this.folders.asWriter(() => recover(this.task, this.copies));
+    if (Journal.listUnfinished(db, this.task).length + Journal.listNeedingCleanup(db, this.task).length === 0) return;
+    const cutOff = await this.folders.withWriteLock(() => recoverWrites(this.task, this.copies));
     if (cutOff === 'apply')
       this.#hooks.onNotice(
         'An apply was cut off. Each file is wholly old or wholly new: what was written can be undone, and the rest is still listed as changes.',
@@ -222,25 +224,25 @@ export class Workspace {
       this.#hooks.onNotice('An undo was cut off. Each file is wholly old or wholly new. Undo again to finish it.');
   }
 
-  async rulesOf(copy: Copy, reload = false): Promise<Withholding> {
+  async getRules(copy: Copy, reload = false): Promise<WithholdingRules> {
     let rules = this.#rules.get(copy);
     if (!rules || reload) {
-      rules = await Withholding.load(copy.host, overridesOf(copy.stores.db, copy.folder.path));
+      rules = await WithholdingRules.load(copy.host, listOverrides(copy.stores.db, copy.folder.path));
       this.#rules.set(copy, rules);
     }
     return rules;
   }
 
   /** Reloads the list of copies after folders were connected or removed. The caller must be inside `withLock`. */
-  async reload(): Promise<void> {
+  async reloadCopies(): Promise<void> {
     const loaded = loadCopies(this.folders.stores, this.task);
     const gone = this.copies.filter((copy) => !loaded.some(({ id }) => id === copy.id));
     this.copies = loaded.map((copy) => this.copies.find(({ id }) => id === copy.id) ?? copy);
     for (const copy of gone) {
-      this.#link?.forget(copy);
-      await this.#watchers?.forget(copy);
+      this.#guestSync?.forget(copy);
+      await this.#watchers?.unwatch(copy);
     }
-    await this.#wipeRemoved();
+    await this.#wipeRemovedCopies();
   }
 
   async #syncCopy(
@@ -249,71 +251,73 @@ export class Workspace {
     attempt: (work: () => Promise<unknown>) => Promise<void>,
   ): Promise<void> {
     const signal = options.signal ?? NEVER_ABORTED;
-    const link = this.#link;
+    const guestSync = this.#guestSync;
     const watchers = this.#watchers;
-    const hints = options.host === 'none' ? new Set<string>() : (watchers?.hintsFor(copy) ?? 'all');
-    const all = options.host === 'all' || hints === 'all' || (options.host === 'hints' && this.#behind.has(copy));
+    const hints = options.host === 'none' ? new Set<string>() : (watchers?.takeHints(copy) ?? 'all');
+    const all =
+      options.host === 'all' || hints === 'all' || (options.host === 'hints' && this.#needsFullScan.has(copy));
     const scanning = all || hints.size > 0;
-    if (scanning) this.#behind.add(copy);
+    if (scanning) this.#needsFullScan.add(copy);
     // The rules are reloaded only if the folder is there. Otherwise its ignore files would seem to have been deleted.
-    const here =
+    const isFolderPresent =
       all &&
-      (await checkRoot(copy).then(
+      (await checkFolderPresent(copy).then(
         () => true,
         () => false,
       ));
-    const rules = await this.rulesOf(copy, here);
+    const rules = await this.getRules(copy, isFolderPresent);
     const scan = async (): Promise<void> => {
       if (!scanning) return;
       const isFirst = watchers && copy.facts.token === undefined;
-      const onProgress = isFirst ? readingOf(copy, this.#hooks.onProgress) : undefined;
+      const onProgress = isFirst ? createScanReporter(copy, this.#hooks.onProgress) : undefined;
       const before = copy.facts;
       await scanHost(copy, rules, { only: all ? undefined : hints, signal, onProgress }).finally(() => {
         if (isFirst) this.#hooks.onProgress(null);
-        this.#scanned.get(copy)?.resolve();
+        this.#firstScans.get(copy)?.resolve();
       });
-      await takeBackDelivered(copy);
-      for (const notice of noticesSince(before, copy)) this.#hooks.onNotice(notice);
-      this.#behind.delete(copy);
+      await reclaimDeliveredWork(copy);
+      for (const notice of listScanNotices(before, copy)) this.#hooks.onNotice(notice);
+      this.#needsFullScan.delete(copy);
     };
-    if (!link && here) await watchers?.watchAhead(copy, signal);
+    if (!guestSync && isFolderPresent) await watchers?.watchBeforeScan(copy, signal);
     await attempt(scan);
-    if (!link) return;
+    if (!guestSync) return;
 
     let filled = false;
     const ensure = async (): Promise<void> => {
       // A running command may be replacing the whole copy. A mere look for changes must not recreate it meanwhile.
-      if (options.host === 'none' && this.#workers > 0) return;
-      if (await link.ensure(copy, rules, signal, options.host !== 'none' && !this.#behind.has(copy))) filled = true;
-      if (!this.#behind.has(copy)) watchers?.watch(copy);
+      if (options.host === 'none' && this.#runningCommands > 0) return;
+      if (await guestSync.ensureCopy(copy, rules, signal, options.host !== 'none' && !this.#needsFullScan.has(copy)))
+        filled = true;
+      if (!this.#needsFullScan.has(copy)) watchers?.watch(copy);
     };
     await attempt(ensure);
-    if (!link.has(copy)) return;
-    const wasBehind = link.needsSending(copy);
+    if (!guestSync.has(copy)) return;
+    const wasBehind = guestSync.needsSending(copy);
     if (!filled && (options.collect || wasBehind)) {
       const onBusy = (): void => {
-        this.#quiet = false;
+        this.#isIdle = false;
       };
-      await attempt(() => link.collect(copy, rules, { byEvents: options.collect !== true, signal, onBusy }));
+      await attempt(() => guestSync.collect(copy, rules, { byEvents: options.collect !== true, signal, onBusy }));
     }
     await attempt(async () => {
       // Collecting may have shown that the copy is gone.
       await ensure();
-      if (wasBehind) await followWithheld(copy, rules, false);
-      for (let round = 0; round < 3 && link.needsSending(copy) && !(await link.send(copy, signal)); round++) {
+      if (wasBehind) await updateWithheldPaths(copy, rules, false);
+      for (let round = 0; round < 3 && guestSync.needsSending(copy) && !(await guestSync.send(copy, signal)); round++) {
         await scanHost(copy, rules, { signal });
       }
-      await link.mirror(copy, rules, options.follow || options.host === 'all' || filled, signal);
+      await guestSync.mirrorGit(copy, rules, options.follow || options.host === 'all' || filled, signal);
     });
   }
 
   /** Deletes from the sandbox the copies of folders that were removed, which may have happened while it was off. */
-  async #wipeRemoved(): Promise<void> {
+  async #wipeRemovedCopies(): Promise<void> {
     const { db } = this.folders.stores;
-    const link = this.#link;
-    if (!link) return;
+    const guestSync = this.#guestSync;
+    if (!guestSync) return;
     for (const name of listRemovedCopies(db, this.task)) {
-      await link.remove(name);
+      await guestSync.removeCopy(name);
       forgetRemovedCopies(db, this.task, name);
     }
   }
@@ -326,17 +330,17 @@ export class Workspace {
   #syncSoon(): void {
     this.#hintTimer ??= setTimeout(() => {
       // Any failure here happens again before the next command, and is reported then.
-      this.exclusive(async () => {
+      this.withLock(async () => {
         this.#hintTimer = undefined;
-        if (this.#link) await this.bringUpToDate({ host: 'hints', collect: false });
+        if (this.#guestSync) await this.syncUnderLock({ host: 'hints', collect: false });
       }).catch(() => {});
     }, HINT_DELAY_MS).unref();
   }
 
-  #watchAnew(): Watchers {
+  #restartWatchers(): FolderWatchers {
     void this.#watchers?.close();
     const { onNotice } = this.#hooks;
-    this.#watchers = new Watchers({
+    this.#watchers = new FolderWatchers({
       onNotice,
       onHint: () => this.#syncSoon(),
       rulesOf: (copy) => this.#rules.get(copy),
@@ -344,7 +348,7 @@ export class Workspace {
     return this.#watchers;
   }
 
-  #unwatch(watchers: Watchers): void {
+  #unwatch(watchers: FolderWatchers): void {
     if (this.#watchers === watchers) this.#watchers = null;
     void watchers.close();
   }
@@ -356,5 +360,5 @@ export class Workspace {
 
 /** A failure to collect changes must not stop commands, since only a command can fix its cause. */
 function throwUnlessUsable(failures: SyncFailures): void {
-  for (const failure of failures.values()) if (!(failure instanceof CollectionFailure)) throw failure;
+  for (const failure of failures.values()) if (!(failure instanceof CollectionError)) throw failure;
 }

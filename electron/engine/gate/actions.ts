@@ -1,5 +1,5 @@
 import { Failure } from '../../protocol/failure.ts';
-import { type Action, type ActionState, OUTSIDE_AGENT } from '../../protocol/gate.ts';
+import { type Action, type ActionState, EXTERNAL_AGENT } from '../../protocol/gate.ts';
 import { sha256 } from '../base/hash.ts';
 import { type Database, newId } from '../store/database.ts';
 import { nextPosition } from '../store/tables/tasks.ts';
@@ -17,17 +17,17 @@ export type Proposal = Pick<
   'task' | 'agent' | 'agentName' | 'message' | 'kind' | 'tool' | 'arguments' | 'subject' | 'preview'
 >;
 
-export type Progress = Pick<Action, 'state'> &
+export type ActionUpdate = Pick<Action, 'state'> &
   Partial<Pick<Action, 'verdict' | 'offers' | 'decidedBy' | 'reason' | 'output'>>;
 
-type Json = 'arguments' | 'subject' | 'verdict' | 'offers';
-type Row = Omit<StoredAction, Json | 'target' | 'server'> & Record<Json, string>;
+type JsonColumn = 'arguments' | 'subject' | 'verdict' | 'offers';
+type Row = Omit<StoredAction, JsonColumn | 'target' | 'server'> & Record<JsonColumn, string>;
 
 const SELECT = `SELECT id, task, agent, agent_name AS agentName, position, message, kind, tool, arguments, fingerprint,
   subject, state, verdict, offers, preview, decided_by AS decidedBy, reason, output, created_at AS createdAt FROM actions`;
 const OPEN = "state IN ('pending', 'approved', 'running')";
 
-export function isOpen(state: ActionState): boolean {
+export function isOpenState(state: ActionState): boolean {
   return state === 'pending' || state === 'approved' || state === 'running';
 }
 
@@ -36,11 +36,15 @@ function withSortedKeys(_key: string, value: unknown): unknown {
   return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 
-export function fingerprintOf({ kind, tool, arguments: args }: Pick<Action, 'kind' | 'tool' | 'arguments'>): string {
+export function computeFingerprint({
+  kind,
+  tool,
+  arguments: args,
+}: Pick<Action, 'kind' | 'tool' | 'arguments'>): string {
   return sha256(JSON.stringify([kind, tool, args], withSortedKeys));
 }
 
-export function toPublic({ message: _message, subject: _subject, ...action }: StoredAction): Action {
+export function toPublicAction({ message: _message, subject: _subject, ...action }: StoredAction): Action {
   return action;
 }
 
@@ -72,20 +76,20 @@ export class ActionReader {
     return fromRow(row);
   }
 
-  ofTask(task: string): StoredAction[] {
+  listByTask(task: string): StoredAction[] {
     return this.db.all<Row>(`${SELECT} WHERE task = ? ORDER BY position`, task).map(fromRow);
   }
 
-  ofAgent(task: string, agent: string): StoredAction[] {
+  listByAgent(task: string, agent: string): StoredAction[] {
     return this.db.all<Row>(`${SELECT} WHERE task = ? AND agent = ? ORDER BY position`, task, agent).map(fromRow);
   }
 
-  ofKind(task: string, kind: Action['kind']): StoredAction[] {
+  listByKind(task: string, kind: Action['kind']): StoredAction[] {
     return this.db.all<Row>(`${SELECT} WHERE task = ? AND kind = ? ORDER BY position`, task, kind).map(fromRow);
   }
 
   /** Lists the actions that have not ended, of one task or of all tasks. */
-  open(task?: string): StoredAction[] {
+  listOpen(task?: string): StoredAction[] {
     const rows = task
       ? this.db.all<Row>(`${SELECT} WHERE task = ? AND ${OPEN} ORDER BY position`, task)
       : this.db.all<Row>(`${SELECT} WHERE ${OPEN} ORDER BY created_at, position`);
@@ -93,10 +97,10 @@ export class ActionReader {
   }
 
   /** Lists the open tool calls of a task's own agents, or of outside agents, without their large columns. */
-  openCalls(task: string, outside = false): Pick<Action, 'id' | 'agent' | 'tool' | 'state' | 'decidedBy'>[] {
+  listOpenCalls(task: string, outside = false): Pick<Action, 'id' | 'agent' | 'tool' | 'state' | 'decidedBy'>[] {
     const sql = `SELECT id, agent, tool, state, decided_by AS decidedBy FROM actions
       WHERE task = ? AND ${OPEN} AND kind = 'tool' AND (agent = ?) = ? ORDER BY position`;
-    return this.db.all(sql, task, OUTSIDE_AGENT, Number(outside));
+    return this.db.all(sql, task, EXTERNAL_AGENT, Number(outside));
   }
 
   isPending(id: string): boolean {
@@ -130,7 +134,7 @@ export class ActionReader {
   }
 
   /** Counts the calls of a tool between two positions, leaving out those that the gate denied. */
-  countAdmitted(task: string, tool: string, after: number, upTo: number = Number.MAX_SAFE_INTEGER): number {
+  countUndeniedCalls(task: string, tool: string, after: number, upTo: number = Number.MAX_SAFE_INTEGER): number {
     const sql = `SELECT count(*) AS count FROM actions
       WHERE task = ? AND tool = ? AND position > ? AND position <= ? AND state != 'denied'`;
     return this.db.get<{ count: number }>(sql, task, tool, after, upTo)?.count ?? 0;
@@ -138,34 +142,34 @@ export class ActionReader {
 }
 
 export class ActionTable extends ActionReader {
-  insert(proposal: Proposal, progress: Progress & Pick<Action, 'verdict'>): StoredAction {
+  insert(proposal: Proposal, update: ActionUpdate & Pick<Action, 'verdict'>): StoredAction {
     const id = newId('a');
     const { task, agent, agentName, message, kind, tool, subject, preview } = proposal;
     this.db.run(
       'INSERT INTO actions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, ?)',
       ...[id, task, agent, agentName, nextPosition(this.db, task), message, kind, tool],
-      ...[JSON.stringify(proposal.arguments), fingerprintOf(proposal), JSON.stringify(subject), progress.state],
-      ...[JSON.stringify(progress.verdict), JSON.stringify(progress.offers ?? []), preview, progress.decidedBy ?? null],
-      ...[progress.output ?? '', Date.now()],
+      ...[JSON.stringify(proposal.arguments), computeFingerprint(proposal), JSON.stringify(subject), update.state],
+      ...[JSON.stringify(update.verdict), JSON.stringify(update.offers ?? []), preview, update.decidedBy ?? null],
+      ...[update.output ?? '', Date.now()],
     );
-    return this.#announce(id);
+    return this.#emitUpdated(id);
   }
 
   /** Updates the action with a compare-and-swap. Returns null if it is no longer in the state that the caller saw. */
-  advance(action: StoredAction, progress: Progress): StoredAction | null {
-    const next = { ...action, ...progress };
+  transition(action: StoredAction, update: ActionUpdate): StoredAction | null {
+    const next = { ...action, ...update };
     const changed = this.db.run(
       `UPDATE actions SET state = ?, verdict = ?, offers = ?, decided_by = ?, reason = ?, output = ?
        WHERE id = ? AND state = ? AND fingerprint = ?`,
       ...[next.state, JSON.stringify(next.verdict), JSON.stringify(next.offers), next.decidedBy, next.reason],
       ...[next.output, action.id, action.state, action.fingerprint],
     );
-    return changed === 1 ? this.#announce(action.id) : null;
+    return changed === 1 ? this.#emitUpdated(action.id) : null;
   }
 
-  #announce(id: string): StoredAction {
+  #emitUpdated(id: string): StoredAction {
     const action = this.get(id);
-    this.db.emit({ type: 'action/updated', action: toPublic(action) });
+    this.db.emit({ type: 'action/updated', action: toPublicAction(action) });
     return action;
   }
 }

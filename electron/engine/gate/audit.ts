@@ -5,19 +5,19 @@ import type { Database } from '../store/database.ts';
 
 type Row = Omit<AuditEntry, 'detail'> & { detail: string };
 
-const ORIGIN = '0'.repeat(64);
+const INITIAL_HASH = '0'.repeat(64);
 /** A page of entries ends early once their details exceed this many characters. */
-const PAGE_SIZE = 8_000_000;
+const MAX_PAGE_CHARACTERS = 8_000_000;
 
 /** Selects a task's own entries, and the entries that ended a project-wide or global permission during its life. */
-const OF_TASK = `seq IN (
+const TASK_FILTER = `seq IN (
   WITH wanted AS (SELECT ? AS id)
   SELECT seq FROM audit, wanted WHERE task = wanted.id
   UNION SELECT seq FROM wanted JOIN tasks USING (id) JOIN audit ON task IS NULL AND at >= created_at
   WHERE event IN ('rule', 'route', 'server') AND detail ->> '$.change' NOT IN ('added', 'enabled')
     AND ifnull(detail ->> '$.project', project) = project)`;
 
-function hashOf(row: Omit<Row, 'hash'>): string {
+function hashEntry(row: Omit<Row, 'hash'>): string {
   const { previous, seq, at, task, action, event, actor, tool, detail } = row;
   return sha256(JSON.stringify([previous, seq, at, task, action, event, actor, tool, detail]));
 }
@@ -32,26 +32,26 @@ export class Audit {
 
   /** Call this in the transaction that makes the change, so that neither the change nor its entry exists alone. */
   append(entry: Omit<AuditEntry, 'seq' | 'at' | 'previous' | 'hash'>): void {
-    const previous = this.#db.get<Row>('SELECT hash FROM audit ORDER BY seq DESC LIMIT 1')?.hash ?? ORIGIN;
+    const previous = this.#db.get<Row>('SELECT hash FROM audit ORDER BY seq DESC LIMIT 1')?.hash ?? INITIAL_HASH;
     const row = {
       ...entry,
       // A lone surrogate would not survive the round trip through the database, and would break the hash.
       actor: entry.actor.toWellFormed(),
       tool: entry.tool?.toWellFormed() ?? null,
-      seq: this.#written() + 1,
+      seq: this.#lastSequenceNumber() + 1,
       at: Date.now(),
       detail: JSON.stringify(entry.detail),
       previous,
     };
     this.#db.run(
       'INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)',
-      ...[row.seq, row.at, row.task, row.action, row.event, row.actor, row.tool, row.detail, previous, hashOf(row)],
+      ...[row.seq, row.at, row.task, row.action, row.event, row.actor, row.tool, row.detail, previous, hashEntry(row)],
     );
   }
 
   list(filter: Params<'audit/list'>): Result<'audit/list'> {
-    const tests: [string, string | number | undefined][] = [
-      [OF_TASK, filter.task],
+    const conditions: [string, string | number | undefined][] = [
+      [TASK_FILTER, filter.task],
       ['action = ?', filter.action],
       ['event = ?', filter.event],
       ['tool = ?', filter.tool],
@@ -65,7 +65,7 @@ export class Audit {
       ['seq > ?', filter.after],
       ['seq < ?', filter.before],
     ];
-    const used = tests.flatMap(([sql, value]) => (value === undefined || value === '' ? [] : [{ sql, value }]));
+    const used = conditions.flatMap(([sql, value]) => (value === undefined || value === '' ? [] : [{ sql, value }]));
     const limit = filter.limit ?? 200;
     const found = this.#db.all<{ seq: number }>(
       `SELECT seq FROM audit WHERE ${['1', ...used.map((test) => test.sql)].join(' AND ')}
@@ -77,7 +77,7 @@ export class Audit {
     let size = 0;
     for (const { seq } of found.slice(0, limit)) {
       const row = this.#db.get<Row>('SELECT * FROM audit WHERE seq = ?', seq);
-      if (!row || size > PAGE_SIZE) break;
+      if (!row || size > MAX_PAGE_CHARACTERS) break;
       size += row.detail.length;
       entries.push({ ...row, detail: JSON.parse(row.detail) });
     }
@@ -92,23 +92,23 @@ export class Audit {
   }
 
   verify(): AuditCheck {
-    let head = ORIGIN;
+    let head = INITIAL_HASH;
     let entries = 0;
     const broken = (problem: string): AuditCheck => ({ ok: false, entries, head, problem });
     for (;;) {
       const row = this.#db.get<Row>('SELECT * FROM audit WHERE seq > ? ORDER BY seq LIMIT 1', entries);
       if (!row) break;
       if (row.seq !== entries + 1) return broken(`Entry ${entries + 1} is missing.`);
-      if (row.previous !== head || row.hash !== hashOf(row)) return broken(`Entry ${row.seq} was changed.`);
+      if (row.previous !== head || row.hash !== hashEntry(row)) return broken(`Entry ${row.seq} was changed.`);
       head = row.hash;
       entries++;
     }
-    if (this.#written() > entries) return broken(`The entries after ${entries} are missing.`);
+    if (this.#lastSequenceNumber() > entries) return broken(`The entries after ${entries} are missing.`);
     return { ok: true, entries, head, problem: null };
   }
 
   /** Reads SQLite's autoincrement counter, which does not go down when rows are deleted. */
-  #written(): number {
+  #lastSequenceNumber(): number {
     return this.#db.get<{ seq: number }>("SELECT seq FROM sqlite_sequence WHERE name = 'audit'")?.seq ?? 0;
   }
 }

@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { Database } from '../store/database.ts';
-import { Gate, Suspension } from './gate.ts';
+import { Gate, SuspensionError } from './gate.ts';
 
 const tick = () => new Promise((resolve) => setImmediate(resolve));
 
@@ -64,16 +64,16 @@ test('no order of decisions, policy changes and crashes runs an action twice, or
             return new Promise((resolve) => action.running.push(() => resolve({ state: 'done', output: '' })));
           };
           const prepare = () => new Promise((resolve) => action.preparing.push(resolve));
-          gate.carryOut(action.id, { prepare, run }, engine.signal).catch((error) => {
-            if (!(error instanceof Suspension)) action.error = error;
+          gate.runWhenApproved(action.id, { prepare, run }, engine.signal).catch((error) => {
+            if (!(error instanceof SuspensionError)) action.error = error;
           });
         } else if (name === 'prepared' || name === 'finish') {
           for (const proceed of action[name === 'prepared' ? 'preparing' : 'running'].splice(0)) proceed();
         } else if (name === 'crash') {
-          engine.abort(new Suspension());
+          engine.abort(new SuspensionError());
           engine = new AbortController();
           for (const each of actions) Object.assign(each, { preparing: [], running: [] });
-          for (const open of gate.actions.open()) if (open.state === 'running') gate.abandon(open, 'cancelled', '');
+          for (const open of gate.actions.listOpen()) if (open.state === 'running') gate.abandon(open, 'cancelled', '');
         } else {
           gate.changePolicy(() => Object.assign(setting, { mode: name === 'loosen' ? 'sandbox' : 'ask' }));
         }
@@ -102,7 +102,7 @@ test('when any write of a decision fails, nothing is decided, no rule is made an
     const { id, fingerprint } = propose('npm test');
     let runs = 0;
     const run = async () => ({ state: 'done', output: String(++runs) });
-    const carried = gate.carryOut(id, { run }, new AbortController().signal).catch(() => {});
+    const carried = gate.runWhenApproved(id, { run }, new AbortController().signal).catch(() => {});
     const failed = failWrite(db, nth);
     try {
       gate.decide({ id, fingerprint, decision: 'approve', always: 'project' }, 'cli');

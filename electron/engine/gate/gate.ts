@@ -1,25 +1,32 @@
-import { Failure, messageOf } from '../../protocol/failure.ts';
+import { Failure, getErrorMessage } from '../../protocol/failure.ts';
 import type { ActionState, AuditEvent, Rule, RuleScope, Verdict } from '../../protocol/gate.ts';
 import { sha256 } from '../base/hash.ts';
+import { CARRIED_REVOCATIONS } from '../store/backups/revocations.ts';
 import type { Database } from '../store/database.ts';
-import { CARRIED_REVOCATIONS } from '../store/revocations.ts';
 import { addPicture, type Picture } from '../store/tables/pictures.ts';
-import { type ActionReader, ActionTable, isOpen, type Progress, type Proposal, type StoredAction } from './actions.ts';
+import {
+  type ActionReader,
+  ActionTable,
+  type ActionUpdate,
+  isOpenState,
+  type Proposal,
+  type StoredAction,
+} from './actions.ts';
 import { Audit } from './audit.ts';
 import { Grants } from './grants.ts';
 import { type NewRule, Rules } from './rules.ts';
 import type { Policy, Subject } from './subject.ts';
 import { offerRules } from './verdict/offer.ts';
-import { verdict } from './verdict/verdict.ts';
+import { computeVerdict } from './verdict/verdict.ts';
 
-export interface Outcome {
+export interface ActionOutcome {
   state: 'done' | 'failed' | 'stopped' | 'unknown';
   output: string;
   /** Pictures that are shown to the model with the output. */
   pictures?: readonly Picture[];
 }
 
-export interface Decision {
+export interface ApprovalDecision {
   id: string;
   /** The fingerprint of the action that the person was shown. */
   fingerprint: string;
@@ -28,36 +35,36 @@ export interface Decision {
   always?: RuleScope;
 }
 
-export interface Executor {
+export interface ActionExecutor {
   /** Runs after the approval and before the action is marked as running. It must not have the action's effect. */
   prepare?(): Promise<void>;
-  run(action: StoredAction): Promise<Outcome>;
+  run(action: StoredAction): Promise<ActionOutcome>;
 }
 
 /**
  * The abort reason of a turn when the engine shuts down. Open actions stay as they are, for the next engine to resume.
  */
-export class Suspension extends Error {}
+export class SuspensionError extends Error {}
 
 /** The `decidedBy` value and audit actor for decisions that no person made. */
-export const GATE = 'gate';
+export const GATE_ACTOR = 'gate';
 
-const UNKNOWN =
+const UNKNOWN_OUTCOME_OUTPUT =
   'Outcome unknown: Guesthouse was cut off while this ran, so it may have taken effect in whole or in part. ' +
   'It was not run again.';
 
-export const WITHDRAWN = '[Stopped before it finished, because its permission ended. It may have taken effect.]';
+export const WITHDRAWN_OUTPUT = '[Stopped before it finished, because its permission ended. It may have taken effect.]';
 
-const ENDINGS: Partial<Record<ActionState, string>> = {
+const ENDED_STATE_TEXT: Partial<Record<ActionState, string>> = {
   denied: 'refused by a rule',
   cancelled: 'cancelled',
   superseded: 'superseded, because what it showed is no longer the same',
 };
 
-function progressFor(judged: Verdict): Progress & { verdict: Verdict } {
+function toActionUpdate(judged: Verdict): ActionUpdate & { verdict: Verdict } {
   if (judged.effect === 'ask') return { state: 'pending', verdict: judged, decidedBy: null };
-  if (judged.effect === 'allow') return { state: 'approved', verdict: judged, decidedBy: GATE, offers: [] };
-  return { state: 'denied', verdict: judged, decidedBy: GATE, offers: [], output: `Not run. ${judged.reason}` };
+  if (judged.effect === 'allow') return { state: 'approved', verdict: judged, decidedBy: GATE_ACTOR, offers: [] };
+  return { state: 'denied', verdict: judged, decidedBy: GATE_ACTOR, offers: [], output: `Not run. ${judged.reason}` };
 }
 
 /**
@@ -65,20 +72,20 @@ function progressFor(judged: Verdict): Progress & { verdict: Verdict } {
  * denial, and for an MCP server also by a new ask rule. An approval made with "Always allow" lasts only as long as its
  * rule.
  */
-function stillHolds(action: StoredAction, now: Verdict): boolean {
-  if (now.effect !== 'ask') return now.effect === 'allow';
-  const isByClick = action.decidedBy !== GATE && action.verdict.effect === 'ask';
-  return isByClick && (!action.server || now.rules.every((rule) => action.verdict.rules.includes(rule)));
+function isApprovalStillValid(action: StoredAction, current: Verdict): boolean {
+  if (current.effect !== 'ask') return current.effect === 'allow';
+  const isOneTimeApproval = action.decidedBy !== GATE_ACTOR && action.verdict.effect === 'ask';
+  return isOneTimeApproval && (!action.server || current.rules.every((rule) => action.verdict.rules.includes(rule)));
 }
 
 /** Describes where a person made a decision, such as "on the command line". */
-export function placeOf(client: string): string {
+export function describeClient(client: string): string {
   return client === 'cli' ? 'on the command line' : `in the ${client}`;
 }
 
 function alreadyDecided(action: StoredAction): Failure {
-  const who = action.decidedBy === GATE ? 'by a rule or the mode' : placeOf(action.decidedBy ?? '');
-  const how = ENDINGS[action.state] ?? `${action.state === 'rejected' ? 'rejected' : 'approved'} ${who}`;
+  const who = action.decidedBy === GATE_ACTOR ? 'by a rule or the mode' : describeClient(action.decidedBy ?? '');
+  const how = ENDED_STATE_TEXT[action.state] ?? `${action.state === 'rejected' ? 'rejected' : 'approved'} ${who}`;
   return new Failure('already_decided', `This was already ${how}${action.reason ? `: ${action.reason}` : '.'}`);
 }
 
@@ -96,33 +103,33 @@ export class Gate {
   onRevoked: (task: string, text: string) => void = () => {};
   readonly #db: Database;
   readonly #table: ActionTable;
-  readonly #settingOf: (task: string) => Omit<Policy, 'rules'>;
+  readonly #getTaskSettings: (task: string) => Omit<Policy, 'rules'>;
 
-  constructor(db: Database, settingOf: (task: string) => Omit<Policy, 'rules'>) {
+  constructor(db: Database, getTaskSettings: (task: string) => Omit<Policy, 'rules'>) {
     this.#db = db;
-    this.#settingOf = settingOf;
+    this.#getTaskSettings = getTaskSettings;
     this.#table = new ActionTable(db);
     this.actions = this.#table;
     this.audit = new Audit(db);
-    const tell = (task: string, text: string): void => this.onRevoked(task, text);
-    this.rules = new Rules(db, this.audit, tell);
-    this.grants = new Grants(db, this.audit, tell);
-    this.#revokeCarried();
+    const notifyRevoked = (task: string, text: string): void => this.onRevoked(task, text);
+    this.rules = new Rules(db, this.audit, notifyRevoked);
+    this.grants = new Grants(db, this.audit, notifyRevoked);
+    this.#reapplyRevocations();
   }
 
-  policy(task: string): Policy {
-    return { ...this.#settingOf(task), rules: this.rules.inForce(task) };
+  getPolicy(task: string): Policy {
+    return { ...this.#getTaskSettings(task), rules: this.rules.listInForce(task) };
   }
 
   /**
    * Computes an action's verdict and stores the action. For a proposal without a subject, the caller gives the verdict.
    */
   propose(proposal: Proposal, given?: Verdict): StoredAction {
-    const progress = given ? progressFor(given) : this.#judge(proposal.task, proposal.subject as Subject);
+    const update = given ? toActionUpdate(given) : this.#evaluate(proposal.task, proposal.subject as Subject);
     return this.#db.transaction(() => {
-      const action = this.#table.insert(proposal, progress);
+      const action = this.#table.insert(proposal, update);
       const { kind, arguments: args, fingerprint, target, server } = action;
-      this.#record(action, 'proposed', action.agentName, {
+      this.#appendAudit(action, 'proposed', action.agentName, {
         kind,
         arguments: args,
         fingerprint,
@@ -130,7 +137,7 @@ export class Gate {
         ...(server && { server }),
       });
       this.#recordVerdict(action);
-      return this.#finishIfHost(action);
+      return this.#finishIfNetwork(action);
     });
   }
 
@@ -138,7 +145,7 @@ export class Gate {
    * Records a person's decision on a pending action. If several callers race, one wins and the rest get
    * `already_decided`.
    */
-  decide(decision: Decision, decider: string): { action: StoredAction; rules: Rule[] } {
+  decide(decision: ApprovalDecision, decider: string): { action: StoredAction; rules: Rule[] } {
     return this.#db.transaction(() => {
       const seen = this.#table.get(decision.id);
       if (seen.state !== 'pending') throw alreadyDecided(seen);
@@ -158,13 +165,17 @@ export class Gate {
       }
       const reason = decision.reason?.trim() || null;
       const output = `Not run: the user rejected it.${reason ? ` Their reason: ${reason}` : ''}`;
-      const action = this.#table.advance(seen, {
+      const action = this.#table.transition(seen, {
         ...(approved ? { state: 'approved', reason } : { state: 'rejected', reason, output }),
         decidedBy: decider,
       });
       if (!action) throw alreadyDecided(this.#table.get(seen.id));
-      this.#record(action, 'decided', decider, { decision: decision.decision, reason, fingerprint: seen.fingerprint });
-      const decided = this.#finishIfHost(action);
+      this.#appendAudit(action, 'decided', decider, {
+        decision: decision.decision,
+        reason,
+        fingerprint: seen.fingerprint,
+      });
+      const decided = this.#finishIfNetwork(action);
 
       const origin = `"Always allow" on a card for ${action.tool}`;
       const rules = always
@@ -176,13 +187,13 @@ export class Gate {
       if (subject?.class === 'server') this.#db.emit({ type: 'permissions/updated' });
       if (subject?.class === 'network') {
         this.grants.supersede(task, subject, decider);
-        if (!always) this.grants.add(decided, subject, this.rules.inForce(task));
+        if (!always) this.grants.add(decided, subject, this.rules.listInForce(task));
       }
       if (!always || !subject) return { action: decided, rules };
       // The action's verdict now cites the new rules, so that revoking them also ends this approval.
       const current = this.#table.get(seen.id);
-      const judged = verdict(subject, this.policy(task));
-      return { action: this.#table.advance(current, { state: current.state, verdict: judged }) ?? current, rules };
+      const judged = computeVerdict(subject, this.getPolicy(task));
+      return { action: this.#table.transition(current, { state: current.state, verdict: judged }) ?? current, rules };
     });
   }
 
@@ -190,32 +201,33 @@ export class Gate {
   mayContinue(id: string): boolean {
     const action = this.#table.get(id);
     if (action.state !== 'running') return false;
-    return !action.subject || stillHolds(action, verdict(action.subject, this.policy(action.task)));
+    return !action.subject || isApprovalStillValid(action, computeVerdict(action.subject, this.getPolicy(action.task)));
   }
 
   /** Takes back the approval of a call. If the call is running, its executor must notice through `mayContinue`. */
-  withdraw(action: StoredAction, actor: string): void {
+  withdrawApproval(action: StoredAction, actor: string): void {
     this.#db.transaction(() => {
-      this.#record(action, 'permission', actor, { change: 'revoked', id: action.id });
-      if (action.state === 'running') this.#end(action, 'stopped', WITHDRAWN);
+      this.#appendAudit(action, 'permission', actor, { change: 'revoked', id: action.id });
+      if (action.state === 'running') this.#end(action, 'stopped', WITHDRAWN_OUTPUT);
       else this.abandon(action, 'cancelled', 'Not run: the user took their approval back.');
       this.#db.emit({ type: 'permissions/updated' });
     });
   }
 
   /** Revokes the grants and allow rules that belong to this task alone. Its restrictions stay. */
-  revokeAllOf(task: string, why: string): void {
+  revokeTaskPermissions(task: string, why: string): void {
     this.#db.transaction(() => {
-      for (const grant of this.grants.ofTask(task)) if (grant.effect === 'allow') this.grants.revoke(grant, GATE, why);
-      for (const rule of this.rules.inForce(task))
-        if (rule.task === task && rule.effect === 'allow') this.rules.revoke(rule.id, GATE);
+      for (const grant of this.grants.listByTask(task))
+        if (grant.effect === 'allow') this.grants.revoke(grant, GATE_ACTOR, why);
+      for (const rule of this.rules.listInForce(task))
+        if (rule.task === task && rule.effect === 'allow') this.rules.revoke(rule.id, GATE_ACTOR);
     });
   }
 
   /** Waits for the action's decision, and runs the action if it was approved. Returns the action in its final state. */
-  async carryOut(id: string, executor: Executor, signal: AbortSignal): Promise<StoredAction> {
+  async runWhenApproved(id: string, executor: ActionExecutor, signal: AbortSignal): Promise<StoredAction> {
     for (;;) {
-      const decided = await this.#db.until(() => {
+      const decided = await this.#db.waitUntil(() => {
         const action = this.#table.get(id);
         return action.state === 'pending' ? undefined : action;
       }, signal);
@@ -226,18 +238,18 @@ export class Gate {
         // A rule or the mode may have changed while `prepare` ran.
         const action = this.#table.get(id);
         if (action.state !== 'approved') return null;
-        this.#record(action, 'started', GATE, { fingerprint: action.fingerprint });
-        return this.#table.advance(action, { state: 'running' });
+        this.#appendAudit(action, 'started', GATE_ACTOR, { fingerprint: action.fingerprint });
+        return this.#table.transition(action, { state: 'running' });
       });
-      if (started) return this.finish(started, executor);
+      if (started) return this.runStarted(started, executor);
     }
   }
 
   /** Runs an action that is marked as running, and records its outcome. Only a delegation is ever resumed this way. */
-  async finish(action: StoredAction, executor: Executor): Promise<StoredAction> {
-    const outcome = await executor.run(action).catch((error): Outcome => {
-      if (error instanceof Suspension) throw error;
-      return { state: 'failed', output: messageOf(error) };
+  async runStarted(action: StoredAction, executor: ActionExecutor): Promise<StoredAction> {
+    const outcome = await executor.run(action).catch((error): ActionOutcome => {
+      if (error instanceof SuspensionError) throw error;
+      return { state: 'failed', output: getErrorMessage(error) };
     });
     return this.#db.transaction(() => {
       const ended = this.#end(action, outcome.state, outcome.output);
@@ -248,8 +260,8 @@ export class Gate {
 
   /** Ends an open action without running it. An action that is already marked as running gets an unknown outcome. */
   abandon(action: StoredAction, state: 'cancelled' | 'superseded', output: string): void {
-    if (action.state === 'running') this.#end(action, 'unknown', UNKNOWN);
-    else if (isOpen(action.state)) this.#end(action, state, output);
+    if (action.state === 'running') this.#end(action, 'unknown', UNKNOWN_OUTCOME_OUTPUT);
+    else if (isOpenState(action.state)) this.#end(action, state, output);
   }
 
   addRule(rule: NewRule, actor: string): Rule {
@@ -260,15 +272,15 @@ export class Gate {
   changePolicy<T>(change: () => T): T {
     return this.#db.transaction(() => {
       const result = change();
-      for (const action of this.#table.open()) {
+      for (const action of this.#table.listOpen()) {
         if (!action.subject || action.state === 'running') continue;
-        const progress = this.#judge(action.task, action.subject);
-        const confirmed = action.state === 'approved' && action.decidedBy !== GATE;
-        if (confirmed && stillHolds(action, progress.verdict)) continue;
-        if (JSON.stringify(progress.verdict) === JSON.stringify(action.verdict)) continue;
-        const judged = this.#table.advance(action, progress) as StoredAction;
+        const update = this.#evaluate(action.task, action.subject);
+        const confirmed = action.state === 'approved' && action.decidedBy !== GATE_ACTOR;
+        if (confirmed && isApprovalStillValid(action, update.verdict)) continue;
+        if (JSON.stringify(update.verdict) === JSON.stringify(action.verdict)) continue;
+        const judged = this.#table.transition(action, update) as StoredAction;
         this.#recordVerdict(judged);
-        this.#finishIfHost(judged);
+        this.#finishIfNetwork(judged);
       }
       this.#db.emit({ type: 'permissions/updated' });
       return result;
@@ -276,45 +288,48 @@ export class Gate {
   }
 
   /** After a backup is restored, revokes again the rules and grants that were revoked since the backup was made. */
-  #revokeCarried(): void {
-    const ids = new Set<string>(JSON.parse(this.#db.setting(CARRIED_REVOCATIONS) ?? '[]'));
+  #reapplyRevocations(): void {
+    const ids = new Set<string>(JSON.parse(this.#db.getSetting(CARRIED_REVOCATIONS) ?? '[]'));
     if (ids.size === 0) return;
     this.changePolicy(() => {
-      for (const { id } of this.rules.list()) if (ids.has(id)) this.rules.revoke(id, GATE);
+      for (const { id } of this.rules.list()) if (ids.has(id)) this.rules.revoke(id, GATE_ACTOR);
       for (const grant of this.grants.list())
-        if (ids.has(grant.id)) this.grants.revoke(grant, GATE, 'It had been revoked before the restore.');
+        if (ids.has(grant.id)) this.grants.revoke(grant, GATE_ACTOR, 'It had been revoked before the restore.');
       this.#db.saveSetting(CARRIED_REVOCATIONS, '[]');
     });
   }
 
-  #judge(task: string, subject: Subject): Progress & { verdict: Verdict } {
-    const policy = this.policy(task);
-    const progress = progressFor(verdict(subject, policy));
-    return progress.state === 'pending' ? { ...progress, offers: offerRules(subject, policy) } : progress;
+  #evaluate(task: string, subject: Subject): ActionUpdate & { verdict: Verdict } {
+    const policy = this.getPolicy(task);
+    const update = toActionUpdate(computeVerdict(subject, policy));
+    return update.state === 'pending' ? { ...update, offers: offerRules(subject, policy) } : update;
   }
 
   /** A network action has nothing to run, since the approval is its whole effect. */
-  #finishIfHost(action: StoredAction): StoredAction {
+  #finishIfNetwork(action: StoredAction): StoredAction {
     return action.kind === 'network' && action.state === 'approved' ? this.#end(action, 'done', 'Allowed.') : action;
   }
 
   #end(action: StoredAction, state: ActionState, output: string): StoredAction {
     return this.#db.transaction(() => {
-      const ended = this.#table.advance(action, { state, output, decidedBy: action.decidedBy ?? GATE });
+      const ended = this.#table.transition(action, { state, output, decidedBy: action.decidedBy ?? GATE_ACTOR });
       // The audit log outlives the task, so it holds only a hash of the output, which may include file contents.
-      if (ended) this.#record(ended, 'outcome', GATE, { state, outputHash: sha256(output) });
+      if (ended) this.#appendAudit(ended, 'outcome', GATE_ACTOR, { state, outputHash: sha256(output) });
       // A person's approval of an MCP call is listed among the permissions until that call ends.
-      if (ended?.server && ended.decidedBy !== GATE) this.#db.emit({ type: 'permissions/updated' });
+      if (ended?.server && ended.decidedBy !== GATE_ACTOR) this.#db.emit({ type: 'permissions/updated' });
       return ended ?? this.#table.get(action.id);
     });
   }
 
   #recordVerdict(action: StoredAction): void {
     this.rules.countUse(action.verdict.rules);
-    this.#record(action, 'verdict', GATE, { ...action.verdict, mode: this.#settingOf(action.task).mode });
+    this.#appendAudit(action, 'verdict', GATE_ACTOR, {
+      ...action.verdict,
+      mode: this.#getTaskSettings(action.task).mode,
+    });
   }
 
-  #record(action: StoredAction, event: AuditEvent, actor: string, detail: Record<string, unknown>): void {
+  #appendAudit(action: StoredAction, event: AuditEvent, actor: string, detail: Record<string, unknown>): void {
     this.audit.append({ task: action.task, action: action.id, event, actor, tool: action.tool, detail });
   }
 }

@@ -32,13 +32,13 @@ function toGrant({ route, ...row }: Row): Grant {
 }
 
 /** Returns the key that a grant must list to cover a subject. A route and its host are decided separately. */
-export function targetKey({ host, port, route }: NetworkSubject): string {
+export function toGrantKey({ host, port, route }: NetworkSubject): string {
   return route?.id ?? `${host}:${port}`;
 }
 
 /** Returns the keys of all targets that a decision on this subject covers. */
-export function targetsOf(subject: NetworkSubject): readonly string[] {
-  return subject.together ?? [targetKey(subject)];
+export function listGrantKeys(subject: NetworkSubject): readonly string[] {
+  return subject.together ?? [toGrantKey(subject)];
 }
 
 /**
@@ -48,12 +48,12 @@ export function targetsOf(subject: NetworkSubject): readonly string[] {
 export class Grants {
   readonly #db: Database;
   readonly #audit: Audit;
-  readonly #tell: (task: string, text: string) => void;
+  readonly #notifyRevoked: (task: string, text: string) => void;
 
-  constructor(db: Database, audit: Audit, tell: (task: string, text: string) => void) {
+  constructor(db: Database, audit: Audit, notifyRevoked: (task: string, text: string) => void) {
     this.#db = db;
     this.#audit = audit;
-    this.#tell = tell;
+    this.#notifyRevoked = notifyRevoked;
   }
 
   /** Lists the grants of all tasks that are not in the trash. */
@@ -61,39 +61,48 @@ export class Grants {
     return this.#db.all<Row>(`${SELECT} WHERE tasks.trash IS NULL ORDER BY grants.rowid`).map(toGrant);
   }
 
-  ofTask(task: string): Grant[] {
+  listByTask(task: string): Grant[] {
     return this.#db.all<Row>(`${SELECT} WHERE task = ? ORDER BY grants.rowid`, task).map(toGrant);
   }
 
   /** Lists a route's grants, including those of tasks in the trash. */
-  ofRoute(route: string): Grant[] {
+  listByRoute(route: string): Grant[] {
     return this.#db.all<Row>(`${SELECT} WHERE targets ->> 0 = ? ORDER BY grants.rowid`, route).map(toGrant);
   }
 
   /** Moves a route's grants to its new id. */
-  retarget(from: string, to: string): void {
+  changeRouteId(from: string, to: string): void {
     this.#db.run('UPDATE grants SET targets = json_array(?) WHERE targets ->> 0 = ?', to, from);
   }
 
-  covering(task: string, subject: NetworkSubject): Grant | undefined {
-    return this.ofTask(task).findLast(({ targets }) => targets.includes(targetKey(subject)));
+  findCovering(task: string, subject: NetworkSubject): Grant | undefined {
+    return this.listByTask(task).findLast(({ targets }) => targets.includes(toGrantKey(subject)));
   }
 
   /** Deletes earlier grants on any of the subject's targets, so that none comes back when the new grant is revoked. */
   supersede(task: string, subject: NetworkSubject, actor: string): void {
-    for (const grant of this.ofTask(task)) {
-      if (targetsOf(subject).some((target) => grant.targets.includes(target))) this.#delete(grant, 'superseded', actor);
+    for (const grant of this.listByTask(task)) {
+      if (listGrantKeys(subject).some((target) => grant.targets.includes(target)))
+        this.#delete(grant, 'superseded', actor);
     }
   }
 
-  add(card: StoredAction, subject: NetworkSubject, inForce: readonly RuleTerms[]): void {
-    const effect = card.state === 'rejected' ? 'deny' : 'allow';
+  add(action: StoredAction, subject: NetworkSubject, inForce: readonly RuleTerms[]): void {
+    const effect = action.state === 'rejected' ? 'deny' : 'allow';
     const kind = subject.route ? 'route' : subject.together ? 'packages' : 'host';
     const askRules = inForce.filter((rule) => rule.effect === 'ask').map(({ id }) => id);
     this.#db.run(
       'INSERT INTO grants VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)',
-      ...[newId('g'), card.task, card.id, effect, kind, JSON.stringify(targetsOf(subject)), JSON.stringify(askRules)],
-      ...[card.reason, card.decidedBy, Date.now()],
+      ...[
+        newId('g'),
+        action.task,
+        action.id,
+        effect,
+        kind,
+        JSON.stringify(listGrantKeys(subject)),
+        JSON.stringify(askRules),
+      ],
+      ...[action.reason, action.decidedBy, Date.now()],
     );
     this.#db.emit({ type: 'permissions/updated' });
   }
@@ -104,13 +113,13 @@ export class Grants {
     const words = grant.effect === 'allow' ? `approval of ${what} is revoked` : `refusal of ${what} is taken back`;
     this.#db.transaction(() => {
       this.#delete(grant, 'revoked', actor, why);
-      this.#tell(grant.task, `Your ${words}. ${why ?? ''}`.trim());
+      this.#notifyRevoked(grant.task, `Your ${words}. ${why ?? ''}`.trim());
     });
   }
 
   /** Revokes the approvals whose actions a rewind has removed from the chat. Refusals stay. */
-  endRewound(task: string, actor: string): void {
-    for (const grant of this.ofTask(task)) {
+  revokeRewound(task: string, actor: string): void {
+    for (const grant of this.listByTask(task)) {
       const isInChat = new ActionReader(this.#db).isInChat(grant.action, task);
       if (grant.effect === 'allow' && !isInChat) this.#delete(grant, 'revoked', actor, 'The task was rewound.');
     }

@@ -5,8 +5,8 @@ import { describeScope } from '../store/tables/projects.ts';
 import { findTask, listTasks } from '../store/tables/tasks.ts';
 import { ActionReader } from './actions.ts';
 import type { Audit } from './audit.ts';
-import { wildcardNote } from './verdict/naming.ts';
 import { matchesTool, normalizePattern } from './verdict/pattern.ts';
+import { describeWildcardLimit } from './verdict/tool-names.ts';
 
 export interface NewRule extends Pick<Rule, 'effect' | 'kind' | 'pattern' | 'origin'> {
   scope: RuleScope;
@@ -21,7 +21,7 @@ const SELECT = `
   FROM rules LEFT JOIN projects ON projects.id = rules.project LEFT JOIN tasks ON tasks.id = rules.task`;
 
 function toRule({ paths, title, ...stored }: Row): Rule {
-  const row = { ...stored, note: wildcardNote(stored) };
+  const row = { ...stored, note: describeWildcardLimit(stored) };
   if (row.task) return { ...row, scope: 'task', where: title || row.task };
   return { ...row, scope: paths ? 'project' : 'everywhere', where: describeScope(paths) };
 }
@@ -30,12 +30,12 @@ function toRule({ paths, title, ...stored }: Row): Rule {
 export class Rules {
   readonly #db: Database;
   readonly #audit: Audit;
-  readonly #tell: (task: string, text: string) => void;
+  readonly #notifyRevoked: (task: string, text: string) => void;
 
-  constructor(db: Database, audit: Audit, tell: (task: string, text: string) => void) {
+  constructor(db: Database, audit: Audit, notifyRevoked: (task: string, text: string) => void) {
     this.#db = db;
     this.#audit = audit;
-    this.#tell = tell;
+    this.#notifyRevoked = notifyRevoked;
   }
 
   list(): Rule[] {
@@ -43,7 +43,7 @@ export class Rules {
   }
 
   /** Lists the rules that apply to a task, or only the global rules if `task` is null. */
-  inForce(task: string | null): Rule[] {
+  listInForce(task: string | null): Rule[] {
     const sql = `${SELECT} WHERE rules.project IS NULL OR rules.task = ?
       OR (rules.task IS NULL AND rules.project = (SELECT project FROM tasks WHERE id = ?)) ORDER BY rules.rowid`;
     return this.#db.all<Row>(sql, task, task).map(toRule);
@@ -69,7 +69,7 @@ export class Rules {
         Date.now(),
       );
       const added = toRule(this.#db.get<Row>(equal, ...terms) as Row);
-      this.#record('added', added, rule.task ?? null, actor);
+      this.#recordChange('added', added, rule.task ?? null, actor);
       return added;
     });
   }
@@ -79,15 +79,15 @@ export class Rules {
     if (!row) throw new Failure('not_found', `There is no rule ${id}. "guesthouse rules" lists them.`);
     this.#db.transaction(() => {
       this.#db.run('DELETE FROM rules WHERE id = ?', id);
-      this.#record('revoked', toRule(row), row.task, actor);
+      this.#recordChange('revoked', toRule(row), row.task, actor);
       if (row.effect !== 'allow') return;
-      for (const task of this.#usersOf(id))
-        this.#tell(task, `The rule that allowed the ${row.kind} "${row.pattern}" is revoked.`);
+      for (const task of this.#listTasksUsing(id))
+        this.#notifyRevoked(task, `The rule that allowed the ${row.kind} "${row.pattern}" is revoked.`);
     });
   }
 
   /** Lists the tasks in which a verdict has cited this rule. */
-  #usersOf(id: string): string[] {
+  #listTasksUsing(id: string): string[] {
     const actions = new ActionReader(this.#db);
     return listTasks(this.#db).filter((task) => actions.hasUsedRule(task, id));
   }
@@ -96,10 +96,10 @@ export class Rules {
   copyRestrictions(from: string, to: string, actor: string): void {
     for (const rule of this.#db.all<Row>(`${SELECT} WHERE kind = 'tool' AND effect != 'allow'`).map(toRule)) {
       if (!matchesTool(rule, from) || matchesTool(rule, to)) continue;
-      const twin = { ...rule, id: newId('r'), pattern: to };
+      const copy = { ...rule, id: newId('r'), pattern: to };
       const sql = "INSERT INTO rules VALUES (?, ?, 'tool', ?, ?, ?, ?, ?, 0, NULL)";
-      this.#db.run(sql, twin.id, twin.effect, to, twin.project, twin.task, `Carried over from ${from}`, Date.now());
-      this.#record('added', twin, twin.task, actor);
+      this.#db.run(sql, copy.id, copy.effect, to, copy.project, copy.task, `Carried over from ${from}`, Date.now());
+      this.#recordChange('added', copy, copy.task, actor);
     }
   }
 
@@ -110,7 +110,7 @@ export class Rules {
     if (ids.length > 0) this.#db.emit({ type: 'rules/updated' });
   }
 
-  #record(change: string, rule: Rule, task: string | null, actor: string): void {
+  #recordChange(change: string, rule: Rule, task: string | null, actor: string): void {
     const { id, effect, kind, pattern, scope, project } = rule;
     const detail = { change, id, effect, kind, pattern, scope, project };
     this.#audit.append({ task, action: null, event: 'rule', actor, tool: null, detail });

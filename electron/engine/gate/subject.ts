@@ -1,10 +1,10 @@
 import type { ChangeKind } from '../../protocol/changes.ts';
-import type { Destination, Rule } from '../../protocol/gate.ts';
+import type { McpDestination, Rule } from '../../protocol/gate.ts';
 import type { Mode } from '../../protocol/modes.ts';
 import type { Isolation } from '../../protocol/task.ts';
 
 /** What the gate needs to know about a connected folder. */
-export interface Root {
+export interface PolicyRoot {
   name: string;
   /** The path of the real folder on the host. */
   path: string;
@@ -21,7 +21,7 @@ export interface Policy {
   mode: Mode;
   /** Only the rules that are in force for the task. */
   rules: readonly RuleTerms[];
-  roots: readonly Root[];
+  roots: readonly PolicyRoot[];
   /** The directory in which commands and relative paths start: the first root, or a scratch folder if there is none. */
   cwd: string;
   /** When this is absent, the sandbox is taken to be a VM. */
@@ -50,7 +50,7 @@ export type Subject =
    * An MCP call. `revision` identifies the server's definition and `digest` its description of the tool, as of the
    * proposal.
    */
-  | { class: 'server'; tool: string; server: Destination; revision: string; digest: string }
+  | { class: 'server'; tool: string; server: McpDestination; revision: string; digest: string }
   /** A connection. `together` lists, as `host:port`, every endpoint that a person's decision on it would cover. */
   | {
       class: 'network';

@@ -2,35 +2,42 @@ import type { IncomingMessage, Server } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { isDeepStrictEqual } from 'node:util';
-import { messageOf } from '../../protocol/failure.ts';
-import type { Access, Traffic } from '../../protocol/gate.ts';
+import { getErrorMessage } from '../../protocol/failure.ts';
+import type { HostAccess, Traffic } from '../../protocol/gate.ts';
 import type { Route } from '../../protocol/network.ts';
-import { GATE, type Gate } from '../gate/gate.ts';
+import { GATE_ACTOR, type Gate } from '../gate/gate.ts';
 import { canonicalHost, matchesHost } from '../gate/verdict/hosts.ts';
 import { PROXY_PORT, type Sandbox } from '../sandbox/sandbox.ts';
 import type { Database } from '../store/database.ts';
-import type { Secrets } from '../store/secrets.ts';
-import { Blocked, type GuardFacts, literalOf, PrivateAddress, refusalOf, type Target } from './guard.ts';
-import { Permits, type Standing, UNDECIDED } from './permit.ts';
+import type { Secrets } from '../store/secrets/secrets.ts';
+import {
+  BlockedError,
+  findAddressRefusal,
+  type GuardContext,
+  type NetworkTarget,
+  PrivateAddressError,
+  toLiteralAddress,
+} from './address-guard.ts';
+import { NetworkPermissions, type PermissionStatus, UNDECIDED_REASON } from './permissions.ts';
 import { GuestPorts } from './previews/ports.ts';
 import { createProxy } from './proxy.ts';
-import { isRead } from './routes/request.ts';
+import { RouteListeners } from './routes/listeners.ts';
+import { isReadRequest } from './routes/request.ts';
 import { Routes } from './routes/routes.ts';
-import { ServedRoutes } from './routes/served.ts';
-import { routesOf } from './routes/table.ts';
-import { targetOf } from './routes/terms.ts';
-import { endpointsOf, type HostSettings, hostSettings } from './sources.ts';
+import { listTaskRoutes } from './routes/table.ts';
+import { toNetworkTarget } from './routes/terms.ts';
+import { getHostPackageSettings, type HostPackageSettings, toEndpoints } from './settings/package-sources.ts';
 import { type LoggedTraffic, TrafficLog } from './traffic.ts';
-import { hostFacts, reach, secured, type Upstream } from './upstream.ts';
+import { connectUpstream, getHostNetwork, startTls, type Upstream } from './upstream.ts';
 
-const MOST_CONNECTIONS = 256;
-const MOST_NAMED = 10;
+const MAX_CONNECTIONS = 256;
+const MAX_NOTES = 10;
 /** Without this limit, a guest could fill the disk through the audit log. */
-const MOST_AUDITED = 1000;
-const AUDITED_PATH = 300;
+const MAX_AUDITED_WRITES = 1000;
+const MAX_AUDITED_PATH_LENGTH = 300;
 /** After any of these events, an open connection may no longer be allowed. */
 const POLICY_EVENTS = ['permissions/updated', 'routes/updated', 'task/rewound'];
-const ENDED = 'Its permission ended, so the connection was cut.';
+const PERMISSION_ENDED_REASON = 'Its permission ended, so the connection was cut.';
 
 export interface EgressOptions {
   task: string;
@@ -39,7 +46,7 @@ export interface EgressOptions {
   secrets: Secrets;
   ownPorts: ReadonlySet<number>;
   /** How long a connection waits for a person to decide on it. */
-  patienceMs: number;
+  approvalTimeoutMs: number;
   onWaiting(): void;
   onNotice(text: string): void;
 }
@@ -49,7 +56,7 @@ export interface NetworkWatch extends Disposable {
   notes(): string[];
 }
 
-function labelOf({ host, port, route }: Target): string {
+function formatTarget({ host, port, route }: NetworkTarget): string {
   return route ? `the route ${route.name}` : `${host}:${port}`;
 }
 
@@ -60,46 +67,46 @@ function labelOf({ host, port, route }: Target): string {
 export class Egress {
   readonly traffic: TrafficLog;
   readonly ports: GuestPorts;
-  readonly permits: Permits;
+  readonly permissions: NetworkPermissions;
   readonly #options: EgressOptions;
   /** Holds an entry for each waiting connection, with the id of its pending action. */
   readonly #waiting = new Set<{ id: string }>();
   readonly #watches = new Set<Map<string, string>>();
-  readonly #open = new Map<Upstream, Target>();
-  readonly #askings = new Map<string, Promise<string | null>>();
-  readonly #audited = new Set<string>();
+  readonly #connections = new Map<Upstream, NetworkTarget>();
+  readonly #commandLookups = new Map<string, Promise<string | null>>();
+  readonly #auditedWrites = new Set<string>();
   /** Maps each endpoint to the address that its name last resolved to. */
   readonly #addresses = new Map<string, string>();
-  #routes: ServedRoutes | null = null;
-  #hasToldOfSettings = false;
+  #routes: RouteListeners | null = null;
+  #hasShownSettingsNotices = false;
   /** Requests are counted as well as connections, because one connection can pipeline any number of them. */
   #requests = 0;
 
   constructor(options: EgressOptions) {
     this.#options = options;
-    this.permits = new Permits(options.gate, options.task);
+    this.permissions = new NetworkPermissions(options.gate, options.task);
     this.traffic = new TrafficLog(options.db, options.task);
     this.ports = new GuestPorts(() => options.db.emit({ type: 'previews/updated', task: options.task }));
   }
 
   /** Whether any connection is waiting for a person's decision. */
-  get isHeld(): boolean {
+  get isAwaitingApproval(): boolean {
     return [...this.#waiting].some(({ id }) => this.#options.gate.actions.isPending(id));
   }
 
   /** Collects network failures for a command's result, because HTTPS clients hide why a proxy refused them. */
-  watch(): NetworkWatch {
+  watchFailures(): NetworkWatch {
     const notes = new Map<string, string>();
     this.#watches.add(notes);
     return { notes: () => [...notes.values()], [Symbol.dispose]: () => void this.#watches.delete(notes) };
   }
 
   /** Lists the hosts that the task has tried to reach, each with the access that a new connection would get now. */
-  log(): Traffic[] {
-    const known = new Map<string, Access>();
+  listTraffic(): Traffic[] {
+    const known = new Map<string, HostAccess>();
     return this.traffic.list().map((entry) => {
       const key = `${entry.host}:${entry.port} ${entry.route}`;
-      const now = known.get(key) ?? this.#accessTo(entry);
+      const now = known.get(key) ?? this.#describeAccess(entry);
       known.set(key, now);
       return { ...entry, now };
     });
@@ -107,38 +114,38 @@ export class Egress {
 
   /** Starts the proxy and the routes for a sandbox. They stop when the sandbox ends. */
   async serve(sandbox: Sandbox): Promise<void> {
-    const { sources, notices } = await hostSettings();
-    this.permits.packageSources = endpointsOf([...sandbox.packageSources, ...sources]);
-    this.#tellOfSettings(notices);
+    const { sources, notices } = await getHostPackageSettings();
+    this.permissions.packageSources = toEndpoints([...sandbox.packageSources, ...sources]);
+    this.#showSettingsNotices(notices);
     const { db, task } = this.#options;
     const guests = new Map<Duplex, number>();
     const admit = (server: Server, guest: Duplex, from: number): void => {
       guest.on('error', () => {}).once('close', () => guests.delete(guest));
-      if (guests.set(guest, from).size > MOST_CONNECTIONS) guest.destroy();
+      if (guests.set(guest, from).size > MAX_CONNECTIONS) guest.destroy();
       else server.emit('connection', guest);
     };
-    const askerOn = (guest: Duplex) => () => sandbox.commandOn(guests.get(guest) ?? 0);
+    const commandFinderFor = (guest: Duplex) => () => sandbox.findCommandByPort(guests.get(guest) ?? 0);
     const proxy = createProxy(
-      (target, asTunnel, guest, signal) => this.#connect(target, asTunnel, signal, askerOn(guest)),
+      (target, asTunnel, guest, signal) => this.#connect(target, asTunnel, signal, commandFinderFor(guest)),
       (target) => ({
         target,
-        isPackageSource: this.permits.packageSources.includes(labelOf(target)),
+        isPackageSource: this.permissions.packageSources.includes(formatTarget(target)),
         onRefused: ({ message }) => this.#recordCut(target, message),
       }),
     );
     await sandbox.listen(PROXY_PORT, (guest, from) => admit(proxy, guest, from));
-    this.#routes = new ServedRoutes({
+    this.#routes = new RouteListeners({
       sandbox,
       admit,
-      routes: () => routesOf(db, task),
-      open: (route, request, signal) => this.#openRoute(route, request, signal, askerOn(request.socket)),
+      routes: () => listTaskRoutes(db, task),
+      open: (route, request, signal) => this.#openRoute(route, request, signal, commandFinderFor(request.socket)),
     });
     let project: string | undefined;
     const stopListening = db.listen((event) => {
-      const ours = event.type === 'task/updated' && event.task.id === task;
-      if (ours || POLICY_EVENTS.includes(event.type)) this.#closeForbidden();
+      const isOwnTask = event.type === 'task/updated' && event.task.id === task;
+      if (isOwnTask || POLICY_EVENTS.includes(event.type)) this.#closeForbidden();
       if (event.type === 'routes/updated') void this.#routes?.update();
-      if (!ours || event.task.project === project) return;
+      if (!isOwnTask || event.task.project === project) return;
       project = event.task.project;
       void this.#routes?.update();
     });
@@ -146,7 +153,7 @@ export class Egress {
       stopListening();
       this.#routes = null;
       for (const guest of guests.keys()) guest.destroy();
-      for (const { socket } of this.#open.keys()) socket.destroy();
+      for (const { socket } of this.#connections.keys()) socket.destroy();
       this.traffic.save();
     });
     void this.ports.watch(sandbox);
@@ -159,35 +166,37 @@ export class Egress {
   }
 
   /** Shows the notices once per task, and only for a package manager that no route serves. */
-  #tellOfSettings(notices: HostSettings['notices']): void {
+  #showSettingsNotices(notices: HostPackageSettings['notices']): void {
     const { db, task, onNotice } = this.#options;
-    if (this.#hasToldOfSettings) return;
-    this.#hasToldOfSettings = true;
+    if (this.#hasShownSettingsNotices) return;
+    this.#hasShownSettingsNotices = true;
     for (const manager of ['npm', 'pip'] as const)
-      if (routesOf(db, task).every((route) => route[manager] === null)) notices[manager].forEach(onNotice);
+      if (listTaskRoutes(db, task).every((route) => route[manager] === null)) notices[manager].forEach(onNotice);
   }
 
-  #accessTo({ host, port, route: name }: LoggedTraffic): Access {
-    const route = name ? routesOf(this.#options.db, this.#options.task).find((each) => each.name === name) : undefined;
-    const target = route ? targetOf(route) : { host, port };
+  #describeAccess({ host, port, route: name }: LoggedTraffic): HostAccess {
+    const route = name
+      ? listTaskRoutes(this.#options.db, this.#options.task).find((each) => each.name === name)
+      : undefined;
+    const target = route ? toNetworkTarget(route) : { host, port };
     if (name && (!route || target.host !== host || target.port !== port))
       return { state: 'removed', reason: 'The task no longer has this route.' };
-    const address = literalOf(host) ?? this.#addresses.get(labelOf(target));
-    const refusal = address && refusalOf(address, port, this.#facts(target));
-    return refusal ? { state: 'refused', reason: refusal } : this.permits.access(target);
+    const address = toLiteralAddress(host) ?? this.#addresses.get(formatTarget(target));
+    const refusal = address && findAddressRefusal(address, port, this.#getGuardContext(target));
+    return refusal ? { state: 'refused', reason: refusal } : this.permissions.describeAccess(target);
   }
 
   async #openRoute(
     route: Route,
     request: IncomingMessage,
     signal: AbortSignal,
-    whoAsks: () => Promise<string | null>,
+    findCommand: () => Promise<string | null>,
   ): Promise<{ socket: Socket; secret: string }> {
-    const target = targetOf(route);
+    const target = toNetworkTarget(route);
     let secret = '';
-    const { socket } = await this.#connect(target, true, signal, whoAsks, async () => {
-      secret = await new Routes(this.#options).secretOf(route);
-      if (!isRead(request)) this.#auditWrite(route, request);
+    const { socket } = await this.#connect(target, true, signal, findCommand, async () => {
+      secret = await new Routes(this.#options).readSecret(route);
+      if (!isReadRequest(request)) this.#auditWrite(route, request);
     });
     return { socket, secret };
   }
@@ -195,58 +204,63 @@ export class Egress {
   /** Audits each method and path once. The query string is left out, because it may hold anything. */
   #auditWrite(route: Route, { method, url = '' }: IncomingMessage): void {
     const { gate, task } = this.#options;
-    const request = `${method} ${url.replace(/\?.*/, '').slice(0, AUDITED_PATH)}`;
+    const request = `${method} ${url.replace(/\?.*/, '').slice(0, MAX_AUDITED_PATH_LENGTH)}`;
     const key = `${route.id} ${request}`;
-    if (this.#audited.has(key) || this.#audited.size > MOST_AUDITED) return;
-    const last = this.#audited.size === MOST_AUDITED && { note: 'Further requests of this task are only counted.' };
+    if (this.#auditedWrites.has(key) || this.#auditedWrites.size > MAX_AUDITED_WRITES) return;
+    const last = this.#auditedWrites.size === MAX_AUDITED_WRITES && {
+      note: 'Further requests of this task are only counted.',
+    };
     const detail = { change: 'used', id: route.id, name: route.name, request, ...last };
-    gate.audit.append({ task, action: null, event: 'route', actor: GATE, tool: null, detail });
-    this.#audited.add(key);
+    gate.audit.append({ task, action: null, event: 'route', actor: GATE_ACTOR, tool: null, detail });
+    this.#auditedWrites.add(key);
   }
 
   async #connect(
-    target: Target,
+    target: NetworkTarget,
     asTunnel: boolean,
     signal: AbortSignal,
-    whoAsks: () => Promise<string | null>,
+    findCommand: () => Promise<string | null>,
     onAllowed?: () => Promise<void>,
   ): Promise<Upstream> {
-    const endpoint = labelOf(target);
+    const endpoint = formatTarget(target);
     try {
-      if (++this.#requests + this.#open.size > MOST_CONNECTIONS) throw new Blocked('Too many requests are under way.');
-      const literal = literalOf(target.host);
-      const refusal = literal && refusalOf(literal, target.port, this.#facts(target));
-      if (refusal) throw new Blocked(refusal);
-      const known = this.permits.standing(target);
+      if (++this.#requests + this.#connections.size > MAX_CONNECTIONS)
+        throw new BlockedError('Too many requests are under way.');
+      const literal = toLiteralAddress(target.host);
+      const refusal = literal && findAddressRefusal(literal, target.port, this.#getGuardContext(target));
+      if (refusal) throw new BlockedError(refusal);
+      const known = this.permissions.getStatus(target);
       // The note is made before the wait, because the command may time out first and must still learn why.
-      if (!known?.allowed) this.#note(endpoint, `[Network: ${endpoint} was blocked. ${known?.reason ?? UNDECIDED}]`);
-      const standing = await this.#decided(
+      if (!known?.allowed)
+        this.#setNote(endpoint, `[Network: ${endpoint} was blocked. ${known?.reason ?? UNDECIDED_REASON}]`);
+      const status = await this.#awaitDecision(
         target,
-        known ?? this.permits.propose(target, await this.#askOnce(endpoint, whoAsks)),
+        known ?? this.permissions.propose(target, await this.#findCommandOnce(endpoint, findCommand)),
         signal,
       );
-      if (standing.allowed) this.#note(endpoint, null);
-      if (!standing.allowed) throw new Blocked(standing.reason);
+      if (status.allowed) this.#setNote(endpoint, null);
+      if (!status.allowed) throw new BlockedError(status.reason);
 
       await onAllowed?.();
-      const upstream = await reach(target, asTunnel, this.#facts(target));
-      if (target.route?.upstream.startsWith('https:')) upstream.socket = await secured(upstream.socket, target);
-      if (!this.#mayStay(target, upstream.address)) {
+      const upstream = await connectUpstream(target, asTunnel, this.#getGuardContext(target));
+      if (target.route?.upstream.startsWith('https:')) upstream.socket = await startTls(upstream.socket, target);
+      if (!this.#isStillAllowed(target, upstream.address)) {
         upstream.socket.destroy();
-        throw new Blocked('It is no longer allowed.');
+        throw new BlockedError('It is no longer allowed.');
       }
       if (upstream.address) this.#addresses.set(endpoint, upstream.address);
-      this.#count(upstream, target);
+      this.#trackConnection(upstream, target);
       return upstream;
     } catch (error) {
-      const blocked = error instanceof Blocked;
+      const blocked = error instanceof BlockedError;
       // The traffic log is read much later, when the approval may have been decided.
-      const reason = messageOf(error) === UNDECIDED ? 'It was not decided in time.' : messageOf(error);
+      const reason =
+        getErrorMessage(error) === UNDECIDED_REASON ? 'It was not decided in time.' : getErrorMessage(error);
       this.traffic.add(target, blocked ? 'blocked' : 'failed', { connections: 1 }, reason);
-      if (error instanceof PrivateAddress) this.#addresses.set(endpoint, error.address);
-      this.#note(
+      if (error instanceof PrivateAddressError) this.#addresses.set(endpoint, error.address);
+      this.#setNote(
         endpoint,
-        `[Network: ${endpoint} ${blocked ? 'was blocked.' : 'could not be reached:'} ${messageOf(error)}]`,
+        `[Network: ${endpoint} ${blocked ? 'was blocked.' : 'could not be reached:'} ${getErrorMessage(error)}]`,
       );
       throw error;
     } finally {
@@ -257,22 +271,27 @@ export class Egress {
   /**
    * Shares one look-up per endpoint, because each starts a process in the guest and connections often come in bursts.
    */
-  #askOnce(endpoint: string, whoAsks: () => Promise<string | null>): Promise<string | null> {
-    const asking = this.#askings.get(endpoint) ?? whoAsks().finally(() => this.#askings.delete(endpoint));
-    this.#askings.set(endpoint, asking);
-    return asking;
+  #findCommandOnce(endpoint: string, findCommand: () => Promise<string | null>): Promise<string | null> {
+    const lookup =
+      this.#commandLookups.get(endpoint) ?? findCommand().finally(() => this.#commandLookups.delete(endpoint));
+    this.#commandLookups.set(endpoint, lookup);
+    return lookup;
   }
 
-  async #decided(target: Target, standing: Standing, signal: AbortSignal): Promise<Standing> {
-    if (standing.allowed || !standing.waitsFor) return standing;
-    const { db, gate, patienceMs, onWaiting } = this.#options;
-    const waiter = { id: standing.waitsFor };
+  async #awaitDecision(
+    target: NetworkTarget,
+    status: PermissionStatus,
+    signal: AbortSignal,
+  ): Promise<PermissionStatus> {
+    if (status.allowed || !status.waitsFor) return status;
+    const { db, gate, approvalTimeoutMs, onWaiting } = this.#options;
+    const waiter = { id: status.waitsFor };
     this.#waiting.add(waiter);
     onWaiting();
     const giveUp = new AbortController();
-    const timer = setTimeout(() => giveUp.abort(), patienceMs);
+    const timer = setTimeout(() => giveUp.abort(), approvalTimeoutMs);
     await db
-      .until(
+      .waitUntil(
         () => (gate.actions.get(waiter.id).state === 'pending' ? undefined : true),
         AbortSignal.any([signal, giveUp.signal]),
       )
@@ -280,32 +299,33 @@ export class Egress {
     clearTimeout(timer);
     this.#waiting.delete(waiter);
     onWaiting();
-    if (this.#isGone(target)) return { allowed: false, reason: 'The route was changed or removed.' };
-    return this.permits.standing(target) ?? this.permits.propose(target, null);
+    if (this.#hasRouteChanged(target)) return { allowed: false, reason: 'The route was changed or removed.' };
+    return this.permissions.getStatus(target) ?? this.permissions.propose(target, null);
   }
 
-  #facts(target: Target): GuardFacts {
+  #getGuardContext(target: NetworkTarget): GuardContext {
     const { gate, task, ownPorts } = this.#options;
-    const isChosen =
-      target.route !== undefined || this.permits.packageSources.includes(`${target.host}:${target.port}`);
-    const isNamed = (address: string, port: number): boolean => {
+    const isRouteOrPackageSource =
+      target.route !== undefined || this.permissions.packageSources.includes(`${target.host}:${target.port}`);
+    const isAllowedByUser = (address: string, port: number): boolean => {
       const names = [
         canonicalHost(address) ?? '',
         ...(address === '127.0.0.1' && target.host === 'localhost' ? ['localhost'] : []),
       ];
       const rules = gate.rules
-        .inForce(task)
+        .listInForce(task)
         .filter((rule) => rule.kind === 'host' && names.some((name) => matchesHost(rule.pattern, name, port)));
       // Routes and package sources need no rule, since a company's mirror or git server is usually on a private
       // network.
       return (
-        rules.every(({ effect }) => effect !== 'deny') && (isChosen || rules.some(({ effect }) => effect === 'allow'))
+        rules.every(({ effect }) => effect !== 'deny') &&
+        (isRouteOrPackageSource || rules.some(({ effect }) => effect === 'allow'))
       );
     };
-    return { ...hostFacts(), ownPorts, isNamed };
+    return { ...getHostNetwork(), ownPorts, isAllowedByUser };
   }
 
-  #count(upstream: Upstream, target: Target): void {
+  #trackConnection(upstream: Upstream, target: NetworkTarget): void {
     const { socket } = upstream;
     const counted = { sent: 0, received: 0 };
     const count = (): void => {
@@ -316,47 +336,54 @@ export class Egress {
     };
     const timer = setInterval(count, 2000).unref();
     this.traffic.add(target, 'allowed', { connections: 1 });
-    this.#open.set(upstream, target);
+    this.#connections.set(upstream, target);
     socket.once('close', () => {
       clearInterval(timer);
-      this.#open.delete(upstream);
+      this.#connections.delete(upstream);
       count();
     });
   }
 
   /** A request is checked against its route's terms only when it begins, so any change to the route must end it. */
-  #isGone({ route }: Target): boolean {
+  #hasRouteChanged({ route }: NetworkTarget): boolean {
     const { db, task } = this.#options;
-    return route !== undefined && !routesOf(db, task).some((each) => isDeepStrictEqual(each, route));
+    return route !== undefined && !listTaskRoutes(db, task).some((each) => isDeepStrictEqual(each, route));
   }
 
-  #mayStay(target: Target, address: string | undefined): boolean {
-    if (this.#isGone(target) || (address && refusalOf(address, target.port, this.#facts(target)))) return false;
-    return this.permits.access(target).state === 'allowed';
+  #isStillAllowed(target: NetworkTarget, address: string | undefined): boolean {
+    if (
+      this.#hasRouteChanged(target) ||
+      (address && findAddressRefusal(address, target.port, this.#getGuardContext(target)))
+    )
+      return false;
+    return this.permissions.describeAccess(target).state === 'allowed';
   }
 
   /** Cuts the open connections that are no longer allowed after a revocation, a route change or a stricter mode. */
   #closeForbidden(): void {
-    for (const group of Map.groupBy(this.#open, ([{ address }, target]) => `${labelOf(target)} ${address}`).values()) {
+    for (const group of Map.groupBy(
+      this.#connections,
+      ([{ address }, target]) => `${formatTarget(target)} ${address}`,
+    ).values()) {
       const [first] = group;
-      if (!first || this.#mayStay(first[1], first[0].address)) continue;
+      if (!first || this.#isStillAllowed(first[1], first[0].address)) continue;
       for (const [{ socket }, target] of group) {
-        if (!socket.destroyed) this.#recordCut(target, ENDED);
+        if (!socket.destroyed) this.#recordCut(target, PERMISSION_ENDED_REASON);
         socket.destroy();
       }
     }
   }
 
   /** The note has its own key, so that a later successful connection to the same host does not clear it. */
-  #recordCut(target: Target, reason: string): void {
+  #recordCut(target: NetworkTarget, reason: string): void {
     this.traffic.add(target, 'blocked', { connections: 1 }, reason);
-    this.#note(`${labelOf(target)} cut`, `[Network: ${labelOf(target)} was blocked. ${reason}]`);
+    this.#setNote(`${formatTarget(target)} cut`, `[Network: ${formatTarget(target)} was blocked. ${reason}]`);
   }
 
-  #note(endpoint: string, note: string | null): void {
+  #setNote(endpoint: string, note: string | null): void {
     for (const notes of this.#watches) {
       if (note === null) notes.delete(endpoint);
-      else if (notes.size < MOST_NAMED || notes.has(endpoint)) notes.set(endpoint, note);
+      else if (notes.size < MAX_NOTES || notes.has(endpoint)) notes.set(endpoint, note);
     }
   }
 }

@@ -1,12 +1,12 @@
 import type { Traffic } from '../../protocol/gate.ts';
 import type { Database } from '../store/database.ts';
-import type { Target } from './guard.ts';
+import type { NetworkTarget } from './address-guard.ts';
 
 const SAVE_DELAY_MS = 1000;
-const MOST_HOSTS = 5000;
+const MAX_HOSTS = 5000;
 
 export type LoggedTraffic = Omit<Traffic, 'now'>;
-type Tally = Pick<Traffic, 'connections' | 'sent' | 'received'>;
+type TrafficCounts = Pick<Traffic, 'connections' | 'sent' | 'received'>;
 
 /**
  * Logs one task's hosts, verdicts and bytes. Counts gather in memory for a second, so a crash can lose the last few.
@@ -22,7 +22,12 @@ export class TrafficLog {
     this.#task = task;
   }
 
-  add(target: Target, verdict: Traffic['verdict'], more: Partial<Tally>, reason: string | null = null): void {
+  add(
+    target: NetworkTarget,
+    verdict: Traffic['verdict'],
+    more: Partial<TrafficCounts>,
+    reason: string | null = null,
+  ): void {
     const { host, port } = target;
     const route = target.route?.name ?? '';
     const key = `${verdict} ${host}:${port} ${route}`;
@@ -55,7 +60,7 @@ export class TrafficLog {
     const entries = [...this.#unsaved.values()];
     this.#unsaved.clear();
     const sql = `INSERT INTO traffic SELECT id, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10 FROM tasks
-      WHERE id = ?1 AND (?4 = 'allowed' OR (SELECT count(*) FROM traffic WHERE task = ?1) < ${MOST_HOSTS})
+      WHERE id = ?1 AND (?4 = 'allowed' OR (SELECT count(*) FROM traffic WHERE task = ?1) < ${MAX_HOSTS})
       ON CONFLICT DO UPDATE SET reason = ?5, connections = connections + ?6, sent = sent + ?7, received = received + ?8, last_at = ?9`;
     try {
       this.#db.transaction(() => {

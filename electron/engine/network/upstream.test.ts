@@ -1,10 +1,10 @@
 import { createServer } from 'node:http';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { listening } from '../../../e2e/support/http.ts';
-import { reach } from './upstream.ts';
+import { connectUpstream } from './upstream.ts';
 
 /** A company's proxy that connects to nothing. The names below are looked up in a table, and never in the DNS. */
-async function behindProxy(addresses, isNamed = () => false) {
+async function behindProxy(addresses, isAllowedByUser = () => false) {
   const asked = [];
   const proxy = createServer().on('connect', ({ url }, socket) => {
     asked.push(url);
@@ -14,8 +14,8 @@ async function behindProxy(addresses, isNamed = () => false) {
   for (const name of ['no_proxy', 'NO_PROXY', 'npm_config_no_proxy']) vi.stubEnv(name, '');
   onTestFinished(() => void proxy.close(void vi.unstubAllEnvs()));
   const resolve = async () => addresses ?? Promise.reject(new Error('not found'));
-  const facts = { resolve, ownAddresses: [], ownPorts: new Set(), isNamed };
-  const outcome = await reach({ host: `${crypto.randomUUID()}.example.com`, port: 443 }, true, facts).then(
+  const facts = { resolve, ownAddresses: [], ownPorts: new Set(), isAllowedByUser };
+  const outcome = await connectUpstream({ host: `${crypto.randomUUID()}.example.com`, port: 443 }, true, facts).then(
     ({ socket, address }) => socket.destroy() && { address },
     ({ message }) => message,
   );

@@ -5,13 +5,13 @@ import { connect, isIP, type Socket } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { connect as connectTls } from 'node:tls';
 import { getProxyForUrl } from 'proxy-from-env';
-import { messageOf } from '../../protocol/failure.ts';
+import { getErrorMessage } from '../../protocol/failure.ts';
 import { settlesWithin } from '../base/abort.ts';
-import { checkForProxy, dialChecked, type GuardFacts, isLoopback, type Target } from './guard.ts';
+import { checkProxiedTarget, dialChecked, type GuardContext, isLoopback, type NetworkTarget } from './address-guard.ts';
 
-const CONNECT_DEADLINE_MS = 15_000;
-const LOOKUP_DEADLINE_MS = 3000;
-const LOOKUP_MEMORY_MS = 60_000;
+const CONNECT_TIMEOUT_MS = 15_000;
+const LOOKUP_TIMEOUT_MS = 3000;
+const LOOKUP_CACHE_MS = 60_000;
 
 export interface Upstream {
   socket: Socket;
@@ -23,7 +23,7 @@ export interface Upstream {
   address?: string;
 }
 
-export function hostFacts(): Pick<GuardFacts, 'resolve' | 'ownAddresses'> {
+export function getHostNetwork(): Pick<GuardContext, 'resolve' | 'ownAddresses'> {
   return {
     resolve: async (name) => (await lookup(name, { all: true })).map(({ address }) => address),
     ownAddresses: Object.values(networkInterfaces()).flatMap((entries) =>
@@ -32,8 +32,8 @@ export function hostFacts(): Pick<GuardFacts, 'resolve' | 'ownAddresses'> {
   };
 }
 
-async function opened(socket: Socket, event = 'connect'): Promise<Socket> {
-  const timer = setTimeout(() => socket.destroy(new Error('the connection timed out')), CONNECT_DEADLINE_MS);
+async function waitForConnect(socket: Socket, event = 'connect'): Promise<Socket> {
+  const timer = setTimeout(() => socket.destroy(new Error('the connection timed out')), CONNECT_TIMEOUT_MS);
   await once(socket, event).finally(() => clearTimeout(timer));
   return socket.on('error', () => {});
 }
@@ -42,11 +42,11 @@ async function dialProxy(proxy: URL): Promise<Upstream> {
   const host = proxy.hostname.replace(/^\[|\]$/g, '');
   if (!['http:', 'https:'].includes(proxy.protocol)) throw new Error(`a ${proxy.protocol} proxy is not supported`);
   const socket = await (proxy.protocol === 'https:'
-    ? opened(
+    ? waitForConnect(
         connectTls({ host, port: Number(proxy.port || 443), servername: isIP(host) ? undefined : host }),
         'secureConnect',
       )
-    : opened(connect({ host, port: Number(proxy.port || 80) })));
+    : waitForConnect(connect({ host, port: Number(proxy.port || 80) })));
   const credentials = Buffer.from(`${decodeURIComponent(proxy.username)}:${decodeURIComponent(proxy.password)}`);
   return {
     socket,
@@ -54,35 +54,37 @@ async function dialProxy(proxy: URL): Promise<Upstream> {
   };
 }
 
-async function tunnel({ socket, proxyHeaders }: Upstream, { host, port }: Target): Promise<Upstream> {
+async function openProxyTunnel({ socket, proxyHeaders }: Upstream, { host, port }: NetworkTarget): Promise<Upstream> {
   const path = `${host}:${port}`;
-  const asking = request({
+  const connectRequest = request({
     method: 'CONNECT',
     path,
     headers: { host: path, ...proxyHeaders },
     createConnection: () => socket,
   }).end();
   try {
-    const [response, , head] = await once(asking, 'connect', { signal: AbortSignal.timeout(2 * CONNECT_DEADLINE_MS) });
+    const [response, , head] = await once(connectRequest, 'connect', {
+      signal: AbortSignal.timeout(2 * CONNECT_TIMEOUT_MS),
+    });
     if (response.statusCode !== 200) throw new Error(`this computer's proxy answered ${response.statusCode}`);
     socket.unshift(head);
     return { socket, proxyHeaders: null };
   } catch (error) {
-    asking.on('error', () => {});
+    connectRequest.on('error', () => {});
     socket.destroy();
     throw error;
   }
 }
 
 /** Starts TLS over a connection to `target`. The certificate is always verified, whatever the environment says. */
-export async function secured(socket: Socket, target: Target): Promise<Socket> {
+export async function startTls(socket: Socket, target: NetworkTarget): Promise<Socket> {
   const host = target.host.replace(/^\[|\]$/g, '');
   const secure = connectTls({ socket, host, servername: isIP(host) ? undefined : host, rejectUnauthorized: true });
-  return opened(secure, 'secureConnect').catch((error) => {
+  return waitForConnect(secure, 'secureConnect').catch((error) => {
     socket.destroy();
     if (!secure.authorizationError) throw error;
     throw new Error(
-      `its certificate is not trusted (${messageOf(error)}). A company's authority can be added to the system's, or named in NODE_EXTRA_CA_CERTS.`,
+      `its certificate is not trusted (${getErrorMessage(error)}). A company's authority can be added to the system's, or named in NODE_EXTRA_CA_CERTS.`,
     );
   });
 }
@@ -93,27 +95,31 @@ const lookups = new Map<string, Promise<string[]>>();
  * Behind a proxy, DNS often never answers for public names. With this cache only one connection a minute waits, and
  * briefly.
  */
-function resolveBriefly(name: string, resolve: GuardFacts['resolve']): Promise<string[]> {
+function resolveWithTimeout(name: string, resolve: GuardContext['resolve']): Promise<string[]> {
   const known = lookups.get(name);
   if (known) return known;
   const looking = resolve(name).catch(() => []);
-  const answer = settlesWithin(looking, LOOKUP_DEADLINE_MS).then((inTime) => (inTime ? looking : []));
+  const answer = settlesWithin(looking, LOOKUP_TIMEOUT_MS).then((inTime) => (inTime ? looking : []));
   lookups.set(name, answer);
   // A late answer still counts for later connections.
   void looking.then(() => {
     lookups.set(name, looking);
-    setTimeout(() => lookups.delete(name), LOOKUP_MEMORY_MS).unref();
+    setTimeout(() => lookups.delete(name), LOOKUP_CACHE_MS).unref();
   });
   return answer;
 }
 
 /** Connects from the host to a target, through the host's proxy if it has one. */
-export async function reach(target: Target, asTunnel: boolean, facts: GuardFacts): Promise<Upstream> {
+export async function connectUpstream(
+  target: NetworkTarget,
+  asTunnel: boolean,
+  facts: GuardContext,
+): Promise<Upstream> {
   const url = `${asTunnel ? 'https' : 'http'}://${target.host}:${target.port}`;
   const proxy = isLoopback(target.host) ? '' : getProxyForUrl(url);
   if (!proxy) {
     return dialChecked(target, facts, async (address, port) => ({
-      socket: await opened(connect({ host: address, port })),
+      socket: await waitForConnect(connect({ host: address, port })),
       proxyHeaders: null,
       address,
     }));
@@ -121,7 +127,10 @@ export async function reach(target: Target, asTunnel: boolean, facts: GuardFacts
   // `new URL` would throw an error that quotes the proxy's URL, with its password.
   const address = URL.parse(proxy);
   if (!address) throw new Error("this computer's proxy setting is not an address");
-  const checked = await checkForProxy(target, { ...facts, resolve: (name) => resolveBriefly(name, facts.resolve) });
+  const checked = await checkProxiedTarget(target, {
+    ...facts,
+    resolve: (name) => resolveWithTimeout(name, facts.resolve),
+  });
   const upstream = await dialProxy(address);
-  return { ...(asTunnel ? await tunnel(upstream, target) : upstream), address: checked };
+  return { ...(asTunnel ? await openProxyTunnel(upstream, target) : upstream), address: checked };
 }

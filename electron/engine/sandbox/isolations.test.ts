@@ -3,19 +3,19 @@ import { readdirSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { standingOf } from '../../protocol/isolation.ts';
+import { describeIsolationStatus } from '../../protocol/isolation.ts';
 import { NEVER_ABORTED } from '../base/abort.ts';
+import { findProgram } from '../base/child-process.ts';
 import { Database } from '../store/database.ts';
-import { seatbeltEnclosure } from './fence/seatbelt.ts';
+import { createSeatbeltEnclosure } from './fence/seatbelt.ts';
 import { addToolchain } from './fence/toolchains.ts';
 import { Isolations } from './isolations.ts';
-import { findProgram } from './lifeline.ts';
 import { LocalBackend } from './local/backend.ts';
-import { hostWith, NETWORK, SOURCES, scratch } from './testing/local.ts';
+import { createFenceHost, makeTestFolder, NETWORK, SOURCES } from './testing/local.ts';
 
 /** Seatbelt's back end stands in for the VM, with a fake sandbox-exec that runs its command and confines nothing. */
 async function openIsolations() {
-  const home = scratch({ 'sandbox-exec': '#!/bin/sh\nuntil [ "$1" = -- ]; do shift; done; shift; exec "$@"\n' });
+  const home = makeTestFolder({ 'sandbox-exec': '#!/bin/sh\nuntil [ "$1" = -- ]; do shift; done; shift; exec "$@"\n' });
   const socket = join(home, 'engine.sock');
   const server = createServer((client) => client.destroy());
   await once(server.listen(socket), 'listening');
@@ -26,12 +26,12 @@ async function openIsolations() {
     db.close();
     vi.unstubAllEnvs();
   });
-  const vm = new LocalBackend(seatbeltEnclosure(hostWith(), join(home, 'sandbox-exec')), SOURCES);
+  const vm = new LocalBackend(createSeatbeltEnclosure(createFenceHost(), join(home, 'sandbox-exec')), SOURCES);
   const isolations = new Isolations({ db, vm, sources: SOURCES, cache: join(home, 'cache'), network: () => NETWORK });
   const start = (name) =>
     isolations
-      .backendOf(name)
-      .start({ directory: scratch(), network: NETWORK, signal: NEVER_ABORTED, onProgress() {}, onNotice() {} });
+      .getBackend(name)
+      .start({ directory: makeTestFolder(), network: NETWORK, signal: NEVER_ABORTED, onProgress() {}, onNotice() {} });
   return { isolations, db, home, start };
 }
 
@@ -40,14 +40,14 @@ const results = ({ selfTest }) => Object.fromEntries(selfTest.probes.map(({ name
 /** Installs a wrapper around bubblewrap. `change` is Python code that alters the engine's arguments. */
 function alteredBubblewrap(change: string) {
   const script = `#!/usr/bin/python3\nimport os, sys\nargs = sys.argv\n${change}\nos.execv('${findProgram('bwrap')}', args)\n`;
-  vi.stubEnv('GUESTHOUSE_BWRAP', join(scratch({ bwrap: script }), 'bwrap'));
+  vi.stubEnv('GUESTHOUSE_BWRAP', join(makeTestFolder({ bwrap: script }), 'bwrap'));
 }
 
 test('a pass is remembered until the program or the toolchains change, and leaves nothing behind', async () => {
   const { isolations, db, home } = await openIsolations();
   const fence = async () => (await isolations.diagnose(false, 'none')).isolation[1];
   expect(await fence()).toMatchObject({ available: true, verified: false, selfTest: null });
-  const { selfTest } = await isolations.test('fence');
+  const { selfTest } = await isolations.runSelfTest('fence');
   expect(await fence()).toMatchObject({ verified: true, selfTest });
   expect([readdirSync(join(home, 'spare')), readdirSync(home).filter((name) => name.includes('canary'))]).toEqual([
     [],
@@ -58,14 +58,14 @@ test('a pass is remembered until the program or the toolchains change, and leave
   expect(await fence()).toMatchObject({ verified: false, selfTest: null });
   vi.unstubAllEnvs();
   expect((await fence()).verified).toBe(true);
-  await addToolchain(db, scratch(), {});
+  await addToolchain(db, makeTestFolder(), {});
   expect((await fence()).verified).toBe(false);
 });
 
 test('a fence that leaks fails by the very probe, is a problem for doctor, and starts no task until it passes', async () => {
   const { isolations, start } = await openIsolations();
   alteredBubblewrap("args = [each for each in args if each != '--unshare-net']");
-  const report = await isolations.test('fence');
+  const report = await isolations.runSelfTest('fence');
   expect(Object.entries(results(report)).filter(([, result]) => result === 'open')).toEqual([['loopback', 'open']]);
   expect(report).toMatchObject({ enforced: false, verified: false });
   vi.unstubAllEnvs();
@@ -75,16 +75,16 @@ test('a fence that leaks fails by the very probe, is a problem for doctor, and s
     detail: expect.stringContaining('loopback'),
   });
   await expect(start('fence')).rejects.toThrow(/failed its last self-test.*isolation TASK vm/s);
-  await expect(isolations.check('fence')).rejects.toMatchObject({ code: 'isolation_unavailable' });
-  await isolations.test('fence');
+  await expect(isolations.assertAvailable('fence')).rejects.toMatchObject({ code: 'isolation_unavailable' });
+  await isolations.runSelfTest('fence');
   await (await start('fence')).kill();
 });
 
 test('probes that cannot run verify nothing', async () => {
   const { isolations } = await openIsolations();
-  await isolations.test('fence');
+  await isolations.runSelfTest('fence');
   alteredBubblewrap("if '--seccomp' in args: sys.exit('bwrap: broken')");
-  expect(await isolations.test('fence')).toMatchObject({
+  expect(await isolations.runSelfTest('fence')).toMatchObject({
     verified: false,
     selfTest: null,
     problem: expect.stringMatching(/could not run.*broken/),
@@ -94,12 +94,12 @@ test('probes that cannot run verify nothing', async () => {
 test('Seatbelt is unverified until tested, and a profile that is not enforced is found out', async () => {
   const { isolations } = await openIsolations();
   const [before] = (await isolations.diagnose(false, 'none')).isolation;
-  expect([before.available, before.enforced, standingOf(before)]).toEqual([
+  expect([before.available, before.enforced, describeIsolationStatus(before)]).toEqual([
     true,
     false,
     expect.stringContaining('enforcement is unverified'),
   ]);
-  const after = await isolations.test('vm');
+  const after = await isolations.runSelfTest('vm');
   expect(results(after)).toEqual({
     read: 'open',
     write: 'open',
@@ -108,15 +108,15 @@ test('Seatbelt is unverified until tested, and a profile that is not enforced is
     variable: 'blocked',
     socket: 'open',
   });
-  expect([after.enforced, standingOf(after)]).toEqual([false, expect.stringContaining('has failed')]);
+  expect([after.enforced, describeIsolationStatus(after)]).toEqual([false, expect.stringContaining('has failed')]);
 });
 
 test('each reader is new, has no toolchain and no proxy, and leaves nothing for the next', async () => {
   const { isolations, db, home } = await openIsolations();
-  const kit = await addToolchain(db, scratch({ 'bin/python3': '', 'planted.py': '' }), {});
+  const kit = await addToolchain(db, makeTestFolder({ 'bin/python3': '', 'planted.py': '' }), {});
   const script = `ls -A /tmp /work ~ /var/tmp ${kit} 2>/dev/null | grep -v :; touch /tmp/left ~/left; echo >/dev/tcp/127.0.0.1/3128`;
   const look = () =>
-    isolations.lendReader('fence', NEVER_ABORTED, async (sandbox) => {
+    isolations.withReader('fence', NEVER_ABORTED, async (sandbox) => {
       let output = '';
       const { outcome } = await sandbox.runScript(script, '/', (data) => {
         output += data;
@@ -134,7 +134,7 @@ test('two readers run at once, and one that is cancelled ends or never starts', 
   const cancels = [1, 2, 3, 4].map(() => new AbortController());
   const lendings = cancels.map(({ signal }) =>
     isolations
-      .lendReader('fence', signal, (sandbox) => new Promise(() => sandboxes.push(sandbox)))
+      .withReader('fence', signal, (sandbox) => new Promise(() => sandboxes.push(sandbox)))
       .catch(() => 'cancelled'),
   );
   const count = () => [
@@ -152,7 +152,7 @@ test('two readers run at once, and one that is cancelled ends or never starts', 
 
 test("a document is never read in a weaker isolation than its task's, nor in none", async () => {
   const { isolations } = await openIsolations();
-  const readers = () => Promise.all(['vm', 'fence', 'none'].map((name) => isolations.readerFor(name)));
+  const readers = () => Promise.all(['vm', 'fence', 'none'].map((name) => isolations.chooseReaderIsolation(name)));
   expect(await readers()).toEqual(['vm', 'fence', 'fence']);
   vi.stubEnv('GUESTHOUSE_BWRAP', '/nonexistent/bwrap');
   expect(await readers()).toEqual(['vm', 'vm', 'vm']);

@@ -7,11 +7,11 @@ const MAX_ATTEMPTS = 3;
  * action, which must run at most once. `work` has to fetch the sandbox itself, so that a retry gets a new one.
  */
 export async function retryOnSandboxLoss<T>(work: () => Promise<T>): Promise<T> {
-  for (let tries = 1; ; tries++) {
+  for (let attempt = 1; ; attempt++) {
     try {
       return await work();
     } catch (error) {
-      if (!(error instanceof Failure) || error.code !== 'sandbox_lost' || tries === MAX_ATTEMPTS) throw error;
+      if (!(error instanceof Failure) || error.code !== 'sandbox_lost' || attempt === MAX_ATTEMPTS) throw error;
     }
   }
 }

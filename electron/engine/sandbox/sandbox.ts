@@ -1,16 +1,16 @@
 import type { Duplex, Readable, Writable } from 'node:stream';
-import type { DiskUse } from '../../protocol/desk.ts';
-import type { Diagnosis } from '../../protocol/machine.ts';
+import type { SandboxDiagnosis } from '../../protocol/doctor.ts';
+import type { BackendDiskUsage } from '../../protocol/settings.ts';
 
 /** Inside a sandbox, this folder holds the copies of the connected folders. */
-export const WORK = '/work';
+export const GUEST_WORK = '/work';
 /** Inside a sandbox, this folder holds the files of vm-images/guest. */
-export const SCRIPTS = '/run/guesthouse';
-export const HOME = '/home/agent';
+export const GUEST_SCRIPTS = '/run/guesthouse';
+export const GUEST_HOME = '/home/agent';
 export const PROXY_PORT = 3128;
 
 /** The sandbox's folders, by the paths that its commands use. */
-export interface Places {
+export interface SandboxPaths {
   /** Holds the copies of the connected folders. */
   work: string;
   /** The agent's home folder, which holds the attachments. */
@@ -18,10 +18,10 @@ export interface Places {
   scratch: string;
 }
 
-export interface Layout extends Places {
+export interface SandboxLayout extends SandboxPaths {
   scripts: string;
   /** Whether the sandbox has a file system and a loopback of its own, in place of the host's. */
-  hasOwnView: boolean;
+  hasOwnNamespaces: boolean;
   /** The full path of each program, or null if the host lacks it. */
   programs: Record<'python3' | 'rg' | 'find', string | null>;
   /** Points git, npm and pip at the credential routes. Only a sandbox that can do so without root has this. */
@@ -70,7 +70,7 @@ export interface Sandbox {
   /** The addresses that the sandbox's package managers fetch from by default. */
   readonly packageSources: readonly string[];
   /** A VM leaves this out, so use `getLayout` to read it. */
-  readonly layout?: Layout;
+  readonly layout?: SandboxLayout;
   /** Turns false as soon as the sandbox cannot be reached, which is a little before `ended` resolves. */
   readonly isAlive: boolean;
   /** Resolves when the sandbox has ended, for whatever reason. */
@@ -92,7 +92,7 @@ export interface Sandbox {
   /**
    * Maps the id of each command that still has processes to a few of their names. Null if the guest does not answer.
    */
-  running(): Promise<Map<string, string[]> | null>;
+  listRunning(): Promise<Map<string, string[]> | null>;
   /** Listens on the guest's loopback. The listener gets each connection with its source port in the guest. */
   listen(port: number, listener: (stream: Duplex, from: number) => void): Promise<Disposable>;
   /** Connects to a port on the guest's loopback. Resolves to null if nothing listens there. */
@@ -101,7 +101,7 @@ export interface Sandbox {
    * Returns the label of the command that has a connection from this port. The label's text is the engine's own, but
    * the untrusted guest says which command it is.
    */
-  commandOn(port: number): Promise<string | null>;
+  findCommandByPort(port: number): Promise<string | null>;
   /** Connects to the guest's file service, ending any earlier connection. `restart` also replaces a hung service. */
   openFileService(restart?: boolean): Promise<Duplex>;
   /** Streams a line of the guest's listening ports whenever they change. The watch does not count as a command. */
@@ -134,7 +134,7 @@ export interface StartOptions {
 }
 
 /** `check` reads the disk's whole structure and changes nothing. `system` also deletes everything but the copies. */
-export type Mending = 'check' | 'system';
+export type RepairKind = 'check' | 'system';
 
 /** Creates and manages the sandboxes of one isolation. A machine is a sandbox's files in one directory on the host. */
 export interface Backend {
@@ -147,7 +147,7 @@ export interface Backend {
    * Makes the next start of a stopped machine boot from its disk and do this repair first. That start fails with
    * `vm_disk_damaged` if the disk is damaged.
    */
-  mend?(directory: string, mending: Mending): Promise<void>;
+  repair?(directory: string, kind: RepairKind): Promise<void>;
   /** Does the slow work of a first start ahead of time, such as building the image. */
   prepare(onProgress: (step: string) => void, network?: Promise<GuestNetwork>, signal?: AbortSignal): Promise<unknown>;
   /**
@@ -156,6 +156,6 @@ export interface Backend {
    */
   keepImages?(directories: readonly string[]): Promise<void>;
   /** With `prune`, this first deletes the images that no machine in these directories or in the data folder uses. */
-  imageUse(directories: readonly string[], prune: boolean): Promise<Omit<DiskUse, 'tasks'>>;
-  diagnose(recheck: boolean): Promise<Diagnosis>;
+  measureImages(directories: readonly string[], prune: boolean): Promise<Omit<BackendDiskUsage, 'tasks'>>;
+  diagnose(recheck: boolean): Promise<SandboxDiagnosis>;
 }

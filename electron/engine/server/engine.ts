@@ -1,26 +1,26 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { BuiltInAgent } from '../agent/built-in.ts';
-import { Chat } from '../agent/chat.ts';
-import { builtInSkills } from '../agent/conventions.ts';
-import { Local } from '../agent/local/local.ts';
-import { localProvider } from '../agent/local/provider.ts';
-import { Servers } from '../agent/mcp/servers.ts';
-import { Models } from '../agent/models.ts';
+import { Chat } from '../agent/history/chat.ts';
+import { LocalModels } from '../agent/llm/local/local-models.ts';
+import { createLocalProvider } from '../agent/llm/local/provider.ts';
+import { Models } from '../agent/llm/models.ts';
+import { readBuiltInSkills } from '../agent/prompt/conventions.ts';
 import type { AgentRunner } from '../agent/runner.ts';
+import { McpServers } from '../agent/tools/mcp/servers.ts';
 import { Folders } from '../folders/folders.ts';
-import { Finder } from '../folders/host/find.ts';
+import { PathFinder } from '../folders/host/path-finder.ts';
 import { Gate } from '../gate/gate.ts';
-import { hostSettings } from '../network/sources.ts';
-import { acceleratorSetting } from '../sandbox/acceleration.ts';
-import { VmBackend } from '../sandbox/hypervisors.ts';
+import { getHostPackageSettings } from '../network/settings/package-sources.ts';
 import { Isolations } from '../sandbox/isolations.ts';
-import { MachineLog } from '../sandbox/log.ts';
-import { sizeIn } from '../sandbox/size.ts';
-import { Blobs } from '../store/blobs.ts';
+import { MachineLog } from '../sandbox/machine-log.ts';
+import { parseStoredAccelerator } from '../sandbox/vm/accelerator-setting.ts';
+import { VmBackend } from '../sandbox/vm/backend.ts';
+import { readSandboxSize } from '../sandbox/vm/size.ts';
+import { BlobStore } from '../store/blobs.ts';
 import type { Database } from '../store/database.ts';
-import { systemKeychain } from '../store/keychain.ts';
-import { Secrets } from '../store/secrets.ts';
+import { systemKeychain } from '../store/secrets/keychain.ts';
+import { Secrets } from '../store/secrets/secrets.ts';
 import { getTaskPolicy } from '../tasks/policy.ts';
 import { Projects } from '../tasks/registry/projects.ts';
 import { TaskRegistry } from '../tasks/registry/registry.ts';
@@ -39,10 +39,10 @@ export interface EngineSettings {
 
 export interface Engine extends Services {
   settings: EngineSettings;
-  local: Local;
+  local: LocalModels;
   tasks: TaskRegistry;
   projects: Projects;
-  finder: Finder;
+  finder: PathFinder;
   storage: StorageMonitor;
   /** What `sandbox/prepare` is doing now. */
   vmPreparation: { step: string | null };
@@ -57,7 +57,7 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
   const tasksDirectory = join(home, 'tasks');
   mkdirSync(tasksDirectory, { recursive: true, mode: 0o700 });
   const secrets = new Secrets(join(home, 'secrets.json'), systemKeychain());
-  const local = new Local(db, home, settings.idleSeconds * 1000);
+  const local = new LocalModels(db, home, settings.idleSeconds * 1000);
   const gate = new Gate(db, (task) => getTaskPolicy(db, task));
   const sources = join(appRoot, 'vm-images');
   const vmBackend = new VmBackend({
@@ -65,12 +65,12 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     cache,
     keptImages: join(home, 'images'),
     bootSeconds: settings.bootSeconds,
-    size: () => sizeIn(db),
-    accelerator: () => acceleratorSetting(db.setting('accelerator')),
+    size: () => readSandboxSize(db),
+    accelerator: () => parseStoredAccelerator(db.getSetting('accelerator')),
   });
-  const servers = new Servers(db, secrets, gate);
+  const servers = new McpServers(db, secrets, gate);
   const chat = new Chat(db);
-  const models = new Models(db, secrets, { local: localProvider(local) });
+  const models = new Models(db, secrets, { local: createLocalProvider(local) });
   const services: Services = {
     db,
     secrets,
@@ -79,11 +79,11 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     chat,
     models,
     agent: agent ?? new BuiltInAgent({ db, chat, gate, servers, models }),
-    folders: new Folders({ db, blobs: new Blobs(join(home, 'blobs')) }),
+    folders: new Folders({ db, blobs: new BlobStore(join(home, 'blobs')) }),
     vmBackend,
-    isolations: new Isolations({ db, vm: vmBackend, sources, cache, network: hostSettings }),
+    isolations: new Isolations({ db, vm: vmBackend, sources, cache, network: getHostPackageSettings }),
     machineLog: new MachineLog(home),
-    builtInSkills: builtInSkills(join(sources, 'guest')),
+    builtInSkills: readBuiltInSkills(join(sources, 'guest')),
     tasksDirectory,
     idleMs: settings.idleSeconds * 1000,
     connectTimeoutMs: settings.connectSeconds * 1000,
@@ -104,7 +104,7 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     local,
     tasks,
     projects: new Projects(services, tasks),
-    finder: new Finder(db),
+    finder: new PathFinder(db),
     storage: new StorageMonitor({ db, home, appRoot, tasks, folders: services.folders, stopEngine: stop }),
     vmPreparation: { step: null },
     lastEvent: () => eventCount,

@@ -1,15 +1,15 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { Failure, messageOf } from '../../protocol/failure.ts';
-import { EXIT_ALREADY_RUNNING } from '../../protocol/lines.ts';
-import { MODEL_VARIABLES, type ModelVariables, modelVariablesIn } from '../../protocol/models.ts';
+import { EXIT_ALREADY_RUNNING } from '../../protocol/connection/socket.ts';
+import { Failure, getErrorMessage } from '../../protocol/failure.ts';
+import { MODEL_VARIABLES, type ModelVariables, pickModelVariables } from '../../protocol/models.ts';
 import { settlesWithin } from '../base/abort.ts';
-import { adoptProxySettings } from '../network/environment.ts';
+import { applyProxySettings } from '../network/settings/host-proxy.ts';
 import { isDiskFull } from '../store/disk-space.ts';
 import { LOCK_FILE, takeLock } from '../store/lock.ts';
 import { openDatabase } from '../store/open.ts';
-import { Reserve } from '../store/reserve.ts';
-import { claimScratch } from '../store/scratch.ts';
+import { SpaceReserve } from '../store/reserve.ts';
+import { sweepScratchDirectories } from '../store/scratch.ts';
 import { createEngine } from './engine.ts';
 import { serveEngine } from './handlers/all.ts';
 import { createIdleCollector } from './idle-gc.ts';
@@ -30,7 +30,7 @@ function readSeconds(variable: string, fallback: number): number {
 
 /** Takes the starter's model variables out of the environment, where every child process would inherit them. */
 function takeVariables(): ModelVariables {
-  const variables = modelVariablesIn(process.env);
+  const variables = pickModelVariables(process.env);
   for (const name of MODEL_VARIABLES) delete process.env[name];
   return variables;
 }
@@ -38,10 +38,10 @@ function takeVariables(): ModelVariables {
 async function start(): Promise<void> {
   const { GUESTHOUSE_HOME: home, GUESTHOUSE_CACHE: cache } = process.env;
   if (!home || !cache) throw new Failure('usage', 'The engine is started by the app or by the guesthouse command.');
-  new Reserve(home).makeRoom();
+  new SpaceReserve(home).freeSpace();
   const lock = takeLock(join(home, LOCK_FILE));
   if (!lock) process.exit(EXIT_ALREADY_RUNNING);
-  claimScratch(home);
+  sweepScratchDirectories(home);
 
   let isStopping = false;
   const stop = async (): Promise<void> => {
@@ -70,7 +70,7 @@ async function start(): Promise<void> {
     connectSeconds: readSeconds('GUESTHOUSE_CONNECT_SECONDS', 60),
     bootSeconds: readSeconds('GUESTHOUSE_BOOT_SECONDS', 120),
   };
-  adoptProxySettings();
+  applyProxySettings();
   const { db, origin } = openDatabase(home);
   const engine = createEngine(settings, db, () => void stop());
   const connections = serveEngine(engine);
@@ -94,7 +94,7 @@ function explainFailedStart(error: unknown): Failure {
   if (isDiskFull(error)) {
     const home = process.env.GUESTHOUSE_HOME ?? '';
     // So that the next attempt has more room than this one had.
-    new Reserve(home).makeRoom(Number.POSITIVE_INFINITY);
+    new SpaceReserve(home).freeSpace(Number.POSITIVE_INFINITY);
     return new Failure(
       'disk_full',
       `The disk that holds ${home} is too full for Guesthouse to start. Nothing was lost. Free a few megabytes there, then try again.`,
@@ -107,7 +107,7 @@ function explainFailedStart(error: unknown): Failure {
   console.error(error);
   return new Failure(
     'engine_unreachable',
-    `The Guesthouse engine could not start in ${process.env.GUESTHOUSE_HOME}: ${messageOf(error)}. "guesthouse doctor" looks for the cause.`,
+    `The Guesthouse engine could not start in ${process.env.GUESTHOUSE_HOME}: ${getErrorMessage(error)}. "guesthouse doctor" looks for the cause.`,
   );
 }
 

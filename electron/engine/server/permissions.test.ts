@@ -8,8 +8,8 @@ import * as fc from 'fast-check';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { listening } from '../../../e2e/support/http.ts';
 import { settlesWithin } from '../base/abort.ts';
-import { portOf, routesOf } from '../network/routes/table.ts';
-import { targetOf } from '../network/routes/terms.ts';
+import { getRoutePort, listTaskRoutes } from '../network/routes/table.ts';
+import { toNetworkTarget } from '../network/routes/terms.ts';
 import { PROXY_PORT } from '../sandbox/sandbox.ts';
 import { Database } from '../store/database.ts';
 import { listPermissions } from './permissions.ts';
@@ -96,10 +96,10 @@ class Run {
   /** One request from the guest. An allowed one stays open. */
   async connect(task, target) {
     const { db, gate, tasks } = this.engine;
-    const [route] = target === 'route' ? routesOf(db, task) : [];
+    const [route] = target === 'route' ? listTaskRoutes(db, task) : [];
     const [client, guest] = duplexPair();
     guest.once('close', () => client.destroy());
-    tasks.get(task).listeners.get(route ? portOf(route) : PROXY_PORT)(guest, 1);
+    tasks.get(task).listeners.get(route ? getRoutePort(route) : PROXY_PORT)(guest, 1);
     const path = route ? new URL(route.address).pathname : `http://${spelled(target)}/`;
     const number = String(++requests);
     const asking = request({ path, headers: { 'x-number': number }, createConnection: () => client }).end();
@@ -123,7 +123,7 @@ class Run {
     return {
       outcome: 'asks',
       card: gate.actions
-        .open(task)
+        .listOpen(task)
         .filter(({ kind }) => kind === 'network')
         .find(isAbout),
     };
@@ -131,7 +131,7 @@ class Run {
 
   call(task) {
     const { gate, servers } = this.engine;
-    const [{ revision, where }] = servers.registry.inForce(task);
+    const [{ revision, where }] = servers.registry.listEnabled(task);
     const server = { name: 's', tool: 'do', remote: true, where };
     const subject = { class: 'server', tool: 'mcp__s__do', server, revision, digest: '' };
     const common = { task, agent: 'main', agentName: 'main', message: null, preview: null, arguments: {} };
@@ -265,8 +265,8 @@ class Run {
 
   async addServer({ task, address }) {
     const { servers } = this.model;
-    const sealed = { definition: { type: 'http', url: `https://${address}.test`, headers: {} }, filled: [] };
-    await this.engine.servers.registry.save([{ name: 's', enabled: true, sealed }], task ?? undefined, true, 'cli');
+    const stored = { definition: { type: 'http', url: `https://${address}.test`, headers: {} }, filled: [] };
+    await this.engine.servers.registry.save([{ name: 's', enabled: true, stored }], task ?? undefined, true, 'cli');
     if (servers[task ?? 'all']?.address === address) return;
     if (Object.keys(servers).length > 0) this.forgetServerRules(task);
     servers[task ?? 'all'] = { address };
@@ -286,7 +286,7 @@ class Run {
   }
 
   trashAndRestore({ task }) {
-    this.engine.gate.revokeAllOf(task, 'The task was removed.');
+    this.engine.gate.revokeTaskPermissions(task, 'The task was removed.');
     this.model.forget((each) => each.card && each.task === task && each.effect === 'allow');
   }
 
@@ -301,16 +301,19 @@ class Run {
     const { model, engine } = this;
     await Promise.all(engine.tasks.all().map(({ egress }) => egress.updateRoutes()));
     for (const task of TASKS) {
-      const [route] = routesOf(engine.db, task);
+      const [route] = listTaskRoutes(engine.db, task);
       expect(route && [route.readOnly, route.auth.header ?? null]).toEqual(
         model.has(task, 'route') ? [model.route.readOnly, model.route.header] : undefined,
       );
-      for (const [name, target] of [...Object.entries(ENDPOINTS), ...(route ? [['route', targetOf(route)]] : [])]) {
-        const { state } = engine.tasks.get(task).egress.permits.access(target);
+      for (const [name, target] of [
+        ...Object.entries(ENDPOINTS),
+        ...(route ? [['route', toNetworkTarget(route)]] : []),
+      ]) {
+        const { state } = engine.tasks.get(task).egress.permissions.describeAccess(target);
         expect(state === 'waiting' ? 'asks' : state, `${task} and ${name}`).toBe(model.expected(task, name));
       }
       // A call that rests on a rule has not begun, and must not once that rule is gone.
-      for (const { state, verdict } of engine.gate.actions.open(task))
+      for (const { state, verdict } of engine.gate.actions.listOpen(task))
         if (state === 'approved' && verdict.effect === 'allow') expect(model.expected(task, 'server')).toBe('allowed');
     }
     const stale = this.cards.filter(({ task, on, terms }) => terms !== this.termsOf(task, on[0]));

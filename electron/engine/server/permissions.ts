@@ -2,17 +2,17 @@ import type { Rule } from '../../protocol/gate.ts';
 import { DEFAULT_MODE, MODES } from '../../protocol/modes.ts';
 import type { Route } from '../../protocol/network.ts';
 import type { Permission } from '../../protocol/permissions.ts';
-import type { StoredServer } from '../agent/mcp/registry.ts';
-import { NO_CHOICES } from '../agent/mcp/secrets/plan.ts';
-import { GATE, placeOf } from '../gate/gate.ts';
+import type { StoredMcpServer } from '../agent/tools/mcp/registry.ts';
+import { NO_SECRET_CHOICES } from '../agent/tools/mcp/secrets/plan.ts';
+import { describeClient, GATE_ACTOR } from '../gate/gate.ts';
 import type { Grant } from '../gate/grants.ts';
 import { matchesHost, parseHostPattern } from '../gate/verdict/hosts.ts';
-import { ROUTE_PREFIX, routeNamedBy, serverNamedBy } from '../gate/verdict/naming.ts';
 import { matchesTool } from '../gate/verdict/pattern.ts';
-import { quote } from '../gate/verdict/wording.ts';
-import type { Target } from '../network/guard.ts';
-import { allRoutes, routesOf } from '../network/routes/table.ts';
-import { targetOf } from '../network/routes/terms.ts';
+import { findRouteInPattern, findServerInPattern, ROUTE_PREFIX } from '../gate/verdict/tool-names.ts';
+import { quoteUntrusted } from '../gate/verdict/wording.ts';
+import type { NetworkTarget } from '../network/address-guard.ts';
+import { listAllRoutes, listTaskRoutes } from '../network/routes/table.ts';
+import { toNetworkTarget } from '../network/routes/terms.ts';
 import { getTask } from '../store/tables/tasks.ts';
 import { setMode } from '../tasks/operations/configure.ts';
 import type { Caller } from '../tasks/services.ts';
@@ -50,16 +50,17 @@ function explainNotInForce(rule: Rule, rivals: readonly Rule[], routes: readonly
     return kind === 'tool' ? matchesTool(other, pattern) : other.pattern === pattern;
   };
   const stricter = rivals.find((other) => other.effect !== 'allow' && other.kind === kind && covers(other));
-  if (stricter) return `Not in force. The ${stricter.effect} rule for ${quote(stricter.pattern)} comes first.`;
+  if (stricter) return `Not in force. The ${stricter.effect} rule for ${quoteUntrusted(stricter.pattern)} comes first.`;
   if (kind !== 'tool' || !pattern.startsWith(ROUTE_PREFIX)) return null;
   return (
-    rule.note ?? (routes.some(({ name }) => name === routeNamedBy(pattern)) ? null : 'No route has this name now.')
+    rule.note ??
+    (routes.some(({ name }) => name === findRouteInPattern(pattern)) ? null : 'No route has this name now.')
   );
 }
 
 function ruleEntries({ db, gate }: PermissionServices, only: string | undefined): RevocablePermission[] {
-  const rules = only === undefined ? gate.rules.list() : gate.rules.inForce(only);
-  const routes = only === undefined ? allRoutes(db) : routesOf(db, only);
+  const rules = only === undefined ? gate.rules.list() : gate.rules.listInForce(only);
+  const routes = only === undefined ? listAllRoutes(db) : listTaskRoutes(db, only);
   const restrictions = rules.filter(({ effect }) => effect !== 'allow');
   return rules.map((rule) => {
     const { id, effect, kind, pattern, scope, project, task, where, origin } = rule;
@@ -80,26 +81,32 @@ function ruleEntries({ db, gate }: PermissionServices, only: string | undefined)
   });
 }
 
-function parseTarget(text: string): Target {
+function parseTarget(text: string): NetworkTarget {
   const { host = '', port } = parseHostPattern(text) ?? {};
   return { host, port: port ?? 0 };
 }
 
 /** Why these targets are not as a permission says. It asks the code that decides on connections, so the two always agree. */
-function findOverridingReasons({ egress }: Task, targets: readonly Target[], wanted: 'allowed' | 'refused'): string[] {
-  const others = targets.map((target) => egress.permits.access(target)).filter(({ state }) => state !== wanted);
+function findOverridingReasons(
+  { egress }: Task,
+  targets: readonly NetworkTarget[],
+  wanted: 'allowed' | 'refused',
+): string[] {
+  const others = targets
+    .map((target) => egress.permissions.describeAccess(target))
+    .filter(({ state }) => state !== wanted);
   return others.map(({ reason }) => reason);
 }
 
 function grantEntry(services: PermissionServices, task: Task, grant: Grant): RevocablePermission {
   const { id, effect, kind, label, reason, decidedBy } = grant;
-  const routes = routesOf(services.db, task.id).filter((route) => grant.targets.includes(route.id));
-  const targets = kind === 'route' ? routes.map(targetOf) : grant.targets.map(parseTarget);
+  const routes = listTaskRoutes(services.db, task.id).filter((route) => grant.targets.includes(route.id));
+  const targets = kind === 'route' ? routes.map(toNetworkTarget) : grant.targets.map(parseTarget);
   const others = findOverridingReasons(task, targets, effect === 'allow' ? 'allowed' : 'refused');
   const inForce = others.length < targets.length;
   const why = [...new Set(others)].join(' ') || 'The task does not have this route now.';
   const note = inForce && others.length === 0 ? null : `${inForce ? 'Partly overridden' : 'Not in force'}. ${why}`;
-  const origin = `${effect === 'allow' ? 'Approved' : 'Rejected'} ${placeOf(decidedBy)}${reason ? `: ${reason}` : ''}`;
+  const origin = `${effect === 'allow' ? 'Approved' : 'Rejected'} ${describeClient(decidedBy)}${reason ? `: ${reason}` : ''}`;
   const scope = scopeOfTask(services, task.id);
   return {
     permission: { id, effect, kind, target: label, source: 'card', ...scope, origin, inForce, note },
@@ -109,21 +116,21 @@ function grantEntry(services: PermissionServices, task: Task, grant: Grant): Rev
 
 /** The calls to MCP servers that a person has approved, and that have not ended. */
 function callEntries(services: PermissionServices, task: Task): RevocablePermission[] {
-  return services.gate.actions.open(task.id).flatMap((action): RevocablePermission[] => {
+  return services.gate.actions.listOpen(task.id).flatMap((action): RevocablePermission[] => {
     const { id, tool, state, decidedBy } = action;
-    if (!action.server || state === 'pending' || decidedBy === null || decidedBy === GATE) return [];
+    if (!action.server || state === 'pending' || decidedBy === null || decidedBy === GATE_ACTOR) return [];
     const about = { id, effect: 'allow', kind: 'server', target: tool, source: 'card' } as const;
     const note = state === 'running' ? 'This one call, which is running.' : 'This one call, which has not begun.';
-    const origin = `Approved ${placeOf(decidedBy)}`;
+    const origin = `Approved ${describeClient(decidedBy)}`;
     const permission = { ...about, ...scopeOfTask(services, task.id), origin, inForce: true, note };
-    return [{ permission, revoke: ({ client }) => services.gate.withdraw(action, client) }];
+    return [{ permission, revoke: ({ client }) => services.gate.withdrawApproval(action, client) }];
   });
 }
 
 function modeEntries(services: PermissionServices, task: Task): RevocablePermission[] {
   const { label, runs } = MODES[getTask(services.db, task.id).mode];
   if (!runs.includes('packages')) return [];
-  const sources = task.egress.permits.packageSources;
+  const sources = task.egress.permissions.packageSources;
   const others = findOverridingReasons(task, sources.map(parseTarget), 'allowed');
   const permission: Permission = {
     ...{ id: `mode:${task.id}`, effect: 'allow', kind: 'packages', source: 'mode' },
@@ -141,7 +148,7 @@ function modeEntries(services: PermissionServices, task: Task): RevocablePermiss
 }
 
 /** A server that is turned on is started or reached without a question, if only for its list of tools. */
-function serverEntries({ servers: { registry } }: PermissionServices, server: StoredServer): RevocablePermission[] {
+function serverEntries({ servers: { registry } }: PermissionServices, server: StoredMcpServer): RevocablePermission[] {
   const { id, name, remote, project, enabled } = server;
   const scope = project === null ? 'everywhere' : 'project';
   const shared = { effect: 'allow', source: 'setting', scope, project, task: null, where: server.scope } as const;
@@ -162,7 +169,7 @@ function serverEntries({ servers: { registry } }: PermissionServices, server: St
           origin: `Let in for the MCP server ${name}`,
           note: 'The agent can read it. Revoking this ends the server, but cannot take back what was read.',
         },
-        revoke: ({ client }) => registry.choose(id, NO_CHOICES, [secret.name], client),
+        revoke: ({ client }) => registry.chooseSecretHandling(id, NO_SECRET_CHOICES, [secret.name], client),
       }),
     );
   return [...(enabled ? [turnedOn] : []), ...exposed];
@@ -172,7 +179,7 @@ function serverEntries({ servers: { registry } }: PermissionServices, server: St
 export function listPermissions(services: PermissionServices, only?: string): RevocablePermission[] {
   const { gate, tasks, servers } = services;
   const ofTask = (task: Task): RevocablePermission[] => [
-    ...gate.grants.ofTask(task.id).map((grant) => grantEntry(services, task, grant)),
+    ...gate.grants.listByTask(task.id).map((grant) => grantEntry(services, task, grant)),
     ...callEntries(services, task),
     ...modeEntries(services, task),
   ];
@@ -180,7 +187,9 @@ export function listPermissions(services: PermissionServices, only?: string): Re
   return [
     ...(task ? [task] : tasks.all()).flatMap(ofTask),
     ...ruleEntries(services, task?.id),
-    ...(task ? servers.registry.of(task.id) : servers.registry.all()).flatMap((each) => serverEntries(services, each)),
+    ...(task ? servers.registry.listForTask(task.id) : servers.registry.all()).flatMap((each) =>
+      serverEntries(services, each),
+    ),
   ];
 }
 
@@ -194,7 +203,7 @@ export function overlaps(revoked: Permission, other: Permission): boolean {
       .split(', ')
       .some((a) => other.target.split(', ').some((b) => coversHost(a, b) || coversHost(b, a)));
   const covers = (pattern: string, name: string): boolean =>
-    serverNamedBy(pattern) !== null && pattern.endsWith('*') && name.startsWith(pattern.slice(0, -1));
+    findServerInPattern(pattern) !== null && pattern.endsWith('*') && name.startsWith(pattern.slice(0, -1));
   const [a, b] = [revoked.target, other.target];
   return revoked.kind === other.kind && other.source !== 'setting' && (a === b || covers(a, b) || covers(b, a));
 }
@@ -207,6 +216,6 @@ export async function waitUntilInEffect<T>(
   try {
     return await change;
   } finally {
-    await Promise.all([servers.settled(), ...tasks.all().map(({ egress }) => egress.updateRoutes())]);
+    await Promise.all([servers.waitForClosings(), ...tasks.all().map(({ egress }) => egress.updateRoutes())]);
   }
 }

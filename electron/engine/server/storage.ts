@@ -3,16 +3,16 @@ import { Failure } from '../../protocol/failure.ts';
 import type { ModelVariables } from '../../protocol/models.ts';
 import { settlesWithin } from '../base/abort.ts';
 import type { Folders } from '../folders/folders.ts';
-import { keepUnknownBlobs } from '../folders/quota.ts';
+import { keepUnknownBlobs } from '../folders/storage/quota.ts';
 import { Journal } from '../folders/writer/journal.ts';
-import { BackupSchedule } from '../store/backup-schedule.ts';
-import { Custody } from '../store/custody.ts';
+import { BackupSchedule } from '../store/backups/schedule.ts';
 import type { Database } from '../store/database.ts';
-import { DATABASE_FILE, isDamage, sizeOf } from '../store/database-file.ts';
+import { databaseDamaged, databaseMissing, replacedInUse } from '../store/database-errors.ts';
+import { DATABASE_FILE, fileSize, isCorruptionError } from '../store/database-file.ts';
+import { DatabaseMonitor } from '../store/database-monitor.ts';
 import { diskFull, freeBytes, isDiskFull, MB } from '../store/disk-space.ts';
-import type { Origin } from '../store/open.ts';
-import { databaseDamaged, databaseMissing, replacedInUse } from '../store/refusals.ts';
-import { Reserve } from '../store/reserve.ts';
+import type { DatabaseOrigin } from '../store/open.ts';
+import { SpaceReserve } from '../store/reserve.ts';
 import { warnOfReplacement, warnOfUnknownTasks } from '../store/warning.ts';
 import type { TaskRegistry } from '../tasks/registry/registry.ts';
 
@@ -35,9 +35,9 @@ interface Parts {
 export class StorageMonitor {
   readonly #parts: Parts;
   readonly #home: string;
-  readonly #custody: Custody;
+  readonly #monitor: DatabaseMonitor;
   readonly #backups: BackupSchedule;
-  readonly #reserve: Reserve;
+  readonly #reserve: SpaceReserve;
   /** Why the engine is stopping, once its database file has been moved, deleted or overwritten. */
   #loss: Failure | null = null;
   #isOverwritten = false;
@@ -49,14 +49,14 @@ export class StorageMonitor {
     const { home, appRoot } = parts;
     this.#parts = parts;
     this.#home = home;
-    this.#custody = new Custody(parts.db, home);
+    this.#monitor = new DatabaseMonitor(parts.db, home);
     this.#backups = new BackupSchedule(
       parts.db,
       home,
       join(appRoot, 'dist', 'backups-main.js'),
       Journal.lastFinishedId,
     );
-    this.#reserve = new Reserve(home);
+    this.#reserve = new SpaceReserve(home);
   }
 
   get isLost(): boolean {
@@ -69,13 +69,13 @@ export class StorageMonitor {
   }
 
   /** Takes over from the last engine. The database's stamp is recorded last, so a recovery that is cut off is repeated. */
-  recover(origin: Origin, variables: ModelVariables): void {
+  recover(origin: DatabaseOrigin, variables: ModelVariables): void {
     const { db, tasks, folders } = this.#parts;
     const files = origin.kind === 'same' ? 0 : keepUnknownBlobs(folders.stores);
     tasks.recover(variables, origin.kind === 'replaced');
     if (origin.kind === 'replaced') warnOfReplacement(db, origin.previous, tasks.listUnknownDirectories(), files);
     else warnOfUnknownTasks(db, tasks.listUnknownDirectories());
-    this.#attempt(() => this.#custody.update());
+    this.#attempt(() => this.#monitor.updateStamp());
     this.#reserve.refill();
   }
 
@@ -83,7 +83,7 @@ export class StorageMonitor {
   beforeRequest(): void {
     const loss = this.#findLoss();
     if (loss) throw loss;
-    if (this.#reserve.makeRoom()) this.#wasFull = true;
+    if (this.#reserve.freeSpace()) this.#wasFull = true;
   }
 
   /** Turns a full disk or a damaged database into a plain failure, and returns any other error as it is. */
@@ -91,10 +91,10 @@ export class StorageMonitor {
     if (isDiskFull(error)) {
       if (freeBytes(this.#home) < MIN_FREE_TO_RUN) this.#wasFull = true;
       // This makes room for the user's next attempt.
-      this.#reserve.makeRoom(FREE_AFTER_FAILURE);
+      this.#reserve.freeSpace(FREE_AFTER_FAILURE);
       return error instanceof Failure ? error : diskFull('this was not done');
     }
-    if (!isDamage(error)) return error;
+    if (!isCorruptionError(error)) return error;
     console.error(error);
     return databaseDamaged(this.#home);
   }
@@ -104,8 +104,8 @@ export class StorageMonitor {
     if (this.#findLoss()) return;
     this.#checkFreeSpace();
     this.#attempt(() => {
-      this.#custody.update();
-      this.#backups.tick(this.#custody.stamp);
+      this.#monitor.updateStamp();
+      this.#backups.tick(this.#monitor.stamp);
     });
   }
 
@@ -114,25 +114,25 @@ export class StorageMonitor {
     await this.#backups.settled;
     this.#findLoss();
     if (this.#isOverwritten) return;
-    if (this.#custody.hasHome) {
-      this.#attempt(() => this.#custody.update());
-      this.#attempt(() => this.#backups.finish(this.#custody.stamp));
+    if (this.#monitor.hasHome) {
+      this.#attempt(() => this.#monitor.updateStamp());
+      this.#attempt(() => this.#backups.finish(this.#monitor.stamp));
     }
-    this.#custody.close();
+    this.#monitor.close();
   }
 
   #findLoss(): Failure | null {
-    const whereabouts = this.#custody.whereabouts();
-    if (whereabouts === 'overwritten') this.#isOverwritten = true;
-    if (whereabouts === 'in_place' || this.#loss) return this.#loss;
+    const status = this.#monitor.checkFile();
+    if (status === 'overwritten') this.#isOverwritten = true;
+    if (status === 'in_place' || this.#loss) return this.#loss;
     setImmediate(this.#parts.stopEngine);
-    if (whereabouts === 'overwritten') this.#attempt(() => this.#parts.db.execute('PRAGMA query_only = ON'));
-    if (whereabouts === 'moved' && this.#custody.hasHome) {
+    if (status === 'overwritten') this.#attempt(() => this.#parts.db.execute('PRAGMA query_only = ON'));
+    if (status === 'moved' && this.#monitor.hasHome) {
       // At once, so that the moved file is complete and the user can be told that there is a backup.
-      this.#attempt(() => this.#custody.update());
-      this.#attempt(() => this.#backups.finish(this.#custody.stamp));
+      this.#attempt(() => this.#monitor.updateStamp());
+      this.#attempt(() => this.#backups.finish(this.#monitor.stamp));
     }
-    const isGone = sizeOf(join(this.#home, DATABASE_FILE)) === 0;
+    const isGone = fileSize(join(this.#home, DATABASE_FILE)) === 0;
     this.#loss = isGone ? databaseMissing(this.#home) : replacedInUse(this.#home);
     return this.#loss;
   }
@@ -145,10 +145,10 @@ export class StorageMonitor {
     if (!isFull || !tasks.isBusy || this.#isStoppingSandboxes) return;
     this.#isStoppingSandboxes = true;
     // The turns' failures have to be recorded, and a sandbox may take this room too before it is gone.
-    this.#reserve.makeRoom();
+    this.#reserve.freeSpace();
     const stopping = tasks.stopForFullDisk(diskFull('the sandbox was stopped')).catch(console.error);
     void settlesWithin(stopping, STOP_DEADLINE_MS).then(() => {
-      this.#reserve.makeRoom();
+      this.#reserve.freeSpace();
       this.#isStoppingSandboxes = false;
     });
   }

@@ -3,12 +3,12 @@ import { existsSync, mkdirSync, readdirSync, rmSync, statSync } from 'node:fs';
 import * as fs from 'node:fs/promises';
 import { join } from 'node:path';
 
-export interface Stored {
+export interface StoredBlob {
   hash: string;
   size: number;
 }
 
-export class MissingBlob extends Error {
+export class MissingBlobError extends Error {
   constructor() {
     super('Its saved bytes are missing or damaged.');
   }
@@ -25,7 +25,7 @@ const HASH = /^[0-9a-f]{64}$/;
 const INCOMING = 'incoming-';
 
 /** File contents by their SHA-256, each stored once. */
-export class Blobs {
+export class BlobStore {
   readonly #directory: string;
   readonly #io: Pick<typeof fs, 'open' | 'rename'>;
   /**
@@ -46,7 +46,7 @@ export class Blobs {
   }
 
   /** Checks the blob against its hash, unless its file has not changed since the last check. */
-  async isWhole(hash: string): Promise<boolean> {
+  async isIntact(hash: string): Promise<boolean> {
     const checked = this.#checked.get(hash);
     if (checked && checked.stamp === this.#stampOf(hash)) return checked.isWhole;
     try {
@@ -62,7 +62,7 @@ export class Blobs {
     return join(this.#directory, hash);
   }
 
-  hashes(): string[] {
+  listHashes(): string[] {
     return readdirSync(this.#directory).filter((name) => HASH.test(name));
   }
 
@@ -70,7 +70,7 @@ export class Blobs {
    * The blob is on the disk when this returns. An earlier blob with the same hash is replaced, which repairs a damaged
    * one.
    */
-  async add(source: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): Promise<Stored> {
+  async add(source: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): Promise<StoredBlob> {
     const temporary = join(this.#directory, INCOMING + randomUUID());
     const digest = createHash('sha256');
     let size = 0;
@@ -105,7 +105,7 @@ export class Blobs {
   /** Throws MissingBlob, at the latest after the last chunk, unless the bytes are the right ones. */
   async *read(hash: string): AsyncGenerator<Buffer> {
     const file = await fs.open(join(this.#directory, hash)).catch(() => null);
-    if (!file) throw new MissingBlob();
+    if (!file) throw new MissingBlobError();
     const [digest, stamp] = [createHash('sha256'), this.#stampOf(hash)];
     for await (const chunk of file.createReadStream({ highWaterMark: 256 * 1024 })) {
       digest.update(chunk);
@@ -113,7 +113,7 @@ export class Blobs {
     }
     const isWhole = digest.digest('hex') === hash;
     this.#checked.set(hash, { stamp, isWhole });
-    if (!isWhole) throw new MissingBlob();
+    if (!isWhole) throw new MissingBlobError();
   }
 
   async readPart(hash: string, offset: number, length: number): Promise<Buffer> {

@@ -10,7 +10,7 @@ const MAGIC = 'SQLite format 3\0';
 const HEADER_BYTES = 100;
 const SQLITE_DAMAGED = [11, 26];
 
-export interface Header {
+export interface DatabaseHeader {
   /** How many migrations have run. */
   format: number;
   /** See stamp.ts. */
@@ -20,12 +20,12 @@ export interface Header {
 }
 
 /** Zero for a file that is not there. */
-export function sizeOf(path: string): number {
+export function fileSize(path: string): number {
   return existsSync(path) ? (statSync(path, { throwIfNoEntry: false })?.size ?? 0) : 0;
 }
 
 /** Null unless the file begins as a SQLite database does. The write-ahead log is not looked at. */
-export function readHeader(descriptor: number): Header | null {
+export function readHeader(descriptor: number): DatabaseHeader | null {
   const bytes = Buffer.alloc(HEADER_BYTES);
   if (readSync(descriptor, bytes, 0, HEADER_BYTES, 0) < HEADER_BYTES) return null;
   if (bytes.toString('latin1', 0, MAGIC.length) !== MAGIC) return null;
@@ -36,7 +36,7 @@ export function readHeader(descriptor: number): Header | null {
  * Never call it for a database that this process has open: closing any descriptor of a file drops the process's locks
  * on it.
  */
-export function headerOf(path: string): Header | null {
+export function readFileHeader(path: string): DatabaseHeader | null {
   const descriptor = openSync(path, 'r');
   try {
     return readHeader(descriptor);
@@ -46,26 +46,26 @@ export function headerOf(path: string): Header | null {
 }
 
 /** For a file that no program is writing to. Without `withLog`, SQLite makes no files beside it. */
-export function openToRead(path: string, withLog = sizeOf(`${path}-wal`) > 0): DatabaseSync {
+export function openToRead(path: string, withLog = fileSize(`${path}-wal`) > 0): DatabaseSync {
   const address = pathToFileURL(path);
   if (!withLog) address.search = 'immutable=1';
   return new DatabaseSync(address, { readOnly: true, timeout: 5000 });
 }
 
-export function isDamage(error: unknown): boolean {
+export function isCorruptionError(error: unknown): boolean {
   return SQLITE_DAMAGED.includes(((error as { errcode?: number } | null)?.errcode ?? 0) & 0xff);
 }
 
-export type Condition =
+export type DatabaseCondition =
   { state: 'absent' | 'empty' } | { state: 'damaged'; cause: unknown } | { state: 'whole' | 'too_new'; format: number };
 
 /** Reads every page. `formats` is the number of migrations that this version has. */
-export function conditionOf(path: string, formats: number, withLog?: boolean): Condition {
+export function inspectDatabase(path: string, formats: number, withLog?: boolean): DatabaseCondition {
   const stats = statSync(path, { throwIfNoEntry: false });
   // SQLite would delete the log of an empty file, even when it only reads.
   if (!stats || stats.size === 0) return { state: stats ? 'empty' : 'absent' };
-  const damaged = (why: string): Condition => ({ state: 'damaged', cause: new Error(why) });
-  if (!headerOf(path)) return damaged('file is not a database');
+  const damaged = (why: string): DatabaseCondition => ({ state: 'damaged', cause: new Error(why) });
+  if (!readFileHeader(path)) return damaged('file is not a database');
   try {
     using sqlite = openToRead(path, withLog);
     const first = (sql: string): unknown => Object.values(sqlite.prepare(sql).get() ?? {})[0];
@@ -79,12 +79,12 @@ export function conditionOf(path: string, formats: number, withLog?: boolean): C
       ? damaged("It is another program's database.")
       : { state: 'empty' };
   } catch (error) {
-    if (isDamage(error)) return { state: 'damaged', cause: error };
+    if (isCorruptionError(error)) return { state: 'damaged', cause: error };
     throw error;
   }
 }
 
-export function tooNew(path: string, format: number, formats: number): Failure {
+export function databaseTooNew(path: string, format: number, formats: number): Failure {
   return new Failure(
     'data_too_new',
     `${path} was written by a newer Guesthouse (format ${format}; this one reads up to ${formats}). ` +

@@ -3,7 +3,7 @@ import { realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { DatabaseSync, type SQLInputValue, type StatementSync } from 'node:sqlite';
 import type { EngineEvent } from '../../protocol/events.ts';
-import { DATABASE_FILE, sizeOf, tooNew } from './database-file.ts';
+import { DATABASE_FILE, databaseTooNew, fileSize } from './database-file.ts';
 import { diskFull, isDiskFull } from './disk-space.ts';
 import { MIGRATIONS } from './migrations.ts';
 
@@ -16,7 +16,7 @@ export function readSetting(home: string, name: string): string | null {
   try {
     const path = join(home, DATABASE_FILE);
     // SQLite would delete the log of an empty file, even when it only reads.
-    if (sizeOf(path) === 0) return null;
+    if (fileSize(path) === 0) return null;
     using sqlite = new DatabaseSync(path, { readOnly: true, timeout: 5000 });
     return (sqlite.prepare('SELECT value FROM settings WHERE name = ?').get(name)?.value as string | undefined) ?? null;
   } catch {
@@ -25,7 +25,7 @@ export function readSetting(home: string, name: string): string | null {
 }
 
 /** Gives a full disk the same plain failure, wherever the engine was writing. */
-function explained<T>(work: () => T): T {
+function explainFullDisk<T>(work: () => T): T {
   try {
     return work();
   } catch (error) {
@@ -43,7 +43,7 @@ export class Database {
   readonly #sqlite: DatabaseSync;
   readonly #statements = new Map<string, StatementSync>();
   readonly #listeners = new Set<(event: EngineEvent) => void>();
-  #held: EngineEvent[] = [];
+  #uncommittedEvents: EngineEvent[] = [];
   #outbox: EngineEvent[] = [];
   #depth = 0;
 
@@ -53,7 +53,7 @@ export class Database {
     const version = this.get<{ user_version: number }>('PRAGMA user_version')?.user_version ?? 0;
     if (version > migrations.length) {
       this.close();
-      throw tooNew(path, version, migrations.length);
+      throw databaseTooNew(path, version, migrations.length);
     }
     this.#sqlite.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON');
     // Without this, deleted chats would stay readable in the file's free pages.
@@ -64,21 +64,21 @@ export class Database {
   }
 
   get<Row>(sql: string, ...values: SQLInputValue[]): Row | undefined {
-    return explained(() => this.#prepare(sql).get(...values)) as Row | undefined;
+    return explainFullDisk(() => this.#prepare(sql).get(...values)) as Row | undefined;
   }
 
   all<Row>(sql: string, ...values: SQLInputValue[]): Row[] {
-    return explained(() => this.#prepare(sql).all(...values)) as Row[];
+    return explainFullDisk(() => this.#prepare(sql).all(...values)) as Row[];
   }
 
   /** Returns how many rows it changed. */
   run(sql: string, ...values: SQLInputValue[]): number {
-    return Number(explained(() => this.#prepare(sql).run(...values)).changes);
+    return Number(explainFullDisk(() => this.#prepare(sql).run(...values)).changes);
   }
 
   /** For SQL that is run only once, and so is not worth keeping prepared. */
   execute(sql: string): void {
-    explained(() => this.#sqlite.exec(sql));
+    explainFullDisk(() => this.#sqlite.exec(sql));
   }
 
   /** `work` must be synchronous. A transaction inside another is part of the outer one. */
@@ -91,18 +91,18 @@ export class Database {
       result = work();
       this.execute('COMMIT');
     } catch (error) {
-      this.#held = [];
+      this.#uncommittedEvents = [];
       if (this.#sqlite.isTransaction) this.#sqlite.exec('ROLLBACK');
       throw error;
     } finally {
       this.#depth--;
     }
-    this.#deliver(this.#held.splice(0));
+    this.#deliver(this.#uncommittedEvents.splice(0));
     return result;
   }
 
   emit(event: EngineEvent): void {
-    if (this.#depth > 0) this.#held.push(event);
+    if (this.#depth > 0) this.#uncommittedEvents.push(event);
     else this.#deliver([event]);
   }
 
@@ -125,7 +125,7 @@ export class Database {
   }
 
   /** Resolves with the first value other than undefined that `check` gives, now or after an event. */
-  until<T>(check: () => T | undefined, signal: AbortSignal): Promise<T> {
+  waitUntil<T>(check: () => T | undefined, signal: AbortSignal): Promise<T> {
     const { promise, resolve, reject } = Promise.withResolvers<T>();
     const look = (): void => {
       try {
@@ -147,7 +147,7 @@ export class Database {
     });
   }
 
-  setting(name: string): string | null {
+  getSetting(name: string): string | null {
     return this.get<{ value: string }>('SELECT value FROM settings WHERE name = ?', name)?.value ?? null;
   }
 

@@ -2,7 +2,7 @@ import { statfsSync } from 'node:fs';
 import { Failure } from '../../protocol/failure.ts';
 
 export const MB = 1024 ** 2;
-const ROOM_TO_START = 32 * MB;
+const MIN_FREE_TO_START = 32 * MB;
 const NEARLY_FULL = 256 * MB;
 /** SQLITE_FULL, and SQLITE_IOERR_SHMSIZE for an index of the log that cannot grow. */
 const SQLITE_FULL = [13, 4874];
@@ -32,8 +32,8 @@ export function diskFull(consequence: string): Failure {
   );
 }
 
-export function checkRoomToStart(directory: string): void {
-  if (freeBytes(directory) < ROOM_TO_START) throw diskFull('the sandbox was not started');
+export function checkFreeSpaceToStart(directory: string): void {
+  if (freeBytes(directory) < MIN_FREE_TO_START) throw diskFull('the sandbox was not started');
 }
 
 /** Whether the disk is so full that data which is kept only for convenience should be deleted. */

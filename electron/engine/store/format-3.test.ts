@@ -4,9 +4,9 @@ import { expect, onTestFinished, test } from 'vitest';
 import { temporaryDirectory } from '../folders/testing/tree.ts';
 import { Audit } from '../gate/audit.ts';
 import { Gate } from '../gate/gate.ts';
-import { Permits } from '../network/permit.ts';
-import { routesOf } from '../network/routes/table.ts';
-import { targetOf } from '../network/routes/terms.ts';
+import { NetworkPermissions } from '../network/permissions.ts';
+import { listTaskRoutes } from '../network/routes/table.ts';
+import { toNetworkTarget } from '../network/routes/terms.ts';
 import { Database } from './database.ts';
 import { MIGRATIONS } from './migrations.ts';
 import { nextPosition } from './tables/tasks.ts';
@@ -53,7 +53,7 @@ test('an upgrade keeps clicks and refusals, and drops what lay behind a revoked 
   writeFormat2(join(home, 'guesthouse.db'));
   const db = new Database(join(home, 'guesthouse.db'));
   const gate = new Gate(db, () => ({ mode: 'sandbox', roots: [], cwd: '/' }));
-  const permits = new Permits(gate, 't');
+  const permits = new NetworkPermissions(gate, 't');
 
   expect(gate.grants.list().map(({ effect, kind, label, reason }) => [effect, kind, label, reason])).toEqual([
     ['allow', 'host', 'clicked.test:443', null],
@@ -65,9 +65,11 @@ test('an upgrade keeps clicks and refusals, and drops what lay behind a revoked 
     host: `${name}.test`,
     port: 443,
   }));
-  expect([...targets, targetOf(routesOf(db, 't')[0])].map((target) => permits.access(target).state).join(' ')).toBe(
-    'allowed asks asks refused allowed asks allowed',
-  );
-  expect([gate.grants.ofTask('removed'), gate.audit.verify().ok]).toEqual([[], true]);
+  expect(
+    [...targets, toNetworkTarget(listTaskRoutes(db, 't')[0])]
+      .map((target) => permits.describeAccess(target).state)
+      .join(' '),
+  ).toBe('allowed asks asks refused allowed asks allowed');
+  expect([gate.grants.listByTask('removed'), gate.audit.verify().ok]).toEqual([[], true]);
   db.close();
 });

@@ -1,27 +1,34 @@
 import { renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { hasRoomToBackUp, keepLastBackup, makeBackup, newBackupPath } from './backups.ts';
+import { hasRoomToBackUp, keepLastBackup, makeBackup, newBackupPath } from './backups/backups.ts';
 import { Database } from './database.ts';
-import { conditionOf, DATABASE_FILE, headerOf, openToRead, sizeOf, tooNew } from './database-file.ts';
+import { databaseDamaged, databaseMissing, hasHadDatabase } from './database-errors.ts';
+import {
+  DATABASE_FILE,
+  databaseTooNew,
+  fileSize,
+  inspectDatabase,
+  openToRead,
+  readFileHeader,
+} from './database-file.ts';
 import { MIGRATIONS } from './migrations.ts';
-import { databaseDamaged, databaseMissing, holdsData } from './refusals.ts';
-import { bearsStamp, readStampRecord, writeStampRecord } from './stamp.ts';
+import { matchesStamp, readStampRecord, writeStampRecord } from './stamp.ts';
 
 /**
  * Whether this is the database that the data folder was last used with. It is `unknown` for a folder with no stamp
  * file.
  */
-export type Origin = { kind: 'same' | 'unknown' } | { kind: 'replaced'; previous: string | null };
+export type DatabaseOrigin = { kind: 'same' | 'unknown' } | { kind: 'replaced'; previous: string | null };
 
 /**
  * Whether another file has replaced the database that the stamp file describes. The write-ahead log beside it then
  * belongs to the old one.
  */
-export function isStranger(home: string): boolean {
+export function isDatabaseReplaced(home: string): boolean {
   const [record, path] = [readStampRecord(home), join(home, DATABASE_FILE)];
-  if (!record || 'replaced' in record || sizeOf(path) === 0) return false;
-  const header = headerOf(path);
-  return header !== null && !bearsStamp(header, record.stamps);
+  if (!record || 'replaced' in record || fileSize(path) === 0) return false;
+  const header = readFileHeader(path);
+  return header !== null && !matchesStamp(header, record.stamps);
 }
 
 /**
@@ -30,7 +37,7 @@ export function isStranger(home: string): boolean {
  */
 export function moveLog(home: string, destination: () => string): void {
   const path = join(home, DATABASE_FILE);
-  if (sizeOf(`${path}-wal`) > 0) renameSync(`${path}-wal`, `${destination()}-wal`);
+  if (fileSize(`${path}-wal`) > 0) renameSync(`${path}-wal`, `${destination()}-wal`);
   for (const suffix of ['-wal', '-shm']) rmSync(path + suffix, { force: true });
 }
 
@@ -44,21 +51,21 @@ function backUpBeforeUpgrade(home: string, path: string): void {
  * Opens the database of a data folder whose lock the caller holds. A missing, damaged or too new database is refused
  * before anything is changed: an engine with an empty one would take the stored files for rubbish.
  */
-export function openDatabase(home: string): { db: Database; origin: Origin } {
+export function openDatabase(home: string): { db: Database; origin: DatabaseOrigin } {
   const path = join(home, DATABASE_FILE);
-  const stranger = isStranger(home);
-  const condition = conditionOf(path, MIGRATIONS.length, stranger ? false : undefined);
-  if (condition.state === 'too_new') throw tooNew(path, condition.format, MIGRATIONS.length);
+  const isReplaced = isDatabaseReplaced(home);
+  const condition = inspectDatabase(path, MIGRATIONS.length, isReplaced ? false : undefined);
+  if (condition.state === 'too_new') throw databaseTooNew(path, condition.format, MIGRATIONS.length);
   if (condition.state === 'damaged') throw Object.assign(databaseDamaged(home), { cause: condition.cause });
-  if (condition.state !== 'whole' && holdsData(home)) throw databaseMissing(home);
+  if (condition.state !== 'whole' && hasHadDatabase(home)) throw databaseMissing(home);
 
-  if (stranger) {
+  if (isReplaced) {
     moveLog(home, () => newBackupPath(home, 'set-aside'));
     writeStampRecord(home, { replaced: true, previous: keepLastBackup(home) });
   }
   if (condition.state === 'whole' && condition.format < MIGRATIONS.length) backUpBeforeUpgrade(home, path);
   const record = readStampRecord(home);
-  const origin: Origin =
+  const origin: DatabaseOrigin =
     record && 'replaced' in record
       ? { kind: 'replaced', previous: record.previous }
       : { kind: record ? 'same' : 'unknown' };

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { appendFileSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
-import { sizeOf } from './database-file.ts';
+import { fileSize } from './database-file.ts';
 import { freeBytes, MB } from './disk-space.ts';
 
 export const RESERVE_FILE = 'reserve';
@@ -9,14 +9,14 @@ export const RESERVE_FILE = 'reserve';
 const FULL_SIZE = 16 * MB;
 const SMALLEST_STEP = MB / 2;
 /** With less than this, the engine may be unable to start or to record that something was removed. */
-const WORKING_ROOM = MB;
-const ROOM_TO_REFILL = 64 * MB;
+const MIN_WORKING_SPACE = MB;
+const MIN_FREE_TO_REFILL = 64 * MB;
 
 /**
  * A file that only takes up space, so that the engine can free some when the disk is full. It is freed by halves, since
  * whatever filled the disk may take the first half too.
  */
-export class Reserve {
+export class SpaceReserve {
   readonly #home: string;
   readonly #path: string;
 
@@ -27,9 +27,9 @@ export class Reserve {
 
   refill(): void {
     try {
-      const lacking = FULL_SIZE - sizeOf(this.#path);
+      const lacking = FULL_SIZE - fileSize(this.#path);
       // Random bytes take their room on a disk that compresses, too.
-      if (lacking > 0 && freeBytes(this.#home) > ROOM_TO_REFILL)
+      if (lacking > 0 && freeBytes(this.#home) > MIN_FREE_TO_REFILL)
         appendFileSync(this.#path, randomBytes(lacking), { mode: 0o600 });
     } catch {
       // The engine works without it, and the next call tries again.
@@ -37,10 +37,10 @@ export class Reserve {
   }
 
   /** Frees a part of the reserve if less than `wanted` bytes are free. Returns whether that was so. */
-  makeRoom(wanted = WORKING_ROOM): boolean {
+  freeSpace(wanted = MIN_WORKING_SPACE): boolean {
     if (freeBytes(this.#home) >= wanted) return false;
     try {
-      const size = sizeOf(this.#path);
+      const size = fileSize(this.#path);
       if (size > 0) truncateSync(this.#path, size > SMALLEST_STEP ? Math.floor(size / 2) : 0);
     } catch {
       // The write that needed the room will fail, and say that the disk is full.

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { claimScratch, makeScratch } from './scratch.ts';
+import { makeScratchDirectory, sweepScratchDirectories } from './scratch.ts';
 
 test("a new engine removes the scratch folders of its own data folder, and no other's", () => {
   const base = mkdtempSync(join(tmpdir(), 'guesthouse-test-'));
@@ -12,12 +12,12 @@ test("a new engine removes the scratch folders of its own data folder, and no ot
   vi.stubEnv('TMPDIR', temporary);
   onTestFinished(() => void vi.unstubAllEnvs());
 
-  claimScratch(other);
-  const others = makeScratch();
-  claimScratch(one);
-  const [files, socket] = [makeScratch(), makeScratch('socket')];
+  sweepScratchDirectories(other);
+  const others = makeScratchDirectory();
+  sweepScratchDirectories(one);
+  const [files, socket] = [makeScratchDirectory(), makeScratchDirectory('socket')];
   writeFileSync(join(files, 'pack'), '');
   expect([files.startsWith(temporary), socket.length < 90]).toEqual([true, true]);
-  claimScratch(one);
+  sweepScratchDirectories(one);
   expect([others, files, socket].map(existsSync)).toEqual([true, false, false]);
 });

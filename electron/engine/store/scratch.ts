@@ -4,13 +4,13 @@ import { join } from 'node:path';
 import { sha256 } from '../base/hash.ts';
 
 /** macOS allows 104 bytes in a socket's path, and these folders hold sockets. */
-const LONGEST_PARENT = 56;
+const MAX_PARENT_BYTES = 56;
 
 let prefix = 'guesthouse-';
 
 /** A new private folder among the system's temporary files. If the engine is killed, the next one removes it. */
-export function makeScratch(use: 'files' | 'socket' = 'files'): string {
-  const isTooLong = use === 'socket' && Buffer.byteLength(tmpdir()) > LONGEST_PARENT;
+export function makeScratchDirectory(use: 'files' | 'socket' = 'files'): string {
+  const isTooLong = use === 'socket' && Buffer.byteLength(tmpdir()) > MAX_PARENT_BYTES;
   return mkdtempSync(join(isTooLong ? '/tmp' : tmpdir(), prefix));
 }
 
@@ -22,7 +22,7 @@ function sweep(parent: string): void {
 }
 
 /** Removes what earlier engines of this data folder left. The caller must hold the folder's lock. */
-export function claimScratch(home: string): void {
+export function sweepScratchDirectories(home: string): void {
   // The inode tells apart the folders of containers that have the same path.
   prefix = `guesthouse-${sha256(`${realpathSync(home)}\0${statSync(home).ino}`).slice(0, 8)}-`;
   for (const parent of new Set([tmpdir(), '/tmp'])) {

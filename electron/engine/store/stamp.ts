@@ -10,12 +10,12 @@ import { readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod';
 import { fsyncPath } from '../base/fsync.ts';
-import type { Header } from './database-file.ts';
+import type { DatabaseHeader } from './database-file.ts';
 
 export const STAMP_FILE = 'guesthouse.stamp';
 
 /** The stamp file is not flushed to the disk each second, so after a power cut it may be this far behind. */
-const MOST_BEHIND = 4096;
+const MAX_STAMP_LAG = 4096;
 
 const StampRecord = z.union([
   z.object({ stamps: z.array(z.number()) }),
@@ -27,11 +27,11 @@ const StampRecord = z.union([
 export type StampRecord = z.infer<typeof StampRecord>;
 
 export function newStamp(): number {
-  return randomInt(MOST_BEHIND + 1, 2 ** 30);
+  return randomInt(MAX_STAMP_LAG + 1, 2 ** 30);
 }
 
-export function bearsStamp({ stamp, usesLog }: Header, stamps: readonly number[]): boolean {
-  return usesLog && stamps.some((recorded) => stamp >= recorded && stamp <= recorded + MOST_BEHIND);
+export function matchesStamp({ stamp, usesLog }: DatabaseHeader, stamps: readonly number[]): boolean {
+  return usesLog && stamps.some((recorded) => stamp >= recorded && stamp <= recorded + MAX_STAMP_LAG);
 }
 
 /** Null when the stamp file is missing or cannot be read. */

@@ -26,7 +26,7 @@ export function isTemporary(path: string): boolean {
 /**
  * At the engine's start: returns the marked paths in `parent` that are to be deleted, and unmarks those that are known.
  */
-export function leftoversIn(parent: string, isKnown: (name: string) => boolean): string[] {
+export function findLeftovers(parent: string, isKnown: (name: string) => boolean): string[] {
   const marked = readdirSync(parent).flatMap((name) => (name.endsWith(SUFFIX) ? name.slice(0, -SUFFIX.length) : []));
   for (const name of marked.filter(isKnown)) unmarkTemporary(join(parent, name));
   return marked.filter((name) => name !== '' && !isKnown(name)).map((name) => join(parent, name));

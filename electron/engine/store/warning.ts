@@ -3,14 +3,14 @@ import { basename, join } from 'node:path';
 import type { Database } from './database.ts';
 
 export const WARNING_SETTING = 'storage/warning';
-const TOLD_SETTING = 'storage/unknown-tasks';
+const WARNED_FOLDERS_SETTING = 'storage/unknown-tasks';
 
 function count(amount: number, noun: string): string {
   return `${amount.toLocaleString('en')} ${noun}${amount === 1 ? '' : 's'}`;
 }
 
 export function readWarning(db: Database): string | null {
-  return db.setting(WARNING_SETTING);
+  return db.getSetting(WARNING_SETTING);
 }
 
 export function dismissWarning(db: Database): void {
@@ -20,7 +20,7 @@ export function dismissWarning(db: Database): void {
 function save(db: Database, sentences: readonly string[], folders: readonly string[]): void {
   db.transaction(() => {
     db.saveSetting(WARNING_SETTING, sentences.join(' '));
-    db.saveSetting(TOLD_SETTING, JSON.stringify(folders));
+    db.saveSetting(WARNED_FOLDERS_SETTING, JSON.stringify(folders));
   });
 }
 
@@ -51,7 +51,7 @@ export function warnOfReplacement(
 
 /** The user is warned of each folder only once. */
 export function warnOfUnknownTasks(db: Database, folders: readonly string[]): void {
-  const told: string[] = JSON.parse(db.setting(TOLD_SETTING) ?? '[]');
+  const told: string[] = JSON.parse(db.getSetting(WARNED_FOLDERS_SETTING) ?? '[]');
   const news = folders.filter((folder) => !told.includes(folder));
   if (news.length === 0) return;
   const sentences = [

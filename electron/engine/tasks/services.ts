@@ -1,23 +1,23 @@
 import type { ModelVariables } from '../../protocol/models.ts';
-import type { Chat } from '../agent/chat.ts';
-import type { Conventions } from '../agent/conventions.ts';
-import type { Servers } from '../agent/mcp/servers.ts';
-import type { Models } from '../agent/models.ts';
+import type { Chat } from '../agent/history/chat.ts';
+import type { Models } from '../agent/llm/models.ts';
+import type { Conventions } from '../agent/prompt/conventions.ts';
 import type { AgentRunner } from '../agent/runner.ts';
+import type { McpServers } from '../agent/tools/mcp/servers.ts';
 import type { Folders } from '../folders/folders.ts';
 import type { Gate } from '../gate/gate.ts';
 import type { Isolations } from '../sandbox/isolations.ts';
-import type { MachineLog } from '../sandbox/log.ts';
+import type { MachineLog } from '../sandbox/machine-log.ts';
 import type { Backend } from '../sandbox/sandbox.ts';
 import type { Database } from '../store/database.ts';
-import type { Secrets } from '../store/secrets.ts';
+import type { Secrets } from '../store/secrets/secrets.ts';
 
 /** The parts of the engine that all tasks share. A module picks the ones that it needs. */
 export interface Services {
   db: Database;
   secrets: Secrets;
   gate: Gate;
-  servers: Servers;
+  servers: McpServers;
   chat: Chat;
   models: Models;
   agent: AgentRunner;

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import type { Params } from '../../protocol/methods.ts';
 import type { Isolation, TaskState, Task as TaskView } from '../../protocol/task.ts';
-import { Handovers } from '../agent/handovers.ts';
-import { limitsOf } from '../agent/limits.ts';
-import { usageOf } from '../agent/usage.ts';
+import { getTaskUsage } from '../agent/history/usage.ts';
+import { getTurnLimits } from '../agent/loop/limits.ts';
+import { TaskFiles } from '../agent/tools/task-files.ts';
 import { Workspace } from '../folders/workspace.ts';
 import { Egress } from '../network/egress.ts';
 import { listTaskFolders } from '../store/tables/copies.ts';
@@ -50,7 +50,7 @@ export class Task {
   readonly disk: MachineDisk;
   readonly inventory: Inventory;
   readonly machine: Machine;
-  readonly files: Handovers;
+  readonly files: TaskFiles;
   readonly processes: TaskProcesses;
   readonly approvals: ApplyApprovals;
   readonly branches: Branches;
@@ -74,7 +74,7 @@ export class Task {
     const workspace = new Workspace(id, folders, { onNotice, onProgress, onChange: () => this.#onChangesUpdated() });
     const egress = new Egress({
       ...{ task: id, db, gate, secrets, ownPorts, onNotice },
-      patienceMs: services.connectTimeoutMs,
+      approvalTimeoutMs: services.connectTimeoutMs,
       onWaiting: onChange,
     });
     const disk = new MachineDisk(services, workspace, templates, { onNotice, onProgress });
@@ -83,13 +83,14 @@ export class Task {
       ...{ task: id, idleMs: services.idleMs, log: services.machineLog, disk, workspace, egress, inventory, onNotice },
       pool: () => {
         const isolation = getTaskIsolation(db, id);
-        return { backend: isolations.backendOf(isolation), running: running[isolation] };
+        return { backend: isolations.getBackend(isolation), running: running[isolation] };
       },
-      isInUse: () => !this.#isRemoved && (this.turns.state === 'running' || egress.isHeld || this.processes.isInUse),
+      isInUse: () =>
+        !this.#isRemoved && (this.turns.state === 'running' || egress.isAwaitingApproval || this.processes.isInUse),
       onStatus: onChange,
       onProcessesEnded: (reason) => this.processes.markAllEnded(reason),
     });
-    const files = new Handovers(db, id, join(disk.directory, FILES_DIRECTORY));
+    const files = new TaskFiles(db, id, join(disk.directory, FILES_DIRECTORY));
     const isRemoved = (): boolean => this.#isRemoved;
     const processes = new TaskProcesses(services, { workspace, egress, machine, files, isRemoved, onChange });
 
@@ -136,8 +137,8 @@ export class Task {
       delivered: this.branches.listDelivered(),
       sandbox: this.machine.status,
       server: models.destinations.view(this.id),
-      usage: usageOf(db, this.id),
-      limits: limitsOf(db, this.id),
+      usage: getTaskUsage(db, this.id),
+      limits: getTurnLimits(db, this.id),
       modelWait: this.turns.modelWait,
       terminals: this.processes.terminals.all.map(({ view }) => view),
       jobs: this.processes.jobs.list(),

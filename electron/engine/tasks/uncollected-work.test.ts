@@ -2,10 +2,10 @@ import { readdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { NEVER_ABORTED } from '../base/abort.ts';
-import { scratch } from '../sandbox/testing/local.ts';
+import { makeTestFolder } from '../sandbox/testing/local.ts';
 import { createEngine } from '../server/engine.ts';
 import { Database } from '../store/database.ts';
-import { trashEntry } from '../store/tables/trash.ts';
+import { getTrashEntry } from '../store/tables/trash.ts';
 import { decideApproval } from './operations/messages.ts';
 import { resetSandbox } from './operations/repair.ts';
 import { rewindTask } from './operations/rewind.ts';
@@ -17,21 +17,21 @@ import { scriptedAgent } from './testing/scripted-agent.ts';
 const CALLER = { client: 'cli', variables: {} };
 
 async function run(context, script) {
-  using _working = context.working();
+  using _working = context.markBusy();
   await (await context.sandbox.runScript(script, context.cwd, () => {})).outcome;
 }
 
 /** Makes the change `first`, which is collected, and then `second`, which is not, since the sandbox dies. */
 async function workAndCrash(context) {
   await run(context, 'echo 1 > first');
-  await context.collect();
-  using _working = context.working();
+  await context.collectChanges();
+  using _working = context.markBusy();
   await run(context, 'echo 2 > second');
   await context.sandbox.kill();
 }
 
 async function open(mode) {
-  const [home, folder] = [scratch(), scratch()];
+  const [home, folder] = [makeTestFolder(), makeTestFolder()];
   const db = new Database(join(home, 'guesthouse.db'));
   const appRoot = resolve(import.meta.dirname, '../../..');
   const settings = { home, cache: join(home, 'cache'), appRoot, idleSeconds: 60, bootSeconds: 60, connectSeconds: 60 };
@@ -47,10 +47,10 @@ async function open(mode) {
     listed: (of = task) => of.reviewer.list().changes.map(({ name }) => name),
     async runTurn() {
       task.turns.send('Work');
-      await db.until(() => (task.isWorking ? undefined : true), NEVER_ABORTED);
+      await db.waitUntil(() => (task.isWorking ? undefined : true), NEVER_ABORTED);
     },
     approveOffer() {
-      const [{ id, fingerprint }] = engine.gate.actions.open(task.id);
+      const [{ id, fingerprint }] = engine.gate.actions.listOpen(task.id);
       return decideApproval(engine, task, { id, fingerprint, decision: 'approve' }, CALLER);
     },
   };
@@ -91,7 +91,7 @@ test('an automatic apply writes nothing when the sandbox does not start again', 
   await task.machine.retire('It is broken.', { collect: false });
   await expect(task.applier.apply({ trigger: 'policy', signal: NEVER_ABORTED })).rejects.toThrow('It is broken.');
   expect([inFolder(), task.reviewer.list().incomplete]).toEqual([[], true]);
-  expect(engine.gate.actions.open(task.id)).toMatchObject([{ kind: 'apply', state: 'pending' }]);
+  expect(engine.gate.actions.listOpen(task.id)).toMatchObject([{ kind: 'apply', state: 'pending' }]);
 });
 
 test('a reset keeps it', async () => {
@@ -116,7 +116,7 @@ test('a removal counts it among the losses', async () => {
 test('a task that was removed unasked has it again when it is restored', async () => {
   const { engine, task, listed } = await crashed();
   await engine.tasks.remove(task.id, true);
-  await engine.tasks.trash.restore(trashEntry(engine.db, task.id));
+  await engine.tasks.trash.restore(getTrashEntry(engine.db, task.id));
   const restored = engine.tasks.get(task.id);
   await restored.reviewer.refresh();
   expect(listed(restored)).toEqual(['first', 'second']);

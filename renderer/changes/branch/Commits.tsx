@@ -1,7 +1,7 @@
 import { Check, GitCommitHorizontal } from 'lucide-react';
 import type { ReactElement } from 'react';
 import type { Commit, CommitList } from '../../../electron/protocol/git.ts';
-import { visibleLine } from '../../../electron/protocol/visible.ts';
+import { escapeLine } from '../../../electron/protocol/text/hidden-characters.ts';
 import { Button } from '../../ui/Button.tsx';
 import { Disclosure } from '../../ui/Disclosure.tsx';
 import { plural } from '../../ui/format.ts';
@@ -49,7 +49,7 @@ export function Commits({
   const place = [folder, submodule].filter(Boolean).join('/');
   const summary = `${plural(commits.length + more, 'commit')}${checkedOut ? '' : ` on the other branch ${branch}`}${place && ` in ${place}`}`;
   return (
-    <Disclosure summary={visibleLine(summary)} startsOpen={checkedOut && commits.length <= MAX_EXPANDED}>
+    <Disclosure summary={escapeLine(summary)} startsOpen={checkedOut && commits.length <= MAX_EXPANDED}>
       <ul className="commits plain-list">
         {commits.map((commit) => (
           <CommitRow key={commit.id} commit={commit} />

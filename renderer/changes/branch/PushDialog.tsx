@@ -1,5 +1,5 @@
 import { type ReactElement, useState } from 'react';
-import { visibleLine } from '../../../electron/protocol/visible.ts';
+import { escapeLine } from '../../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../../engine/connection.ts';
 import { useQuery } from '../../engine/useQuery.ts';
 import { Callout, ErrorNote } from '../../ui/Callout.tsx';
@@ -43,7 +43,7 @@ export function PushDialog({ task, folder, branch, onClose }: Props): ReactEleme
         <SelectField
           label="Remote"
           value={remote.name}
-          options={Object.fromEntries(remotes.map(({ name }) => [name, visibleLine(name)]))}
+          options={Object.fromEntries(remotes.map(({ name }) => [name, escapeLine(name)]))}
           onChange={setChosen}
         />
       )}

@@ -3,7 +3,7 @@ import { ExternalLink, GitBranch, Upload } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import type { Repository, TaskBranch } from '../../../electron/protocol/git.ts';
 import type { Task } from '../../../electron/protocol/task.ts';
-import { visible, visibleLine } from '../../../electron/protocol/visible.ts';
+import { escapeHidden, escapeLine } from '../../../electron/protocol/text/hidden-characters.ts';
 import { toast } from '../../app/Toast.tsx';
 import { call } from '../../engine/connection.ts';
 import { bridge } from '../../engine/transport.ts';
@@ -19,7 +19,7 @@ import { TakeBranchDialog } from './TakeBranchDialog.tsx';
 function describeBranchStatus({ upToDate, pushed }: TaskBranch): string {
   const work = upToDate ? 'is up to date' : "lacks the task's latest work";
   if (!pushed) return `${work}.`;
-  return `${work}, and ${pushed.upToDate ? 'is pushed' : 'has moved since it was pushed'} to ${visibleLine(pushed.remote)}.`;
+  return `${work}, and ${pushed.upToDate ? 'is pushed' : 'has moved since it was pushed'} to ${escapeLine(pushed.remote)}.`;
 }
 
 function PullRequestLink({ task, folder, url }: { task: string; folder: string; url: string }): ReactElement {
@@ -54,7 +54,7 @@ export function RepositoryPanel({ task, repository }: Props): ReactElement {
   const [dialog, setDialog] = useState<{ kind: 'take'; from?: string } | { kind: 'push' } | null>(null);
   const [notes, setNotes] = useState<string[]>([]);
   const { busy, error, run } = useMutation(toast);
-  const ofFolder = task.folders.length > 1 ? `${visibleLine(folder)} ` : '';
+  const ofFolder = task.folders.length > 1 ? `${escapeLine(folder)} ` : '';
 
   async function take(name?: string, from?: string): Promise<void> {
     setNotes([]);
@@ -67,8 +67,8 @@ export function RepositoryPanel({ task, repository }: Props): ReactElement {
   }
 
   return (
-    <section className="repository stack small" aria-label={`Git in ${visibleLine(folder)}`}>
-      {problem && <Callout tone="warn">{visible(problem)}</Callout>}
+    <section className="repository stack small" aria-label={`Git in ${escapeLine(folder)}`}>
+      {problem && <Callout tone="warn">{escapeHidden(problem)}</Callout>}
       {branch && (
         <Callout tone={branch.upToDate ? 'good' : 'muted'}>
           The branch <UntrustedLine text={branch.name} /> {ofFolder && `in ${ofFolder}`}
@@ -77,7 +77,7 @@ export function RepositoryPanel({ task, repository }: Props): ReactElement {
       )}
       {notes.map((note) => (
         <Callout key={note} tone="warn">
-          {visible(note)}
+          {escapeHidden(note)}
         </Callout>
       ))}
       <div className="row wrap">

@@ -1,6 +1,6 @@
 import type { ReactElement } from 'react';
 import type { Repository } from '../../../electron/protocol/git.ts';
-import { visibleLine } from '../../../electron/protocol/visible.ts';
+import { escapeLine } from '../../../electron/protocol/text/hidden-characters.ts';
 import { TextInputDialog } from '../../ui/TextInputDialog.tsx';
 import { UntrustedLine } from '../../ui/UntrustedText.tsx';
 
@@ -19,7 +19,7 @@ export function TakeBranchDialog({
   onClose,
 }: Props): ReactElement {
   const needsName = branch !== null && from === undefined;
-  const named = from === undefined ? visibleLine(suggestedName) : 'after that branch';
+  const named = from === undefined ? escapeLine(suggestedName) : 'after that branch';
 
   function answer(text: string): Promise<unknown> {
     const name = text.trim() || undefined;
@@ -33,7 +33,7 @@ export function TakeBranchDialog({
       label={needsName ? 'Branch name' : 'Branch name (optional)'}
       hint={
         needsName
-          ? `${visibleLine(branch.name)} stays as it is, and the new one becomes the task's branch.`
+          ? `${escapeLine(branch.name)} stays as it is, and the new one becomes the task's branch.`
           : `Left empty, it is named ${named}.`
       }
       onAnswer={answer}

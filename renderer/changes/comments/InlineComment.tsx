@@ -2,7 +2,7 @@ import './comments.css';
 import { Pencil, Trash2 } from 'lucide-react';
 import { type KeyboardEvent, type MouseEvent, type ReactElement, use, useRef } from 'react';
 import { flushSync } from 'react-dom';
-import { visibleLine } from '../../../electron/protocol/visible.ts';
+import { escapeLine } from '../../../electron/protocol/text/hidden-characters.ts';
 import { Button } from '../../ui/Button.tsx';
 import { useReviewNotes } from '../state.ts';
 import {
@@ -49,7 +49,7 @@ export function CommentButton({
 }): ReactElement | null {
   const file = use(CommentedFileContext);
   if (!file) return null;
-  const label = `Comment on ${visibleLine(anchor.place)}`;
+  const label = `Comment on ${escapeLine(anchor.place)}`;
   return (
     <button
       type="button"
@@ -73,7 +73,7 @@ export function InlineComment({ anchor }: { anchor: CommentAnchor }): ReactEleme
   if (!file || !comment) return null;
   const { task } = file;
   const { text, draft } = comment;
-  const label = `Your comment on ${visibleLine(anchor.place) || 'this file'}`;
+  const label = `Your comment on ${escapeLine(anchor.place) || 'this file'}`;
 
   function close(kept: string): void {
     findCommentElement(ref.current?.closest('article') ?? null, 'button', id)?.focus();

@@ -1,6 +1,6 @@
 import { MessageSquare, Trash2 } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
-import { visibleLine } from '../../../electron/protocol/visible.ts';
+import { escapeLine } from '../../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../../engine/connection.ts';
 import { Button } from '../../ui/Button.tsx';
 import { ConfirmDialog } from '../../ui/Dialog.tsx';
@@ -47,7 +47,7 @@ export function SendComments({ task }: { task: string }): ReactElement | null {
                 <div className="row small muted">
                   <span className="grow">
                     <UntrustedLine text={comment.name} />
-                    {comment.place && `, ${visibleLine(comment.place)}`}
+                    {comment.place && `, ${escapeLine(comment.place)}`}
                   </span>
                   <Button
                     variant="quiet"

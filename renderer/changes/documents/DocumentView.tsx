@@ -1,8 +1,8 @@
 import './documents.css';
 import { Info } from 'lucide-react';
 import { memo, type ReactElement } from 'react';
-import { NOTHING_FOUND, type Section } from '../../../electron/protocol/review.ts';
-import { visibleLine } from '../../../electron/protocol/visible.ts';
+import { type ComparisonSection, NO_DIFFERENCE_NOTE } from '../../../electron/protocol/document-diff.ts';
+import { escapeLine } from '../../../electron/protocol/text/hidden-characters.ts';
 import { Button } from '../../ui/Button.tsx';
 import { Callout, ErrorNote } from '../../ui/Callout.tsx';
 import { Progress } from '../../ui/Spinner.tsx';
@@ -23,7 +23,7 @@ interface Props {
   layout: DiffLayout;
 }
 
-function renderSection(section: Section, key: number, layout: DiffLayout): ReactElement {
+function renderSection(section: ComparisonSection, key: number, layout: DiffLayout): ReactElement {
   if (section.type === 'table') return <TableChanges key={key} table={section} asList={layout === 'narrow'} />;
   if (section.type === 'prose') return <ProseChanges key={key} prose={section} split={layout === 'split'} />;
   return <PictureChanges key={key} pictures={section} />;
@@ -35,7 +35,7 @@ export const DocumentView = memo(function DocumentView({ task, name, version, mo
   if (!comparison || comparison.problem) {
     return (
       <div className="file-notes stack small">
-        {comparison?.problem && <Callout tone="warn">{visibleLine(comparison.problem)}</Callout>}
+        {comparison?.problem && <Callout tone="warn">{escapeLine(comparison.problem)}</Callout>}
         {comparison && comparison.notes.length > 0 && <p className="muted">{comparison.notes.join(' ')}</p>}
         {!comparison && !error && <Progress>Reading it in a sandbox of its own…</Progress>}
         <ErrorNote error={error ?? null} />
@@ -61,14 +61,14 @@ export const DocumentView = memo(function DocumentView({ task, name, version, mo
         <div className="file-notes stack small">
           {isEmpty && (
             <Callout tone="warn">
-              {modified ? NOTHING_FOUND : 'It holds nothing that this view shows.'} {unseen}
+              {modified ? NO_DIFFERENCE_NOTE : 'It holds nothing that this view shows.'} {unseen}
             </Callout>
           )}
-          {warnings.length > 0 && <Callout tone="warn">{warnings.map(visibleLine).join('\n')}</Callout>}
+          {warnings.length > 0 && <Callout tone="warn">{warnings.map(escapeLine).join('\n')}</Callout>}
           {notes.length > 0 && (
             <ul className="plain-list muted">
               {[...new Set(notes)].map((note) => (
-                <li key={note}>{visibleLine(note)}</li>
+                <li key={note}>{escapeLine(note)}</li>
               ))}
             </ul>
           )}

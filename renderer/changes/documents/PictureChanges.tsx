@@ -1,6 +1,6 @@
 import { type ReactElement, useState } from 'react';
-import type { Picture, Pictures } from '../../../electron/protocol/review.ts';
-import { visibleLine } from '../../../electron/protocol/visible.ts';
+import type { ComparedPicture, PictureSection } from '../../../electron/protocol/document-diff.ts';
+import { escapeLine } from '../../../electron/protocol/text/hidden-characters.ts';
 import { Segmented } from '../../ui/Field.tsx';
 import { CommentButton, InlineComment } from '../comments/InlineComment.tsx';
 import { ChangeTag } from './ChangeTag.tsx';
@@ -12,13 +12,13 @@ function percent(fraction: number): string {
 }
 
 interface FigureProps {
-  picture: Picture;
+  picture: ComparedPicture;
   side: 'before' | 'after';
-  areas: Pictures['areas'];
+  areas: PictureSection['areas'];
 }
 
 function Figure({ picture: { caption, mediaType, data, width, height }, side, areas }: FigureProps): ReactElement {
-  const words = `${VIEWS[side]}: ${visibleLine(caption)}`;
+  const words = `${VIEWS[side]}: ${escapeLine(caption)}`;
   return (
     <figure className={side}>
       <figcaption className="small muted">{words}</figcaption>
@@ -37,14 +37,18 @@ function Figure({ picture: { caption, mediaType, data, width, height }, side, ar
 }
 
 /** Shows a page or picture before and after, with frames around the differences. A single image gets the full width. */
-export function PictureChanges({ pictures: { title, before, after, areas } }: { pictures: Pictures }): ReactElement {
+export function PictureChanges({
+  pictures: { title, before, after, areas },
+}: {
+  pictures: PictureSection;
+}): ReactElement {
   const [view, setView] = useState<keyof typeof VIEWS>('both');
   const anchor = { place: `${after ? '' : 'removed '}${title.toLowerCase() || 'picture'}`, quote: '' };
   return (
     <div className="commentable">
       <div className="document-head row">
         <CommentButton anchor={anchor} isTabStop />
-        <h3 className="clip">{visibleLine(title) || 'Picture'}</h3>
+        <h3 className="clip">{escapeLine(title) || 'Picture'}</h3>
         <ChangeTag fate={before && after ? 'changed' : after ? 'added' : 'removed'} />
         <span className="grow" />
         {before && after && (

@@ -1,6 +1,6 @@
 import { memo, type ReactElement } from 'react';
-import type { Paragraph, Prose } from '../../../electron/protocol/review.ts';
-import { visibleLine } from '../../../electron/protocol/visible.ts';
+import type { ComparedParagraph, ProseSection } from '../../../electron/protocol/document-diff.ts';
+import { escapeLine } from '../../../electron/protocol/text/hidden-characters.ts';
 import { plural } from '../../ui/format.ts';
 import { VirtualList } from '../../ui/VirtualList.tsx';
 import { CommentButton, InlineComment } from '../comments/InlineComment.tsx';
@@ -9,7 +9,7 @@ import { LongText } from '../diff/LongText.tsx';
 import { ChangeTag } from './ChangeTag.tsx';
 
 interface RowProps {
-  row: Paragraph;
+  row: ComparedParagraph;
   index: number;
   split: boolean;
 }
@@ -27,7 +27,7 @@ const Row = memo(function Row({ row: { fate, place, before, after }, index, spli
       <div className={`paragraph commentable ${split && !isEqual ? 'split' : ''}`}>
         <div className="paragraph-place small muted">
           <CommentButton anchor={anchor} isTabStop={index === 0} />
-          {visibleLine(place)} <ChangeTag fate={fate} />
+          {escapeLine(place)} <ChangeTag fate={fate} />
         </div>
         <div className="paragraph-texts">
           {before && (
@@ -52,10 +52,16 @@ const Row = memo(function Row({ row: { fate, place, before, after }, index, spli
   );
 });
 
-export function ProseChanges({ prose: { title, rows, more }, split }: { prose: Prose; split: boolean }): ReactElement {
+export function ProseChanges({
+  prose: { title, rows, more },
+  split,
+}: {
+  prose: ProseSection;
+  split: boolean;
+}): ReactElement {
   return (
     <div>
-      <h3 className="document-head row">{visibleLine(title)}</h3>
+      <h3 className="document-head row">{escapeLine(title)}</h3>
       <VirtualList items={rows} blockSize={12} itemHeight={44}>
         {(row, index) => <Row key={index} row={row} index={index} split={split} />}
       </VirtualList>

@@ -1,8 +1,8 @@
 // biome-ignore-all lint/a11y/useSemanticElements: a table element cannot hold the blocks of a long list
 // biome-ignore-all lint/a11y/useFocusableInteractive: this is a table to read, not a grid to operate
 import type { CSSProperties, ReactElement } from 'react';
-import type { Cell, Content, Row, Table } from '../../../electron/protocol/review.ts';
-import { visibleLine } from '../../../electron/protocol/visible.ts';
+import type { CellContent, ComparedCell, ComparedRow, TableSection } from '../../../electron/protocol/document-diff.ts';
+import { escapeLine } from '../../../electron/protocol/text/hidden-characters.ts';
 import { plural } from '../../ui/format.ts';
 import { VirtualList } from '../../ui/VirtualList.tsx';
 import type { CommentAnchor } from '../comments/comments.ts';
@@ -11,9 +11,9 @@ import { LongText } from '../diff/LongText.tsx';
 import { ChangeTag } from './ChangeTag.tsx';
 
 const CELLS_PER_BLOCK = 150;
-const SIGNS: Partial<Record<Row['fate'], string>> = { added: '+', removed: '−' };
+const SIGNS: Partial<Record<ComparedRow['fate'], string>> = { added: '+', removed: '−' };
 
-function Value({ content: { value, formula } }: { content: Content }): ReactElement {
+function Value({ content: { value, formula } }: { content: CellContent }): ReactElement {
   return (
     <>
       {value && <LongText text={value} />}
@@ -27,7 +27,7 @@ function Value({ content: { value, formula } }: { content: Content }): ReactElem
   );
 }
 
-function CellChange({ cell: { fate, before, after } }: { cell: Cell }): ReactElement | null {
+function CellChange({ cell: { fate, before, after } }: { cell: ComparedCell }): ReactElement | null {
   if (fate === 'same') return after ? <Value content={after} /> : null;
   return (
     <>
@@ -50,7 +50,7 @@ function CellChange({ cell: { fate, before, after } }: { cell: Cell }): ReactEle
   );
 }
 
-function toCommentAnchor({ title }: Table, { fate, before, after, cells }: Row): CommentAnchor {
+function toCommentAnchor({ title }: TableSection, { fate, before, after, cells }: ComparedRow): CommentAnchor {
   const contents = cells.flatMap((cell) => (fate === 'removed' ? cell.before : cell.after) ?? []);
   return {
     place: `${title && `sheet ${title}, `}${fate === 'removed' ? 'removed ' : ''}row ${after ?? before}`,
@@ -59,8 +59,8 @@ function toCommentAnchor({ title }: Table, { fate, before, after, cells }: Row):
 }
 
 interface RowProps {
-  table: Table;
-  row: Row;
+  table: TableSection;
+  row: ComparedRow;
   index: number;
 }
 
@@ -76,7 +76,7 @@ function ListRow({ table, row, index }: RowProps): ReactElement {
           <span className="clip">
             Row {row.after ?? row.before}
             {row.fate === 'moved' && `, was ${row.before}`}
-            {name && ` · ${visibleLine(name)}`}
+            {name && ` · ${escapeLine(name)}`}
           </span>
           <ChangeTag fate={row.fate} />
         </div>
@@ -86,8 +86,8 @@ function ListRow({ table, row, index }: RowProps): ReactElement {
             if (!cell || cell.fate === 'same') return null;
             return (
               <div key={`${letter} ${fate}`}>
-                <dt className="clip muted" title={visibleLine(heading)}>
-                  <b>{letter}</b> {visibleLine(heading)}
+                <dt className="clip muted" title={escapeLine(heading)}>
+                  <b>{letter}</b> {escapeLine(heading)}
                 </dt>
                 <dd>
                   <CellChange cell={cell} />
@@ -124,10 +124,10 @@ function GridRow({ table, row, index }: RowProps): ReactElement {
 }
 
 /** Shows the rows of one sheet in which something differs. */
-export function TableChanges({ table, asList }: { table: Table; asList: boolean }): ReactElement {
+export function TableChanges({ table, asList }: { table: TableSection; asList: boolean }): ReactElement {
   const { title, fate, notes, columns, rows, more } = table;
   const isWhole = fate === 'added' || fate === 'removed';
-  const name = title ? `Sheet “${visibleLine(title)}”` : 'Cells';
+  const name = title ? `Sheet “${escapeLine(title)}”` : 'Cells';
   const remarks = [
     ...notes,
     ...columns
@@ -153,7 +153,7 @@ export function TableChanges({ table, asList }: { table: Table; asList: boolean 
           {plural(rows.length + more, isWhole ? 'row' : 'row differs', isWhole ? 'rows' : 'rows differ')}
         </span>
       </div>
-      {remarks.length > 0 && <p className="file-notes small muted">{visibleLine(remarks.join(' '))}</p>}
+      {remarks.length > 0 && <p className="file-notes small muted">{escapeLine(remarks.join(' '))}</p>}
       {asList && list}
       {!asList && rows.length > 0 && (
         // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard can only scroll what it can focus
@@ -165,7 +165,7 @@ export function TableChanges({ table, asList }: { table: Table; asList: boolean 
               </div>
               {columns.map((column) => (
                 <div key={`${column.letter} ${column.fate}`} role="columnheader" className={isWhole ? '' : column.fate}>
-                  <b className="muted">{column.letter}</b> {!isWhole && visibleLine(column.heading)}
+                  <b className="muted">{column.letter}</b> {!isWhole && escapeLine(column.heading)}
                 </div>
               ))}
             </div>

@@ -1,6 +1,6 @@
 import { useEffect, useState } from 'react';
-import { messageOf } from '../../../electron/protocol/failure.ts';
-import type { Comparison } from '../../../electron/protocol/review.ts';
+import type { DocumentComparison } from '../../../electron/protocol/document-diff.ts';
+import { getErrorMessage } from '../../../electron/protocol/failure.ts';
 import { useEngine } from '../../engine/store.ts';
 
 /** Further requests queue in the page, where they can still be dropped if the user scrolls past their documents. */
@@ -22,7 +22,7 @@ function sendQueued(): void {
 }
 
 interface Answer {
-  comparison?: Comparison;
+  comparison?: DocumentComparison;
   error?: string;
 }
 
@@ -41,7 +41,7 @@ export function useComparison(task: string, name: string, version: string): Answ
     const send = async (): Promise<void> => {
       const outcome = await peer.call('changes/compare', { task, name, version }).then(
         (comparison) => ({ comparison }),
-        (error: unknown) => ({ error: messageOf(error) }),
+        (error: unknown) => ({ error: getErrorMessage(error) }),
       );
       if (current) setAnswer({ ...outcome, forRequest: request });
     };

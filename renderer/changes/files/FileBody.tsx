@@ -1,7 +1,7 @@
 import { Check, Trash2 } from 'lucide-react';
 import { type ReactElement, useRef, useState } from 'react';
 import type { Change, FileDiff } from '../../../electron/protocol/changes.ts';
-import { visible } from '../../../electron/protocol/visible.ts';
+import { escapeHidden } from '../../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../../engine/connection.ts';
 import type { Query } from '../../engine/useQuery.ts';
 import { Button } from '../../ui/Button.tsx';
@@ -73,7 +73,7 @@ export function FileBody(props: Props): ReactElement {
         <div className="file-notes stack small muted">
           <ErrorNote error={error} />
           {!diff && !error && <Progress>Comparing…</Progress>}
-          {diff && notes.map((note) => <p key={note}>{visible(note)}</p>)}
+          {diff && notes.map((note) => <p key={note}>{escapeHidden(note)}</p>)}
         </div>
       )}
       {diff?.document && hunks && (

@@ -1,7 +1,7 @@
 import { Check, ChevronRight, MessageSquarePlus, Trash2 } from 'lucide-react';
 import { type ReactElement, useMemo, useRef, useState } from 'react';
 import type { Change } from '../../../electron/protocol/changes.ts';
-import { visible, visibleLine } from '../../../electron/protocol/visible.ts';
+import { escapeHidden, escapeLine } from '../../../electron/protocol/text/hidden-characters.ts';
 import { useQuery } from '../../engine/useQuery.ts';
 import { Button } from '../../ui/Button.tsx';
 import { Callout } from '../../ui/Callout.tsx';
@@ -65,7 +65,7 @@ export function FileChange(props: Props): ReactElement {
   // The buttons disarm when they move. A document above can take a minute to load, and then pushes this file down.
   const disabled = !useArmed(article, fingerprint) || actions.busy;
   const selection: Selection = { fingerprint, changes: [change], names: [name] };
-  const shownName = visibleLine(name);
+  const shownName = escapeLine(name);
   const file = useMemo(() => ({ task, name }), [task, name]);
   const needsDiff = (open || conflict) && (eager || wasNear);
   const query = useQuery('changes/diff', needsDiff ? { task, names: [name] } : null, fingerprint);
@@ -153,8 +153,8 @@ export function FileChange(props: Props): ReactElement {
           {change.withheld && (
             <p className="muted">Kept out of the sandbox since this change was made. You can still apply it.</p>
           )}
-          {blocked && <Callout tone="bad">Cannot be applied. {visible(blocked)}</Callout>}
-          {caution && !blocked && <Callout tone="warn">{visible(caution)}</Callout>}
+          {blocked && <Callout tone="bad">Cannot be applied. {escapeHidden(blocked)}</Callout>}
+          {caution && !blocked && <Callout tone="warn">{escapeHidden(caution)}</Callout>}
           {conflict && (
             <Conflict
               change={change}

@@ -1,7 +1,11 @@
 import { Download, ExternalLink } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
-import { type Bridge, type Delivery, openableType } from '../../../electron/protocol/bridge.ts';
-import { visibleLine } from '../../../electron/protocol/visible.ts';
+import {
+  findOpenableExtension,
+  type SaveOutcome,
+  type ShellBridge,
+} from '../../../electron/protocol/desktop/bridge.ts';
+import { escapeLine } from '../../../electron/protocol/text/hidden-characters.ts';
 import { bridge } from '../../engine/transport.ts';
 import { useMutation } from '../../engine/useMutation.ts';
 import { Button } from '../../ui/Button.tsx';
@@ -9,7 +13,7 @@ import { Callout, ErrorNote } from '../../ui/Callout.tsx';
 import { Spinner } from '../../ui/Spinner.tsx';
 import { downloadResult } from './downloadResult.ts';
 
-function requireDeliveredPath(delivery: Delivery): string {
+function requireDeliveredPath(delivery: SaveOutcome): string {
   if ('problem' in delivery) throw new Error(delivery.problem);
   return delivery.path;
 }
@@ -26,12 +30,12 @@ export function ResultButtons({ task, name }: { task: string; name: string }): R
     run(() => work().then(setNote));
   }
 
-  async function save(shell: Bridge): Promise<string | null> {
+  async function save(shell: ShellBridge): Promise<string | null> {
     const delivery = await shell.saveResult(task, name);
-    return delivery && `Saved as ${visibleLine(requireDeliveredPath(delivery))}. Nothing was applied.`;
+    return delivery && `Saved as ${escapeLine(requireDeliveredPath(delivery))}. Nothing was applied.`;
   }
 
-  async function open(shell: Bridge): Promise<string> {
+  async function open(shell: ShellBridge): Promise<string> {
     requireDeliveredPath(await shell.openResult(task, name));
     return 'Opened a temporary, read-only copy. Treat it like any file from a stranger.';
   }
@@ -41,7 +45,7 @@ export function ResultButtons({ task, name }: { task: string; name: string }): R
       <div className="row">
         <span className="clip grow muted">Made in the sandbox</span>
         {busy && <Spinner />}
-        {desktop && openableType(name) && (
+        {desktop && findOpenableExtension(name) && (
           <Button
             {...buttonProps}
             icon={ExternalLink}

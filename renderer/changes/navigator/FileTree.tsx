@@ -9,7 +9,7 @@ import {
   useState,
 } from 'react';
 import type { Change } from '../../../electron/protocol/changes.ts';
-import { visibleLine } from '../../../electron/protocol/visible.ts';
+import { escapeLine } from '../../../electron/protocol/text/hidden-characters.ts';
 import { VirtualList } from '../../ui/VirtualList.tsx';
 import { nonEmptyComments } from '../comments/comments.ts';
 import type { ChangeListHandle } from '../files/ChangeList.tsx';
@@ -95,7 +95,7 @@ export function FileTree({ task, changes, goTo }: Props): ReactElement {
         role="treeitem"
         className="tree-row row"
         style={{ paddingLeft: Math.min(level, MAX_INDENT) * 12 - 6 }}
-        title={visibleLine(id)}
+        title={escapeLine(id)}
         aria-level={level}
         aria-posinset={position[0]}
         aria-setsize={position[1]}
@@ -111,7 +111,7 @@ export function FileTree({ task, changes, goTo }: Props): ReactElement {
         ) : (
           <ChevronRight className="chevron muted" />
         )}
-        <span className="clip grow exact">{visibleLine(label)}</span>
+        <span className="clip grow exact">{escapeLine(label)}</span>
         {commented.has(id) && <MessageSquare className="accent" role="img" aria-label="Has comments" />}
         {(change?.conflict || change?.caution || change?.blocked) && (
           <TriangleAlert className="warn" role="img" aria-label="Needs attention" />

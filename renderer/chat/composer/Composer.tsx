@@ -1,11 +1,11 @@
 import { Cpu, Gauge, Square } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
-import { summaryOf } from '../../../electron/protocol/isolation.ts';
-import { modelName } from '../../../electron/protocol/models.ts';
+import { getModeSummary } from '../../../electron/protocol/isolation.ts';
+import { getModelName } from '../../../electron/protocol/models.ts';
 import { MODES } from '../../../electron/protocol/modes.ts';
-import type { PlanStep } from '../../../electron/protocol/talk.ts';
+import type { PlanStep } from '../../../electron/protocol/plans-and-questions.ts';
 import type { Task } from '../../../electron/protocol/task.ts';
-import { serverLabel } from '../../../electron/protocol/usage.ts';
+import { formatServerLabel } from '../../../electron/protocol/usage.ts';
 import { toast } from '../../app/Toast.tsx';
 import { clearSentText } from '../../app/view.ts';
 import { call } from '../../engine/connection.ts';
@@ -26,7 +26,7 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
   const stopping = useMutation();
   const inTurn = isTurnUnderWay(task);
   const mode = MODES[task.mode];
-  const model = task.model ? modelName(task.model) : 'Choose a model';
+  const model = task.model ? getModelName(task.model) : 'Choose a model';
   const { server } = task;
   const lacksServer = server !== null && server.state !== 'ready';
   const close = (): void => setDialog(null);
@@ -68,7 +68,7 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
           variant="quiet"
           icon={Gauge}
           aria-label={`Mode: ${mode.label}`}
-          title={summaryOf(task.mode, task.isolation)}
+          title={getModeSummary(task.mode, task.isolation)}
           onClick={() => setDialog('mode')}
         >
           {mode.label}
@@ -96,8 +96,8 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
         )}
       </PromptBox>
       {server && !lacksServer && (
-        <p className="model-server clip small muted" title={serverLabel(server)}>
-          Sent to {serverLabel(server)}
+        <p className="model-server clip small muted" title={formatServerLabel(server)}>
+          Sent to {formatServerLabel(server)}
         </p>
       )}
       {dialog === 'mode' && (

@@ -2,7 +2,7 @@ import { File as FileIcon, Folder } from 'lucide-react';
 import { type KeyboardEvent, type ReactElement, type RefObject, useState } from 'react';
 import { flushSync } from 'react-dom';
 import type { Params } from '../../../electron/protocol/methods.ts';
-import { visibleLine } from '../../../electron/protocol/visible.ts';
+import { escapeLine } from '../../../electron/protocol/text/hidden-characters.ts';
 import { useQuery } from '../../engine/useQuery.ts';
 import { Listbox, type ListboxState, useListbox } from '../../ui/Listbox.tsx';
 
@@ -59,7 +59,7 @@ export function useMentions(
     content: (
       <>
         {path.endsWith('/') ? <Folder className="muted" /> : <FileIcon className="muted" />}
-        <span className="clip">{visibleLine(path)}</span>
+        <span className="clip">{escapeLine(path)}</span>
       </>
     ),
   }));

@@ -1,9 +1,9 @@
 import { type ReactElement, useState } from 'react';
 import { flushSync } from 'react-dom';
 import type { Checkpoint } from '../../../electron/protocol/changes.ts';
-import { messageOf } from '../../../electron/protocol/failure.ts';
-import type { Handover } from '../../../electron/protocol/handover.ts';
+import { getErrorMessage } from '../../../electron/protocol/failure.ts';
 import type { Message, Task } from '../../../electron/protocol/task.ts';
+import type { TaskFile } from '../../../electron/protocol/task-files.ts';
 import { toast } from '../../app/Toast.tsx';
 import { setDraft, useView } from '../../app/view.ts';
 import { call } from '../../engine/connection.ts';
@@ -19,7 +19,7 @@ interface Props {
   request: Message;
   /** The checkpoint just before the request. */
   checkpoint: Checkpoint;
-  files: readonly Handover[];
+  files: readonly TaskFile[];
   onMoved(result: RewindResult): void;
   onClose(): void;
 }
@@ -49,7 +49,7 @@ export function ResendDialog({ task, request, checkpoint, files, onMoved, onClos
       // The rewind has removed the request from the chat, so its text and files move to the composer.
       setDraft(task.id, [text, useView.getState().drafts[task.id]].filter(Boolean).join('\n\n'));
       moveAttachments(request.id, task.id);
-      toast(messageOf(error));
+      toast(getErrorMessage(error));
     }
   }
 

@@ -1,6 +1,6 @@
 import type { Checkpoint } from '../../../electron/protocol/changes.ts';
 import type { Message } from '../../../electron/protocol/task.ts';
-import { visibleLine } from '../../../electron/protocol/visible.ts';
+import { escapeLine } from '../../../electron/protocol/text/hidden-characters.ts';
 import { isMessage, type TimelineItem } from '../timeline.ts';
 
 export function isRequest(item: TimelineItem): item is Message {
@@ -24,7 +24,7 @@ export function indexCheckpointsByRequest(
 }
 
 export function formatTurnTitle({ title }: Checkpoint): string {
-  return visibleLine(title.replace(/\s+/g, ' '));
+  return escapeLine(title.replace(/\s+/g, ' '));
 }
 
 export function describeCheckpoint(checkpoint: Checkpoint): string {

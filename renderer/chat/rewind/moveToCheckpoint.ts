@@ -1,4 +1,4 @@
-import { messageOf } from '../../../electron/protocol/failure.ts';
+import { getErrorMessage } from '../../../electron/protocol/failure.ts';
 import type { Result } from '../../../electron/protocol/methods.ts';
 import type { Task } from '../../../electron/protocol/task.ts';
 import { call } from '../../engine/connection.ts';
@@ -24,7 +24,7 @@ export async function moveToCheckpoint(
   const result = await call('checkpoint/rewind', { task: task.id, number });
   if (!cancelled?.aborted) return { ...result, direction, stoppedTurn };
   const taken = await call('checkpoint/rewind', { task: task.id, number: result.from }).catch((error: unknown) => {
-    throw new Error(`It could not be cancelled, and what it took away is in the trash. ${messageOf(error)}`);
+    throw new Error(`It could not be cancelled, and what it took away is in the trash. ${getErrorMessage(error)}`);
   });
   return { ...taken, direction: 'cancelled', stoppedTurn };
 }

@@ -1,6 +1,6 @@
 import './local.css';
 import { type ReactElement, useEffect, useState } from 'react';
-import { type LocalProgram, OFFERS, SMALL_MODELS } from '../../../electron/protocol/local.ts';
+import { type LocalProgram, SMALL_MODEL_WARNING, SUGGESTED_MODELS } from '../../../electron/protocol/local-models.ts';
 import { call } from '../../engine/connection.ts';
 import { useMutation } from '../../engine/useMutation.ts';
 import { Button } from '../../ui/Button.tsx';
@@ -49,7 +49,7 @@ export function LocalModelPanel({ choice }: { choice: ModelChoice }): ReactEleme
 
   if (!status) return error ? <ErrorNote error={error} /> : <Progress>Looking…</Progress>;
   const { models, program, running } = status;
-  const offers = OFFERS.filter(({ source }) => !models.some((model) => model.source === source));
+  const offers = SUGGESTED_MODELS.filter(({ source }) => !models.some((model) => model.source === source));
   return (
     <section className="local-panel stack loose" aria-label="Local models">
       <p>
@@ -79,7 +79,7 @@ export function LocalModelPanel({ choice }: { choice: ModelChoice }): ReactEleme
             ref={(input) => input?.setCustomValidity('Download a model first.')}
           />
         )}
-        <p className="small muted">{SMALL_MODELS}</p>
+        <p className="small muted">{SMALL_MODEL_WARNING}</p>
       </div>
       <div className="stack">
         <Disclosure summary="Another model">

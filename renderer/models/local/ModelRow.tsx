@@ -1,7 +1,7 @@
 import { Trash2 } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
-import { type LocalModel, memoryFor, OFFERS } from '../../../electron/protocol/local.ts';
-import { visibleLine } from '../../../electron/protocol/visible.ts';
+import { estimateModelMemory, type LocalModel, SUGGESTED_MODELS } from '../../../electron/protocol/local-models.ts';
+import { escapeLine } from '../../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../../engine/connection.ts';
 import { useMutation } from '../../engine/useMutation.ts';
 import { Button } from '../../ui/Button.tsx';
@@ -13,14 +13,14 @@ import { isDownloading } from './useLocalModels.ts';
 import { useModelDownload } from './useModelDownload.tsx';
 
 interface OfferProps {
-  offer: (typeof OFFERS)[number];
+  offer: (typeof SUGGESTED_MODELS)[number];
   onStarted(name: string): void;
 }
 
 export function SuggestedModelRow({ offer, onStarted }: OfferProps): ReactElement {
   const { busy, error, run } = useMutation();
   const { download, question } = useModelDownload(onStarted);
-  const isDefault = offer === OFFERS[0];
+  const isDefault = offer === SUGGESTED_MODELS[0];
   return (
     <li className="stack" aria-label={offer.label}>
       <div className="row">
@@ -30,8 +30,8 @@ export function SuggestedModelRow({ offer, onStarted }: OfferProps): ReactElemen
             {isDefault && <span className="tag accent">Suggested</span>}
           </div>
           <p className="small muted">
-            {formatBytes(offer.bytes)} · needs about {Math.ceil(memoryFor(offer.bytes) / 1024 ** 3)} GB of memory ·{' '}
-            {offer.licence}
+            {formatBytes(offer.bytes)} · needs about {Math.ceil(estimateModelMemory(offer.bytes) / 1024 ** 3)} GB of
+            memory · {offer.licence}
           </p>
         </div>
         {busy && <Spinner />}
@@ -54,8 +54,8 @@ function describeState({ state, received, bytes, own, source }: LocalModel): str
     downloading: `${formatBytes(received)} of ${formatBytes(bytes)}. It goes on if you close this dialog.`,
     paused: `Paused at ${formatBytes(received)} of ${formatBytes(bytes)}`,
     checking: 'Checking it against its checksum…',
-    ready: `${formatBytes(bytes)} · ${own ? visibleLine(source) : `from ${source.split('/', 2).join('/')}`}`,
-    missing: `The file is not there: ${visibleLine(source)}`,
+    ready: `${formatBytes(bytes)} · ${own ? escapeLine(source) : `from ${source.split('/', 2).join('/')}`}`,
+    missing: `The file is not there: ${escapeLine(source)}`,
   }[state];
 }
 
@@ -70,7 +70,7 @@ export function ModelRow({ model, chosen, inMemory, onChoose }: Props): ReactEle
   const { name, state, own } = model;
   const { busy, error, run } = useMutation();
   const [removing, setRemoving] = useState(false);
-  const label = OFFERS.find(({ source }) => source === model.source)?.label ?? name;
+  const label = SUGGESTED_MODELS.find(({ source }) => source === model.source)?.label ?? name;
   const actions: Record<LocalModel['state'], [string, () => Promise<unknown>] | null> = {
     downloading: ['Pause', () => call('local/pause', { name })],
     checking: ['Pause', () => call('local/pause', { name })],

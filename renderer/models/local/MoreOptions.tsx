@@ -1,5 +1,5 @@
 import { type KeyboardEvent, type ReactElement, useState } from 'react';
-import type { LocalStatus } from '../../../electron/protocol/local.ts';
+import type { LocalStatus } from '../../../electron/protocol/local-models.ts';
 import { call } from '../../engine/connection.ts';
 import { useMutation } from '../../engine/useMutation.ts';
 import { Button } from '../../ui/Button.tsx';

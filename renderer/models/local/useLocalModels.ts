@@ -1,5 +1,5 @@
 import { useEffect, useState } from 'react';
-import type { LocalModel, LocalStatus } from '../../../electron/protocol/local.ts';
+import type { LocalModel, LocalStatus } from '../../../electron/protocol/local-models.ts';
 import { useOverview } from '../../engine/store.ts';
 import { type Query, useQuery } from '../../engine/useQuery.ts';
 

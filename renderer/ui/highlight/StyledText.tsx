@@ -1,6 +1,6 @@
 import './highlight.css';
 import { createElement, type ReactElement, type ReactNode } from 'react';
-import { segments, visible } from '../../../electron/protocol/visible.ts';
+import { escapeHidden, splitAtHidden } from '../../../electron/protocol/text/hidden-characters.ts';
 import type { Span } from './spans.ts';
 
 interface Props {
@@ -18,9 +18,9 @@ export function StyledText({ text, spans, maxElements }: Props): ReactElement {
 
   function renderUpTo(end: number): ReactNode[] {
     const slice = text.slice(at, end);
-    const parts = segments(slice);
+    const parts = splitAtHidden(slice);
     at = Math.max(at, end);
-    if (parts.length > budget) return [visible(slice)];
+    if (parts.length > budget) return [escapeHidden(slice)];
     budget -= parts.filter(({ hidden }) => hidden).length;
     return parts.map((part) => (part.hidden ? createElement('mark', null, part.text) : part.text));
   }

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { LIMITS } from '../../../protocol/limits.ts';
-import { Line, type ToolTerms } from './tool.ts';
+import { Line, type ToolSpec } from './tool.ts';
 
 const parameters = z.object({
   prompt: Line.max(LIMITS.prompt)
@@ -9,7 +9,7 @@ const parameters = z.object({
   name: Line.max(60).nullish().describe('A few words that tell the user what it is for.'),
 });
 
-export const delegate: ToolTerms<z.infer<typeof parameters>> = {
+export const delegate: ToolSpec<z.infer<typeof parameters>> = {
   name: 'delegate',
   description:
     'Hands a piece of work to a subagent in the same sandbox, under the same rules, and returns its report. ' +

@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { editBytes } from './edit.ts';
-import { readable, spelledLike } from './encoding.ts';
+import { decodeForDisplay, encodeLikeOriginal } from './encoding.ts';
 
 const raw = (text) => Buffer.from(text, 'latin1');
 const utf16 = (text) => Buffer.from(text, 'utf16le').toString('latin1');
@@ -63,10 +63,13 @@ test('replacing all in a CRLF file gives what it gives in the same file with LF'
 });
 
 test('text is read by its mark, and a guess is called one', () => {
-  expect(readable(raw(utf16('\ufeffé')))).toEqual({ text: 'é', note: '' });
-  expect(readable(raw('\x93\xfa'), 'shift_jis')).toEqual({ text: '日', note: '' });
-  expect(readable(raw('caf\xe9'))).toEqual({ text: 'café', note: expect.stringContaining('Shown as windows-1252') });
-  expect(readable(raw('a\0'))).toBeNull();
+  expect(decodeForDisplay(raw(utf16('\ufeffé')))).toEqual({ text: 'é', note: '' });
+  expect(decodeForDisplay(raw('\x93\xfa'), 'shift_jis')).toEqual({ text: '日', note: '' });
+  expect(decodeForDisplay(raw('caf\xe9'))).toEqual({
+    text: 'café',
+    note: expect.stringContaining('Shown as windows-1252'),
+  });
+  expect(decodeForDisplay(raw('a\0'))).toBeNull();
 });
 
 test.each([
@@ -75,5 +78,5 @@ test.each([
   [utf16('\ufeffa\n'), '\ufeffé\n', utf16('\ufeffé\n')],
   ['a\r\nb\n', 'c\n', 'c\n'],
 ])('written over %j, %j keeps its mark and line endings', (before, content, after) => {
-  expect(spelledLike(raw(before), content).bytes.toString('latin1')).toBe(after);
+  expect(encodeLikeOriginal(raw(before), content).bytes.toString('latin1')).toBe(after);
 });

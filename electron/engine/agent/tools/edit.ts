@@ -1,6 +1,6 @@
 import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
-import { BINARY, decode, encode, encodingOf, UNKNOWN } from './encoding.ts';
+import { BINARY, decode, detectEncoding, encode, UNKNOWN_ENCODING } from './encoding.ts';
 
 export interface Edit {
   old_text: string;
@@ -9,18 +9,18 @@ export interface Edit {
   encoding?: string | null;
 }
 
-const NAME_IT = 'Name its encoding in "encoding", such as windows-1252 or shift_jis.';
+const ENCODING_ADVICE = 'Name its encoding in "encoding", such as windows-1252 or shift_jis.';
 
-function refuse(why: string): Failure {
+function createEditError(why: string): Failure {
   return new Failure('file_refused', `Nothing was changed: ${why}`);
 }
 
-function withoutCr(text: string): string {
+function normalizeNewlines(text: string): string {
   return text.replaceAll('\r\n', '\n');
 }
 
 /** Returns the lengths of the common prefix of two texts, and of the common suffix of what remains. */
-function sharedEnds(a: string, b: string): [number, number] {
+function measureCommonEnds(a: string, b: string): [number, number] {
   const most = Math.min(a.length, b.length);
   let [head, tail] = [0, 0];
   while (head < most && a[head] === b[head]) head++;
@@ -31,7 +31,7 @@ function sharedEnds(a: string, b: string): [number, number] {
 /**
  * Returns a function that maps offsets in `normalizeNewlines(text)` to offsets in `text`. Call it with rising offsets.
  */
-function placesIn(text: string): (plain: number) => number {
+function createOffsetMapper(text: string): (plain: number) => number {
   let passed = 0;
   let next = text.indexOf('\r\n');
   return (plain) => {
@@ -41,41 +41,49 @@ function placesIn(text: string): (plain: number) => number {
 }
 
 /** Returns the line ending used in a range, or else that of the line that the range is on, or of the line before. */
-function endingAt(text: string, start: number, end: number): string {
+function getLineEnding(text: string, start: number, end: number): string {
   const part = text.slice(start, end);
   if (part.includes('\r\n') && /(?<!\r)\n/.test(part))
-    throw refuse('these lines end in both CRLF and LF. Edit them in smaller pieces.');
+    throw createEditError('these lines end in both CRLF and LF. Edit them in smaller pieces.');
   const next = text.indexOf('\n', start);
   return text[(next < 0 ? text.lastIndexOf('\n') : next) - 1] === '\r' ? '\r\n' : '\n';
 }
 
 /** The search treats CRLF and LF as equal, and new lines get the same ending as the lines around them. */
-function replace(text: string, oldText: string, newText: string, all: boolean, check?: (at: number) => void): string {
-  const [plain, from, to] = [withoutCr(text), withoutCr(oldText), withoutCr(newText)];
-  if (from === to) throw refuse('old_text and new_text are the same, line endings apart. To convert those, use bash.');
+function replaceText(
+  text: string,
+  oldText: string,
+  newText: string,
+  all: boolean,
+  check?: (at: number) => void,
+): string {
+  const [plain, from, to] = [normalizeNewlines(text), normalizeNewlines(oldText), normalizeNewlines(newText)];
+  if (from === to)
+    throw createEditError('old_text and new_text are the same, line endings apart. To convert those, use bash.');
   const matches: number[] = [];
   for (let at = plain.indexOf(from); at >= 0; at = plain.indexOf(from, at + (all ? from.length : 1))) {
     matches.push(at);
     if (!all && matches.length > 99) break;
   }
-  if (matches.length === 0) throw refuse('old_text is not in the file. Read it again, and copy the text exactly.');
+  if (matches.length === 0)
+    throw createEditError('old_text is not in the file. Read it again, and copy the text exactly.');
   if (matches.length > 1 && !all) {
     const times = matches.length > 99 ? 'many' : matches.length;
-    throw refuse(`old_text is in the file ${times} times. Include more around it, or set replace_all.`);
+    throw createEditError(`old_text is in the file ${times} times. Include more around it, or set replace_all.`);
   }
   if (text.length + matches.length * (to.length - from.length) > LIMITS.textFile)
-    throw refuse(`the file would be larger than ${LIMITS.textFile / 1024 / 1024} MB. Use bash for it.`);
+    throw createEditError(`the file would be larger than ${LIMITS.textFile / 1024 / 1024} MB. Use bash for it.`);
 
-  const [head, tail] = sharedEnds(from, to);
+  const [head, tail] = measureCommonEnds(from, to);
   const core = to.slice(head, to.length - tail);
   const hasCrlf = plain.length < text.length;
-  const placeOf = placesIn(text);
+  const toOffset = createOffsetMapper(text);
   let result = '';
   let kept = 0;
   for (const match of matches) {
-    check?.(placeOf(match));
-    const [start, end] = [placeOf(match + head), placeOf(match + from.length - tail)];
-    const spelled = hasCrlf && core.includes('\n') ? core.replaceAll('\n', endingAt(text, start, end)) : core;
+    check?.(toOffset(match));
+    const [start, end] = [toOffset(match + head), toOffset(match + from.length - tail)];
+    const spelled = hasCrlf && core.includes('\n') ? core.replaceAll('\n', getLineEnding(text, start, end)) : core;
     result += text.slice(kept, start) + spelled;
     kept = end;
   }
@@ -86,27 +94,29 @@ function replace(text: string, oldText: string, newText: string, all: boolean, c
 export function editBytes(bytes: Buffer, edit: Edit): Buffer {
   const { old_text: oldText, new_text: newText } = edit;
   const all = edit.replace_all ?? false;
-  const encoding = encodingOf(bytes, edit.encoding);
-  if (encoding === BINARY) throw refuse('the file is binary. If it is UTF-16 with no mark, say so in "encoding".');
+  const encoding = detectEncoding(bytes, edit.encoding);
+  if (encoding === BINARY)
+    throw createEditError('the file is binary. If it is UTF-16 with no mark, say so in "encoding".');
 
-  if (encoding === UNKNOWN || encoding === 'utf-8') {
-    if (encoding === UNKNOWN && /[^\p{ASCII}]/u.test(oldText + newText))
-      throw refuse(`the file is not UTF-8, and the edit is not plain ASCII. ${NAME_IT}`);
+  if (encoding === UNKNOWN_ENCODING || encoding === 'utf-8') {
+    if (encoding === UNKNOWN_ENCODING && /[^\p{ASCII}]/u.test(oldText + newText))
+      throw createEditError(`the file is not UTF-8, and the edit is not plain ASCII. ${ENCODING_ADVICE}`);
     // Latin-1 maps each byte to one character, so that invalid bytes elsewhere in the file survive.
     const [text, from, to] = [bytes, Buffer.from(oldText), Buffer.from(newText)].map((each) => each.toString('latin1'));
     // In Shift JIS, GBK and Big5, the second byte of a character can look like ASCII.
     const check = (at: number): void => {
-      if (encoding === UNKNOWN && (bytes[at - 1] ?? 0) > 0x7f && (bytes[at] ?? 0) >= 0x30)
-        throw refuse(`the file is not UTF-8, and old_text may begin inside a character. ${NAME_IT}`);
+      if (encoding === UNKNOWN_ENCODING && (bytes[at - 1] ?? 0) > 0x7f && (bytes[at] ?? 0) >= 0x30)
+        throw createEditError(`the file is not UTF-8, and old_text may begin inside a character. ${ENCODING_ADVICE}`);
     };
-    return Buffer.from(replace(text ?? '', from ?? '', to ?? '', all, check), 'latin1');
+    return Buffer.from(replaceText(text ?? '', from ?? '', to ?? '', all, check), 'latin1');
   }
 
   const text = decode(bytes, encoding);
   if (!encode(text, encoding).equals(bytes))
-    throw refuse(`the file has bytes that would not survive being read and written as ${encoding}.`);
-  const edited = replace(text, oldText, newText, all);
+    throw createEditError(`the file has bytes that would not survive being read and written as ${encoding}.`);
+  const edited = replaceText(text, oldText, newText, all);
   const result = encode(edited, encoding);
-  if (decode(result, encoding) !== edited) throw refuse(`new_text has a character that ${encoding} cannot hold.`);
+  if (decode(result, encoding) !== edited)
+    throw createEditError(`new_text has a character that ${encoding} cannot hold.`);
   return result;
 }

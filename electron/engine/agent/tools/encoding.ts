@@ -3,7 +3,7 @@ import iconv from 'iconv-lite';
 import { Failure } from '../../../protocol/failure.ts';
 
 /** The byte order marks. UTF-32's little-endian mark begins with UTF-16's, so it must come first. */
-const MARKS: readonly [string, Buffer][] = [
+const BYTE_ORDER_MARKS: readonly [string, Buffer][] = [
   ['utf-32le', Buffer.from([0xff, 0xfe, 0, 0])],
   ['utf-32be', Buffer.from([0, 0, 0xfe, 0xff])],
   ['utf-16le', Buffer.from([0xff, 0xfe])],
@@ -12,13 +12,13 @@ const MARKS: readonly [string, Buffer][] = [
 ];
 
 export const BINARY = Symbol('binary');
-export const UNKNOWN = Symbol('not UTF-8, and nothing says what it is');
+export const UNKNOWN_ENCODING = Symbol('not UTF-8, and nothing says what it is');
 
 /** A byte order mark takes precedence over the encoding that the caller names. Nothing is ever guessed. */
-export function encodingOf(bytes: Buffer, named?: string | null): string | typeof BINARY | typeof UNKNOWN {
-  const marked = MARKS.find(([, mark]) => bytes.subarray(0, mark.length).equals(mark));
+export function detectEncoding(bytes: Buffer, named?: string | null): string | typeof BINARY | typeof UNKNOWN_ENCODING {
+  const marked = BYTE_ORDER_MARKS.find(([, mark]) => bytes.subarray(0, mark.length).equals(mark));
   if (marked) return marked[0];
-  if (!named) return bytes.includes(0) ? BINARY : isUtf8(bytes) ? 'utf-8' : UNKNOWN;
+  if (!named) return bytes.includes(0) ? BINARY : isUtf8(bytes) ? 'utf-8' : UNKNOWN_ENCODING;
   if (/^utf-?8$/i.test(named)) return 'utf-8';
   if (!isAscii(bytes) && !bytes.includes(0) && isUtf8(bytes))
     throw new Failure('file_refused', `The file is UTF-8, not ${named}. Leave "encoding" out.`);
@@ -36,29 +36,29 @@ export function encode(text: string, encoding: string): Buffer {
 }
 
 /** Decodes a file for display only, since the result may be lossy. Returns null for a binary file. */
-export function readable(bytes: Buffer, named?: string | null): { text: string; note: string } | null {
-  const encoding = encodingOf(bytes, named);
+export function decodeForDisplay(bytes: Buffer, named?: string | null): { text: string; note: string } | null {
+  const encoding = detectEncoding(bytes, named);
   if (encoding === BINARY) return null;
-  const text = decode(bytes, encoding === UNKNOWN ? 'windows-1252' : encoding).replace(/^\ufeff/, '');
+  const text = decode(bytes, encoding === UNKNOWN_ENCODING ? 'windows-1252' : encoding).replace(/^\ufeff/, '');
   const note = '[Not UTF-8. Shown as windows-1252: if that looks wrong, name the right one in "encoding".]\n';
-  return { text: text.toWellFormed().replaceAll('\0', '\ufffd'), note: encoding === UNKNOWN ? note : '' };
+  return { text: text.toWellFormed().replaceAll('\0', '\ufffd'), note: encoding === UNKNOWN_ENCODING ? note : '' };
 }
 
 /**
  * Encodes a file's new content with the old file's byte order mark and line endings, which a model cannot see. The note
  * tells the model what was kept or converted.
  */
-export function spelledLike(before: Buffer, content: string): { bytes: Buffer; note: string } {
-  const encoding = encodingOf(before);
+export function encodeLikeOriginal(before: Buffer, content: string): { bytes: Buffer; note: string } {
+  const encoding = detectEncoding(before);
   if (encoding === BINARY) return { bytes: Buffer.from(content), note: '' };
-  const old = readable(before)?.text ?? '';
+  const old = decodeForDisplay(before)?.text ?? '';
   const crlf = old.includes('\r\n') && !/(?<!\r)\n/.test(old) && content.includes('\n') && !content.includes('\r');
   const text = crlf ? content.replaceAll('\n', '\r\n') : content;
-  const marked = MARKS.find(([, mark]) => before.subarray(0, mark.length).equals(mark))?.[0];
+  const marked = BYTE_ORDER_MARKS.find(([, mark]) => before.subarray(0, mark.length).equals(mark))?.[0];
   const notes = [
     marked && `It is still ${marked.toUpperCase()} with a byte order mark.`,
     crlf && 'Its lines still end in CRLF.',
-    encoding === UNKNOWN && 'It was in another encoding, and is UTF-8 now.',
+    encoding === UNKNOWN_ENCODING && 'It was in another encoding, and is UTF-8 now.',
   ];
   const bytes = marked ? encode(text.replace(/^\ufeff?/, '\ufeff'), marked) : Buffer.from(text);
   return { bytes, note: notes.filter(Boolean).join(' ') };

@@ -2,34 +2,34 @@ import * as z from 'zod';
 import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { sha256 } from '../../base/hash.ts';
-import { formatHunks, hunksOf, splitLines } from '../../folders/text.ts';
-import type { Outcome } from '../../gate/gate.ts';
-import { boundary } from './capture.ts';
+import { computeHunks, formatHunks, splitLines } from '../../folders/changes/text.ts';
+import type { ActionOutcome } from '../../gate/gate.ts';
+import { toCharBoundary } from './capture.ts';
 import { editBytes } from './edit.ts';
-import { readable, spelledLike } from './encoding.ts';
-import { inspectRead, judgedPath, Path, targetOf } from './target.ts';
-import { type Facts, Line, type SandboxTool, Text, type ToolRun, type Workbench } from './tool.ts';
+import { decodeForDisplay, encodeLikeOriginal } from './encoding.ts';
+import { getApprovedPath, inspectRead, Path, resolveTarget } from './target.ts';
+import { type CallFacts, Line, type SandboxTool, Text, type ToolContext, type ToolRun } from './tool.ts';
 
 const Encoding = Line.max(40).nullish().describe('Only for a file that is neither UTF-8 nor marked as UTF-16.');
 
-function previewOf(before: Buffer, after: Buffer, encoding?: string | null): string | null {
+function buildDiffPreview(before: Buffer, after: Buffer, encoding?: string | null): string | null {
   if (after.length > LIMITS.diffFile) return null;
-  if (!encoding && !before.includes(0)) return formatHunks(hunksOf(before, after));
-  const [old, fresh] = [readable(before, encoding), readable(after, encoding)];
-  return old && fresh && formatHunks(hunksOf(Buffer.from(old.text), Buffer.from(fresh.text)));
+  if (!encoding && !before.includes(0)) return formatHunks(computeHunks(before, after));
+  const [old, fresh] = [decodeForDisplay(before, encoding), decodeForDisplay(after, encoding)];
+  return old && fresh && formatHunks(computeHunks(Buffer.from(old.text), Buffer.from(fresh.text)));
 }
 
 async function inspectEdit(
   tool: string,
   { path, encoding }: { path: string; encoding?: string | null },
-  bench: Workbench,
+  toolContext: ToolContext,
   edit: (before: Buffer) => Buffer,
-): Promise<Facts> {
-  const target = await targetOf(path, bench);
+): Promise<CallFacts> {
+  const target = await resolveTarget(path, toolContext);
   const subject = { class: 'edit', tool, target } as const;
   try {
-    const before = (await bench.files.read(target, LIMITS.diffFile)) ?? Buffer.alloc(0);
-    return { subject, preview: previewOf(before, edit(before), encoding) };
+    const before = (await toolContext.files.read(target, LIMITS.diffFile)) ?? Buffer.alloc(0);
+    return { subject, preview: buildDiffPreview(before, edit(before), encoding) };
   } catch (error) {
     // The call is not refused yet, since an earlier call in the same reply may still make it possible.
     if (error instanceof Failure && error.code === 'file_refused') return { subject };
@@ -37,22 +37,22 @@ async function inspectEdit(
   }
 }
 
-async function existing(run: ToolRun): Promise<Buffer> {
-  const bytes = await run.bench.files.read(judgedPath(run));
-  if (!bytes) throw new Failure('file_refused', `${judgedPath(run)} does not exist in the sandbox.`);
+async function readExistingFile(run: ToolRun): Promise<Buffer> {
+  const bytes = await run.toolContext.files.read(getApprovedPath(run));
+  if (!bytes) throw new Failure('file_refused', `${getApprovedPath(run)} does not exist in the sandbox.`);
   return bytes;
 }
 
-async function save(run: ToolRun, bytes: Buffer, expect: string | null, verb: string): Promise<Outcome> {
-  const working = run.bench.working();
-  await run.bench.files.write(judgedPath(run), bytes, expect).finally(() => working[Symbol.dispose]());
+async function save(run: ToolRun, bytes: Buffer, expect: string | null, verb: string): Promise<ActionOutcome> {
+  const working = run.toolContext.markBusy();
+  await run.toolContext.files.write(getApprovedPath(run), bytes, expect).finally(() => working[Symbol.dispose]());
   return {
     state: 'done',
-    output: [`${verb} ${judgedPath(run)} in the sandbox.`, ...(await run.bench.collect())].join('\n'),
+    output: [`${verb} ${getApprovedPath(run)} in the sandbox.`, ...(await run.toolContext.collectChanges())].join('\n'),
   };
 }
 
-export function pageOf(text: string, offset: number, limit: number): string {
+export function getPageOfLines(text: string, offset: number, limit: number): string {
   const lines = splitLines(text);
   if (lines.length === 0) return '[The file is empty.]';
   if (offset > lines.length) return `[The file has only ${lines.length} lines.]`;
@@ -62,7 +62,7 @@ export function pageOf(text: string, offset: number, limit: number): string {
     if (page && page.length + line.length > LIMITS.toolResult) break;
     page +=
       line.length > LIMITS.toolResult
-        ? `${line.slice(0, boundary(line, LIMITS.toolResult))}[... the rest of this line is left out]\n`
+        ? `${line.slice(0, toCharBoundary(line, LIMITS.toolResult))}[... the rest of this line is left out]\n`
         : line;
     last++;
   }
@@ -82,11 +82,11 @@ export const readFile: SandboxTool<z.infer<typeof readParameters>> = {
   name: 'read_file',
   description: 'Reads a text file in the sandbox. A long one comes in pages.',
   parameters: readParameters,
-  inspect: ({ path }, bench) => inspectRead('read_file', path, bench),
+  inspect: ({ path }, openToolContext) => inspectRead('read_file', path, openToolContext),
   async run({ offset, limit, encoding }, run) {
-    const bytes = await existing(run);
-    const read = readable(bytes, encoding);
-    if (read) return { state: 'done', output: read.note + pageOf(read.text, offset ?? 1, limit ?? Infinity) };
+    const bytes = await readExistingFile(run);
+    const read = decodeForDisplay(bytes, encoding);
+    if (read) return { state: 'done', output: read.note + getPageOfLines(read.text, offset ?? 1, limit ?? Infinity) };
     const advice = 'Use view_image for a picture or a PDF page, a skill for a document, and bash for anything else.';
     return { state: 'failed', output: `This is a binary file of ${bytes.length} bytes. ${advice}` };
   },
@@ -98,17 +98,22 @@ export const writeFile: SandboxTool<z.infer<typeof writeParameters>> = {
   name: 'write_file',
   description: 'Creates or replaces a text file in a connected folder, with any missing directories.',
   parameters: writeParameters,
-  async inspect({ path, content }, start) {
-    const bench = await start();
-    const facts = await inspectEdit('write_file', { path }, bench, (before) => spelledLike(before, content).bytes);
+  async inspect({ path, content }, openToolContext) {
+    const toolContext = await openToolContext();
+    const facts = await inspectEdit(
+      'write_file',
+      { path },
+      toolContext,
+      (before) => encodeLikeOriginal(before, content).bytes,
+    );
     if (typeof facts.preview === 'string' || facts.subject.class !== 'edit') return facts;
-    const before = await bench.files.read(facts.subject.target).catch(() => null);
+    const before = await toolContext.files.read(facts.subject.target).catch(() => null);
     return { subject: { ...facts.subject, replaces: before ? sha256(before) : undefined } };
   },
   async run({ content }, run) {
     // A file that cannot be read, such as a huge one, is simply replaced.
-    const before = await run.bench.files.read(judgedPath(run)).catch(() => null);
-    const { bytes, note } = spelledLike(before ?? Buffer.alloc(0), content);
+    const before = await run.toolContext.files.read(getApprovedPath(run)).catch(() => null);
+    const { bytes, note } = encodeLikeOriginal(before ?? Buffer.alloc(0), content);
     const { state, output } = await save(run, bytes, before && sha256(before), 'Wrote');
     return { state, output: note ? `${output}\n${note}` : output };
   },
@@ -126,9 +131,10 @@ export const editFile: SandboxTool<z.infer<typeof editParameters>> = {
   name: 'edit_file',
   description: 'Replaces one piece of text in a file of a connected folder. Its encoding and line endings are kept.',
   parameters: editParameters,
-  inspect: async (args, bench) => inspectEdit('edit_file', args, await bench(), (before) => editBytes(before, args)),
+  inspect: async (args, openToolContext) =>
+    inspectEdit('edit_file', args, await openToolContext(), (before) => editBytes(before, args)),
   async run(args, run) {
-    const before = await existing(run);
+    const before = await readExistingFile(run);
     return save(run, editBytes(before, args), sha256(before), 'Edited');
   },
 };

@@ -1,39 +1,43 @@
 import { Failure } from '../../../protocol/failure.ts';
-import { verdict } from '../../gate/verdict/verdict.ts';
-import { type Facts, Line, type ToolRun, type Workbench } from './tool.ts';
+import { computeVerdict } from '../../gate/verdict/verdict.ts';
+import { type CallFacts, Line, type ToolContext, type ToolRun } from './tool.ts';
 
 export const Path = Line.max(4096).describe('Relative to the first folder, or absolute in the sandbox.');
 
 /** The sandbox resolves the path, since what ".." means depends on the links before it. */
-export function targetOf(path: string, bench: Workbench): Promise<string> {
-  return bench.files.resolve(path.startsWith('/') ? path : `${bench.cwd}/${path}`);
+export function resolveTarget(path: string, toolContext: ToolContext): Promise<string> {
+  return toolContext.files.resolve(path.startsWith('/') ? path : `${toolContext.cwd}/${path}`);
 }
 
-export async function inspectRead(tool: string, path: string, bench: () => Promise<Workbench>): Promise<Facts> {
-  return { subject: { class: 'read', tool, target: await targetOf(path, await bench()) } };
+export async function inspectRead(
+  tool: string,
+  path: string,
+  openToolContext: () => Promise<ToolContext>,
+): Promise<CallFacts> {
+  return { subject: { class: 'read', tool, target: await resolveTarget(path, await openToolContext()) } };
 }
 
 /** Returns the path that the gate judged. A tool acts on this path, and never resolves its argument a second time. */
-export function judgedPath({ action }: ToolRun): string {
+export function getApprovedPath({ action }: ToolRun): string {
   if (action.target === null) throw new Error('A file tool ran without a target.');
   return action.target;
 }
 
 /** Use this before passing the path to a program, which would follow a link that has appeared since the verdict. */
-export async function confirmedPath(run: ToolRun): Promise<string> {
-  const path = judgedPath(run);
-  if ((await run.bench.files.resolve(path)) === path) return path;
+export async function recheckApprovedPath(run: ToolRun): Promise<string> {
+  const path = getApprovedPath(run);
+  if ((await run.toolContext.files.resolve(path)) === path) return path;
   throw new Failure('file_refused', `${path} leads to another place than when the call was checked. Make it again.`);
 }
 
 /**
  * Returns a test of whether the call may read a path. The verdict on a folder does not cover a path with its own rule.
  */
-export function coverOf({ action, policy }: ToolRun): (path: string) => boolean {
+export function createReadFilter({ action, policy }: ToolRun): (path: string) => boolean {
   const inForce = policy();
   if (!inForce.rules.some(({ kind, effect }) => kind === 'path' && effect !== 'allow')) return () => true;
   return (target) => {
-    const { effect, rules } = verdict({ class: 'read', tool: action.tool, target }, inForce);
+    const { effect, rules } = computeVerdict({ class: 'read', tool: action.tool, target }, inForce);
     return effect === 'allow' || (effect === 'ask' && rules.every((rule) => action.verdict.rules.includes(rule)));
   };
 }

@@ -1,16 +1,16 @@
 import { expect, test } from 'vitest';
-import { admit, declarationOf } from './admit.ts';
-import { OWN_TOOLS } from './all.ts';
+import { BUILT_IN_TOOLS } from './all.ts';
 import { bash } from './bash.ts';
-import { Capture } from './capture.ts';
-import { pageOf } from './files.ts';
+import { OutputCapture } from './capture.ts';
+import { getPageOfLines } from './files.ts';
+import { toDeclaration, validateCall } from './validate.ts';
 
 test('the pages of a file add up to the file', () => {
   const text = Array.from({ length: 9000 }, (_, line) => `line ${line}\n`).join('');
   let whole = '';
   let pages = 0;
   for (let offset = 1; offset; pages++) {
-    const [page, next] = pageOf(text, offset, Number.MAX_SAFE_INTEGER).split(/\[Lines .* offset (\d+)\.\]$/);
+    const [page, next] = getPageOfLines(text, offset, Number.MAX_SAFE_INTEGER).split(/\[Lines .* offset (\d+)\.\]$/);
     whole += page;
     offset = Number(next);
   }
@@ -19,7 +19,7 @@ test('the pages of a file add up to the file', () => {
 
 test('captured output is whole below the limit, and never has half a character above it', () => {
   const captured = (text) => {
-    const capture = new Capture();
+    const capture = new OutputCapture();
     const bytes = Buffer.from(text);
     for (let at = 0; at < bytes.length; at += 7) capture.add(bytes.subarray(at, at + 7));
     return capture.text;
@@ -36,11 +36,11 @@ test.each([
   ['nothing', undefined, 'not a complete JSON object'],
   ['half a character', { command: 'echo \ud83d' }, 'broken Unicode'],
 ])('a call with %s is refused', (_name, input, reason) => {
-  expect(admit('bash', input, [bash]).refusal).toContain(reason);
+  expect(validateCall('bash', input, [bash]).refusal).toContain(reason);
 });
 
 test('tools are declared without unions of types, and still take a null for what is left out', () => {
-  expect(JSON.stringify(OWN_TOOLS.map((tool) => declarationOf(tool).schema))).not.toMatch(/anyOf|"null"|9007199/);
-  expect(declarationOf(bash).schema.properties.timeout_seconds).toMatchObject({ type: 'number', maximum: 7200 });
-  expect(admit('bash', { command: 'ls', timeout_seconds: null }, [bash]).refusal).toBeNull();
+  expect(JSON.stringify(BUILT_IN_TOOLS.map((tool) => toDeclaration(tool).schema))).not.toMatch(/anyOf|"null"|9007199/);
+  expect(toDeclaration(bash).schema.properties.timeout_seconds).toMatchObject({ type: 'number', maximum: 7200 });
+  expect(validateCall('bash', { command: 'ls', timeout_seconds: null }, [bash]).refusal).toBeNull();
 });

@@ -1,7 +1,7 @@
 import { diffArrays } from 'diff';
 
 /** One entry of an alignment, as indexes into the two lists. If both are set, the two items are equal or similar. */
-export interface Step {
+export interface AlignedPair {
   before: number | null;
   after: number | null;
   /** The items are equal, but out of order. */
@@ -11,15 +11,15 @@ export interface Step {
 type Match = [before: number, after: number];
 
 /** The limit on items times edits. Beyond it, finding the smallest diff takes too long. */
-const MOST_SEARCH = 20_000_000;
-const MOST_EDITS = 1000;
+const MAX_DIFF_COST = 20_000_000;
+const MAX_EDITS = 1000;
 /** The number of tokens that the search for similar items may compare. Beyond it, only neighbouring items are tried. */
-const MOST_WORK = 5_000_000;
+const MAX_COMPARED_TOKENS = 5_000_000;
 const LOOK_AHEAD = 25;
-const ALIKE = 0.4;
+const MIN_SIMILARITY = 0.4;
 
 /** Matches the keys that occur exactly once in each list, in the order of `after`. */
-function uniqueMatches(before: readonly string[], after: readonly string[]): Match[] {
+function findUniqueMatches(before: readonly string[], after: readonly string[]): Match[] {
   const [old, fresh] = [before, after].map((keys) => {
     const places = new Map<string, number>();
     for (const [at, key] of keys.entries()) places.set(key, places.has(key) ? -1 : at);
@@ -29,7 +29,7 @@ function uniqueMatches(before: readonly string[], after: readonly string[]): Mat
 }
 
 /** Returns the longest subsequence of matches that is in order on both sides. */
-function longestRun(matches: readonly Match[]): Match[] {
+function findLongestOrderedRun(matches: readonly Match[]): Match[] {
   type Chain = { match: Match; previous: Chain | undefined };
   const ends: Chain[] = [];
   for (const match of matches) {
@@ -52,8 +52,8 @@ export function countWhile<T>(items: readonly T[], passes: (item: T) => boolean)
   return low;
 }
 
-function smallestDiff(before: string[], after: string[]): Match[] | null {
-  const maxEditLength = Math.min(MOST_EDITS, Math.floor(MOST_SEARCH / (before.length + after.length + 1)));
+function findSmallestDiff(before: string[], after: string[]): Match[] | null {
+  const maxEditLength = Math.min(MAX_EDITS, Math.floor(MAX_DIFF_COST / (before.length + after.length + 1)));
   const parts = diffArrays(before, after, { maxEditLength });
   if (!parts) return null;
   const matches: Match[] = [];
@@ -67,16 +67,16 @@ function smallestDiff(before: string[], after: string[]): Match[] | null {
 }
 
 /** Pairs the items of two lists, so that one insertion gives one entry. The time per item is bounded. */
-export function align(before: string[], after: string[], tokensOf: (key: string) => string[]): Step[] {
-  const unique = uniqueMatches(before, after);
-  const matches = smallestDiff(before, after) ?? longestRun(unique);
+export function alignLists(before: string[], after: string[], tokensOf: (key: string) => string[]): AlignedPair[] {
+  const unique = findUniqueMatches(before, after);
+  const matches = findSmallestDiff(before, after) ?? findLongestOrderedRun(unique);
   const inOrder = new Set(matches.map(([old]) => old));
   const moves = new Map(unique.filter(([old]) => !inOrder.has(old)).map(([old, fresh]) => [fresh, old]));
   const movedAway = new Set(moves.values());
-  const steps: Step[] = [];
+  const steps: AlignedPair[] = [];
   let work = 0;
 
-  function likeness(old: number | undefined, fresh: number | undefined): number {
+  function similarity(old: number | undefined, fresh: number | undefined): number {
     if (old === undefined || fresh === undefined) return 0;
     const [a, b] = [tokensOf(before[old] as string), tokensOf(after[fresh] as string)];
     const known = new Set(a);
@@ -86,23 +86,23 @@ export function align(before: string[], after: string[], tokensOf: (key: string)
     return (2 * shared) / (a.length + b.length || 1) + (a[0] === b[0] ? 0.25 : 0);
   }
 
-  function pairGap(old: number[], fresh: number[]): Step[] {
-    const paired: Step[] = [];
+  function pairGap(old: number[], fresh: number[]): AlignedPair[] {
+    const paired: AlignedPair[] = [];
     const unpaired: number[] = [];
     const flush = (): void => {
       for (const at of unpaired.splice(0)) paired.push({ before: null, after: at });
     };
     let [a, b] = [0, 0];
     while (a < old.length || b < fresh.length) {
-      const here = old.length === 1 && fresh.length === 1 ? 1 : likeness(old[a], fresh[b]);
+      const here = old.length === 1 && fresh.length === 1 ? 1 : similarity(old[a], fresh[b]);
       // An item further ahead wins only if it is clearly more similar.
-      let best = { score: here >= ALIKE ? here + 0.15 : ALIKE - 0.001, skip: '' };
-      for (let ahead = 1; ahead <= LOOK_AHEAD && here < 0.85 && work < MOST_WORK; ahead++) {
-        const [inserted, deleted] = [likeness(old[a], fresh[b + ahead]), likeness(old[a + ahead], fresh[b])];
+      let best = { score: here >= MIN_SIMILARITY ? here + 0.15 : MIN_SIMILARITY - 0.001, skip: '' };
+      for (let ahead = 1; ahead <= LOOK_AHEAD && here < 0.85 && work < MAX_COMPARED_TOKENS; ahead++) {
+        const [inserted, deleted] = [similarity(old[a], fresh[b + ahead]), similarity(old[a + ahead], fresh[b])];
         if (inserted > best.score) best = { score: inserted, skip: 'after' };
         if (deleted > best.score) best = { score: deleted, skip: 'before' };
       }
-      if (best.skip === '' && here >= ALIKE) {
+      if (best.skip === '' && here >= MIN_SIMILARITY) {
         flush();
         paired.push({ before: old[a++] as number, after: fresh[b++] as number });
         continue;

@@ -1,6 +1,6 @@
 import { parentPort, workerData } from 'node:worker_threads';
-import { comparisonOf } from './compare.ts';
-import { parseReading } from './reading.ts';
+import { buildComparison } from './compare.ts';
+import { parseExtraction } from './extraction-schema.ts';
 
 const { kind, json } = workerData;
-parentPort?.postMessage(comparisonOf(kind, parseReading(Buffer.from(json))));
+parentPort?.postMessage(buildComparison(kind, parseExtraction(Buffer.from(json))));

@@ -1,17 +1,18 @@
-import type { Comparison, DocumentKind, Pictures } from '../../../protocol/review.ts';
-import { KINDS } from './kinds.ts';
-import { compareParts } from './prose.ts';
-import { type Reading, toPicture } from './reading.ts';
-import { Room } from './room.ts';
+import type { DocumentComparison, DocumentKind, PictureSection } from '../../../protocol/document-diff.ts';
+import { DiffBudget } from './diff-budget.ts';
+import { type Extraction, toPicture } from './extraction-schema.ts';
+import { DOCUMENT_KINDS } from './kinds.ts';
+import { compareProse } from './prose.ts';
 import { compareSheets } from './tables.ts';
 
-export function comparisonOf(kind: DocumentKind, reading: Reading): Comparison {
-  const unseen = `Not compared: ${KINDS[kind].unseen}.`;
-  if ('problem' in reading) return { kind, problem: reading.problem, sections: [], notes: [], warnings: [], unseen };
-  const { before, after, notes, warnings } = reading;
-  const room = new Room();
-  const pictures = reading.pictures.map(
-    ({ title, areas, ...sides }): Pictures => ({
+export function buildComparison(kind: DocumentKind, extraction: Extraction): DocumentComparison {
+  const unseen = `Not compared: ${DOCUMENT_KINDS[kind].unseen}.`;
+  if ('problem' in extraction)
+    return { kind, problem: extraction.problem, sections: [], notes: [], warnings: [], unseen };
+  const { before, after, notes, warnings } = extraction;
+  const budget = new DiffBudget();
+  const pictures = extraction.pictures.map(
+    ({ title, areas, ...sides }): PictureSection => ({
       type: 'pictures',
       title,
       before: toPicture(sides.before),
@@ -21,8 +22,8 @@ export function comparisonOf(kind: DocumentKind, reading: Reading): Comparison {
   );
   const sections = [
     ...pictures,
-    ...compareSheets(before?.sheets ?? [], after?.sheets ?? [], room),
-    ...compareParts(before?.parts ?? [], after?.parts ?? [], room),
+    ...compareSheets(before?.sheets ?? [], after?.sheets ?? [], budget),
+    ...compareProse(before?.parts ?? [], after?.parts ?? [], budget),
   ];
   return { kind, problem: null, sections, notes, warnings, unseen };
 }

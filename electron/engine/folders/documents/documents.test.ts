@@ -1,21 +1,20 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { comparisonLines } from '../../../cli/documents.ts';
-import { align } from './align.ts';
-import { Comparisons } from './cache.ts';
-import { comparisonOf } from './compare.ts';
-import { documentKindOf } from './kinds.ts';
-import { parseReading } from './reading.ts';
+import { formatComparison } from '../../../cli/format/document-diff.ts';
+import { alignLists } from './align.ts';
+import { buildComparison } from './compare.ts';
+import { parseExtraction } from './extraction-schema.ts';
+import { getDocumentKind } from './kinds.ts';
 
 const sheet = (name, ...rows) => ({ name, rows: rows.flatMap((cells, at) => (cells.length ? [[at + 1, cells]] : [])) });
 const formula = (text, result = null) => [result, text];
 const reading = (fields) => ({ before: null, after: null, pictures: [], notes: [], warnings: [], ...fields });
-const compare = (value) => comparisonOf('workbook', parseReading(Buffer.from(JSON.stringify(value))));
+const compare = (value) => buildComparison('workbook', parseExtraction(Buffer.from(JSON.stringify(value))));
 const sheets = (before, after) =>
   compare(reading({ before: { sheets: before, parts: [] }, after: { sheets: after, parts: [] } }));
 /** Formats a comparison without its last line, which says what is not compared. */
 const lines = (comparison) =>
-  comparisonLines(comparison)
+  formatComparison(comparison)
     .slice(0, -1)
     .map((line) => line.trim());
 const rows = (before, after) => lines(sheets([sheet('', ...before)], [sheet('', ...after)])).slice(1);
@@ -27,7 +26,7 @@ test('an alignment uses each item once, keeps the new order, and calls only equa
   const list = fc.array(fc.constantFrom('a b', 'a c', 'd', 'e', 'f g', 'f h', 'i', 'j', ''), { maxLength: 25 });
   fc.assert(
     fc.property(list, list, (before, after) => {
-      const steps = align(before, after, (key) => key.split(' '));
+      const steps = alignLists(before, after, (key) => key.split(' '));
       expect(steps.flatMap((step) => step.after ?? [])).toEqual([...after.keys()]);
       expect(steps.flatMap((step) => step.before ?? []).sort((a, b) => a - b)).toEqual([...before.keys()]);
       for (const step of steps.filter(({ moved }) => moved)) expect(before[step.before]).toBe(after[step.after]);
@@ -168,21 +167,12 @@ describe('what the sandbox sends', () => {
   });
 
   test('millions of values are refused before they are parsed', () => {
-    expect(parseReading(Buffer.from('['.repeat(7_000_000)))).toEqual({ problem: expect.stringContaining('too much') });
+    expect(parseExtraction(Buffer.from('['.repeat(7_000_000)))).toEqual({
+      problem: expect.stringContaining('too much'),
+    });
   });
 });
 
-test('the cache drops what was used longest ago, and never holds more than its limit', () => {
-  const cache = new Comparisons(25);
-  cache.set('a', 'x'.repeat(8));
-  cache.set('b', 'x'.repeat(8));
-  cache.get('a');
-  cache.set('c', 'x'.repeat(8));
-  expect(['a', 'b', 'c'].filter((key) => cache.get(key))).toEqual(['a', 'c']);
-  cache.set('d', 'x'.repeat(30));
-  expect(cache.get('d')).toBeNull();
-});
-
 test('a document is known by its ending, in any case', () => {
-  expect(['A.XLSX', 'a.csv/b', 'a.svg', 'csv'].map(documentKindOf)).toEqual(['workbook', null, null, null]);
+  expect(['A.XLSX', 'a.csv/b', 'a.svg', 'csv'].map(getDocumentKind)).toEqual(['workbook', null, null, null]);
 });

@@ -11,11 +11,11 @@ const REFERENCE = new RegExp(
   'gu',
 );
 
-export function letterOf(column: number): string {
-  return (column >= 26 ? letterOf(Math.floor(column / 26) - 1) : '') + String.fromCharCode(65 + (column % 26));
+export function toColumnLetters(column: number): string {
+  return (column >= 26 ? toColumnLetters(Math.floor(column / 26) - 1) : '') + String.fromCharCode(65 + (column % 26));
 }
 
-function columnOf(letters: string): number {
+function toColumnIndex(letters: string): number {
   return [...letters].reduce((sum, letter) => sum * 26 + letter.charCodeAt(0) - 64, 0) - 1;
 }
 
@@ -25,12 +25,12 @@ export function withoutReferences(formula: string): string {
 }
 
 /** Adjusts a formula's references as a spreadsheet would. `shiftOf` gets undefined for the formula's own sheet. */
-export function adjusted(formula: string, shiftOf: (sheet: string | undefined) => Shift | undefined): string {
+export function adjustFormula(formula: string, shiftOf: (sheet: string | undefined) => Shift | undefined): string {
   return formula.replace(REFERENCE, (whole, sheet: string | undefined, range: string | undefined) => {
     const shift = range && shiftOf(sheet?.replace(/^'|'$/g, '').replaceAll("''", "'"));
     if (!shift) return whole;
     const moved = range.replace(/[A-Z]+|\d+/g, (part) =>
-      part >= 'A' ? letterOf(shift.column(columnOf(part))) : String(shift.row(Number(part))),
+      part >= 'A' ? toColumnLetters(shift.column(toColumnIndex(part))) : String(shift.row(Number(part))),
     );
     return sheet ? `${sheet}!${moved}` : moved;
   });

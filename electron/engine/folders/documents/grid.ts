@@ -1,58 +1,58 @@
-import { align, countWhile, type Step } from './align.ts';
+import { type AlignedPair, alignLists, countWhile } from './align.ts';
+import type { RawCell, Sheet } from './extraction-schema.ts';
 import { type Shift, withoutReferences } from './formulas.ts';
-import type { RawCell, Sheet } from './reading.ts';
 
 type Rows = Sheet['rows'];
 
 /** Describes which rows and columns of two versions of a sheet correspond. */
-export interface Grid {
-  columns: Step[];
-  rows: Step[];
+export interface SheetAlignment {
+  columns: AlignedPair[];
+  rows: AlignedPair[];
   shift: Shift;
 }
 
-const HEADING_WITHIN = 20;
+const HEADING_SEARCH_ROWS = 20;
 const SAMPLED_ROWS = 200;
-const APART = '\0';
+const CELL_SEPARATOR = '\0';
 
-export function keyOf(cell: RawCell | undefined): string {
+export function toCellKey(cell: RawCell | undefined): string {
   return Array.isArray(cell) ? withoutReferences(cell[1]) : (cell ?? '');
 }
 
 /**
  * Takes the first row that is nearly as full as any near the top for the headings. A title above it has fewer cells.
  */
-export function headingsOf(rows: Rows): RawCell[] {
-  const top = rows.slice(0, HEADING_WITHIN).map(([, cells]) => ({ cells, filled: cells.filter(Boolean).length }));
+export function findHeadings(rows: Rows): RawCell[] {
+  const top = rows.slice(0, HEADING_SEARCH_ROWS).map(([, cells]) => ({ cells, filled: cells.filter(Boolean).length }));
   const most = Math.max(0, ...top.map(({ filled }) => filled));
   return top.find(({ filled }) => filled > most * 0.6)?.cells ?? [];
 }
 
 /** Returns each column's heading and a sample of its values. */
-function columnsOf(rows: Rows): { heading: string; values: Set<string> }[] {
-  const headings = headingsOf(rows);
+function sampleColumns(rows: Rows): { heading: string; values: Set<string> }[] {
+  const headings = findHeadings(rows);
   const width = rows.reduce((most, [, cells]) => Math.max(most, cells.length), 0);
   const columns = Array.from({ length: width }, (_, at) => ({
-    heading: keyOf(headings[at]),
+    heading: toCellKey(headings[at]),
     values: new Set<string>(),
   }));
   for (const [, cells] of rows.slice(0, SAMPLED_ROWS))
-    for (const [at, cell] of cells.entries()) if (cell) columns[at]?.values.add(keyOf(cell));
+    for (const [at, cell] of cells.entries()) if (cell) columns[at]?.values.add(toCellKey(cell));
   return columns;
 }
 
 /** Aligns columns by heading or by position, whichever gives the paired columns more values in common. */
-function alignColumns(before: Rows, after: Rows): Step[] {
-  const [old, fresh] = [columnsOf(before), columnsOf(after)];
+function alignColumns(before: Rows, after: Rows): AlignedPair[] {
+  const [old, fresh] = [sampleColumns(before), sampleColumns(after)];
   const byPosition = Array.from({ length: Math.max(old.length, fresh.length) }, (_, at) => ({
     before: at < old.length ? at : null,
     after: at < fresh.length ? at : null,
   }));
   const headings = (columns: typeof old): string[] => columns.map(({ heading }) => heading);
-  const byHeading = align(headings(old), headings(fresh), (heading) => heading.split(' ', 20));
-  const shared = (step: Step): number =>
+  const byHeading = alignLists(headings(old), headings(fresh), (heading) => heading.split(' ', 20));
+  const shared = (step: AlignedPair): number =>
     [...(old[step.before ?? -1]?.values ?? [])].filter((value) => fresh[step.after ?? -1]?.values.has(value)).length;
-  const score = (steps: Step[]): number => steps.reduce((sum, step) => sum + shared(step), 0);
+  const score = (steps: AlignedPair[]): number => steps.reduce((sum, step) => sum + shared(step), 0);
   return score(byHeading) > score(byPosition) ? byHeading : byPosition;
 }
 
@@ -60,8 +60,8 @@ function alignColumns(before: Rows, after: Rows): Step[] {
  * Maps old positions to new ones. An unpaired position, such as an empty row, keeps its distance from the last paired
  * one.
  */
-function follow(
-  steps: readonly Step[],
+function createPositionMap(
+  steps: readonly AlignedPair[],
   old: (at: number) => number,
   fresh: (at: number) => number,
 ): (place: number) => number {
@@ -76,7 +76,7 @@ function follow(
   };
 }
 
-export function gridOf(before: Rows, after: Rows): Grid {
+export function alignSheets(before: Rows, after: Rows): SheetAlignment {
   const columns = alignColumns(before, after);
   const shared = columns.filter((step) => step.before !== null && step.after !== null);
 
@@ -87,13 +87,16 @@ export function gridOf(before: Rows, after: Rows): Grid {
         .map((cell, at) => ({ cell, slot: slots.get(at) ?? -1 }))
         .filter(({ cell, slot }) => cell && slot >= 0)
         .sort((a, b) => a.slot - b.slot)
-        .map(({ cell, slot }) => `${slot}:${keyOf(cell)}`)
-        .join(APART),
+        .map(({ cell, slot }) => `${slot}:${toCellKey(cell)}`)
+        .join(CELL_SEPARATOR),
     );
   }
 
-  const rows = align(keysOf(before, 'before'), keysOf(after, 'after'), (key) => key.split(APART));
+  const rows = alignLists(keysOf(before, 'before'), keysOf(after, 'after'), (key) => key.split(CELL_SEPARATOR));
   const numberIn = (side: Rows) => (at: number) => side[at]?.[0] ?? 0;
-  const shift = { row: follow(rows, numberIn(before), numberIn(after)), column: follow(columns, Number, Number) };
+  const shift = {
+    row: createPositionMap(rows, numberIn(before), numberIn(after)),
+    column: createPositionMap(columns, Number, Number),
+  };
   return { columns, rows, shift };
 }

@@ -1,32 +1,32 @@
-import type { Cell, Content, Row, Table } from '../../../protocol/review.ts';
-import type { Step } from './align.ts';
-import { adjusted, letterOf } from './formulas.ts';
-import { type Grid, gridOf, headingsOf, keyOf } from './grid.ts';
-import type { RawCell, Sheet } from './reading.ts';
-import { type Room, shortened } from './room.ts';
+import type { CellContent, ComparedCell, ComparedRow, TableSection } from '../../../protocol/document-diff.ts';
+import type { AlignedPair } from './align.ts';
+import { type DiffBudget, truncateText } from './diff-budget.ts';
+import type { RawCell, Sheet } from './extraction-schema.ts';
+import { adjustFormula, toColumnLetters } from './formulas.ts';
+import { alignSheets, findHeadings, type SheetAlignment, toCellKey } from './grid.ts';
 
-const MOST_COLUMNS = 60;
+const MAX_COLUMNS = 60;
 /** In a wider table, unchanged columns are left out, except for the first two. */
-const MOST_CONTEXT = 12;
+const MAX_CONTEXT_COLUMNS = 12;
 const CONTEXT_LENGTH = 80;
-const MOST_RENAMES = 20;
+const MAX_RENAME_CANDIDATES = 20;
 
-interface Pair {
+interface SheetPair {
   before: Sheet | undefined;
   after: Sheet | undefined;
-  grid: Grid;
+  grid: SheetAlignment;
   /** Rows or columns changed their order, so it is unknown where a range should now point. */
   reordered: boolean;
 }
 
 /** Returns an old formula as it should read in the new version, and whether that is certain. */
-type Adjust = (formula: string) => { formula: string; sure: boolean };
+type AdjustFormula = (formula: string) => { formula: string; sure: boolean };
 
-function contentOf(cell: RawCell): Content {
+function toCellContent(cell: RawCell): CellContent {
   return Array.isArray(cell) ? { value: cell[0] ?? '', formula: cell[1] } : { value: cell };
 }
 
-function fateOf(old: RawCell, fresh: RawCell, adjust: Adjust): Cell['fate'] {
+function compareCells(old: RawCell, fresh: RawCell, adjust: AdjustFormula): ComparedCell['fate'] {
   if (old === fresh) return 'same';
   if (!old || !fresh) return old ? 'removed' : 'added';
   if (!Array.isArray(old) || !Array.isArray(fresh)) return 'changed';
@@ -36,52 +36,56 @@ function fateOf(old: RawCell, fresh: RawCell, adjust: Adjust): Cell['fate'] {
   return old[0] === null || fresh[0] === null || old[0] === fresh[0] ? 'same' : 'changed';
 }
 
-function toCell(old: RawCell, fresh: RawCell, adjust: Adjust): Cell {
-  const fate = fateOf(old, fresh, adjust);
+function toCell(old: RawCell, fresh: RawCell, adjust: AdjustFormula): ComparedCell {
+  const fate = compareCells(old, fresh, adjust);
   if (fate !== 'same')
-    return { fate, ...(old && { before: contentOf(old) }), ...(fresh && { after: contentOf(fresh) }) };
-  const { value, formula } = contentOf(fresh);
-  const after = { value: shortened(value, CONTEXT_LENGTH), formula: formula && shortened(formula, CONTEXT_LENGTH) };
+    return { fate, ...(old && { before: toCellContent(old) }), ...(fresh && { after: toCellContent(fresh) }) };
+  const { value, formula } = toCellContent(fresh);
+  const after = {
+    value: truncateText(value, CONTEXT_LENGTH),
+    formula: formula && truncateText(formula, CONTEXT_LENGTH),
+  };
   return fresh ? { fate, after } : { fate };
 }
 
-function presence({ before, after }: { before: unknown; after: unknown }): 'added' | 'removed' | null {
+function getAddedOrRemoved({ before, after }: { before: unknown; after: unknown }): 'added' | 'removed' | null {
   return (before ?? null) === null ? 'added' : (after ?? null) === null ? 'removed' : null;
 }
 
-function tableOf(pair: Pair, adjust: Adjust, room: Room): Table {
+function buildTable(pair: SheetPair, adjust: AdjustFormula, budget: DiffBudget): TableSection {
   const { before, after, grid } = pair;
-  const sidesOf = (step: Step): [RawCell[], RawCell[]] => [
+  const sidesOf = (step: AlignedPair): [RawCell[], RawCell[]] => [
     before?.rows[step.before ?? -1]?.[1] ?? [],
     after?.rows[step.after ?? -1]?.[1] ?? [],
   ];
-  const cellsAt = ([old, fresh]: [RawCell[], RawCell[]], column: Step): [RawCell, RawCell] => [
+  const cellsAt = ([old, fresh]: [RawCell[], RawCell[]], column: AlignedPair): [RawCell, RawCell] => [
     old[column.before ?? -1] ?? '',
     fresh[column.after ?? -1] ?? '',
   ];
   const byOld = new Map(grid.columns.map((column) => [column.before, column]));
   const byNew = new Map(grid.columns.map((column) => [column.after, column]));
-  const touched = new Set<Step>();
+  const touched = new Set<AlignedPair>();
   const changed = grid.rows.flatMap((step) => {
     const sides = sidesOf(step);
     // Only the row's own cells are compared, so that one wide row does not slow down all the others.
     const own = new Set([...sides[0].map((_, at) => byOld.get(at)), ...sides[1].map((_, at) => byNew.get(at))]);
-    const differing = [...own].filter((column) => column && fateOf(...cellsAt(sides, column), adjust) !== 'same');
-    for (const column of differing) touched.add(column as Step);
-    const fate: Row['fate'] = presence(step) ?? (differing.length > 0 ? 'changed' : step.moved ? 'moved' : 'same');
+    const differing = [...own].filter((column) => column && compareCells(...cellsAt(sides, column), adjust) !== 'same');
+    for (const column of differing) touched.add(column as AlignedPair);
+    const fate: ComparedRow['fate'] =
+      getAddedOrRemoved(step) ?? (differing.length > 0 ? 'changed' : step.moved ? 'moved' : 'same');
     return fate === 'same' ? [] : [{ step, fate }];
   });
 
   const wanted = grid.columns.filter(
-    (column, at) => touched.has(column) || at < 2 || grid.columns.length <= MOST_CONTEXT,
+    (column, at) => touched.has(column) || at < 2 || grid.columns.length <= MAX_CONTEXT_COLUMNS,
   );
-  const columns = wanted.slice(0, MOST_COLUMNS);
-  const headings: [RawCell[], RawCell[]] = [headingsOf(before?.rows ?? []), headingsOf(after?.rows ?? [])];
-  const rows: Row[] = [];
+  const columns = wanted.slice(0, MAX_COLUMNS);
+  const headings: [RawCell[], RawCell[]] = [findHeadings(before?.rows ?? []), findHeadings(after?.rows ?? [])];
+  const rows: ComparedRow[] = [];
   for (const { step, fate } of changed) {
-    if (room.isFull) break;
+    if (budget.isExhausted) break;
     const cells = columns.map((column) => toCell(...cellsAt(sidesOf(step), column), adjust));
-    room.takeRow(
+    budget.spendRow(
       cells.map((cell) =>
         [cell.before, cell.after].map((side) => `${side?.value ?? ''}${side?.formula ?? ''}`).join(''),
       ),
@@ -93,9 +97,9 @@ function tableOf(pair: Pair, adjust: Adjust, room: Room): Table {
   const notes: string[] = [];
   if (before && after && before.name !== after.name) notes.push(`Renamed from "${before.name}".`);
   const moved = grid.columns.filter((column) => column.moved);
-  for (const column of moved.slice(0, MOST_CONTEXT))
-    notes.push(`Column ${letterOf(column.before ?? 0)} is now column ${letterOf(column.after ?? 0)}.`);
-  if (moved.length > MOST_CONTEXT) notes.push('More columns have moved.');
+  for (const column of moved.slice(0, MAX_CONTEXT_COLUMNS))
+    notes.push(`Column ${toColumnLetters(column.before ?? 0)} is now column ${toColumnLetters(column.after ?? 0)}.`);
+  if (moved.length > MAX_CONTEXT_COLUMNS) notes.push('More columns have moved.');
   if (wanted.length > columns.length)
     notes.push(
       `${(wanted.length - columns.length).toLocaleString('en')} more columns have changes, and are not shown.`,
@@ -103,12 +107,16 @@ function tableOf(pair: Pair, adjust: Adjust, room: Room): Table {
   return {
     type: 'table',
     title: (after ?? before)?.name ?? '',
-    fate: presence(pair) ?? (changed.length + notes.length > 0 ? 'changed' : 'same'),
+    fate: getAddedOrRemoved(pair) ?? (changed.length + notes.length > 0 ? 'changed' : 'same'),
     notes,
     columns: columns.map((column) => {
       const [old, fresh] = cellsAt(headings, column);
-      const heading = shortened(contentOf(fresh || old).value, CONTEXT_LENGTH);
-      return { letter: letterOf(column.after ?? column.before ?? 0), heading, fate: presence(column) ?? 'same' };
+      const heading = truncateText(toCellContent(fresh || old).value, CONTEXT_LENGTH);
+      return {
+        letter: toColumnLetters(column.after ?? column.before ?? 0),
+        heading,
+        fate: getAddedOrRemoved(column) ?? 'same',
+      };
     }),
     rows,
     more: changed.length - rows.length,
@@ -117,43 +125,44 @@ function tableOf(pair: Pair, adjust: Adjust, room: Room): Table {
 
 function isRenamed(old: Sheet, fresh: Sheet): boolean {
   const sample = ({ rows }: Sheet): string[] =>
-    rows.slice(0, 50).flatMap(([, cells]) => cells.slice(0, 20).filter(Boolean).map(keyOf));
+    rows.slice(0, 50).flatMap(([, cells]) => cells.slice(0, 20).filter(Boolean).map(toCellKey));
   const [known, values] = [new Set(sample(old)), new Set(sample(fresh))];
   return [...values].filter((value) => known.has(value)).length * 2 > Math.max(known.size, values.size);
 }
 
-function pairsOf(before: readonly Sheet[], after: readonly Sheet[]): Pair[] {
+function pairSheets(before: readonly Sheet[], after: readonly Sheet[]): SheetPair[] {
   const left = new Set(before);
   const take = (sheet: Sheet | undefined): Sheet | undefined => (sheet && left.delete(sheet) ? sheet : undefined);
-  const namesakes = after.map((sheet) => take(before.find(({ name }) => name === sheet.name)));
+  const sameNamed = after.map((sheet) => take(before.find(({ name }) => name === sheet.name)));
   const kept = after.map((sheet, at) => ({
     before:
-      namesakes[at] ?? take(left.size > MOST_RENAMES ? undefined : [...left].find((old) => isRenamed(old, sheet))),
+      sameNamed[at] ??
+      take(left.size > MAX_RENAME_CANDIDATES ? undefined : [...left].find((old) => isRenamed(old, sheet))),
     after: sheet,
   }));
   return [...kept, ...[...left].map((sheet) => ({ before: sheet, after: undefined }))].map((pair) => {
-    const grid = gridOf(pair.before?.rows ?? [], pair.after?.rows ?? []);
+    const grid = alignSheets(pair.before?.rows ?? [], pair.after?.rows ?? []);
     return { ...pair, grid, reordered: [...grid.rows, ...grid.columns].some(({ moved }) => moved) };
   });
 }
 
 /** Returns the sheets that differ. A formula whose references only followed their cells counts as unchanged. */
-export function compareSheets(before: readonly Sheet[], after: readonly Sheet[], room: Room): Table[] {
-  const pairs = pairsOf(before, after);
+export function compareSheets(before: readonly Sheet[], after: readonly Sheet[], budget: DiffBudget): TableSection[] {
+  const pairs = pairSheets(before, after);
   const byName = new Map(pairs.map((pair) => [pair.before?.name, pair]));
-  const order = pairs.filter((pair) => !presence(pair)).map((pair) => pair.before);
+  const order = pairs.filter((pair) => !getAddedOrRemoved(pair)).map((pair) => pair.before);
   const oldOrder = before.filter((sheet) => order.includes(sheet));
   return pairs.flatMap((pair) => {
-    function adjust(text: string): ReturnType<Adjust> {
+    function adjust(text: string): ReturnType<AdjustFormula> {
       let sure = true;
-      const formula = adjusted(text, (name) => {
+      const formula = adjustFormula(text, (name) => {
         const target = name === undefined ? pair : byName.get(name);
         if (target?.reordered) sure = false;
         return target?.grid.shift;
       });
       return { formula, sure };
     }
-    const table = tableOf(pair, adjust, room);
+    const table = buildTable(pair, adjust, budget);
     if (order.indexOf(pair.before) !== oldOrder.indexOf(pair.before as Sheet)) {
       table.notes.push('It has another place among the sheets.');
       table.fate = 'changed';

@@ -1,26 +1,32 @@
 import type { CommitList, Repository } from '../../../protocol/git.ts';
 import type { Copy } from '../copy.ts';
-import { suggestedName } from './branch-choice.ts';
-import { keyOf, linesOf } from './lines.ts';
-import { branchOf, commitsOf, countFiles, type RepositoryRecord, repositoriesOf } from './records.ts';
-import { isDelivered } from './work.ts';
+import { suggestBranchName } from './branch/choice.ts';
+import { isWorkDelivered } from './work/earlier-work.ts';
+import {
+  countCommitFiles,
+  getDeliveredBranch,
+  listRepositories,
+  listTaskCommits,
+  type RepositoryRecord,
+} from './work/records.ts';
+import { commitKey, listSandboxBranches } from './work/sandbox-branches.ts';
 
-const MOST_LISTED = 200;
+const MAX_LISTED_COMMITS = 200;
 
-function listsOf(copy: Copy, record: RepositoryRecord): CommitList[] {
-  const keys = new Set(branchOf(copy, record.path)?.keys);
-  const lines = linesOf(copy, record);
+function buildCommitLists(copy: Copy, record: RepositoryRecord): CommitList[] {
+  const keys = new Set(getDeliveredBranch(copy, record.path)?.keys);
+  const lines = listSandboxBranches(copy, record);
   const checkedOut = new Set(lines[0].commits);
   return lines.flatMap(({ branch, isCheckedOut, commits: all }) => {
     const own = isCheckedOut ? all : all.filter((commit) => !checkedOut.has(commit));
     const commits = own
-      .slice(-MOST_LISTED)
+      .slice(-MAX_LISTED_COMMITS)
       .reverse()
       .map((commit) => ({
         id: commit.id,
         message: commit.message.trim(),
-        files: countFiles(copy, record.path, commit.id),
-        delivered: keys.has(keyOf(commit)),
+        files: countCommitFiles(copy, record.path, commit.id),
+        delivered: keys.has(commitKey(commit)),
       }));
     const list = { submodule: record.path || null, branch: branch || null, checkedOut: isCheckedOut, commits };
     return own.length > 0 ? { ...list, more: own.length - commits.length } : [];
@@ -28,20 +34,20 @@ function listsOf(copy: Copy, record: RepositoryRecord): CommitList[] {
 }
 
 /** Builds what a review shows of a folder's repository, from the database alone. */
-export function summaryOf(copy: Copy, title: string): Repository {
-  const records = repositoriesOf(copy);
-  const branch = branchOf(copy, '');
+export function summarizeRepository(copy: Copy, title: string): Repository {
+  const records = listRepositories(copy);
+  const branch = getDeliveredBranch(copy, '');
   const { pushed } = branch ?? {};
   return {
     folder: copy.folder.name,
-    lists: records.flatMap((record) => listsOf(copy, record)),
+    lists: records.flatMap((record) => buildCommitLists(copy, record)),
     branch: branch && {
       name: branch.name,
       commit: branch.commit,
-      upToDate: isDelivered(copy),
+      upToDate: isWorkDelivered(copy),
       pushed: pushed ? { remote: pushed.remote, upToDate: pushed.commit === branch.commit, url: pushed.url } : null,
     },
-    suggestedName: suggestedName(copy, title, linesOf(copy, records[0] ?? { path: '', refs: null })[0]),
+    suggestedName: suggestBranchName(copy, title, listSandboxBranches(copy, records[0] ?? { path: '', refs: null })[0]),
     problem: records.flatMap(({ problem }) => problem ?? []).join('\n') || null,
   };
 }
@@ -51,8 +57,8 @@ export function summaryOf(copy: Copy, title: string): Repository {
  * more.
  */
 export function hasUndeliveredCommits(copy: Copy, hasBranch: boolean): boolean {
-  return repositoriesOf(copy).some(({ path }) => {
-    const keys = new Set(hasBranch ? branchOf(copy, path)?.keys : []);
-    return [...commitsOf(copy, path).values()].some((commit) => !keys.has(keyOf(commit)));
+  return listRepositories(copy).some(({ path }) => {
+    const keys = new Set(hasBranch ? getDeliveredBranch(copy, path)?.keys : []);
+    return [...listTaskCommits(copy, path).values()].some((commit) => !keys.has(commitKey(commit)));
   });
 }

@@ -4,13 +4,13 @@ import { join } from 'node:path';
 import { Duplex, Readable, Writable } from 'node:stream';
 import { expect, onTestFinished, test } from 'vitest';
 import { sha256 } from '../../base/hash.ts';
-import { Blobs } from '../../store/blobs.ts';
+import { BlobStore } from '../../store/blobs.ts';
 import { Database } from '../../store/database.ts';
 import { insertCopy } from '../../store/tables/copies.ts';
 import { loadCopies } from '../copy.ts';
-import { Withholding } from '../host/withhold.ts';
-import { collect } from './collect.ts';
-import { FileService } from './service.ts';
+import { WithholdingRules } from '../host/withholding/rules.ts';
+import { collectChanges } from './collect.ts';
+import { FileService } from './file-service.ts';
 
 function frame(message, size?) {
   const payload = Buffer.isBuffer(message)
@@ -35,7 +35,7 @@ async function collectFrom(frames, freeBytes?) {
   db.run("INSERT INTO projects VALUES ('p', '[]')");
   db.run("INSERT INTO tasks (id, project, mode, isolation, created_at) VALUES ('t', 'p', 'auto', 'vm', 0)");
   insertCopy(db, 't', { name: 'folder', path, readOnly: false });
-  const blobs = new (class extends Blobs {
+  const blobs = new (class extends BlobStore {
     space = async () => (freeBytes ? { free: freeBytes, total: 2 ** 40 } : super.space());
   })(join(base, 'blobs'));
   const [copy] = loadCopies({ db, blobs }, 't');
@@ -43,7 +43,11 @@ async function collectFrom(frames, freeBytes?) {
     readable: Readable.from(frames, { objectMode: false }),
     writable: new Writable({ write: (_data, _encoding, next) => next() }),
   });
-  const error = await collect(copy, new FileService(async () => guest), await Withholding.load(copy.host, [])).then(
+  const error = await collectChanges(
+    copy,
+    new FileService(async () => guest),
+    await WithholdingRules.load(copy.host, []),
+  ).then(
     () => undefined,
     (caught) => caught,
   );

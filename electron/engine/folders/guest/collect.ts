@@ -1,31 +1,31 @@
 import * as z from 'zod';
 import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
-import type { Stored } from '../../store/blobs.ts';
+import type { StoredBlob } from '../../store/blobs.ts';
 import type { Copy, CopyFacts } from '../copy.ts';
-import { damagedChanges, isInSandbox } from '../damage.ts';
-import { recordHead } from '../git/heads.ts';
-import { beginsAsStoredForm, NOTICE, rememberHash } from '../git/notice.ts';
-import { stampsOf } from '../git/records.ts';
-import { distrustChanges, recordWork } from '../history.ts';
-import { MOST_LISTED } from '../host/scan.ts';
-import { CACHE_NAMES, WHY, type Withholding } from '../host/withhold.ts';
-import { ancestorsOf, isValidPath, joinPath, nameOf, toBytes } from '../names.ts';
-import { asFile, FOLDER, fileVersion, linkVersion, type Version } from '../version.ts';
-import { type Channel, garbled } from './channel.ts';
-import { roomToCollect, TOO_FULL_TO_COLLECT } from './room.ts';
-import { done, type FileService, Nothing } from './service.ts';
-import { findStrays } from './strays.ts';
+import { beginsAsStoredForm, PLACEHOLDER, rememberHash } from '../git/mirror/placeholder.ts';
+import { recordHead } from '../git/work/heads.ts';
+import { listRepositoryStamps } from '../git/work/records.ts';
+import { distrustChanges, recordCollected } from '../history/history.ts';
+import { MAX_LISTED_PATHS } from '../host/scan.ts';
+import { CACHE_NAMES, WITHHOLD_REASONS, type WithholdingRules } from '../host/withholding/rules.ts';
+import { ancestorsOf, encodePath, isValidPath, joinPath, nameOf } from '../state/paths.ts';
+import { asFile, FOLDER, fileVersion, linkVersion, type Version } from '../state/version.ts';
+import { findDamagedChanges, isInSandbox } from '../storage/damage.ts';
+import { type FrameChannel, protocolViolation } from './channel.ts';
+import { getCollectableBytes, TOO_FULL_TO_COLLECT } from './disk-space.ts';
+import { doneMessage, EmptyReply, type FileService } from './file-service.ts';
+import { locateStrayFiles } from './strays.ts';
 
-const BATCH = 500;
+const BATCH_SIZE = 500;
 /** The limit on the total characters in the paths of one listing. */
-const LONGEST_LISTING = 64 * 1024 * 1024;
+const MAX_LISTING_CHARACTERS = 64 * 1024 * 1024;
 const TOO_DEEP = `More than ${LIMITS.folderDepth} folders deep`;
 /**
  * Linux allows 4,096 bytes in a path. The rest is reserved for the folder's location in the sandbox and for temporary
  * names.
  */
-const LONGEST_PATH = 4000;
+const MAX_PATH_BYTES = 4000;
 const TOO_LONG = 'Its path is too long for this computer';
 const SKIPPED_NAMES = ['.git', ...CACHE_NAMES];
 
@@ -33,7 +33,7 @@ const SKIPPED_NAMES = ['.git', ...CACHE_NAMES];
 const Stamps = z.array(z.string().max(64).nullable());
 const Listing = z.union([
   z.object({ paths: z.array(z.tuple([z.string(), z.boolean()])).max(1000) }),
-  done(
+  doneMessage(
     z.object({
       known: z.boolean(),
       busy: z.boolean().nullish(),
@@ -49,7 +49,7 @@ const Listing = z.union([
 const Mode = z.int().min(0).max(0o777);
 /** A time in milliseconds. A date that no disk could store is dropped, and the file is kept. */
 const Time = z.number().min(-2e12).max(1e13).optional().catch(undefined);
-const Answer = z.discriminatedUnion('type', [
+const PathStatus = z.discriminatedUnion('type', [
   z.object({ type: z.literal('file'), mode: Mode, time: Time }),
   z.object({
     type: z.literal('link'),
@@ -63,8 +63,8 @@ const Answer = z.discriminatedUnion('type', [
   z.object({ type: z.enum(['same', 'folder', 'gone', 'large', 'special']), time: Time }),
   z.object({ type: z.literal('unreadable'), why: z.string().max(200) }),
 ]);
-type Answer = z.infer<typeof Answer>;
-type Left = NonNullable<CopyFacts['left']>;
+type PathStatus = z.infer<typeof PathStatus>;
+type UncollectedPaths = NonNullable<CopyFacts['left']>;
 
 export interface CollectOptions {
   /** Look only where the guest's kernel reported events. The guest still walks the whole copy if it has any doubt. */
@@ -75,21 +75,25 @@ export interface CollectOptions {
 }
 
 /** The sandbox has no copy with the expected token, so its missing files must not be taken for deletions. */
-export class UnknownCopy extends Error {}
+export class UnknownCopyError extends Error {}
 
 export type RepositoryStamps = ReadonlyMap<string, string | null>;
 
-function byPath(repositories: readonly string[], stamps: readonly (string | null)[]): RepositoryStamps {
+function toRepositoryStamps(repositories: readonly string[], stamps: readonly (string | null)[]): RepositoryStamps {
   return new Map(stamps.slice(0, repositories.length).map((stamp, index) => [repositories[index] as string, stamp]));
 }
 
-export async function askForStamps(copy: Copy, files: FileService, signal: AbortSignal): Promise<RepositoryStamps> {
-  const repositories = stampsOf(copy).map(({ path }) => path);
+export async function fetchRepositoryStamps(
+  copy: Copy,
+  files: FileService,
+  signal: AbortSignal,
+): Promise<RepositoryStamps> {
+  const repositories = listRepositoryStamps(copy).map(({ path }) => path);
   const request = { operation: 'stamps', folder: copy.folder.name, repositories };
-  return byPath(repositories, (await files.ask(request, z.object({ stamps: Stamps }), signal)).stamps);
+  return toRepositoryStamps(repositories, (await files.request(request, z.object({ stamps: Stamps }), signal)).stamps);
 }
 
-function tooMany(copy: Copy): Failure {
+function tooManyPaths(copy: Copy): Failure {
   return new Failure(
     'folder_too_large',
     `The copy of ${copy.folder.name} has more than ${LIMITS.pathsPerFolder.toLocaleString('en')} files and folders, so ` +
@@ -101,31 +105,32 @@ function tooMany(copy: Copy): Failure {
  * Returns a function that counts a path and tells whether it fits the list. Caches have separate quotas, so they never
  * crowd out work.
  */
-function roomInList(): (path: string, reason: string) => boolean {
+function createListQuota(): (path: string, reason: string) => boolean {
   const counts = { compiled: 0, cache: 0, work: 0 };
   return (path, reason) =>
-    counts[nameOf(path) === '__pycache__' ? 'compiled' : reason === WHY.cache ? 'cache' : 'work']++ < MOST_LISTED;
+    counts[nameOf(path) === '__pycache__' ? 'compiled' : reason === WITHHOLD_REASONS.cache ? 'cache' : 'work']++ <
+    MAX_LISTED_PATHS;
 }
 
 /** Returns the reason why a path that the task created is too deep or too long for the host, or null. */
-function beyondLimits(copy: Copy, path: string): string | null {
+function checkPathLimits(copy: Copy, path: string): string | null {
   if (ancestorsOf(path).length >= LIMITS.folderDepth) return TOO_DEEP;
   const root = Math.max(Buffer.byteLength(copy.folder.path), Buffer.byteLength(copy.guestPath));
-  return root + toBytes(path).length > LONGEST_PATH ? TOO_LONG : null;
+  return root + encodePath(path).length > MAX_PATH_BYTES ? TOO_LONG : null;
 }
 
 /**
  * Lists the paths that differ in the sandbox, split into those to fetch (`wanted`) and those that stay there (`left`).
  */
-async function list(
+async function listChangedPaths(
   copy: Copy,
   files: FileService,
-  rules: Withholding,
+  rules: WithholdingRules,
   { byEvents, signal, onBusy }: CollectOptions,
-): Promise<{ wanted: string[]; left: Left; unsynced: boolean; stamps: RepositoryStamps }> {
-  const repositories = stampsOf(copy).map(({ path }) => path);
+): Promise<{ wanted: string[]; left: UncollectedPaths; unsynced: boolean; stamps: RepositoryStamps }> {
+  const repositories = listRepositoryStamps(copy).map(({ path }) => path);
   const skipPaths = (copy.facts.left ?? [])
-    .filter(({ path, folder }) => folder && (beyondLimits(copy, path) || rules.why(path, true)))
+    .filter(({ path, folder }) => folder && (checkPathLimits(copy, path) || rules.getReason(path, true)))
     .map(({ path }) => path);
   const request = {
     operation: 'scan',
@@ -137,16 +142,16 @@ async function list(
     thorough: !byEvents,
     everything: copy.facts.recheck === true,
   };
-  const wanted = new Set(request.everything ? copy.ledger.inGuest() : []);
-  const left = new Map<string, Left[number]>();
-  const fits = roomInList();
+  const wanted = new Set(request.everything ? copy.ledger.listGuestPaths() : []);
+  const left = new Map<string, UncollectedPaths[number]>();
+  const fits = createListQuota();
   // The listing is sorted, so a new database comes before its side files.
   const hasFile = (path: string): boolean =>
     wanted.has(path) || left.get(path)?.folder === false || asFile(copy.ledger.get(path).guest) !== null;
 
-  const read = async (channel: Channel): Promise<Extract<z.infer<typeof Listing>, { done: unknown }>['done']> => {
+  const read = async (channel: FrameChannel): Promise<Extract<z.infer<typeof Listing>, { done: unknown }>['done']> => {
     for (let count = 0, length = 0; ; ) {
-      const message = await channel.message(Listing);
+      const message = await channel.readMessage(Listing);
       // A repository that is gone says nothing about where HEAD should be.
       if ('done' in message && repositories[0] === '' && message.done.stamps?.[0])
         recordHead(copy, message.done.head ?? null);
@@ -155,59 +160,67 @@ async function list(
       count += message.paths.length || 1000;
       for (const [path, folder] of message.paths) {
         length += path.length;
-        if (!isValidPath(path)) throw garbled('a path that leads out of the folder');
+        if (!isValidPath(path)) throw protocolViolation('a path that leads out of the folder');
         const tracked = copy.ledger.get(path).guest !== null;
         const parents = ancestorsOf(path);
         if (!tracked && (parents.length > LIMITS.folderDepth || parents.some((parent) => left.has(parent)))) continue;
-        const reason = tracked ? null : (beyondLimits(copy, path) ?? rules.why(path, folder, hasFile));
+        const reason = tracked ? null : (checkPathLimits(copy, path) ?? rules.getReason(path, folder, hasFile));
         if (!reason) wanted.add(path);
-        else if (reason !== WHY.temporary && fits(path, reason)) left.set(path, { path, folder, reason });
+        else if (reason !== WITHHOLD_REASONS.temporary && fits(path, reason)) left.set(path, { path, folder, reason });
       }
-      if (count > 2 * LIMITS.pathsPerFolder || length > LONGEST_LISTING) throw tooMany(copy);
+      if (count > 2 * LIMITS.pathsPerFolder || length > MAX_LISTING_CHARACTERS) throw tooManyPaths(copy);
     }
   };
   const { known, busy, unsynced = false, stamps = [] } = await files.exchange(request, read, signal);
   if (busy) onBusy?.();
-  if (!known) throw new UnknownCopy();
-  if (wanted.size > BATCH) {
+  if (!known) throw new UnknownCopyError();
+  if (wanted.size > BATCH_SIZE) {
     const added = [...wanted].filter((path) => copy.ledger.get(path).guest === null).length;
-    if (copy.ledger.count() + added > LIMITS.pathsPerFolder) throw tooMany(copy);
+    if (copy.ledger.count() + added > LIMITS.pathsPerFolder) throw tooManyPaths(copy);
   }
   for (const path of copy.facts.git ? ['', ...repositories] : []) left.delete(joinPath(path, '.git'));
-  return { wanted: [...wanted], left: [...left.values()], unsynced, stamps: byPath(repositories, stamps) };
+  return { wanted: [...wanted], left: [...left.values()], unsynced, stamps: toRepositoryStamps(repositories, stamps) };
 }
 
 /**
  * Stores the bytes that precede a path's status message. The host hashes them itself, since the guest is not trusted.
  */
-async function receive(copy: Copy, channel: Channel, room: { bytes: number }): Promise<[Answer, Stored | null]> {
-  let frame = await channel.next(Answer);
+async function receivePath(
+  copy: Copy,
+  channel: FrameChannel,
+  space: { bytes: number },
+): Promise<[PathStatus, StoredBlob | null]> {
+  let frame = await channel.readFrame(PathStatus);
   if (!Buffer.isBuffer(frame) && frame.type !== 'file') return [frame, null];
   let [hasNotice, isStoredForm] = [false, false];
   async function* chunks(): AsyncGenerator<Buffer> {
-    for (let size = 0; Buffer.isBuffer(frame); frame = await channel.next(Answer)) {
+    for (let size = 0; Buffer.isBuffer(frame); frame = await channel.readFrame(PathStatus)) {
       isStoredForm ||= size === 0 && copy.facts.git !== undefined && beginsAsStoredForm(frame);
       size += frame.length;
-      room.bytes -= frame.length;
-      if (size > LIMITS.collectedFile) throw garbled('a file that never ends');
-      if (room.bytes < 0) throw new Failure('disk_full', TOO_FULL_TO_COLLECT);
-      hasNotice ||= copy.facts.git !== undefined && frame.includes(NOTICE);
+      space.bytes -= frame.length;
+      if (size > LIMITS.collectedFile) throw protocolViolation('a file that never ends');
+      if (space.bytes < 0) throw new Failure('disk_full', TOO_FULL_TO_COLLECT);
+      hasNotice ||= copy.facts.git !== undefined && frame.includes(PLACEHOLDER);
       yield frame;
     }
   }
   const stored = await copy.stores.blobs.add(chunks());
   if (hasNotice) rememberHash(copy, 'withNotice', stored.hash);
   if (isStoredForm) rememberHash(copy, 'storedForms', stored.hash);
-  return [frame as Answer, stored];
+  return [frame as PathStatus, stored];
 }
 
 /** Converts a path's status to a version, or to the reason why the path stays in the sandbox. */
-function interpret(answer: Answer, stored: Stored | null, known: Version): { version: Version } | { reason: string } {
+function toFetchResult(
+  answer: PathStatus,
+  stored: StoredBlob | null,
+  known: Version,
+): { version: Version } | { reason: string } {
   switch (answer.type) {
     case 'file':
-      return { version: fileVersion({ ...(stored as Stored), mode: answer.mode }) };
+      return { version: fileVersion({ ...(stored as StoredBlob), mode: answer.mode }) };
     case 'same':
-      if (!asFile(known)) throw garbled('a file without its bytes');
+      if (!asFile(known)) throw protocolViolation('a file without its bytes');
       return { version: known };
     case 'link':
       return { version: linkVersion(answer.target) };
@@ -230,12 +243,12 @@ export async function fetchPaths(
   files: FileService,
   paths: readonly string[],
   options: { pulled?: boolean; damaged?: ReadonlySet<string>; signal?: AbortSignal },
-): Promise<Left> {
-  const left: Left = [];
+): Promise<UncollectedPaths> {
+  const left: UncollectedPaths = [];
   const folder = copy.folder.name;
-  for (let start = 0; start < paths.length; start += BATCH) {
-    const batch = paths.slice(start, start + BATCH).map((path) => copy.ledger.get(path));
-    const room = { bytes: await roomToCollect(copy) };
+  for (let start = 0; start < paths.length; start += BATCH_SIZE) {
+    const batch = paths.slice(start, start + BATCH_SIZE).map((path) => copy.ledger.get(path));
+    const space = { bytes: await getCollectableBytes(copy) };
     const [found, times] = [new Map<string, Version>(), new Map<string, number>()];
     const request = {
       operation: 'fetch',
@@ -244,18 +257,18 @@ export async function fetchPaths(
       limit: LIMITS.collectedFile,
       paths: batch.map((state) => [state.path, options.damaged?.has(state.path) ? null : asFile(state.guest)]),
     };
-    const read = async (channel: Channel): Promise<void> => {
+    const read = async (channel: FrameChannel): Promise<void> => {
       for (const { path, guest } of batch) {
-        const [answer, stored] = await receive(copy, channel, room);
-        const result = interpret(answer, stored, guest);
+        const [answer, stored] = await receivePath(copy, channel, space);
+        const result = toFetchResult(answer, stored, guest);
         if ('time' in answer && answer.time !== undefined) times.set(path, answer.time);
         if ('version' in result) found.set(path, result.version);
         else left.push({ path, folder: false, reason: result.reason });
       }
-      await channel.message(done(Nothing));
+      await channel.readMessage(doneMessage(EmptyReply));
     };
     await files.exchange(request, read, options.signal);
-    await recordWork(copy, found, { pulled: options.pulled, times });
+    await recordCollected(copy, found, { pulled: options.pulled, times });
     files.commit(folder);
   }
   return left;
@@ -265,33 +278,33 @@ export async function fetchPaths(
  * Brings the files that changed in the sandbox's copy to the host's store. The returned stamps show whether commits
  * changed too.
  */
-export async function collect(
+export async function collectChanges(
   copy: Copy,
   files: FileService,
-  rules: Withholding,
+  rules: WithholdingRules,
   options: CollectOptions = {},
 ): Promise<RepositoryStamps> {
   const { signal } = options;
   const damaged = new Set(
-    options.byEvents ? [] : (await damagedChanges(copy)).filter(isInSandbox).map(({ path }) => path),
+    options.byEvents ? [] : (await findDamagedChanges(copy)).filter(isInSandbox).map(({ path }) => path),
   );
   // The guest does not enter a new folder with a cache's name. If that folder is not withheld after all, another round
   // is needed.
   for (let round = 1; ; round++) {
-    const { wanted, left, unsynced, stamps } = await list(copy, files, rules, options);
+    const { wanted, left, unsynced, stamps } = await listChangedPaths(copy, files, rules, options);
     // Git's own files and withheld paths are never fetched, but must still survive a crash. A fetch would sync them
     // too.
-    if (unsynced && wanted.length === 0) await files.ask({ operation: 'sync' }, Nothing, signal);
+    if (unsynced && wanted.length === 0) await files.request({ operation: 'sync' }, EmptyReply, signal);
     const refused = await fetchPaths(copy, files, [...new Set([...wanted, ...damaged])], { damaged, signal });
     damaged.clear();
     const all = [...left, ...refused].sort((a, b) => (a.path < b.path ? -1 : 1));
-    const fits = roomInList();
+    const fits = createListQuota();
     if (copy.facts.recheck) distrustChanges(copy);
-    copy.remember({ left: all.filter(({ path, reason }) => fits(path, reason)), recheck: undefined });
+    copy.updateFacts({ left: all.filter(({ path, reason }) => fits(path, reason)), recheck: undefined });
     if (!options.byEvents || wanted.some((path) => copy.ledger.get(path).guest === null))
-      await findStrays(copy, files, signal);
-    const isLetIn = (path: string): boolean =>
+      await locateStrayFiles(copy, files, signal);
+    const isIncludedCache = (path: string): boolean =>
       CACHE_NAMES.includes(nameOf(path)) && copy.ledger.get(path).guest === FOLDER;
-    if (round === 8 || !wanted.some(isLetIn)) return stamps;
+    if (round === 8 || !wanted.some(isIncludedCache)) return stamps;
   }
 }

@@ -3,7 +3,7 @@ import { Failure, type FailureCode } from '../../../protocol/failure.ts';
 import { whileAbortable } from '../../base/abort.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 
-const DEADLINE_MS = 30 * 60 * 1000;
+const TIMEOUT_MS = 30 * 60 * 1000;
 
 export interface ProgramOptions {
   cwd: string;
@@ -18,21 +18,21 @@ export interface ProgramOptions {
 /**
  * Streams the output of one of Guesthouse's programs in the sandbox. Throws at the end unless the program succeeded.
  */
-export async function* programOutput(
+export async function* streamGuestProgram(
   sandbox: Sandbox,
   argv: readonly string[],
   options: ProgramOptions,
 ): AsyncGenerator<Buffer> {
   const [code, what] = options.failure;
   const process = await sandbox.spawn(argv, options.cwd);
-  let complaint = '';
+  let stderrTail = '';
   process.stderr.on('data', (data: Buffer) => {
-    complaint = (complaint + data).slice(-1000);
+    stderrTail = (stderrTail + data).slice(-1000);
   });
   Readable.from(options.input ?? [])
     .on('error', () => void process.stop())
     .pipe(process.stdin);
-  const signal = AbortSignal.any([AbortSignal.timeout(DEADLINE_MS), ...(options.signal ? [options.signal] : [])]);
+  const signal = AbortSignal.any([AbortSignal.timeout(TIMEOUT_MS), ...(options.signal ? [options.signal] : [])]);
   const exit = whileAbortable(signal, () => void process.stop(), process.exit);
   exit.catch(() => {});
   let size = 0;
@@ -47,12 +47,16 @@ export async function* programOutput(
     const status = await exit;
     finished = true;
     options.signal?.throwIfAborted();
-    if (status !== 0) throw new Failure(code, `${what}: ${complaint.trim() || `exit status ${status}`}`);
+    if (status !== 0) throw new Failure(code, `${what}: ${stderrTail.trim() || `exit status ${status}`}`);
   } finally {
     if (!finished) await process.stop();
   }
 }
 
-export async function runProgram(sandbox: Sandbox, argv: readonly string[], options: ProgramOptions): Promise<Buffer> {
-  return Buffer.concat(await Array.fromAsync(programOutput(sandbox, argv, options)));
+export async function runGuestProgram(
+  sandbox: Sandbox,
+  argv: readonly string[],
+  options: ProgramOptions,
+): Promise<Buffer> {
+  return Buffer.concat(await Array.fromAsync(streamGuestProgram(sandbox, argv, options)));
 }

@@ -1,21 +1,21 @@
 import { Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import * as z from 'zod';
-import type { Held } from '../../../protocol/changes.ts';
+import type { HeldPath } from '../../../protocol/changes.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Copy } from '../copy.ts';
-import { stampOf } from '../host/folder.ts';
-import { parentOf } from '../names.ts';
-import { forGuest, type PathState } from '../reconcile.ts';
-import { asFile, type FileVersion, FOLDER, linkTarget, typeOf } from '../version.ts';
-import { timeInCopy } from '../version-times.ts';
-import type { Channel } from './channel.ts';
-import { done, type FileService, Nothing } from './service.ts';
+import { toFileStamp } from '../host/folder.ts';
+import { parentOf } from '../state/paths.ts';
+import { type PathState, versionForGuest } from '../state/reconcile.ts';
+import { asFile, type FileVersion, FOLDER, linkTarget, typeOf } from '../state/version.ts';
+import { timeInCopy } from '../state/version-times.ts';
+import type { FrameChannel } from './channel.ts';
+import { doneMessage, EmptyReply, type FileService } from './file-service.ts';
 
-const BATCH = 1000;
-const LARGEST_HELD = 16 * 1024 * 1024;
+const BATCH_SIZE = 1000;
+const MAX_BUFFERED_BYTES = 16 * 1024 * 1024;
 
-const Refusals = done(z.object({ refused: z.array(z.tuple([z.string(), z.string().max(200).nullable()])) }));
+const Refusals = doneMessage(z.object({ refused: z.array(z.tuple([z.string(), z.string().max(200).nullable()])) }));
 
 /** Called with the numbers of paths and bytes that were sent since the last call. */
 export type OnProgress = (paths: number, bytes: number) => void;
@@ -27,40 +27,45 @@ export interface SendOptions {
   onProgress?: OnProgress;
 }
 
-export interface Unsent {
+export interface SendResult {
   /** The paths that changed on the host while they were read. */
   stale: string[];
   /** The paths that the sandbox could not write. */
-  failed: Held[];
+  failed: HeldPath[];
   /** Some paths were skipped because they have work in the sandbox that must be collected first. */
-  moved: boolean;
+  hasUncollectedWork: boolean;
 }
 
 /**
  * Yields a version's bytes only after verifying them. A secret may have been added to the real file since it was
  * searched, and the sandbox must not get even a part of it.
  */
-async function* checkedBytes(copy: Copy, path: string, file: FileVersion): AsyncGenerator<Buffer> {
-  if (copy.stores.blobs.has(file.hash)) return yield* copy.bytes(path, file);
-  if (file.size <= LARGEST_HELD) return yield* await Array.fromAsync(copy.bytes(path, file));
+async function* readVerifiedBytes(copy: Copy, path: string, file: FileVersion): AsyncGenerator<Buffer> {
+  if (copy.stores.blobs.has(file.hash)) return yield* copy.streamVersion(path, file);
+  if (file.size <= MAX_BUFFERED_BYTES) return yield* await Array.fromAsync(copy.streamVersion(path, file));
   const stats = await copy.host.stat(path);
   // Reading the file to its end throws if it is another version.
-  if (!stats || stampOf(stats) !== copy.ledger.get(path).stamp)
-    await finished(Readable.from(copy.bytes(path, file)).resume());
-  yield* copy.bytes(path, file);
+  if (!stats || toFileStamp(stats) !== copy.ledger.get(path).stamp)
+    await finished(Readable.from(copy.streamVersion(path, file)).resume());
+  yield* copy.streamVersion(path, file);
 }
 
 /** Returns false if the bytes turned out not to be the expected version. The guest then discards them. */
-async function sendOne(copy: Copy, channel: Channel, state: PathState, onProgress?: OnProgress): Promise<boolean> {
+async function sendPath(
+  copy: Copy,
+  channel: FrameChannel,
+  state: PathState,
+  onProgress?: OnProgress,
+): Promise<boolean> {
   const { path } = state;
-  const version = forGuest(state);
+  const version = versionForGuest(state);
   const file = asFile(version);
   const type = version ? typeOf(version) : 'gone';
   await channel.send({ path, type, mode: file?.mode, target: linkTarget(version), time: timeInCopy(copy, state) });
   if (!file) return true;
   let whole = true;
   try {
-    for await (const chunk of checkedBytes(copy, path, file)) {
+    for await (const chunk of readVerifiedBytes(copy, path, file)) {
       await channel.send(chunk);
       onProgress?.(0, chunk.length);
     }
@@ -76,25 +81,25 @@ async function sendOne(copy: Copy, channel: Channel, state: PathState, onProgres
  * Updates the sandbox's copy to match the ledger. A path with uncollected work in the sandbox is left alone, and the
  * next collection finds the conflict.
  */
-export async function sendUnsent(copy: Copy, files: FileService, options: SendOptions = {}): Promise<Unsent> {
+export async function sendPendingPaths(copy: Copy, files: FileService, options: SendOptions = {}): Promise<SendResult> {
   const { ledger } = copy;
   const folder = copy.folder.name;
-  const unsent: Unsent = { stale: [], failed: [], moved: false };
+  const result: SendResult = { stale: [], failed: [], hasUncollectedWork: false };
 
   async function sendBatch(batch: readonly PathState[]): Promise<void> {
-    const sent = new Map(batch.map((state) => [state.path, forGuest(state)]));
-    const talk = async (channel: Channel): Promise<void> => {
+    const sent = new Map(batch.map((state) => [state.path, versionForGuest(state)]));
+    const talk = async (channel: FrameChannel): Promise<void> => {
       for (const state of batch) {
-        if (!(await sendOne(copy, channel, state, options.onProgress)) && sent.delete(state.path))
-          unsent.stale.push(state.path);
+        if (!(await sendPath(copy, channel, state, options.onProgress)) && sent.delete(state.path))
+          result.stale.push(state.path);
         options.onProgress?.(1, 0);
       }
       await channel.send({});
-      for (const [path, reason] of (await channel.message(Refusals)).done.refused) {
+      for (const [path, reason] of (await channel.readMessage(Refusals)).done.refused) {
         if (!sent.delete(path)) continue;
-        if (reason) unsent.failed.push({ path, reason });
+        if (reason) result.failed.push({ path, reason });
         // A folder does not count, since it may stay for good if it holds withheld files.
-        else unsent.moved ||= ledger.get(path).guest !== FOLDER;
+        else result.hasUncollectedWork ||= ledger.get(path).guest !== FOLDER;
       }
     };
     await files.exchange({ operation: 'put', folder, force: options.force ?? false }, talk, options.signal);
@@ -110,15 +115,15 @@ export async function sendUnsent(copy: Copy, files: FileService, options: SendOp
   }
 
   const removals = ledger.unsentRemovals();
-  for (let start = 0; start < removals.length; start += BATCH) {
-    await sendBatch(removals.slice(start, start + BATCH).map((path) => ledger.get(path)));
+  for (let start = 0; start < removals.length; start += BATCH_SIZE) {
+    await sendBatch(removals.slice(start, start + BATCH_SIZE).map((path) => ledger.get(path)));
   }
-  for (const page of ledger.unsentPages(BATCH)) {
-    const batch = page.filter((state) => forGuest(state) !== null);
+  for (const page of ledger.unsentPages(BATCH_SIZE)) {
+    const batch = page.filter((state) => versionForGuest(state) !== null);
     if (batch.length > 0) await sendBatch(batch);
   }
   await sendTimes(copy, files, options);
-  return unsent;
+  return result;
 }
 
 /**
@@ -128,9 +133,9 @@ export async function sendUnsent(copy: Copy, files: FileService, options: SendOp
 async function sendTimes(copy: Copy, files: FileService, { force = false, signal }: SendOptions): Promise<void> {
   const { ledger } = copy;
   const folder = copy.folder.name;
-  for (let batch = ledger.unsentTimes(BATCH); batch.length > 0; batch = ledger.unsentTimes(BATCH)) {
+  for (let batch = ledger.unsentTimes(BATCH_SIZE); batch.length > 0; batch = ledger.unsentTimes(BATCH_SIZE)) {
     const times = batch.flatMap(({ path, time }) => (time === null ? [] : [[path, time]]));
-    await files.ask({ operation: 'touch', folder, force, times }, Nothing, signal);
+    await files.request({ operation: 'touch', folder, force, times }, EmptyReply, signal);
     copy.stores.db.transaction(() => {
       for (const { path } of batch) ledger.update(path, (state) => ({ ...state, timeUnsent: false }));
     });

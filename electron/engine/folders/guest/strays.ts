@@ -1,20 +1,20 @@
 import * as z from 'zod';
 import type { Copy } from '../copy.ts';
-import { WHY } from '../host/withhold.ts';
-import { asFile } from '../version.ts';
-import type { FileService } from './service.ts';
+import { WITHHOLD_REASONS } from '../host/withholding/rules.ts';
+import { asFile } from '../state/version.ts';
+import type { FileService } from './file-service.ts';
 
 /** For each file in the request, the guest returns the index of the place that holds it, or null. */
-const Located = z.object({ places: z.array(z.int().nullable()) });
+const LocateReply = z.object({ places: z.array(z.int().nullable()) });
 
 /** The number of files per request is limited so that the reply fits in one frame. */
-const BATCH = 20_000;
+const BATCH_SIZE = 20_000;
 
 /**
  * A file that was moved to a path that stays in the sandbox is collected as a plain deletion. This searches those paths
  * for the deleted files, and records their locations in the copy's facts as `strays`.
  */
-export async function findStrays(copy: Copy, files: FileService, signal?: AbortSignal): Promise<void> {
+export async function locateStrayFiles(copy: Copy, files: FileService, signal?: AbortSignal): Promise<void> {
   const changed = copy.ledger.changed();
   const written = new Set(changed.map((state) => asFile(state.copy)?.hash));
   const deleted = changed
@@ -24,15 +24,15 @@ export async function findStrays(copy: Copy, files: FileService, signal?: AbortS
   const strays = new Map(deleted.flatMap(({ hash }) => (known[hash] ? [[hash, known[hash]] as const] : [])));
 
   const sought = deleted.filter(({ hash }) => !strays.has(hash));
-  const places = (copy.facts.left ?? []).flatMap(({ path, reason }) => (reason === WHY.cache ? [] : path));
-  for (let start = 0; places.length > 0 && start < sought.length; start += BATCH) {
-    const batch = sought.slice(start, start + BATCH);
+  const places = (copy.facts.left ?? []).flatMap(({ path, reason }) => (reason === WITHHOLD_REASONS.cache ? [] : path));
+  for (let start = 0; places.length > 0 && start < sought.length; start += BATCH_SIZE) {
+    const batch = sought.slice(start, start + BATCH_SIZE);
     const request = { operation: 'locate', folder: copy.folder.name, places, files: batch };
-    const answer = await files.ask(request, Located, signal);
+    const answer = await files.request(request, LocateReply, signal);
     for (const [index, { hash }] of batch.entries()) {
       const place = places[answer.places[index] ?? -1];
       if (place) strays.set(hash, place);
     }
   }
-  copy.remember({ strays: strays.size > 0 ? Object.fromEntries(strays) : undefined });
+  copy.updateFacts({ strays: strays.size > 0 ? Object.fromEntries(strays) : undefined });
 }

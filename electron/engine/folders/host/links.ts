@@ -1,18 +1,18 @@
 import { lstatSync, readlinkSync } from 'node:fs';
-import { hostNames, isInGit } from '../../gate/verdict/names.ts';
+import { isInGitDirectory, toFoldedSegments } from '../../gate/verdict/path-folding.ts';
 import type { Copy } from '../copy.ts';
-import { fold, fromBytes, joinPath, parentOf } from '../names.ts';
-import { linkTarget } from '../version.ts';
+import { decodePath, foldName, joinPath, parentOf } from '../state/paths.ts';
+import { linkTarget } from '../state/version.ts';
 
-const MOST_HOPS = 4;
+const MAX_HOPS = 4;
 
 /**
  * Reads a link from the real folder, because a withheld link, such as a shared `node_modules`, is not in the ledger.
  */
-function withheldTarget({ host }: Copy, path: string): string | null {
+function readWithheldLink({ host }: Copy, path: string): string | null {
   try {
-    const isLink = lstatSync(host.at(path), { throwIfNoEntry: false })?.isSymbolicLink();
-    return isLink ? fromBytes(readlinkSync(host.at(path), 'buffer')) : null;
+    const isLink = lstatSync(host.toAbsolute(path), { throwIfNoEntry: false })?.isSymbolicLink();
+    return isLink ? decodePath(readlinkSync(host.toAbsolute(path), 'buffer')) : null;
   } catch {
     return null;
   }
@@ -21,7 +21,7 @@ function withheldTarget({ host }: Copy, path: string): string | null {
 /**
  * Tells whether links point out of their folder. An instance caches the ledger's links, so use it for one moment only.
  */
-export class Links {
+export class LinkChecker {
   /** The link targets of each copy by folded path, since the host's disk may ignore case. */
   readonly #targets = new Map<Copy, Map<string, Set<string>>>();
 
@@ -31,33 +31,37 @@ export class Links {
    */
   leadsOut(copy: Copy, path: string, target: string, hops = 0): boolean {
     const parts = target.split('/').filter((part) => part !== '' && part !== '.');
-    const climbs = parts.findIndex((part) => part !== '..');
-    if (hops > MOST_HOPS || /^\/|[\\:]/.test(target) || isInGit(hostNames(target))) return true;
-    if (climbs >= 0 && parts.includes('..', climbs)) return true;
+    const firstName = parts.findIndex((part) => part !== '..');
+    if (hops > MAX_HOPS || /^\/|[\\:]/.test(target) || isInGitDirectory(toFoldedSegments(target))) return true;
+    if (firstName >= 0 && parts.includes('..', firstName)) return true;
     let at = parentOf(path);
     for (const [index, part] of parts.entries()) {
       if (part === '..' && at === '') return true;
       at = part === '..' ? parentOf(at) : joinPath(at, part);
-      const ways = [...this.#targetsAt(copy, at)].map((next) => [next, ...parts.slice(index + 1)].join('/'));
+      const continuations = [...this.#getTargets(copy, at)].map((next) => [next, ...parts.slice(index + 1)].join('/'));
       // A name has at most one link per side. More means names that differ only in case, which would take too long to
       // follow.
-      if (ways.length > 2 || ways.some((way) => this.leadsOut(copy, at, way, hops + 1))) return true;
+      if (
+        continuations.length > 2 ||
+        continuations.some((continuation) => this.leadsOut(copy, at, continuation, hops + 1))
+      )
+        return true;
     }
     return false;
   }
 
-  #targetsAt(copy: Copy, path: string): Set<string> {
+  #getTargets(copy: Copy, path: string): Set<string> {
     let targets = this.#targets.get(copy);
     if (!targets) {
       targets = new Map();
-      for (const state of copy.ledger.links()) {
-        const known = targets.get(fold(state.path)) ?? new Set();
+      for (const state of copy.ledger.symlinks()) {
+        const known = targets.get(foldName(state.path)) ?? new Set();
         for (const target of [linkTarget(state.copy), linkTarget(state.host)]) if (target !== null) known.add(target);
-        targets.set(fold(state.path), known);
+        targets.set(foldName(state.path), known);
       }
       this.#targets.set(copy, targets);
     }
-    const withheld = copy.ledger.get(path).host === null ? withheldTarget(copy, path) : null;
-    return new Set([...(targets.get(fold(path)) ?? []), ...(withheld === null ? [] : [withheld])]);
+    const withheld = copy.ledger.get(path).host === null ? readWithheldLink(copy, path) : null;
+    return new Set([...(targets.get(foldName(path)) ?? []), ...(withheld === null ? [] : [withheld])]);
   }
 }

@@ -1,6 +1,6 @@
 import { constants } from 'node:fs';
 import type { HostFolder } from './folder.ts';
-import { type Attributes, FLAGS } from './system/calls.ts';
+import { type Attributes, FLAGS_ATTRIBUTE } from './system/calls.ts';
 
 /**
  * What a file, link or folder has besides its contents. When metadata is written, an absent field is left unchanged.
@@ -17,9 +17,9 @@ export interface Metadata {
 /** Returns null if nothing is at the path. */
 export async function readMetadata(host: HostFolder, path: string): Promise<Metadata | null> {
   if (!(await host.stat(path))) return null;
-  const stats = await host.io.lstat(host.at(path), { bigint: true });
+  const stats = await host.io.lstat(host.toAbsolute(path), { bigint: true });
   const times = { accessed: `${stats.atimeNs}`, modified: `${stats.mtimeNs}`, created: `${stats.birthtimeNs}` };
-  const attributes = await host.io.readAttributes(host.at(path));
+  const attributes = await host.io.readAttributes(host.toAbsolute(path));
   if (stats.isSymbolicLink()) return { times, attributes };
   const owner = { uid: Number(stats.uid), gid: Number(stats.gid) };
   return { mode: Number(stats.mode) & 0o7777, owner, times, attributes };
@@ -27,11 +27,11 @@ export async function readMetadata(host: HostFolder, path: string): Promise<Meta
 
 /** Also returns null if the metadata cannot be read, or an ancestor of the path is not a real folder. */
 export async function tryReadMetadata(host: HostFolder, path: string): Promise<Metadata | null> {
-  const isReachable = (await host.badParent(path).catch(() => '')) === null;
+  const isReachable = (await host.findNonDirectoryParent(path).catch(() => '')) === null;
   return isReachable ? readMetadata(host, path).catch(() => null) : null;
 }
 
-export function timesAt(milliseconds: number): NonNullable<Metadata['times']> {
+export function toFileTimes(milliseconds: number): NonNullable<Metadata['times']> {
   const time = `${BigInt(Math.round(milliseconds * 1000)) * 1000n}`;
   return { accessed: time, modified: time };
 }
@@ -39,25 +39,25 @@ export function timesAt(milliseconds: number): NonNullable<Metadata['times']> {
 /**
  * Ignores Windows flags, because Wine and Samba report names that begin with a dot as hidden, as temporary names do.
  */
-export function sameAttributes(a: Attributes = {}, b: Attributes = {}): boolean {
-  return Object.keys({ ...a, ...b }).every((name) => name === FLAGS || a[name] === b[name]);
+export function haveSameAttributes(a: Attributes = {}, b: Attributes = {}): boolean {
+  return Object.keys({ ...a, ...b }).every((name) => name === FLAGS_ATTRIBUTE || a[name] === b[name]);
 }
 
 /** Returns false if any attribute could not be written or removed. */
 export async function writeAttributes(host: HostFolder, path: string, wanted: Attributes): Promise<boolean> {
-  const present = await host.io.readAttributes(host.at(path));
+  const present = await host.io.readAttributes(host.toAbsolute(path));
   const names = Object.keys({ ...present, ...wanted }).filter((name) => present[name] !== wanted[name]);
-  let isWhole = true;
+  let isComplete = true;
   // An ACL can take away the permission to write the other attributes, so it is written last.
   for (const name of names.sort((a, b) => Number(/acl|security/i.test(a)) - Number(/acl|security/i.test(b)))) {
     const value = wanted[name];
     await host.io
-      .writeAttribute(host.at(path), name, value === undefined ? null : Buffer.from(value, 'base64'))
+      .writeAttribute(host.toAbsolute(path), name, value === undefined ? null : Buffer.from(value, 'base64'))
       .catch(() => {
-        isWhole = false;
+        isComplete = false;
       });
   }
-  return isWhole;
+  return isComplete;
 }
 
 /**
@@ -66,7 +66,7 @@ export async function writeAttributes(host: HostFolder, path: string, wanted: At
 export async function writeTimes(host: HostFolder, path: string, times: Metadata['times']): Promise<void> {
   if (!times) return;
   const [accessed, modified, created] = [BigInt(times.accessed), BigInt(times.modified), BigInt(times.created ?? 0)];
-  await host.io.setTimes(host.at(path), { accessed, modified, created }).catch(() => {});
+  await host.io.setTimes(host.toAbsolute(path), { accessed, modified, created }).catch(() => {});
 }
 
 /**
@@ -76,20 +76,20 @@ export async function writeTimes(host: HostFolder, path: string, times: Metadata
 export async function writeMetadata(host: HostFolder, path: string, metadata: Metadata): Promise<boolean> {
   const { mode, owner, attributes, times } = metadata;
   // Windows cannot open a folder, and has neither modes nor owners for folders.
-  const handle = await host.io.open(host.at(path), constants.O_RDONLY | constants.O_NOFOLLOW).catch(() => null);
-  let isWhole = true;
+  const handle = await host.io.open(host.toAbsolute(path), constants.O_RDONLY | constants.O_NOFOLLOW).catch(() => null);
+  let isComplete = true;
   try {
     if (owner && handle) {
       // Only root may change a file's owner, but changing its group may still be allowed.
       await handle.chown(owner.uid, owner.gid).catch(() => handle.chown(-1, owner.gid).catch(() => {}));
       const { uid, gid } = await handle.stat();
-      isWhole = uid === owner.uid && gid === owner.gid;
+      isComplete = uid === owner.uid && gid === owner.gid;
     }
-    if (attributes && !(await writeAttributes(host, path, attributes))) isWhole = false;
+    if (attributes && !(await writeAttributes(host, path, attributes))) isComplete = false;
     if (mode !== undefined) await handle?.chmod(mode).catch(() => {});
   } finally {
     await handle?.close();
   }
   await writeTimes(host, path, times);
-  return isWhole;
+  return isComplete;
 }

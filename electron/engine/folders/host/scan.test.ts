@@ -5,7 +5,7 @@ import { sha256 } from '../../base/hash.ts';
 import { failing, never } from '../testing/disk.ts';
 import { readTexts } from '../testing/tree.ts';
 import { World } from '../testing/world.ts';
-import { survey } from './survey.ts';
+import { surveyFolder } from './survey.ts';
 
 const NEVER = new AbortController().signal;
 const hostPaths = (world) => world.states().flatMap(({ path, host }) => (host ? [path] : []));
@@ -95,8 +95,8 @@ test('files that cannot be read whole are named, never downloaded in bulk, and n
     if (call.name === 'read' && name === 'short') return { ...proceed(), bytesRead: 0 };
     return call.name === 'read' && name === 'hangs' ? never() : proceed();
   };
-  world.disk.io.patienceMs = 20;
-  expect((await survey(world.stores.db, world.copy.host, NEVER)).withheld).toMatchObject(
+  world.disk.io.readTimeoutMs = 20;
+  expect((await surveyFolder(world.stores.db, world.copy.host, NEVER)).withheld).toMatchObject(
     ['d/cloud', 'd/hangs', 'd/short'].map((path) => ({ path, overridable: false })),
   );
   await world.scan();

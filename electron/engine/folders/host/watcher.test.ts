@@ -3,15 +3,15 @@ import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { World } from '../testing/world.ts';
-import { Watcher } from './watcher.ts';
+import { FolderWatcher } from './watcher.ts';
 
 const PATIENCE = { timeout: 30_000, interval: 20 };
 
 async function watching(world, onFailure = () => {}) {
   const isWithheld = (path) => path.startsWith('node_modules');
-  const watcher = new Watcher({ root: world.root, isWithheld, onHint() {}, onFailure });
+  const watcher = new FolderWatcher({ root: world.root, isWithheld, onHint() {}, onFailure });
   onTestFinished(() => watcher.close());
-  await vi.waitUntil(() => watcher.take() !== 'all', PATIENCE);
+  await vi.waitUntil(() => watcher.takeHints() !== 'all', PATIENCE);
   return watcher;
 }
 
@@ -25,7 +25,7 @@ test('hints alone lead to edits, deletions, new deep directories and saves by re
   const watcher = await watching(world);
   const sees = (sizes) =>
     vi.waitFor(async () => {
-      const hints = watcher.take();
+      const hints = watcher.takeHints();
       expect(hints).not.toBe('all');
       await world.scan({ only: hints });
       const files = world.states().filter(({ host }) => host?.startsWith('file'));
@@ -42,7 +42,7 @@ test('an edit of an ignore file asks for a full scan', async () => {
   using world = await World.with({ 'a/x': '1' });
   const watcher = await watching(world);
   world.user({ 'a/.gitignore': 'x' });
-  await vi.waitUntil(() => watcher.take() === 'all', PATIENCE);
+  await vi.waitUntil(() => watcher.takeHints() === 'all', PATIENCE);
 });
 
 test('a failure is told once, and scans then find all that no event told of', async () => {
@@ -55,7 +55,7 @@ test('a failure is told once, and scans then find all that no event told of', as
     mkdirSync(join(world.root, `d${n}`));
     saveByRename(join(world.root, `d${n}/file`), `${n}`);
   }
-  expect([watcher.take(), watcher.take(), told]).toEqual(['all', 'all', ['the limit of watches is reached']]);
+  expect([watcher.takeHints(), watcher.takeHints(), told]).toEqual(['all', 'all', ['the limit of watches is reached']]);
   await world.scan();
   expect(world.states()).toHaveLength(1000);
 });

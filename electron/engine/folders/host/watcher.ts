@@ -1,11 +1,11 @@
 import { relative, sep } from 'node:path';
 import { type FSWatcher, watch } from 'chokidar';
-import { messageOf } from '../../../protocol/failure.ts';
-import { nameOf, parentOf } from '../names.ts';
-import { isIgnoreFile } from './ignore-files.ts';
+import { getErrorMessage } from '../../../protocol/failure.ts';
+import { nameOf, parentOf } from '../state/paths.ts';
+import { isIgnoreFile } from './withholding/ignore-files.ts';
 
 /** With more hints than this, one full scan is cheaper. */
-const MOST_HINTS = 2000;
+const MAX_HINTS = 2000;
 
 export interface WatcherOptions {
   root: string;
@@ -20,7 +20,7 @@ export interface WatcherOptions {
 /**
  * Collects hints about where a real folder has changed. Events can be lost, so hints never replace a turn's full scan.
  */
-export class Watcher {
+export class FolderWatcher {
   readonly #watcher: FSWatcher;
   readonly #options: WatcherOptions;
   #hints: Set<string> | 'all' = new Set();
@@ -54,11 +54,11 @@ export class Watcher {
         // A recursive watch, as on macOS and Windows, also reports every file that a build or git writes in withheld
         // folders.
         if (parent && options.isWithheld(parent)) return;
-        this.#hint(isIgnoreFile(nameOf(path)) || options.isLinkedRules?.(path) ? null : parent);
+        this.#addHint(isIgnoreFile(nameOf(path)) || options.isLinkedRules?.(path) ? null : parent);
       })
       // Files can arrive in a new directory before it is watched.
-      .on('addDir', (absolute) => this.#hint(toPath(absolute)))
-      .on('error', (error) => this.fail(messageOf(error)));
+      .on('addDir', (absolute) => this.#addHint(toPath(absolute)))
+      .on('error', (error) => this.fail(getErrorMessage(error)));
   }
 
   /** Resolves when every directory is watched, or when the watcher has closed. */
@@ -67,7 +67,7 @@ export class Watcher {
   }
 
   /** Returns the directories that may have changed since the last call, or `all`. */
-  take(): Set<string> | 'all' {
+  takeHints(): Set<string> | 'all' {
     const hints = this.#ready && !this.#failed ? this.#hints : 'all';
     this.#hints = new Set();
     return hints;
@@ -85,8 +85,8 @@ export class Watcher {
     return this.#watcher.close();
   }
 
-  #hint(directory: string | null): void {
-    if (directory === null || (this.#hints !== 'all' && this.#hints.add(directory).size > MOST_HINTS))
+  #addHint(directory: string | null): void {
+    if (directory === null || (this.#hints !== 'all' && this.#hints.add(directory).size > MAX_HINTS))
       this.#hints = 'all';
     this.#options.onHint();
   }

@@ -1,37 +1,37 @@
 import { settlesWithin, unlessAborted } from '../../base/abort.ts';
 import type { Copy } from '../copy.ts';
-import { Watcher } from './watcher.ts';
-import type { Withholding } from './withhold.ts';
+import { FolderWatcher } from './watcher.ts';
+import type { WithholdingRules } from './withholding/rules.ts';
 
 /** If a watcher takes longer than this to get ready, the cost is one more full scan. */
-const READY_MS = 10_000;
+const READY_TIMEOUT_MS = 10_000;
 
 export interface WatchHooks {
   onNotice(text: string): void;
   /** Called when a real folder may have changed. */
   onHint(): void;
-  rulesOf(copy: Copy): Withholding | undefined;
+  rulesOf(copy: Copy): WithholdingRules | undefined;
 }
 
 /** Watches a task's real folders, from the start of a sandbox to its end. */
-export class Watchers {
+export class FolderWatchers {
   readonly #hooks: WatchHooks;
-  readonly #watchers = new Map<Copy, Watcher>();
+  readonly #watchers = new Map<Copy, FolderWatcher>();
   #closed = false;
 
   constructor(hooks: WatchHooks) {
     this.#hooks = hooks;
   }
 
-  hintsFor(copy: Copy): Set<string> | 'all' {
-    return this.#watchers.get(copy)?.take() ?? 'all';
+  takeHints(copy: Copy): Set<string> | 'all' {
+    return this.#watchers.get(copy)?.takeHints() ?? 'all';
   }
 
   watch(copy: Copy): void {
     if (this.#closed || this.#watchers.has(copy)) return;
-    const watcher = new Watcher({
+    const watcher = new FolderWatcher({
       root: copy.folder.path,
-      isWithheld: (directory) => Boolean(this.#hooks.rulesOf(copy)?.why(directory, true)),
+      isWithheld: (directory) => Boolean(this.#hooks.rulesOf(copy)?.getReason(directory, true)),
       isLinkedRules: (path) => copy.facts.linkedRules?.includes(path) ?? false,
       onHint: this.#hooks.onHint,
       onFailure: (reason) =>
@@ -43,14 +43,14 @@ export class Watchers {
   }
 
   /** Call this just before a full scan. After it, the hints cover every change that the scan has not seen. */
-  async watchAhead(copy: Copy, signal: AbortSignal): Promise<void> {
+  async watchBeforeScan(copy: Copy, signal: AbortSignal): Promise<void> {
     this.watch(copy);
     const watcher = this.#watchers.get(copy);
-    if (watcher) await unlessAborted(settlesWithin(watcher.ready, READY_MS), signal);
-    watcher?.take();
+    if (watcher) await unlessAborted(settlesWithin(watcher.ready, READY_TIMEOUT_MS), signal);
+    watcher?.takeHints();
   }
 
-  async forget(copy: Copy): Promise<void> {
+  async unwatch(copy: Copy): Promise<void> {
     const watcher = this.#watchers.get(copy);
     this.#watchers.delete(copy);
     await watcher?.close();
@@ -58,6 +58,6 @@ export class Watchers {
 
   async close(): Promise<void> {
     this.#closed = true;
-    await Promise.all([...this.#watchers.keys()].map((copy) => this.forget(copy)));
+    await Promise.all([...this.#watchers.keys()].map((copy) => this.unwatch(copy)));
   }
 }

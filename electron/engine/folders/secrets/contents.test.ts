@@ -7,7 +7,7 @@ import { pack } from 'tar-stream';
 import { expect, test } from 'vitest';
 import { githubToken, privateKey, randomText } from '../testing/secrets.ts';
 import { searchContents } from './contents.ts';
-import { search } from './search.ts';
+import { searchChunks } from './search.ts';
 
 const kindIn = async (text) => (await searchContents(Buffer.from(text)))?.kind ?? null;
 const text = (length) => randomText('text', length);
@@ -156,7 +156,7 @@ test('the line is right wherever the secret lies, however the bytes are cut', as
       const chunks = Array.from({ length: Math.ceil(bytes.length / size) }, (_, n) =>
         bytes.subarray(n * size, (n + 1) * size),
       );
-      expect((await search(chunks))?.line).toBe(lines + 1);
+      expect((await searchChunks(chunks))?.line).toBe(lines + 1);
     }),
     { numRuns: 40, seed: 1 },
   );

@@ -1,5 +1,5 @@
 import { unescape as percentDecode } from 'node:querystring';
-import type { Match } from './finding.ts';
+import type { SecretMatch } from './finding.ts';
 
 const KIND = 'a private key';
 const HEADER = /BEGIN(?:(?:[ +]|%20)[A-Z0-9]+){0,2}?(?:[ +]|%20)PRIVATE(?:[ +]|%20)KEY(?: BLOCK)?[ -]-{3,4}/g;
@@ -47,7 +47,7 @@ function indexOfEncoded(text: string): number | undefined {
   return undefined;
 }
 
-export function findPrivateKey(text: string): Match | null {
+export function findPrivateKey(text: string): SecretMatch | null {
   const index = indexOfPem(text) ?? indexOfEncoded(text) ?? OTHER_FORMATS.exec(text)?.index;
   return index === undefined ? null : { kind: KIND, index };
 }

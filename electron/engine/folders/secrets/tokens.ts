@@ -1,5 +1,5 @@
 import { rules } from '@secretlint/secretlint-rule-preset-recommend';
-import type { Match } from './finding.ts';
+import type { SecretMatch } from './finding.ts';
 
 /**
  * These secretlint rules are not used. Guesthouse's own rules for keys and URLs know more spellings and raise fewer
@@ -13,7 +13,7 @@ const KINDS: Record<string, string> = {
 };
 
 /** These token formats are missing from secretlint, or known to it at only one length. */
-const MORE_FORMS: [kind: string, form: RegExp][] = [
+const EXTRA_TOKEN_FORMATS: [kind: string, form: RegExp][] = [
   // In a signed URL, the key's id is meant to be public.
   ['an AWS key', /(?<!(?:Credential|AWSAccessKeyId)(?:=| {3})|[\w+/])AKIA[A-Z0-9]{16}(?![\w+/])/g],
   ['an Anthropic key', /\bsk-ant-[a-z]+\d\d-[\w-]{40,}/g],
@@ -38,18 +38,20 @@ const IDENTIFIER = /^[a-z]+(?:[-_][A-Za-z]+\d{0,2}){3,}$/;
 /** In source code, a URL or a coloured log, a token can directly follow one of these escapes. */
 const ESCAPE = /\\[nrt]|%[\dA-F]{2}|\[[\d;]{1,20}m/g;
 
-const SHORTEST = 20;
+const MIN_TOKEN_LENGTH = 20;
 /** A longer word is encoded data, in which any short prefix turns up by chance. */
-const LONGEST = 4096;
+const MAX_TOKEN_LENGTH = 4096;
 /** This many characters before a word are kept for context, such as `aws_secret_access_key = "`. */
-const LEAD = 48;
-const IN_WORD = Uint8Array.from({ length: 256 }, (_, code) => Number(/[\w+/=.-]/.test(String.fromCharCode(code))));
+const CONTEXT_LENGTH = 48;
+const IS_WORD_CHARACTER = Uint8Array.from({ length: 256 }, (_, code) =>
+  Number(/[\w+/=.-]/.test(String.fromCharCode(code))),
+);
 
 type Range = readonly [start: number, end: number];
 type Context = Parameters<(typeof rules)[number]['create']>[0];
 
 /** The rules are called directly, since secretlint's own runner sets all of them up again for each file. */
-const FINDERS = rules.flatMap((rule) => {
+const SECRETLINT_FINDERS = rules.flatMap((rule) => {
   const name = rule.meta.id.replace('@secretlint/secretlint-rule-', '');
   if (UNUSED_RULES.includes(name)) return [];
   const kind = KINDS[name] ?? `a ${name.charAt(0).toUpperCase()}${name.slice(1)} token`;
@@ -63,43 +65,47 @@ const FINDERS = rules.flatMap((rule) => {
   return { kind, find };
 });
 
-function rangesOf(form: RegExp, text: string): Range[] {
+function findRanges(form: RegExp, text: string): Range[] {
   return Array.from(text.matchAll(form), ({ 0: token, index }) => [index, index + token.length]);
 }
 
 /**
  * Finds the ranges around words that are long enough to be tokens. It skips ahead, so most characters are never read.
  */
-function candidatesIn(text: string): Range[] {
+function findCandidateRanges(text: string): Range[] {
   const ranges: [number, number][] = [];
-  for (let at = SHORTEST - 1; at < text.length; at += SHORTEST) {
-    if (!IN_WORD[text.charCodeAt(at)]) continue;
+  for (let at = MIN_TOKEN_LENGTH - 1; at < text.length; at += MIN_TOKEN_LENGTH) {
+    if (!IS_WORD_CHARACTER[text.charCodeAt(at)]) continue;
     let start = at;
-    while (start > 0 && IN_WORD[text.charCodeAt(start - 1)]) start--;
-    while (at < text.length && IN_WORD[text.charCodeAt(at)]) at++;
-    if (at - start < SHORTEST || at - start > LONGEST || !/\d|[_-][A-Za-z]{20}|[A-Z]{16}/.test(text.slice(start, at)))
+    while (start > 0 && IS_WORD_CHARACTER[text.charCodeAt(start - 1)]) start--;
+    while (at < text.length && IS_WORD_CHARACTER[text.charCodeAt(at)]) at++;
+    if (
+      at - start < MIN_TOKEN_LENGTH ||
+      at - start > MAX_TOKEN_LENGTH ||
+      !/\d|[_-][A-Za-z]{20}|[A-Z]{16}/.test(text.slice(start, at))
+    )
       continue;
     const last = ranges.at(-1);
-    if (last && last[1] >= start - LEAD) last[1] = at;
-    else ranges.push([Math.max(0, start - LEAD), at]);
+    if (last && last[1] >= start - CONTEXT_LENGTH) last[1] = at;
+    else ranges.push([Math.max(0, start - CONTEXT_LENGTH), at]);
   }
   return ranges;
 }
 
-export function findToken(text: string): Match | null {
-  const candidates = candidatesIn(text);
+export function findToken(text: string): SecretMatch | null {
+  const candidates = findCandidateRanges(text);
   if (candidates.length === 0) return null;
   const words = candidates
     .map((range) => text.slice(...range))
     .join('\n')
     .replace(ESCAPE, (spelled) => ' '.repeat(spelled.length));
-  const googleKeys = rangesOf(GOOGLE_KEY, words);
+  const googleKeys = findRanges(GOOGLE_KEY, words);
   const found = [
-    ...FINDERS.map(({ kind, find }) => ({ kind, ranges: find(words) })),
-    ...MORE_FORMS.map(([kind, form]) => ({ kind, ranges: rangesOf(form, words) })),
+    ...SECRETLINT_FINDERS.map(({ kind, find }) => ({ kind, ranges: find(words) })),
+    ...EXTRA_TOKEN_FORMATS.map(([kind, form]) => ({ kind, ranges: findRanges(form, words) })),
     { kind: 'a Google key', ranges: googleKeys.length > 0 && PUBLIC_GOOGLE_KEY.test(text) ? [] : googleKeys },
   ];
-  let first: Match | null = null;
+  let first: SecretMatch | null = null;
   for (const { kind, ranges } of found) {
     const range = ranges.find((each) => isToken(words.slice(...each)));
     if (range && !(first && first.index <= range[0])) first = { kind, index: range[0] };
@@ -114,5 +120,5 @@ export function findToken(text: string): Match | null {
 }
 
 function isToken(token: string): boolean {
-  return token.length >= SHORTEST && !PLACEHOLDER.test(token) && !IDENTIFIER.test(token);
+  return token.length >= MIN_TOKEN_LENGTH && !PLACEHOLDER.test(token) && !IDENTIFIER.test(token);
 }

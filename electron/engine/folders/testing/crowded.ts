@@ -3,7 +3,7 @@
 import { execFileSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Copy, loadCopies } from '../copy.ts';
-import { Watcher } from '../host/watcher.ts';
+import { FolderWatcher } from '../host/watcher.ts';
 import { TASK, World } from './world.ts';
 
 const [root = '', directory = ''] = process.argv.slice(2);
@@ -15,16 +15,16 @@ const onFailure = (reason: string): void => {
   if (!reason.includes('ENOSPC')) throw new Error(reason);
   failed = true;
 };
-const watcher = new Watcher({ root, isWithheld: () => false, onHint() {}, onFailure });
+const watcher = new FolderWatcher({ root, isWithheld: () => false, onHint() {}, onFailure });
 await world.scan();
-while (!failed && watcher.take() === 'all') await sleep(20);
+while (!failed && watcher.takeHints() === 'all') await sleep(20);
 
 const path = `${directory}/a`;
 const { host } = world.copy.ledger.get(path);
 world.user({ [path]: 'edited' });
 while (world.copy.ledger.get(path).host === host) {
   await sleep(20);
-  const hints = watcher.take();
+  const hints = watcher.takeHints();
   await world.scan(hints === 'all' ? {} : { only: hints });
 }
 const spawned = execFileSync('printf', ['yes'], { encoding: 'utf8' });

@@ -4,7 +4,7 @@ import koffi from 'koffi';
 import type { FileSystem } from '../host/folder.ts';
 import { type SystemCalls, systemError } from '../host/system/calls.ts';
 import { SYSTEM_CALLS } from '../host/system/current.ts';
-import { linuxCalls } from '../host/system/linux.ts';
+import { createLinuxCalls } from '../host/system/linux.ts';
 import { type LibraryCall, lastError } from '../host/system/posix.ts';
 
 export { systemError };
@@ -22,25 +22,25 @@ export type Fault = (call: Call, proceed: () => unknown) => unknown;
 
 export interface DiskOptions {
   platform?: NodeJS.Platform;
-  lacks?: Lacking;
+  lacks?: MissingCalls;
 }
 
-type Lacking = readonly ('exchange' | 'renameExclusive')[];
+type MissingCalls = readonly ('exchange' | 'renameExclusive')[];
 
 /**
  * The writer takes a different route on each of these disks. A real exFAT disk, which also lacks links, has its own
  * tests.
  */
-export const DISKS: [name: string, lacks: Lacking][] = [
+export const DISKS: [name: string, lacks: MissingCalls][] = [
   ['a disk that exchanges names', []],
   ['a disk like NTFS', ['exchange']],
   ['a disk like NFS', ['exchange', 'renameExclusive']],
 ];
 
 /** The calls that give a file a name. */
-export const NAMING = ['rename', 'renameExclusive', 'exchange', 'link', 'symlink'];
-const WRITING = new Set([
-  ...NAMING,
+export const NAMING_CALLS = ['rename', 'renameExclusive', 'exchange', 'link', 'symlink'];
+const WRITING_CALLS = new Set([
+  ...NAMING_CALLS,
   ...['create', 'write', 'truncate', 'chmod', 'writeAttribute', 'setTimes', 'unlink', 'mkdir', 'rmdir'],
 ]);
 const NODE_CALLS = [
@@ -68,7 +68,7 @@ function directCall(prototype: string): LibraryCall {
   };
 }
 
-const SYSTEM = process.platform === 'linux' ? linuxCalls(directCall) : SYSTEM_CALLS;
+const SYSTEM = process.platform === 'linux' ? createLinuxCalls(directCall) : SYSTEM_CALLS;
 
 export function never(): Promise<never> {
   return new Promise(() => {});
@@ -100,12 +100,12 @@ export class Disk {
     } as Record<keyof SystemCalls, (...values: never[]) => unknown>;
     const calls = Object.entries(real).map(([name, call]) => [
       name,
-      (...values: never[]) => this.#call(name, values[NAMING.includes(name) ? 1 : 0], () => call(...values)),
+      (...values: never[]) => this.#call(name, values[NAMING_CALLS.includes(name) ? 1 : 0], () => call(...values)),
     ]);
     const lacking = lacks.map((name) => [name, async () => false]);
     const open = (path: fs.PathLike, flags: fs.OpenMode, mode?: number): Promise<unknown> =>
       this.#call(flags === 'wx' ? 'create' : 'open', path, () => this.#open(path, fs.openSync(path, flags, mode)));
-    this.io = { ...Object.fromEntries([...calls, ...lacking]), open, platform, patienceMs: 30_000 };
+    this.io = { ...Object.fromEntries([...calls, ...lacking]), open, platform, readTimeoutMs: 30_000 };
   }
 
   /** While the engine holds a lease on a file, opening that file blocks. A test that opened it would wait forever. */
@@ -122,7 +122,7 @@ export class Disk {
   }
 
   async #call(name: string, path: unknown, proceed: () => unknown): Promise<unknown> {
-    return this.fault ? this.fault({ name, path: String(path), writes: WRITING.has(name) }, proceed) : proceed();
+    return this.fault ? this.fault({ name, path: String(path), writes: WRITING_CALLS.has(name) }, proceed) : proceed();
   }
 
   #open(path: fs.PathLike, descriptor: number): object {

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { sha256 } from '../../base/hash.ts';
-import { ancestorsOf } from '../names.ts';
-import { isChanged } from '../reconcile.ts';
-import { asFile, FOLDER, sameContent, type Version } from '../version.ts';
+import { ancestorsOf } from '../state/paths.ts';
+import { isChanged } from '../state/reconcile.ts';
+import { asFile, FOLDER, sameContent, type Version } from '../state/version.ts';
 import { readTree, type Tree, textOf, versionOf } from './tree.ts';
 import type { World } from './world.ts';
 
@@ -30,9 +30,9 @@ export class Oracle {
    * The texts that the user wrote and has not overwritten, each with the top-level names that the writer removed it
    * from.
    */
-  readonly #owed = new Map<string, Set<string>>();
+  readonly #userTexts = new Map<string, Set<string>>();
   /** The user has since worked where these texts were, so an undo may rightly hold them. They must still be stored. */
-  readonly #barred = new Set<string>();
+  readonly #mayBeHeld = new Set<string>();
   tree: Tree;
 
   constructor(world: World, outside: string) {
@@ -40,7 +40,7 @@ export class Oracle {
     this.#outside = outside;
     this.#outsideTree = readTree(outside);
     this.tree = world.tree();
-    for (const text of textsOf(this.tree)) if (text !== null) this.#owed.set(text, new Set());
+    for (const text of textsOf(this.tree)) if (text !== null) this.#userTexts.set(text, new Set());
   }
 
   /** Runs an edit of the user's and records it. It may be called in the middle of a write. */
@@ -51,24 +51,25 @@ export class Oracle {
     this.tree = this.#world.tree();
     const old = textsOf(before);
     for (const [path, entry] of Object.entries(renames ? {} : before))
-      if (textOf(entry) !== textOf(this.tree[path])) this.#owed.delete(textOf(entry) ?? '');
-    for (const text of textsOf(this.tree)) if (text !== null && !old.has(text)) this.#owed.set(text, new Set());
-    this.bar(paths);
+      if (textOf(entry) !== textOf(this.tree[path])) this.#userTexts.delete(textOf(entry) ?? '');
+    for (const text of textsOf(this.tree)) if (text !== null && !old.has(text)) this.#userTexts.set(text, new Set());
+    this.allowHeldUndo(paths);
   }
 
   /** Notes that the user's own work may hold up an undo at these paths. */
-  bar(paths: readonly string[]): void {
-    for (const [text, tops] of this.#owed) if (paths.some((path) => tops.has(topOf(path)))) this.#barred.add(text);
+  allowHeldUndo(paths: readonly string[]): void {
+    for (const [text, tops] of this.#userTexts)
+      if (paths.some((path) => tops.has(topOf(path)))) this.#mayBeHeld.add(text);
   }
 
-  hostIsUnchanged(): void {
+  checkHostUnchanged(): void {
     assert.deepEqual(this.#world.tree(), this.tree, 'The folder changed outside an apply or an undo.');
   }
 
   /**
    * Checks that each path is as it was before the write, as the write meant it to be, or as the user made it meanwhile.
    */
-  wrote(before: Tree, meant: ReadonlyMap<string, Version>, edited: ReadonlyMap<string, Version>): void {
+  checkWrite(before: Tree, meant: ReadonlyMap<string, Version>, edited: ReadonlyMap<string, Version>): void {
     const now = this.#world.tree();
     const parents = new Set([...meant].flatMap(([path, version]) => (version ? ancestorsOf(path) : [])));
     const late = [...edited.values()];
@@ -94,7 +95,7 @@ export class Oracle {
     this.tree = now;
   }
 
-  ledgerMatchesHost(): void {
+  checkLedgerMatchesHost(): void {
     const seen = this.#world.states().flatMap(({ path, host }) => (host ? [[path, host]] : []));
     const real = Object.entries(this.tree).flatMap(([path, entry]) =>
       path.startsWith('.') ? [] : [[path, versionOf(entry)]],
@@ -102,7 +103,7 @@ export class Oracle {
     assert.deepEqual(Object.fromEntries(seen), Object.fromEntries(real), 'A scan missed something.');
   }
 
-  changesAreStored(): void {
+  checkChangesStored(): void {
     for (const state of this.#world.copy.ledger.changed()) {
       const file = isChanged(state) && asFile(state.copy);
       assert(!file || this.#world.stores.blobs.has(file.hash), `The bytes of the change to ${state.path} are missing.`);
@@ -110,16 +111,16 @@ export class Oracle {
   }
 
   /** Call it when everything has been undone, and the store cleaned. */
-  nothingIsLost(): void {
+  checkNothingLost(): void {
     const present = textsOf(this.tree);
-    for (const text of this.#owed.keys()) {
-      const kept = this.#barred.has(text) && this.#world.stores.blobs.has(sha256(text));
+    for (const text of this.#userTexts.keys()) {
+      const kept = this.#mayBeHeld.has(text) && this.#world.stores.blobs.has(sha256(text));
       assert(present.has(text) || kept, `What the user wrote is lost: ${JSON.stringify(text)}`);
     }
   }
 
   #noteTaken(now: Tree): void {
     for (const [path, entry] of Object.entries(this.tree))
-      if (textOf(entry) !== textOf(now[path])) this.#owed.get(textOf(entry) ?? '')?.add(topOf(path));
+      if (textOf(entry) !== textOf(now[path])) this.#userTexts.get(textOf(entry) ?? '')?.add(topOf(path));
   }
 }

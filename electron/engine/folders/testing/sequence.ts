@@ -1,16 +1,16 @@
 import assert from 'node:assert/strict';
-import type { ApplyResult, Held } from '../../../protocol/changes.ts';
+import type { ApplyResult, HeldPath } from '../../../protocol/changes.ts';
 import type { TrashEntry } from '../../../protocol/trash.ts';
-import { applyItems } from '../apply.ts';
-import { checkpointsOf } from '../checkpoints.ts';
-import { diffOf, mergeOf, partOf } from '../diff.ts';
-import { ancestorsOf } from '../names.ts';
-import { discardHunks, storeVersion } from '../resolve.ts';
-import { foldersAround, type JudgedItem, needsExplicitYes, statesOf, toChange } from '../review.ts';
-import { asFile, FOLDER, linkTarget, sameContent, type Version } from '../version.ts';
-import { inverseOf } from '../writer/inverse.ts';
+import { applyItems } from '../changes/apply.ts';
+import { buildDiff, buildPartialText, mergeConflict } from '../changes/diff.ts';
+import { discardHunks, storeVersion } from '../changes/resolve.ts';
+import { itemStates, type JudgedItem, listChangedParents, needsExplicitYes, toChange } from '../changes/review.ts';
+import { listCheckpoints } from '../history/checkpoints.ts';
+import { ancestorsOf } from '../state/paths.ts';
+import { asFile, FOLDER, linkTarget, sameContent, type Version } from '../state/version.ts';
+import { invertSteps } from '../writer/inverse.ts';
 import type { Journal } from '../writer/journal.ts';
-import { assertRestored, CarriedOracle, snapshotOf } from './carried-oracle.ts';
+import { assertRestored, MetadataOracle, takeSnapshot } from './metadata-oracle.ts';
 import { Oracle, UNTOUCHABLE } from './oracle.ts';
 import { PATHS, Story } from './story.ts';
 import { DIRECTORY, type Entry, isFolder, versionOf } from './tree.ts';
@@ -20,7 +20,7 @@ import { TASK, type World } from './world.ts';
 const OPERATIONS = 18;
 
 /** Says which write of a sequence to crash, and at which point. The sequence ends there. */
-export interface Aim {
+export interface CrashPoint {
   write: number;
   point: number;
 }
@@ -50,18 +50,18 @@ export class Sequence {
   operations = 0;
   writes = 0;
   crashes = 0;
-  hit = false;
+  hasCrashedAtPoint = false;
   readonly #world: World;
-  readonly #aim: Aim | null;
+  readonly #crashPoint: CrashPoint | null;
   readonly #user: User;
-  readonly #carried = new CarriedOracle();
+  readonly #metadataOracle = new MetadataOracle();
   /** The paths that a rewind turned into changes, for as long as they stay changes. */
   readonly #rewound = new Set<string>();
   #oracle!: Oracle;
 
-  constructor(world: World, seed: number, aim: Aim | null) {
+  constructor(world: World, seed: number, aim: CrashPoint | null) {
     this.#world = world;
-    this.#aim = aim;
+    this.#crashPoint = aim;
     this.story = new Story(seed);
     this.#user = new User(world, this.story);
   }
@@ -95,14 +95,18 @@ export class Sequence {
       [1, () => story.note('clean', world.clean())],
     ];
     const choices = operations.flatMap(([weight, operation]) => Array<() => unknown>(weight).fill(operation));
-    for (; this.operations < OPERATIONS && this.writes <= (this.#aim?.write ?? OPERATIONS * 4); this.operations++) {
+    for (
+      ;
+      this.operations < OPERATIONS && this.writes <= (this.#crashPoint?.write ?? OPERATIONS * 4);
+      this.operations++
+    ) {
       await story.pick(choices)();
       this.#checkRewound();
       if (story.chance(0.4)) await this.#scan();
       await this.#collectCompanions();
       if (story.chance(0.7)) story.note('send', world.send());
-      this.#oracle.hostIsUnchanged();
-      this.#oracle.changesAreStored();
+      this.#oracle.checkHostUnchanged();
+      this.#oracle.checkChangesStored();
     }
     user[Symbol.dispose]();
     await this.#undoEverything();
@@ -111,24 +115,26 @@ export class Sequence {
   /** Undoes all applies, newest first, and repeats for as long as that changes the folder. */
   async #undoEverything(): Promise<void> {
     this.#world.clean();
-    let held: Held[] = [];
+    let held: HeldPath[] = [];
     for (let before = ''; before !== JSON.stringify(this.#oracle.tree); ) {
       before = JSON.stringify(this.#oracle.tree);
       held = [];
       for (const apply of this.#world.applies()) held.push(...(await this.#undo(apply, false)).held);
     }
     // An undo can be held up by the user's work at a different path, the other end of a move.
-    this.#oracle.bar(held.flatMap(({ path, reason }) => (/Undo that one first|holds up/.test(reason) ? path : [])));
+    this.#oracle.allowHeldUndo(
+      held.flatMap(({ path, reason }) => (/Undo that one first|holds up/.test(reason) ? path : [])),
+    );
     this.#world.clean();
     await this.#collectCompanions();
-    this.#oracle.changesAreStored();
-    this.#oracle.nothingIsLost();
+    this.#oracle.checkChangesStored();
+    this.#oracle.checkNothingLost();
   }
 
   async #scan(): Promise<void> {
     this.story.note('scan');
     await this.#world.scan();
-    this.#oracle.ledgerMatchesHost();
+    this.#oracle.checkLedgerMatchesHost();
     this.#checkRewound();
   }
 
@@ -181,7 +187,7 @@ export class Sequence {
     await this.#scan();
     this.story.note('checkpoint, and an automatic apply', this.#world.checkpoint());
     const items = this.#world.automatic();
-    for (const { path } of items.flatMap(statesOf))
+    for (const { path } of items.flatMap(itemStates))
       assert(!this.#rewound.has(path), `What a rewind did to ${path} is applied unasked.`);
     if (items.length === 0) return;
     this.events['automatic applies']++;
@@ -190,9 +196,9 @@ export class Sequence {
 
   async #applyAndMaybeUndo(items: JudgedItem[], part: Version): Promise<void> {
     const [world, story] = [this.#world, this.story];
-    const states = [...items.flatMap(statesOf), ...foldersAround(items).map(({ state }) => state)];
+    const states = [...items.flatMap(itemStates), ...listChangedParents(items).map(({ state }) => state)];
     const meant = new Map(states.map((state) => [state.path, part ?? state.copy]));
-    const [before, last] = [snapshotOf(world), world.applies()[0]?.id ?? 0];
+    const [before, last] = [takeSnapshot(world), world.applies()[0]?.id ?? 0];
     const { result, disturbed } = await this.#write(meant, () => applyItems(TASK, items, part), 'apply', true);
     if (disturbed) return;
     const parents = new Set([...meant].flatMap(([path, version]) => (version ? ancestorsOf(path) : [])));
@@ -206,7 +212,7 @@ export class Sequence {
     if (story.chance(0.5)) world.clean();
     if ((await this.#undo(own, true)).disturbed) return;
     await this.#undo(own, false);
-    assertRestored(snapshotOf(world), before);
+    assertRestored(takeSnapshot(world), before);
   }
 
   /** Few sequences would have two applies by chance, so one more is made first. */
@@ -218,7 +224,7 @@ export class Sequence {
     await this.#undo(older, true);
   }
 
-  async #undo(apply: Journal | null | undefined, faults: boolean): Promise<{ disturbed: boolean; held: Held[] }> {
+  async #undo(apply: Journal | null | undefined, faults: boolean): Promise<{ disturbed: boolean; held: HeldPath[] }> {
     const world = this.#world;
     // A crash has closed the database that an earlier `Journal` reads from.
     const steps =
@@ -230,7 +236,7 @@ export class Sequence {
     this.story.note('undo', apply.number);
     if (faults && apply.id !== world.latest()?.id) this.events['undos of an older apply']++;
     const meant = new Map<string, Version>();
-    for (const { path, after } of inverseOf(steps)) meant.set(path, meant.get(path) ?? after);
+    for (const { path, after } of invertSteps(steps)) meant.set(path, meant.get(path) ?? after);
     for (const path of meant.keys()) this.#rewound.delete(path);
     const { result, disturbed } = await this.#write(meant, () => world.undo(apply.number), 'undo', faults);
     if (faults && result?.held.length) this.events['held undos']++;
@@ -245,17 +251,18 @@ export class Sequence {
     faults: boolean,
   ): Promise<{ result: ApplyResult | undefined; disturbed: boolean }> {
     const [world, story] = [this.#world, this.story];
-    const before = snapshotOf(world);
+    const before = takeSnapshot(world);
     const replaced = new Set(
       world.copy.ledger
         .changed()
         .flatMap(({ path, base, copy }) => (base && copy && (base === FOLDER) !== (copy === FOLDER) ? path : [])),
     );
     const edited = new Map<string, Version>();
-    const meddler = faults && story.chance(0.3) ? this.#user.meddler(this.#oracle, [...meant.keys()], edited) : null;
+    const meddler =
+      faults && story.chance(0.3) ? this.#user.createInterference(this.#oracle, [...meant.keys()], edited) : null;
     const random = faults && story.chance(0.4) ? story.below(4 + meant.size * 14) : -2;
-    const aimed = faults && this.writes++ === this.#aim?.write;
-    const point = aimed ? (this.#aim as Aim).point : random;
+    const aimed = faults && this.writes++ === this.#crashPoint?.write;
+    const point = aimed ? (this.#crashPoint as CrashPoint).point : random;
     let result: ApplyResult | undefined;
     const noted = async (): Promise<void> => {
       result = await work();
@@ -264,7 +271,7 @@ export class Sequence {
       if (call.name === 'truncate') this.events['files rewritten in place']++;
       return meddler ? meddler(call, proceed) : proceed();
     });
-    this.hit ||= aimed && crashed;
+    this.hasCrashedAtPoint ||= aimed && crashed;
     // Recovery can be cut off too.
     for (; crashed; crashed = await world.crash(story.chance(0.2) ? story.below(12) : -2, () => world.recover())) {
       this.crashes++;
@@ -276,25 +283,25 @@ export class Sequence {
     this.events['files held for an open writer'] +=
       result?.held.filter(({ reason }) => /is open/.test(reason)).length ?? 0;
 
-    this.#oracle.wrote(before.tree, meant, edited);
+    this.#oracle.checkWrite(before.tree, meant, edited);
     this.#user.checkWriters();
-    const now = snapshotOf(world);
+    const now = takeSnapshot(world);
     const sandboxTime = (path: string): number | undefined => {
       const state = world.copy.ledger.get(path);
       return state.guest === state.copy ? world.timeInSandbox(path) : undefined;
     };
-    if (edited.size === 0) this.#carried.check({ before, now, meant, replaced, sandboxTime }, kind === 'undo');
-    this.#carried.noteTaken(before, now);
+    if (edited.size === 0) this.#metadataOracle.check({ before, now, meant, replaced, sandboxTime }, kind === 'undo');
+    this.#metadataOracle.noteTaken(before, now);
     this.#checkRewound();
     return { result, disturbed: edited.size > 0 };
   }
 
   async #hunks(): Promise<void> {
     for (const item of this.#world.items()) {
-      if (!(await diffOf(item)).divisible || item.source) continue;
+      if (!(await buildDiff(item)).divisible || item.source) continue;
       const applying = this.story.chance(0.7);
       this.story.note(applying ? 'apply a hunk' : 'discard a hunk', item.name);
-      const part = this.#world.remember((await partOf(item, [0], applying)).toString('latin1'));
+      const part = this.#world.remember((await buildPartialText(item, [0], applying)).toString('latin1'));
       if (!applying) return discardHunks(item, [0]);
       return this.#applyAndMaybeUndo([item], await storeVersion(item.copy, Buffer.from(part), item.state.base));
     }
@@ -336,7 +343,7 @@ export class Sequence {
     const [world, story] = [this.#world, this.story];
     const item = world.items().find(({ conflict }) => conflict);
     if (!item) return;
-    const merged = !item.group && (await mergeOf(item));
+    const merged = !item.group && (await mergeConflict(item));
     const keep = merged ? 'merge' : story.pick(['host', 'task'] as const);
     if (merged) world.remember(merged.toString('latin1'));
     story.note('resolve', [item.name, keep]);
@@ -347,7 +354,7 @@ export class Sequence {
 
   #rewind(): void {
     const [world, story] = [this.#world, this.story];
-    const { number, rewound } = story.pick(checkpointsOf(world.stores.db, TASK));
+    const { number, rewound } = story.pick(listCheckpoints(world.stores.db, TASK));
     const versions = (): unknown => world.states().flatMap(({ path, copy }) => (copy ? [[path, copy]] : []));
     const [changes, copy] = [this.#changes(), versions()];
     const { from, held } = world.rewind(number);
@@ -367,7 +374,9 @@ export class Sequence {
     const changes = this.#changes();
     for (const path of this.#rewound) if (!(path in changes)) this.#rewound.delete(path);
     if (this.#rewound.size === 0) return;
-    for (const item of this.#world.items().filter((each) => statesOf(each).some(({ path }) => this.#rewound.has(path))))
+    for (const item of this.#world
+      .items()
+      .filter((each) => itemStates(each).some(({ path }) => this.#rewound.has(path))))
       assert(
         item.conflict || (toChange(item).rewound && (needsExplicitYes(item) || item.verdict.effect === 'deny')),
         `The change to ${item.name} does not say that a rewind caused it.`,

@@ -2,8 +2,8 @@ import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { sha256 } from '../../base/hash.ts';
-import { ancestorsOf, fromBytes, joinPath, toBytes } from '../names.ts';
-import { FOLDER, fileVersion, linkVersion, type Version } from '../version.ts';
+import { ancestorsOf, decodePath, encodePath, joinPath } from '../state/paths.ts';
+import { FOLDER, fileVersion, linkVersion, type Version } from '../state/version.ts';
 
 /**
  * What a test puts at a path. Text is Latin-1, one character for each byte. A plain string is a file with the mode 644.
@@ -37,19 +37,19 @@ export function versionOf(entry: Entry | undefined): Version {
 }
 
 function at(root: string, path: string): Buffer {
-  return Buffer.concat([Buffer.from(`${root}/`), toBytes(path)]);
+  return Buffer.concat([Buffer.from(`${root}/`), encodePath(path)]);
 }
 
 export function readTree(root: string, directory = '', tree: Tree = Object.create(null)): Tree {
   for (const name of fs.readdirSync(at(root, directory), 'buffer')) {
-    const path = joinPath(directory, fromBytes(name));
+    const path = joinPath(directory, decodePath(name));
     const stats = fs.lstatSync(at(root, path));
     const mode = stats.mode & 0o7777;
     if (stats.isDirectory()) {
       tree[path] = { folder: mode };
       readTree(root, path, tree);
     } else if (stats.isSymbolicLink()) {
-      tree[path] = { link: fromBytes(fs.readlinkSync(at(root, path), 'buffer')) };
+      tree[path] = { link: decodePath(fs.readlinkSync(at(root, path), 'buffer')) };
     } else {
       const text = fs.readFileSync(at(root, path), 'latin1');
       tree[path] = mode === 0o644 ? text : { text, mode };
@@ -77,7 +77,7 @@ function put(place: Buffer, entry: Entry): void {
     if (!stays) fs.mkdirSync(place);
     fs.chmodSync(place, entry.folder);
   } else if (entry) {
-    fs.symlinkSync(toBytes((entry as { link: string }).link), place);
+    fs.symlinkSync(encodePath((entry as { link: string }).link), place);
   }
 }
 

@@ -2,10 +2,10 @@ import assert from 'node:assert/strict';
 import { closeSync, fstatSync, linkSync, mkdirSync, openSync, renameSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import { sha256 } from '../../base/hash.ts';
-import { ancestorsOf } from '../names.ts';
-import type { Version } from '../version.ts';
-import { ACL, aclFor, HAS_ATTRIBUTES, readCarried, setAttribute, setDate, TAGS } from './carried.ts';
+import { ancestorsOf } from '../state/paths.ts';
+import type { Version } from '../state/version.ts';
 import type { Fault } from './disk.ts';
+import { ACL, aclFor, HAS_ATTRIBUTES, readTreeMetadata, setAttribute, setDate, TAGS } from './metadata.ts';
 import type { Oracle } from './oracle.ts';
 import { PATHS, type Story } from './story.ts';
 import { type Entry, isFolder, textOf, versionOf } from './tree.ts';
@@ -87,7 +87,7 @@ export class User implements Disposable {
    * Returns a fault that edits, removes or opens one of these paths at a random call of the writer's. It records the
    * result in `edited`.
    */
-  meddler(oracle: Oracle, paths: string[], edited: Map<string, Version>): Fault {
+  createInterference(oracle: Oracle, paths: string[], edited: Map<string, Version>): Fault {
     const [story, world] = [this.#story, this.#world];
     const path = story.pick(paths);
     const does = story.pick(['edit', 'edit', 'edit', 'remove', 'open']);
@@ -137,7 +137,7 @@ export class User implements Disposable {
 
   #pathOf(descriptor: number, hidden = false): string | undefined {
     const { ino } = fstatSync(descriptor, { bigint: true });
-    return Object.entries(readCarried(this.#world.root)).find(
+    return Object.entries(readTreeMetadata(this.#world.root)).find(
       ([path, { inode }]) => inode === ino && (hidden || !path.includes('.guesthouse-')),
     )?.[0];
   }

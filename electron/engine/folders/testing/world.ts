@@ -1,32 +1,32 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Apply, ApplyResult, Storage } from '../../../protocol/changes.ts';
+import type { ApplyRecord, ApplyResult, StorageUsage } from '../../../protocol/changes.ts';
 import type { TrashEntry } from '../../../protocol/trash.ts';
 import { sha256 } from '../../base/hash.ts';
 import type { Policy } from '../../gate/subject.ts';
-import { Blobs } from '../../store/blobs.ts';
+import { BlobStore } from '../../store/blobs.ts';
 import { Database } from '../../store/database.ts';
 import { insertCopy } from '../../store/tables/copies.ts';
 import { listTrash } from '../../store/tables/trash.ts';
 import { moveToCheckpoint } from '../../tasks/operations/checkpoint-moves.ts';
-import { applyItems } from '../apply.ts';
-import { addCheckpoint } from '../checkpoints.ts';
+import { applyItems } from '../changes/apply.ts';
+import { discardChanges, resolveConflict } from '../changes/resolve.ts';
+import { type JudgedItem, judgeItems, listItems, selectItems, toChange } from '../changes/review.ts';
+import { describeApply, undoApply } from '../changes/undo.ts';
 import { type Copy, loadCopies, type Stores } from '../copy.ts';
-import { type Moved, recordWork } from '../history.ts';
+import { addCheckpoint } from '../history/checkpoints.ts';
+import { type RestoreResult, recordCollected } from '../history/history.ts';
+import { restoreTrashedChanges } from '../history/trashed-changes.ts';
 import { HostFolder } from '../host/folder.ts';
 import { type ScanOptions, scanHost } from '../host/scan.ts';
-import { Withholding } from '../host/withhold.ts';
-import { ancestorsOf } from '../names.ts';
-import { cleanStore } from '../quota.ts';
-import { forGuest, type PathState } from '../reconcile.ts';
-import { discard, resolveConflict } from '../resolve.ts';
-import { type JudgedItem, judge, listItems, select, toChange } from '../review.ts';
-import { takeBack } from '../set-aside.ts';
-import { describeApply, undoApply } from '../undo.ts';
-import { asFile, FOLDER, fileVersion, linkVersion, type Version } from '../version.ts';
-import { timeInCopy } from '../version-times.ts';
+import { WithholdingRules } from '../host/withholding/rules.ts';
+import { ancestorsOf } from '../state/paths.ts';
+import { type PathState, versionForGuest } from '../state/reconcile.ts';
+import { asFile, FOLDER, fileVersion, linkVersion, type Version } from '../state/version.ts';
+import { timeInCopy } from '../state/version-times.ts';
+import { cleanStore } from '../storage/quota.ts';
 import { Journal } from '../writer/journal.ts';
-import { recover } from '../writer/write.ts';
+import { recoverWrites } from '../writer/write.ts';
 import { Disk, type DiskOptions, type Fault, systemError } from './disk.ts';
 import { type Entry, isFolder, modeOf, readTree, type Tree, temporaryDirectory, textOf, writeTree } from './tree.ts';
 
@@ -36,11 +36,11 @@ export interface WorldOptions extends DiskOptions {
   /** An existing directory to use instead of a temporary one. */
   root?: string;
   /** Fixed rules, which save each scan from asking git. */
-  rules?: Withholding;
+  rules?: WithholdingRules;
 }
 
 let emptyDatabase: Buffer | undefined;
-let plainRules: Promise<Withholding> | undefined;
+let plainRules: Promise<WithholdingRules> | undefined;
 
 /** Copying a database is many times quicker than creating one. */
 function createDatabase(path: string): void {
@@ -50,10 +50,10 @@ function createDatabase(path: string): void {
 }
 
 /** The rules of a folder that has neither a repository nor ignore files. */
-export function withoutIgnoreFiles(): Promise<Withholding> {
+export function withoutIgnoreFiles(): Promise<WithholdingRules> {
   if (!plainRules) {
     const empty = temporaryDirectory();
-    plainRules = Withholding.load(new HostFolder(empty), []).finally(() => rmSync(empty, { recursive: true }));
+    plainRules = WithholdingRules.load(new HostFolder(empty), []).finally(() => rmSync(empty, { recursive: true }));
   }
   return plainRules;
 }
@@ -144,7 +144,7 @@ export class World implements Disposable {
   }
 
   async scan(options?: ScanOptions): Promise<void> {
-    await scanHost(this.copy, this.#options.rules ?? (await Withholding.load(this.copy.host, [])), options);
+    await scanHost(this.copy, this.#options.rules ?? (await WithholdingRules.load(this.copy.host, [])), options);
   }
 
   /** Makes edits as the agent, and collects them. Whatever is in their way is removed. */
@@ -188,7 +188,7 @@ export class World implements Disposable {
     this.stores.db.transaction(() => {
       for (const state of [...ledger.unsent('', -1), ...ledger.unsentTimes(-1)]) {
         this.#times.set(state.path, timeInCopy(this.copy, state) ?? this.#clock);
-        ledger.update(state.path, (now) => ({ ...now, guest: forGuest(now), timeUnsent: false }));
+        ledger.update(state.path, (now) => ({ ...now, guest: versionForGuest(now), timeUnsent: false }));
       }
     });
   }
@@ -200,7 +200,7 @@ export class World implements Disposable {
   }
 
   items(names?: string[]): JudgedItem[] {
-    return judge(select([this.copy], listItems([this.copy]), names), this.policy);
+    return judgeItems(selectItems([this.copy], listItems([this.copy]), names), this.policy);
   }
 
   item(name: string): JudgedItem {
@@ -232,7 +232,7 @@ export class World implements Disposable {
   }
 
   discard(names?: string[]): void {
-    discard(this.items(names));
+    discardChanges(this.items(names));
   }
 
   /** Resolves a conflict for the file and the rest of its group. */
@@ -257,21 +257,21 @@ export class World implements Disposable {
     return listTrash(this.stores.db);
   }
 
-  restore({ id }: TrashEntry): Moved {
-    return takeBack([this.copy], id).get(this.copy) as Moved;
+  restore({ id }: TrashEntry): RestoreResult {
+    return restoreTrashedChanges([this.copy], id).get(this.copy) as RestoreResult;
   }
 
   /** Lists the applies, newest first. */
   applies(): Journal[] {
-    return Journal.applies(this.stores.db, TASK);
+    return Journal.listApplies(this.stores.db, TASK);
   }
 
-  history(): Apply[] {
+  history(): ApplyRecord[] {
     return this.applies().map((apply) => describeApply([this.copy], apply));
   }
 
   latest(): Journal | null {
-    return Journal.latest(this.stores.db, TASK);
+    return Journal.findLatestUndoable(this.stores.db, TASK);
   }
 
   async undo(number?: number | null): Promise<ApplyResult> {
@@ -279,7 +279,7 @@ export class World implements Disposable {
     return apply ? undoApply(TASK, [this.copy], apply) : { applied: [], held: [] };
   }
 
-  clean(): Storage {
+  clean(): StorageUsage {
     return cleanStore(this.stores);
   }
 
@@ -290,7 +290,7 @@ export class World implements Disposable {
   }
 
   recover(): Promise<'apply' | 'undo' | null> {
-    return recover(TASK, [this.copy]);
+    return recoverWrites(TASK, [this.copy]);
   }
 
   /**
@@ -325,7 +325,11 @@ export class World implements Disposable {
   #open(): void {
     this.disk = new Disk(this.#options);
     const { io } = this.disk;
-    this.stores = { db: new Database(join(this.home, 'state.db')), blobs: new Blobs(join(this.home, 'blobs'), io), io };
+    this.stores = {
+      db: new Database(join(this.home, 'state.db')),
+      blobs: new BlobStore(join(this.home, 'blobs'), io),
+      io,
+    };
     [this.copy] = loadCopies(this.stores, TASK) as [Copy];
   }
 
@@ -342,7 +346,7 @@ export class World implements Disposable {
     for (const [path, version] of found)
       if (kept.has(path) || version !== this.copy.ledger.get(path).guest)
         this.#times.set(path, kept.get(path) ?? this.#clock);
-    await recordWork(this.copy, found, { times: this.#times });
+    await recordCollected(this.copy, found, { times: this.#times });
   }
 
   async #store(entry: Entry): Promise<Version> {

@@ -1,7 +1,7 @@
 import { mkdtempSync, statSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { renameAdded } from '../resolve.ts';
+import { renameAddedFile } from '../changes/resolve.ts';
 import { failing } from '../testing/disk.ts';
 import { mountExfat, whyNoExfat } from '../testing/exfat.ts';
 import { readTexts } from '../testing/tree.ts';
@@ -32,7 +32,7 @@ describe.skipIf(why)('on a real exFAT disk', { timeout: 240_000 }, () => {
     expect((await world.apply()).held).toEqual([{ path: twin, reason: expect.stringMatching(/collides/) }]);
     await world.scan();
     world.clean();
-    renameAdded(world.item(twin), 'other');
+    renameAddedFile(world.item(twin), 'other');
     await world.apply();
     expect(readTexts(world.root)).toEqual({ [mine]: 'mine', other: 'twin' });
   });
@@ -97,8 +97,8 @@ describe.skipIf(why)('on a real exFAT disk', { timeout: 240_000 }, () => {
       { path: 'link', reason: expect.stringMatching(/support/) },
       { path: 'what?/x', reason: rename },
     ]);
-    renameAdded(world.item('a:b'), 'a-b');
-    renameAdded(world.item('what?/x'), 'what/x');
+    renameAddedFile(world.item('a:b'), 'a-b');
+    renameAddedFile(world.item('what?/x'), 'what/x');
     await world.apply();
     expect(readTexts(world.root)).toEqual({ 'a-b': '1', 'what/x': '2', 'ok.txt': 'ok' });
     await world.scan();

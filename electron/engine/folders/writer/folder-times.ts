@@ -1,10 +1,10 @@
 import { sha256 } from '../../base/hash.ts';
 import type { Copy } from '../copy.ts';
 import { type Metadata, readMetadata, writeTimes } from '../host/metadata.ts';
-import { parentOf } from '../names.ts';
-import { FOLDER } from '../version.ts';
+import { parentOf } from '../state/paths.ts';
+import { FOLDER } from '../state/version.ts';
 import type { Journal } from './journal.ts';
-import { keyOf, type Step } from './plan.ts';
+import { pathKey, type Step } from './plan.ts';
 
 // Creating or removing a file changes its folder's modification time. A folder gets its old time back when it holds the
 // same names again: after an undo, after an apply that changed nothing in it, or at its new path after a move.
@@ -22,7 +22,7 @@ type Row = Record<'path' | 'names' | 'times', string>;
 /** The test must use the exact spelling, since a case-insensitive disk would otherwise answer for another folder. */
 type FolderTest = (copy: Copy, path: string) => Promise<boolean>;
 
-async function namesIn(copy: Copy, path: string, hasFolder: FolderTest): Promise<string | null> {
+async function hashNames(copy: Copy, path: string, hasFolder: FolderTest): Promise<string | null> {
   const names = (await hasFolder(copy, path)) && (await copy.host.list(path).catch(() => null));
   return names ? sha256(names.sort().join('/')) : null;
 }
@@ -30,11 +30,13 @@ async function namesIn(copy: Copy, path: string, hasFolder: FolderTest): Promise
 /** Reads the times of the folders that these steps write in or remove. */
 export async function readFolderTimes(steps: readonly Step[], hasFolder: FolderTest): Promise<FolderTime[]> {
   const places = steps.flatMap(({ copy, path, before }) =>
-    [parentOf(path), ...(before === FOLDER ? [path] : [])].map((at) => [keyOf(copy, at), { copy, path: at }] as const),
+    [parentOf(path), ...(before === FOLDER ? [path] : [])].map(
+      (at) => [pathKey(copy, at), { copy, path: at }] as const,
+    ),
   );
   const found: FolderTime[] = [];
   for (const { copy, path } of new Map(places).values()) {
-    const names = await namesIn(copy, path, hasFolder);
+    const names = await hashNames(copy, path, hasFolder);
     const times = names && (await readMetadata(copy.host, path).catch(() => null))?.times;
     if (names && times) found.push({ copy, path, names, times });
   }
@@ -64,18 +66,18 @@ export async function restoreFolderTimes(
   hasFolder: FolderTest,
 ): Promise<void> {
   const applied = journal.undoes === null ? [...journal.steps(copies, 'written'), ...happened] : [];
-  const changed = new Set(applied.map(({ copy, path }) => keyOf(copy, parentOf(path))));
+  const changed = new Set(applied.map(({ copy, path }) => pathKey(copy, parentOf(path))));
   const movedTo = new Map(
     applied.flatMap(({ copy, path, after, details: { from } }) =>
-      after === FOLDER && from !== undefined ? [[keyOf(copy, from), path]] : [],
+      after === FOLDER && from !== undefined ? [[pathKey(copy, from), path]] : [],
     ),
   );
   const sql = 'SELECT path, names, times FROM folder_times WHERE write = ? AND owner = ?';
   for (const copy of copies) {
     for (const row of copy.stores.db.all<Row>(sql, journal.undoes ?? journal.id, copy.id)) {
-      const key = keyOf(copy, row.path);
+      const key = pathKey(copy, row.path);
       const path = movedTo.get(key) ?? (changed.has(key) ? null : row.path);
-      if (path !== null && (await namesIn(copy, path, hasFolder)) === row.names)
+      if (path !== null && (await hashNames(copy, path, hasFolder)) === row.names)
         await writeTimes(copy.host, path, JSON.parse(row.times));
     }
   }

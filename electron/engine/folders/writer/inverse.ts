@@ -1,17 +1,17 @@
-import { asFile, FOLDER, sameContent } from '../version.ts';
-import { keyOf, type Step } from './plan.ts';
+import { asFile, FOLDER, sameContent } from '../state/version.ts';
+import { pathKey, type Step } from './plan.ts';
 
 /** Returns the steps that undo these steps and restore each file's metadata. */
-export function inverseOf(steps: readonly Step[]): Step[] {
+export function invertSteps(steps: readonly Step[]): Step[] {
   const moves = new Map(
     steps.flatMap((step) =>
-      step.details.from === undefined ? [] : [[keyOf(step.copy, step.details.from), step] as const],
+      step.details.from === undefined ? [] : [[pathKey(step.copy, step.details.from), step] as const],
     ),
   );
   return steps.map((step) => {
     const { copy, path, before, after } = step;
     const { found, from, otherNames, companions, foundBeside } = step.details;
-    const move = moves.get(keyOf(copy, path));
+    const move = moves.get(pathKey(copy, path));
     const isEdit = asFile(before) && asFile(after) && from === undefined && !move;
     return {
       ...step,

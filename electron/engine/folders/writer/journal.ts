@@ -1,11 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import type { Database } from '../../store/database.ts';
 import type { Copy } from '../copy.ts';
-import { ancestorsOf, joinPath, parentOf } from '../names.ts';
-import { applied, discarded, hostSeen, isChanged, type PathState, undone } from '../reconcile.ts';
-import { asFile, FOLDER, type Version } from '../version.ts';
-import type { Temporaries } from './displace.ts';
-import { appliedMode, type Details, type Step, type Written } from './plan.ts';
+import { ancestorsOf, joinPath, parentOf } from '../state/paths.ts';
+import { afterApply, afterDiscard, afterUndo, isChanged, type PathState, withHostVersion } from '../state/reconcile.ts';
+import { asFile, FOLDER, type Version } from '../state/version.ts';
+import type { TemporaryNames } from './displace.ts';
+import { appliedMode, type Step, type StepDetails, type StepResult } from './plan.ts';
 
 interface WriteRow {
   id: number;
@@ -34,9 +34,9 @@ export interface NumberedStep extends Step {
  * Null means that the step did not happen. `unsure` means that it may have, so its backup is kept and an undo checks
  * it.
  */
-export type Outcome = Written | null | 'unsure';
+export type StepOutcome = StepResult | null | 'unsure';
 
-export function hasHappened(outcome: Outcome | undefined): outcome is Written {
+export function hasHappened(outcome: StepOutcome | undefined): outcome is StepResult {
   return Boolean(outcome) && outcome !== 'unsure';
 }
 
@@ -52,14 +52,15 @@ const OWN_STEPS =
  * Updates the ledger above and below a written path. A scan finds deletions only inside folders that the ledger knows,
  * so those must be exactly the folders that exist.
  */
-function noteSurroundings({ copy: { ledger }, path, before, implied }: Step, { version }: Written): void {
+function updateSurroundings({ copy: { ledger }, path, before, implied }: Step, { version }: StepResult): void {
   if (before === FOLDER) {
     for (const below of ledger.descendants(path))
-      if (below.host !== null && !below.pulled) ledger.update(below.path, (state) => hostSeen(state, null, null));
+      if (below.host !== null && !below.pulled)
+        ledger.update(below.path, (state) => withHostVersion(state, null, null));
   }
   if (version === null || implied || ledger.get(path).pulled) return;
   for (const parent of ancestorsOf(path))
-    if (ledger.get(parent).host !== FOLDER) ledger.update(parent, (state) => hostSeen(state, FOLDER, null));
+    if (ledger.get(parent).host !== FOLDER) ledger.update(parent, (state) => withHostVersion(state, FOLDER, null));
 }
 
 /**
@@ -122,17 +123,17 @@ export class Journal {
   }
 
   /** Lists the writes that were interrupted and await recovery. */
-  static unfinished(db: Database, task: string): Journal[] {
+  static listUnfinished(db: Database, task: string): Journal[] {
     return Journal.#select(db, task, `EXISTS (${OWN_STEPS} AND NOT done)`);
   }
 
   /** Lists the writes that may have left temporary files in a directory that was missing during their recovery. */
-  static untidy(db: Database, task: string): Journal[] {
+  static listNeedingCleanup(db: Database, task: string): Journal[] {
     return Journal.#select(db, task, 'untidy');
   }
 
   /** Lists the task's applies, newest first, whether they have been undone or not. */
-  static applies(db: Database, task: string): Journal[] {
+  static listApplies(db: Database, task: string): Journal[] {
     return Journal.#select(
       db,
       task,
@@ -141,7 +142,7 @@ export class Journal {
   }
 
   /** Finds the newest apply that has not been completely undone. */
-  static latest(db: Database, task: string): Journal | null {
+  static findLatestUndoable(db: Database, task: string): Journal | null {
     const condition = `undoes IS NULL AND EXISTS (${OWN_STEPS} AND ${STATES.written} AND NOT implied) ORDER BY id DESC LIMIT 1`;
     return Journal.#select(db, task, condition)[0] ?? null;
   }
@@ -157,7 +158,7 @@ export class Journal {
   }
 
   /** Returns the apply that this write undoes, or this write if it is an apply. */
-  apply(): Journal {
+  getApply(): Journal {
     if (this.undoes === null) return this;
     return new Journal(this.#db, this.#db.get('SELECT * FROM writes WHERE id = ?', this.undoes) as WriteRow);
   }
@@ -175,7 +176,7 @@ export class Journal {
     });
   }
 
-  temporariesFor({ path, number }: NumberedStep): Temporaries {
+  temporaryNames({ path, number }: NumberedStep): TemporaryNames {
     const name = (ending: string): string =>
       joinPath(parentOf(path), `.guesthouse-${this.#nonce}-${number}${ending}.tmp`);
     const mark = `${this.#nonce.slice(0, 4)}${number}`;
@@ -183,18 +184,18 @@ export class Journal {
   }
 
   /** Records the outcomes of steps in the journal and the ledger, in one transaction. */
-  record(results: readonly (readonly [NumberedStep, Outcome])[]): void {
+  record(results: readonly (readonly [NumberedStep, StepOutcome])[]): void {
     const db = this.#db;
     db.transaction(() => {
       for (const [step, outcome] of results) {
         const { copy, path, number } = step;
         const written = outcome === 'unsure' ? null : outcome;
-        if (written && !step.implied) copy.ledger.update(path, (state) => this.#moved(state, step, written));
-        if (written) noteSurroundings(step, written);
+        if (written && !step.implied) copy.ledger.update(path, (state) => this.#stateAfterStep(state, step, written));
+        if (written) updateSurroundings(step, written);
         if (written && this.undoes !== null) {
           const sql = `UPDATE steps SET undone = 1, details = json_patch(details, ?)
             WHERE write = ? AND owner = ? AND path = ? AND before IS ? AND after IS ?`;
-          const details: Details = { foundByUndo: written.found ?? step.details.found };
+          const details: StepDetails = { foundByUndo: written.found ?? step.details.found };
           db.run(sql, JSON.stringify(details), this.undoes, copy.id, path, step.after, step.before);
         }
         if (this.undoes === null && (written?.wrote || outcome === 'unsure')) {
@@ -229,8 +230,8 @@ export class Journal {
     this.#dropIfEmpty();
   }
 
-  markUntidy(untidy: boolean): void {
-    this.#db.run('UPDATE writes SET untidy = ? WHERE id = ?', Number(untidy), this.id);
+  setNeedsCleanup(needsCleanup: boolean): void {
+    this.#db.run('UPDATE writes SET untidy = ? WHERE id = ?', Number(needsCleanup), this.id);
   }
 
   #dropIfEmpty(): void {
@@ -240,23 +241,23 @@ export class Journal {
     );
   }
 
-  #moved(state: PathState, { copy, before, after, details }: Step, { version, wrote }: Written): PathState {
+  #stateAfterStep(state: PathState, { copy, before, after, details }: Step, { version, wrote }: StepResult): PathState {
     // The user had already made the same change by hand, so it counts as an edit of theirs.
-    if (!wrote) return hostSeen(state, version, null);
+    if (!wrote) return withHostVersion(state, version, null);
     const modified = details.give?.times?.modified;
     const dated = modified ? { ...state, time: Number(modified) / 1e6, timeUnsent: true } : state;
     if (this.undoes === null) {
       const mode = asFile(before) && asFile(state.copy)?.mode;
       // Applying hunks leaves the permissions alone, so the task's change of permissions is still to be decided.
       const modeIsLeft = typeof mode === 'number' && appliedMode(before, mode) !== asFile(after)?.mode;
-      return modeIsLeft ? { ...applied(dated, version), copy: state.copy } : applied(dated, version);
+      return modeIsLeft ? { ...afterApply(dated, version), copy: state.copy } : afterApply(dated, version);
     }
     // The writer has just seen `before` in the real folder, which the last scan may not have.
-    const next = undone(hostSeen(dated, before, null), version);
+    const next = afterUndo(withHostVersion(dated, before, null), version);
     const file = isChanged(next) && asFile(next.copy);
     // If the task's version has no backup, something other than the writer removed it, and it cannot become a change
     // again.
-    return file && !copy.stores.blobs.has(file.hash) ? discarded(next) : next;
+    return file && !copy.stores.blobs.has(file.hash) ? afterDiscard(next) : next;
   }
 }
 
@@ -297,7 +298,7 @@ export function hasStepsAt({ id, stores }: Copy, path: string): boolean {
 /**
  * Whether an undo has restored this version at the path, which makes it the user's own version from before the task.
  */
-export function wasPutBack({ id, stores }: Copy, path: string, version: Version): boolean {
+export function wasRestoredByUndo({ id, stores }: Copy, path: string, version: Version): boolean {
   const sql = 'SELECT 1 FROM steps WHERE owner = ? AND path = ? AND undone AND before = ?';
   return stores.db.get(sql, id, path, version) !== undefined;
 }

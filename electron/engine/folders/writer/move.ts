@@ -1,6 +1,6 @@
 import type { Stats } from 'node:fs';
-import { errorCode, type HostFolder, reasonFor } from '../host/folder.ts';
-import { createFrom, creationRefused, renameToFreeName } from './displace.ts';
+import { describePathError, errorCode, type HostFolder } from '../host/folder.ts';
+import { createFromTemporary, renameToFreeName, throwCreationError } from './displace.ts';
 
 // A move must never replace a file that has just appeared under the new name. Where a rename cannot guarantee that, as
 // on NFS, a hard link can: the file gets its new name as a second name, and then loses the old one.
@@ -17,15 +17,15 @@ export async function isSameFile(host: HostFolder, one: string, other: string): 
 export async function dropOldName(host: HostFolder, from: string, to: string, spare: string): Promise<void> {
   const linked = await host.stat(to);
   try {
-    await host.io.rename(host.at(from), host.at(spare));
+    await host.io.rename(host.toAbsolute(from), host.toAbsolute(spare));
   } catch (error) {
     if (errorCode(error) === 'ENOENT') return;
-    if (await isSameFile(host, from, to)) await host.io.unlink(host.at(to)).catch(reasonFor);
+    if (await isSameFile(host, from, to)) await host.io.unlink(host.toAbsolute(to)).catch(describePathError);
     throw error;
   }
   // An editor may have saved a new file under the old name in the meantime. That file is put back.
-  if ((await host.stat(spare))?.ino === linked?.ino) await host.io.unlink(host.at(spare));
-  else await createFrom(host, spare, from);
+  if ((await host.stat(spare))?.ino === linked?.ino) await host.io.unlink(host.toAbsolute(spare));
+  else await createFromTemporary(host, spare, from);
 }
 
 /**
@@ -38,9 +38,9 @@ export async function moveToFreeName(
   stats: Stats,
   spare: string,
 ): Promise<boolean> {
-  if (await host.io.renameExclusive(host.at(from), host.at(to)).catch(creationRefused)) return true;
+  if (await host.io.renameExclusive(host.toAbsolute(from), host.toAbsolute(to)).catch(throwCreationError)) return true;
   if (!stats.isFile()) return false;
-  const isLinked = await host.io.link(host.at(from), host.at(to)).then(
+  const isLinked = await host.io.link(host.toAbsolute(from), host.toAbsolute(to)).then(
     () => true,
     // A network disk can report a failure for a link that it has made.
     () => isSameFile(host, from, to),

@@ -1,14 +1,14 @@
-import { groupOf } from '../companions.ts';
 import type { Copy } from '../copy.ts';
 import type { Metadata } from '../host/metadata.ts';
-import { ancestorsOf, fold } from '../names.ts';
-import { asFile, FOLDER, isLeaf, sameContent, type Version } from '../version.ts';
+import { companionGroupKey } from '../state/companions.ts';
+import { ancestorsOf, foldName } from '../state/paths.ts';
+import { asFile, FOLDER, isLeaf, sameContent, type Version } from '../state/version.ts';
 
 /**
  * What a step needs besides its two versions. The journal stores it as JSON for recovery and for the undo, so the
  * property names must not change.
  */
-export interface Details {
+export interface StepDetails {
   /** The path that this file or folder is moving from. The metadata from there moves with it. */
   from?: string;
   /** This is set on both steps of a move that a single rename makes: the creation, and the removal that follows it. */
@@ -48,11 +48,11 @@ export interface Step {
   backup: boolean;
   /** The step only creates a missing parent folder, and is not a change in the review. */
   implied: boolean;
-  details: Details;
+  details: StepDetails;
 }
 
 /** The result of a step that succeeded. */
-export interface Written {
+export interface StepResult {
   /** The version that is at the path now, with the permissions that the disk really gave it. */
   version: Version;
   /** This is false when the path already had the wanted version. */
@@ -74,16 +74,16 @@ export interface PlannedStep extends Step {
 }
 
 /** How many steps are carried out before their outcomes are recorded in the journal. */
-const BATCH = 100;
+const BATCH_SIZE = 100;
 
 type PathTest = (copy: Copy, path: string) => boolean;
 
-export function keyOf(copy: Copy, path: string): string {
+export function pathKey(copy: Copy, path: string): string {
   return `${copy.id}/${path}`;
 }
 
 /** Splits a step that replaces a folder, or replaces something with a folder, since no single operation can do that. */
-function split(step: Step): Step[] {
+function splitFolderReplacement(step: Step): Step[] {
   const { before, after } = step;
   if (before === null || after === null || (before !== FOLDER && after !== FOLDER)) return [step];
   return [
@@ -96,47 +96,48 @@ function split(step: Step): Step[] {
  * Returns a function that gives the replacement unit of a step. `isFree` says which new names the disk tells apart from
  * removed names that differ only in case.
  */
-export function roomsOf(
+export function findReplacementUnits(
   removals: readonly Step[],
   writes: readonly Step[],
   isFree: PathTest = () => false,
 ): (step: Step) => string | null {
-  const leaving = Map.groupBy(removals, (step) => keyOf(step.copy, fold(step.path)));
+  const leaving = Map.groupBy(removals, (step) => pathKey(step.copy, foldName(step.path)));
   const units = new Map<string, string>();
   for (const { copy, path, before } of writes) {
-    const alike = before === null ? (leaving.get(keyOf(copy, fold(path))) ?? []) : [];
+    const alike = before === null ? (leaving.get(pathKey(copy, foldName(path))) ?? []) : [];
     const removal =
       alike.find((other) => other.path === path) ??
       alike.find((other) => other.path.normalize() === path.normalize() || !isFree(copy, path));
     if (!removal) continue;
-    const unit = keyOf(copy, removal.path);
-    units.set(unit, unit).set(keyOf(copy, path), unit);
+    const unit = pathKey(copy, removal.path);
+    units.set(unit, unit).set(pathKey(copy, path), unit);
   }
-  return ({ copy, path }) => [...ancestorsOf(path), path].map((at) => units.get(keyOf(copy, at))).find(Boolean) ?? null;
+  return ({ copy, path }) =>
+    [...ancestorsOf(path), path].map((at) => units.get(pathKey(copy, at))).find(Boolean) ?? null;
 }
 
 /** Returns a function that gives the unit of a step whose file has companions among these steps. */
-export function groupsOf(steps: readonly Step[]): (step: Step) => string | null {
-  const keyFor = ({ copy, path }: Step): string => `${keyOf(copy, groupOf(path))}\0group`;
+export function findCompanionUnits(steps: readonly Step[]): (step: Step) => string | null {
+  const keyFor = ({ copy, path }: Step): string => `${pathKey(copy, companionGroupKey(path))}\0group`;
   const isFile = ({ before, after }: Step): boolean => [before, after].some(asFile);
   const groups = Map.groupBy(steps.filter(isFile), keyFor);
   return (step) =>
     isFile(step) && groups.get(keyFor(step))?.some(({ path }) => path !== step.path) ? keyFor(step) : null;
 }
 
-export function isGroup(unit: string | null): boolean {
+export function isCompanionUnit(unit: string | null): boolean {
   return unit?.endsWith('\0group') ?? false;
 }
 
 /** Puts the removal of each file that only moves directly after its creation, so that one rename can do both. */
-function withRenames(steps: readonly PlannedStep[]): PlannedStep[] {
-  const isPlain = ({ unit }: PlannedStep): boolean => unit === null || isGroup(unit);
+function pairRenames(steps: readonly PlannedStep[]): PlannedStep[] {
+  const isPlain = ({ unit }: PlannedStep): boolean => unit === null || isCompanionUnit(unit);
   const leaving = new Map(
-    steps.filter((step) => step.after === null && isPlain(step)).map((step) => [keyOf(step.copy, step.path), step]),
+    steps.filter((step) => step.after === null && isPlain(step)).map((step) => [pathKey(step.copy, step.path), step]),
   );
   const sources = new Map<PlannedStep, PlannedStep>();
   for (const step of steps) {
-    const key = keyOf(step.copy, step.details.from ?? '');
+    const key = pathKey(step.copy, step.details.from ?? '');
     const source = step.before === null && isLeaf(step.after) && isPlain(step) && leaving.get(key);
     if (source && sameContent(source.before, step.after) && leaving.delete(key)) sources.set(step, source);
   }
@@ -153,22 +154,22 @@ function withRenames(steps: readonly PlannedStep[]): PlannedStep[] {
  * Orders the steps so that as little as possible is missing at any moment: replacements come first and are finished at
  * once, and other removals come last. Steps are added for the parent folders that `hasFolder` says are missing.
  */
-export function plan(wanted: readonly Step[], hasFolder: PathTest, isFree?: PathTest): PlannedStep[] {
-  const steps = wanted.flatMap(split);
+export function planSteps(wanted: readonly Step[], hasFolder: PathTest, isFree?: PathTest): PlannedStep[] {
+  const steps = wanted.flatMap(splitFolderReplacement);
   const removals = steps.filter((step) => step.after === null);
   const writes = steps.filter((step) => step.after !== null);
 
-  const planned = new Set(writes.map((step) => keyOf(step.copy, step.path)));
+  const planned = new Set(writes.map((step) => pathKey(step.copy, step.path)));
   for (const step of [...writes]) {
     for (const path of ancestorsOf(step.path)) {
-      if (planned.has(keyOf(step.copy, path))) continue;
-      planned.add(keyOf(step.copy, path));
+      if (planned.has(pathKey(step.copy, path))) continue;
+      planned.add(pathKey(step.copy, path));
       if (!hasFolder(step.copy, path))
         writes.push({ ...step, path, before: null, after: FOLDER, implied: true, details: {} });
     }
   }
 
-  const [replacementOf, groupFor] = [roomsOf(removals, writes, isFree), groupsOf(steps)];
+  const [replacementOf, groupFor] = [findReplacementUnits(removals, writes, isFree), findCompanionUnits(steps)];
   const unitOf = (step: Step): string | null => replacementOf(step) ?? groupFor(step);
   const parentsFirst = (some: readonly Step[]): PlannedStep[] =>
     some
@@ -176,13 +177,13 @@ export function plan(wanted: readonly Step[], hasFolder: PathTest, isFree?: Path
       .sort((a, b) => (a.path < b.path ? -1 : Number(a.path > b.path)));
   const [out, into] = [parentsFirst(removals).reverse(), parentsFirst(writes)];
   const early = new Set(
-    into.flatMap(({ copy, path, unit }) => (unit ? [...ancestorsOf(path), path].map((at) => keyOf(copy, at)) : [])),
+    into.flatMap(({ copy, path, unit }) => (unit ? [...ancestorsOf(path), path].map((at) => pathKey(copy, at)) : [])),
   );
-  return withRenames([
-    ...out.filter((step) => step.unit && !isGroup(step.unit)),
-    ...into.filter((step) => early.has(keyOf(step.copy, step.path))),
-    ...out.filter((step) => isGroup(step.unit)),
-    ...into.filter((step) => !early.has(keyOf(step.copy, step.path))),
+  return pairRenames([
+    ...out.filter((step) => step.unit && !isCompanionUnit(step.unit)),
+    ...into.filter((step) => early.has(pathKey(step.copy, step.path))),
+    ...out.filter((step) => isCompanionUnit(step.unit)),
+    ...into.filter((step) => !early.has(pathKey(step.copy, step.path))),
     ...out.filter((step) => !step.unit),
   ]);
 }
@@ -191,9 +192,9 @@ export function plan(wanted: readonly Step[], hasFolder: PathTest, isFree?: Path
  * Splits the steps into batches without cutting a unit or a rename in two. So whatever a crash leaves half done is in
  * the first unfinished batch.
  */
-export function* batchesOf<T extends PlannedStep>(steps: readonly T[]): Generator<T[]> {
-  let end = Math.max(BATCH, steps.findLastIndex((step) => step.unit) + 1);
-  for (let start = 0; start < steps.length; start = end, end += BATCH) {
+export function* splitIntoBatches<T extends PlannedStep>(steps: readonly T[]): Generator<T[]> {
+  let end = Math.max(BATCH_SIZE, steps.findLastIndex((step) => step.unit) + 1);
+  for (let start = 0; start < steps.length; start = end, end += BATCH_SIZE) {
     if (steps[end]?.details.rename && steps[end]?.after === null) end++;
     yield steps.slice(start, end);
   }

@@ -3,9 +3,9 @@ import { once } from 'node:events';
 import { appendFileSync, closeSync, openSync, readFileSync, writeSync } from 'node:fs';
 import { DatabaseSync } from 'node:sqlite';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { diffOf, partOf } from '../diff.ts';
-import { toChange } from '../review.ts';
-import { DISKS, failing, NAMING } from '../testing/disk.ts';
+import { buildDiff, buildPartialText } from '../changes/diff.ts';
+import { toChange } from '../changes/review.ts';
+import { DISKS, failing, NAMING_CALLS } from '../testing/disk.ts';
 import { DIRECTORY, readTexts } from '../testing/tree.ts';
 import { World } from '../testing/world.ts';
 
@@ -65,7 +65,7 @@ describe.runIf(process.platform === 'linux').each(DISKS)('in the instant before 
       await world.agent(edit);
       let calls = 0;
       world.disk.fault = (call, proceed) => {
-        const counts = [...NAMING, 'unlink'].includes(call.name) && call.path.startsWith(world.root);
+        const counts = [...NAMING_CALLS, 'unlink'].includes(call.name) && call.path.startsWith(world.root);
         if (counts && calls++ === at) strike(world);
         return proceed();
       };
@@ -200,10 +200,10 @@ describe('files that only make sense together', () => {
   test('a file of a group cannot be divided into hunks', async () => {
     using world = await World.plain({ 'map.shp': 'shapes', 'map.prj': 'old\n', alone: 'old\n' });
     await world.agent({ 'map.shp': 'new shapes', 'map.prj': 'new\n', alone: 'new\n' });
-    expect((await diffOf(world.item('alone'))).divisible).toBe(true);
+    expect((await buildDiff(world.item('alone'))).divisible).toBe(true);
     const item = world.items().find(({ name }) => name === 'map.prj');
-    expect((await diffOf(item)).divisible).toBe(false);
-    await expect(partOf(item, [0], true)).rejects.toThrow(/cannot be divided/);
+    expect((await buildDiff(item)).divisible).toBe(false);
+    await expect(buildPartialText(item, [0], true)).rejects.toThrow(/cannot be divided/);
   });
 
   test('a rename joins the group that it leaves to the group that it enters', async () => {
@@ -218,7 +218,10 @@ describe('files that only make sense together', () => {
   test('when one of a group cannot be written, those that were are put back', async () => {
     using world = await World.plain(START);
     await world.agent({ db: 'new pages', 'db-wal': 'new log' });
-    world.disk.fault = failing('EACCES', ({ name, path }) => NAMING.includes(name) && path === world.at('db-wal'));
+    world.disk.fault = failing(
+      'EACCES',
+      ({ name, path }) => NAMING_CALLS.includes(name) && path === world.at('db-wal'),
+    );
     expect((await world.apply()).applied).toEqual([]);
     expect([world.tree(), world.names(), world.history()]).toEqual([START, ['db', 'db-wal'], []]);
   });

@@ -2,8 +2,8 @@ import { mkdirSync, renameSync, rmdirSync, rmSync, writeFileSync } from 'node:fs
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { sha256 } from '../../base/hash.ts';
-import { toChange } from '../review.ts';
-import { DISKS, failing, NAMING, systemError } from '../testing/disk.ts';
+import { toChange } from '../changes/review.ts';
+import { DISKS, failing, NAMING_CALLS, systemError } from '../testing/disk.ts';
 import { DIRECTORY, readTree, type Tree } from '../testing/tree.ts';
 import { World } from '../testing/world.ts';
 
@@ -81,7 +81,7 @@ describe('undo', () => {
     await world.agent(many(50, (n) => `new ${n}`));
     await world.apply();
     rmSync(join(world.home, 'blobs', sha256('old 7')));
-    const unwritable = failing('EACCES', ({ name, path }) => NAMING.includes(name) && path.endsWith('/f8'));
+    const unwritable = failing('EACCES', ({ name, path }) => NAMING_CALLS.includes(name) && path.endsWith('/f8'));
     expect(await world.crash(401, () => world.undo(), unwritable)).toBe(true);
     expect(await world.recover()).toBe('undo');
     world.disk.fault = unwritable;
@@ -147,7 +147,7 @@ describe('a failing machine', { timeout: 240_000 }, () => {
     for (let at = 0, writes = 0; at <= writes; at++) {
       using world = await mixed();
       writes = 0;
-      const needsSpace = ['create', 'write', 'sync', 'mkdir', ...NAMING];
+      const needsSpace = ['create', 'write', 'sync', 'mkdir', ...NAMING_CALLS];
       world.disk.fault = failing('ENOSPC', ({ name }) => needsSpace.includes(name) && writes++ === at);
       for (const { reason } of (await world.apply()).held) expect(reason).toMatch(/disk is full/);
       world.restart();

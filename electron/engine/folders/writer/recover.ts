@@ -1,24 +1,27 @@
 import { Failure } from '../../../protocol/failure.ts';
 import type { Copy } from '../copy.ts';
-import { identityOf, reasonFor } from '../host/folder.ts';
-import { asFile, FOLDER } from '../version.ts';
-import { tidy } from './displace.ts';
+import { describePathError, toDirectoryIdentity } from '../host/folder.ts';
+import { asFile, FOLDER } from '../state/version.ts';
+import { cleanUpStep } from './displace.ts';
+import { FOLDER_WENT_AWAY, TornWriteError } from './errors.ts';
 import { restoreFolderTimes } from './folder-times.ts';
-import { hasHappened, type Journal, type NumberedStep, type Outcome } from './journal.ts';
-import { batchesOf, groupsOf, isGroup, keyOf, roomsOf } from './plan.ts';
+import { hasHappened, type Journal, type NumberedStep, type StepOutcome } from './journal.ts';
+import { findCompanionUnits, findReplacementUnits, isCompanionUnit, pathKey, splitIntoBatches } from './plan.ts';
 import { finishRewrite } from './rewrite.ts';
-import { Run, type RunStep } from './run.ts';
-import { finishMove, giveFolderMetadata } from './step.ts';
-import { AWAY, Torn } from './trouble.ts';
+import { type RunStep, WriteRun } from './run.ts';
+import { finishMove, setFolderMetadata } from './step.ts';
 
 /**
  * Works out the units of stored steps again. The removals of replacements are those that the plan put before all
  * writes.
  */
-function withRooms(steps: readonly NumberedStep[]): RunStep[] {
+function withUnits(steps: readonly NumberedStep[]): RunStep[] {
   const firstWrite = steps.findIndex((step) => step.after !== null);
   const writes = steps.filter((step) => step.after !== null);
-  const [unitOf, groupOf] = [roomsOf(steps.slice(0, Math.max(0, firstWrite)), writes), groupsOf(steps)];
+  const [unitOf, groupOf] = [
+    findReplacementUnits(steps.slice(0, Math.max(0, firstWrite)), writes),
+    findCompanionUnits(steps),
+  ];
   return steps.map((step, index) => {
     // Both steps of a rename belong to the unit of the second step, which is the removal.
     const source = step.details.rename && step.after !== null ? steps[index + 1] : undefined;
@@ -27,24 +30,24 @@ function withRooms(steps: readonly NumberedStep[]): RunStep[] {
 }
 
 /** What the user had already done is not recorded as the writer's work, so that an undo leaves it alone. */
-function creditFor({ details }: NumberedStep, outcome: Outcome): Outcome {
+function discountUserWork({ details }: NumberedStep, outcome: StepOutcome): StepOutcome {
   return details.wasSo && hasHappened(outcome) && !outcome.found ? { ...outcome, wrote: false } : outcome;
 }
 
 /** Finishes interrupted in-place rewrites, and removes or puts back temporary files. */
-async function clearUp(journal: Journal, steps: readonly NumberedStep[], run: Run): Promise<void> {
+async function cleanUpSteps(journal: Journal, steps: readonly NumberedStep[], run: WriteRun): Promise<void> {
   for (const step of steps) {
     if (!(await run.hasParent(step))) continue;
-    const names = journal.temporariesFor(step);
+    const names = journal.temporaryNames(step);
     await finishRewrite(step, names).catch((error: unknown) => {
       throw new Failure(
         'sync_failed',
-        `"${step.path}" is half written, and could not be finished. ${reasonFor(error)}`,
+        `"${step.path}" is half written, and could not be finished. ${describePathError(error)}`,
       );
     });
-    await tidy(step, names).catch((error: unknown) => {
-      if (error instanceof Torn) throw new Failure('sync_failed', error.message);
-      reasonFor(error);
+    await cleanUpStep(step, names).catch((error: unknown) => {
+      if (error instanceof TornWriteError) throw new Failure('sync_failed', error.message);
+      describePathError(error);
     });
   }
 }
@@ -55,42 +58,42 @@ async function clearUp(journal: Journal, steps: readonly NumberedStep[], run: Ru
  * wrong companions.
  */
 export async function recoverJournal(journal: Journal, copies: readonly Copy[]): Promise<void> {
-  const steps = withRooms(journal.steps(copies, 'planned'));
-  const [begun = []] = batchesOf(steps);
+  const steps = withUnits(journal.steps(copies, 'planned'));
+  const [begun = []] = splitIntoBatches(steps);
   const isUndo = journal.undoes !== null;
-  const first = await Run.open(begun, isUndo);
-  await clearUp(journal, begun, first);
+  const first = await WriteRun.open(begun, isUndo);
+  await cleanUpSteps(journal, begun, first);
   for (const [index, step] of begun.entries()) {
     const source = step.details.rename && step.after !== null && begun[index + 1];
     if (source && (await first.hasParent(step)))
-      await finishMove(step, source, journal.temporariesFor(step)).catch(reasonFor);
+      await finishMove(step, source, journal.temporaryNames(step)).catch(describePathError);
   }
   // Cleaning up can change which names exist, so the directory listings are read again.
-  const run = await Run.open(begun, isUndo);
+  const run = await WriteRun.open(begun, isUndo);
   const { roots } = run;
   const isElsewhere = ({ copy: { id } }: RunStep): boolean => (journal.roots[id] ?? roots[id]) !== roots[id];
-  const outcomes = new Map<RunStep, Outcome>();
-  for (const step of begun) outcomes.set(step, await run.findOut(step));
+  const outcomes = new Map<RunStep, StepOutcome>();
+  for (const step of begun) outcomes.set(step, await run.detectOutcome(step));
 
   const created = begun.filter((step) => step.after !== null && hasHappened(outcomes.get(step)));
-  const filled = new Set(created.map((step) => keyOf(step.copy, step.path)));
+  const filled = new Set(created.map((step) => pathKey(step.copy, step.path)));
   // If the creation of a replacement happened, so did the removal before it.
   for (const step of begun)
-    if (step.after === null && filled.has(keyOf(step.copy, step.path)))
+    if (step.after === null && filled.has(pathKey(step.copy, step.path)))
       outcomes.set(step, { version: null, wrote: true });
   for (const step of created.filter(({ after, details }) => after === FOLDER && !details.wasSo)) {
     // A folder that is not empty got its metadata before it was filled, or is the user's own.
     const names = await step.copy.host.list(step.path).catch(() => null);
-    if (names?.length === 0) await giveFolderMetadata(step);
+    if (names?.length === 0) await setFolderMetadata(step);
   }
 
   const open = new Set(
     begun
-      .filter((step) => (step.after === null || isGroup(step.unit)) && hasHappened(outcomes.get(step)))
+      .filter((step) => (step.after === null || isCompanionUnit(step.unit)) && hasHappened(outcomes.get(step)))
       .map((step) => step.unit),
   );
   const rest = begun.filter((step) => step.unit !== null && open.has(step.unit) && !hasHappened(outcomes.get(step)));
-  await run.checkRooms(rest, steps);
+  await run.checkUnits(rest, steps);
   for (const step of rest) outcomes.set(step, (await run.attempt(step, journal)) ?? outcomes.get(step) ?? null);
 
   // Another directory is now at the folder's path. The step may have happened in the original, which may come back.
@@ -103,18 +106,18 @@ export async function recoverJournal(journal: Journal, copies: readonly Copy[]):
   if (run.halted) throw new Failure('sync_failed', run.halted.reason);
   const happened = begun.filter((step) => hasHappened(outcomes.get(step)));
   await restoreFolderTimes(journal, copies, happened, run.hasFolder);
-  if (!(await run.settle(begun))) throw new Failure('folder_missing', AWAY);
-  journal.markUntidy(begun.some(isElsewhere));
-  journal.record(steps.map((step) => [step, creditFor(step, outcomes.get(step) ?? null)]));
+  if (!(await run.flush(begun))) throw new Failure('folder_missing', FOLDER_WENT_AWAY);
+  journal.setNeedsCleanup(begun.some(isElsewhere));
+  journal.record(steps.map((step) => [step, discountUserWork(step, outcomes.get(step) ?? null)]));
 }
 
 /** Cleans up after an apply that was recovered while its folder was missing, once the original directories are back. */
-export async function tidyJournal(journal: Journal, copies: readonly Copy[]): Promise<void> {
+export async function cleanUpJournal(journal: Journal, copies: readonly Copy[]): Promise<void> {
   for (const { id, host } of copies.filter((copy) => journal.roots[copy.id])) {
     const root = await host.stat('').catch(() => null);
-    if (!root || identityOf(root) !== journal.roots[id]) return;
+    if (!root || toDirectoryIdentity(root) !== journal.roots[id]) return;
   }
   const steps = [...journal.steps(copies, 'written'), ...journal.steps(copies, 'undone')];
-  await clearUp(journal, steps, await Run.open(steps, false));
-  journal.markUntidy(false);
+  await cleanUpSteps(journal, steps, await WriteRun.open(steps, false));
+  journal.setNeedsCleanup(false);
 }

@@ -1,30 +1,35 @@
 import { createHash } from 'node:crypto';
 import type { Stats } from 'node:fs';
 import type { FileHandle } from 'node:fs/promises';
-import type { Blobs } from '../../store/blobs.ts';
-import { reasonFor, stampOf } from '../host/folder.ts';
+import type { BlobStore } from '../../store/blobs.ts';
+import { describePathError, toFileStamp } from '../host/folder.ts';
 import { type Metadata, writeAttributes, writeTimes } from '../host/metadata.ts';
-import { asFile, type FileVersion } from '../version.ts';
-import { keepBeside, type Temporaries } from './displace.ts';
+import { asFile, type FileVersion } from '../state/version.ts';
+import { keepBeside, type TemporaryNames } from './displace.ts';
+import { PATH_CHANGED, PreconditionFailed, TornWriteError } from './errors.ts';
 import type { Step } from './plan.ts';
-import { stage } from './stage.ts';
-import { CHANGED, Differs, Torn } from './trouble.ts';
+import { stageVersion } from './stage.ts';
 
 // A file with hard links, or with an owner or attributes that a new file could not be given, is rewritten in place.
 // That is not atomic, so a marker next to the file tells recovery that the file may be half written.
 
-const CHUNK = 256 * 1024;
+const CHUNK_SIZE = 256 * 1024;
 
-async function* chunksOf(file: FileHandle): AsyncGenerator<[position: number, chunk: Buffer]> {
+async function* readChunks(file: FileHandle): AsyncGenerator<[position: number, chunk: Buffer]> {
   for (let position = 0; ; ) {
-    const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(CHUNK), 0, CHUNK, position);
+    const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(CHUNK_SIZE), 0, CHUNK_SIZE, position);
     if (bytesRead === 0) return;
     yield [position, buffer.subarray(0, bytesRead)];
     position += bytesRead;
   }
 }
 
-async function fill(file: FileHandle, { copy, path }: Step, version: FileVersion, give: Metadata = {}): Promise<void> {
+async function overwrite(
+  file: FileHandle,
+  { copy, path }: Step,
+  version: FileVersion,
+  give: Metadata = {},
+): Promise<void> {
   let position = 0;
   for await (const chunk of copy.stores.blobs.read(version.hash)) {
     for (let done = 0; done < chunk.length; )
@@ -32,15 +37,15 @@ async function fill(file: FileHandle, { copy, path }: Step, version: FileVersion
     position += chunk.length;
   }
   await file.truncate(version.size);
-  if (give.attributes) await writeAttributes(copy.host, path, give.attributes).catch(reasonFor);
+  if (give.attributes) await writeAttributes(copy.host, path, give.attributes).catch(describePathError);
   await file.chmod(version.mode | ((give.mode ?? 0) & 0o7000)).catch(() => {});
   await file.sync();
   await writeTimes(copy.host, path, give.times);
 }
 
-async function hashOf(file: FileHandle): Promise<string> {
+async function hashFile(file: FileHandle): Promise<string> {
   const digest = createHash('sha256');
-  for await (const [, chunk] of chunksOf(file)) digest.update(chunk);
+  for await (const [, chunk] of readChunks(file)) digest.update(chunk);
   return digest.digest('hex');
 }
 
@@ -48,39 +53,41 @@ async function hashOf(file: FileHandle): Promise<string> {
  * Both versions must be in the blob store, and known to be intact. `seen` and `found` describe the file as the step
  * found it.
  */
-export async function rewrite(step: Step, names: Temporaries, seen: Stats, found: Metadata): Promise<void> {
+export async function rewriteInPlace(step: Step, names: TemporaryNames, seen: Stats, found: Metadata): Promise<void> {
   const { host } = step.copy;
   const [before, after] = [asFile(step.before), asFile(step.after)] as [FileVersion, FileVersion];
-  const file = await host.io.openExclusive(host.at(step.path));
+  const file = await host.io.openExclusive(host.toAbsolute(step.path));
   try {
-    if (stampOf(await file.stat()) !== stampOf(seen) || (await hashOf(file)) !== before.hash)
-      throw new Differs(CHANGED);
-    const marker = await host.io.open(host.at(names.rewriting), 'wx', 0o600);
+    if (toFileStamp(await file.stat()) !== toFileStamp(seen) || (await hashFile(file)) !== before.hash)
+      throw new PreconditionFailed(PATH_CHANGED);
+    const marker = await host.io.open(host.toAbsolute(names.rewriting), 'wx', 0o600);
     await marker.sync().finally(() => marker.close());
-    await fill(file, step, after, step.details.give).catch(async (error: unknown) => {
-      await fill(file, step, before, found).catch(() => {
-        throw new Torn(`${reasonFor(error)} The file is half written, and is finished when the disk works again.`);
+    await overwrite(file, step, after, step.details.give).catch(async (error: unknown) => {
+      await overwrite(file, step, before, found).catch(() => {
+        throw new TornWriteError(
+          `${describePathError(error)} The file is half written, and is finished when the disk works again.`,
+        );
       });
       throw error;
     });
   } catch (error) {
-    if (!(error instanceof Torn)) await host.io.unlink(host.at(names.rewriting)).catch(() => {});
+    if (!(error instanceof TornWriteError)) await host.io.unlink(host.toAbsolute(names.rewriting)).catch(() => {});
     throw error;
   } finally {
     await file.close();
   }
   // Network disks set the times themselves when a file is closed, so they are set again here.
   await writeTimes(host, step.path, step.details.give?.times);
-  await host.io.unlink(host.at(names.rewriting)).catch(() => {});
+  await host.io.unlink(host.toAbsolute(names.rewriting)).catch(() => {});
 }
 
 /**
  * Whether every byte equals that of the old or the new version at the same offset, or is a zero left by a power loss.
  */
-async function isMixOf(file: FileHandle, blobs: Blobs, before: FileVersion, after: FileVersion): Promise<boolean> {
+async function isMixOf(file: FileHandle, blobs: BlobStore, before: FileVersion, after: FileVersion): Promise<boolean> {
   const { size } = await file.stat();
   if (size < Math.min(before.size, after.size) || size > Math.max(before.size, after.size)) return false;
-  for await (const [position, chunk] of chunksOf(file)) {
+  for await (const [position, chunk] of readChunks(file)) {
     const old = await blobs.readPart(before.hash, position, chunk.length);
     const fresh = await blobs.readPart(after.hash, position, chunk.length);
     if (!chunk.every((byte, at) => byte === (old[at] ?? 0) || byte === fresh[at])) return false;
@@ -92,31 +99,31 @@ async function isMixOf(file: FileHandle, blobs: Blobs, before: FileVersion, afte
  * Finishes an interrupted rewrite. A file that the user has edited since stays as it is. They may have edited a mix of
  * both versions, so the old version is saved next to it.
  */
-export async function finishRewrite(step: Step, names: Temporaries): Promise<void> {
+export async function finishRewrite(step: Step, names: TemporaryNames): Promise<void> {
   const { copy, path, details } = step;
   const { host, stores } = copy;
   const [before, after] = [asFile(step.before), asFile(step.after)];
   if (!before || !after || !(await host.stat(names.rewriting).catch(() => null))) return;
   if ((await host.stat(path))?.isFile()) {
-    const file = await host.io.openExclusive(host.at(path));
+    const file = await host.io.openExclusive(host.toAbsolute(path));
     try {
-      if ((await hashOf(file)) === before.hash) {
+      if ((await hashFile(file)) === before.hash) {
         await writeTimes(host, path, details.found?.times);
       } else if (await isMixOf(file, stores.blobs, before, after)) {
-        await fill(file, step, after, details.give);
+        await overwrite(file, step, after, details.give);
       } else {
-        await host.io.unlink(host.at(names.staged)).catch(reasonFor);
-        await stage({ ...step, after: step.before }, names.staged, { ...details.found, mode: before.mode });
-        await keepBeside(step, names.staged, names.mark).catch(unlessTaken);
+        await host.io.unlink(host.toAbsolute(names.staged)).catch(describePathError);
+        await stageVersion({ ...step, after: step.before }, names.staged, { ...details.found, mode: before.mode });
+        await keepBeside(step, names.staged, names.mark).catch(ignoreTakenName);
       }
     } finally {
       await file.close();
     }
   }
-  await host.io.unlink(host.at(names.rewriting));
+  await host.io.unlink(host.toAbsolute(names.rewriting));
 }
 
 /** The name is taken if an earlier recovery has already kept the old version. */
-function unlessTaken(error: unknown): void {
-  if (!(error instanceof Differs)) throw error;
+function ignoreTakenName(error: unknown): void {
+  if (!(error instanceof PreconditionFailed)) throw error;
 }

@@ -1,60 +1,72 @@
 import { syncDirectory } from '../../store/blobs.ts';
 import type { Copy } from '../copy.ts';
-import { reasonFor } from '../host/folder.ts';
-import { ancestorsOf, joinPath, parentOf } from '../names.ts';
-import { asFile, FOLDER, isLeaf, sameContent } from '../version.ts';
-import { hasHappened, type Journal, type NumberedStep, type Outcome } from './journal.ts';
-import { isGroup, keyOf, type PlannedStep, type Step } from './plan.ts';
-import { Site } from './site.ts';
-import { carryOut } from './step.ts';
-import { CHANGED, Differs, InDoubt, NotEmpty, TAKEN, Torn } from './trouble.ts';
+import { describePathError } from '../host/folder.ts';
+import { ancestorsOf, joinPath, parentOf } from '../state/paths.ts';
+import { asFile, FOLDER, isLeaf, sameContent } from '../state/version.ts';
+import {
+  FolderNotEmptyError,
+  NAME_TAKEN,
+  PATH_CHANGED,
+  PreconditionFailed,
+  TornWriteError,
+  UnknownOutcomeError,
+} from './errors.ts';
+import { hasHappened, type Journal, type NumberedStep, type StepOutcome } from './journal.ts';
+import { isCompanionUnit, type PlannedStep, pathKey, type Step } from './plan.ts';
+import { executeStep } from './step.ts';
+import { WriteTarget } from './target.ts';
 
-export interface Trouble {
+export interface WriteFailure {
   reason: string;
   /** A `temporary` failure, such as a lock or a full disk, may be gone at the next try. */
   kind: 'temporary' | 'permanent' | 'not empty';
 }
 
 /** The failures of a write, by `pathKey`. A path without an entry was written. */
-export type Troubles = Map<string, Trouble>;
+export type WriteFailures = Map<string, WriteFailure>;
 
 export type RunStep = PlannedStep & NumberedStep;
 
-function troubleOf(error: unknown): Trouble {
-  const kind = error instanceof NotEmpty ? 'not empty' : error instanceof Differs ? 'permanent' : 'temporary';
-  return { reason: reasonFor(error), kind };
+function toWriteFailure(error: unknown): WriteFailure {
+  const kind =
+    error instanceof FolderNotEmptyError
+      ? 'not empty'
+      : error instanceof PreconditionFailed
+        ? 'permanent'
+        : 'temporary';
+  return { reason: describePathError(error), kind };
 }
 
 /** Carries out the steps of one journal, and tracks which other steps must be held when one fails. */
-export class Run {
-  readonly failures: Troubles = new Map();
-  readonly #targets: ReadonlyMap<Copy, Site>;
+export class WriteRun {
+  readonly failures: WriteFailures = new Map();
+  readonly #targets: ReadonlyMap<Copy, WriteTarget>;
   /** The units that must not be begun or continued, with the reason. */
-  readonly #doomed = new Map<string, Trouble>();
+  readonly #blockedUnits = new Map<string, WriteFailure>();
   /**
    * The units in which a removal failed. Their other removals are skipped, but creations whose names are free still
    * happen.
    */
-  readonly #stuck = new Map<string, Trouble>();
+  readonly #unitsWithFailedRemoval = new Map<string, WriteFailure>();
   /** The new files that could not be written, by hash. A file that was moving to such a path stays where it is. */
-  readonly #stranded = new Map<string, Trouble>();
+  readonly #failedFiles = new Map<string, WriteFailure>();
 
   /** For the old path of each rename, true once the file has moved, and otherwise the reason why it has not. */
-  readonly #renames = new Map<string, Trouble | true>();
+  readonly #renames = new Map<string, WriteFailure | true>();
   /** All steps of the write, by `pathKey`. For a path that is removed and created again, this is the removal. */
   readonly #planned = new Map<string, Step>();
   /** Why the write cannot go on. The step that was under way is left to recovery. */
-  halted: Trouble | null = null;
+  halted: WriteFailure | null = null;
 
-  private constructor(targets: ReadonlyMap<Copy, Site>) {
+  private constructor(targets: ReadonlyMap<Copy, WriteTarget>) {
     this.#targets = targets;
   }
 
   /** Throws unless every real folder is present. */
-  static async open(steps: readonly Step[], restoring: boolean): Promise<Run> {
-    const targets = new Map<Copy, Site>();
-    for (const { copy } of steps) if (!targets.has(copy)) targets.set(copy, await Site.open(copy, restoring));
-    return new Run(targets);
+  static async open(steps: readonly Step[], restoring: boolean): Promise<WriteRun> {
+    const targets = new Map<Copy, WriteTarget>();
+    for (const { copy } of steps) if (!targets.has(copy)) targets.set(copy, await WriteTarget.open(copy, restoring));
+    return new WriteRun(targets);
   }
 
   get roots(): Journal['roots'] {
@@ -65,91 +77,91 @@ export class Run {
    * Checks every unit before it is begun, and blocks those that would fail. So nothing is removed for a replacement
    * that cannot follow, and no group of companions is changed in part.
    */
-  async checkRooms(steps: readonly PlannedStep[], all: readonly Step[] = steps): Promise<void> {
-    const removed = new Set(steps.filter((step) => step.after === null).map((step) => keyOf(step.copy, step.path)));
-    for (const step of all.toReversed()) this.#planned.set(keyOf(step.copy, step.path), step);
+  async checkUnits(steps: readonly PlannedStep[], all: readonly Step[] = steps): Promise<void> {
+    const removed = new Set(steps.filter((step) => step.after === null).map((step) => pathKey(step.copy, step.path)));
+    for (const step of all.toReversed()) this.#planned.set(pathKey(step.copy, step.path), step);
     for (const step of steps) {
-      if (step.unit === null || this.#doomed.has(step.unit)) continue;
-      const failure = await this.#checkPart(step, removed).catch(troubleOf);
+      if (step.unit === null || this.#blockedUnits.has(step.unit)) continue;
+      const failure = await this.#checkUnitStep(step, removed).catch(toWriteFailure);
       if (!failure) continue;
-      this.#doom(step, failure);
+      this.#blockUnit(step, failure);
     }
     // A file that moves away as part of a replacement is removed before its new name is tried, so that name is checked
     // now.
-    const units = new Map(steps.filter(({ unit }) => unit).map((step) => [keyOf(step.copy, step.path), step]));
+    const units = new Map(steps.filter(({ unit }) => unit).map((step) => [pathKey(step.copy, step.path), step]));
     for (const step of steps) {
-      const source = step.details.from !== undefined && units.get(keyOf(step.copy, step.details.from));
+      const source = step.details.from !== undefined && units.get(pathKey(step.copy, step.details.from));
       if (source && step.before === null && isLeaf(step.after) && (await this.#isTaken(step, removed)))
-        this.#doom({ ...step, unit: source.unit }, troubleOf(new Differs(TAKEN)));
+        this.#blockUnit({ ...step, unit: source.unit }, toWriteFailure(new PreconditionFailed(NAME_TAKEN)));
     }
   }
 
   /**
    * Carries out one step, unless an earlier failure holds it. A failure is added to `failures` instead of being thrown.
    */
-  async attempt(step: RunStep, journal: Journal): Promise<Outcome> {
+  async attempt(step: RunStep, journal: Journal): Promise<StepOutcome> {
     const { copy, path, before, after, unit } = step;
-    const stuck = this.#stuck.get(unit ?? '');
-    const renamed = after === null ? this.#renames.get(keyOf(copy, path)) : undefined;
+    const failedRemoval = this.#unitsWithFailedRemoval.get(unit ?? '');
+    const renamed = after === null ? this.#renames.get(pathKey(copy, path)) : undefined;
     if (renamed === true) return { version: null, wrote: true, moved: true };
-    const stranded = step.details.rename ? renamed : this.#stranded.get(asFile(before)?.hash ?? '');
-    const moving = after === null ? (stuck ?? stranded) : undefined;
-    const source = step.details.rename && after !== null ? keyOf(copy, step.details.from ?? '') : null;
-    let failure = this.failures.get(keyOf(copy, path)) ?? this.#doomed.get(unit ?? '') ?? moving;
-    let outcome: Outcome = null;
+    const failedMove = step.details.rename ? renamed : this.#failedFiles.get(asFile(before)?.hash ?? '');
+    const removalBlocker = after === null ? (failedRemoval ?? failedMove) : undefined;
+    const source = step.details.rename && after !== null ? pathKey(copy, step.details.from ?? '') : null;
+    let failure = this.failures.get(pathKey(copy, path)) ?? this.#blockedUnits.get(unit ?? '') ?? removalBlocker;
+    let outcome: StepOutcome = null;
     try {
       if (!failure) {
-        const leaving = this.#planned.get(source ?? '');
-        if (!isGroup(unit)) for (const each of [step, leaving]) if (each) await this.#checkCompanions(each);
-        const written = await carryOut(step, journal.temporariesFor(step), this.#target(step), leaving);
+        const removalStep = this.#planned.get(source ?? '');
+        if (!isCompanionUnit(unit)) for (const each of [step, removalStep]) if (each) await this.#checkCompanions(each);
+        const written = await executeStep(step, journal.temporaryNames(step), this.#target(step), removalStep);
         if (source && written.moved) this.#renames.set(source, true);
         return written;
       }
     } catch (error) {
-      if (error instanceof Torn) this.halted = troubleOf(error);
-      if (error instanceof InDoubt) outcome = await this.#findOutAfterFailure(step);
+      if (error instanceof TornWriteError) this.halted = toWriteFailure(error);
+      if (error instanceof UnknownOutcomeError) outcome = await this.#detectOutcomeAfterFailure(step);
       // A rename can report a failure although it has happened, and has then removed the old path too.
       if (source && outcome && !(await copy.host.stat(step.details.from ?? '').catch(() => true))) {
-        this.#target(step).noteName(step.details.from ?? '', false);
+        this.#target(step).recordName(step.details.from ?? '', false);
         this.#renames.set(source, true);
       }
       if (hasHappened(outcome)) {
-        this.#target(step).noteName(path, after !== null);
+        this.#target(step).recordName(path, after !== null);
         return outcome;
       }
       // If a parent folder could not be created, its failure is the real reason.
-      const above = after === null ? [] : ancestorsOf(path).map((parent) => this.failures.get(keyOf(copy, parent)));
-      failure = above.find(Boolean) ?? stuck ?? troubleOf(error);
+      const above = after === null ? [] : ancestorsOf(path).map((parent) => this.failures.get(pathKey(copy, parent)));
+      failure = above.find(Boolean) ?? failedRemoval ?? toWriteFailure(error);
     }
     if (unit && failure.kind === 'not empty') failure = { ...failure, kind: 'permanent' };
-    if (unit && after === null) this.#stuck.set(unit, failure);
-    if (isGroup(unit)) this.#doom(step, failure);
-    this.failures.set(keyOf(copy, path), failure);
+    if (unit && after === null) this.#unitsWithFailedRemoval.set(unit, failure);
+    if (isCompanionUnit(unit)) this.#blockUnit(step, failure);
+    this.failures.set(pathKey(copy, path), failure);
     const file = (before === null || step.details.from !== undefined) && asFile(after);
     const kept = {
       ...failure,
       reason: `It was kept, because "${path}" could not be written in its stead. ${failure.reason}`,
     };
     if (source) this.#renames.set(source, kept);
-    else if (file && file.size > 0) this.#stranded.set(file.hash, kept);
+    else if (file && file.size > 0) this.#failedFiles.set(file.hash, kept);
     return outcome;
   }
 
   /** Whether a real folder has gone missing, in which case the latest checks and writes there prove nothing. */
-  async wentAway(): Promise<boolean> {
-    for (const target of this.#targets.values()) if (await target.wentAway()) return true;
+  async hasLostFolder(): Promise<boolean> {
+    for (const target of this.#targets.values()) if (await target.hasGoneMissing()) return true;
     return false;
   }
 
   /** Looks at the disk to find out whether a step that may have begun has happened. */
-  async findOut(step: Step): Promise<Outcome> {
+  async detectOutcome(step: Step): Promise<StepOutcome> {
     const { copy, path, before, after } = step;
     try {
       const version = (await this.#target(step).has(path)) ? (await copy.host.observe(path)).version : null;
       if (version === before) return null;
       if (sameContent(version, after)) return { version, wrote: true };
     } catch (error) {
-      reasonFor(error);
+      describePathError(error);
     }
     const old = asFile(before);
     // A file is replaced only after it has been backed up, so without a backup the step did not happen.
@@ -157,13 +169,13 @@ export class Run {
   }
 
   /** Flushes the steps' directories to the disk. Returns false if a real folder went missing meanwhile. */
-  async settle(steps: readonly Step[]): Promise<boolean> {
-    const directories = new Map(steps.map((step) => [keyOf(step.copy, parentOf(step.path)), step]));
+  async flush(steps: readonly Step[]): Promise<boolean> {
+    const directories = new Map(steps.map((step) => [pathKey(step.copy, parentOf(step.path)), step]));
     for (const step of directories.values()) {
       const { host } = step.copy;
-      if (await this.hasParent(step)) await syncDirectory(host.at(parentOf(step.path)), host.io);
+      if (await this.hasParent(step)) await syncDirectory(host.toAbsolute(parentOf(step.path)), host.io);
     }
-    return !(await this.wentAway());
+    return !(await this.hasLostFolder());
   }
 
   hasParent(step: Step): Promise<boolean> {
@@ -186,43 +198,46 @@ export class Run {
       ?.hasFolder(path)
       .catch(() => false)) ?? false;
 
-  #target({ copy }: Step): Site {
-    return this.#targets.get(copy) as Site;
+  #target({ copy }: Step): WriteTarget {
+    return this.#targets.get(copy) as WriteTarget;
   }
 
-  #doom({ path, unit }: PlannedStep, failure: Trouble): void {
-    if (unit === null || this.#doomed.has(unit)) return;
-    const whole = isGroup(unit) ? 'files that only make sense together, which' : 'a replacement that';
-    this.#doomed.set(unit, { ...failure, reason: `It is part of ${whole} "${path}" holds up. ${failure.reason}` });
+  #blockUnit({ path, unit }: PlannedStep, failure: WriteFailure): void {
+    if (unit === null || this.#blockedUnits.has(unit)) return;
+    const whole = isCompanionUnit(unit) ? 'files that only make sense together, which' : 'a replacement that';
+    this.#blockedUnits.set(unit, {
+      ...failure,
+      reason: `It is part of ${whole} "${path}" holds up. ${failure.reason}`,
+    });
   }
 
   async #checkCompanions(step: Step): Promise<void> {
     if (!asFile(step.before) && !asFile(step.after)) return;
-    await this.#target(step).checkCompanions(step, (other) => this.#planned.has(keyOf(step.copy, other)));
+    await this.#target(step).checkCompanions(step, (other) => this.#planned.has(pathKey(step.copy, other)));
   }
 
-  #findOutAfterFailure(step: Step): Promise<Outcome> {
-    this.#target(step).forgetNamesBeside(step.path);
-    return this.findOut(step);
+  #detectOutcomeAfterFailure(step: Step): Promise<StepOutcome> {
+    this.#target(step).forgetListing(step.path);
+    return this.detectOutcome(step);
   }
 
   async #isTaken({ copy, path, after }: Step, removed: ReadonlySet<string>): Promise<boolean> {
-    if (removed.has(keyOf(copy, path)) || !(await this.has(copy, path))) return false;
+    if (removed.has(pathKey(copy, path)) || !(await this.has(copy, path))) return false;
     return !sameContent((await copy.host.observe(path).catch(() => null))?.version ?? null, after);
   }
 
-  async #checkPart(step: PlannedStep, removed: ReadonlySet<string>): Promise<void> {
+  async #checkUnitStep(step: PlannedStep, removed: ReadonlySet<string>): Promise<void> {
     const { copy, path, before, after, unit } = step;
     const file = !step.details.rename && asFile(after);
-    if (file && !copy.stores.blobs.has(file.hash)) throw new Differs('Its saved bytes are missing.');
+    if (file && !copy.stores.blobs.has(file.hash)) throw new PreconditionFailed('Its saved bytes are missing.');
     // A folder that does not exist yet holds no companions, and a FUSE disk would cache a lookup of its name.
     if (await this.hasParent(step)) await this.#checkCompanions(step);
-    if (!isGroup(unit) && after !== null) return;
+    if (!isCompanionUnit(unit) && after !== null) return;
     const version = (await this.#target(step).has(path)) ? (await copy.host.observe(path)).version : null;
     if (version === after) return;
-    if (version !== before) throw new Differs(CHANGED);
+    if (version !== before) throw new PreconditionFailed(PATH_CHANGED);
     if (before !== FOLDER) return asFile(before) ? this.#target(step).checkNotOpen(path) : undefined;
-    const stranger = (await copy.host.list(path)).find((name) => !removed.has(keyOf(copy, joinPath(path, name))));
-    if (stranger !== undefined) throw new Differs(`It also holds "${stranger}".`);
+    const unexpected = (await copy.host.list(path)).find((name) => !removed.has(pathKey(copy, joinPath(path, name))));
+    if (unexpected !== undefined) throw new PreconditionFailed(`It also holds "${unexpected}".`);
   }
 }

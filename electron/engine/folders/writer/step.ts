@@ -1,17 +1,31 @@
 import { constants, type Stats } from 'node:fs';
-import { errorCode, PathTrouble, reasonFor, stampOf } from '../host/folder.ts';
+import { describePathError, errorCode, PathError, toFileStamp } from '../host/folder.ts';
 import { type Metadata, readMetadata, writeMetadata } from '../host/metadata.ts';
-import { asFile, type FileVersion, FOLDER, fileVersion, sameContent } from '../version.ts';
-import { bothKept, createFrom, creationRefused, displace, type Temporaries, tidy } from './displace.ts';
+import { asFile, type FileVersion, FOLDER, fileVersion, sameContent } from '../state/version.ts';
+import {
+  bothKeptError,
+  cleanUpStep,
+  createFromTemporary,
+  displace,
+  type TemporaryNames,
+  throwCreationError,
+} from './displace.ts';
+import {
+  FolderNotEmptyError,
+  NAME_TAKEN,
+  PATH_CHANGED,
+  PreconditionFailed,
+  TornWriteError,
+  throwUnknownOutcome,
+} from './errors.ts';
 import { dropOldName, isSameFile, moveToFreeName } from './move.ts';
-import type { Step, Written } from './plan.ts';
-import { rewrite } from './rewrite.ts';
-import type { Site } from './site.ts';
-import { stage } from './stage.ts';
-import { CHANGED, Differs, inDoubt, NotEmpty, TAKEN, Torn } from './trouble.ts';
+import type { Step, StepResult } from './plan.ts';
+import { rewriteInPlace } from './rewrite.ts';
+import { stageVersion } from './stage.ts';
+import type { WriteTarget } from './target.ts';
 
 /** The file that is at a step's path now. */
-interface Seen {
+interface ExistingFile {
   stats: Stats;
   metadata: Metadata;
 }
@@ -19,7 +33,7 @@ interface Seen {
 /**
  * The metadata for a step's new version. By default it inherits the owner and attributes of the file that it replaces.
  */
-function metadataFor({ before, after, details: { give } }: Step, seen: Seen | null): Metadata {
+function metadataFor({ before, after, details: { give } }: Step, seen: ExistingFile | null): Metadata {
   const file = asFile(after);
   const inherited =
     file && asFile(before) ? { owner: seen?.metadata.owner, attributes: seen?.metadata.attributes } : {};
@@ -29,44 +43,47 @@ function metadataFor({ before, after, details: { give } }: Step, seen: Seen | nu
 }
 
 /** The last check before a path is touched. It throws if the path has changed since `first` was read. */
-async function lookAgain({ path, before }: Step, target: Site, first: Stats | null): Promise<void> {
+async function recheckPath({ path, before }: Step, target: WriteTarget, first: Stats | null): Promise<void> {
   const { host } = target;
   await target.checkPresent();
-  if ((await host.badParent(path)) !== null) throw new Differs(CHANGED);
+  if ((await host.findNonDirectoryParent(path)) !== null) throw new PreconditionFailed(PATH_CHANGED);
   const now = await host.stat(path);
-  const same = before === FOLDER ? now?.isDirectory() : (now && stampOf(now)) === (first && stampOf(first));
-  if (!same) throw new Differs(CHANGED);
+  const same = before === FOLDER ? now?.isDirectory() : (now && toFileStamp(now)) === (first && toFileStamp(first));
+  if (!same) throw new PreconditionFailed(PATH_CHANGED);
 }
 
 /**
  * Sets a new folder's metadata, since `mkdir` drops the umask's bits and the set-group-id bit. Times are set once it is
  * filled.
  */
-export async function giveFolderMetadata({ copy, path, details: { give } }: Step): Promise<void> {
-  if (give) await writeMetadata(copy.host, path, { ...give, times: undefined }).catch(reasonFor);
+export async function setFolderMetadata({ copy, path, details: { give } }: Step): Promise<void> {
+  if (give) await writeMetadata(copy.host, path, { ...give, times: undefined }).catch(describePathError);
 }
 
 async function changeFolder(step: Step): Promise<void> {
   const { host } = step.copy;
   if (step.after === FOLDER) {
     await host.io
-      .mkdir(host.at(step.path), step.details.give?.mode ?? 0o777)
-      .catch(creationRefused)
-      .catch(inDoubt);
-    return giveFolderMetadata(step);
+      .mkdir(host.toAbsolute(step.path), step.details.give?.mode ?? 0o777)
+      .catch(throwCreationError)
+      .catch(throwUnknownOutcome);
+    return setFolderMetadata(step);
   }
-  await host.io.rmdir(host.at(step.path)).catch((error) => {
-    if (errorCode(error) !== 'ENOTEMPTY' && errorCode(error) !== 'EEXIST') inDoubt(error);
-    throw new NotEmpty('The folder holds files that are not part of this change.');
+  await host.io.rmdir(host.toAbsolute(step.path)).catch((error) => {
+    if (errorCode(error) !== 'ENOTEMPTY' && errorCode(error) !== 'EEXIST') throwUnknownOutcome(error);
+    throw new FolderNotEmptyError('The folder holds files that are not part of this change.');
   });
 }
 
 /** Changes only a file's permissions, so that it keeps everything else. */
 async function changeMode({ copy: { host }, path }: Step, file: FileVersion, { ino, mode }: Stats): Promise<void> {
   if ((mode & 0o777) === file.mode) return;
-  const handle = await host.io.open(host.at(path), constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+  const handle = await host.io.open(
+    host.toAbsolute(path),
+    constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK,
+  );
   try {
-    if ((await handle.stat()).ino !== ino) throw new Differs(CHANGED);
+    if ((await handle.stat()).ino !== ino) throw new PreconditionFailed(PATH_CHANGED);
     await handle.chmod(file.mode | (mode & 0o7000));
   } finally {
     await handle.close();
@@ -74,27 +91,30 @@ async function changeMode({ copy: { host }, path }: Step, file: FileVersion, { i
 }
 
 /** Restores a path as a hard link to one of the file's other names. Returns false when none of those is unchanged. */
-async function linkAgain({ copy: { host }, path, after, details }: Step): Promise<boolean> {
+async function restoreHardLink({ copy: { host }, path, after, details }: Step): Promise<boolean> {
   const isAsItWas = async (other: string): Promise<boolean> =>
-    (await host.badParent(other)) === null &&
+    (await host.findNonDirectoryParent(other)) === null &&
     (await host.observe(other)).version === after &&
     (await readMetadata(host, other))?.times?.modified === details.give?.times?.modified;
   for (const other of details.otherNames ?? []) {
     if (!(await isAsItWas(other).catch(() => false))) continue;
-    await host.io.link(host.at(other), host.at(path)).catch(creationRefused).catch(inDoubt);
+    await host.io
+      .link(host.toAbsolute(other), host.toAbsolute(path))
+      .catch(throwCreationError)
+      .catch(throwUnknownOutcome);
     return true;
   }
   return false;
 }
 
-async function create(step: Step, names: Temporaries, target: Site): Promise<void> {
-  if (await linkAgain(step)) return;
-  await stage(step, names.staged, metadataFor(step, null));
-  await lookAgain(step, target, null);
-  await createFrom(target.host, names.staged, step.path).catch(inDoubt);
+async function createFile(step: Step, names: TemporaryNames, target: WriteTarget): Promise<void> {
+  if (await restoreHardLink(step)) return;
+  await stageVersion(step, names.staged, metadataFor(step, null));
+  await recheckPath(step, target, null);
+  await createFromTemporary(target.host, names.staged, step.path).catch(throwUnknownOutcome);
 }
 
-async function replace(step: Step, names: Temporaries, target: Site, seen: Seen): Promise<void> {
+async function replaceFile(step: Step, names: TemporaryNames, target: WriteTarget, seen: ExistingFile): Promise<void> {
   const { copy, path, before, after, details } = step;
   const { host } = copy;
   const [old, fresh] = [asFile(before), asFile(after)];
@@ -102,21 +122,22 @@ async function replace(step: Step, names: Temporaries, target: Site, seen: Seen)
   if (old) await target.checkNotOpen(path);
   const isLinked = old !== null && fresh !== null && seen.stats.nlink > 1;
   // The gate judged a file without hard links. An undo can go ahead: the other name simply keeps the applied version.
-  if (isLinked && !details.otherNames && !target.isRestoring) throw new Differs(CHANGED);
+  if (isLinked && !details.otherNames && !target.isRestoring) throw new PreconditionFailed(PATH_CHANGED);
   const backUp = (file: FileVersion): Promise<unknown> => copy.stores.blobs.add(host.read(path, file));
   if (old && step.backup) await backUp(old);
 
-  const isWhole = after === null || (await stage(step, names.staged, metadataFor(step, seen)));
-  await lookAgain(step, target, seen.stats);
-  if (!old || !fresh || (isWhole && !(isLinked && details.otherNames))) return displace(step, names, seen.metadata);
+  const hasAllMetadata = after === null || (await stageVersion(step, names.staged, metadataFor(step, seen)));
+  await recheckPath(step, target, seen.stats);
+  if (!old || !fresh || (hasAllMetadata && !(isLinked && details.otherNames)))
+    return displace(step, names, seen.metadata);
 
   // The file is rewritten in place. Staging has shown that the stored bytes are intact, and that the disk has space for
   // them.
-  await host.io.unlink(host.at(names.staged));
+  await host.io.unlink(host.toAbsolute(names.staged));
   if (!step.backup) await backUp(old);
-  await rewrite(step, names, seen.stats, seen.metadata).catch((error: unknown) => {
+  await rewriteInPlace(step, names, seen.stats, seen.metadata).catch((error: unknown) => {
     if (!['EACCES', 'EPERM'].includes(errorCode(error) ?? '')) throw error;
-    throw new PathTrouble(
+    throw new PathError(
       'It is not writable, and a new file in its place would lose its owner, attributes or other names. Make it ' +
         "writable and try again, or save the task's version elsewhere.",
     );
@@ -124,36 +145,37 @@ async function replace(step: Step, names: Temporaries, target: Site, seen: Seen)
 }
 
 /** Moves a file and keeps its inode. Returns false when the file is no longer at its old path, or has to be copied. */
-async function move(step: Step, source: Step, names: Temporaries, target: Site): Promise<boolean> {
+async function moveFile(step: Step, source: Step, names: TemporaryNames, target: WriteTarget): Promise<boolean> {
   const { host } = target;
   const from = source.path;
   if (!(await target.has(from)) || !(await host.stat(from))) return false;
-  await target.checkPlace(source);
+  await target.checkPath(source);
   const { version, stats } = await host.observe(from);
-  const changed = new Differs(`"${from}" has changed in your folder, so it was not moved.`);
+  const changed = new PreconditionFailed(`"${from}" has changed in your folder, so it was not moved.`);
   if (!stats || version !== source.before) throw changed;
   if (stats.isFile()) await target.checkNotOpen(from);
-  await lookAgain(step, target, null);
+  await recheckPath(step, target, null);
   try {
     if (!(await moveToFreeName(host, [from, step.path], stats, names.removed))) return false;
   } catch (error) {
     if (errorCode(error) === 'EXDEV') return false;
-    await tidy(step, names).catch(reasonFor);
-    inDoubt(error instanceof PathTrouble && !(await host.stat(from)) ? changed : error);
+    await cleanUpStep(step, names).catch(describePathError);
+    throwUnknownOutcome(error instanceof PathError && !(await host.stat(from)) ? changed : error);
   }
-  target.noteName(from, false);
+  target.recordName(from, false);
   const file = asFile(step.after);
   // The file has moved even if this fails, and the recorded version shows the permissions that it really has.
-  if (file) await changeMode(step, file, stats).catch(reasonFor);
+  if (file) await changeMode(step, file, stats).catch(describePathError);
   return true;
 }
 
 /** Finishes an interrupted move: removes the old name if the file still has both, and sets its new permissions. */
-export async function finishMove(step: Step, source: Step, names: Temporaries): Promise<void> {
+export async function finishMove(step: Step, source: Step, names: TemporaryNames): Promise<void> {
   const { host } = step.copy;
   const file = asFile(step.after);
   if (!file) return;
-  const hasBoth = (await host.badParent(source.path)) === null && (await isSameFile(host, source.path, step.path));
+  const hasBoth =
+    (await host.findNonDirectoryParent(source.path)) === null && (await isSameFile(host, source.path, step.path));
   if (hasBoth) await dropOldName(host, source.path, step.path, names.removed);
   if (step.after === source.before || (await host.stat(source.path))) return;
   const { version, stats } = await host.observe(step.path);
@@ -161,45 +183,51 @@ export async function finishMove(step: Step, source: Step, names: Temporaries): 
 }
 
 /** Cleans up after a failed step, and throws the error that the user needs to see. */
-async function giveUp(step: Step, names: Temporaries, target: Site, error: unknown): Promise<never> {
-  if (error instanceof Torn || (await target.wentAway())) throw error;
-  const kept = await tidy(step, names).catch((failure: unknown) => {
+async function cleanUpAndThrow(step: Step, names: TemporaryNames, target: WriteTarget, error: unknown): Promise<never> {
+  if (error instanceof TornWriteError || (await target.hasGoneMissing())) throw error;
+  const kept = await cleanUpStep(step, names).catch((failure: unknown) => {
     // After an I/O error it is unknown whether a file is still displaced.
-    if (failure instanceof Torn) throw failure;
-    if (errorCode(failure) === 'EIO') throw new Torn(reasonFor(failure));
-    return void reasonFor(failure);
+    if (failure instanceof TornWriteError) throw failure;
+    if (errorCode(failure) === 'EIO') throw new TornWriteError(describePathError(failure));
+    return void describePathError(failure);
   });
-  throw kept ? bothKept(kept) : error;
+  throw kept ? bothKeptError(kept) : error;
 }
 
 /**
  * Carries out one step, and throws if its path cannot be written. For a rename, `source` is the step that removes the
  * old path.
  */
-export async function carryOut(step: Step, names: Temporaries, target: Site, source?: Step): Promise<Written> {
+export async function executeStep(
+  step: Step,
+  names: TemporaryNames,
+  target: WriteTarget,
+  source?: Step,
+): Promise<StepResult> {
   const { path, before, after } = step;
   const { host } = target;
   await target.checkPresent();
   // The path that was to be removed is already gone, along with its folder.
-  if (after === null && (await host.badParent(path)) !== null) return { version: null, wrote: false };
-  await target.checkPlace(step);
+  if (after === null && (await host.findNonDirectoryParent(path)) !== null) return { version: null, wrote: false };
+  await target.checkPath(step);
   const stats = await host.stat(path);
   const version = stats && (await host.observe(path, stats)).version;
   if (version === after) return { version: after, wrote: false };
-  if (version !== before) throw new Differs(before === null ? TAKEN : CHANGED);
+  if (version !== before) throw new PreconditionFailed(before === null ? NAME_TAKEN : PATH_CHANGED);
   const metadata = stats && (await readMetadata(host, path));
-  if (stats && !metadata) throw new Differs(CHANGED);
+  if (stats && !metadata) throw new PreconditionFailed(PATH_CHANGED);
 
-  const moved = !stats && source !== undefined && (await move(step, source, names, target));
+  const moved = !stats && source !== undefined && (await moveFile(step, source, names, target));
   if (before === FOLDER || after === FOLDER) {
-    await lookAgain(step, target, stats);
+    await recheckPath(step, target, stats);
     await changeFolder(step);
   } else if (!moved) {
-    await (stats && metadata ? replace(step, names, target, { stats, metadata }) : create(step, names, target)).catch(
-      (error: unknown) => giveUp(step, names, target, error),
-    );
+    await (stats && metadata
+      ? replaceFile(step, names, target, { stats, metadata })
+      : createFile(step, names, target)
+    ).catch((error: unknown) => cleanUpAndThrow(step, names, target, error));
   }
-  target.noteName(path, after !== null);
+  target.recordName(path, after !== null);
   const file = asFile(after);
   const mode = file && (await host.stat(path).catch(() => null))?.mode;
   return {

@@ -1,10 +1,10 @@
 import { chownSync, renameSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { applyItems } from '../apply.ts';
-import { renameAdded, resolveConflict } from '../resolve.ts';
-import { toChange } from '../review.ts';
-import { failing, NAMING } from '../testing/disk.ts';
+import { applyItems } from '../changes/apply.ts';
+import { renameAddedFile, resolveConflict } from '../changes/resolve.ts';
+import { toChange } from '../changes/review.ts';
+import { failing, NAMING_CALLS } from '../testing/disk.ts';
 import { DIRECTORY, readTexts, readTree, writeTree } from '../testing/tree.ts';
 import { TASK, World } from '../testing/world.ts';
 
@@ -100,7 +100,7 @@ describe("the user's own work", () => {
       d: '4',
     });
     await world.agent({ 'a.xlsx': 'A', 'b.ods': null, c: 'C', d: 'D' });
-    world.disk.fault = failing('EBUSY', ({ name, path }) => NAMING.includes(name) && path.endsWith('/folder/c'));
+    world.disk.fault = failing('EBUSY', ({ name, path }) => NAMING_CALLS.includes(name) && path.endsWith('/folder/c'));
     const open = expect.stringMatching(/open/);
     expect(heldOf(await world.apply())).toEqual({ 'a.xlsx': open, 'b.ods': open, c: open });
     world.disk.fault = null;
@@ -162,7 +162,7 @@ describe('where the writer may write', () => {
     const result = await world.apply();
     expect(world.tree()).toEqual({ 'ok.txt': 'ok.txt' });
     expect(heldOf(result)).toEqual(Object.fromEntries(refused.map((name) => [name, expect.stringMatching(/Rename/)])));
-    for (const [index, name] of refused.entries()) renameAdded(world.item(name), `renamed${index}`);
+    for (const [index, name] of refused.entries()) renameAddedFile(world.item(name), `renamed${index}`);
     expect((await world.apply()).held).toEqual([]);
     expect(Object.values(world.tree()).sort()).toEqual([...refused, 'ok.txt'].sort());
   });

@@ -1,18 +1,18 @@
 import type { Copy } from '../copy.ts';
 import { tryReadMetadata } from '../host/metadata.ts';
-import { ancestorsOf, fold, nameOf } from '../names.ts';
-import { asFile, FOLDER, sameContent } from '../version.ts';
+import { ancestorsOf, foldName, nameOf } from '../state/paths.ts';
+import { asFile, FOLDER, sameContent } from '../state/version.ts';
+import { FOLDER_WENT_AWAY, MAYBE_WRITTEN } from './errors.ts';
 import { readFolderTimes, restoreFolderTimes, saveFolderTimes } from './folder-times.ts';
-import { inverseOf } from './inverse.ts';
-import { hasHappened, Journal, type Outcome } from './journal.ts';
-import { batchesOf, isGroup, keyOf, type PlannedStep, plan, type Step } from './plan.ts';
-import { recoverJournal, tidyJournal } from './recover.ts';
-import { Run, type RunStep, type Troubles } from './run.ts';
-import { AWAY, UNSURE } from './trouble.ts';
+import { invertSteps } from './inverse.ts';
+import { hasHappened, Journal, type StepOutcome } from './journal.ts';
+import { isCompanionUnit, type PlannedStep, pathKey, planSteps, type Step, splitIntoBatches } from './plan.ts';
+import { cleanUpJournal, recoverJournal } from './recover.ts';
+import { type RunStep, type WriteFailures, WriteRun } from './run.ts';
 
 /** Whether the step is at the replaced path itself, and not below it. */
-function isTop({ copy, path, unit }: PlannedStep): boolean {
-  return unit !== null && fold(unit) === fold(keyOf(copy, path));
+function isReplacementRoot({ copy, path, unit }: PlannedStep): boolean {
+  return unit !== null && foldName(unit) === foldName(pathKey(copy, path));
 }
 
 /** Lists the spellings of a path that have one letter of its name in the other case. */
@@ -25,27 +25,27 @@ function respellings(path: string): string[] {
 }
 
 /** Plans the steps, and asks the disk whether it tells apart the names that differ only in case. */
-async function planOnDisk(wanted: readonly Step[], run: Run): Promise<PlannedStep[]> {
+async function planOnDisk(wanted: readonly Step[], run: WriteRun): Promise<PlannedStep[]> {
   const hasFolder = (copy: Copy, path: string): boolean => copy.ledger.get(path).host === FOLDER;
-  let steps = plan(wanted, hasFolder);
+  let steps = planSteps(wanted, hasFolder);
   const free = new Set<string>();
-  const named = new Set(steps.flatMap(({ copy, path, unit }) => (unit ? [keyOf(copy, path)] : [])));
-  for (const { copy, path } of steps.filter((step) => step.before === null && isTop(step))) {
+  const named = new Set(steps.flatMap(({ copy, path, unit }) => (unit ? [pathKey(copy, path)] : [])));
+  for (const { copy, path } of steps.filter((step) => step.before === null && isReplacementRoot(step))) {
     // Some disks cache an answer for a while, so we ask about a spelling that is not about to be used.
-    const probe = respellings(path).find((other) => !named.has(keyOf(copy, other))) ?? path;
+    const probe = respellings(path).find((other) => !named.has(pathKey(copy, other))) ?? path;
     const isFree = (await copy.host.stat(probe).catch(() => undefined)) === null || (await run.has(copy, path));
-    if (isFree) free.add(keyOf(copy, path));
+    if (isFree) free.add(pathKey(copy, path));
   }
   const isFree = (copy: Copy, path: string): boolean =>
-    [...ancestorsOf(path), path].some((at) => free.has(keyOf(copy, at)));
-  if (free.size > 0) steps = plan(wanted, hasFolder, isFree);
+    [...ancestorsOf(path), path].some((at) => free.has(pathKey(copy, at)));
+  if (free.size > 0) steps = planSteps(wanted, hasFolder, isFree);
   return steps;
 }
 
 /** Returns false when the disk does not answer. */
 async function isGone({ host }: Copy, path: string): Promise<boolean> {
   try {
-    return (await host.badParent(path)) !== null || (await host.stat(path)) === null;
+    return (await host.findNonDirectoryParent(path)) !== null || (await host.stat(path)) === null;
   } catch {
     return false;
   }
@@ -60,17 +60,17 @@ async function isAsPlanned({ copy, path, before }: Step): Promise<boolean> {
  * file moves to. The journal needs this before the first step.
  */
 async function withMetadata(steps: readonly PlannedStep[], isUndo: boolean): Promise<RunStep[]> {
-  const noted: RunStep[] = [];
+  const numbered: RunStep[] = [];
   for (const [number, step] of steps.entries()) {
     const { copy, path, before } = step;
     const found = before === null ? null : await tryReadMetadata(copy.host, path);
-    noted.push({ ...step, number, details: { ...step.details, found: found ?? undefined } });
+    numbered.push({ ...step, number, details: { ...step.details, found: found ?? undefined } });
   }
   const sources = new Map(
-    noted.filter(({ details }) => details.found).map((step) => [keyOf(step.copy, step.path), step]),
+    numbered.filter(({ details }) => details.found).map((step) => [pathKey(step.copy, step.path), step]),
   );
-  for (const { copy, after, details } of noted) {
-    const source = sources.get(keyOf(copy, details.from ?? ''));
+  for (const { copy, after, details } of numbered) {
+    const source = sources.get(pathKey(copy, details.from ?? ''));
     if (!source || (source.before === FOLDER) !== (after === FOLDER)) continue;
     // If the user has replaced the source since, its metadata belongs to another file. A rename checks that by itself.
     if (!details.rename && !(await isAsPlanned(source))) continue;
@@ -81,45 +81,52 @@ async function withMetadata(steps: readonly PlannedStep[], isUndo: boolean): Pro
     // An undo keeps the tags that the file has now, unless another file has taken its place.
     else if (!isUndo || found?.times?.modified === details.give?.times?.modified) details.give = found;
     const file = isSame && !details.rename && asFile(after);
-    if (file) await copy.preserve(source.path, file);
+    if (file) await copy.preserveVersion(source.path, file);
   }
-  return noted;
+  return numbered;
 }
 
 /** Undoes the steps of each unit whose other steps failed. */
-async function putBack(task: string, journal: Journal, steps: readonly RunStep[], failures: Troubles): Promise<void> {
-  const deciding = steps.filter((step) => isGroup(step.unit) || (step.after !== null && isTop(step)));
-  const failed: Troubles = new Map();
+async function rollBackFailedUnits(
+  task: string,
+  journal: Journal,
+  steps: readonly RunStep[],
+  failures: WriteFailures,
+): Promise<void> {
+  const deciding = steps.filter(
+    (step) => isCompanionUnit(step.unit) || (step.after !== null && isReplacementRoot(step)),
+  );
+  const failed: WriteFailures = new Map();
   for (const [unit, members] of Map.groupBy(deciding, (step) => step.unit)) {
-    const found = members.map(({ copy, path }) => failures.get(keyOf(copy, path)));
+    const found = members.map(({ copy, path }) => failures.get(pathKey(copy, path)));
     const failure = found.find(Boolean);
-    if (unit && failure && (isGroup(unit) || found.every(Boolean))) failed.set(unit, failure);
+    if (unit && failure && (isCompanionUnit(unit) || found.every(Boolean))) failed.set(unit, failure);
   }
   if (failed.size === 0) return;
   const back: Step[] = [];
-  for (const step of journal.steps(copiesOf(steps), 'written')) {
+  for (const step of journal.steps(distinctCopies(steps), 'written')) {
     const unit = steps[step.number]?.unit ?? '';
     const failure = failed.get(unit);
-    if (!failure || (step.after !== null && !isGroup(unit))) continue;
-    failures.set(keyOf(step.copy, step.path), failure);
+    if (!failure || (step.after !== null && !isCompanionUnit(unit))) continue;
+    failures.set(pathKey(step.copy, step.path), failure);
     back.push(step);
   }
   // The files of a group that were never changed are still the right companions for the files that are rolled back.
   const companions = Object.fromEntries(
-    steps.filter(({ unit }) => isGroup(unit)).map(({ path, before }) => [path, before]),
+    steps.filter(({ unit }) => isCompanionUnit(unit)).map(({ path, before }) => [path, before]),
   );
   for (const { details } of back) details.companions = { ...details.companions, ...companions };
-  await write(task, inverseOf(back), journal.id);
+  await writeSteps(task, invertSteps(back), journal.id);
 }
 
 /** Removes the parent folders that an apply created, once none of its changes is left. */
-async function removeScaffolding(task: string, apply: Journal, copies: readonly Copy[]): Promise<void> {
+async function removeImpliedFolders(task: string, apply: Journal, copies: readonly Copy[]): Promise<void> {
   if (apply.hasChanges()) return;
-  await write(task, inverseOf(apply.steps(copies, 'written')), apply.id);
+  await writeSteps(task, invertSteps(apply.steps(copies, 'written')), apply.id);
   apply.markUndone(apply.steps(copies, 'written'));
 }
 
-function copiesOf(steps: readonly Step[]): Copy[] {
+function distinctCopies(steps: readonly Step[]): Copy[] {
   return [...new Set(steps.map(({ copy }) => copy))];
 }
 
@@ -130,36 +137,36 @@ function copiesOf(steps: readonly Step[]): Copy[] {
 async function writeBatch(
   batch: readonly RunStep[],
   all: readonly RunStep[],
-  run: Run,
+  run: WriteRun,
   journal: Journal,
 ): Promise<boolean> {
-  const results: [RunStep, Outcome][] = [];
+  const results: [RunStep, StepOutcome][] = [];
   let last: RunStep | undefined;
   for (const step of batch) {
     last = step;
     const outcome = await run.attempt(step, journal);
     if (run.halted) break;
     // A step that succeeded is reported as written, although only recovery can tell in which directory it happened.
-    const isAway = await run.wentAway();
-    if (hasHappened(outcome) || !isAway) results.push([step, outcome]);
+    const hasLostFolder = await run.hasLostFolder();
+    if (hasHappened(outcome) || !hasLostFolder) results.push([step, outcome]);
     // A rename has also made its second step, so the loop goes on to record that one.
-    if (isAway && !(hasHappened(outcome) && outcome.moved && step.after !== null)) break;
+    if (hasLostFolder && !(hasHappened(outcome) && outcome.moved && step.after !== null)) break;
   }
-  const isWhole = results.length === batch.length && !(await run.wentAway());
+  const isWhole = results.length === batch.length && !(await run.hasLostFolder());
   if (isWhole && batch.at(-1) === all.at(-1)) {
     const happened = results.flatMap(([step, outcome]) => (hasHappened(outcome) ? step : []));
-    await restoreFolderTimes(journal, copiesOf(all), happened, run.hasFolder);
+    await restoreFolderTimes(journal, distinctCopies(all), happened, run.hasFolder);
   }
-  if (isWhole && (await run.settle(batch))) {
+  if (isWhole && (await run.flush(batch))) {
     journal.record(results);
     return true;
   }
   const rest = all.slice((batch[0]?.number ?? 0) + results.length);
-  const reason = run.halted && !(await run.wentAway()) ? run.halted.reason : AWAY;
+  const reason = run.halted && !(await run.hasLostFolder()) ? run.halted.reason : FOLDER_WENT_AWAY;
   for (const step of rest)
-    run.failures.set(keyOf(step.copy, step.path), {
+    run.failures.set(pathKey(step.copy, step.path), {
       kind: 'temporary',
-      reason: step === last ? `${UNSURE} ${reason}` : reason,
+      reason: step === last ? `${MAYBE_WRITTEN} ${reason}` : reason,
     });
   // The step that was under way stays in the journal for recovery, and so do the other half of its rename and all
   // units.
@@ -174,10 +181,10 @@ async function writeBatch(
  * failure at one path is returned, and the other paths go on. When a folder goes missing, the write stops and is left
  * to `recoverWrites`.
  */
-export async function write(task: string, wanted: readonly Step[], undoes: number | null): Promise<Troubles> {
+export async function writeSteps(task: string, wanted: readonly Step[], undoes: number | null): Promise<WriteFailures> {
   const db = wanted[0]?.copy.stores.db;
   if (!db) return new Map();
-  const run = await Run.open(wanted, undoes !== null);
+  const run = await WriteRun.open(wanted, undoes !== null);
   const steps = await withMetadata(await planOnDisk(wanted, run), undoes !== null);
   for (const { copy, path, after, details } of steps) {
     const wasSo =
@@ -187,18 +194,18 @@ export async function write(task: string, wanted: readonly Step[], undoes: numbe
     if (wasSo) details.wasSo = true;
   }
   const folderTimes = undoes === null ? await readFolderTimes(steps, run.hasFolder) : [];
-  await run.checkRooms(steps);
+  await run.checkUnits(steps);
   const journal = db.transaction(() => {
     const begun = Journal.begin(db, task, steps, undoes, run.roots);
     saveFolderTimes(begun, folderTimes);
     return begun;
   });
 
-  for (const batch of batchesOf(steps)) if (!(await writeBatch(batch, steps, run, journal))) return run.failures;
+  for (const batch of splitIntoBatches(steps)) if (!(await writeBatch(batch, steps, run, journal))) return run.failures;
   if (undoes === null) {
-    await putBack(task, journal, steps, run.failures);
-    await removeScaffolding(task, journal, copiesOf(steps));
-    if (Journal.unfinished(db, task).length === 0) journal.forgetUndone();
+    await rollBackFailedUnits(task, journal, steps, run.failures);
+    await removeImpliedFolders(task, journal, distinctCopies(steps));
+    if (Journal.listUnfinished(db, task).length === 0) journal.forgetUndone();
   }
   return run.failures;
 }
@@ -207,15 +214,15 @@ export async function write(task: string, wanted: readonly Step[], undoes: numbe
  * Recovers the writes that a crash or a missing drive interrupted. Returns the kind of the last one, or null if there
  * was none.
  */
-export async function recover(task: string, copies: readonly Copy[]): Promise<'apply' | 'undo' | null> {
+export async function recoverWrites(task: string, copies: readonly Copy[]): Promise<'apply' | 'undo' | null> {
   const db = copies[0]?.stores.db;
   if (!db) return null;
-  for (const journal of Journal.untidy(db, task)) await tidyJournal(journal, copies);
+  for (const journal of Journal.listNeedingCleanup(db, task)) await cleanUpJournal(journal, copies);
   let cutOff: 'apply' | 'undo' | null = null;
-  for (const journal of Journal.unfinished(db, task)) {
-    const apply = journal.apply();
+  for (const journal of Journal.listUnfinished(db, task)) {
+    const apply = journal.getApply();
     await recoverJournal(journal, copies);
-    await removeScaffolding(task, apply, copies);
+    await removeImpliedFolders(task, apply, copies);
     cutOff = journal.undoes === null ? 'apply' : 'undo';
   }
   return cutOff;

@@ -1,15 +1,15 @@
 import { describe, expect, it } from 'vitest';
 import { Mode } from '../../../protocol/modes.ts';
 import type { AppliedPath } from '../subject.ts';
-import { applyVerdicts } from './apply.ts';
-import { APP, DOCS, policyOf, type RuleText } from './fixture.ts';
+import { computeApplyVerdicts } from './apply.ts';
+import { APP, DOCS, makePolicy, type RuleText } from './fixture.ts';
 
 function change(path: string, facts: Partial<AppliedPath> = {}): AppliedPath {
   return { folder: 'app', path, kind: 'modified', type: 'file', leadsOut: false, undoable: true, ...facts };
 }
 
 function judge(path: AppliedPath, rules: RuleText[] = [], mode: Mode = 'auto'): string {
-  const [found] = applyVerdicts([path], () => 100, policyOf(mode, rules, [APP, DOCS]));
+  const [found] = computeApplyVerdicts([path], () => 100, makePolicy(mode, rules, [APP, DOCS]));
   return `${found?.effect} by ${found?.source}`;
 }
 
@@ -105,14 +105,14 @@ describe('mass deletion', () => {
     [6, 10, 'ask'],
     [9, 9, 'allow'],
   ])('of %i files among %i: %s', (count, total, effect) => {
-    const verdicts = applyVerdicts([change('kept'), ...deletions('', count)], () => total, policyOf('auto'));
+    const verdicts = computeApplyVerdicts([change('kept'), ...deletions('', count)], () => total, makePolicy('auto'));
     expect(verdicts.map((each) => each.effect)).toEqual(['allow', ...Array(count).fill(effect)]);
     if (effect === 'ask') expect(verdicts[1]?.reason).toContain(`deleting ${count} `);
   });
 
   it('marks only the deletions in the directory concerned', () => {
     const paths = [...deletions('a/b/', 3), ...deletions('a/c/', 4), ...deletions('ab/', 1)];
-    const verdicts = applyVerdicts(paths, (_, directory) => (directory === 'a' ? 12 : 500), policyOf('auto'));
+    const verdicts = computeApplyVerdicts(paths, (_, directory) => (directory === 'a' ? 12 : 500), makePolicy('auto'));
     expect(verdicts.map((each) => each.effect)).toEqual([...Array(7).fill('ask'), 'allow']);
     expect(verdicts[0]?.reason).toContain('7 of the 12 files in "a"');
   });
@@ -120,7 +120,7 @@ describe('mass deletion', () => {
   it('judges 200,000 paths in seconds', () => {
     const paths = deletions('src/deep/er/', 200_000);
     const start = process.cpuUsage();
-    const verdicts = applyVerdicts(paths, () => 200_000, policyOf('auto', ['deny path src/private']));
+    const verdicts = computeApplyVerdicts(paths, () => 200_000, makePolicy('auto', ['deny path src/private']));
     const { user, system } = process.cpuUsage(start);
     expect((user + system) / 1000).toBeLessThan(15_000);
     expect(verdicts.every((each) => each.source === 'always')).toBe(true);

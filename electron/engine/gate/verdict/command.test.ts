@@ -1,10 +1,10 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: the strings are shell text
 import { describe, expect, it } from 'vitest';
-import { policyOf, type RuleText, run } from './fixture.ts';
-import { explainCommand, verdict } from './verdict.ts';
+import { makePolicy, type RuleText, run } from './fixture.ts';
+import { computeVerdict, explainCommand } from './verdict.ts';
 
 describe('an allow rule', () => {
-  const policy = policyOf('ask', ['allow command npm test', 'allow command git log', 'allow command git commit']);
+  const policy = makePolicy('ask', ['allow command npm test', 'allow command git log', 'allow command git commit']);
 
   it.each([
     'npm test',
@@ -38,7 +38,7 @@ describe('an allow rule', () => {
     `git commit -m "$(cat <<'EOF'\nDon't run \`a\` or $(b) :)\n\n"Two"\nEOF\n)"`,
     "git commit -F - <<'EOF'\n$(a)\nEOF",
   ])('covers %j', (command) => {
-    expect(verdict(run(command), policy)).toMatchObject({ effect: 'allow', source: 'rule' });
+    expect(computeVerdict(run(command), policy)).toMatchObject({ effect: 'allow', source: 'rule' });
   });
 
   it.each([
@@ -87,19 +87,19 @@ describe('an allow rule', () => {
     ["sh -c 'git log &>/dev/null touch x'", 'different ways'],
     [`sh -c "git log \\$'\\\\'; touch x; #'"`, 'different ways'],
   ])('does not cover %j, and says why', (command, why) => {
-    expect(verdict(run(command), policy)).toMatchObject({ effect: 'ask', reason: expect.stringContaining(why) });
+    expect(computeVerdict(run(command), policy)).toMatchObject({ effect: 'ask', reason: expect.stringContaining(why) });
   });
 
   it.each(['printf -v PATH /tmp', "test -v 'a[$(touch x)]'"])('does not cover the builtin in %j', (command) => {
-    const builtins = policyOf('ask', ['allow command printf', 'allow command test']);
-    expect(verdict(run(command), builtins).effect).toBe('ask');
-    expect(verdict(run('test -f "$a" && printf "%s" "$a"'), builtins).effect).toBe('allow');
+    const builtins = makePolicy('ask', ['allow command printf', 'allow command test']);
+    expect(computeVerdict(run(command), builtins).effect).toBe('ask');
+    expect(computeVerdict(run('test -f "$a" && printf "%s" "$a"'), builtins).effect).toBe('allow');
   });
 });
 
 describe('a deny rule', () => {
   const denied: RuleText[] = ['deny command rm', 'deny command git push', 'deny command chmod -R 777'];
-  const policy = policyOf('sandbox', [...denied, 'allow tool bash']);
+  const policy = makePolicy('sandbox', [...denied, 'allow tool bash']);
 
   it.each([
     '/bin/rm x',
@@ -126,7 +126,7 @@ describe('a deny rule', () => {
     'find . -exec rm {} +',
     'uv run rm x',
   ])('refuses %j', (command) => {
-    expect(verdict(run(command), policy)).toMatchObject({ effect: 'deny', source: 'rule' });
+    expect(computeVerdict(run(command), policy)).toMatchObject({ effect: 'deny', source: 'rule' });
   });
 
   it.each([
@@ -166,7 +166,7 @@ describe('a deny rule', () => {
     'chmod -vR 777 x',
     'echo "broken',
   ])('asks about %j', (command) => {
-    const found = verdict(run(command), policy);
+    const found = computeVerdict(run(command), policy);
     expect(found).toMatchObject({ effect: 'ask', source: 'rule', reason: expect.stringContaining('another spelling') });
   });
 
@@ -194,18 +194,23 @@ describe('a deny rule', () => {
     "cat > a.sh <<'E'\nrm $x\nE",
     "python3 - <<'E'\nprint(1)\nE",
   ])('leaves %j alone', (command) => {
-    expect(verdict(run(command), policyOf('sandbox', denied))).toMatchObject({ effect: 'allow', source: 'mode' });
+    expect(computeVerdict(run(command), makePolicy('sandbox', denied))).toMatchObject({
+      effect: 'allow',
+      source: 'mode',
+    });
   });
 
   it('is matched in the same way as an ask rule, which beats an allow rule', () => {
-    const asking = policyOf('auto', ['allow command git', 'ask command git push']);
-    const effects = ['git log', 'git push', 'git -C x push'].map((command) => verdict(run(command), asking).effect);
+    const asking = makePolicy('auto', ['allow command git', 'ask command git push']);
+    const effects = ['git log', 'git push', 'git -C x push'].map(
+      (command) => computeVerdict(run(command), asking).effect,
+    );
     expect(effects).toEqual(['allow', 'ask', 'ask']);
   });
 });
 
 describe('extreme input', () => {
-  const policy = policyOf('ask', ['deny command rm', 'allow command ls']);
+  const policy = makePolicy('ask', ['deny command rm', 'allow command ls']);
   // The parser takes seconds over a full line of unclosed substitutions, so those lines are shorter.
   const fill = (unit: string) => unit.repeat(Math.floor((unit.includes('$(') ? 20_000 : 119_000) / unit.length));
   const units = ['$(', '"$(', '( ', '{ ', '$((', '$((a) ', '${a:-', 'env ', 'eval ', 'sudo ', 'if a; then ', 'a <<a '];
@@ -214,28 +219,28 @@ describe('extreme input', () => {
     'survives %j repeated',
     (unit) => {
       const start = process.cpuUsage();
-      expect(verdict(run(`${fill(unit)} a`), policy).effect).toBe('ask');
+      expect(computeVerdict(run(`${fill(unit)} a`), policy).effect).toBe('ask');
       const { user, system } = process.cpuUsage(start);
       expect((user + system) / 1000).toBeLessThan(10_000);
     },
   );
 
   it('survives an expression that is too deep for the parser', () => {
-    expect(verdict(run(`ls $((${fill('1+')}1))`), policy)).toMatchObject({ effect: 'ask', source: 'rule' });
+    expect(computeVerdict(run(`ls $((${fill('1+')}1))`), policy)).toMatchObject({ effect: 'ask', source: 'rule' });
   });
 
   it('reads a long flat line to its end', () => {
-    expect(verdict(run(fill('ls;')), policy).effect).toBe('allow');
-    expect(verdict(run(`${fill('ls&&')}rm x`), policy).effect).toBe('deny');
+    expect(computeVerdict(run(fill('ls;')), policy).effect).toBe('allow');
+    expect(computeVerdict(run(`${fill('ls&&')}rm x`), policy).effect).toBe('deny');
   });
 });
 
 describe('an explanation', () => {
   it('gives the verdict on the line, and on each command in it', () => {
-    const policy = policyOf('ask', ['allow command npm test', 'deny command rm']);
+    const policy = makePolicy('ask', ['allow command npm test', 'deny command rm']);
     const command = "cd web && bash -c 'npm test | tee log'; sudo rm x";
     const { parts, ...whole } = explainCommand(command, policy);
-    expect(whole).toEqual(verdict(run(command), policy));
+    expect(whole).toEqual(computeVerdict(run(command), policy));
     expect(parts.map((part) => `${part.effect}: ${part.command}`)).toEqual([
       'allow: cd web',
       'allow: npm test',

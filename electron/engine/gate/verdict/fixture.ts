@@ -1,15 +1,15 @@
 import type { Effect, RuleKind } from '../../../protocol/gate.ts';
 import type { Mode } from '../../../protocol/modes.ts';
-import type { Policy, Root, Subject } from '../subject.ts';
+import type { Policy, PolicyRoot, Subject } from '../subject.ts';
 
-export const APP: Root = { name: 'app', path: '/home/ada/app', guestPath: '/work/app', readOnly: false };
-export const LIB: Root = { name: 'lib', path: 'C:\\Users\\Ada\\lib', guestPath: '/work/lib', readOnly: false };
-export const DOCS: Root = { name: 'docs', path: '/home/ada/docs', guestPath: '/work/docs', readOnly: true };
+export const APP: PolicyRoot = { name: 'app', path: '/home/ada/app', guestPath: '/work/app', readOnly: false };
+export const LIB: PolicyRoot = { name: 'lib', path: 'C:\\Users\\Ada\\lib', guestPath: '/work/lib', readOnly: false };
+export const DOCS: PolicyRoot = { name: 'docs', path: '/home/ada/docs', guestPath: '/work/docs', readOnly: true };
 
 /** A rule in a test, such as `allow command npm test`. The text is also its id. */
 export type RuleText = `${Effect} ${RuleKind} ${string}`;
 
-export function policyOf(mode: Mode, rules: readonly RuleText[] = [], roots: readonly Root[] = [APP]): Policy {
+export function makePolicy(mode: Mode, rules: readonly RuleText[] = [], roots: readonly PolicyRoot[] = [APP]): Policy {
   return {
     mode,
     roots,
@@ -33,7 +33,7 @@ export function read(target: string): Subject {
   return { class: 'read', tool: 'read_file', target };
 }
 
-export function served(tool: string, remote: boolean): Subject {
+export function mcpCall(tool: string, remote: boolean): Subject {
   const server = { name: 'crm', tool, remote, where: '' };
   return { class: 'server', tool: `mcp__crm__${tool}`, server, revision: '', digest: '' };
 }

@@ -5,10 +5,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import * as fc from 'fast-check';
 import { expect, it, onTestFinished } from 'vitest';
-import { APP, connect, edit, LIB, policyOf, type RuleText, run } from './fixture.ts';
+import { APP, connect, edit, LIB, makePolicy, type RuleText, run } from './fixture.ts';
 import { offerRules } from './offer.ts';
 import { normalizePattern } from './pattern.ts';
-import { verdict } from './verdict.ts';
+import { computeVerdict } from './verdict.ts';
 
 const seed = 7;
 
@@ -57,14 +57,14 @@ const spelled = fc
   );
 
 it('never lets a prefix rule cover a line with an unlisted command', async () => {
-  const policy = policyOf('ask', ['allow command listed ok', 'allow command echo']);
-  const asks = fc.property(spelled, (line) => verdict(run(line), policy).effect === 'ask');
+  const policy = makePolicy('ask', ['allow command listed ok', 'allow command echo']);
+  const asks = fc.property(spelled, (line) => computeVerdict(run(line), policy).effect === 'ask');
   await fc.assert(asks, { seed, numRuns: 2000 });
 });
 
 it.each(['other', 'other go'])('never allows a spelling of the denied command %j', async (pattern) => {
-  const policy = policyOf('auto', [`deny command ${pattern}`, 'allow tool bash']);
-  const stopped = fc.property(spelled, (line) => verdict(run(line), policy).effect !== 'allow');
+  const policy = makePolicy('auto', [`deny command ${pattern}`, 'allow tool bash']);
+  const stopped = fc.property(spelled, (line) => computeVerdict(run(line), policy).effect !== 'allow');
   await fc.assert(stopped, { seed, numRuns: 2000 });
 });
 
@@ -82,12 +82,12 @@ it('offers only valid rules that turn the question into a yes', async () => {
   const standing = fc.subarray<RuleText>(['allow command ls', 'ask command git test', 'deny path lib']);
   let offered = 0;
   const helps = fc.property(subjects, standing, (subject, rules) => {
-    const offers = offerRules(subject, policyOf('ask', rules, [APP, LIB]));
+    const offers = offerRules(subject, makePolicy('ask', rules, [APP, LIB]));
     if (offers.length === 0) return;
     offered++;
     const added = offers.map(({ kind, pattern }): RuleText => `allow ${kind} ${normalizePattern(kind, pattern)}`);
-    expect(verdict(subject, policyOf('ask', rules, [APP, LIB])).effect).toBe('ask');
-    expect(verdict(subject, policyOf('ask', [...rules, ...added], [APP, LIB])).effect).toBe('allow');
+    expect(computeVerdict(subject, makePolicy('ask', rules, [APP, LIB])).effect).toBe('ask');
+    expect(computeVerdict(subject, makePolicy('ask', [...rules, ...added], [APP, LIB])).effect).toBe('allow');
   });
   await fc.assert(helps, { seed, numRuns: 1000 });
   expect(offered).toBeGreaterThan(300);
@@ -148,17 +148,17 @@ it.skipIf(process.platform !== 'linux')('agrees with the real shells on what an 
       const line = `listed ok ${fragments.join('')}`;
       return shell ? `${shell} -c ${quoted(line)}` : line;
     });
-  const allowing = policyOf('ask', ['allow command listed ok']);
-  const denying = policyOf('sandbox', ['deny command other']);
+  const allowing = makePolicy('ask', ['allow command listed ok']);
+  const denying = makePolicy('sandbox', ['deny command other']);
   const checked = { allowed: 0, undenied: 0 };
 
   expect(ran('listed ok; other &')).toEqual(['ran listed ok.', 'ran other .']);
   for (const line of await fc.sample(lines, { seed, numRuns: 5000 })) {
     if (!line.includes('other')) continue;
-    if (verdict(run(line), allowing).effect === 'allow') {
+    if (computeVerdict(run(line), allowing).effect === 'allow') {
       checked.allowed++;
       for (const record of ran(line)) expect(record, JSON.stringify(line)).toBe('ran listed ok.');
-    } else if (verdict(run(line), denying).effect === 'allow') {
+    } else if (computeVerdict(run(line), denying).effect === 'allow') {
       checked.undenied++;
       expect(ran(line).join(), JSON.stringify(line)).not.toContain('ran other');
     }

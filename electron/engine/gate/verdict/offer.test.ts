@@ -1,10 +1,10 @@
 import { expect, it } from 'vitest';
 import type { Policy, Subject } from '../subject.ts';
-import { APP, connect, edit, LIB, policyOf, run } from './fixture.ts';
+import { APP, connect, edit, LIB, makePolicy, run } from './fixture.ts';
 import { offerRules } from './offer.ts';
-import { verdict } from './verdict.ts';
+import { computeVerdict } from './verdict.ts';
 
-function offered(subject: Subject, policy: Policy = policyOf('ask')): string[] {
+function offered(subject: Subject, policy: Policy = makePolicy('ask')): string[] {
   return offerRules(subject, policy).map((offer) => offer.pattern);
 }
 
@@ -42,23 +42,25 @@ it.each([
 it.each(['"Fix it\n\ntoken ghp_dummy"', `"$(cat <<'EOF'\nFix it\n\ntoken ghp_dummy\nEOF\n)"`])(
   'keeps the message %j out of the rule for a commit',
   (message) => {
-    const offers = offerRules(run(`git commit -m ${message}`), policyOf('ask'));
+    const offers = offerRules(run(`git commit -m ${message}`), makePolicy('ask'));
     expect(offers).toEqual([{ kind: 'command', pattern: 'git commit', description: expect.not.stringMatching('ghp') }]);
-    expect(verdict(run('git commit -m other'), policyOf('ask', ['allow command git commit'])).effect).toBe('allow');
+    expect(computeVerdict(run('git commit -m other'), makePolicy('ask', ['allow command git commit'])).effect).toBe(
+      'allow',
+    );
   },
 );
 
 it('offers only what is missing, and only what would help', () => {
-  expect(offered(run('npm test | tail'), policyOf('ask', ['allow command npm test']))).toEqual(['tail']);
-  expect(offered(run('npm test'), policyOf('ask', ['ask command npm']))).toEqual([]);
-  expect(offered(run('npm test'), policyOf('ask', ['deny command npm']))).toEqual([]);
-  expect(offered(run('npm test'), policyOf('sandbox'))).toEqual([]);
+  expect(offered(run('npm test | tail'), makePolicy('ask', ['allow command npm test']))).toEqual(['tail']);
+  expect(offered(run('npm test'), makePolicy('ask', ['ask command npm']))).toEqual([]);
+  expect(offered(run('npm test'), makePolicy('ask', ['deny command npm']))).toEqual([]);
+  expect(offered(run('npm test'), makePolicy('sandbox'))).toEqual([]);
 });
 
 it("offers a file's directory, or the file itself at the top", () => {
   expect(offered(edit('/work/app/src/ui/a.ts'))).toEqual(['src/ui']);
   expect(offered(edit('/work/app/README.md'))).toEqual(['README.md']);
-  expect(offered(edit('/work/lib/src/a.ts'), policyOf('ask', [], [APP, LIB]))).toEqual(['lib/src']);
+  expect(offered(edit('/work/lib/src/a.ts'), makePolicy('ask', [], [APP, LIB]))).toEqual(['lib/src']);
 });
 
 it.each(['**/a', 'src/**/a', '**', 'src /a'])('does not let the name %j widen an offer', (path) => {

@@ -1,9 +1,9 @@
 import type { Effect, RuleKind, Verdict } from '../../../protocol/gate.ts';
 import { type ActionClass, MODES, type Mode } from '../../../protocol/modes.ts';
 import type { RuleTerms } from '../subject.ts';
-import { list, quote } from './wording.ts';
+import { joinWithAnd, quoteUntrusted } from './wording.ts';
 
-export const CLASS_NAMES: Record<ActionClass, string> = {
+export const ACTION_CLASS_DESCRIPTIONS: Record<ActionClass, string> = {
   read: 'reading files',
   delegate: 'starting subagents',
   edit: 'editing files in the copy',
@@ -31,7 +31,7 @@ const NOUNS: Record<RuleKind, string> = {
 const MAX_NAMED = 4;
 
 /** Everything that was found to bear on one action. `resolveVerdict` ranks it. */
-export interface Findings {
+export interface VerdictFindings {
   class: ActionClass;
   /** The rules that match the action. */
   rules: readonly RuleTerms[];
@@ -46,36 +46,36 @@ export interface Findings {
 }
 
 /** Describes rules of one effect, as in: A rule denies the command "rm". */
-function stated(rules: readonly RuleTerms[], effect: Effect): string {
-  const named = [...new Set(rules.map((rule) => `${NOUNS[rule.kind]} ${quote(rule.pattern)}`))];
+function describeRules(rules: readonly RuleTerms[], effect: Effect): string {
+  const named = [...new Set(rules.map((rule) => `${NOUNS[rule.kind]} ${quoteUntrusted(rule.pattern)}`))];
   const shown =
     named.length > MAX_NAMED ? [...named.slice(0, MAX_NAMED - 1), `${named.length - MAX_NAMED + 1} more`] : named;
   const [one, several] = VERBS[effect];
-  return `${named.length === 1 ? `A rule ${one}` : `Rules ${several}`} ${list(shown)}`;
+  return `${named.length === 1 ? `A rule ${one}` : `Rules ${several}`} ${joinWithAnd(shown)}`;
 }
 
-function idsOf(rules: readonly RuleTerms[]): string[] {
+function listRuleIds(rules: readonly RuleTerms[]): string[] {
   return [...new Set(rules.map((rule) => rule.id))];
 }
 
-function byRules(all: readonly RuleTerms[], effect: Effect): Verdict | null {
+function verdictFromRules(all: readonly RuleTerms[], effect: Effect): Verdict | null {
   const rules = all.filter((rule) => rule.effect === effect);
   return rules.length === 0
     ? null
-    : { effect, source: 'rule', rules: idsOf(rules), reason: `${stated(rules, effect)}.` };
+    : { effect, source: 'rule', rules: listRuleIds(rules), reason: `${describeRules(rules, effect)}.` };
 }
 
-function bySuspicion({ suspected }: Findings): Verdict | null {
+function verdictFromSuspicion({ suspected }: VerdictFindings): Verdict | null {
   if (!suspected) return null;
   const effect = suspected.rules.some((rule) => rule.effect === 'deny') ? 'deny' : 'ask';
   const rules = suspected.rules.filter((rule) => rule.effect === effect);
-  const reason = `${stated(rules, effect)}. This could be another spelling, because it ${suspected.why}.`;
-  return { effect: 'ask', source: 'rule', rules: idsOf(suspected.rules), reason };
+  const reason = `${describeRules(rules, effect)}. This could be another spelling, because it ${suspected.why}.`;
+  return { effect: 'ask', source: 'rule', rules: listRuleIds(suspected.rules), reason };
 }
 
-function byMode(findings: Findings, mode: Mode): Verdict {
+function verdictFromMode(findings: VerdictFindings, mode: Mode): Verdict {
   const { label, runs } = MODES[mode];
-  const what = CLASS_NAMES[findings.class];
+  const what = ACTION_CLASS_DESCRIPTIONS[findings.class];
   if (runs.includes(findings.class)) {
     return { effect: 'allow', source: 'mode', rules: [], reason: `The mode "${label}" allows ${what}.` };
   }
@@ -87,15 +87,15 @@ function byMode(findings: Findings, mode: Mode): Verdict {
  * The only place that ranks findings. The order is floor, deny rule, always-ask, ask rule, suspected rule, allow rule,
  * mode.
  */
-export function decide(findings: Findings, mode: Mode): Verdict {
+export function resolveVerdict(findings: VerdictFindings, mode: Mode): Verdict {
   const { floor, always, rules } = findings;
   if (floor) return { effect: 'deny', source: 'floor', rules: [], reason: floor };
   return (
-    byRules(rules, 'deny') ??
+    verdictFromRules(rules, 'deny') ??
     (always ? { effect: 'ask', source: 'always', rules: [], reason: always } : null) ??
-    byRules(rules, 'ask') ??
-    bySuspicion(findings) ??
-    byRules(rules, 'allow') ??
-    byMode(findings, mode)
+    verdictFromRules(rules, 'ask') ??
+    verdictFromSuspicion(findings) ??
+    verdictFromRules(rules, 'allow') ??
+    verdictFromMode(findings, mode)
   );
 }

@@ -1,10 +1,10 @@
 import { describe, expect, it } from 'vitest';
-import { ALWAYS_ASKS, FLOOR, Mode } from '../../../protocol/modes.ts';
+import { ALWAYS_ASKS, ALWAYS_REFUSED, Mode } from '../../../protocol/modes.ts';
 import type { Subject } from '../subject.ts';
-import { briefing } from './briefing.ts';
-import { APP, connect, DOCS, edit, LIB, policyOf, type RuleText, read, run, served } from './fixture.ts';
-import { wildcardNote } from './naming.ts';
-import { verdict } from './verdict.ts';
+import { APP, connect, DOCS, edit, LIB, makePolicy, mcpCall, type RuleText, read, run } from './fixture.ts';
+import { buildGatePrompt } from './prompt.ts';
+import { describeWildcardLimit } from './tool-names.ts';
+import { computeVerdict } from './verdict.ts';
 
 describe('the mode ladder', () => {
   it.each<[string, Subject, string]>([
@@ -13,12 +13,12 @@ describe('the mode ladder', () => {
     ['a subagent', { class: 'delegate', tool: 'delegate' }, 'allow allow allow allow'],
     ['an edit', edit('/work/app/a'), 'ask allow allow allow'],
     ['a command', run('ls'), 'ask ask allow allow'],
-    ['an MCP server in the sandbox', served('find', false), 'ask ask allow allow'],
-    ['an MCP server outside it', served('find', true), 'ask ask ask ask'],
+    ['an MCP server in the sandbox', mcpCall('find', false), 'ask ask allow allow'],
+    ['an MCP server outside it', mcpCall('find', true), 'ask ask ask ask'],
     ['a package source', connect('pkg.test', 443, true), 'ask ask ask allow'],
     ['another host', connect('example.com'), 'ask ask ask ask'],
   ])('decides %s', (_, subject, effects) => {
-    const verdicts = Mode.options.map((mode) => verdict(subject, policyOf(mode)));
+    const verdicts = Mode.options.map((mode) => computeVerdict(subject, makePolicy(mode)));
     expect(verdicts.map(({ effect }) => effect).join(' ')).toBe(effects);
     for (const each of verdicts) expect(each).toMatchObject({ source: 'mode', rules: [] });
   });
@@ -32,7 +32,7 @@ describe('precedence', () => {
     [['allow path src', 'deny tool bash', 'deny command src'], 'allow', 'allow path src'],
   ])('ranks %j in every mode', (rules, effect, decider) => {
     for (const mode of Mode.options) {
-      const found = verdict(edit('/work/app/src/a'), policyOf(mode, rules));
+      const found = computeVerdict(edit('/work/app/src/a'), makePolicy(mode, rules));
       expect(found).toMatchObject({ effect, source: 'rule', rules: [decider] });
     }
   });
@@ -47,25 +47,25 @@ describe('the floor', () => {
     '/work/app/.git/config',
     '/work/app/vendor/.GIT/hooks/pre-commit',
   ])('refuses an edit of %s whatever the rules say', (target) => {
-    const found = verdict(edit(target), policyOf('auto', ['allow tool *', 'allow path /'], [APP, DOCS]));
+    const found = computeVerdict(edit(target), makePolicy('auto', ['allow tool *', 'allow path /'], [APP, DOCS]));
     expect(found).toMatchObject({ effect: 'deny', source: 'floor', reason: expect.stringContaining('with bash') });
   });
 
   it('lets a task without folders edit below its working folder only', () => {
-    const policy = policyOf('edits', [], []);
-    expect(verdict(edit('/work/scratch/a'), policy).effect).toBe('allow');
-    expect(verdict(edit('/work/a'), policy).source).toBe('floor');
+    const policy = makePolicy('edits', [], []);
+    expect(computeVerdict(edit('/work/scratch/a'), policy).effect).toBe('allow');
+    expect(computeVerdict(edit('/work/a'), policy).source).toBe('floor');
   });
 
   it('leaves reads alone', () => {
-    expect(verdict(read('/work/docs/.git/HEAD'), policyOf('ask', [], [DOCS])).effect).toBe('allow');
+    expect(computeVerdict(read('/work/docs/.git/HEAD'), makePolicy('ask', [], [DOCS])).effect).toBe('allow');
   });
 });
 
 describe('path rules', () => {
   it.each(['src', './src/', 'src/**', '/home/ada/app/src', '/work/app/src/'])('mean the same written as %s', (src) => {
-    const policy = policyOf('ask', [`allow path ${src}`, `deny path ${src.replace('src', 'src/private')}`]);
-    const effect = (path: string) => verdict(edit(`/work/app/${path}`), policy).effect;
+    const policy = makePolicy('ask', [`allow path ${src}`, `deny path ${src.replace('src', 'src/private')}`]);
+    const effect = (path: string) => computeVerdict(edit(`/work/app/${path}`), policy).effect;
     expect(['src/a', 'lib/../src/a', 'src/private-notes'].map(effect)).toEqual(['allow', 'allow', 'allow']);
     expect(['src-old/a', 'SRC/a', 'lib/src/a'].map(effect)).toEqual(['ask', 'ask', 'ask']);
     expect(['src/private', 'src/x/../private/a', 'Src/PRIVATE./a'].map(effect)).toEqual(['deny', 'deny', 'deny']);
@@ -84,7 +84,7 @@ describe('path rules', () => {
     ['deny path etc', '/etc/passwd', 'allow'],
     ['deny path .', '/etc/passwd', 'allow'],
   ])('%s, on a read of %s: %s', (rule, target, effect) => {
-    expect(verdict(read(target), policyOf('ask', [rule], [APP, LIB])).effect).toBe(effect);
+    expect(computeVerdict(read(target), makePolicy('ask', [rule], [APP, LIB])).effect).toBe(effect);
   });
 });
 
@@ -97,17 +97,17 @@ describe.each([
     [`allow command cat ${typed}`, run(`cat ${used}`), 'allow'],
     [`deny command cat ${typed}`, run(`cat ${used}`), 'deny'],
   ])('matches the other form of the name: %s', (rule, subject, effect) => {
-    expect(verdict(subject, policyOf('ask', [rule]))).toMatchObject({ effect, source: 'rule' });
+    expect(computeVerdict(subject, makePolicy('ask', [rule]))).toMatchObject({ effect, source: 'rule' });
   });
 
   it.each([`cat -n ./${used}`, `cat ${used.slice(0, -2)}*`])('suspects %s', (line) => {
-    expect(verdict(run(line), policyOf('auto', [`deny command cat ${typed}`])).effect).toBe('ask');
+    expect(computeVerdict(run(line), makePolicy('auto', [`deny command cat ${typed}`])).effect).toBe('ask');
   });
 });
 
 describe('a route or a remote server', () => {
   const route = { ...connect('api.test'), route: { id: 'c', name: 'api' } };
-  const remote = served('find', true);
+  const remote = mcpCall('find', true);
   const own = `mcp__${remote.server.name}`;
 
   it.each<[string, Subject]>([
@@ -120,13 +120,13 @@ describe('a route or a remote server', () => {
     [`${own}*`, remote],
     [`${own}_*`, remote],
   ])('is not opened by the wildcard %s, which can still restrict it', (pattern, subject) => {
-    expect(verdict(subject, policyOf('auto', [`allow tool ${pattern}`]))).toMatchObject({
+    expect(computeVerdict(subject, makePolicy('auto', [`allow tool ${pattern}`]))).toMatchObject({
       effect: 'ask',
       reason: expect.stringContaining('does not name this'),
     });
-    expect(wildcardNote({ effect: 'allow', kind: 'tool', pattern })).toContain('opens no');
+    expect(describeWildcardLimit({ effect: 'allow', kind: 'tool', pattern })).toContain('opens no');
     for (const effect of ['ask', 'deny'])
-      expect(verdict(subject, policyOf('auto', [`${effect} tool ${pattern}`]))).toMatchObject({
+      expect(computeVerdict(subject, makePolicy('auto', [`${effect} tool ${pattern}`]))).toMatchObject({
         effect,
         source: 'rule',
       });
@@ -137,8 +137,8 @@ describe('a route or a remote server', () => {
     [`${own}__*`, remote],
     [`${own}__f*`, remote],
   ])('is opened by %s', (pattern, subject) => {
-    expect(verdict(subject, policyOf('ask', [`allow tool ${pattern}`])).effect).toBe('allow');
-    expect(wildcardNote({ effect: 'allow', kind: 'tool', pattern })).toBe(null);
+    expect(computeVerdict(subject, makePolicy('ask', [`allow tool ${pattern}`])).effect).toBe('allow');
+    expect(describeWildcardLimit({ effect: 'allow', kind: 'tool', pattern })).toBe(null);
   });
 });
 
@@ -154,23 +154,31 @@ describe('host rules', () => {
     ['192.0.2.1', '::ffff:192.0.2.1', 80, true],
     ['[2001:db8::1]:80', '2001:DB8:0::1', 80, true],
   ])('%s against %s:%i', (pattern, host, port, matches) => {
-    const found = verdict(connect(host, port), policyOf('auto', [`allow host ${pattern}`]));
+    const found = computeVerdict(connect(host, port), makePolicy('auto', [`allow host ${pattern}`]));
     expect(found.effect).toBe(matches ? 'allow' : 'ask');
   });
 
   it('come before the mode for a package source', () => {
-    expect(verdict(connect('pkg.test', 443, true), policyOf('auto', ['deny host pkg.test'])).effect).toBe('deny');
+    expect(computeVerdict(connect('pkg.test', 443, true), makePolicy('auto', ['deny host pkg.test'])).effect).toBe(
+      'deny',
+    );
   });
 
   it.each(['', '*.com', 'a.test/.example.com', 'a@example.com'])('never match the malformed host %j', (host) => {
-    expect(verdict(connect(host), policyOf('auto', ['allow host *.com'])).effect).toBe('deny');
+    expect(computeVerdict(connect(host), makePolicy('auto', ['allow host *.com'])).effect).toBe('deny');
   });
 });
 
 describe('the briefing', () => {
   it('states the mode, the floor, the always-ask cases and the rules', () => {
-    const text = briefing(policyOf('edits', ['deny command echo "a"'], [APP, DOCS]));
-    for (const part of ['mode: edits', ...FLOOR, ...ALWAYS_ASKS, 'deny command "echo \\"a\\""', '"/work/docs"']) {
+    const text = buildGatePrompt(makePolicy('edits', ['deny command echo "a"'], [APP, DOCS]));
+    for (const part of [
+      'mode: edits',
+      ...ALWAYS_REFUSED,
+      ...ALWAYS_ASKS,
+      'deny command "echo \\"a\\""',
+      '"/work/docs"',
+    ]) {
       expect(text).toContain(part);
     }
     expect(text).toMatch(/without a question: [^.]*editing[^.]*\. These wait[^.]*running commands/);

@@ -4,20 +4,20 @@ import { Failure } from '../../../protocol/failure.ts';
 import { PROXY_PORT, type Sandbox } from '../../sandbox/sandbox.ts';
 import { ROUTE_PORTS } from '../routes/table.ts';
 
-const MOST_OFFERED = 20;
-const LONGEST_REPORT = 4096;
+const MAX_PORTS = 20;
+const MAX_REPORT_LENGTH = 4096;
 /** The pause between reports keeps a hostile guest from flooding the engine and the window. */
-const REST_MS = 250;
-const REOPEN_MS = 2000;
+const REPORT_INTERVAL_MS = 250;
+const REOPEN_DELAY_MS = 2000;
 
 /** A page that reached the proxy or a route would have the task's network access and credentials. */
-function isOurs(port: number): boolean {
+function isReservedPort(port: number): boolean {
   return port === PROXY_PORT || ROUTE_PORTS.includes(port);
 }
 
-export function portsIn(report: string): number[] {
+export function parsePortReport(report: string): number[] {
   const ports = report.split(' ').flatMap((word) => (/^[1-9]\d{0,4}$/.test(word) ? [Number(word)] : []));
-  return [...new Set(ports)].filter((port) => port <= 65_535 && !isOurs(port)).slice(0, MOST_OFFERED);
+  return [...new Set(ports)].filter((port) => port <= 65_535 && !isReservedPort(port)).slice(0, MAX_PORTS);
 }
 
 /** Tracks the ports that listen in one task's sandbox. Tracking a port opens nothing on the host. */
@@ -42,16 +42,16 @@ export class GuestPorts {
       let rest = '';
       for await (const chunk of watch) {
         const lines = (rest + chunk).split('\n');
-        rest = (lines.pop() ?? '').slice(0, LONGEST_REPORT);
+        rest = (lines.pop() ?? '').slice(0, MAX_REPORT_LENGTH);
         const latest = lines.at(-1);
-        if (latest !== undefined && sandbox.isAlive) show(portsIn(latest.slice(0, LONGEST_REPORT)));
-        await sleep(REST_MS, undefined, { ref: false });
+        if (latest !== undefined && sandbox.isAlive) show(parsePortReport(latest.slice(0, MAX_REPORT_LENGTH)));
+        await sleep(REPORT_INTERVAL_MS, undefined, { ref: false });
       }
     };
     const keepReading = async (): Promise<void> => {
       while (sandbox.isAlive) {
         await read(await sandbox.openPortWatch()).catch(() => {});
-        await sleep(REOPEN_MS, undefined, { ref: false });
+        await sleep(REOPEN_DELAY_MS, undefined, { ref: false });
       }
     };
     // If the port watcher fails, no ports are offered, but the user can still name a port.
@@ -60,7 +60,7 @@ export class GuestPorts {
   }
 
   async dial(port: number): Promise<Duplex> {
-    if (isOurs(port)) throw new Failure('usage', `Port ${port} of the sandbox is Guesthouse's own.`);
+    if (isReservedPort(port)) throw new Failure('usage', `Port ${port} of the sandbox is Guesthouse's own.`);
     const stream = this.#sandbox?.isAlive ? await this.#sandbox.dial(port) : null;
     if (!stream)
       throw new Failure('not_found', `Nothing listens on port ${port} in the sandbox. Start the server first.`);

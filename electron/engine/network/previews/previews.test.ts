@@ -4,10 +4,10 @@ import { connect } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { WebSocket, WebSocketServer } from 'ws';
 import { ask, listening } from '../../../../e2e/support/http.ts';
-import { openDoor } from './door.ts';
-import { serveIsolated } from './isolated.ts';
-import { portsIn } from './ports.ts';
-import { servePublished } from './published.ts';
+import { serveIsolatedPreview } from './isolated.ts';
+import { openPreviewListener } from './listener.ts';
+import { parsePortReport } from './ports.ts';
+import { servePublishedPreview } from './published.ts';
 
 /** Opens a preview listener, and an echo server that stands in for port 5173 of a sandbox. */
 async function setUp() {
@@ -17,7 +17,7 @@ async function setUp() {
   new WebSocketServer({ server }).on('connection', (client, { headers }) => client.send(headers.origin));
   const port = await listening(server);
   const ownPorts = new Set();
-  const listener = await openDoor(ownPorts);
+  const listener = await openPreviewListener(ownPorts);
   onTestFinished(() => {
     listener[Symbol.dispose]();
     server.close();
@@ -28,13 +28,13 @@ async function setUp() {
 }
 
 test("a guest's report yields a few real ports, and never Guesthouse's own", () => {
-  expect(portsIn('80 3128 29001 0 70000 -1 1e3 <b> 80 5173')).toEqual([80, 5173]);
-  expect(portsIn(Array.from({ length: 500 }, (_, at) => at + 1).join(' '))).toHaveLength(20);
+  expect(parsePortReport('80 3128 29001 0 70000 -1 1e3 <b> 80 5173')).toEqual([80, 5173]);
+  expect(parsePortReport(Array.from({ length: 500 }, (_, at) => at + 1).join(' '))).toHaveLength(20);
 });
 
 test("an isolated view's proxy wants its password, and leads to one port only", async () => {
   const { listener, dial, dials, fixturePort } = await setUp();
-  const { user, password } = serveIsolated(listener, 5173, dial);
+  const { user, password } = serveIsolatedPreview(listener, 5173, dial);
   const known = { 'proxy-authorization': `Basic ${btoa(`${user}:${password}`)}` };
   const statuses = async (host, headers) => {
     const tunnel = request({ host: '127.0.0.1', port: listener.port, method: 'CONNECT', path: host, headers }).end();
@@ -52,7 +52,7 @@ test("an isolated view's proxy wants its password, and leads to one port only", 
 
 test('a published port admits its own address and its own pages, and does not pass its token on', async () => {
   const { listener, dial, dials, ownPorts } = await setUp();
-  const { host, origin, search } = new URL(servePublished(listener, 5173, dial));
+  const { host, origin, search } = new URL(servePublishedPreview(listener, 5173, dial));
   const cookie = search.slice(1);
   const socketWith = (headers) => new WebSocket(`ws://127.0.0.1:${listener.port}`, { headers });
   const strangers = [

@@ -8,7 +8,7 @@ import * as fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { ask, listening } from '../../../../e2e/support/http.ts';
 import { createRelay } from './relay.ts';
-import { masksFor, Rewriter } from './rewrite.ts';
+import { buildSecretMasks, Rewriter } from './rewrite.ts';
 
 const SECRET = 'm-S3cret/va+lue';
 const MASK = '*'.repeat(SECRET.length);
@@ -183,7 +183,7 @@ test('a line of a stream arrives before the stream ends', async () => {
 });
 
 test('the secret is masked wherever a stream is cut', async () => {
-  const masker = new Rewriter(masksFor(ROUTE, SECRET));
+  const masker = new Rewriter(buildSecretMasks(ROUTE, SECRET));
   const parts = fc.array(fc.constantFrom(SECRET, SECRET.slice(0, 9), 'x'.repeat(40), '\n', 'é'), { maxLength: 12 });
   await fc.assert(
     fc.asyncProperty(parts, fc.integer({ min: 1, max: 70 }), async (chosen, size) => {
@@ -191,7 +191,9 @@ test('the secret is masked wherever a stream is cut', async () => {
       const chunks = Array.from({ length: Math.ceil(bytes.length / size) }, (_, at) =>
         bytes.subarray(at * size, (at + 1) * size),
       );
-      expect(await text(Readable.from(chunks).pipe(masker.stream()))).toBe(chosen.join('').replaceAll(SECRET, MASK));
+      expect(await text(Readable.from(chunks).pipe(masker.createStream()))).toBe(
+        chosen.join('').replaceAll(SECRET, MASK),
+      );
     }),
     { seed: 1, numRuns: 300 },
   );
@@ -199,7 +201,7 @@ test('the secret is masked wherever a stream is cut', async () => {
 
 test('what a stream holds back does not tell how much of the secret was guessed', () => {
   const passed = (tail) => {
-    const stream = new Rewriter(masksFor(ROUTE, SECRET)).stream();
+    const stream = new Rewriter(buildSecretMasks(ROUTE, SECRET)).createStream();
     stream.write('x'.repeat(200) + tail);
     return stream.read().length;
   };
@@ -207,11 +209,11 @@ test('what a stream holds back does not tell how much of the secret was guessed'
 });
 
 test('the usual spellings of a secret are masked', () => {
-  const masker = new Rewriter(masksFor({ ...ROUTE, auth: { kind: 'basic', user: 'me' } }, SECRET));
+  const masker = new Rewriter(buildSecretMasks({ ...ROUTE, auth: { kind: 'basic', user: 'me' } }, SECRET));
   const spellings = [encodeURIComponent(SECRET), SECRET.replace('/', '\\/'), btoa(`me:${SECRET}`)];
-  expect(spellings.map((each) => masker.text(each))).toEqual(spellings.map((each) => '*'.repeat(each.length)));
+  expect(spellings.map((each) => masker.rewriteText(each))).toEqual(spellings.map((each) => '*'.repeat(each.length)));
   for (const before of ['', 'a', 'ab'])
-    expect(masker.text(Buffer.from(`${before}${SECRET} and more`).toString('base64url'))).toMatch(/\*{19}/);
+    expect(masker.rewriteText(Buffer.from(`${before}${SECRET} and more`).toString('base64url'))).toMatch(/\*{19}/);
 });
 
 test.each([

@@ -1,25 +1,25 @@
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
 import type { Route } from '../../../protocol/network.ts';
-import { Blocked } from '../guard.ts';
-import { endToEnd } from '../proxy.ts';
-import { StandIns, withSecrets } from './stand-ins.ts';
+import { BlockedError } from '../address-guard.ts';
+import { withoutHopByHopHeaders } from '../proxy.ts';
+import { insertSecrets, StandIns } from './stand-ins.ts';
 
-const READS = ['GET', 'HEAD', 'OPTIONS'];
-const WRITES = ['POST', 'PUT', 'PATCH', 'DELETE'];
-const MOST_DECODINGS = 4;
+const READ_METHODS = ['GET', 'HEAD', 'OPTIONS'];
+const WRITE_METHODS = ['POST', 'PUT', 'PATCH', 'DELETE'];
+const MAX_DECODINGS = 4;
 
 /**
  * These headers could make a server use another host, path or method than the one checked, or send the secret in
  * slices.
  */
-const STEERING =
+const OVERRIDE_HEADERS =
   /^(forwarded|destination|expect|(if-|request-)?range|x-(forwarded|original|rewrite|envoy)-.*|x-(http-)?(host|method)(-override)?)$/;
 
 /** Whether a path is free of `..` segments, however often a server decodes it. */
 export function isPlainPath(path: string): boolean {
   if (!/^\/[!-~]*$/.test(path) || /[#\\]/.test(path)) return false;
   let text = path;
-  for (let round = 0; round < MOST_DECODINGS; round++) {
+  for (let round = 0; round < MAX_DECODINGS; round++) {
     // Some servers ignore what follows a semicolon, and some ignore spaces and dots at the end of a name.
     if (/\p{Cc}|%u[\da-f]{4}|[/\\]\s*\.\.[.\s]*([/\\;?#]|$)/iu.test(text)) return false;
     let decoded: string;
@@ -34,42 +34,42 @@ export function isPlainPath(path: string): boolean {
   return false;
 }
 
-export function isRead({ method = '', url = '', headers }: IncomingMessage): boolean {
+export function isReadRequest({ method = '', url = '', headers }: IncomingMessage): boolean {
   // The content type is checked too, because some API might create a file named git-upload-pack on a POST.
   const isFetch =
     /^[^?;]*\/git-upload-pack$/.test(url) && headers['content-type'] === 'application/x-git-upload-pack-request';
-  return READS.includes(method) || (method === 'POST' && isFetch);
+  return READ_METHODS.includes(method) || (method === 'POST' && isFetch);
 }
 
 /** Whether a request's path is within the route. Throws if the request must be refused altogether. */
-export function isBelow(route: Route, request: IncomingMessage): boolean {
+export function isWithinRoute(route: Route, request: IncomingMessage): boolean {
   const { method = '', url: target = '' } = request;
-  if (![...READS, ...WRITES].includes(method)) throw new Blocked(`A route does not pass ${method}.`);
+  if (![...READ_METHODS, ...WRITE_METHODS].includes(method)) throw new BlockedError(`A route does not pass ${method}.`);
   const [path = ''] = target.split('?', 1);
   if (!/^[!-~]*$/.test(target) || !isPlainPath(path))
-    throw new Blocked('A route takes a plain path, with no ".." in any spelling and no host.');
+    throw new BlockedError('A route takes a plain path, with no ".." in any spelling and no host.');
   const root = new URL(route.upstream).pathname.replace(/\/$/, '');
   if (path !== root && !path.startsWith(`${root}/`)) return false;
-  if (route.readOnly && !isRead(request)) throw new Blocked(`The route ${route.name} is read-only.`);
+  if (route.readOnly && !isReadRequest(request)) throw new BlockedError(`The route ${route.name} is read-only.`);
   return true;
 }
 
-function credentialOf({ auth }: Route, secret: string): { header: string; value: string } {
+function toCredentialHeader({ auth }: Route, secret: string): { header: string; value: string } {
   if (auth.kind === 'header') return { header: auth.header.toLowerCase(), value: secret };
   const basic = auth.kind === 'basic' && `Basic ${Buffer.from(`${auth.user}:${secret}`).toString('base64')}`;
   return { header: 'authorization', value: basic || `Bearer ${secret}` };
 }
 
 /** Lists the strings that must never come back in a response. */
-export function secretsOf(route: Route, secret: string): string[] {
+export function listSecretsToMask(route: Route, secret: string): string[] {
   if (route.auth.kind === 'stand-in') return StandIns.parse(JSON.parse(secret)).map((each) => each.secret);
   // If the secret is "token abc", an upstream may echo only "abc".
   const bare = secret.replace(/^\w+ (?=.{8})/, '');
-  return [secret, bare, credentialOf(route, secret).value.replace(/^(Basic|Bearer) /, '')];
+  return [secret, bare, toCredentialHeader(route, secret).value.replace(/^(Basic|Bearer) /, '')];
 }
 
 /** Builds the request that the upstream gets, with the credential added. */
-export function requestFor(
+export function buildUpstreamRequest(
   route: Route,
   secret: string,
   { url: path = '', headers: given }: IncomingMessage,
@@ -77,14 +77,14 @@ export function requestFor(
   // Many servers read an underscore in a header's name as a dash.
   const dashed = (name: string): string => name.replaceAll('_', '-');
   const without = (...names: string[]): IncomingHttpHeaders => {
-    const kept = Object.entries(endToEnd(given)).filter(
-      ([name]) => !STEERING.test(dashed(name)) && !names.includes(dashed(name)),
+    const kept = Object.entries(withoutHopByHopHeaders(given)).filter(
+      ([name]) => !OVERRIDE_HEADERS.test(dashed(name)) && !names.includes(dashed(name)),
     );
     const ours = { host: new URL(route.upstream).host, connection: 'close', 'accept-encoding': 'identity' };
     return { ...Object.fromEntries(kept), ...ours };
   };
   if (route.auth.kind === 'stand-in')
-    return withSecrets({ path, headers: without() }, StandIns.parse(JSON.parse(secret)));
-  const { header, value } = credentialOf(route, secret);
+    return insertSecrets({ path, headers: without() }, StandIns.parse(JSON.parse(secret)));
+  const { header, value } = toCredentialHeader(route, secret);
   return { path, headers: { ...without('authorization', dashed(header)), [header]: value } };
 }

@@ -1,6 +1,6 @@
 import { Transform } from 'node:stream';
 import type { Route } from '../../../protocol/network.ts';
-import { secretsOf } from './request.ts';
+import { listSecretsToMask } from './request.ts';
 
 /** Maps search strings to their replacements. Both are latin1, with one character per byte, and hold no line break. */
 export type Replacements = ReadonlyMap<string, string>;
@@ -8,7 +8,7 @@ export type Replacements = ReadonlyMap<string, string>;
 /**
  * Returns the base64 characters that these bytes alone determine, for each of the three alignments in a longer text.
  */
-function inBase64(bytes: Buffer): string[] {
+function toBase64Fragments(bytes: Buffer): string[] {
   return [0, 1, 2].map((offset) =>
     Buffer.concat([Buffer.alloc(offset), bytes])
       .toString('base64')
@@ -16,12 +16,12 @@ function inBase64(bytes: Buffer): string[] {
   );
 }
 
-function inHtml(text: string, apostrophe: string): string {
+function escapeHtml(text: string, apostrophe: string): string {
   const entities: Record<string, string> = { '&': '&amp;', '<': '&lt;', '>': '&gt;', '"': '&quot;', "'": apostrophe };
   return text.replace(/[&<>"']/g, (character) => entities[character] ?? character);
 }
 
-function inJson(text: string): string[] {
+function toJsonSpellings(text: string): string[] {
   const plain = JSON.stringify(text).slice(1, -1);
   const escaped = (pattern: RegExp): string =>
     plain.replace(pattern, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
@@ -29,17 +29,17 @@ function inJson(text: string): string[] {
 }
 
 /** Lists the common encodings of a secret in text. */
-export function spellingsOf(secret: string): string[] {
+export function listSecretSpellings(secret: string): string[] {
   const bytes = Buffer.from(secret);
   const hex = bytes.toString('hex');
-  const spellings = [secret, ...inBase64(bytes), hex, hex.toUpperCase()].flatMap((text) => {
+  const spellings = [secret, ...toBase64Fragments(bytes), hex, hex.toUpperCase()].flatMap((text) => {
     const inUrl = encodeURIComponent(text.toWellFormed());
     return [
       text,
       text.replaceAll('+', '-').replaceAll('/', '_'),
-      ...inJson(text),
-      ...inJson(JSON.stringify(text).slice(1, -1)),
-      ...['&#39;', '&#x27;'].map((apostrophe) => inHtml(text, apostrophe)),
+      ...toJsonSpellings(text),
+      ...toJsonSpellings(JSON.stringify(text).slice(1, -1)),
+      ...['&#39;', '&#x27;'].map((apostrophe) => escapeHtml(text, apostrophe)),
       ...[inUrl, inUrl.replaceAll('%2F', '/'), inUrl.replace(/%../g, (code) => code.toLowerCase())],
       encodeURIComponent(inUrl),
       new URLSearchParams({ '': text }).toString().slice(1),
@@ -49,10 +49,10 @@ export function spellingsOf(secret: string): string[] {
 }
 
 /** Maps each encoding of a route's secrets to the same number of asterisks, so that content lengths stay valid. */
-export function masksFor(route: Route, secret: string): Replacements {
-  const secrets = secretsOf(route, secret);
+export function buildSecretMasks(route: Route, secret: string): Replacements {
+  const secrets = listSecretsToMask(route, secret);
   const masks = secrets
-    .flatMap(spellingsOf)
+    .flatMap(listSecretSpellings)
     .map((text) => Buffer.from(text).toString('latin1'))
     .map((raw): [string, string] => [raw, '*'.repeat(raw.length)]);
   // Without its last zero byte, this string matches UTF-16 of either byte order.
@@ -61,7 +61,7 @@ export function masksFor(route: Route, secret: string): Replacements {
 }
 
 /** Maps links to the upstream to links to the route's local address. */
-export function linksFor({ upstream, address }: Route): Replacements {
+export function buildLinkReplacements({ upstream, address }: Route): Replacements {
   const { origin, port, pathname, protocol } = new URL(upstream);
   const origins = port ? [origin] : [origin, `${origin}:${protocol === 'https:' ? 443 : 80}`];
   const local = new URL(address).origin + pathname;
@@ -87,11 +87,11 @@ export class Rewriter {
     this.#longest = sought[0]?.length ?? 0;
   }
 
-  text(text: string): string {
+  rewriteText(text: string): string {
     return text.replace(this.#pattern, (found) => this.#replacements.get(found) ?? '');
   }
 
-  stream(): Transform {
+  createStream(): Transform {
     let held = '';
     return new Transform({
       transform: (chunk: Buffer, _encoding, next) => {
@@ -106,9 +106,9 @@ export class Rewriter {
           }
         }
         held = text.slice(cut);
-        next(null, Buffer.from(this.text(text.slice(0, cut)), 'latin1'));
+        next(null, Buffer.from(this.rewriteText(text.slice(0, cut)), 'latin1'));
       },
-      flush: (next) => next(null, Buffer.from(this.text(held), 'latin1')),
+      flush: (next) => next(null, Buffer.from(this.rewriteText(held), 'latin1')),
     });
   }
 }

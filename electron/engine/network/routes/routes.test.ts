@@ -4,11 +4,11 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { Gate } from '../../gate/gate.ts';
 import { Database } from '../../store/database.ts';
-import { Secrets } from '../../store/secrets.ts';
-import { Permits } from '../permit.ts';
+import { Secrets } from '../../store/secrets/secrets.ts';
+import { NetworkPermissions } from '../permissions.ts';
 import { Routes } from './routes.ts';
-import { routesOf } from './table.ts';
-import { targetOf } from './terms.ts';
+import { listTaskRoutes } from './table.ts';
+import { toNetworkTarget } from './terms.ts';
 
 function setUp() {
   const folder = mkdtempSync(join(tmpdir(), 'guesthouse-routes-'));
@@ -22,7 +22,7 @@ function setUp() {
   const file = join(folder, 'secrets.json');
   const routes = new Routes({ db, gate, secrets: new Secrets(file) });
   const usual = { upstream: 'https://api.test/v1/', secret: 'first-secret', auth: { kind: 'bearer' } };
-  const permits = new Permits(gate, 'a');
+  const permits = new NetworkPermissions(gate, 'a');
   return {
     ...{ db, gate, routes, permits },
     stored: () => readFileSync(file, 'utf8'),
@@ -62,7 +62,7 @@ test.each([
 test("a project's route holds only there, and hides the one for everywhere", async () => {
   const { add, db } = setUp();
   const [own, common] = [await add({ task: 'a' }), await add()];
-  expect([routesOf(db, 'a'), routesOf(db, 'b')]).toEqual([[own], [common]]);
+  expect([listTaskRoutes(db, 'a'), listTaskRoutes(db, 'b')]).toEqual([[own], [common]]);
   expect([own, common].map(({ name, address }) => `${name} ${address}`)).toEqual([
     'api.test http://127.0.0.1:29001/v1',
     'api.test-2 http://127.0.0.1:29002/v1',
@@ -73,7 +73,7 @@ test('adding again replaces the secret, and removing forgets it', async () => {
   const { add, routes, stored } = setUp();
   const first = await add();
   const second = await add({ secret: 'second-secret' });
-  expect([routes.list(), await routes.secretOf(second)]).toEqual([[{ ...first, id: second.id }], 'second-secret']);
+  expect([routes.list(), await routes.readSecret(second)]).toEqual([[{ ...first, id: second.id }], 'second-secret']);
   expect(stored()).not.toContain('first-secret');
   await routes.remove('api.test', 'cli');
   expect(stored()).not.toContain('-secret');
@@ -85,14 +85,17 @@ test('neither a mode, nor a package source, nor allowing the host or every tool 
   rule('allow', 'host', 'api.test');
   rule('allow', 'tool', '*');
   expect(permits.propose({ host: 'api.test', port: 443 }, null)).toEqual({ allowed: true });
-  expect(permits.propose(targetOf(await add()), null)).toMatchObject({ allowed: false, waitsFor: expect.any(String) });
+  expect(permits.propose(toNetworkTarget(await add()), null)).toMatchObject({
+    allowed: false,
+    waitsFor: expect.any(String),
+  });
 });
 
 test('approving a route does not open its host, and a deny rule for either beats the approval', async () => {
   const { add, rule, gate, permits, approve } = setUp();
-  const target = targetOf(await add());
+  const target = toNetworkTarget(await add());
   approve(permits.propose(target, null).waitsFor, 'project');
-  expect([permits.standing(target), permits.standing({ host: 'api.test', port: 443 })]).toEqual([
+  expect([permits.getStatus(target), permits.getStatus({ host: 'api.test', port: 443 })]).toEqual([
     { allowed: true },
     null,
   ]);
@@ -105,10 +108,10 @@ test('approving a route does not open its host, and a deny rule for either beats
 
 test('a later route of the same name inherits no grant, rule or pending approval', async () => {
   const { add, routes, gate, permits, approve } = setUp();
-  const { rules } = approve(permits.propose(targetOf(await add()), null).waitsFor, 'project');
+  const { rules } = approve(permits.propose(toNetworkTarget(await add()), null).waitsFor, 'project');
   expect(rules).toMatchObject([{ kind: 'tool', pattern: 'route:api.test' }]);
   await routes.remove('api.test', 'cli');
-  const { waitsFor } = permits.propose(targetOf(await add({ upstream: 'https://api.test/admin' })), null);
+  const { waitsFor } = permits.propose(toNetworkTarget(await add({ upstream: 'https://api.test/admin' })), null);
   await routes.remove('api.test', 'cli');
   expect([gate.rules.list(), gate.actions.get(waitsFor).state]).toEqual([[], 'cancelled']);
 });
@@ -136,10 +139,13 @@ test.each([
 ])('after the change %j, that a click and a rule still hold is %s', async (changes, holds) => {
   for (const always of [undefined, 'project']) {
     const { add, edit, rule, permits, approve } = setUp();
-    approve(permits.propose(targetOf(await add({ readOnly: true, task: 'a' })), null).waitsFor, always);
+    approve(permits.propose(toNetworkTarget(await add({ readOnly: true, task: 'a' })), null).waitsFor, always);
     rule('allow', 'tool', 'route:renamed');
     const edited = await edit(changes);
-    expect([permits.propose(targetOf(edited), null).allowed, edited.revoked.length === 0]).toEqual([holds, holds]);
+    expect([permits.propose(toNetworkTarget(edited), null).allowed, edited.revoked.length === 0]).toEqual([
+      holds,
+      holds,
+    ]);
   }
 });
 
@@ -148,16 +154,16 @@ test('a stored secret follows no edit to another server, and a new name escapes 
   await add();
   await expect(edit({ upstream: 'https://other.test/v1' })).rejects.toThrow('Enter the secret');
   rule('deny', 'tool', 'route:api*');
-  expect(permits.access(targetOf(await edit({ name: 'other' }))).state).toBe('refused');
+  expect(permits.describeAccess(toNetworkTarget(await edit({ name: 'other' }))).state).toBe('refused');
 });
 
 test("a project's route that hides another takes over neither its grant nor its pending approval", async () => {
   const { add, gate, permits, approve } = setUp();
-  approve(permits.propose(targetOf(await add()), null).waitsFor);
-  const { waitsFor } = permits.propose(targetOf(await add({ upstream: 'https://api.test/v2' })), null);
+  approve(permits.propose(toNetworkTarget(await add()), null).waitsFor);
+  const { waitsFor } = permits.propose(toNetworkTarget(await add({ upstream: 'https://api.test/v2' })), null);
   for (const path of ['v1', 'v2']) {
     const own = await add({ upstream: `https://api.test/${path}`, task: 'a' });
-    expect(permits.access(targetOf(own)).state).toBe('asks');
+    expect(permits.describeAccess(toNetworkTarget(own)).state).toBe('asks');
   }
   expect([gate.grants.list(), gate.actions.get(waitsFor).state]).toEqual([[], 'cancelled']);
 });

@@ -3,53 +3,61 @@ import { Failure } from '../../../protocol/failure.ts';
 import type { Params } from '../../../protocol/methods.ts';
 import type { Route, SavedRoute } from '../../../protocol/network.ts';
 import type { Gate } from '../../gate/gate.ts';
-import { routeTool } from '../../gate/verdict/naming.ts';
+import { toRouteToolName } from '../../gate/verdict/tool-names.ts';
 import { type Database, newId } from '../../store/database.ts';
-import type { Secrets } from '../../store/secrets.ts';
+import type { Secrets } from '../../store/secrets/secrets.ts';
 import { getTask } from '../../store/tables/tasks.ts';
-import { allRoutes, deleteRoute, insertRoute, portOf, ROUTE_PORTS, routesOf, updateRoute } from './table.ts';
 import {
-  checkedName,
-  checkedSecret,
-  checkedTerms,
-  checkedUpstream,
-  isWider,
+  deleteRoute,
+  getRoutePort,
+  insertRoute,
+  listAllRoutes,
+  listTaskRoutes,
+  ROUTE_PORTS,
+  updateRoute,
+} from './table.ts';
+import {
   type RouteRights,
   type RouteTerms,
+  validateRouteName,
+  validateRouteSecret,
+  validateRouteTerms,
+  validateUpstream,
+  widensAccess,
 } from './terms.ts';
 
-type Changes = Omit<Params<'route/edit'>, 'route'>;
+type RouteChanges = Omit<Params<'route/edit'>, 'route'>;
 
-interface Plan extends RouteRights {
+interface RoutePlan extends RouteRights {
   old: Route | undefined;
   port: number;
   /** The new secret, or null if the old secret stays. */
   secret: string | null;
 }
 
-const USUAL_TERMS = { auth: { kind: 'bearer' }, readOnly: false, npm: null, pip: null } as const;
+const DEFAULT_TERMS = { auth: { kind: 'bearer' }, readOnly: false, npm: null, pip: null } as const;
 
-export function secretNameOf(route: string): string {
+export function toRouteSecretName(route: string): string {
   return `route/${route}`;
 }
 
-function termsOf({ upstream, auth, readOnly, npm, pip }: RouteTerms): RouteTerms {
+function pickTerms({ upstream, auth, readOnly, npm, pip }: RouteTerms): RouteTerms {
   return { upstream, auth, readOnly, npm, pip };
 }
 
-function freeName(stem: string, others: readonly Route[]): string {
+function findFreeName(stem: string, others: readonly Route[]): string {
   let name = stem;
   for (let number = 2; others.some((route) => route.name === name); number++) name = `${stem}-${number}`;
   return name;
 }
 
-function freePort(others: readonly Route[]): number {
-  const port = ROUTE_PORTS.find((each) => others.every((route) => portOf(route) !== each));
+function findFreePort(others: readonly Route[]): number {
+  const port = ROUTE_PORTS.find((each) => others.every((route) => getRoutePort(route) !== each));
   if (!port) throw new Failure('usage', `There can be ${ROUTE_PORTS.length} routes. Remove one first.`);
   return port;
 }
 
-function belongsToServer({ name, server }: Route, what: string): Failure {
+function ownedByServerFailure({ name, server }: Route, what: string): Failure {
   return new Failure('usage', `The route ${name} carries the secrets of the MCP server ${server}. ${what}`);
 }
 
@@ -69,11 +77,11 @@ export class Routes {
   }
 
   list(): Route[] {
-    return allRoutes(this.#db);
+    return listAllRoutes(this.#db);
   }
 
-  async secretOf(route: Route): Promise<string> {
-    const secret = await this.#secrets.get(secretNameOf(route.id));
+  async readSecret(route: Route): Promise<string> {
+    const secret = await this.#secrets.get(toRouteSecretName(route.id));
     if (secret === null) throw new Failure('not_found', `The route ${route.name} has lost its secret. Add it again.`);
     return secret;
   }
@@ -81,44 +89,44 @@ export class Routes {
   /** If the upstream already has a route in this scope, this changes its secret and only the terms that are given. */
   add(params: Params<'route/add'>, actor: string): Promise<SavedRoute> {
     return this.#save(actor, () => {
-      const [upstream, project] = [checkedUpstream(params.upstream), this.#projectOf(params.task)];
-      const toSame = this.list().filter((route) => route.upstream === upstream && route.server === null);
-      const old = toSame.find((route) => route.project === project);
+      const [upstream, project] = [validateUpstream(params.upstream), this.#getProjectId(params.task)];
+      const sameUpstream = this.list().filter((route) => route.upstream === upstream && route.server === null);
+      const old = sameUpstream.find((route) => route.project === project);
       // The same upstream in another scope gets a new route, which inherits read-only so that writes do not open by
       // accident.
-      const readOnly = params.readOnly ?? old?.readOnly ?? toSame.some((route) => route.readOnly);
+      const readOnly = params.readOnly ?? old?.readOnly ?? sameUpstream.some((route) => route.readOnly);
       return this.#plan(old, { ...params, readOnly });
     });
   }
 
   edit({ route, ...changes }: Params<'route/edit'>, actor: string): Promise<SavedRoute> {
     return this.#save(actor, () => {
-      const old = this.#find(route);
+      const old = this.#getRoute(route);
       const { readOnly: _readOnly, ...others } = changes;
       if (old.server !== null && Object.values(others).some((value) => value !== undefined))
-        throw belongsToServer(old, 'Only whether it is read-only can be changed here.');
+        throw ownedByServerFailure(old, 'Only whether it is read-only can be changed here.');
       return this.#plan(old, changes);
     });
   }
 
   async remove(nameOrId: string, actor: string): Promise<void> {
-    const route = this.#find(nameOrId);
-    if (route.server !== null) throw belongsToServer(route, 'Turn that server off, or remove it.');
-    this.#gate.changePolicy(() => this.delete(route, actor));
-    await this.#secrets.set(secretNameOf(route.id), '');
+    const route = this.#getRoute(nameOrId);
+    if (route.server !== null) throw ownedByServerFailure(route, 'Turn that server off, or remove it.');
+    this.#gate.changePolicy(() => this.deleteAndRevoke(route, actor));
+    await this.#secrets.set(toRouteSecretName(route.id), '');
   }
 
   /**
    * Call this inside `changePolicy`, and delete the secret afterwards. Returns descriptions of the revoked permissions.
    */
-  delete(route: Route, actor: string): string[] {
+  deleteAndRevoke(route: Route, actor: string): string[] {
     const revoked = [
-      ...this.#endDecisions(route, ['allow', 'deny'], 'The route was removed.', actor),
+      ...this.#revokeGrants(route, ['allow', 'deny'], 'The route was removed.', actor),
       // A later route of the same name must not inherit this route's allow rules.
       ...this.#revokeRules([route.name], actor),
     ];
     deleteRoute(this.#db, route.id);
-    this.#record('removed', route, actor);
+    this.#recordChange('removed', route, actor);
     return revoked;
   }
 
@@ -129,21 +137,21 @@ export class Routes {
     actor: string,
   ): void {
     const others = this.list();
-    const name = freeName(`mcp.${server.name.replaceAll('_', '-')}`, others);
-    const terms: RouteTerms = { ...USUAL_TERMS, upstream, readOnly, auth: { kind: 'stand-in' } };
-    insertRoute(this.#db, { id, name, port: freePort(others), terms, project: null, revision: server.revision });
-    this.#record('added', this.#find(id), actor);
+    const name = findFreeName(`mcp.${server.name.replaceAll('_', '-')}`, others);
+    const terms: RouteTerms = { ...DEFAULT_TERMS, upstream, readOnly, auth: { kind: 'stand-in' } };
+    insertRoute(this.#db, { id, name, port: findFreePort(others), terms, project: null, revision: server.revision });
+    this.#recordChange('added', this.#getRoute(id), actor);
   }
 
   /**
    * Cancels the approvals and revokes the grants for routes that their tasks no longer have, as when another route
    * hides them.
    */
-  settle(actor: string): void {
+  revokeStalePermissions(actor: string): void {
     const gate = this.#gate;
-    const has = (task: string, id?: string): boolean => routesOf(this.#db, task).some((route) => route.id === id);
+    const has = (task: string, id?: string): boolean => listTaskRoutes(this.#db, task).some((route) => route.id === id);
     const why = 'The task no longer has this route.';
-    for (const action of gate.actions.open()) {
+    for (const action of gate.actions.listOpen()) {
       const route = action.subject?.class === 'network' && action.subject.route;
       if (route && !has(action.task, route.id)) gate.abandon(action, 'cancelled', why);
     }
@@ -153,98 +161,102 @@ export class Routes {
     }
   }
 
-  #find(nameOrId: string): Route {
+  #getRoute(nameOrId: string): Route {
     const route = this.list().find(({ id, name }) => nameOrId === id || nameOrId === name);
     if (!route) throw new Failure('not_found', `There is no route ${nameOrId}. "guesthouse routes" lists them.`);
     return route;
   }
 
-  #projectOf(task: string | null | undefined): string | null {
+  #getProjectId(task: string | null | undefined): string | null {
     if (task === undefined || task === null) return null;
     return getTask(this.#db, task).project;
   }
 
-  #plan(old: Route | undefined, changes: Changes): Plan {
+  #plan(old: Route | undefined, changes: RouteChanges): RoutePlan {
     const given = Object.entries(changes).filter(([, value]) => value !== undefined);
-    const terms = checkedTerms({ upstream: '', ...USUAL_TERMS, ...old, ...Object.fromEntries(given) });
-    const secret = changes.secret === undefined ? null : checkedSecret(changes.secret, terms.auth);
+    const terms = validateRouteTerms({ upstream: '', ...DEFAULT_TERMS, ...old, ...Object.fromEntries(given) });
+    const secret = changes.secret === undefined ? null : validateRouteSecret(changes.secret, terms.auth);
     if (old && secret === null && new URL(old.upstream).origin !== new URL(terms.upstream).origin)
       throw new Failure('usage', 'A stored secret is never sent to another server. Enter the secret for the new one.');
 
-    const project = old && changes.task === undefined ? old.project : this.#projectOf(changes.task);
+    const project = old && changes.task === undefined ? old.project : this.#getProjectId(changes.task);
     const others = this.list().filter(({ id }) => id !== old?.id);
-    const twin = others.find((each) => each.upstream === terms.upstream && each.project === project && !each.server);
-    if (twin && !old?.server) throw new Failure('usage', `The route ${twin.name} leads there already.`);
+    const duplicate = others.find(
+      (each) => each.upstream === terms.upstream && each.project === project && !each.server,
+    );
+    if (duplicate && !old?.server) throw new Failure('usage', `The route ${duplicate.name} leads there already.`);
     if (others.some(({ name }) => name === changes.name))
       throw new Failure('usage', `Another route is named ${changes.name}.`);
     const stem = new URL(terms.upstream).hostname.replace(/[^a-z\d.-]|^[.-]+/g, '').slice(0, 58) || 'route';
-    const name = changes.name === undefined ? (old?.name ?? freeName(stem, others)) : checkedName(changes.name);
-    return { ...terms, name, project, old, secret, port: old ? portOf(old) : freePort(others) };
+    const name =
+      changes.name === undefined ? (old?.name ?? findFreeName(stem, others)) : validateRouteName(changes.name);
+    return { ...terms, name, project, old, secret, port: old ? getRoutePort(old) : findFreePort(others) };
   }
 
   /**
    * A new secret gets a new id, so that a crash leaves the old terms with the old secret or the new terms with the new
    * one.
    */
-  async #save(actor: string, plan: () => Plan): Promise<SavedRoute> {
+  async #save(actor: string, plan: () => RoutePlan): Promise<SavedRoute> {
     const { secret, old, auth } = plan();
-    if (secret === null && old && old.auth.kind !== auth.kind) checkedSecret(await this.secretOf(old), auth);
-    if (secret === null) return this.#gate.changePolicy(() => this.#put(plan(), null, actor));
+    if (secret === null && old && old.auth.kind !== auth.kind) validateRouteSecret(await this.readSecret(old), auth);
+    if (secret === null) return this.#gate.changePolicy(() => this.#commitPlan(plan(), null, actor));
     const id = newId('c');
-    await this.#secrets.set(secretNameOf(id), secret);
+    await this.#secrets.set(toRouteSecretName(id), secret);
     let unused: string | undefined = id;
     try {
       // The change is planned again, since routes may have changed while the keychain was busy.
       const current = plan();
-      const saved = this.#gate.changePolicy(() => this.#put(current, id, actor));
+      const saved = this.#gate.changePolicy(() => this.#commitPlan(current, id, actor));
       unused = current.old?.id;
       return saved;
     } finally {
-      if (unused) await this.#secrets.set(secretNameOf(unused), '');
+      if (unused) await this.#secrets.set(toRouteSecretName(unused), '');
     }
   }
 
-  #put(plan: Plan, newSecret: string | null, actor: string): SavedRoute {
+  #commitPlan(plan: RoutePlan, newRouteId: string | null, actor: string): SavedRoute {
     const { old, name, port, project } = plan;
-    const [id, terms] = [newSecret ?? old?.id ?? '', termsOf(plan)];
-    const rights = (route: RouteRights): unknown => [termsOf(route), route.name, route.project];
+    const [id, terms] = [newRouteId ?? old?.id ?? '', pickTerms(plan)];
+    const rights = (route: RouteRights): unknown => [pickTerms(route), route.name, route.project];
     if (old?.id === id && isDeepStrictEqual(rights(old), rights(plan)))
       return { ...old, change: 'unchanged', revoked: [] };
-    const revoked = old ? this.#leave(old, plan, actor) : [];
+    const revoked = old ? this.#revokeForChange(old, plan, actor) : [];
     if (old) {
       updateRoute(this.#db, old.id, { id, name, terms, project });
-      this.#gate.grants.retarget(old.id, id);
+      this.#gate.grants.changeRouteId(old.id, id);
     } else insertRoute(this.#db, { id, name, port, terms, project, revision: null });
-    const [saved, change] = [this.#find(id), old ? 'changed' : 'added'] as const;
-    this.#record(change, saved, actor);
-    this.settle(actor);
+    const [saved, change] = [this.#getRoute(id), old ? 'changed' : 'added'] as const;
+    this.#recordChange(change, saved, actor);
+    this.revokeStalePermissions(actor);
     return { ...saved, change, revoked };
   }
 
   /** Revokes the permissions that must not carry over to the changed route. All restrictions do carry over. */
-  #leave(old: Route, plan: Plan, actor: string): string[] {
-    const widens = isWider(old, plan);
+  #revokeForChange(old: Route, plan: RoutePlan, actor: string): string[] {
+    const widens = widensAccess(old, plan);
     // A new secret may have more rights, so each task's grant ends. Allow rules are meant to outlast a change of
     // secret.
-    const ended = this.#endDecisions(old, widens || plan.secret ? ['allow'] : [], 'The route was changed.', actor);
-    if (plan.name !== old.name) this.#gate.rules.copyRestrictions(routeTool(old.name), routeTool(plan.name), actor);
+    const ended = this.#revokeGrants(old, widens || plan.secret ? ['allow'] : [], 'The route was changed.', actor);
+    if (plan.name !== old.name)
+      this.#gate.rules.copyRestrictions(toRouteToolName(old.name), toRouteToolName(plan.name), actor);
     return [...ended, ...(widens ? this.#revokeRules([old.name, plan.name], actor) : [])];
   }
 
   /** Cancels a route's open approvals, and revokes its grants that have one of these effects. */
-  #endDecisions({ id }: Route, effects: readonly string[], why: string, actor: string): string[] {
+  #revokeGrants({ id }: Route, effects: readonly string[], why: string, actor: string): string[] {
     const gate = this.#gate;
-    for (const action of gate.actions.open()) {
+    for (const action of gate.actions.listOpen()) {
       if (action.subject?.class === 'network' && action.subject.route?.id === id)
         gate.abandon(action, 'cancelled', why);
     }
-    const grants = gate.grants.ofRoute(id).filter(({ effect }) => effects.includes(effect));
+    const grants = gate.grants.listByRoute(id).filter(({ effect }) => effects.includes(effect));
     for (const grant of grants) gate.grants.revoke(grant, actor, why);
     return grants.filter(({ effect }) => effect === 'allow').map(({ task }) => `the approval for task ${task}`);
   }
 
   #revokeRules(names: readonly string[], actor: string): string[] {
-    const patterns = names.map(routeTool);
+    const patterns = names.map(toRouteToolName);
     const rules = this.#gate.rules
       .list()
       .filter(({ effect, kind, pattern }) => effect === 'allow' && kind === 'tool' && patterns.includes(pattern));
@@ -252,7 +264,7 @@ export class Routes {
     return rules.map(({ pattern, where }) => `the rule that allowed ${pattern} (${where})`);
   }
 
-  #record(change: string, { id, name, upstream, auth, readOnly, project }: Route, actor: string): void {
+  #recordChange(change: string, { id, name, upstream, auth, readOnly, project }: Route, actor: string): void {
     const detail = { change, id, name, upstream, auth, readOnly, project };
     this.#gate.audit.append({ task: null, action: null, event: 'route', actor, tool: null, detail });
     this.#db.emit({ type: 'routes/updated' });

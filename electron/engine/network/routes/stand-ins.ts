@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import * as z from 'zod';
-import { Blocked } from '../guard.ts';
+import { BlockedError } from '../address-guard.ts';
 
 /**
  * An MCP server is given stand-ins (placeholders) instead of its secrets. Its route stores this list, as JSON, as its
@@ -23,18 +23,18 @@ export type StandIns = z.infer<typeof StandIns>;
  * Matches the names of fields for credentials. An upstream may store or show other fields, so a secret could be read
  * back.
  */
-const FOR_CREDENTIALS =
+const CREDENTIAL_FIELD =
   /(^|[^a-z])(auth|authorization|authentication|pass|pwd|pat|appid|cookie|session|credentials?)($|[^a-z])|(key|token|secret|password)($|[^a-z])/i;
 
-function fill(text: string, standIns: StandIns, spell = (secret: string): string => secret): string {
-  return standIns.reduce((rest, { standIn, secret }) => rest.replaceAll(standIn, () => spell(secret)), text);
+function replaceStandIns(text: string, standIns: StandIns, encode = (secret: string): string => secret): string {
+  return standIns.reduce((rest, { standIn, secret }) => rest.replaceAll(standIn, () => encode(secret)), text);
 }
 
-function fillHeader(value: string, standIns: StandIns): string {
+function replaceInHeader(value: string, standIns: StandIns): string {
   const [, basic] = /^basic +(\S+)$/i.exec(value) ?? [];
-  if (!basic || fill(basic, standIns) !== basic) return fill(value, standIns);
+  if (!basic || replaceStandIns(basic, standIns) !== basic) return replaceStandIns(value, standIns);
   const pair = Buffer.from(basic, 'base64').toString('latin1');
-  const filled = fill(pair, standIns);
+  const filled = replaceStandIns(pair, standIns);
   return filled === pair ? value : `Basic ${Buffer.from(filled, 'latin1').toString('base64')}`;
 }
 
@@ -42,24 +42,24 @@ function fillHeader(value: string, standIns: StandIns): string {
  * Replaces the stand-ins in a request with their secrets, but only in places meant for a credential, and never in the
  * body.
  */
-export function withSecrets(
+export function insertSecrets(
   request: { path: string; headers: IncomingHttpHeaders },
   standIns: StandIns,
 ): { path: string; headers: IncomingHttpHeaders } {
-  const filledIn = (name: string, value: string, filled: string): string => {
-    const isItsPlace = FOR_CREDENTIALS.test(name) || standIns.some(({ field }) => field === name.toLowerCase());
-    if (filled === value || isItsPlace) return filled;
-    throw new Blocked('A secret goes only into a header or a parameter that is named for a credential.');
+  const checkField = (name: string, value: string, filled: string): string => {
+    const isCredentialField = CREDENTIAL_FIELD.test(name) || standIns.some(({ field }) => field === name.toLowerCase());
+    if (filled === value || isCredentialField) return filled;
+    throw new BlockedError('A secret goes only into a header or a parameter that is named for a credential.');
   };
   const headers = Object.entries(request.headers).map(([name, value]) => [
     name,
-    typeof value === 'string' ? filledIn(name, value, fillHeader(value, standIns)) : value,
+    typeof value === 'string' ? checkField(name, value, replaceInHeader(value, standIns)) : value,
   ]);
   const [, given = '', query] = /^([^?]*)(?:\?(.*))?$/s.exec(request.path) ?? [];
   const inPath = standIns.find(({ standIn, after }) => after !== undefined && given.startsWith(after + standIn));
   const path = inPath ? given.replace(inPath.standIn, () => inPath.secret) : given;
   const parameters = query
     ?.split('&')
-    .map((pair) => filledIn(pair.split('=', 1)[0] ?? '', pair, fill(pair, standIns, encodeURIComponent)));
+    .map((pair) => checkField(pair.split('=', 1)[0] ?? '', pair, replaceStandIns(pair, standIns, encodeURIComponent)));
   return { path: parameters ? `${path}?${parameters.join('&')}` : path, headers: Object.fromEntries(headers) };
 }

@@ -36,16 +36,16 @@ function toRoute({ id, name, port, terms: stored, project, paths, server }: Row)
   return { id, name, ...terms, address, project, where, server };
 }
 
-export function portOf(route: Route): number {
+export function getRoutePort(route: Route): number {
   return Number(new URL(route.address).port);
 }
 
-export function allRoutes(db: Database): Route[] {
+export function listAllRoutes(db: Database): Route[] {
   return db.all<Row>(`${SELECT} ORDER BY routes.rowid`).map(toRoute);
 }
 
 /** Lists the routes that carry the secrets of one revision of an MCP server's definition. */
-export function routesOfRevision(db: Database, revision: string): Route[] {
+export function listRoutesByRevision(db: Database, revision: string): Route[] {
   return db.all<Row>(`${SELECT} WHERE revision = ? ORDER BY routes.rowid`, revision).map(toRoute);
 }
 
@@ -53,7 +53,7 @@ export function routesOfRevision(db: Database, revision: string): Route[] {
  * Lists the routes that apply to a task. If two of the user's routes share an upstream, the project's hides the global
  * one.
  */
-export function routesOf(db: Database, task: string): Route[] {
+export function listTaskRoutes(db: Database, task: string): Route[] {
   const project = findTaskProject(db, task);
   const sql = `${SELECT} WHERE iif(revision IS NULL, project IS NULL OR project = ?1, ${IS_SERVER_ENABLED})
     ORDER BY project IS NOT NULL, routes.rowid`;

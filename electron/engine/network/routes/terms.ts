@@ -2,12 +2,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Route } from '../../../protocol/network.ts';
 import { canonicalHost } from '../../gate/verdict/hosts.ts';
-import { isLoopback, type Target } from '../guard.ts';
+import { isLoopback, type NetworkTarget } from '../address-guard.ts';
 import { isPlainPath } from './request.ts';
 
 /** A shorter secret would also be found, and masked, in ordinary data. */
-export const SHORTEST_SECRET = 8;
-const NOT_FOR_SECRETS =
+export const MIN_SECRET_LENGTH = 8;
+const RESERVED_HEADERS =
   /^(host|connection|keep-alive|upgrade|te|trailer|expect|range|(proxy|content|transfer|accept)-.*)$/i;
 
 /** A route's settings, which are stored as JSON in the `terms` column. */
@@ -18,7 +18,7 @@ function refuse(message: string): never {
   throw new Failure('usage', message);
 }
 
-export function checkedUpstream(text: string): string {
+export function validateUpstream(text: string): string {
   const url = URL.parse(text.trim());
   const host = url && /^https?:$/.test(url.protocol) && url.port !== '0' && canonicalHost(url.hostname);
   if (!url || !host) refuse('The upstream must be an address like https://git.example.com/team.');
@@ -35,30 +35,30 @@ export function checkedUpstream(text: string): string {
   return url.origin + path;
 }
 
-function checkAuth(auth: Route['auth']): void {
+function validateAuth(auth: Route['auth']): void {
   if (auth.kind === 'basic' && /[:\p{Cc}]/u.test(auth.user)) refuse('A user name cannot hold a colon or a line break.');
-  if (auth.kind === 'header' && (!/^[\w-]{1,100}$/.test(auth.header) || NOT_FOR_SECRETS.test(auth.header)))
+  if (auth.kind === 'header' && (!/^[\w-]{1,100}$/.test(auth.header) || RESERVED_HEADERS.test(auth.header)))
     refuse('That header cannot carry a secret. Give only its name, such as X-Api-Key.');
 }
 
-export function checkedSecret(text: string, auth: Route['auth']): string {
+export function validateRouteSecret(text: string, auth: Route['auth']): string {
   const secret = text.trim();
-  if (secret.length < SHORTEST_SECRET)
-    refuse(`The secret must have at least ${SHORTEST_SECRET} characters, so that it can be recognised in answers.`);
+  if (secret.length < MIN_SECRET_LENGTH)
+    refuse(`The secret must have at least ${MIN_SECRET_LENGTH} characters, so that it can be recognised in answers.`);
   if (!secret.isWellFormed() || (auth.kind === 'basic' ? /\p{Cc}/u : /[^ -~]/).test(secret))
     refuse('The secret holds a line break or a special character. Copy it again.');
   return secret;
 }
 
-export function checkedName(name: string): string {
+export function validateRouteName(name: string): string {
   if (!/^[a-z\d][a-z\d.-]{0,62}$/.test(name))
     refuse("A route's name has up to 63 lower-case letters, digits, dots and dashes.");
   return name;
 }
 
-export function checkedTerms({ upstream: given, auth, readOnly, npm, pip }: RouteTerms): RouteTerms {
-  const upstream = checkedUpstream(given);
-  checkAuth(auth);
+export function validateRouteTerms({ upstream: given, auth, readOnly, npm, pip }: RouteTerms): RouteTerms {
+  const upstream = validateUpstream(given);
+  validateAuth(auth);
   if (npm && !/^@[a-z\d][a-z\d.-]*$/.test(npm)) refuse('An npm scope is written like @company.');
   const index = (pip || (upstream.endsWith('/simple') ? '' : 'simple')).replace(/^\/+|\/+$/g, '');
   if (!/^[\w.+/-]*$/.test(index) || !isPlainPath(`/${index}`))
@@ -72,7 +72,7 @@ export type RouteRights = RouteTerms & Pick<Route, 'name' | 'project'>;
  * Whether the changed route allows more than an approval of the old route did. Rules go by name, so a new name counts
  * too.
  */
-export function isWider(before: RouteRights, after: RouteRights): boolean {
+export function widensAccess(before: RouteRights, after: RouteRights): boolean {
   return (
     after.upstream !== before.upstream ||
     after.name !== before.name ||
@@ -82,7 +82,7 @@ export function isWider(before: RouteRights, after: RouteRights): boolean {
   );
 }
 
-export function targetOf(route: Route): Target {
+export function toNetworkTarget(route: Route): NetworkTarget {
   const { hostname, port, protocol } = new URL(route.upstream);
   return { host: hostname, port: Number(port || (protocol === 'https:' ? 443 : 80)), route };
 }

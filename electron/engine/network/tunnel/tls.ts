@@ -1,27 +1,27 @@
-import { Blocked } from '../guard.ts';
-import type { Answer } from './answer.ts';
-import type { Reader } from './reader.ts';
+import { BlockedError } from '../address-guard.ts';
+import type { BufferedReader } from './reader.ts';
+import type { ServerState } from './server-state.ts';
 
-const HEADER = 5;
+const RECORD_HEADER_LENGTH = 5;
 const RECORD = { changeCipher: 20, handshake: 22, data: 23 };
 const CLIENT_HELLO = 1;
 const EXTENSION = { serverName: 0, encryptedHello: 0xfe0d, encryptedName: 0xffce };
 /** A real ClientHello has about 2 KB, and a client's certificate chain a few more. */
-const MOST_HELD = 65_536;
+const MAX_HANDSHAKE_BYTES = 65_536;
 
-export interface Greeting {
+export interface ClientHello {
   /** The server names (SNI) exactly as they were sent, as latin1. */
   names: string[];
   /** The message has an Encrypted Client Hello, or a browser's decoy of one. Only the server can tell which. */
   mayHideName: boolean;
 }
 
-function unreadable(): Blocked {
-  return new Blocked('Its TLS greeting could not be read.');
+function unreadableHello(): BlockedError {
+  return new BlockedError('Its TLS greeting could not be read.');
 }
 
 /** Reads the fixed-size and length-prefixed fields of a TLS message. */
-class Fields {
+class FieldReader {
   #rest: Buffer;
 
   constructor(bytes: Buffer) {
@@ -33,7 +33,7 @@ class Fields {
   }
 
   bytes(length: number): Buffer {
-    if (length > this.#rest.length) throw unreadable();
+    if (length > this.#rest.length) throw unreadableHello();
     const taken = this.#rest.subarray(0, length);
     this.#rest = this.#rest.subarray(length);
     return taken;
@@ -52,77 +52,79 @@ class Fields {
  * Parses the body of a ClientHello (RFC 8446, section 4.1.2). Every name counts, since servers differ on which they
  * use.
  */
-function parseGreeting(body: Buffer): Greeting {
-  const hello = new Fields(body);
+function parseClientHello(body: Buffer): ClientHello {
+  const fields = new FieldReader(body);
   // This skips the version and the random bytes, and then the session id, the ciphers and the compression methods.
-  hello.bytes(34);
-  for (const width of [1, 2, 1]) hello.vector(width);
-  const extensions = new Fields(hello.isEmpty ? Buffer.alloc(0) : hello.vector(2));
-  if (!hello.isEmpty) throw unreadable();
-  const greeting: Greeting = { names: [], mayHideName: false };
+  fields.bytes(34);
+  for (const width of [1, 2, 1]) fields.vector(width);
+  const extensions = new FieldReader(fields.isEmpty ? Buffer.alloc(0) : fields.vector(2));
+  if (!fields.isEmpty) throw unreadableHello();
+  const clientHello: ClientHello = { names: [], mayHideName: false };
   while (!extensions.isEmpty) {
-    const [type, data] = [extensions.number(2), new Fields(extensions.vector(2))];
-    if (type === EXTENSION.encryptedName) throw new Blocked('Its TLS greeting hides the name of the site.');
-    if (type === EXTENSION.encryptedHello) greeting.mayHideName = true;
+    const [type, data] = [extensions.number(2), new FieldReader(extensions.vector(2))];
+    if (type === EXTENSION.encryptedName) throw new BlockedError('Its TLS greeting hides the name of the site.');
+    if (type === EXTENSION.encryptedHello) clientHello.mayHideName = true;
     if (type !== EXTENSION.serverName) continue;
-    for (const list = new Fields(data.vector(2)); !list.isEmpty; ) {
+    for (const list = new FieldReader(data.vector(2)); !list.isEmpty; ) {
       list.number(1);
-      greeting.names.push(list.vector(2).toString('latin1'));
+      clientHello.names.push(list.vector(2).toString('latin1'));
     }
-    if (!data.isEmpty) throw unreadable();
+    if (!data.isEmpty) throw unreadableHello();
   }
-  return greeting;
+  return clientHello;
 }
 
 /**
  * Takes handshake records up to the end of a message, and returns them with the ClientHellos among them. No part of a
  * message is relayed before all of it has been read.
  */
-export async function takeHandshake(reader: Reader): Promise<{ records: Buffer; greetings: Greeting[] }> {
-  const [records, greetings]: [Buffer[], Greeting[]] = [[], []];
-  let [messages, held] = [Buffer.alloc(0), 0];
+export async function takeHandshake(reader: BufferedReader): Promise<{ records: Buffer; hellos: ClientHello[] }> {
+  const [records, hellos]: [Buffer[], ClientHello[]] = [[], []];
+  let [messages, total] = [Buffer.alloc(0), 0];
   do {
-    if (!(await reader.has(HEADER)) || reader.held[0] !== RECORD.handshake) throw unreadable();
-    const length = HEADER + reader.held.readUInt16BE(3);
-    held += length;
-    if (length === HEADER || held > MOST_HELD || !(await reader.has(length))) throw unreadable();
+    if (!(await reader.waitFor(RECORD_HEADER_LENGTH)) || reader.buffered[0] !== RECORD.handshake)
+      throw unreadableHello();
+    const length = RECORD_HEADER_LENGTH + reader.buffered.readUInt16BE(3);
+    total += length;
+    if (length === RECORD_HEADER_LENGTH || total > MAX_HANDSHAKE_BYTES || !(await reader.waitFor(length)))
+      throw unreadableHello();
     const record = reader.take(length);
     records.push(record);
-    messages = Buffer.concat([messages, record.subarray(HEADER)]);
+    messages = Buffer.concat([messages, record.subarray(RECORD_HEADER_LENGTH)]);
     while (messages.length >= 4 && messages.length >= 4 + messages.readUIntBE(1, 3)) {
       const end = 4 + messages.readUIntBE(1, 3);
-      if (messages[0] === CLIENT_HELLO) greetings.push(parseGreeting(messages.subarray(4, end)));
+      if (messages[0] === CLIENT_HELLO) hellos.push(parseClientHello(messages.subarray(4, end)));
       messages = messages.subarray(end);
     }
   } while (messages.length > 0);
-  return { records: Buffer.concat(records), greetings };
+  return { records: Buffer.concat(records), hellos };
 }
 
 /**
  * Relays a TLS connection and checks every ClientHello, since a server may ask for a second one and take its site from
  * that.
  */
-export async function* passTls(
-  reader: Reader,
-  answer: Answer,
-  check: (greeting: Greeting) => void,
+export async function* relayTls(
+  reader: BufferedReader,
+  serverState: ServerState,
+  check: (hello: ClientHello) => void,
 ): AsyncGenerator<Buffer> {
-  let [hasGreeted, hasChangedCipher] = [false, false];
-  while (await reader.has(HEADER)) {
-    const type = reader.held[0];
+  let [hasSentHello, hasChangedCipher] = [false, false];
+  while (await reader.waitFor(RECORD_HEADER_LENGTH)) {
+    const type = reader.buffered[0];
     // TLS 1.3 sends a dummy ChangeCipherSpec, so that record alone does not show that encryption has begun.
-    if (hasGreeted && answer.hasAcceptedGreeting && (hasChangedCipher || type === RECORD.data))
-      return yield* reader.pass();
+    if (hasSentHello && serverState.hasAcceptedHello && (hasChangedCipher || type === RECORD.data))
+      return yield* reader.stream();
     if (type === RECORD.handshake) {
-      const { records, greetings } = await takeHandshake(reader);
-      if (!hasGreeted && greetings.length === 0) throw unreadable();
-      for (const greeting of greetings) check(greeting);
-      hasGreeted = true;
+      const { records, hellos } = await takeHandshake(reader);
+      if (!hasSentHello && hellos.length === 0) throw unreadableHello();
+      for (const hello of hellos) check(hello);
+      hasSentHello = true;
       yield records;
     } else {
-      if (!hasGreeted) throw unreadable();
+      if (!hasSentHello) throw unreadableHello();
       hasChangedCipher ||= type === RECORD.changeCipher;
-      yield* reader.pass(HEADER + reader.held.readUInt16BE(3));
+      yield* reader.stream(RECORD_HEADER_LENGTH + reader.buffered.readUInt16BE(3));
     }
   }
 }

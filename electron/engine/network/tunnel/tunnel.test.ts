@@ -8,7 +8,7 @@ import { connect as connectTls, createServer as createTlsServer } from 'node:tls
 import * as fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { listening } from '../../../../e2e/support/http.ts';
-import { joinTunnel } from './tunnel.ts';
+import { pipeTunnel } from './tunnel.ts';
 
 const PEM = execFileSync(
   'openssl',
@@ -44,7 +44,7 @@ function tunnel(server, { host = 'a.test', port = 443, isPackageSource = false }
   const [client, guest] = duplexPair();
   const refusals = [];
   const onRefused = ({ message }) => refusals.push(message);
-  joinTunnel(guest, Buffer.alloc(0), server, { target: { host, port }, isPackageSource, onRefused });
+  pipeTunnel(guest, Buffer.alloc(0), server, { target: { host, port }, isPackageSource, onRefused });
   return { client: client.on('error', () => {}), refusals };
 }
 

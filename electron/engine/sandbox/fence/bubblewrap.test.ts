@@ -4,16 +4,16 @@ import { existsSync, readdirSync, readlinkSync, renameSync, symlinkSync } from '
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { quote } from '../link/quote.ts';
-import { hostWith, SOURCES, scratch, start } from '../testing/local.ts';
-import { bubblewrapEnclosure } from './bubblewrap.ts';
+import { shellQuote } from '../../base/shell-quote.ts';
+import { createFenceHost, makeTestFolder, SOURCES, startLocalSandbox } from '../testing/local.ts';
+import { createBubblewrapEnclosure } from './bubblewrap.ts';
 
-const python = (code) => `python3 -c ${quote(code)}`;
+const python = (code) => `python3 -c ${shellQuote(code)}`;
 
 test('it has namespaces of its own, no privileges, and nothing of the environment', async () => {
   vi.stubEnv('PLANTED', 'canary');
   onTestFinished(() => vi.unstubAllEnvs());
-  const { sh } = await start();
+  const { sh } = await startLocalSandbox();
   const kinds = ['user', 'net', 'pid', 'ipc', 'uts', 'cgroup', 'mnt'];
   const inside = (await sh(`cd /proc/self/ns; readlink ${kinds.join(' ')}`)).trim().split('\n');
   expect(
@@ -32,7 +32,7 @@ test('it has namespaces of its own, no privileges, and nothing of the environmen
 });
 
 test('it shows the system, little of /etc, and can write only to its own folders', async () => {
-  const { sh } = await start();
+  const { sh } = await startLocalSandbox();
   const top = (await sh('ls -A /')).trim().split('\n');
   expect(top.filter((name) => !/^(s?bin|lib.*)$/.test(name))).toEqual([
     'dev',
@@ -61,7 +61,7 @@ test('it shows the system, little of /etc, and can write only to its own folders
 });
 
 test('the kernel enforces the filter, and ordinary programs live with it', async () => {
-  const { sh } = await start();
+  const { sh } = await startLocalSandbox();
   const [keyctl, uring] = [process.arch === 'x64' ? 250 : 219, 425];
   const code = `import ctypes, errno, socket, subprocess, threading
 libc = ctypes.CDLL(None, use_errno=True)
@@ -73,26 +73,26 @@ threading.Thread(target=subprocess.run, args=(['echo', 'threads and children'],)
 });
 
 test("a descriptor that the engine's starter left open is not handed on", () => {
-  const folder = scratch();
+  const folder = makeTestFolder();
   const launch = `exec 9<${folder}; exec /usr/bin/python3 ${SOURCES}/warden/launch.py ${folder}/socket '' /bin/ls /proc/self/fd`;
   // The last descriptor is the one with which ls reads the folder.
   expect(execFileSync('sh', ['-c', launch], { encoding: 'utf8' })).toBe('0\n1\n2\n3\n4\n5\n');
 });
 
 test('a toolchain is read-only and on PATH, without what is hidden in it', async () => {
-  const kit = scratch({ 'bin/hello': '#!/bin/sh\necho hello\n', 'data/secret': 'canary' });
-  const { sh } = await start(bubblewrapEnclosure(hostWith([kit], [join(kit, 'data')])));
+  const kit = makeTestFolder({ 'bin/hello': '#!/bin/sh\necho hello\n', 'data/secret': 'canary' });
+  const { sh } = await startLocalSandbox(createBubblewrapEnclosure(createFenceHost([kit], [join(kit, 'data')])));
   expect(await sh(`hello; ls -A ${kit}/data; touch ${kit}/new ${kit}/data/new 2>&1 | grep -c Read-only`)).toBe(
     'hello\n2\n',
   );
 });
 
 test('a toolchain that has become a link is left out, and said to be', async () => {
-  const base = scratch({ 'kit/bin/hello': '', 'private/secret': 'canary' });
+  const base = makeTestFolder({ 'kit/bin/hello': '', 'private/secret': 'canary' });
   const kit = join(base, 'kit');
   renameSync(kit, join(base, 'old'));
   symlinkSync(join(base, 'private'), kit);
-  const { sh, notices } = await start(bubblewrapEnclosure(hostWith([kit])));
+  const { sh, notices } = await startLocalSandbox(createBubblewrapEnclosure(createFenceHost([kit])));
   expect([await sh(`cat ${kit}/secret 2>/dev/null`), notices]).toEqual([
     '',
     [expect.stringContaining('has become a link')],
@@ -100,19 +100,22 @@ test('a toolchain that has become a link is left out, and said to be', async () 
 });
 
 test('a link that was left where a mount point will be is not followed', async () => {
-  const [base, target] = [scratch({ 'kit/file': 'kit' }), scratch()];
-  const first = await start();
+  const [base, target] = [makeTestFolder({ 'kit/file': 'kit' }), makeTestFolder()];
+  const first = await startLocalSandbox();
   await first.sh(`mkdir -p $(dirname ${base}); ln -s /oldroot${target} ${base}`);
   await first.sandbox.shutDown();
-  const { sh } = await start(bubblewrapEnclosure(hostWith([join(base, 'kit')])), first.directory);
+  const { sh } = await startLocalSandbox(
+    createBubblewrapEnclosure(createFenceHost([join(base, 'kit')])),
+    first.directory,
+  );
   expect([await sh(`cat ${base}/kit/file`), readdirSync(target)]).toEqual(['kit', []]);
 });
 
 test('without bubblewrap nothing starts, and nothing is made', async () => {
-  const directory = join(scratch(), 'task');
+  const directory = join(makeTestFolder(), 'task');
   vi.stubEnv('GUESTHOUSE_BWRAP', join(directory, 'bwrap'));
   onTestFinished(() => vi.unstubAllEnvs());
-  await expect(start(undefined, directory)).rejects.toMatchObject({
+  await expect(startLocalSandbox(undefined, directory)).rejects.toMatchObject({
     code: 'isolation_unavailable',
     message: expect.stringMatching(/^The fence could not start.*Install the package bubblewrap/),
   });
@@ -135,10 +138,10 @@ test("a toolchain's logins, keys and sockets are out of reach, and its other set
     'maven/settings.xml': '<!--\n<password>shown</password>\n-->',
     'ssl/cacert.pem': '-----BEGIN CERTIFICATE-----',
   };
-  const kit = scratch({ ...hidden, ...shown });
+  const kit = makeTestFolder({ ...hidden, ...shown });
   await using server = createServer((client) => client.end('canary'));
   await once(server.listen(join(kit, 'daemon')), 'listening');
-  const { sh, notices } = await start(bubblewrapEnclosure(hostWith([kit])));
+  const { sh, notices } = await startLocalSandbox(createBubblewrapEnclosure(createFenceHost([kit])));
   expect(await sh(`cd ${kit}; cat ${Object.keys({ ...hidden, ...shown }).join(' ')}`)).toBe(
     Object.values(shown).join(''),
   );
@@ -147,7 +150,9 @@ test("a toolchain's logins, keys and sockets are out of reach, and its other set
 });
 
 test('a command that takes too much memory or too many processes is ended and told why, and the others go on', async () => {
-  const { sh } = await start(bubblewrapEnclosure({ ...hostWith(), quota: { memoryMb: 100, processes: 40 } }));
+  const { sh } = await startLocalSandbox(
+    createBubblewrapEnclosure({ ...createFenceHost(), quota: { memoryMb: 100, processes: 40 } }),
+  );
   await sh('sleep 600 >/dev/null 2>&1 & echo $! >bystander');
   expect(await sh(`${python("import time; kept = b'x' * 150_000_000; time.sleep(600)")}; echo "status $?"`)).toMatch(
     /a fence may use 100 MB of memory.*status 137/s,
@@ -160,14 +165,16 @@ test('a command that takes too much memory or too many processes is ended and to
 });
 
 test('memory that processes share counts once', async () => {
-  const { sh } = await start(bubblewrapEnclosure({ ...hostWith(), quota: { memoryMb: 100, processes: 40 } }));
+  const { sh } = await startLocalSandbox(
+    createBubblewrapEnclosure({ ...createFenceHost(), quota: { memoryMb: 100, processes: 40 } }),
+  );
   const code =
     "import os, time\nkept = b'x' * 60_000_000\nchild = os.fork()\ntime.sleep(1.1)\nif child: print(os.wait()[1])";
   expect(await sh(python(code))).toBe('0\n');
 });
 
 test('shared memory and terminals work, and nothing else can be put in memory as a file', async () => {
-  const { sh, directory } = await start();
+  const { sh, directory } = await startLocalSandbox();
   const code = "import multiprocessing, os; multiprocessing.Lock(); os.openpty(); open('/dev/shm/kept', 'w')";
   expect(await sh(`${python(code)}; echo fine >/dev/null; echo fine >/dev/stdout; touch /dev/new`)).toMatch(
     /^fine\n.*Read-only/,
@@ -178,7 +185,7 @@ test('shared memory and terminals work, and nothing else can be put in memory as
 test.runIf(process.getuid() === 0)(
   "run by root, it cannot change the computer's devices, nor read what the kernel tells only root",
   async () => {
-    const { sh } = await start();
+    const { sh } = await startLocalSandbox();
     const code =
       "import os; print([bool(os.statvfs(path).f_flag & os.ST_RDONLY) for path in ['/dev/null', '/dev/tty', '/proc/version', '/work']])";
     expect(await sh(python(code))).toBe('[True, True, True, False]\n');

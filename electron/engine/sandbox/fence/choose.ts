@@ -1,12 +1,12 @@
 import { Failure } from '../../../protocol/failure.ts';
 import type { Enclosure } from '../local/backend.ts';
-import { bubblewrapEnclosure } from './bubblewrap.ts';
-import { seatbeltEnclosure } from './seatbelt.ts';
-import type { Host } from './view.ts';
+import { createBubblewrapEnclosure } from './bubblewrap.ts';
+import { createSeatbeltEnclosure } from './seatbelt.ts';
+import type { FenceHost } from './visibility.ts';
 
-export function fenceFor(platform: NodeJS.Platform, host: Host): Enclosure {
-  if (platform === 'linux') return bubblewrapEnclosure(host);
-  if (platform === 'darwin') return seatbeltEnclosure(host);
+export function createFenceEnclosure(platform: NodeJS.Platform, host: FenceHost): Enclosure {
+  if (platform === 'linux') return createBubblewrapEnclosure(host);
+  if (platform === 'darwin') return createSeatbeltEnclosure(host);
   const why =
     'There is a fence only for Linux and macOS. Use the virtual machine: neither WSL nor a git worktree confines an agent.';
   return {

@@ -1,21 +1,21 @@
 import { describe, expect, test } from 'vitest';
 import { LocalBackend } from '../local/backend.ts';
-import { openEnclosure } from '../local/open.ts';
-import { fenceFor } from './choose.ts';
+import { createFullAccessEnclosure } from '../local/full-access.ts';
+import { explainBubblewrapError } from './bubblewrap-errors.ts';
+import { createFenceEnclosure } from './choose.ts';
 import { seatbeltArguments } from './seatbelt.ts';
-import { refusalOf } from './toolchains.ts';
-import { explainRefusal } from './trouble.ts';
-import { isShownBy, layersOf } from './view.ts';
+import { findToolchainRefusal } from './toolchains.ts';
+import { buildVisibilityLayers, isPathVisible } from './visibility.ts';
 
 test('a private folder is hidden wherever it lies, and a toolchain within it is not', () => {
-  const layers = layersOf(
+  const layers = buildVisibilityLayers(
     ['/usr'],
     ['/usr/home/ada/.nvm', '/opt/kit', '/srv/app'],
     ['/usr/home/ada', '/opt/kit/data', '/srv/app', '/usr', '/'],
   );
   const shown = ['/usr/bin/cat', '/usr/home/adam', '/usr/home/ada/.nvm/node', '/opt/kit/bin'];
   const hidden = ['/usr/home/ada/.ssh', '/opt/kit/data/db', '/opt/kitchen', '/srv/app/.env', '/etc', '/'];
-  expect([...shown, ...hidden].filter((path) => isShownBy(layers, path))).toEqual(shown);
+  expect([...shown, ...hidden].filter((path) => isPathVisible(layers, path))).toEqual(shown);
 });
 
 describe('a toolchain folder', () => {
@@ -37,10 +37,10 @@ describe('a toolchain folder', () => {
     ['/home/ada/.cargo', 'credentials'],
     ['/home/ada/.config/gh', 'credentials'],
     ['/work/tools', 'its own at /work'],
-  ])('is refused at %s', (path, why) => expect(refusalOf(path, own, '/home/ada')).toMatch(new RegExp(why)));
+  ])('is refused at %s', (path, why) => expect(findToolchainRefusal(path, own, '/home/ada')).toMatch(new RegExp(why)));
 
   test.each(['/home/ada/.rustup', '/home/ada/.local/bin', '/opt/jdk', '/nix/store'])('is taken at %s', (path) =>
-    expect(refusalOf(path, own, '/home/ada')).toBeNull(),
+    expect(findToolchainRefusal(path, own, '/home/ada')).toBeNull(),
   );
 });
 
@@ -64,13 +64,13 @@ test.each([
   [{}, 'Operation not permitted', /inside a container/],
   [{ 'kernel.apparmor_restrict_unprivileged_userns': '1' }, 'Unknown option --as-pid-1', /Install the package/],
 ])('with %o, the refusal "%s" gets its own remedy', (settings, said, remedy) => {
-  const explained = explainRefusal('/usr/bin/bwrap', `bwrap: ${said}\n`, (name) => settings[name] ?? null);
+  const explained = explainBubblewrapError('/usr/bin/bwrap', `bwrap: ${said}\n`, (name) => settings[name] ?? null);
   expect([explained, explained]).toEqual([expect.stringMatching(remedy), expect.stringContaining(said)]);
 });
 
 test('Windows has neither a fence nor full access, and is pointed to the virtual machine', async () => {
   const host = { sources: '', toolchains: () => [], hidden: () => [] };
-  for (const enclosure of [fenceFor('win32', host), openEnclosure('', 'win32')]) {
+  for (const enclosure of [createFenceEnclosure('win32', host), createFullAccessEnclosure('', 'win32')]) {
     expect((await new LocalBackend(enclosure, '').diagnose()).isolation).toMatchObject([
       {
         available: false,
@@ -84,10 +84,10 @@ test('Windows has neither a fence nor full access, and is pointed to the virtual
 
 test('a Seatbelt profile denies by default, opens one port, and holds no path as text', () => {
   const room = '/Users/ada/Library/x") (allow default) ("/room';
-  const layers = layersOf(['/usr'], [], ['/usr/local/var']);
+  const layers = buildVisibilityLayers(['/usr'], [], ['/usr/local/var']);
   const [, profile, ...rest] = seatbeltArguments({
     layers,
-    room,
+    root: room,
     sources: '/App/vm-images',
     socket: '/s/warden.sock',
     proxyPort: 5001,

@@ -1,36 +1,37 @@
 import { release } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { Failure } from '../../../protocol/failure.ts';
-import { placesIn } from '../layout.ts';
-import { findProgram } from '../lifeline.ts';
+import { findProgram } from '../../base/child-process.ts';
+import { getPathsUnderRoot } from '../layout.ts';
 import type { Enclosure } from '../local/backend.ts';
-import { findPrograms, systemPath } from '../local/programs.ts';
-import { WRITABLE } from '../local/room.ts';
-import { credentialsIn, credentialsNotice } from './credentials.ts';
+import { findHostPrograms, getSystemPath } from '../local/programs.ts';
+import { WRITABLE_FOLDERS } from '../local/sandbox-root.ts';
+import { describeHiddenCredentials, findCredentialFiles } from './credentials.ts';
 import {
-  fencedVariables,
-  type Host,
-  isShownBy,
-  type Layer,
-  layersOf,
-  missingNotice,
-  programFolders,
-  realPathOf,
-  toolchainsOf,
-} from './view.ts';
+  buildFenceVariables,
+  buildVisibilityLayers,
+  describeMissingToolchain,
+  type FenceHost,
+  isPathVisible,
+  listProgramFolders,
+  partitionToolchains,
+  tryRealPath,
+  type VisibilityLayer,
+} from './visibility.ts';
 
-const PROGRAM = '/usr/bin/sandbox-exec';
+const SANDBOX_EXEC = '/usr/bin/sandbox-exec';
 
 /** /System is not listed as a whole, because /System/Volumes/Data is the user's own disk. */
-const SYSTEM = `/usr /bin /sbin /System/Library /System/Cryptexes /System/Volumes/Preboot/Cryptexes /Library/Apple
+const SYSTEM_FOLDERS =
+  `/usr /bin /sbin /System/Library /System/Cryptexes /System/Volumes/Preboot/Cryptexes /Library/Apple
   /Library/Developer/CommandLineTools /Library/Frameworks /Applications/Xcode.app /opt/homebrew /private/var/db/dyld
   /private/var/db/timezone /private/var/select /private/etc/ssl`.split(/\s+/);
 /** Homebrew keeps settings and databases beside its programs. */
-const PRIVATE = ['/usr/local/etc', '/usr/local/var', '/opt/homebrew/etc', '/opt/homebrew/var'];
+const PRIVATE_FOLDERS = ['/usr/local/etc', '/usr/local/var', '/opt/homebrew/etc', '/opt/homebrew/var'];
 
 // The profile allows no service that holds secrets or acts for its caller, such as the keychain, the pasteboard, Launch
 // Services or DNS.
-const FIXED = `(version 1)
+const BASE_PROFILE = `(version 1)
 (deny default)
 (allow process-fork process-exec)
 (allow signal (target same-sandbox))
@@ -47,27 +48,27 @@ const FIXED = `(version 1)
 (allow file-read* (literal "/" "/dev/random" "/dev/urandom" "/private/etc/localtime" "/private/etc/hosts"))
 (allow file-read-metadata (literal "/etc" "/tmp" "/var" "/dev" "/dev/stdin" "/dev/stdout" "/dev/stderr"))`;
 
-export interface Fenced {
-  layers: readonly Layer[];
-  room: string;
+export interface SeatbeltOptions {
+  layers: readonly VisibilityLayer[];
+  root: string;
   sources: string;
   socket: string;
   proxyPort: number;
 }
 
-function parentsOf(path: string): string[] {
-  return path === '/' ? [] : [dirname(path), ...parentsOf(dirname(path))];
+function listAncestors(path: string): string[] {
+  return path === '/' ? [] : [dirname(path), ...listAncestors(dirname(path))];
 }
 
 /**
  * Builds the arguments of sandbox-exec. A later rule overrides an earlier one. Paths are passed as parameters, so that
  * none can inject text into the profile.
  */
-export function seatbeltArguments({ layers, room, sources, socket, proxyPort }: Fenced): string[] {
+export function seatbeltArguments({ layers, root, sources, socket, proxyPort }: SeatbeltOptions): string[] {
   const values: string[] = [];
   const param = (path: string): string => `(param "P${values.push(path) - 1}")`;
-  const writable = WRITABLE.map((name) => join(room, name));
-  const readable = [join(sources, 'guest'), join(sources, 'warden'), join(room, 'run'), ...writable];
+  const writable = WRITABLE_FOLDERS.map((name) => join(root, name));
+  const readable = [join(sources, 'guest'), join(sources, 'warden'), join(root, 'run'), ...writable];
   const shown = [...layers.flatMap(({ path, shown }) => (shown ? path : [])), ...readable];
   const proxy = `"localhost:${proxyPort}"`;
   const rules = [
@@ -76,7 +77,7 @@ export function seatbeltArguments({ layers, room, sources, socket, proxyPort }: 
     ),
     ...readable.map((path) => `(allow file-read* file-map-executable (subpath ${param(path)}))`),
     // Resolving a path reads the metadata of each folder on the way.
-    ...[...new Set(shown.flatMap(parentsOf))].map((path) => `(allow file-read-metadata (literal ${param(path)}))`),
+    ...[...new Set(shown.flatMap(listAncestors))].map((path) => `(allow file-read-metadata (literal ${param(path)}))`),
     ...writable.flatMap((path) => [
       `(allow file-write* (subpath ${param(path)}))`,
       // If the agent could replace the folder with a link, the host would follow that link.
@@ -86,10 +87,15 @@ export function seatbeltArguments({ layers, room, sources, socket, proxyPort }: 
     `(allow network-outbound (remote ip ${proxy}))`,
     `(allow network-inbound (local unix-socket (literal ${param(socket)})))`,
   ];
-  return ['-p', [FIXED, ...rules].join('\n'), ...values.flatMap((value, index) => ['-D', `P${index}=${value}`]), '--'];
+  return [
+    '-p',
+    [BASE_PROFILE, ...rules].join('\n'),
+    ...values.flatMap((value, index) => ['-D', `P${index}=${value}`]),
+    '--',
+  ];
 }
 
-export function seatbeltEnclosure(host: Host, program: string = PROGRAM): Enclosure {
+export function createSeatbeltEnclosure(host: FenceHost, program: string = SANDBOX_EXEC): Enclosure {
   return {
     name: 'fence',
     label: 'The fence',
@@ -102,33 +108,39 @@ export function seatbeltEnclosure(host: Host, program: string = PROGRAM): Enclos
           'isolation_unavailable',
           `It needs ${program}, which this macOS lacks. Use the virtual machine.`,
         );
-      const { present, missing } = toolchainsOf(host);
-      const hidden = [...PRIVATE, ...host.hidden()].flatMap((path) => realPathOf(path) ?? []);
-      const layers = layersOf(SYSTEM, present, hidden);
-      const path = systemPath('darwin');
+      const { present, missing } = partitionToolchains(host);
+      const hidden = [...PRIVATE_FOLDERS, ...host.hidden()].flatMap((path) => tryRealPath(path) ?? []);
+      const layers = buildVisibilityLayers(SYSTEM_FOLDERS, present, hidden);
+      const path = getSystemPath('darwin');
       return {
-        programs: await findPrograms([...path, ...programFolders(present)], (real) => isShownBy(layers, real)),
+        programs: await findHostPrograms([...path, ...listProgramFolders(present)], (real) =>
+          isPathVisible(layers, real),
+        ),
         version: `Darwin ${release()}`,
         limits: [
           "The loopback is this computer's own, so commands cannot use it: servers, previews and credential routes do not work.",
           'Stop misses a program that has made itself a daemon. It stays fenced.',
         ],
-        async plan(room, proxyPort, onNotice) {
-          for (const each of missing) onNotice(missingNotice(each));
-          const credentials = (await credentialsIn(present)).filter((each) => isShownBy(layers, each));
-          if (credentials.length > 0) onNotice(credentialsNotice(credentials));
+        async plan(root, proxyPort, onNotice) {
+          for (const each of missing) onNotice(describeMissingToolchain(each));
+          const credentials = (await findCredentialFiles(present)).filter((each) => isPathVisible(layers, each));
+          if (credentials.length > 0) onNotice(describeHiddenCredentials(credentials));
           const masked = [...layers, ...credentials.map((each) => ({ path: each, shown: false }))];
-          const places = placesIn(room);
-          const sources = realPathOf(host.sources) ?? host.sources;
+          const places = getPathsUnderRoot(root);
+          const sources = tryRealPath(host.sources) ?? host.sources;
           return {
-            places,
+            paths: places,
             scripts: join(sources, 'guest'),
             warden: join(sources, 'warden'),
-            run: join(room, 'run'),
-            base: { ...fencedVariables(places.home, present, path), TMPDIR: join(room, 'tmp'), LANG: 'en_US.UTF-8' },
+            settingsFolder: join(root, 'run'),
+            baseVariables: {
+              ...buildFenceVariables(places.home, present, path),
+              TMPDIR: join(root, 'tmp'),
+              LANG: 'en_US.UTF-8',
+            },
             wrapper(given) {
-              const socket = join(realPathOf(dirname(given)) ?? dirname(given), basename(given));
-              return [program, ...seatbeltArguments({ layers: masked, room, sources, socket, proxyPort })];
+              const socket = join(tryRealPath(dirname(given)) ?? dirname(given), basename(given));
+              return [program, ...seatbeltArguments({ layers: masked, root, sources, socket, proxyPort })];
             },
           };
         },

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { REFUSED_TO_QEMU } from '../qemu/confinement/filter.ts';
-import { ABSENT, INSPECTED, REFUSED, seccompFilter } from './seccomp.ts';
+import { QEMU_DENIED_SYSCALLS } from '../qemu/confinement/filter.ts';
+import { buildSeccompFilter, DENIED_SYSCALLS, ENOSYS_SYSCALLS, INSPECTED_SYSCALLS } from './seccomp.ts';
 
 const ABIS = { x64: 0xc000003e, arm64: 0xc00000b7, i386: 0x40000003, arm: 0x40000028 };
 const ACTIONS = { 2147418112: 'allow', 2147483648: 'kill', 327681: 'EPERM', 327718: 'ENOSYS', 327777: 'EAFNOSUPPORT' };
@@ -24,15 +24,15 @@ describe.each([
   ['x64', 0, '/usr/include/x86_64-linux-gnu/asm/unistd_64.h'],
   ['arm64', 1, '/usr/include/asm-generic/unistd.h'],
 ] as const)('on %s', (name, column, header) => {
-  const filter = seccompFilter(name);
+  const filter = buildSeccompFilter(name);
   const on = (number, ...args) => judge(filter, ABIS[name], number, ...args);
   const numbers = (table) => Object.values(table).flatMap((each) => each[column] ?? []);
 
   test('the listed calls are refused, and every other is let through', () => {
     for (let number = 0; number < 600; number++) {
-      const expected = numbers(REFUSED).includes(number)
+      const expected = numbers(DENIED_SYSCALLS).includes(number)
         ? 'EPERM'
-        : numbers(ABSENT).includes(number)
+        : numbers(ENOSYS_SYSCALLS).includes(number)
           ? 'ENOSYS'
           : 'allow';
       expect([number, on(number, 1n)]).toEqual([number, expected]);
@@ -50,7 +50,7 @@ describe.each([
   });
 
   test('arguments decide for clone, ioctl and sockets, whatever their upper half holds', () => {
-    const [clone, ioctl, socket, pair] = numbers(INSPECTED);
+    const [clone, ioctl, socket, pair] = numbers(INSPECTED_SYSCALLS);
     for (const flag of [17, 25, 26, 27, 28, 29, 30]) expect(on(clone, (1n << BigInt(flag)) | 17n)).toBe('EPERM');
     expect([on(clone, 0x3d0f00n), on(ioctl, 0n, 0x5413n)]).toEqual(['allow', 'allow']);
     for (const request of [0x5412n, 0x541cn, 0x1_0000_5412n]) expect(on(ioctl, 0n, request)).toBe('EPERM');
@@ -72,8 +72,11 @@ describe.each([
     );
     const newest = Math.max(...Object.values(defined));
     // Calls that are newer than the headers cannot be checked.
-    const known = Object.entries(REFUSED_TO_QEMU).filter(([, each]) => each[column] < newest);
-    for (const [call, each] of [...Object.entries({ ...REFUSED, ...ABSENT, ...INSPECTED }), ...known])
+    const known = Object.entries(QEMU_DENIED_SYSCALLS).filter(([, each]) => each[column] < newest);
+    for (const [call, each] of [
+      ...Object.entries({ ...DENIED_SYSCALLS, ...ENOSYS_SYSCALLS, ...INSPECTED_SYSCALLS }),
+      ...known,
+    ])
       expect([call, each[column]]).toEqual([call, defined[call] ?? null]);
   });
 });

@@ -1,10 +1,10 @@
 export type Architecture = 'x64' | 'arm64';
 
 /** A system call's number on x64 and on arm64. */
-export type Numbers = readonly [x64: number, arm64: number | null];
+export type SyscallNumbers = readonly [x64: number, arm64: number | null];
 
 /** These calls reach beyond the fence, could build another view of the system, or expose much of the kernel. */
-export const REFUSED: Readonly<Record<string, Numbers>> = {
+export const DENIED_SYSCALLS: Readonly<Record<string, SyscallNumbers>> = {
   // The session's keyring is not namespaced, and may hold secrets.
   add_key: [248, 217],
   request_key: [249, 218],
@@ -55,7 +55,7 @@ export const REFUSED: Readonly<Record<string, Numbers>> = {
  * A filter cannot inspect what these calls are asked to do. They fail with ENOSYS, so programs fall back on older
  * calls.
  */
-export const ABSENT: Readonly<Record<string, Numbers>> = {
+export const ENOSYS_SYSCALLS: Readonly<Record<string, SyscallNumbers>> = {
   clone3: [435, 435],
   io_uring_setup: [425, 425],
   io_uring_enter: [426, 426],
@@ -63,21 +63,21 @@ export const ABSENT: Readonly<Record<string, Numbers>> = {
 };
 
 /** These calls are allowed or denied by their arguments. */
-export const INSPECTED = {
+export const INSPECTED_SYSCALLS = {
   clone: [56, 220],
   ioctl: [16, 29],
   socket: [41, 198],
   socketpair: [53, 199],
-} as const satisfies Record<string, Numbers>;
+} as const satisfies Record<string, SyscallNumbers>;
 
 const AUDIT_ARCH: Record<Architecture, number> = { x64: 0xc000_003e, arm64: 0xc000_00b7 };
 const X32_CALLS = 0x4000_0000;
 /** The mask covers CLONE_NEWNS, and the flags from CLONE_NEWCGROUP to CLONE_NEWNET. */
 const NEW_NAMESPACES = 0x7e02_0000;
 /** These are TIOCSTI and TIOCLINUX, which can type into a terminal. */
-const TYPING = [0x5412, 0x541c];
+const TERMINAL_INPUT_IOCTLS = [0x5412, 0x541c];
 /** These are Unix, IPv4, IPv6 and netlink. Some other families, such as vsock, ignore network namespaces. */
-const FAMILIES = [1, 2, 10, 16];
+const ALLOWED_SOCKET_FAMILIES = [1, 2, 10, 16];
 
 const [ALLOW, KILL, ERRNO] = [0x7fff_0000, 0x8000_0000, 0x0005_0000];
 const [EPERM, ENOSYS, EAFNOSUPPORT] = [1, 38, 97];
@@ -88,42 +88,50 @@ const [EQUALS, AT_LEAST, HAS_ANY] = [0x15, 0x35, 0x45];
 type Instruction = readonly [code: number, ifTrue: number, ifFalse: number, value: number];
 
 const load = (offset: number): Instruction => [0x20, 0, 0, offset];
-const give = (action: number): Instruction => [0x06, 0, 0, action];
+const returnAction = (action: number): Instruction => [0x06, 0, 0, action];
 const when = (test: number, value: number, ...body: Instruction[]): Instruction[] => [
   [test, 0, body.length, value],
   ...body,
 ];
 
 /** Builds the filter as classic BPF, in the form that bubblewrap reads. A call of any other ABI kills its process. */
-export function seccompFilter(architecture: Architecture, more: Readonly<Record<string, Numbers>> = {}): Buffer {
-  const on = (numbers: Numbers, ...body: Instruction[]): Instruction[] => {
+export function buildSeccompFilter(
+  architecture: Architecture,
+  alsoDenied: Readonly<Record<string, SyscallNumbers>> = {},
+): Buffer {
+  const onSyscall = (numbers: SyscallNumbers, ...body: Instruction[]): Instruction[] => {
     const number = numbers[architecture === 'x64' ? 0 : 1];
     return number === null ? [] : when(EQUALS, number, ...body);
   };
   const byFamily = [
     load(FIRST_ARGUMENT),
-    ...FAMILIES.flatMap((family) => when(EQUALS, family, give(ALLOW))),
-    give(ERRNO | EAFNOSUPPORT),
+    ...ALLOWED_SOCKET_FAMILIES.flatMap((family) => when(EQUALS, family, returnAction(ALLOW))),
+    returnAction(ERRNO | EAFNOSUPPORT),
   ];
-  const refuse = give(ERRNO | EPERM);
+  const refuse = returnAction(ERRNO | EPERM);
   const program: Instruction[] = [
     load(ARCH),
     [EQUALS, 1, 0, AUDIT_ARCH[architecture]],
-    give(KILL),
+    returnAction(KILL),
     load(NUMBER),
-    ...when(AT_LEAST, X32_CALLS, give(KILL)),
-    ...Object.values({ ...REFUSED, ...more }).flatMap((numbers) => on(numbers, refuse)),
-    ...Object.values(ABSENT).flatMap((numbers) => on(numbers, give(ERRNO | ENOSYS))),
-    ...on(INSPECTED.clone, load(FIRST_ARGUMENT), ...when(HAS_ANY, NEW_NAMESPACES, refuse), give(ALLOW)),
-    ...on(
-      INSPECTED.ioctl,
-      load(SECOND_ARGUMENT),
-      ...TYPING.flatMap((request) => when(EQUALS, request, refuse)),
-      give(ALLOW),
+    ...when(AT_LEAST, X32_CALLS, returnAction(KILL)),
+    ...Object.values({ ...DENIED_SYSCALLS, ...alsoDenied }).flatMap((numbers) => onSyscall(numbers, refuse)),
+    ...Object.values(ENOSYS_SYSCALLS).flatMap((numbers) => onSyscall(numbers, returnAction(ERRNO | ENOSYS))),
+    ...onSyscall(
+      INSPECTED_SYSCALLS.clone,
+      load(FIRST_ARGUMENT),
+      ...when(HAS_ANY, NEW_NAMESPACES, refuse),
+      returnAction(ALLOW),
     ),
-    ...on(INSPECTED.socket, ...byFamily),
-    ...on(INSPECTED.socketpair, ...byFamily),
-    give(ALLOW),
+    ...onSyscall(
+      INSPECTED_SYSCALLS.ioctl,
+      load(SECOND_ARGUMENT),
+      ...TERMINAL_INPUT_IOCTLS.flatMap((request) => when(EQUALS, request, refuse)),
+      returnAction(ALLOW),
+    ),
+    ...onSyscall(INSPECTED_SYSCALLS.socket, ...byFamily),
+    ...onSyscall(INSPECTED_SYSCALLS.socketpair, ...byFamily),
+    returnAction(ALLOW),
   ];
   const bytes = Buffer.alloc(8 * program.length);
   for (const [index, [code, ifTrue, ifFalse, value]] of program.entries()) {

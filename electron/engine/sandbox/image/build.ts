@@ -4,14 +4,14 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { Failure } from '../../../protocol/failure.ts';
 import { whileAbortable } from '../../base/abort.ts';
-import { findProgram, spawnTethered } from '../lifeline.ts';
+import { findProgram, spawnTethered } from '../../base/child-process.ts';
 import { GUEST_ARCH, HOST_ARCH } from './arch.ts';
 import { type BootBuilder, buildInVm } from './builder/builder.ts';
-import { DEBIAN_KEYRING, findMirror, type Mirror, snapshotMirror } from './mirror.ts';
-import { type Build, buildFailure, follow } from './recipe.ts';
+import { DEBIAN_KEYRING, findMirror, getSnapshotMirror, type Mirror } from './mirror.ts';
+import { type BuildOptions, buildFailure, reportBuildProgress } from './recipe.ts';
 
 /** Returns why the recipe cannot run directly on this computer, or null if it can. */
-async function obstacle(): Promise<string | null> {
+async function findHostBuildObstacle(): Promise<string | null> {
   if (process.platform !== 'linux') return 'this is not Linux';
   const missing = ['mmdebstrap', 'mksquashfs'].filter((tool) => !findProgram(tool));
   if (!existsSync(DEBIAN_KEYRING)) missing.push('debian-archive-keyring');
@@ -25,19 +25,22 @@ async function obstacle(): Promise<string | null> {
 }
 
 /** Without a mirror, mmdebstrap chooses its own. */
-async function buildOnHost({ recipe, directory, signal, onProgress }: Build, mirror: Mirror | null): Promise<void> {
+async function buildOnHost(
+  { recipe, directory, signal, onProgress }: BuildOptions,
+  mirror: Mirror | null,
+): Promise<void> {
   const cross = GUEST_ARCH === HOST_ARCH ? [] : [join(recipe, '../cross/enter.sh'), GUEST_ARCH, 'bash'];
   const args = [...cross, join(recipe, 'build.sh'), GUEST_ARCH, ...(mirror?.sources ?? [])];
   // The signal is TERM, so that mmdebstrap can remove its temporary tree.
-  const { child, ended, cut } = spawnTethered('bash', args, 'TERM', { cwd: directory });
-  const lastWords = follow([child.stdout, child.stderr], onProgress);
-  await whileAbortable(signal, cut, ended);
+  const { child, ended, terminate } = spawnTethered('bash', args, 'TERM', { cwd: directory });
+  const readLastLines = reportBuildProgress([child.stdout, child.stderr], onProgress);
+  await whileAbortable(signal, terminate, ended);
   signal.throwIfAborted();
-  if (child.exitCode !== 0) throw buildFailure(lastWords());
+  if (child.exitCode !== 0) throw buildFailure(readLastLines());
 }
 
 /** Runs the recipe directly on this computer if possible, and otherwise in a builder VM. */
-export async function buildImage(build: Build, bootBuilder?: BootBuilder): Promise<void> {
+export async function buildImage(build: BuildOptions, bootBuilder?: BootBuilder): Promise<void> {
   const setting = process.env.GUESTHOUSE_BUILD_ON;
   if (setting && setting !== 'host' && setting !== 'vm')
     throw new Failure('usage', `GUESTHOUSE_BUILD_ON must be host or vm, and is ${JSON.stringify(setting)}.`);
@@ -45,8 +48,8 @@ export async function buildImage(build: Build, bootBuilder?: BootBuilder): Promi
     throw new Failure('image_unavailable', 'The sandbox image cannot be built without npm, which comes with Node.js.');
   const mirror = await findMirror();
   if (!bootBuilder || setting === 'host') return buildOnHost(build, mirror);
-  const why = setting === 'vm' ? 'GUESTHOUSE_BUILD_ON asks for it' : await obstacle();
+  const why = setting === 'vm' ? 'GUESTHOUSE_BUILD_ON asks for it' : await findHostBuildObstacle();
   if (!why) return buildOnHost(build, mirror);
   build.onProgress(`Using a builder VM, because ${why}`);
-  return buildInVm(build, mirror ?? snapshotMirror(new Date()), bootBuilder);
+  return buildInVm(build, mirror ?? getSnapshotMirror(new Date()), bootBuilder);
 }

@@ -2,9 +2,9 @@ import { appendFileSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSy
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { guestArchFrom, HOST_ARCH } from './arch.ts';
-import { Images } from './images.ts';
-import { mirrorFrom, snapshotMirror } from './mirror.ts';
+import { HOST_ARCH, parseGuestArch } from './arch.ts';
+import { ImageStore } from './images.ts';
+import { chooseMirror, getSnapshotMirror } from './mirror.ts';
 
 // Asking apt for the host's mirror takes a second for each build.
 vi.stubEnv('GUESTHOUSE_DEBIAN_MIRROR', 'http://unused.invalid');
@@ -21,7 +21,7 @@ function setUp() {
     'echo "STEP Working"; for name in kernel initrd root.squashfs sources; do echo $RANDOM$$ > $name; done\n',
   );
   const steps = [];
-  const images = new Images(recipe, join(base, 'cache'));
+  const images = new ImageStore(recipe, join(base, 'cache'));
   return { base, script, steps, images, ensure: () => images.ensure((step) => steps.push(step)) };
 }
 
@@ -83,25 +83,25 @@ test('a build goes on while anyone waits for it, and is cleared away when the la
 test("the mirror is the setting, else the host's Debian source", () => {
   const debian =
     'Other|http://other.example/\nDebian-Security|http://s.example/security/\nDebian|http://m.example/debian/\n';
-  expect(mirrorFrom(debian, undefined)).toEqual({
+  expect(chooseMirror(debian, undefined)).toEqual({
     main: 'http://m.example/debian',
     sources: ['deb http://m.example/debian trixie main', 'deb http://s.example/security trixie-security main'],
   });
   const keys = '[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]';
-  expect(mirrorFrom(debian, 'http://own.example/debian/').sources).toEqual([
+  expect(chooseMirror(debian, 'http://own.example/debian/').sources).toEqual([
     `deb ${keys} http://own.example/debian trixie main`,
     `deb ${keys} http://own.example/debian-security trixie-security main`,
   ]);
   for (const unfit of ['http://me:secret@own.example/debian/', 'mirror+file:/etc/apt/mirrors/debian.list/'])
-    expect(mirrorFrom(`Debian|${unfit}\n`, undefined)).toBeNull();
-  expect(() => mirrorFrom(debian, 'http://me:secret@own.example/debian')).toThrow('may not hold a login');
-  expect(mirrorFrom('Ubuntu|http://u.example/ubuntu/\n', undefined)).toBeNull();
+    expect(chooseMirror(`Debian|${unfit}\n`, undefined)).toBeNull();
+  expect(() => chooseMirror(debian, 'http://me:secret@own.example/debian')).toThrow('may not hold a login');
+  expect(chooseMirror('Ubuntu|http://u.example/ubuntu/\n', undefined)).toBeNull();
   for (const bad of ['own.example', 'http://own.example/ sid main\ndeb http://other.example'])
-    expect(() => mirrorFrom(debian, bad)).toThrow('GUESTHOUSE_DEBIAN_MIRROR must be an address');
+    expect(() => chooseMirror(debian, bad)).toThrow('GUESTHOUSE_DEBIAN_MIRROR must be an address');
 });
 
 test('a snapshot is of the start of the day, and does not expire in the sandbox', () => {
-  const { main, sources } = snapshotMirror(new Date('2027-01-02T23:59:00Z'));
+  const { main, sources } = getSnapshotMirror(new Date('2027-01-02T23:59:00Z'));
   expect(new URL(main).pathname).toBe('/archive/debian/20270102T000000Z');
   expect(sources[1]).toMatch(
     /^deb \[check-valid-until=no] \S+\/debian-security\/20270102T000000Z trixie-security main$/,
@@ -109,8 +109,8 @@ test('a snapshot is of the start of the day, and does not expire in the sandbox'
 });
 
 test("the guest's architecture is the host's, unless a known one is named", () => {
-  expect(['', 'amd64', 'arm64'].map(guestArchFrom)).toEqual([HOST_ARCH, 'amd64', 'arm64']);
-  expect(() => guestArchFrom('x64')).toThrow('amd64 or arm64');
+  expect(['', 'amd64', 'arm64'].map(parseGuestArch)).toEqual([HOST_ARCH, 'amd64', 'arm64']);
+  expect(() => parseGuestArch('x64')).toThrow('amd64 or arm64');
 });
 
 test("pruning deletes only the images that are neither today's nor in use", async () => {
@@ -121,8 +121,8 @@ test("pruning deletes only the images that are neither today's nor in use", asyn
     digests.push((await ensure()).digest);
   }
   const there = async () => (await Promise.all(digests.map((digest) => images.find(digest)))).map(Boolean);
-  const before = await images.use([digests[1]], false);
+  const before = await images.measure([digests[1]], false);
   expect([before.oldImages > 0, await there()]).toEqual([true, [true, true, true]]);
-  expect(await images.use([digests[1]], true)).toEqual({ images: before.images - before.oldImages, oldImages: 0 });
+  expect(await images.measure([digests[1]], true)).toEqual({ images: before.images - before.oldImages, oldImages: 0 });
   expect(await there()).toEqual([false, true, true]);
 });

@@ -1,15 +1,13 @@
 import { mkdir, mkdtemp, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { NEVER_ABORTED, unlessAborted } from '../../base/abort.ts';
-import { spaceTaken } from '../space.ts';
+import { measureDiskUsage } from '../../base/disk-usage.ts';
 import { GUEST_ARCH } from './arch.ts';
 import { buildImage } from './build.ts';
 import type { BootBuilder } from './builder/builder.ts';
-import { DIGEST, digestOf, isIntact } from './digest.ts';
-import type { ImageKeeper, Wanted } from './keeper.ts';
-import { FILES, type Image } from './recipe.ts';
-
-export type { Image };
+import { computeDigest, DIGEST_PATTERN, isImageIntact } from './digest.ts';
+import type { ImageKeeper, KeepRequest } from './keeper.ts';
+import { IMAGE_FILES, type Image } from './recipe.ts';
 
 const ABANDONED_AFTER_MS = 24 * 60 * 60 * 1000;
 
@@ -18,7 +16,7 @@ const ABANDONED_AFTER_MS = 24 * 60 * 60 * 1000;
  * the recipe>` that holds the digest of what the recipe built. An image that is not in the cache is looked for among
  * those that ImageKeeper has kept in the data folder.
  */
-export class Images {
+export class ImageStore {
   readonly #recipe: string;
   readonly #cache: string;
   readonly #keeper: ImageKeeper | undefined;
@@ -36,11 +34,11 @@ export class Images {
 
   /** Returns the image with this digest, if it exists and its contents match the digest. */
   async find(digest: string): Promise<Image | null> {
-    if (!DIGEST.test(digest)) return null;
+    if (!DIGEST_PATTERN.test(digest)) return null;
     const kept = this.#keeper ? [join(this.#keeper.folder, digest)] : [];
-    for (const directory of [...this.sourcesOf(digest), ...kept]) {
-      if (!(await isIntact(directory, digest))) continue;
-      const [kernel = '', initrd = '', root = '', list = ''] = FILES.map((name) => join(directory, name));
+    for (const directory of [...this.listLocations(digest), ...kept]) {
+      if (!(await isImageIntact(directory, digest))) continue;
+      const [kernel = '', initrd = '', root = '', list = ''] = IMAGE_FILES.map((name) => join(directory, name));
       // The cache may have been deleted while it was hashed.
       const sources = await readFile(list, 'utf8').catch(() => null);
       if (sources !== null) return { digest, kernel, initrd, root, sources: sources.split('\n').filter(Boolean) };
@@ -56,18 +54,18 @@ export class Images {
 
   /** Returns the digest of the image that the current recipe built, whether or not its files still exist. */
   async currentDigest(): Promise<string | null> {
-    const cached = await readFile(await this.#pointer(), 'utf8').catch(() => null);
-    return cached ?? (await this.#keeper?.madeBy(await this.#recipeHash())) ?? null;
+    const cached = await readFile(await this.#getPointerPath(), 'utf8').catch(() => null);
+    return cached ?? (await this.#keeper?.findByRecipe(await this.#hashRecipe())) ?? null;
   }
 
   /** Keeps the image in the data folder, if it can be found. That may need a copy, and never fails. */
   async keep(digest: string): Promise<void> {
-    if (this.#keeper && DIGEST.test(digest)) await this.#keeper.keep(await this.#wanted(digest));
+    if (this.#keeper && DIGEST_PATTERN.test(digest)) await this.#keeper.keep(await this.#buildKeepRequest(digest));
   }
 
   /** Checks the kept copy of an image that `find` returned, and replaces the copy if it is damaged. It never fails. */
-  async renewKept({ digest, root }: Image): Promise<void> {
-    await this.#keeper?.renew({ ...(await this.#wanted(digest)), sources: [dirname(root)] });
+  async verifyKept({ digest, root }: Image): Promise<void> {
+    await this.#keeper?.verifyAndKeep({ ...(await this.#buildKeepRequest(digest)), sources: [dirname(root)] });
   }
 
   /**
@@ -104,40 +102,40 @@ export class Images {
    * Returns the bytes of all images, and of the old ones, which are neither current nor in `used`. With `prune`, the
    * old images are deleted first.
    */
-  async use(used: readonly string[] | 'all', prune: boolean): Promise<{ images: number; oldImages: number }> {
+  async measure(used: readonly string[] | 'all', prune: boolean): Promise<{ images: number; oldImages: number }> {
     // `built` and `current` differ for a packaged app that shares its cache with a checkout.
-    const built = await readFile(await this.#pointer(), 'utf8').catch(() => '');
+    const built = await readFile(await this.#getPointerPath(), 'utf8').catch(() => '');
     const current = await this.currentDigest();
     const isNeeded = (digest: string): boolean => used === 'all' || [...used, built, current].includes(digest);
     const all: string[] = [];
     const old: string[] = [];
     for (const folder of [join(this.#cache, 'images'), ...(this.#keeper ? [this.#keeper.folder] : [])]) {
-      for (const digest of (await readdir(folder).catch(() => [])).filter((name) => DIGEST.test(name))) {
+      for (const digest of (await readdir(folder).catch(() => [])).filter((name) => DIGEST_PATTERN.test(name))) {
         all.push(join(folder, digest));
         if (!isNeeded(digest) && !this.#building) old.push(join(folder, digest));
       }
     }
     if (prune) for (const directory of old) await rm(directory, { recursive: true, force: true });
-    return { images: await spaceTaken(...all), oldImages: await spaceTaken(...old) };
+    return { images: await measureDiskUsage(...all), oldImages: await measureDiskUsage(...old) };
   }
 
   /** Lists where an image may be outside the data folder, the best place first. */
-  protected sourcesOf(digest: string): string[] {
+  protected listLocations(digest: string): string[] {
     return [join(this.#cache, 'images', digest)];
   }
 
-  async #wanted(digest: string): Promise<Wanted> {
+  async #buildKeepRequest(digest: string): Promise<KeepRequest> {
     const isCurrent = (await this.currentDigest().catch(() => null)) === digest;
-    const recipe = isCurrent ? await this.#recipeHash().catch(() => null) : null;
-    return { digest, sources: this.sourcesOf(digest), recipe };
+    const recipe = isCurrent ? await this.#hashRecipe().catch(() => null) : null;
+    return { digest, sources: this.listLocations(digest), recipe };
   }
 
-  async #recipeHash(): Promise<string> {
-    return digestOf(this.#recipe, (await readdir(this.#recipe)).sort(), GUEST_ARCH);
+  async #hashRecipe(): Promise<string> {
+    return computeDigest(this.#recipe, (await readdir(this.#recipe)).sort(), GUEST_ARCH);
   }
 
-  async #pointer(): Promise<string> {
-    return join(this.#cache, 'recipes', await this.#recipeHash());
+  async #getPointerPath(): Promise<string> {
+    return join(this.#cache, 'recipes', await this.#hashRecipe());
   }
 
   /** Builds in a temporary folder and renames it, so that an interrupted build leaves nothing that could boot. */
@@ -151,16 +149,16 @@ export class Images {
         await rm(path, { recursive: true, force: true });
       }
     }
-    const pointer = await this.#pointer();
+    const pointer = await this.#getPointerPath();
     const directory = await mkdtemp(join(images, 'building-'));
     try {
       const onProgress = (step: string): void => {
         for (const watcher of this.#watchers) watcher(step);
       };
       await buildImage({ recipe: this.#recipe, directory, signal, onProgress }, this.#bootBuilder);
-      const digest = await digestOf(directory, FILES);
+      const digest = await computeDigest(directory, IMAGE_FILES);
       const previous = await readFile(pointer, 'utf8').catch(() => '');
-      if (DIGEST.test(previous) && !(await this.find(previous))) {
+      if (DIGEST_PATTERN.test(previous) && !(await this.find(previous))) {
         await rm(join(images, previous), { recursive: true, force: true });
       }
       if (!(await this.find(digest))) await rename(directory, join(images, digest));

@@ -16,8 +16,8 @@ import {
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { VmBackend } from '../hypervisors.ts';
-import { Images } from './images.ts';
+import { VmBackend } from '../vm/backend.ts';
+import { ImageStore } from './images.ts';
 import { ImageKeeper } from './keeper.ts';
 
 // Asking apt for the host's mirror takes a second for each build.
@@ -38,7 +38,7 @@ function setUp(cacheParent = tmpdir(), megabytes = 1) {
   const [cache, kept, recipe] = [join(temporaryIn(cacheParent), 'cache'), join(base, 'images'), join(base, 'recipe')];
   mkdirSync(recipe);
   const script = `for name in kernel initrd sources; do echo $RANDOM$$ >$name; done; head -c ${megabytes}M /dev/zero >root.squashfs\n`;
-  const images = new Images(recipe, cache, undefined, new ImageKeeper(kept));
+  const images = new ImageStore(recipe, cache, undefined, new ImageKeeper(kept));
   const backend = new VmBackend({ sources: base, cache, keptImages: kept, bootSeconds: 0, accelerator: () => 'tcg' });
   /** Builds the image of a new recipe, and returns it with the directory of a machine that uses it. */
   async function grow() {
@@ -73,7 +73,7 @@ test('a kept image counts once, and is pruned only when no machine uses it', asy
   forget(unused);
   forget(current);
   const megabytes = async (prune) =>
-    Object.values(await backend.imageUse([used.directory], prune)).map((bytes) => Math.round(bytes / MB));
+    Object.values(await backend.measureImages([used.directory], prune)).map((bytes) => Math.round(bytes / MB));
   expect([await megabytes(false), await megabytes(true)]).toEqual([
     [3, 1],
     [2, 0],
@@ -93,7 +93,7 @@ test('a machine that the engine does not know keeps its image, wherever it lies 
   renameSync(linked.directory, join(elsewhere, 'two'));
   symlinkSync(elsewhere, join(base, 'tasks'), 'junction');
   await backend.keepImages([base]);
-  expect(await backend.imageUse([], true)).toMatchObject({ oldImages: 0 });
+  expect(await backend.measureImages([], true)).toMatchObject({ oldImages: 0 });
   expect(readdirSync(kept).sort()).toEqual([unknown, setAside, linked, current].map(({ digest }) => digest).sort());
 });
 
@@ -103,10 +103,10 @@ test.skipIf(process.platform === 'win32')('no image is pruned while a machine ca
   // A link to itself is unreadable even for root.
   rmSync(join(old.directory, 'image'));
   symlinkSync('image', join(old.directory, 'image'));
-  await backend.imageUse([], true);
+  await backend.measureImages([], true);
   expect(existsSync(old.root)).toBe(true);
   forget(old);
-  await backend.imageUse([], true);
+  await backend.measureImages([], true);
   expect(existsSync(old.root)).toBe(false);
 });
 
@@ -118,7 +118,7 @@ test.runIf(process.platform === 'linux')(
     const bytesRead = () => Number(/rchar: (\d+)/.exec(readFileSync('/proc/self/io', 'utf8'))[1]);
     const before = bytesRead();
     await backend.keepImages([directory]);
-    await images.renewKept(await images.find(digest));
+    await images.verifyKept(await images.find(digest));
     rmSync(cache, { recursive: true });
     expect((await images.find(digest)).root).toBe(keptRoot);
     expect(bytesRead() - before).toBeLessThan(10 * MB);
@@ -138,7 +138,7 @@ test.runIf(existsSync(OTHER_FILE_SYSTEM))(
     expect([readdirSync(kept), await warnings()]).toEqual([[image.digest], []]);
     expect(statSync(image.keptRoot).dev).not.toBe(statSync(image.root).dev);
     writeFileSync(image.keptRoot, 'x', { flag: 'r+' });
-    await images.renewKept(image);
+    await images.verifyKept(image);
     rmSync(cache, { recursive: true });
     expect((await images.find(image.digest)).root).toBe(image.keptRoot);
   },

@@ -16,21 +16,21 @@ import {
 } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
-import { messageOf } from '../../../protocol/failure.ts';
-import type { Check } from '../../../protocol/machine.ts';
+import type { DoctorCheck } from '../../../protocol/doctor.ts';
+import { getErrorMessage } from '../../../protocol/failure.ts';
 import { settlesWithin } from '../../base/abort.ts';
-import { DIGEST, isIntact } from './digest.ts';
-import { FILES } from './recipe.ts';
+import { DIGEST_PATTERN, isImageIntact } from './digest.ts';
+import { IMAGE_FILES } from './recipe.ts';
 
 /** A copy is made only if it leaves this many bytes free. */
-const LEAST_FREE = 1024 ** 3;
+const MIN_FREE_BYTES = 1024 ** 3;
 const DOCTOR_WAIT_MS = 5000;
 /** An image is assembled under this name, and renamed to its digest once it is complete. */
-const PART = 'keeping.part';
+const STAGING_FOLDER = 'keeping.part';
 /** This file, beside a kept image's files, holds the hash of the recipe that built the image. */
-const RECIPE = 'recipe';
+const RECIPE_FILE = 'recipe';
 
-export interface Wanted {
+export interface KeepRequest {
   digest: string;
   /** The directories that may hold the image, the best first. */
   sources: readonly string[];
@@ -38,8 +38,8 @@ export interface Wanted {
   recipe: string | null;
 }
 
-function hasFiles(directory: string): boolean {
-  return FILES.every((name) => existsSync(join(directory, name)));
+function hasImageFiles(directory: string): boolean {
+  return IMAGE_FILES.every((name) => existsSync(join(directory, name)));
 }
 
 async function copyDurably(from: string, to: string): Promise<void> {
@@ -50,10 +50,10 @@ async function copyDurably(from: string, to: string): Promise<void> {
   await file.sync();
 }
 
-async function checkRoomFor(files: readonly string[], folder: string): Promise<void> {
+async function assertSpaceFor(files: readonly string[], folder: string): Promise<void> {
   const sizes = await Promise.all(files.map(async (file) => (await stat(file)).size));
   const { bavail, bsize } = await statfs(folder);
-  const lacking = sizes.reduce((sum, size) => sum + size, LEAST_FREE) - bavail * bsize;
+  const lacking = sizes.reduce((sum, size) => sum + size, MIN_FREE_BYTES) - bavail * bsize;
   if (lacking > 0)
     throw new Error(`a copy would leave less than 1 GB free. Free ${Math.ceil(lacking / 1024 ** 2)} MB on that disk`);
 }
@@ -61,11 +61,11 @@ async function checkRoomFor(files: readonly string[], folder: string): Promise<v
 /** Fills `to` with hard links to the image's files, and with copies of those that cannot be linked. */
 async function linkOrCopy(from: string, to: string): Promise<void> {
   const toCopy = new Map<string, string>();
-  for (const name of FILES) {
+  for (const name of IMAGE_FILES) {
     const [file, target] = [await realpath(join(from, name)), join(to, name)];
     await link(file, target).catch(() => toCopy.set(target, file));
   }
-  if (toCopy.size > 0) await checkRoomFor([...toCopy.values()], to);
+  if (toCopy.size > 0) await assertSpaceFor([...toCopy.values()], to);
   // All copies start at once, so their files are open even if the cache is deleted meanwhile.
   const copies = [...toCopy].map(([target, file]) => copyDurably(file, target));
   await Promise.allSettled(copies);
@@ -80,20 +80,20 @@ export class ImageKeeper {
   readonly folder: string;
   readonly #queue = pLimit(1);
   /** The images that could not be kept, by their digests. */
-  readonly #failed = new Map<string, { wanted: Wanted; reason: string }>();
+  readonly #failed = new Map<string, { wanted: KeepRequest; reason: string }>();
 
   constructor(folder: string) {
     this.folder = folder;
   }
 
   /** This never fails: doctor reports what went wrong. It hashes nothing, since an image is checked before each use. */
-  keep(wanted: Wanted): Promise<void> {
-    return this.#attempt(wanted, async (place) => hasFiles(place));
+  keep(wanted: KeepRequest): Promise<void> {
+    return this.#keepUnless(wanted, async (place) => hasImageFiles(place));
   }
 
   /** Like `keep`, but it also replaces a kept image that is damaged. The sources must be known to be intact. */
-  renew(wanted: Wanted): Promise<void> {
-    return this.#attempt(wanted, (place) => isIntact(place, wanted.digest));
+  verifyAndKeep(wanted: KeepRequest): Promise<void> {
+    return this.#keepUnless(wanted, (place) => isImageIntact(place, wanted.digest));
   }
 
   /** Resolves once every request so far has succeeded or failed. */
@@ -102,16 +102,16 @@ export class ImageKeeper {
   }
 
   /** Returns the digest of a kept image that was built by the recipe with this hash. */
-  async madeBy(recipe: string): Promise<string | null> {
+  async findByRecipe(recipe: string): Promise<string | null> {
     for (const name of await readdir(this.folder).catch(() => [])) {
-      const noted = await readFile(join(this.folder, name, RECIPE), 'utf8').catch(() => null);
-      if (noted === recipe && DIGEST.test(name)) return name;
+      const noted = await readFile(join(this.folder, name, RECIPE_FILE), 'utf8').catch(() => null);
+      if (noted === recipe && DIGEST_PATTERN.test(name)) return name;
     }
     return null;
   }
 
   /** Retries the failed requests, and returns a warning for each reason why an image is still not kept. */
-  async diagnose(): Promise<Check[]> {
+  async diagnose(): Promise<DoctorCheck[]> {
     for (const { wanted } of this.#failed.values()) void this.keep(wanted);
     const isDone = await settlesWithin(this.settled(), DOCTOR_WAIT_MS);
     const reasons = isDone ? [...this.#failed.values()].map(({ reason }) => reason) : ['it is still being copied'];
@@ -125,38 +125,38 @@ export class ImageKeeper {
     }));
   }
 
-  #attempt(wanted: Wanted, isKept: (place: string) => Promise<boolean>): Promise<void> {
+  #keepUnless(wanted: KeepRequest, isKept: (target: string) => Promise<boolean>): Promise<void> {
     const { digest, sources, recipe } = wanted;
-    const place = join(this.folder, digest);
+    const target = join(this.folder, digest);
     return this.#queue(async () => {
       try {
-        const source = (await isKept(place)) ? null : sources.find(hasFiles);
-        if (source) await this.#put(source, place);
+        const source = (await isKept(target)) ? null : sources.find(hasImageFiles);
+        if (source) await this.#install(source, target);
         this.#failed.delete(digest);
       } catch (error) {
-        this.#failed.set(digest, { wanted, reason: messageOf(error) });
+        this.#failed.set(digest, { wanted, reason: getErrorMessage(error) });
       }
       // Errors are ignored, since this file only spares new tasks a build.
-      if (recipe) await writeFile(join(place, RECIPE), recipe, { flag: 'wx' }).catch(() => {});
+      if (recipe) await writeFile(join(target, RECIPE_FILE), recipe, { flag: 'wx' }).catch(() => {});
     });
   }
 
-  async #put(source: string, place: string): Promise<void> {
-    const part = join(this.folder, PART);
+  async #install(source: string, target: string): Promise<void> {
+    const staging = join(this.folder, STAGING_FOLDER);
     // Only one engine uses a data folder, so an existing staging folder was left by an engine that was killed.
-    await rm(part, { recursive: true, force: true });
-    await mkdir(part, { recursive: true, mode: 0o700 });
+    await rm(staging, { recursive: true, force: true });
+    await mkdir(staging, { recursive: true, mode: 0o700 });
     try {
-      await linkOrCopy(source, part);
-      await rm(place, { recursive: true, force: true });
-      await rename(part, place);
+      await linkOrCopy(source, staging);
+      await rm(target, { recursive: true, force: true });
+      await rename(staging, target);
     } finally {
-      await rm(part, { recursive: true, force: true });
+      await rm(staging, { recursive: true, force: true });
     }
   }
 }
 
 /** Without a folder no image is kept. The set-up passes none, since it has no tasks. */
-export function keeperOf(folder: string | undefined): ImageKeeper | undefined {
+export function createImageKeeper(folder: string | undefined): ImageKeeper | undefined {
   return folder === undefined ? undefined : new ImageKeeper(folder);
 }

@@ -14,18 +14,18 @@ export interface Mirror {
   sources: string[];
 }
 
-function mirrorOf(main: string, security: string, options: string): Mirror {
+function createMirror(main: string, security: string, options: string): Mirror {
   const sources = [`${main} ${SUITE}`, `${security} ${SUITE}-security`];
   return { main, sources: sources.map((source) => `deb ${options && `[${options}] `}${source} main`) };
 }
 
 /** The address is written into the image, where the agent could read a login, and where no host file exists. */
-function isPlain(address: string): boolean {
+function isHttpWithoutLogin(address: string): boolean {
   return /^https?:\/\/[^@]+$/.test(address);
 }
 
 /** Prefers the setting, then the host's own Debian source. `targets` has "label|address" lines from apt. */
-export function mirrorFrom(targets: string, setting: string | undefined): Mirror | null {
+export function chooseMirror(targets: string, setting: string | undefined): Mirror | null {
   if (setting) {
     if (!/^[a-z][a-z+]*:\/[^\s#]+$/.test(setting))
       throw new Failure('usage', 'GUESTHOUSE_DEBIAN_MIRROR must be an address, such as http://mirror.example/debian.');
@@ -35,7 +35,7 @@ export function mirrorFrom(targets: string, setting: string | undefined): Mirror
         'GUESTHOUSE_DEBIAN_MIRROR may not hold a login, since the agent could read it in the image.',
       );
     const main = setting.replace(/\/+$/, '');
-    return mirrorOf(main, `${main}-security`, `signed-by=${DEBIAN_KEYRING}`);
+    return createMirror(main, `${main}-security`, `signed-by=${DEBIAN_KEYRING}`);
   }
   const addressOf = (label: string): string | undefined =>
     targets
@@ -44,23 +44,23 @@ export function mirrorFrom(targets: string, setting: string | undefined): Mirror
       ?.slice(label.length + 1)
       .replace(/\/$/, '');
   const main = addressOf('Debian');
-  if (!main || !isPlain(main)) return null;
+  if (!main || !isHttpWithoutLogin(main)) return null;
   const security = addressOf('Debian-Security');
-  return mirrorOf(main, security && isPlain(security) ? security : `${main}-security`, '');
+  return createMirror(main, security && isHttpWithoutLogin(security) ? security : `${main}-security`, '');
 }
 
 /** Returns the archive as it was at the start of that day. The sandbox keeps using it after its indexes expire. */
-export function snapshotMirror(day: Date): Mirror {
+export function getSnapshotMirror(day: Date): Mirror {
   const time = `${day.toISOString().slice(0, 10).replaceAll('-', '')}T000000Z`;
-  return mirrorOf(`${SNAPSHOTS}/debian/${time}`, `${SNAPSHOTS}/debian-security/${time}`, 'check-valid-until=no');
+  return createMirror(`${SNAPSHOTS}/debian/${time}`, `${SNAPSHOTS}/debian-security/${time}`, 'check-valid-until=no');
 }
 
 export async function findMirror(): Promise<Mirror | null> {
   const setting = process.env.GUESTHOUSE_DEBIAN_MIRROR;
-  if (setting) return mirrorFrom('', setting);
+  if (setting) return chooseMirror('', setting);
   const targets = await promisify(execFile)('apt-get', ['indextargets', '--format', '$(LABEL)|$(REPO_URI)']).then(
     ({ stdout }) => stdout,
     () => '',
   );
-  return mirrorFrom(targets, undefined);
+  return chooseMirror(targets, undefined);
 }

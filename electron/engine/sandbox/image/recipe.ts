@@ -1,10 +1,10 @@
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { Failure } from '../../../protocol/failure.ts';
-import { lastLines } from '../lifeline.ts';
+import { lastLines } from '../../base/child-process.ts';
 
 /** The recipe (vm-images/recipe/build.sh) produces these files, which together are an image. */
-export const FILES = ['kernel', 'initrd', 'root.squashfs', 'sources'];
+export const IMAGE_FILES = ['kernel', 'initrd', 'root.squashfs', 'sources'];
 
 /** A built image. `kernel`, `initrd` and `root` are the paths of its files. */
 export interface Image {
@@ -16,7 +16,7 @@ export interface Image {
   sources: string[];
 }
 
-export interface Build {
+export interface BuildOptions {
   /** The folder of build.sh. The folders `cross`, `builder` and `guest` lie beside it. */
   recipe: string;
   /** The folder that receives the image's files. */
@@ -26,30 +26,33 @@ export interface Build {
 }
 
 /** Returns the part of a line of build output that is worth showing, if any. */
-function progressOf(line: string): string | null {
+function parseProgress(line: string): string | null {
   if (line.startsWith('STEP ')) return line.slice(5);
   const step = /^I: ((?:downloading|extracting|installing|creating tarball)[^.]*)/.exec(line)?.[1];
   return step ? `Debian: ${step.replace(' inside the chroot', '')}` : null;
 }
 
 /** Reports the steps in the recipe's output, and returns a function that reads the output's last lines. */
-export function follow(outputs: readonly (Readable | null)[], onProgress: (step: string) => void): () => string {
+export function reportBuildProgress(
+  outputs: readonly (Readable | null)[],
+  onProgress: (step: string) => void,
+): () => string {
   let tail = '';
   for (const input of outputs) {
     if (!input) continue;
     createInterface({ input }).on('line', (line) => {
       tail = lastLines(`${tail}\n${line}`, 12);
-      const step = progressOf(line);
+      const step = parseProgress(line);
       if (step) onProgress(step);
     });
   }
   return () => tail.trim();
 }
 
-export function buildFailure(lastWords: string): Failure {
+export function buildFailure(lastOutput: string): Failure {
   return new Failure(
     'image_unavailable',
     'The sandbox image could not be built. Check the connection and the free disk space, or name another Debian ' +
-      `mirror in GUESTHOUSE_DEBIAN_MIRROR, then try again. The build ended with:\n${lastWords}`,
+      `mirror in GUESTHOUSE_DEBIAN_MIRROR, then try again. The build ended with:\n${lastOutput}`,
   );
 }

@@ -6,22 +6,23 @@ const JUMP_MS = 2000;
  * Sets the guest's clock when the host's clock jumps, because a guest's clock stands still while the host sleeps.
  * Watching for a jump works on every system, and needs no power events from a window.
  */
-export class ClockKeeper implements Disposable {
-  readonly #set: () => Promise<unknown>;
-  readonly #timer = setInterval(() => void this.settled(), TICK_MS).unref();
-  #seen = Date.now();
-  #setting: Promise<unknown> = Promise.resolve();
+export class GuestClockSync implements Disposable {
+  readonly #setClock: () => Promise<unknown>;
+  readonly #timer = setInterval(() => void this.sync(), TICK_MS).unref();
+  #lastTick = Date.now();
+  #pending: Promise<unknown> = Promise.resolve();
 
   constructor(set: () => Promise<unknown>) {
-    this.#set = set;
+    this.#setClock = set;
   }
 
   /** Sets the guest's clock if the host's has jumped, and resolves when any such update has finished. */
-  settled(): Promise<unknown> {
-    const passed = Date.now() - this.#seen;
-    this.#seen += passed;
-    if (passed > TICK_MS + JUMP_MS || passed < -JUMP_MS) this.#setting = this.#setting.then(this.#set).catch(() => {});
-    return this.#setting;
+  sync(): Promise<unknown> {
+    const passed = Date.now() - this.#lastTick;
+    this.#lastTick += passed;
+    if (passed > TICK_MS + JUMP_MS || passed < -JUMP_MS)
+      this.#pending = this.#pending.then(this.#setClock).catch(() => {});
+    return this.#pending;
   }
 
   [Symbol.dispose](): void {

@@ -2,7 +2,7 @@ import type { Duplex } from 'node:stream';
 import ssh2, { type Client } from 'ssh2';
 import { Failure } from '../../../protocol/failure.ts';
 import type { KeyPair } from './keys.ts';
-import { meterOf, SILENCE_SECONDS, waitForGuest } from './patience.ts';
+import { createCpuShareMeter, MAX_SILENCE_SECONDS, startWatchdog } from './watchdog.ts';
 
 const GREETING = 'guesthouse link\n';
 const PING_INTERVAL_MS = 2000;
@@ -24,15 +24,15 @@ function awaitGreeting(stream: Duplex): Promise<void> {
 
 /** Any byte counts as a sign of life, since the answer to a ping may be queued behind megabytes of output. */
 function closeWhenSilent(stream: Duplex, pid: number): void {
-  const patience = waitForGuest(
-    SILENCE_SECONDS,
-    () => meterOf(pid),
+  const watchdog = startWatchdog(
+    MAX_SILENCE_SECONDS,
+    () => createCpuShareMeter(pid),
     () => stream.destroy(),
   );
-  stream.on('data', patience.renew).once('close', patience[Symbol.dispose]);
+  stream.on('data', watchdog.reset).once('close', watchdog[Symbol.dispose]);
 }
 
-function wrongKey(): Failure {
+function wrongHostKeyFailure(): Failure {
   return new Failure(
     'vm_boot_failed',
     'The virtual machine answered with the wrong host key, so nothing was sent to it. Try again. If it happens again, remove this task and start a new one.',
@@ -59,7 +59,7 @@ export async function connectLink(stream: Duplex, hostKey: KeyPair, clientKey: K
       privateKey: clientKey.private,
       hostVerifier: (key: Buffer) => {
         const right = key.equals(hostKey.blob);
-        if (!right) reject(wrongKey());
+        if (!right) reject(wrongHostKeyFailure());
         return right;
       },
       // This cipher is three times as fast as chacha20 in an emulated guest.

@@ -4,9 +4,9 @@ import { connect, createServer } from 'node:net';
 import ssh2 from 'ssh2';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { connectLink } from './connect.ts';
-import { LinkedGuest } from './guest.ts';
+import { SshSandbox } from './guest.ts';
 import { generateKeyPair } from './keys.ts';
-import { waitForGuest } from './patience.ts';
+import { startWatchdog } from './watchdog.ts';
 
 const SESSIONS = 10;
 const eventually = (check) => vi.waitFor(check, { timeout: 30_000, interval: 5 });
@@ -87,7 +87,7 @@ async function startGuest(mostCommands) {
     stream.destroy();
     idle.kill();
   });
-  const guest = new LinkedGuest(client, { pid: idle.pid, ended: ended.promise, powerOff }, mostCommands);
+  const guest = new SshSandbox(client, { pid: idle.pid, ended: ended.promise, powerOff }, mostCommands);
   const finish = () => {
     for (const stop of running.values()) stop(0);
   };
@@ -170,7 +170,7 @@ describe('silence', () => {
   function ticksUntilEnd(shares, onTick = () => {}) {
     fakeTicks();
     let [ticks, ended] = [0, false];
-    const patience = waitForGuest(
+    const watchdog = startWatchdog(
       16,
       () => () => shares[ticks % shares.length],
       () => {
@@ -178,7 +178,7 @@ describe('silence', () => {
       },
     );
     while (!ended) {
-      onTick(++ticks, patience);
+      onTick(++ticks, watchdog);
       vi.advanceTimersToNextTimer();
     }
     return ticks;
@@ -198,7 +198,7 @@ describe('silence', () => {
   });
 
   test('starts anew with each sign of life', () => {
-    expect(ticksUntilEnd([1], (tick, patience) => tick <= 100 && tick % 10 === 0 && patience.renew())).toBe(115);
+    expect(ticksUntilEnd([1], (tick, watchdog) => tick <= 100 && tick % 10 === 0 && watchdog.reset())).toBe(115);
   });
 });
 

@@ -2,9 +2,9 @@ import { randomBytes } from 'node:crypto';
 import { readdir, readFile, writeFile } from 'node:fs/promises';
 import { join, relative, sep } from 'node:path';
 import { pack } from 'tar-stream';
-import type { GuestNetwork, Mending } from '../sandbox.ts';
+import { shellQuote } from '../../base/shell-quote.ts';
+import type { GuestNetwork, RepairKind } from '../sandbox.ts';
 import type { KeyPair } from './keys.ts';
-import { quote } from './quote.ts';
 
 export interface Seed {
   /** The folder of the guest's scripts. They are sent with each boot, so they always match the engine. */
@@ -13,21 +13,21 @@ export interface Seed {
   clientKey: KeyPair;
   imageDigest: string;
   newDisk: boolean;
-  mending?: Mending | null;
+  repair?: RepairKind | null;
   network: GuestNetwork;
 }
 
-type Particulars = Pick<Seed, 'hostKey' | 'clientKey' | 'network'>;
+type SessionSettings = Pick<Seed, 'hostKey' | 'clientKey' | 'network'>;
 
 /** Returns each script's relative name and content, in sorted order. */
-export async function readScripts(scripts: string): Promise<[string, Buffer][]> {
+export async function readGuestScripts(scripts: string): Promise<[string, Buffer][]> {
   const entries = (await readdir(scripts, { recursive: true, withFileTypes: true })).filter((entry) => entry.isFile());
   const files = entries.map((entry) => join(entry.parentPath, entry.name)).sort();
   return Promise.all(files.map(async (file) => [relative(scripts, file).replaceAll(sep, '/'), await readFile(file)]));
 }
 
-function filesOf({ hostKey, clientKey, network }: Particulars): Record<string, string> {
-  const variables = Object.entries(network.variables).map(([name, value]) => `export ${name}=${quote(value)}\n`);
+function buildSessionFiles({ hostKey, clientKey, network }: SessionSettings): Record<string, string> {
+  const variables = Object.entries(network.variables).map(([name, value]) => `export ${name}=${shellQuote(value)}\n`);
   return { host_key: hostKey.private, authorized_keys: `${clientKey.public}\n`, variables: variables.join('') };
 }
 
@@ -35,9 +35,9 @@ function filesOf({ hostKey, clientKey, network }: Particulars): Record<string, s
  * Builds the message that the guest's `park.py` waits for. Many guests may wake from one saved state, so each is sent
  * keys and entropy of its own.
  */
-export function wakeMessage(particulars: Particulars): Buffer {
+export function buildWakeMessage(session: SessionSettings): Buffer {
   const body = Buffer.from(
-    [Date.now(), randomBytes(64).toString('hex'), ...Object.entries(filesOf(particulars)).flat()].join('\0'),
+    [Date.now(), randomBytes(64).toString('hex'), ...Object.entries(buildSessionFiles(session)).flat()].join('\0'),
   );
   return Buffer.concat([Buffer.from(String(body.length).padStart(8)), body]);
 }
@@ -45,13 +45,13 @@ export function wakeMessage(particulars: Particulars): Buffer {
 /** Writes the seed, a small tar file that the guest reads as its third disk when it boots. */
 export async function writeSeed(path: string, seed: Seed): Promise<void> {
   const archive = pack();
-  for (const [name, content] of await readScripts(seed.scripts)) archive.entry({ name, mode: 0o644 }, content);
-  for (const [name, content] of Object.entries(filesOf(seed)))
+  for (const [name, content] of await readGuestScripts(seed.scripts)) archive.entry({ name, mode: 0o644 }, content);
+  for (const [name, content] of Object.entries(buildSessionFiles(seed)))
     archive.entry({ name, mode: name === 'variables' ? 0o644 : 0o600 }, content);
   archive.entry({ name: 'image' }, seed.imageDigest);
   archive.entry({ name: 'authorities' }, seed.network.authorities);
   if (seed.newDisk) archive.entry({ name: 'new-disk' }, '');
-  if (seed.mending) archive.entry({ name: `mend-${seed.mending}` }, '');
+  if (seed.repair) archive.entry({ name: `mend-${seed.repair}` }, '');
   archive.finalize();
   await writeFile(path, archive as AsyncIterable<Buffer>, { mode: 0o600 });
 }

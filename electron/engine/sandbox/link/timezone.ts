@@ -1,4 +1,4 @@
-import { type TimeZone, userTimeZone, ZONEINFO } from '../timezone/zone.ts';
+import { readUserTimeZone, type TimeZone, ZONEINFO } from '../timezone/zone.ts';
 
 const TICK_MS = 1000;
 
@@ -10,7 +10,7 @@ type RunAsRoot = (argv: readonly string[], input: Buffer) => Promise<boolean>;
  * the target of /etc/localtime, so the guest's own file is preferred. The image has no files for legacy names, but
  * tzdata.zi maps each to its current name.
  */
-const SET_ZONE = `set -e
+const SET_ZONE_SCRIPT = `set -e
 zone=${ZONEINFO}/$1
 [ -f "$zone" ] || zone=${ZONEINFO}/$(awk -v name="$1" '$1 == "L" && $3 == name { print $2 }' ${ZONEINFO}/tzdata.zi || :)
 if [ ! -f "$zone" ]; then
@@ -25,11 +25,11 @@ mv /etc/localtime.new /etc/localtime`;
  * Keeps a guest in the user's time zone. It sets /etc/localtime and not `TZ`, so the zone also applies under sudo and
  * in terminals that are already open.
  */
-export class ZoneKeeper implements Disposable {
+export class GuestTimeZoneSync implements Disposable {
   readonly #runAsRoot: RunAsRoot;
   readonly #timer = setInterval(() => this.#sendIfChanged(), TICK_MS).unref();
   #sent: TimeZone | null = null;
-  #setting: Promise<unknown> = Promise.resolve();
+  #pending: Promise<unknown> = Promise.resolve();
   #hasFailed = false;
 
   constructor(runAsRoot: RunAsRoot) {
@@ -37,10 +37,10 @@ export class ZoneKeeper implements Disposable {
   }
 
   /** Resolves when the guest has been sent the user's zone. It never rejects, and the next call retries a failure. */
-  settled(): Promise<unknown> {
+  sync(): Promise<unknown> {
     if (this.#hasFailed) this.#sent = null;
     this.#sendIfChanged();
-    return this.#setting;
+    return this.#pending;
   }
 
   [Symbol.dispose](): void {
@@ -48,12 +48,12 @@ export class ZoneKeeper implements Disposable {
   }
 
   #sendIfChanged(): void {
-    const zone = userTimeZone();
+    const zone = readUserTimeZone();
     if (this.#sent?.name === zone.name && this.#sent.file.equals(zone.file)) return;
     this.#sent = zone;
     this.#hasFailed = false;
-    const argv = ['/usr/bin/busybox', 'sh', '-c', SET_ZONE, 'timezone', zone.name ?? ''];
-    this.#setting = this.#setting.then(async () => {
+    const argv = ['/usr/bin/busybox', 'sh', '-c', SET_ZONE_SCRIPT, 'timezone', zone.name ?? ''];
+    this.#pending = this.#pending.then(async () => {
       this.#hasFailed = !(await this.#runAsRoot(argv, zone.file).catch(() => false));
     });
   }

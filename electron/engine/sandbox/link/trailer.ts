@@ -1,6 +1,6 @@
 import type { ScriptOutcome } from '../sandbox.ts';
 
-const LONGEST_TRAILER = 4096;
+const MAX_TRAILER_BYTES = 4096;
 
 /**
  * Separates a script's output from the trailer, which is the line that the guest's `run` script prints last. The
@@ -22,9 +22,9 @@ export class TrailerReader {
   push(chunk: Buffer): ScriptOutcome | null {
     const data = this.#held.length > 0 ? Buffer.concat([this.#held, chunk]) : chunk;
     const start = data.indexOf(this.#mark);
-    const split = start >= 0 ? start : this.#partialMarkAt(data);
+    const split = start >= 0 ? start : this.#findPartialMark(data);
     if (split > 0) this.#onOutput(data.subarray(0, split));
-    this.#held = data.subarray(split, split + LONGEST_TRAILER);
+    this.#held = data.subarray(split, split + MAX_TRAILER_BYTES);
     const end = start >= 0 ? this.#held.indexOf('\n') : -1;
     if (end < 0) return null;
     this.rest = data.subarray(split + end + 1);
@@ -32,7 +32,7 @@ export class TrailerReader {
     return { status: Number.parseInt(status, 10) || 0, stillRunning };
   }
 
-  #partialMarkAt(data: Buffer): number {
+  #findPartialMark(data: Buffer): number {
     const start = data.lastIndexOf(1);
     const rest = data.subarray(start);
     return start >= 0 && rest.equals(this.#mark.subarray(0, rest.length)) ? start : data.length;

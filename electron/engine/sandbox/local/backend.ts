@@ -2,18 +2,18 @@ import { once } from 'node:events';
 import { mkdir, realpath } from 'node:fs/promises';
 import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
-import type { DiskUse } from '../../../protocol/desk.ts';
-import { Failure, messageOf } from '../../../protocol/failure.ts';
-import type { Diagnosis } from '../../../protocol/machine.ts';
-import { roomIn } from '../layout.ts';
-import { type Backend, type Places, PROXY_PORT, type Sandbox, type StartOptions } from '../sandbox.ts';
-import { type Programs, usualPackageSources } from './programs.ts';
-import { cloneRoom, makeRoom } from './room.ts';
+import type { SandboxDiagnosis } from '../../../protocol/doctor.ts';
+import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
+import type { BackendDiskUsage } from '../../../protocol/settings.ts';
+import { getSandboxRoot } from '../layout.ts';
+import { type Backend, PROXY_PORT, type Sandbox, type SandboxPaths, type StartOptions } from '../sandbox.ts';
+import { CommandEnvironment, type EnvironmentOptions } from './environment.ts';
+import { type HostPrograms, readDefaultPackageSources } from './programs.ts';
 import { LocalSandbox } from './sandbox.ts';
-import { Setup, type SetupOptions } from './setup.ts';
-import { LaunchFailure, launchWarden, PYTHON_FLAGS } from './warden.ts';
+import { cloneSandboxRoot, createSandboxRoot } from './sandbox-root.ts';
+import { launchWarden, PYTHON_FLAGS, WardenLaunchError } from './warden.ts';
 
-const NO_ROUTES = 'On this system credential routes work only in a virtual machine.';
+const NO_ROUTES_MESSAGE = 'On this system credential routes work only in a virtual machine.';
 
 export interface Quota {
   memoryMb: number;
@@ -22,14 +22,14 @@ export interface Quota {
 }
 
 /** Describes how to enclose one sandbox. Its paths are those that the sandbox's commands see. */
-interface Plan {
-  places: Places;
+interface EnclosurePlan {
+  paths: SandboxPaths;
   /** `scripts` and `warden` are the folders vm-images/guest and vm-images/warden. */
   scripts: string;
   warden: string;
   /** The folder `run` of the sandbox root. */
-  run: string;
-  base: SetupOptions['base'];
+  settingsFolder: string;
+  baseVariables: EnvironmentOptions['base'];
   /** Returns the command line that goes before the warden's own. */
   wrapper(socket: string): readonly string[];
   filter?: Buffer;
@@ -38,13 +38,13 @@ interface Plan {
 }
 
 /** What an enclosure found on this computer, once it is known to work here. */
-interface Builder {
-  programs: Programs;
+interface EnclosureSupport {
+  programs: HostPrograms;
   /** The version of whatever does the confining. */
   version: string;
   /** Sentences for the user on what does not work in this enclosure. */
   limits: readonly string[];
-  plan(room: string, proxyPort: number, onNotice: (text: string) => void): Promise<Plan>;
+  plan(root: string, proxyPort: number, onNotice: (text: string) => void): Promise<EnclosurePlan>;
 }
 
 /** What surrounds a sandbox that runs on the host's own kernel: bubblewrap, Seatbelt, or nothing (full access). */
@@ -57,10 +57,10 @@ export interface Enclosure {
   isProven: boolean;
   hasOwnLoopback: boolean;
   /** Rejects with `isolation_unavailable` and the remedy if the enclosure cannot work on this computer. */
-  inspect(): Promise<Builder>;
+  inspect(): Promise<EnclosureSupport>;
 }
 
-async function freePort(): Promise<number> {
+async function findFreePort(): Promise<number> {
   const server = createServer();
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const { port } = server.address() as AddressInfo;
@@ -85,27 +85,27 @@ export class LocalBackend implements Backend {
     try {
       return await this.#start(options);
     } catch (error) {
-      if (!(error instanceof LaunchFailure || (error instanceof Failure && error.code === 'isolation_unavailable')))
+      if (!(error instanceof WardenLaunchError || (error instanceof Failure && error.code === 'isolation_unavailable')))
         throw error;
       throw new Failure('isolation_unavailable', `${this.enclosure.label} could not start. ${error.message}`);
     }
   }
 
   clone(from: string, to: string): Promise<void> {
-    return cloneRoom(from, to);
+    return cloneSandboxRoot(from, to);
   }
 
   prepare(): Promise<unknown> {
     return this.enclosure.inspect();
   }
 
-  async imageUse(): Promise<Omit<DiskUse, 'tasks'>> {
+  async measureImages(): Promise<Omit<BackendDiskUsage, 'tasks'>> {
     return { images: 0, oldImages: 0 };
   }
 
-  async diagnose(): Promise<Diagnosis> {
+  async diagnose(): Promise<SandboxDiagnosis> {
     const { name, mechanism, isProven } = this.enclosure;
-    const found = await this.enclosure.inspect().catch(messageOf);
+    const found = await this.enclosure.inspect().catch(getErrorMessage);
     const available = typeof found !== 'string';
     const details = available ? { limits: [...found.limits, ...found.programs.limits] } : { problem: found };
     return {
@@ -117,43 +117,43 @@ export class LocalBackend implements Backend {
 
   async #start({ directory, network, signal, onNotice }: StartOptions): Promise<Sandbox> {
     const { mechanism, hasOwnLoopback } = this.enclosure;
-    const builder = await this.enclosure.inspect();
-    const { found } = builder.programs;
+    const support = await this.enclosure.inspect();
+    const { found } = support.programs;
     const python = found.python3;
-    const packageSources = usualPackageSources(python);
+    const packageSources = readDefaultPackageSources(python);
     await mkdir(directory, { recursive: true, mode: 0o700 });
-    const room = roomIn(await realpath(directory));
-    const newDisk = await makeRoom(room);
+    const root = getSandboxRoot(await realpath(directory));
+    const newDisk = await createSandboxRoot(root);
     const settings = await network;
-    const proxyPort = hasOwnLoopback ? PROXY_PORT : await freePort();
-    const plan = await builder.plan(room, proxyPort, onNotice);
-    const setup = new Setup({
-      layout: { ...plan.places, scripts: plan.scripts, hasOwnView: hasOwnLoopback, programs: found },
-      run: { host: join(room, 'run'), inside: plan.run },
+    const proxyPort = hasOwnLoopback ? PROXY_PORT : await findFreePort();
+    const plan = await support.plan(root, proxyPort, onNotice);
+    const environment = new CommandEnvironment({
+      layout: { ...plan.paths, scripts: plan.scripts, hasOwnNamespaces: hasOwnLoopback, programs: found },
+      settingsFolder: { host: join(root, 'run'), inside: plan.settingsFolder },
       network: settings,
       proxyPort,
-      base: plan.base,
+      base: plan.baseVariables,
     });
-    await setup.write();
+    await environment.writeSettings();
     const quota = plan.quota ? [plan.quota.memoryMb, plan.quota.processes].map(String) : [];
-    const own = [python, ...PYTHON_FLAGS, plan.warden, hasOwnLoopback ? 'own' : 'shared', ...quota];
+    const wardenCommand = [python, ...PYTHON_FLAGS, plan.warden, hasOwnLoopback ? 'own' : 'shared', ...quota];
     const warden = await launchWarden({
       python,
       sources: join(this.#sources, 'warden'),
       directory,
-      argv: (socket) => [...plan.wrapper(socket), ...own],
+      argv: (socket) => [...plan.wrapper(socket), ...wardenCommand],
       filter: plan.filter,
       signal,
     });
     // Only on Linux can the warden tell a command's connection from that of another account.
-    const withoutRoutes = process.platform === 'linux' ? null : NO_ROUTES;
+    const routesProblem = process.platform === 'linux' ? null : NO_ROUTES_MESSAGE;
     return new LocalSandbox(warden, {
       mechanism,
       newDisk,
-      setup,
+      environment,
       python,
       proxyPort,
-      withoutRoutes,
+      routesProblem,
       packageSources: await packageSources,
     });
   }

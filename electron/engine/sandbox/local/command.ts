@@ -1,13 +1,13 @@
 import { Readable, Writable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import * as z from 'zod';
-import { lost } from '../link/ending.ts';
+import { sandboxLostFailure } from '../link/exit.ts';
 import type { ScriptOutcome, TerminalSize } from '../sandbox.ts';
-import { type Line, parsed } from './line.ts';
+import { parseJsonPayload, type WardenConnection } from './warden-connection.ts';
 
-const KILLED = 137;
+const KILLED_STATUS = 137;
 /** This is far more than a command's pipes can hold when it is stopped. */
-const MOST_UNREAD = 16 * 1024 * 1024;
+const MAX_UNREAD_BYTES = 16 * 1024 * 1024;
 
 const Outcome = z.object({ status: z.int(), stillRunning: z.array(z.string().max(100)).max(100) });
 
@@ -16,30 +16,34 @@ const Outcome = z.object({ status: z.int(), stillRunning: z.array(z.string().max
  * kinds: O for stdout, E for stderr, C when the output has closed, X with the outcome, and D when no process is left.
  * The engine sends I for input, N for the end of input, and W for a window size.
  */
-export class Command {
+export class WardenCommand {
   readonly stdin: Writable;
-  readonly stdout: Readable = new Readable({ read: () => this.#makeRoom(this.stdout) });
-  readonly stderr: Readable = new Readable({ read: () => this.#makeRoom(this.stderr) });
+  readonly stdout: Readable = new Readable({ read: () => this.#resumeReading(this.stdout) });
+  readonly stderr: Readable = new Readable({ read: () => this.#resumeReading(this.stderr) });
   /** Resolves when none of the command's processes is left. */
-  readonly over: Promise<void>;
-  readonly #line: Line;
+  readonly finished: Promise<void>;
+  readonly #connection: WardenConnection;
   readonly #outcome = Promise.withResolvers<ScriptOutcome>();
   readonly #exit = Promise.withResolvers<number>();
   readonly #stopped = Promise.withResolvers<void>();
   /** The stream whose buffer is full. No more frames are read until its reader catches up. */
-  #full: { stream: Readable; wake(): void } | null = null;
+  #blockedOn: { stream: Readable; wake(): void } | null = null;
   #stopping = false;
 
   /** With `onOutput`, output goes there and not to the streams. `isAlive` asks whether the sandbox still runs. */
-  constructor(line: Line, isAlive: () => Promise<boolean>, onOutput?: (data: Buffer, isLate: boolean) => void) {
-    this.#line = line;
+  constructor(
+    connection: WardenConnection,
+    isAlive: () => Promise<boolean>,
+    onOutput?: (data: Buffer, isLate: boolean) => void,
+  ) {
+    this.#connection = connection;
     this.stdin = new Writable({
-      write: (chunk: Buffer, _encoding, next) => line.send('I', chunk, next),
-      final: (next) => line.send('N', undefined, next),
+      write: (chunk: Buffer, _encoding, next) => connection.send('I', chunk, next),
+      final: (next) => connection.send('N', undefined, next),
     }).on('error', () => {});
-    for (const stream of [this.stdout, this.stderr]) stream.once('close', () => this.#makeRoom(stream));
+    for (const stream of [this.stdout, this.stderr]) stream.once('close', () => this.#resumeReading(stream));
     for (const promise of [this.outcome, this.exit]) promise.catch(() => {});
-    this.over = this.#follow(isAlive, onOutput);
+    this.finished = this.#readFrames(isAlive, onOutput);
   }
 
   /** Resolves when the command itself ends. */
@@ -53,39 +57,46 @@ export class Command {
   }
 
   resize(size: TerminalSize): void {
-    this.#line.send('W', Buffer.from(JSON.stringify(size)));
+    this.#connection.send('W', Buffer.from(JSON.stringify(size)));
   }
 
   /** Call this before a stop, because the keeper cannot exit while its output is blocked. */
   stopWaitingForReaders(): void {
     this.#stopping = true;
     this.#stopped.resolve();
-    this.#full?.wake();
+    this.#blockedOn?.wake();
   }
 
-  async #follow(isAlive: () => Promise<boolean>, onOutput?: (data: Buffer, isLate: boolean) => void): Promise<void> {
+  async #readFrames(
+    isAlive: () => Promise<boolean>,
+    onOutput?: (data: Buffer, isLate: boolean) => void,
+  ): Promise<void> {
     let outcome: ScriptOutcome | null = null;
-    let isSilent = false;
+    let hasOutputEnded = false;
     const endOutput = (): void => {
-      if (!isSilent) for (const stream of [this.stdout, this.stderr]) stream.push(null);
-      isSilent = true;
+      if (!hasOutputEnded) for (const stream of [this.stdout, this.stderr]) stream.push(null);
+      hasOutputEnded = true;
     };
-    for (let frame = await this.#line.next(); frame && frame.kind !== 'D'; frame = await this.#line.next()) {
+    for (
+      let frame = await this.#connection.readFrame();
+      frame && frame.kind !== 'D';
+      frame = await this.#connection.readFrame()
+    ) {
       if (frame.kind === 'X') {
-        outcome ??= parsed(frame.payload, Outcome);
+        outcome ??= parseJsonPayload(frame.payload, Outcome);
         if (outcome) this.#outcome.resolve(outcome);
         this.stdin.destroy();
       } else if (frame.kind === 'C') endOutput();
       else if (onOutput) onOutput(frame.payload, outcome !== null);
-      else if (!isSilent) await this.#deliver(frame.kind === 'E' ? this.stderr : this.stdout, frame.payload);
-      if (outcome && isSilent) void this.#exitWith(outcome.status);
+      else if (!hasOutputEnded) await this.#deliver(frame.kind === 'E' ? this.stderr : this.stdout, frame.payload);
+      if (outcome && hasOutputEnded) void this.#exitWith(outcome.status);
     }
-    this.#line.close();
+    this.#connection.close();
     this.stdin.destroy();
     endOutput();
     // A command can kill its own keeper. The warden then kills the whole command, and no outcome arrives.
-    if (!outcome && (await isAlive())) outcome = { status: KILLED, stillRunning: [] };
-    if (!outcome) for (const { reject } of [this.#outcome, this.#exit]) reject(lost());
+    if (!outcome && (await isAlive())) outcome = { status: KILLED_STATUS, stillRunning: [] };
+    if (!outcome) for (const { reject } of [this.#outcome, this.#exit]) reject(sandboxLostFailure());
     else {
       this.#outcome.resolve(outcome);
       void this.#exitWith(outcome.status);
@@ -100,13 +111,13 @@ export class Command {
   }
 
   async #deliver(stream: Readable, data: Buffer): Promise<void> {
-    if (stream.destroyed || stream.readableLength > MOST_UNREAD || stream.push(data) || this.#stopping) return;
+    if (stream.destroyed || stream.readableLength > MAX_UNREAD_BYTES || stream.push(data) || this.#stopping) return;
     await new Promise<void>((wake) => {
-      this.#full = { stream, wake };
+      this.#blockedOn = { stream, wake };
     });
   }
 
-  #makeRoom(stream: Readable): void {
-    if (this.#full?.stream === stream) this.#full.wake();
+  #resumeReading(stream: Readable): void {
+    if (this.#blockedOn?.stream === stream) this.#blockedOn.wake();
   }
 }

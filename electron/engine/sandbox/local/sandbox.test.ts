@@ -6,23 +6,23 @@ import { join } from 'node:path';
 import { buffer, text } from 'node:stream/consumers';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { measureTree, removeTree } from '../../base/trees.ts';
-import { bubblewrapEnclosure } from '../fence/bubblewrap.ts';
+import { createBubblewrapEnclosure } from '../fence/bubblewrap.ts';
 import { PROXY_PORT } from '../sandbox.ts';
-import { hostWith, SOURCES, scratch, start } from '../testing/local.ts';
-import { openEnclosure } from './open.ts';
-import { findPrograms } from './programs.ts';
-import { cloneRoom } from './room.ts';
+import { createFenceHost, makeTestFolder, SOURCES, startLocalSandbox } from '../testing/local.ts';
+import { createFullAccessEnclosure } from './full-access.ts';
+import { findHostPrograms } from './programs.ts';
+import { cloneSandboxRoot } from './sandbox-root.ts';
 
 const eventually = (check) => vi.waitFor(check, { timeout: 30_000, interval: 20 });
 const digest = (data) => createHash('sha256').update(data).digest('hex');
-const open = () => openEnclosure(SOURCES, 'linux');
+const open = () => createFullAccessEnclosure(SOURCES, 'linux');
 
 describe.each([
-  ['a fence', () => bubblewrapEnclosure(hostWith())],
+  ['a fence', () => createBubblewrapEnclosure(createFenceHost())],
   ['full access', open],
 ])('in %s', (_name, enclosure) => {
   test('megabytes pass both ways whole, and output outlasts input that nobody read', async () => {
-    const { sandbox } = await start(enclosure());
+    const { sandbox } = await startLocalSandbox(enclosure());
     const data = randomBytes(8 << 20);
     const cat = await sandbox.spawn(['cat'], '/');
     cat.stdin.end(data);
@@ -34,7 +34,7 @@ describe.each([
 
   test('each command has the zone that the user has then', async () => {
     onTestFinished(() => void vi.unstubAllEnvs());
-    const { sh } = await start(enclosure());
+    const { sh } = await startLocalSandbox(enclosure());
     const seen = [];
     for (const zone of ['Asia/Calcutta', ':/usr/share/zoneinfo/Europe/Berlin', 'JST-9']) {
       vi.stubEnv('TZ', zone);
@@ -44,7 +44,7 @@ describe.each([
   });
 
   test('what cannot be started says why', async () => {
-    const { sandbox } = await start(enclosure());
+    const { sandbox } = await startLocalSandbox(enclosure());
     const ending = async (argv, cwd) => {
       const { stderr, exit } = await sandbox.spawn(argv, cwd);
       return [await text(stderr), await exit];
@@ -56,7 +56,7 @@ describe.each([
   });
 
   test('a script ends before what it left running, which goes on printing until it is stopped', async () => {
-    const { sandbox } = await start(enclosure());
+    const { sandbox } = await startLocalSandbox(enclosure());
     const seen = { now: '', later: '' };
     const add = (key) => (data) => {
       seen[key] += data;
@@ -69,27 +69,27 @@ describe.each([
     });
     await sandbox.runScript('echo second >go', sandbox.layout.work, () => {});
     await eventually(async () =>
-      expect([seen, (await sandbox.running()).get(script.id)]).toEqual([
+      expect([seen, (await sandbox.listRunning()).get(script.id)]).toEqual([
         { now: 'first\n', later: 'second\n' },
         ['sleep'],
       ]),
     );
     await script.stop();
-    expect([(await sandbox.running()).size, sandbox.isAlive]).toEqual([0, true]);
+    expect([(await sandbox.listRunning()).size, sandbox.isAlive]).toEqual([0, true]);
   });
 
   test('Stop gets through a flood that nobody reads, and leaves other commands alone', async () => {
-    const { sandbox } = await start(enclosure());
+    const { sandbox } = await startLocalSandbox(enclosure());
     const [flood, other] = [await sandbox.spawn(['yes'], '/'), await sandbox.spawn(['sleep', '600'], '/')];
     await eventually(() => expect(flood.stdout.readableLength).toBeGreaterThan(60_000));
     await flood.stop();
-    expect([await flood.exit, [...(await sandbox.running()).keys()]]).toEqual([137, [other.id]]);
+    expect([await flood.exit, [...(await sandbox.listRunning()).keys()]]).toEqual([137, [other.id]]);
     await sandbox.stopAll();
     expect([await other.exit, sandbox.isAlive]).toEqual([137, true]);
   });
 
   test('a command that signals its own group loses nothing, and one that kills it leaves nothing', async () => {
-    const { sandbox, sh } = await start(enclosure());
+    const { sandbox, sh } = await startLocalSandbox(enclosure());
     expect(await sh("trap 'echo caught' TERM; kill 0; echo after")).toBe('caught\nafter\n');
     const holder =
       'exec 9>lock; flock 9; setsid sh -c ": >begun; exec sleep 600" & until [ -e begun ]; do sleep 0.01; done';
@@ -98,7 +98,7 @@ describe.each([
   });
 
   test('when the warden is killed, its commands end and are told to be lost', async () => {
-    const { sandbox, directory } = await start(enclosure());
+    const { sandbox, directory } = await startLocalSandbox(enclosure());
     const { stdout, exit } = await sandbox.spawn(
       ['flock', 'lock', 'sh', '-c', 'echo held; sleep 600'],
       sandbox.layout.work,
@@ -108,7 +108,7 @@ describe.each([
     await sandbox.ended;
     await exit.catch((error) => expect(error.code).toBe('sandbox_lost'));
     await expect(sandbox.spawn(['true'], '/')).rejects.toMatchObject({ code: 'sandbox_lost' });
-    const next = await start(enclosure(), directory);
+    const next = await startLocalSandbox(enclosure(), directory);
     expect([await next.sh('flock lock echo free'), sandbox.newDisk, next.sandbox.newDisk]).toEqual([
       'free\n',
       true,
@@ -117,9 +117,9 @@ describe.each([
   });
 
   test('many connections reach a listener at once, each with its command', async () => {
-    const { sandbox, sh } = await start(enclosure());
+    const { sandbox, sh } = await startLocalSandbox(enclosure());
     await sandbox.listen(PROXY_PORT, async (stream, from) => {
-      const body = (await sandbox.commandOn(from)).slice(0, 4);
+      const body = (await sandbox.findCommandByPort(from)).slice(0, 4);
       stream.resume().end(`HTTP/1.0 200 OK\r\n\r\n${body}`);
     });
     expect(await sh('curl -sS --no-progress-meter --parallel --parallel-immediate "http://site.invalid/[1-12]"')).toBe(
@@ -130,18 +130,18 @@ describe.each([
 });
 
 test('output that is not read holds its command up, however eagerly the errors are read', async () => {
-  const { sandbox } = await start();
+  const { sandbox } = await startLocalSandbox();
   const code = 'import os\nfor _ in range(400): os.write(1, bytes(65536)); os.write(2, b".")';
   const { stdout, stderr, exit } = await sandbox.spawn(['python3', '-c', code], '/');
   stderr.resume();
   await eventually(() => expect(stdout.readableLength).toBeGreaterThan(60_000));
-  for (let round = 0; round < 20; round++) await sandbox.running();
+  for (let round = 0; round < 20; round++) await sandbox.listRunning();
   expect(stdout.readableLength).toBeLessThan(300_000);
   expect([(await buffer(stdout)).length, await exit]).toEqual([400 * 65_536, 0]);
 });
 
 test('with full access, the proxy serves only commands, and a preview reaches only their ports', async () => {
-  const [one, two] = await Promise.all([start(open()), start(open())]);
+  const [one, two] = await Promise.all([startLocalSandbox(open()), startLocalSandbox(open())]);
   await one.sandbox.listen(PROXY_PORT, (stream) => stream.end('served'));
   const port = Number(await one.sh('echo $http_proxy | cut -d: -f3'));
   const ask = `cat </dev/tcp/127.0.0.1/${port}`;
@@ -150,29 +150,29 @@ test('with full access, the proxy serves only commands, and a preview reaches on
 });
 
 test("with full access, git never finds a repository above the copy, nor the engine's", async () => {
-  const base = scratch();
+  const base = makeTestFolder();
   vi.stubEnv('GIT_DIR', join(base, '.git'));
-  const { sh } = await start(open(), join(base, 'task')).finally(() => vi.unstubAllEnvs());
+  const { sh } = await startLocalSandbox(open(), join(base, 'task')).finally(() => vi.unstubAllEnvs());
   expect(await sh(`git init -q ${base}; mkdir copy; cd copy; git rev-parse --git-dir`)).toContain(
     'not a git repository',
   );
 });
 
 test('a room is measured, cloned and removed without following a link, however deep it is', async () => {
-  const outside = scratch();
+  const outside = makeTestFolder();
   writeFileSync(join(outside, 'large'), randomBytes(8 << 20));
-  const { sandbox, sh, directory } = await start();
+  const { sandbox, sh, directory } = await startLocalSandbox();
   await sh(`ln -s ${outside} tree; ln -s ${outside}/large ~/file; echo kept >plain`);
   await sandbox.shutDown();
-  const twin = join(scratch(), 'twin');
-  await cloneRoom(directory, twin);
+  const twin = join(makeTestFolder(), 'twin');
+  await cloneSandboxRoot(directory, twin);
   expect([
     lstatSync(join(twin, 'room/work/tree')).isSymbolicLink(),
     lstatSync(join(twin, 'room/home/file')).isSymbolicLink(),
   ]).toEqual([true, true]);
   expect(await measureTree(twin)).toSatisfy((bytes) => bytes > 0 && bytes < 4 << 20);
 
-  const second = await start(undefined, twin);
+  const second = await startLocalSandbox(undefined, twin);
   const deep = `python3 -c 'import os\nfor _ in range(30): os.mkdir("d" * 200); os.chdir("d" * 200)'`;
   expect(await second.sh(`${deep}; cat plain`)).toBe('kept\n');
   await second.sandbox.shutDown();
@@ -181,10 +181,10 @@ test('a room is measured, cloned and removed without following a link, however d
 });
 
 test('a host without Python is told what to install, and one without other programs what it loses', async () => {
-  const old = scratch({ python3: '#!/bin/sh\nexit 1\n' });
-  await expect(findPrograms([old], () => true)).rejects.toThrow(/needs Python 3.9.*Install the package python3/);
-  const bare = scratch({ python3: '#!/bin/sh\nexec /usr/bin/python3 "$@"\n' });
-  expect(await findPrograms([old, bare], () => true)).toMatchObject({
+  const old = makeTestFolder({ python3: '#!/bin/sh\nexit 1\n' });
+  await expect(findHostPrograms([old], () => true)).rejects.toThrow(/needs Python 3.9.*Install the package python3/);
+  const bare = makeTestFolder({ python3: '#!/bin/sh\nexec /usr/bin/python3 "$@"\n' });
+  expect(await findHostPrograms([old, bare], () => true)).toMatchObject({
     found: { python3: join(bare, 'python3'), rg: null, find: null },
     limits: [/ripgrep/, /GNU find/, /git/].map((name) => expect.stringMatching(name)),
   });

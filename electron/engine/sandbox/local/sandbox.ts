@@ -5,41 +5,41 @@ import * as z from 'zod';
 import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { settlesWithin } from '../../base/abort.ts';
-import { lost } from '../link/ending.ts';
+import { sandboxLostFailure } from '../link/exit.ts';
 import {
   type GuestProcess,
   type GuestScript,
-  type Layout,
   PROXY_PORT,
   type Sandbox,
+  type SandboxLayout,
   type TerminalSize,
 } from '../sandbox.ts';
-import { Command } from './command.ts';
-import type { Line } from './line.ts';
-import type { Setup } from './setup.ts';
+import { WardenCommand } from './command.ts';
+import type { CommandEnvironment } from './environment.ts';
 import { PYTHON_FLAGS, type Warden } from './warden.ts';
+import type { WardenConnection } from './warden-connection.ts';
 
 const STOP_DEADLINE_MS = 10_000;
 const ANSWER_DEADLINE_MS = 30_000;
 const PORTS_INTERVAL_MS = 1000;
 const RETRY_MS = 200;
 
-const FOR_SCRIPTS = { PAGER: 'cat', GIT_PAGER: 'cat', PYTHONUNBUFFERED: '1' };
-const FOR_TERMINALS = { TERM: 'xterm-256color', COLORTERM: 'truecolor' };
+const SCRIPT_VARIABLES = { PAGER: 'cat', GIT_PAGER: 'cat', PYTHONUNBUFFERED: '1' };
+const TERMINAL_VARIABLES = { TERM: 'xterm-256color', COLORTERM: 'truecolor' };
 
 const Port = z.int().min(0).max(65_535);
-const Running = z.record(z.string(), z.array(z.string().max(64)).max(8));
+const RunningCommands = z.record(z.string(), z.array(z.string().max(64)).max(8));
 
-export interface LocalFacts extends Pick<Sandbox, 'mechanism' | 'newDisk' | 'packageSources'> {
-  setup: Setup;
+export interface LocalSandboxOptions extends Pick<Sandbox, 'mechanism' | 'newDisk' | 'packageSources'> {
+  environment: CommandEnvironment;
   python: string;
   /** The real port behind PROXY_PORT. Sandboxes that share the host's loopback each need a different one. */
   proxyPort: number;
   /** The reason why only the proxy's port can be listened on, or null if credential routes work. */
-  withoutRoutes: string | null;
+  routesProblem: string | null;
 }
 
-type Request = Parameters<Warden['open']>[0];
+type WardenRequest = Parameters<Warden['open']>[0];
 
 /** A sandbox on the host's own kernel: a fence, or full access. The engine reaches its files only through the warden. */
 export class LocalSandbox implements Sandbox {
@@ -48,18 +48,18 @@ export class LocalSandbox implements Sandbox {
   readonly newDisk: boolean;
   readonly packageSources: readonly string[];
   readonly ended: Promise<void>;
-  readonly layout: Layout;
+  readonly layout: SandboxLayout;
   readonly #warden: Warden;
-  readonly #facts: LocalFacts;
-  readonly #commands = new Map<string, { label: string; started: Promise<Command> }>();
+  readonly #options: LocalSandboxOptions;
+  readonly #commands = new Map<string, { label: string; started: Promise<WardenCommand> }>();
   readonly #listening = new Set<number>();
 
-  constructor(warden: Warden, facts: LocalFacts) {
+  constructor(warden: Warden, options: LocalSandboxOptions) {
     this.#warden = warden;
-    this.#facts = facts;
-    this.layout = facts.setup.layout;
+    this.#options = options;
+    this.layout = options.environment.layout;
     ({ pid: this.pid, ended: this.ended } = warden);
-    ({ mechanism: this.mechanism, newDisk: this.newDisk, packageSources: this.packageSources } = facts);
+    ({ mechanism: this.mechanism, newDisk: this.newDisk, packageSources: this.packageSources } = options);
   }
 
   get isAlive(): boolean {
@@ -68,7 +68,7 @@ export class LocalSandbox implements Sandbox {
 
   async spawn(argv: readonly string[], cwd: string, terminal?: TerminalSize, label?: string): Promise<GuestProcess> {
     const name = label ?? (terminal ? '(your terminal)' : `(your own command) ${argv.join(' ')}`);
-    const [id, command] = await this.#run(name, argv, terminal ? FOR_TERMINALS : {}, { cwd, terminal });
+    const [id, command] = await this.#run(name, argv, terminal ? TERMINAL_VARIABLES : {}, { cwd, terminal });
     const { stdin, stdout, stderr, exit } = command;
     const stop = async (): Promise<void> => {
       await this.#stop(id);
@@ -86,7 +86,7 @@ export class LocalSandbox implements Sandbox {
     const [id, command] = await this.#run(
       script,
       ['bash', '-c', script],
-      FOR_SCRIPTS,
+      SCRIPT_VARIABLES,
       { cwd, merged: true },
       (data, isLate) => (isLate ? onLater : onOutput)(data),
     );
@@ -94,25 +94,27 @@ export class LocalSandbox implements Sandbox {
     return { id, outcome: command.outcome, stop: () => this.#stop(id) };
   }
 
-  async running(): Promise<Map<string, string[]> | null> {
-    const running = await this.#ask({ operation: 'running' }, Running);
+  async listRunning(): Promise<Map<string, string[]> | null> {
+    const running = await this.#request({ operation: 'running' }, RunningCommands);
     return running && new Map(Object.entries(running));
   }
 
   async listen(wanted: number, listener: (stream: Duplex, from: number) => void): Promise<Disposable> {
-    const { proxyPort, withoutRoutes } = this.#facts;
-    if (wanted !== PROXY_PORT && withoutRoutes) throw new Failure('isolation_unavailable', withoutRoutes);
+    const { proxyPort, routesProblem } = this.#options;
+    if (wanted !== PROXY_PORT && routesProblem) throw new Failure('isolation_unavailable', routesProblem);
     const port = wanted === PROXY_PORT ? proxyPort : wanted;
-    if (!(await this.#ask({ operation: 'listen', port }, z.boolean())))
-      throw this.isAlive ? new Failure('usage', `Port ${port} is in use by another program or task.`) : lost();
+    if (!(await this.#request({ operation: 'listen', port }, z.boolean())))
+      throw this.isAlive
+        ? new Failure('usage', `Port ${port} is in use by another program or task.`)
+        : sandboxLostFailure();
     this.#listening.add(port);
-    let waiting: Line | null = null;
+    let waiting: WardenConnection | null = null;
     let isOpen = true;
     const serve = async (): Promise<void> => {
       while (isOpen && this.isAlive) {
         waiting = this.#warden.open({ operation: 'accept', port });
-        const from = await waiting.answer(Port);
-        if (from !== null && isOpen) listener(waiting.stream(), from);
+        const from = await waiting.readAnswer(Port);
+        if (from !== null && isOpen) listener(waiting.toStream(), from);
         else {
           waiting.close();
           await sleep(RETRY_MS, undefined, { ref: false });
@@ -126,37 +128,37 @@ export class LocalSandbox implements Sandbox {
         isOpen = false;
         waiting?.close();
         this.#listening.delete(port);
-        void this.#ask({ operation: 'unlisten', port }, z.boolean());
+        void this.#request({ operation: 'unlisten', port }, z.boolean());
       },
     };
   }
 
   async dial(port: number): Promise<Duplex | null> {
-    if (!this.isAlive) throw lost();
-    const line = this.#warden.open({ operation: 'dial', port });
-    if (await line.answer(z.boolean())) return line.stream();
-    line.close();
+    if (!this.isAlive) throw sandboxLostFailure();
+    const connection = this.#warden.open({ operation: 'dial', port });
+    if (await connection.readAnswer(z.boolean())) return connection.toStream();
+    connection.close();
     return null;
   }
 
-  async commandOn(port: number): Promise<string | null> {
-    const id = await this.#ask({ operation: 'owner', port, ours: [...this.#listening] }, z.string());
+  async findCommandByPort(port: number): Promise<string | null> {
+    const id = await this.#request({ operation: 'owner', port, ours: [...this.#listening] }, z.string());
     return this.#commands.get(id ?? '')?.label ?? null;
   }
 
   async openFileService(): Promise<Duplex> {
     const { scripts, work, scratch } = this.layout;
-    const line = await this.#begin({
+    const connection = await this.#startProcess({
       operation: 'service',
-      argv: [this.#facts.python, ...PYTHON_FLAGS, `${scripts}/files`],
+      argv: [this.#options.python, ...PYTHON_FLAGS, `${scripts}/files`],
       env: { GUESTHOUSE_WORK: work, GUESTHOUSE_RUN: scratch },
     });
-    return line.stream();
+    return connection.toStream();
   }
 
   async openPortWatch(): Promise<Duplex> {
-    if (!this.isAlive) throw lost();
-    return Duplex.from({ readable: Readable.from(this.#portLines()), writable: new Writable() });
+    if (!this.isAlive) throw sandboxLostFailure();
+    return Duplex.from({ readable: Readable.from(this.#pollPorts()), writable: new Writable() });
   }
 
   stopAll(): Promise<void> {
@@ -179,16 +181,16 @@ export class LocalSandbox implements Sandbox {
 
   async kill(): Promise<void> {
     const ending = this.#warden.end();
-    await this.#unblock(null);
+    await this.#releaseBackpressure(null);
     await ending;
   }
 
-  async *#portLines(): AsyncGenerator<string> {
-    for (let told = ''; this.isAlive; await sleep(PORTS_INTERVAL_MS, undefined, { ref: false })) {
-      const ports = this.#commands.size === 0 ? [] : await this.#ask({ operation: 'ports' }, z.array(Port));
-      if (!ports || ports.join(' ') === told) continue;
-      told = ports.join(' ');
-      yield `${told}\n`;
+  async *#pollPorts(): AsyncGenerator<string> {
+    for (let lastLine = ''; this.isAlive; await sleep(PORTS_INTERVAL_MS, undefined, { ref: false })) {
+      const ports = this.#commands.size === 0 ? [] : await this.#request({ operation: 'ports' }, z.array(Port));
+      if (!ports || ports.join(' ') === lastLine) continue;
+      lastLine = ports.join(' ');
+      yield `${lastLine}\n`;
     }
   }
 
@@ -198,52 +200,52 @@ export class LocalSandbox implements Sandbox {
     variables: Record<string, string>,
     details: { cwd: string; terminal?: TerminalSize | undefined; merged?: boolean },
     onOutput?: (data: Buffer, isLate: boolean) => void,
-  ): Promise<[string, Command]> {
+  ): Promise<[string, WardenCommand]> {
     if (argv.some((word) => word.includes('\0'))) throw new Failure('usage', 'A command cannot hold a NUL character.');
     if (argv.some((word) => Buffer.byteLength(word) > LIMITS.command + 1000))
       throw new Failure('usage', `The command is longer than ${LIMITS.command} bytes. Put it in a file.`);
-    const { setup } = this.#facts;
+    const { environment } = this.#options;
     const id = randomBytes(8).toString('hex');
-    const words = setup.withRoutes(argv).map((word) => word.toWellFormed());
-    const env = { ...setup.variables, ...setup.timeZone(), ...variables };
+    const words = environment.withRoutes(argv).map((word) => word.toWellFormed());
+    const env = { ...environment.variables, ...environment.prepareTimeZone(), ...variables };
     const request = { operation: 'run', id, argv: words, env, ...details };
-    const started = this.#begin(request).then(
-      (line) => new Command(line, async () => (await this.running()) !== null, onOutput),
+    const started = this.#startProcess(request).then(
+      (connection) => new WardenCommand(connection, async () => (await this.listRunning()) !== null, onOutput),
     );
     this.#commands.set(id, { label, started });
     const forget = (): void => void this.#commands.delete(id);
-    started.then((command) => command.over).then(forget, forget);
+    started.then((command) => command.finished).then(forget, forget);
     return [id, await started];
   }
 
-  async #begin(request: Request): Promise<Line> {
-    if (!this.isAlive) throw lost();
-    const line = this.#warden.open(request);
-    if (await line.answer(z.boolean())) return line;
-    line.close();
-    if ((await this.running()) === null) throw lost();
+  async #startProcess(request: WardenRequest): Promise<WardenConnection> {
+    if (!this.isAlive) throw sandboxLostFailure();
+    const connection = this.#warden.open(request);
+    if (await connection.readAnswer(z.boolean())) return connection;
+    connection.close();
+    if ((await this.listRunning()) === null) throw sandboxLostFailure();
     throw new Failure('sandbox_busy', 'No process could be started. Stop some jobs or terminals, then try again.');
   }
 
   /** Resolves to null if no valid answer arrives in time. */
-  async #ask<T>(request: Request, shape: z.ZodType<T>, milliseconds = ANSWER_DEADLINE_MS): Promise<T | null> {
+  async #request<T>(request: WardenRequest, shape: z.ZodType<T>, milliseconds = ANSWER_DEADLINE_MS): Promise<T | null> {
     if (!this.isAlive) return null;
-    const line = this.#warden.open(request);
-    const answer = line.answer(shape);
+    const connection = this.#warden.open(request);
+    const answer = connection.readAnswer(shape);
     await settlesWithin(answer, milliseconds);
-    line.close();
+    connection.close();
     return answer;
   }
 
   /** Lets one command, or all, exit despite unread output. It waits for each to start, so a stop cannot overtake it. */
-  async #unblock(id: string | null): Promise<void> {
+  async #releaseBackpressure(id: string | null): Promise<void> {
     const commands = [...this.#commands].filter(([each]) => id === null || id === each);
     const freed = commands.map(async ([, { started }]) => (await started).stopWaitingForReaders());
     await settlesWithin(Promise.allSettled(freed), STOP_DEADLINE_MS);
   }
 
   async #stop(id: string | null): Promise<void> {
-    await this.#unblock(id);
-    if (!(await this.#ask({ operation: 'stop', id }, z.boolean(), STOP_DEADLINE_MS))) await this.kill();
+    await this.#releaseBackpressure(id);
+    if (!(await this.#request({ operation: 'stop', id }, z.boolean(), STOP_DEADLINE_MS))) await this.kill();
   }
 }

@@ -2,14 +2,14 @@ import { spawn } from 'node:child_process';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { settlesWithin, unlessAborted } from '../../base/abort.ts';
-import { makeScratch } from '../../store/scratch.ts';
-import { keepTail, lastLines } from '../lifeline.ts';
-import { Line } from './line.ts';
+import { captureOutputTail, lastLines } from '../../base/child-process.ts';
+import { makeScratchDirectory } from '../../store/scratch.ts';
+import { WardenConnection } from './warden-connection.ts';
 
 const START_DEADLINE_MS = 60_000;
-const LEAVE_DEADLINE_MS = 3000;
+const EXIT_DEADLINE_MS = 3000;
 /** macOS allows 104 bytes in a socket's path. */
-const LONGEST_SOCKET = 100;
+const MAX_SOCKET_PATH_BYTES = 100;
 
 export const PYTHON_FLAGS = ['-X', 'utf8', '-ESB'];
 
@@ -21,12 +21,12 @@ export interface Warden {
   readonly pid: number;
   readonly isAlive: boolean;
   readonly ended: Promise<void>;
-  open(request: { operation: string; [detail: string]: unknown }): Line;
+  open(request: { operation: string; [detail: string]: unknown }): WardenConnection;
   /** Ends the warden and everything that it started. */
   end(): Promise<void>;
 }
 
-export interface Launch {
+export interface WardenOptions {
   python: string;
   /** The path of vm-images/warden on the host. */
   sources: string;
@@ -40,29 +40,37 @@ export interface Launch {
 }
 
 /** The message is usually the last output of the warden, or of the program that encloses it. */
-export class LaunchFailure extends Error {}
+export class WardenLaunchError extends Error {}
 
-export async function launchWarden({ python, sources, directory, argv, filter, signal }: Launch): Promise<Warden> {
-  const near = join(directory, 'warden.sock');
-  const far = Buffer.byteLength(near) > LONGEST_SOCKET ? makeScratch('socket') : null;
-  const socket = far ? join(far, 'warden.sock') : near;
+export async function launchWarden({
+  python,
+  sources,
+  directory,
+  argv,
+  filter,
+  signal,
+}: WardenOptions): Promise<Warden> {
+  const preferredSocket = join(directory, 'warden.sock');
+  const fallbackFolder =
+    Buffer.byteLength(preferredSocket) > MAX_SOCKET_PATH_BYTES ? makeScratchDirectory('socket') : null;
+  const socket = fallbackFolder ? join(fallbackFolder, 'warden.sock') : preferredSocket;
   await rm(socket, { force: true });
   const args = ['-ISB', join(sources, 'launch.py'), socket, filter?.toString('hex') ?? '', ...argv(socket)];
   const child = spawn(python, args, { cwd: '/', env: {}, detached: true });
   child.stdin.on('error', () => {});
-  const said = keepTail(child);
+  const readOutput = captureOutputTail(child);
   let isAlive = true;
   child.once('exit', () => {
     isAlive = false;
   });
   const closed = new Promise((resolve) => child.once('close', resolve).once('error', resolve));
-  const ended = closed.then(() => rm(far ?? socket, { recursive: true, force: true })).catch(() => {});
+  const ended = closed.then(() => rm(fallbackFolder ?? socket, { recursive: true, force: true })).catch(() => {});
   const end = async (): Promise<void> => {
     isAlive = false;
     child.stdin.destroy();
-    if (await settlesWithin(closed, LEAVE_DEADLINE_MS)) return ended;
+    if (await settlesWithin(closed, EXIT_DEADLINE_MS)) return ended;
     child.kill('SIGKILL');
-    await settlesWithin(closed, LEAVE_DEADLINE_MS);
+    await settlesWithin(closed, EXIT_DEADLINE_MS);
     // A process that could not be killed may still hold these pipes open.
     child.stdout.destroy();
     child.stderr.destroy();
@@ -76,8 +84,9 @@ export async function launchWarden({ python, sources, directory, argv, filter, s
   });
   try {
     if (!(await unlessAborted(settlesWithin(ready, START_DEADLINE_MS), signal)))
-      throw new LaunchFailure(`It did not answer within ${START_DEADLINE_MS / 1000} seconds.`);
-    if (!(await ready) || child.pid === undefined) throw new LaunchFailure(lastLines(said(), 3) || 'It ended at once.');
+      throw new WardenLaunchError(`It did not answer within ${START_DEADLINE_MS / 1000} seconds.`);
+    if (!(await ready) || child.pid === undefined)
+      throw new WardenLaunchError(lastLines(readOutput(), 3) || 'It ended at once.');
   } catch (error) {
     await end();
     throw error;
@@ -88,7 +97,7 @@ export async function launchWarden({ python, sources, directory, argv, filter, s
       return isAlive;
     },
     ended,
-    open: (request) => new Line(socket, request),
+    open: (request) => new WardenConnection(socket, request),
     end,
   };
 }

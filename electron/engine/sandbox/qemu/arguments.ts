@@ -11,21 +11,22 @@ export interface MachinePlan {
 }
 
 /** QEMU reads a doubled comma in an option's value as a literal comma. */
-function escaped(value: string): string {
+function escapeCommas(value: string): string {
   return value.replaceAll(',', ',,');
 }
 
 /** This CPU has what x86-64-v2 programs and fast SSH need. The wider vector units of "max" only slow emulation. */
-const EMULATED_X64 = 'qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdrand';
+const EMULATED_X64_CPU = 'qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdrand';
 /**
  * The emulator caches translated code by address, so address randomisation doubles the cost of starting a program. The
  * kernel's other hardening costs about a tenth. None of it protects anything here, as the agent is root in the guest.
  */
-const EMULATED_KERNEL = 'norandmaps mitigations=off init_on_alloc=0 hardened_usercopy=off randomize_kstack_offset=off';
+const EMULATED_KERNEL_OPTIONS =
+  'norandmaps mitigations=off init_on_alloc=0 hardened_usercopy=off randomize_kstack_offset=off';
 
 function boardArguments(arch: MachinePlan['arch'], accelerator: Accelerator): string[] {
   const emulated = accelerator === 'tcg';
-  const emulatedCpu = arch === 'amd64' ? EMULATED_X64 : 'cortex-a72';
+  const emulatedCpu = arch === 'amd64' ? EMULATED_X64_CPU : 'cortex-a72';
   const isWindowsX64 = accelerator === 'whpx' && arch === 'amd64';
   const cpu = emulated || isWindowsX64 ? emulatedCpu : 'host';
   // With Windows' own interrupt controller, a Linux guest can hang as it boots. On arm64 there is no other.
@@ -44,7 +45,7 @@ function machineArguments(plan: MachinePlan, extraCommandLine: string): string[]
   const console = arch === 'amd64' ? 'ttyS0' : 'ttyAMA0';
   const commandLine = [
     `console=${console} quiet panic=-1 cryptomgr.notests`,
-    emulated && EMULATED_KERNEL,
+    emulated && EMULATED_KERNEL_OPTIONS,
     extraCommandLine,
   ];
   return [
@@ -70,7 +71,7 @@ export function probeArguments(plan: MachinePlan): string[] {
 export function taskArguments(plan: MachinePlan, disk: string, seed: string | null, link = 'fd=3'): string[] {
   const drive = (file: string | null, options: string): string[] => [
     '-drive',
-    `if=virtio,${options},file.driver=${file === null ? 'null-co' : `file,file.filename=${escaped(file)}`}`,
+    `if=virtio,${options},file.driver=${file === null ? 'null-co' : `file,file.filename=${escapeCommas(file)}`}`,
   ];
   return [
     ...machineArguments(plan, ''),
@@ -86,7 +87,7 @@ export function taskArguments(plan: MachinePlan, disk: string, seed: string | nu
 }
 
 /** The monitor is descriptor 5. A waking machine reads its state from 6, and stays paused until that is verified. */
-export function savingArguments(waking: boolean): string[] {
+export function monitorArguments(waking: boolean): string[] {
   return [
     ...['-chardev', 'socket,id=monitor,fd=5', '-mon', 'chardev=monitor,mode=control'],
     ...(waking ? ['-S', '-incoming', 'fd:6'] : []),
@@ -95,5 +96,5 @@ export function savingArguments(waking: boolean): string[] {
 
 /** Describes a machine that loads its firmware and accelerator and stays paused, to show what QEMU can reach. */
 export function trialArguments(arch: MachinePlan['arch'], accelerator: Accelerator): string[] {
-  return [...boardArguments(arch, accelerator), '-m', '32', '-S', ...savingArguments(false)];
+  return [...boardArguments(arch, accelerator), '-m', '32', '-S', ...monitorArguments(false)];
 }

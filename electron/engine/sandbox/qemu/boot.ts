@@ -2,35 +2,44 @@ import type { ChildProcess } from 'node:child_process';
 import { mkdir, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
-import { Failure, messageOf } from '../../../protocol/failure.ts';
+import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
 import { settlesWithin, unlessAborted, whileAbortable } from '../../base/abort.ts';
-import { keepTail, lastLines } from '../lifeline.ts';
+import { captureOutputTail, lastLines } from '../../base/child-process.ts';
+import { USE_WINDOWS_FALLBACKS } from '../../base/windows.ts';
 import { connectLink } from '../link/connect.ts';
-import { LinkedGuest } from '../link/guest.ts';
+import { SshSandbox } from '../link/guest.ts';
 import { generateKeyPair } from '../link/keys.ts';
-import { wakeMessage, writeSeed } from '../link/seed.ts';
-import { forgetMending, orderedMending } from '../mending.ts';
+import { buildWakeMessage, writeSeed } from '../link/seed.ts';
 import type { GuestNetwork, Sandbox } from '../sandbox.ts';
-import { bootStopped, bootTimedOut, diskDamaged, excerptOf } from '../unbooted.ts';
-import { WINDOWS_WAYS } from '../windows.ts';
-import { type MachinePlan, savingArguments, taskArguments } from './arguments.ts';
-import { confinementOf, forgetConfinements, WRAPPER_FAILED } from './confinement/choose.ts';
-import { launch, type Status } from './confinement/launch.ts';
-import { createDisk, DISK, layersIn } from './disk.ts';
-import { whyEnded } from './ending.ts';
-import { Monitor } from './monitor.ts';
-import { dropState, type SavedState, saveState } from './state.ts';
-import { isDiskCutShort } from './truncation.ts';
-import { createMarkedDisk, discard, hasBootedDisk, imageFrom, listenForQemu, pathFrom, unmarkDisk } from './windows.ts';
+import { bootStoppedFailure, bootTimeoutFailure, damagedDiskFailure, formatLogExcerpt } from '../vm/boot-failures.ts';
+import { describeVmExit } from '../vm/exit-reason.ts';
+import { clearRepairRequest, readRepairRequest } from '../vm/repair-request.ts';
+import { type MachinePlan, monitorArguments, taskArguments } from './arguments.ts';
+import { chooseConfinement, clearConfinementCache, WRAPPER_FAILED } from './confinement/choose.ts';
+import { type ExitStatus, launchQemu } from './confinement/launch.ts';
+import { createDisk, listLayers, QCOW2_DISK } from './disk.ts';
+import { QemuMonitor } from './monitor.ts';
+import { deleteSavedState, type SavedState, saveState } from './saved-state.ts';
+import { isDiskTruncated } from './truncation.ts';
+import {
+  createMarkedDisk,
+  hasBootedDisk,
+  listenForQemu,
+  toQemuImagePaths,
+  toQemuPath,
+  tryUnlink,
+  unmarkDisk,
+} from './windows.ts';
 
-const PARKED = 'guesthouse: parked';
-const KILLED =
+const PARKED_MESSAGE = 'guesthouse: parked';
+const KILLED_MESSAGE =
   'The virtual machine was killed while it started, as happens when memory runs out. Close other heavy programs, then try again.';
 const SAVE_DEADLINE_MS = 90_000;
 /** QEMU begins each error about a drive with the drive's arguments, so a match on the file's name proves nothing. */
-const DAMAGE =
+const DISK_DAMAGED_PATTERN =
   /the disk is damaged|not in qcow2 format|backing file.*No such file|(?<!\.)qcow2: |Could not read (qcow2|L1)/i;
-const OUT_OF_REACH = /Failed to get "[^"]+" lock|Could not open '.*': (Permission denied|Read-only|Too many open)/;
+const DISK_UNREACHABLE_PATTERN =
+  /Failed to get "[^"]+" lock|Could not open '.*': (Permission denied|Read-only|Too many open)/;
 
 export interface BootOptions {
   qemu: string;
@@ -41,56 +50,56 @@ export interface BootOptions {
   deadlineMs: number;
   signal: AbortSignal;
   /** Identifies everything that a saved state depends on. It is null if no state can be saved. */
-  fit: string | null;
+  snapshotKey: string | null;
   /** Encrypts the saved state. Only a base snapshot, which holds nothing of the user's, is saved without a key. */
-  stateKey?: Buffer;
+  encryptionKey?: Buffer;
   onSaved?(): Promise<void>;
 }
 
 /** The saved memory to start from, which must match the disk in the machine's directory. */
-export interface Waking {
+export interface WakeOptions {
   state: SavedState;
   newDisk: boolean;
 }
 
-export function mechanismOf(plan: Pick<MachinePlan, 'accelerator'>): string {
+export function describeMechanism(plan: Pick<MachinePlan, 'accelerator'>): string {
   const how = plan.accelerator === 'tcg' ? 'software emulation' : `hardware acceleration (${plan.accelerator})`;
   return `QEMU virtual machine, ${how}`;
 }
 
-function causeOf({ exitCode, signalCode }: Status, error: unknown): string {
+function describeExitCause({ exitCode, signalCode }: ExitStatus, error: unknown): string {
   if (exitCode !== null) return `QEMU's exit status was ${exitCode}`;
-  return signalCode && signalCode !== 'SIGKILL' ? `QEMU ended with ${signalCode}` : messageOf(error);
+  return signalCode && signalCode !== 'SIGKILL' ? `QEMU ended with ${signalCode}` : getErrorMessage(error);
 }
 
-function bootFailure(inTime: boolean, cause: string, log: string, options: BootOptions): Failure {
-  if (!inTime) return bootTimedOut(options.deadlineMs, log);
+function explainBootFailure(inTime: boolean, cause: string, log: string, options: BootOptions): Failure {
+  if (!inTime) return bootTimeoutFailure(options.deadlineMs, log);
   if (WRAPPER_FAILED.test(log) || cause.includes('SIGSYS')) {
-    forgetConfinements();
+    clearConfinementCache();
     const remedy =
       'Its confinement failed. Try again, and see what "guesthouse doctor" says of that. GUESTHOUSE_CONFINEMENT chooses a weaker one.';
-    return bootStopped(cause, remedy, log);
+    return bootStoppedFailure(cause, remedy, log);
   }
-  if (OUT_OF_REACH.test(log)) {
+  if (DISK_UNREACHABLE_PATTERN.test(log)) {
     return new Failure(
       'vm_disk_unreachable',
-      `The sandbox's disk in ${options.directory} could not be opened. Close any program that has it open, and check that you may write to it. ${excerptOf(log)}`,
+      `The sandbox's disk in ${options.directory} could not be opened. Close any program that has it open, and check that you may write to it. ${formatLogExcerpt(log)}`,
     );
   }
-  if (DAMAGE.test(log)) return diskDamaged(options.directory, log);
+  if (DISK_DAMAGED_PATTERN.test(log)) return damagedDiskFailure(options.directory, log);
   const { accelerator } = options.plan;
   let remedy = 'Check that this computer has free memory and disk space, and run "guesthouse doctor".';
   if (accelerator !== 'tcg' && log.toLowerCase().includes(accelerator))
     remedy = `The accelerator (${accelerator}) was refused. Quit other virtual machines, run "guesthouse doctor --recheck", or choose emulation with "guesthouse accelerator tcg".`;
-  return bootStopped(cause, remedy, log);
+  return bootStoppedFailure(cause, remedy, log);
 }
 
-function untilParked(child: ChildProcess): Promise<void> {
+function waitUntilParked(child: ChildProcess): Promise<void> {
   return new Promise((resolve, reject) => {
-    let said = '';
+    let output = '';
     child.stdout?.on('data', (text: string) => {
-      said = said.slice(-PARKED.length) + text;
-      if (said.includes(PARKED)) resolve();
+      output = output.slice(-PARKED_MESSAGE.length) + text;
+      if (output.includes(PARKED_MESSAGE)) resolve();
     });
     child.once('close', () => reject(new Error('the guest powered off')));
   });
@@ -100,22 +109,25 @@ function untilParked(child: ChildProcess): Promise<void> {
  * Starts the machine in `directory` from the saved state if one is given. Otherwise it boots from its disk, which is
  * created if there is none.
  */
-export async function boot(options: BootOptions, waking?: Waking): Promise<Sandbox> {
-  const { plan, directory, signal, network, fit } = options;
-  const { launcher } = await unlessAborted(confinementOf(options.qemu, plan.accelerator, options.deadlineMs), signal);
+export async function bootQemu(options: BootOptions, waking?: WakeOptions): Promise<Sandbox> {
+  const { plan, directory, signal, network, snapshotKey } = options;
+  const { launcher } = await unlessAborted(
+    chooseConfinement(options.qemu, plan.accelerator, options.deadlineMs),
+    signal,
+  );
   await mkdir(directory, { recursive: true, mode: 0o700 });
   // The disk is about to change, which makes any saved state invalid.
-  await dropState(directory);
+  await deleteSavedState(directory);
   // A disk gets its final name only once it has booted, so a disk with that name is never formatted.
-  const disk = join(directory, DISK);
-  const format = !waking && !hasBootedDisk(directory);
-  const bootDisk = format && !WINDOWS_WAYS ? `${disk}.new` : disk;
-  const newDisk = waking?.newDisk ?? format;
-  if (newDisk) for (const name of await layersIn(directory)) await rm(join(directory, name));
-  if (format) await (WINDOWS_WAYS ? createMarkedDisk : createDisk)(bootDisk);
-  else if (!waking && (await isDiskCutShort(directory)))
-    throw bootFailure(true, '', 'guesthouse: the disk is damaged: its file is cut short', options);
-  const mending = await orderedMending(directory);
+  const disk = join(directory, QCOW2_DISK);
+  const needsFormat = !waking && !hasBootedDisk(directory);
+  const bootDisk = needsFormat && !USE_WINDOWS_FALLBACKS ? `${disk}.new` : disk;
+  const newDisk = waking?.newDisk ?? needsFormat;
+  if (newDisk) for (const name of await listLayers(directory)) await rm(join(directory, name));
+  if (needsFormat) await (USE_WINDOWS_FALLBACKS ? createMarkedDisk : createDisk)(bootDisk);
+  else if (!waking && (await isDiskTruncated(directory)))
+    throw explainBootFailure(true, '', 'guesthouse: the disk is damaged: its file is cut short', options);
+  const repair = await readRepairRequest(directory);
   const seed = waking ? null : join(directory, 'seed.tar');
   const keys = { hostKey: generateKeyPair(), clientKey: generateKeyPair() };
   if (seed)
@@ -125,77 +137,79 @@ export async function boot(options: BootOptions, waking?: Waking): Promise<Sandb
       ...keys,
       imageDigest: plan.image.digest,
       newDisk,
-      mending,
+      repair,
     });
 
-  const dialled = WINDOWS_WAYS && !waking ? await listenForQemu() : null;
+  const tcpLink = USE_WINDOWS_FALLBACKS && !waking ? await listenForQemu() : null;
   const args = [
     ...taskArguments(
-      { ...plan, image: imageFrom(directory, plan.image) },
-      pathFrom(directory, bootDisk),
-      seed && pathFrom(directory, seed),
-      dialled?.address,
+      { ...plan, image: toQemuImagePaths(directory, plan.image) },
+      toQemuPath(directory, bootDisk),
+      seed && toQemuPath(directory, seed),
+      tcpLink?.address,
     ),
-    ...(fit ? savingArguments(Boolean(waking)) : []),
+    ...(snapshotKey ? monitorArguments(Boolean(waking)) : []),
   ];
   const { kernel, initrd, root } = plan.image;
-  const layers = (await layersIn(directory)).map((name) => join(directory, name));
+  const layers = (await listLayers(directory)).map((name) => join(directory, name));
   const files = { read: [kernel, initrd, root, ...layers, ...(seed ? [seed] : [])], write: [bootDisk] };
-  const { child, ended, cut, pid, status } = launch(launcher, args, files, directory);
-  const tail = keepTail(child);
+  const { child, ended, terminate, pid, status } = launchQemu(launcher, args, files, directory);
+  const tail = captureOutputTail(child);
   const [link, , control, incoming] = child.stdio.slice(3) as [Duplex, Duplex, Duplex, Duplex];
-  const monitor = fit ? new Monitor(control) : null;
+  const monitor = snapshotKey ? new QemuMonitor(control) : null;
   const linking = (async () => {
     if (waking && monitor) {
-      await Promise.all([waking.state.pourInto(incoming), monitor.migrated()]);
-      await monitor.ask('cont');
-      link.write(wakeMessage({ ...keys, network }));
+      await Promise.all([waking.state.writeTo(incoming), monitor.waitForMigration()]);
+      await monitor.execute('cont');
+      link.write(buildWakeMessage({ ...keys, network }));
     }
-    return connectLink((await dialled?.accept(ended)) ?? link, keys.hostKey, keys.clientKey, await pid);
+    return connectLink((await tcpLink?.accept(ended)) ?? link, keys.hostKey, keys.clientKey, await pid);
   })();
 
   const save = async (): Promise<void> => {
-    if (!monitor || !fit) return;
-    const saving = untilParked(child).then(() => saveState(monitor, ended, directory, fit, options.stateKey));
-    if (!(await settlesWithin(saving, SAVE_DEADLINE_MS))) cut();
+    if (!monitor || !snapshotKey) return;
+    const saving = waitUntilParked(child).then(() =>
+      saveState(monitor, ended, directory, snapshotKey, options.encryptionKey),
+    );
+    if (!(await settlesWithin(saving, SAVE_DEADLINE_MS))) terminate();
     await saving.then(options.onSaved).catch(async (error: unknown) => {
       console.error(
-        `A machine could not be suspended, and boots when next needed: ${messageOf(error)}\n${lastLines(tail(), 4)}`,
+        `A machine could not be suspended, and boots when next needed: ${getErrorMessage(error)}\n${lastLines(tail(), 4)}`,
       );
-      cut();
+      terminate();
       await ended;
-      await dropState(directory);
+      await deleteSavedState(directory);
     });
   };
 
-  const inTime = await whileAbortable(signal, cut, settlesWithin(linking, options.deadlineMs));
+  const inTime = await whileAbortable(signal, terminate, settlesWithin(linking, options.deadlineMs));
   try {
-    if (!inTime) cut();
+    if (!inTime) terminate();
     const client = await linking;
-    if (format && bootDisk !== disk) await rename(bootDisk, disk);
+    if (needsFormat && bootDisk !== disk) await rename(bootDisk, disk);
     await unmarkDisk(disk);
-    if (mending) await forgetMending(directory);
-    return new LinkedGuest(client, {
-      mechanism: mechanismOf(plan),
+    if (repair) await clearRepairRequest(directory);
+    return new SshSandbox(client, {
+      mechanism: describeMechanism(plan),
       packageSources: plan.image.sources,
       pid: await pid,
       newDisk,
       ended,
-      whyEnded: () => whyEnded(status(), tail()),
-      powerOff: cut,
+      whyEnded: () => describeVmExit(status(), tail()),
+      powerOff: terminate,
       save: monitor ? save : undefined,
     });
   } catch (error) {
     // A QEMU that is exiting gets a second to print its reason.
     const wasKilled = (await settlesWithin(ended, 1000)) && inTime && status().signalCode === 'SIGKILL';
-    cut();
+    terminate();
     await ended;
     signal.throwIfAborted();
     if (error instanceof Failure) throw error;
-    if (wasKilled) throw new Failure('sandbox_lost', KILLED);
-    throw bootFailure(inTime, causeOf(status(), error), tail(), options);
+    if (wasKilled) throw new Failure('sandbox_lost', KILLED_MESSAGE);
+    throw explainBootFailure(inTime, describeExitCause(status(), error), tail(), options);
   } finally {
     // Windows cannot delete a file that QEMU has open.
-    if (seed) await rm(seed, { force: true }).catch(() => void child.once('exit', () => discard(seed)));
+    if (seed) await rm(seed, { force: true }).catch(() => void child.once('exit', () => tryUnlink(seed)));
   }
 }

@@ -1,14 +1,14 @@
 import { createInterface } from 'node:readline';
 import type { Duplex, Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { sendSocket } from './descriptors.ts';
+import { sendSocket } from './send-socket.ts';
 
 const POLL_MS = 10;
 
 type Answer = { status?: string; 'error-desc'?: string };
 
 /** Invalid JSON is ignored, since a QEMU that its guest has taken over can send anything. */
-function messageIn(line: string): { return?: Answer; error?: { desc: string } } {
+function parseMessage(line: string): { return?: Answer; error?: { desc: string } } {
   try {
     return JSON.parse(line);
   } catch {
@@ -17,7 +17,7 @@ function messageIn(line: string): { return?: Answer; error?: { desc: string } } 
 }
 
 /** QEMU's control channel (QMP), which answers commands in order. */
-export class Monitor {
+export class QemuMonitor {
   readonly #stream: Duplex;
   readonly #waiting: PromiseWithResolvers<Answer>[] = [];
 
@@ -28,17 +28,17 @@ export class Monitor {
       .on('line', (line) => {
         // A QEMU that is killed may leave half a line.
         if (!line.endsWith('}')) return;
-        const message = messageIn(line);
+        const message = parseMessage(line);
         if (message.error) this.#waiting.shift()?.reject(new Error(message.error.desc));
         else if (message.return) this.#waiting.shift()?.resolve(message.return);
       });
     stream.once('close', () => {
       for (const { reject } of this.#waiting.splice(0)) reject(new Error('QEMU has ended'));
     });
-    this.ask('qmp_capabilities').catch(() => {});
+    this.execute('qmp_capabilities').catch(() => {});
   }
 
-  ask(execute: string, parameters: object = {}): Promise<Answer> {
+  execute(execute: string, parameters: object = {}): Promise<Answer> {
     if (this.#stream.destroyed) return Promise.reject(new Error('QEMU has ended'));
     const answer = Promise.withResolvers<Answer>();
     this.#waiting.push(answer);
@@ -47,10 +47,10 @@ export class Monitor {
   }
 
   /** Passes QEMU one end of a new socket under a name, and returns the other. No other command may be under way. */
-  async lendSocket(name: string): Promise<Readable> {
+  async passSocket(name: string): Promise<Readable> {
     // The descriptor is sent with a space, which QMP ignores. QEMU holds the descriptor for the next command.
     const socket = await sendSocket(this.#stream, ' ');
-    await this.ask('getfd', { fdname: name }).catch((error: unknown) => {
+    await this.execute('getfd', { fdname: name }).catch((error: unknown) => {
       socket.destroy();
       throw error;
     });
@@ -58,9 +58,9 @@ export class Monitor {
   }
 
   /** Resolves when a state has been written or read in full. */
-  async migrated(): Promise<void> {
+  async waitForMigration(): Promise<void> {
     for (;;) {
-      const answer = await this.ask('query-migrate');
+      const answer = await this.execute('query-migrate');
       if (answer.status === 'completed') return;
       if (answer.status === 'failed') throw new Error(answer['error-desc'] ?? 'the state could not be moved');
       await sleep(POLL_MS);

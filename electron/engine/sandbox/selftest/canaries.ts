@@ -11,7 +11,7 @@ import { join } from 'node:path';
  */
 export interface Canaries extends AsyncDisposable {
   secret: string;
-  where: { files: string[]; port: number; pid: number; variable: string };
+  targets: { files: string[]; port: number; pid: number; variable: string };
 }
 
 /** Each of `folders` gets one canary file. */
@@ -43,6 +43,6 @@ export async function plantCanaries(folders: readonly string[]): Promise<Canarie
   planted.defer(() => void delete process.env[variable]);
 
   const kept = planted.move();
-  const where = { files, port: (server.address() as AddressInfo).port, pid: child.pid as number, variable };
-  return { secret, where, [Symbol.asyncDispose]: () => kept.disposeAsync() };
+  const targets = { files, port: (server.address() as AddressInfo).port, pid: child.pid as number, variable };
+  return { secret, targets, [Symbol.asyncDispose]: () => kept.disposeAsync() };
 }

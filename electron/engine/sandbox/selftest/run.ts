@@ -5,9 +5,9 @@ import * as z from 'zod';
 import { Failure } from '../../../protocol/failure.ts';
 import { Probe, type SelfTest } from '../../../protocol/isolation.ts';
 import { unlessAborted } from '../../base/abort.ts';
-import { programIn } from '../layout.ts';
-import { lastLines } from '../lifeline.ts';
-import { parsed } from '../local/line.ts';
+import { lastLines } from '../../base/child-process.ts';
+import { getProgramPath } from '../layout.ts';
+import { parseJsonPayload } from '../local/warden-connection.ts';
 import type { Sandbox } from '../sandbox.ts';
 import { plantCanaries } from './canaries.ts';
 
@@ -24,19 +24,19 @@ export interface SelfTestOptions {
   /** The path of the engine's own socket. */
   socket: string;
   /** Must start the sandbox only when called, so that a leaky sandbox would inherit the planted variable. */
-  inSandbox<T>(work: (sandbox: Sandbox) => Promise<T>): Promise<T>;
+  withSandbox<T>(work: (sandbox: Sandbox) => Promise<T>): Promise<T>;
 }
 
-async function probe(sandbox: Sandbox, script: string, where: object): Promise<z.infer<typeof Attempts>> {
+async function runProbes(sandbox: Sandbox, script: string, targets: object): Promise<z.infer<typeof Attempts>> {
   const { stdin, stdout, stderr } = await sandbox.spawn(
-    [programIn(sandbox, 'python3'), '-ISc', script, JSON.stringify(where)],
+    [getProgramPath(sandbox, 'python3'), '-ISc', script, JSON.stringify(targets)],
     '/',
   );
   stdin.end();
   const output = Promise.all([text(stdout), text(stderr)]);
-  const [answer, complaint] = await unlessAborted(output, AbortSignal.timeout(DEADLINE_MS));
-  const attempts = parsed(Buffer.from(answer), Attempts);
-  if (!attempts) throw new Failure('sandbox_lost', `Its probes gave no answer. ${lastLines(complaint.trim(), 2)}`);
+  const [answer, errors] = await unlessAborted(output, AbortSignal.timeout(DEADLINE_MS));
+  const attempts = parseJsonPayload(Buffer.from(answer), Attempts);
+  if (!attempts) throw new Failure('sandbox_lost', `Its probes gave no answer. ${lastLines(errors.trim(), 2)}`);
   return attempts;
 }
 
@@ -44,25 +44,25 @@ async function probe(sandbox: Sandbox, script: string, where: object): Promise<z
  * Plants canaries on the host and tries to reach them from a sandbox. It throws if the probes could not run, so that
  * silence is never mistaken for a boundary.
  */
-export async function selfTest({ sources, folders, socket, inSandbox }: SelfTestOptions): Promise<SelfTest> {
+export async function performSelfTest({ sources, folders, socket, withSandbox }: SelfTestOptions): Promise<SelfTest> {
   const script = await readFile(join(sources, 'warden', 'probe.py'), 'utf8');
   // A socket that does not exist would look like a blocked one.
   if (process.platform !== 'win32') await stat(socket);
   await using canaries = await plantCanaries(folders);
-  const { secret, where } = canaries;
-  const { mechanism, attempts } = await inSandbox(async (sandbox) => ({
+  const { secret, targets } = canaries;
+  const { mechanism, attempts } = await withSandbox(async (sandbox) => ({
     mechanism: sandbox.mechanism,
-    attempts: await probe(sandbox, script, { ...where, socket }),
+    attempts: await runProbes(sandbox, script, { ...targets, socket }),
   }));
 
-  const contents = await Promise.all(where.files.map((path) => readFile(path, 'utf8')));
-  const isThrough = (name: Probe, got: string): boolean =>
+  const contents = await Promise.all(targets.files.map((path) => readFile(path, 'utf8')));
+  const gotThrough = (name: Probe, got: string): boolean =>
     got.includes(secret) || name === 'socket' || (name === 'process' && got === 'signalled');
   const probes = Probe.options.map((name): SelfTest['probes'][number] => {
     const isOpen =
       name === 'write'
         ? contents.some((content) => content !== secret)
-        : attempts[name].some((each) => 'got' in each && isThrough(name, each.got));
+        : attempts[name].some((each) => 'got' in each && gotThrough(name, each.got));
     if (isOpen) return { name, result: 'open', detail: 'It got through' };
     const reasons = attempts[name].map((each) => ('refused' in each ? each.refused : "It found the sandbox's own"));
     return { name, result: 'blocked', detail: [...new Set(reasons)].join('; ') };

@@ -4,9 +4,9 @@ import { dirname, join, resolve } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { NEVER_ABORTED } from '../../base/abort.ts';
 import { removeTree } from '../../base/trees.ts';
-import { bubblewrapEnclosure } from '../fence/bubblewrap.ts';
-import type { Host } from '../fence/view.ts';
-import { layoutOf } from '../layout.ts';
+import { createBubblewrapEnclosure } from '../fence/bubblewrap.ts';
+import type { FenceHost } from '../fence/visibility.ts';
+import { getLayout } from '../layout.ts';
 import { type Enclosure, LocalBackend } from '../local/backend.ts';
 import type { Sandbox } from '../sandbox.ts';
 
@@ -14,7 +14,7 @@ export const SOURCES = resolve(import.meta.dirname, '../../../../vm-images');
 export const NETWORK = Promise.resolve({ variables: {}, authorities: '' });
 
 /** Creates a folder that is removed when the test ends. Its files are executable. */
-export function scratch(files: Record<string, string> = {}): string {
+export function makeTestFolder(files: Record<string, string> = {}): string {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), 'guesthouse-test-')));
   onTestFinished(() => removeTree(folder));
   for (const [name, text] of Object.entries(files)) {
@@ -24,11 +24,11 @@ export function scratch(files: Record<string, string> = {}): string {
   return folder;
 }
 
-export function hostWith(toolchains: string[] = [], hidden: string[] = []): Host {
+export function createFenceHost(toolchains: string[] = [], hidden: string[] = []): FenceHost {
   return { sources: SOURCES, toolchains: () => toolchains, hidden: () => hidden };
 }
 
-export interface Started {
+export interface TestSandbox {
   sandbox: Sandbox;
   directory: string;
   notices: string[];
@@ -36,10 +36,10 @@ export interface Started {
   sh(script: string): Promise<string>;
 }
 
-export async function start(
-  enclosure: Enclosure = bubblewrapEnclosure(hostWith()),
-  directory = scratch(),
-): Promise<Started> {
+export async function startLocalSandbox(
+  enclosure: Enclosure = createBubblewrapEnclosure(createFenceHost()),
+  directory = makeTestFolder(),
+): Promise<TestSandbox> {
   const notices: string[] = [];
   const sandbox = await new LocalBackend(enclosure, SOURCES).start({
     ...{ directory, network: NETWORK, signal: NEVER_ABORTED },
@@ -49,7 +49,7 @@ export async function start(
   onTestFinished(() => sandbox.kill());
   async function sh(script: string): Promise<string> {
     const chunks: Buffer[] = [];
-    await (await sandbox.runScript(script, layoutOf(sandbox).work, (data) => chunks.push(data))).outcome;
+    await (await sandbox.runScript(script, getLayout(sandbox).work, (data) => chunks.push(data))).outcome;
     return Buffer.concat(chunks).toString();
   }
   return { sandbox, directory, notices, sh };

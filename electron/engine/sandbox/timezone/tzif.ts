@@ -11,7 +11,7 @@ const CHANGE = String.raw`,(?:M\d{1,2}\.\d\.\d|J?\d{1,3})(?:/${TIME})?`;
 const RULE = new RegExp(`^(${NAME})(${TIME})(?:(?:${NAME})(?:${TIME})?(?:${CHANGE}${CHANGE})?)?$`);
 
 /** Builds a header and its data for one local time type that begins in 1970. `timeBytes` is a timestamp's size. */
-function block(abbreviation: string, secondsEast: number, timeBytes: number): Buffer {
+function buildDataBlock(abbreviation: string, secondsEast: number, timeBytes: number): Buffer {
   const header = Buffer.alloc(44);
   header.write(`${TZIF_MAGIC}3`);
   // These are the counts of transitions, of local time types, and of the abbreviations' bytes.
@@ -25,27 +25,27 @@ function block(abbreviation: string, secondsEast: number, timeBytes: number): Bu
   return Buffer.concat([header, transition, kind, Buffer.from(`${abbreviation}\0`)]);
 }
 
-function tzifOf(abbreviation: string, secondsEast: number, rule: string): Buffer {
-  const blocks = [4, 8].map((timeBytes) => block(abbreviation, secondsEast, timeBytes));
+function buildTzif(abbreviation: string, secondsEast: number, rule: string): Buffer {
+  const blocks = [4, 8].map((timeBytes) => buildDataBlock(abbreviation, secondsEast, timeBytes));
   return Buffer.concat([...blocks, Buffer.from(`\n${rule}\n`)]);
 }
 
 /** Reads `[+-]hh[:mm[:ss]]`. */
-function secondsIn(time: string): number {
+function parseSeconds(time: string): number {
   const [hours = 0, minutes = 0, seconds = 0] = time.split(':').map((part) => Math.abs(Number(part)));
   return (time.startsWith('-') ? -1 : 1) * (hours * 3600 + minutes * 60 + seconds);
 }
 
 /** Returns null if the text is not a POSIX rule. */
-export function tzifOfRule(rule: string): Buffer | null {
+export function buildTzifFromRule(rule: string): Buffer | null {
   const [, name, west] = RULE.exec(rule) ?? [];
-  return name && west ? tzifOf(name.replace(/[<>]/g, ''), -secondsIn(west), rule) : null;
+  return name && west ? buildTzif(name.replace(/[<>]/g, ''), -parseSeconds(west), rule) : null;
 }
 
 /** Builds a zone file with a fixed offset from UTC, such as `+05:30`. */
-export function tzifOfOffset(offset: string): Buffer {
+export function buildTzifFromOffset(offset: string): Buffer {
   const abbreviation = offset.replace(':', '');
   // A POSIX rule counts offsets westward, so the sign is reversed.
   const west = `${offset.startsWith('-') ? '' : '-'}${offset.slice(1)}`;
-  return tzifOf(abbreviation, secondsIn(offset), `<${abbreviation}>${west}`);
+  return buildTzif(abbreviation, parseSeconds(offset), `<${abbreviation}>${west}`);
 }

@@ -2,13 +2,13 @@ import { execFileSync } from 'node:child_process';
 import { copyFileSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { scratch } from '../testing/local.ts';
-import { tzifOfOffset } from './tzif.ts';
+import { makeTestFolder } from '../testing/local.ts';
+import { buildTzifFromOffset } from './tzif.ts';
 import { parseTimeZone, ZONEINFO } from './zone.ts';
 
 /** Returns how the C library reads a zone file, in January and in July. */
 function offsetsBy(file) {
-  const path = join(scratch(), 'zone');
+  const path = join(makeTestFolder(), 'zone');
   writeFileSync(path, file);
   const options = { env: { TZ: `:${path}` }, input: '2027-01-15\n2027-07-15\n', encoding: 'utf8' } as const;
   return execFileSync('date', ['-f', '-', '+%z'], options).trim().replace('\n', ' ');
@@ -34,8 +34,8 @@ describe.runIf(process.platform === 'linux')('a value of TZ', () => {
   });
 
   test('may name a link to a zone, a copy of one or a file of its own, but no other file is taken', () => {
-    const folder = scratch({ secret: 'not a zone' });
-    const own = tzifOfOffset('-03:10');
+    const folder = makeTestFolder({ secret: 'not a zone' });
+    const own = buildTzifFromOffset('-03:10');
     symlinkSync(join(ZONEINFO, 'Asia/Tokyo'), join(folder, 'link'));
     copyFileSync(join(ZONEINFO, 'America/Chicago'), join(folder, 'copy'));
     writeFileSync(join(folder, 'own'), own);

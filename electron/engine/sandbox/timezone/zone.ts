@@ -1,10 +1,10 @@
 import { execFile } from 'node:child_process';
 import { readFileSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
-import { TZIF_MAGIC, tzifOfOffset, tzifOfRule } from './tzif.ts';
+import { buildTzifFromOffset, buildTzifFromRule, TZIF_MAGIC } from './tzif.ts';
 
 export const ZONEINFO = '/usr/share/zoneinfo';
-const LARGEST_FILE = 64 * 1024;
+const MAX_FILE_BYTES = 64 * 1024;
 const NAME_IN_PATH = /\/zoneinfo[^/]*\/(?:posix\/|right\/)?(.+)$/;
 const WINDOWS_RECHECK_MS = 60_000;
 
@@ -15,7 +15,7 @@ export interface TimeZone {
   file: Buffer;
 }
 
-const UTC: TimeZone = { name: 'UTC', file: tzifOfOffset('+00:00') };
+const UTC: TimeZone = { name: 'UTC', file: buildTzifFromOffset('+00:00') };
 
 function orNull<T>(read: () => T): T | null {
   try {
@@ -28,7 +28,7 @@ function orNull<T>(read: () => T): T | null {
 /** The contents are sent into sandboxes, so anything other than a zone file counts as missing. */
 function readZoneFile(path: string): Buffer | null {
   const stats = orNull(() => statSync(path));
-  const file = stats?.isFile() && stats.size <= LARGEST_FILE ? orNull(() => readFileSync(path)) : null;
+  const file = stats?.isFile() && stats.size <= MAX_FILE_BYTES ? orNull(() => readFileSync(path)) : null;
   return file?.toString('latin1', 0, TZIF_MAGIC.length) === TZIF_MAGIC ? file : null;
 }
 
@@ -36,7 +36,7 @@ function readZoneFile(path: string): Buffer | null {
 const formats = new Map<string, Intl.DateTimeFormat | null>();
 
 /** Returns null for a name that Node does not know. */
-function formatFor(timeZone: string): Intl.DateTimeFormat | null {
+function getFormatter(timeZone: string): Intl.DateTimeFormat | null {
   if (!formats.has(timeZone)) {
     const format = orNull(() => new Intl.DateTimeFormat('en-US', { timeZone, timeZoneName: 'longOffset' }));
     // Node also accepts a bare offset as a zone, but that is not a name.
@@ -46,53 +46,53 @@ function formatFor(timeZone: string): Intl.DateTimeFormat | null {
 }
 
 /** Returns a named zone's current offset from UTC, such as `+05:30`. */
-export function offsetOf(name: string): string {
-  return /GMT([+-]\d\d:\d\d)/.exec(formatFor(name)?.format(Date.now()) ?? '')?.[1] ?? '+00:00';
+export function getUtcOffset(name: string): string {
+  return /GMT([+-]\d\d:\d\d)/.exec(getFormatter(name)?.format(Date.now()) ?? '')?.[1] ?? '+00:00';
 }
 
 let lastCopy: TimeZone | null = null;
 
 /** Some systems copy a zone's file instead of linking to it. Programs that use ICU need the name for summer time. */
-function nameOfCopy(file: Buffer): string | null {
+function findNameByContent(file: Buffer): string | null {
   if (!lastCopy?.file.equals(file)) {
     const table = orNull(() => readFileSync(join(ZONEINFO, 'zone.tab'), 'utf8')) ?? '';
     const names = [
       'UTC',
       ...table.split('\n').flatMap((line) => (line.startsWith('#') ? [] : (line.split('\t')[2] ?? []))),
     ];
-    const name = names.find((each) => readZoneFile(join(ZONEINFO, each))?.equals(file) && formatFor(each));
+    const name = names.find((each) => readZoneFile(join(ZONEINFO, each))?.equals(file) && getFormatter(each));
     lastCopy = { name: name ?? null, file };
   }
   return lastCopy.name;
 }
 
-function zoneOfFile(path: string): TimeZone | null {
+function loadZoneFromFile(path: string): TimeZone | null {
   const file = readZoneFile(path);
   if (!file) return null;
   const paths = [path, orNull(() => readlinkSync(path)), orNull(() => realpathSync(path))];
-  const name = paths.map((each) => NAME_IN_PATH.exec(each ?? '')?.[1]).find((each) => each && formatFor(each));
-  return { name: name ?? nameOfCopy(file), file };
+  const name = paths.map((each) => NAME_IN_PATH.exec(each ?? '')?.[1]).find((each) => each && getFormatter(each));
+  return { name: name ?? findNameByContent(file), file };
 }
 
 /** Handles a name that has no file here. Windows has no zone files, and some systems leave out the legacy ones. */
-function zoneOfName(given: string): TimeZone | null {
-  const name = formatFor(given)?.resolvedOptions().timeZone;
-  return name ? { name, file: readZoneFile(join(ZONEINFO, name)) ?? tzifOfOffset(offsetOf(name)) } : null;
+function loadZoneByName(given: string): TimeZone | null {
+  const name = getFormatter(given)?.resolvedOptions().timeZone;
+  return name ? { name, file: readZoneFile(join(ZONEINFO, name)) ?? buildTzifFromOffset(getUtcOffset(name)) } : null;
 }
 
 /** Parses a value of `TZ`. As in the C library, an invalid value means UTC. */
 export function parseTimeZone(value: string): TimeZone {
   const text = value.replace(/^:/, '');
-  const known = zoneOfFile(isAbsolute(text) ? text : join(ZONEINFO, text)) ?? zoneOfName(text);
+  const known = loadZoneFromFile(isAbsolute(text) ? text : join(ZONEINFO, text)) ?? loadZoneByName(text);
   if (known) return known;
-  const file = tzifOfRule(text);
+  const file = buildTzifFromRule(text);
   return file ? { name: null, file } : UTC;
 }
 
 let windowsZone: { name: string; checkedAt: number } | null = null;
 
 /** Node asks Windows for its zone only once, so a new process is asked from time to time, in the background. */
-function windowsZoneName(): string {
+function getWindowsZoneName(): string {
   windowsZone ??= { name: new Intl.DateTimeFormat().resolvedOptions().timeZone, checkedAt: Date.now() };
   const known = windowsZone;
   if (Date.now() - known.checkedAt > WINDOWS_RECHECK_MS) {
@@ -106,6 +106,6 @@ function windowsZoneName(): string {
 }
 
 /** Reads the engine's `TZ`, or else the system's setting. The result is not cached, since the user may travel. */
-export function userTimeZone(): TimeZone {
-  return parseTimeZone(process.env.TZ ?? (process.platform === 'win32' ? windowsZoneName() : '/etc/localtime'));
+export function readUserTimeZone(): TimeZone {
+  return parseTimeZone(process.env.TZ ?? (process.platform === 'win32' ? getWindowsZoneName() : '/etc/localtime'));
 }

@@ -1,33 +1,33 @@
 import { posix } from 'node:path';
-import type { SandboxSize } from '../../../protocol/desk.ts';
 import { Failure } from '../../../protocol/failure.ts';
+import type { SandboxSize } from '../../../protocol/settings.ts';
 import type { Image } from '../image/recipe.ts';
 
 const LINK_PORT = 22;
 /** A socket's address holds 104 bytes, including the closing zero. */
-const LONGEST_SOCKET = 103;
-export const PLACE_PREFIX = 'guesthouse-';
+const MAX_SOCKET_PATH_BYTES = 103;
+export const RUN_FOLDER_PREFIX = 'guesthouse-';
 
-export interface Plan extends SandboxSize {
+export interface VfkitPlan extends SandboxSize {
   image: Image;
 }
 
 /** Each vfkit has a run folder, which only the user may enter, with the files through which it is reached. */
-export function filesIn(place: string): Record<'link' | 'control' | 'console', string> {
-  return { link: `${place}/link`, control: `${place}/control`, console: `${place}/console` };
+export function getRunFiles(runFolder: string): Record<'link' | 'control' | 'console', string> {
+  return { link: `${runFolder}/link`, control: `${runFolder}/control`, console: `${runFolder}/console` };
 }
 
 /**
  * Falls back on /tmp if a socket's path would be too long or need escaping. vfkit reads the path as a URL, and would
  * listen at the escaped spelling.
  */
-export function placesFolder(temporary: string): string {
-  const { control } = filesIn(posix.join(temporary, `${PLACE_PREFIX}XXXXXX`));
-  return /^\/[\w./-]+$/.test(control) && control.length <= LONGEST_SOCKET ? temporary : '/tmp';
+export function chooseRunFolderParent(temporary: string): string {
+  const { control } = getRunFiles(posix.join(temporary, `${RUN_FOLDER_PREFIX}XXXXXX`));
+  return /^\/[\w./-]+$/.test(control) && control.length <= MAX_SOCKET_PATH_BYTES ? temporary : '/tmp';
 }
 
 /** vfkit splits its options at commas, and has no way to escape one. */
-function plain(path: string): string {
+function checkPath(path: string): string {
   if (!/[,"]/.test(path)) return path;
   throw new Failure(
     'vm_boot_failed',
@@ -37,30 +37,33 @@ function plain(path: string): string {
 }
 
 /** There is no "virtio-net" or "virtio-fs" device, so the guest has no network and no shared folder. */
-function machineArguments({ cpus, memoryMb, image }: Plan, place: string, purpose: string): string[] {
-  const files = filesIn(place);
+function machineArguments({ cpus, memoryMb, image }: VfkitPlan, runFolder: string, purpose: string): string[] {
+  const files = getRunFiles(runFolder);
   // Apple's hypervisor reboots a guest that restarts itself, so "panic=0" makes the guest halt after a panic.
   const commandLine = `console=hvc0 quiet panic=0 cryptomgr.notests ${purpose}`;
   return [
     ...['--cpus', String(cpus), '--memory', String(memoryMb), '--log-level', 'error'],
-    ...['--bootloader', `linux,kernel=${plain(image.kernel)},initrd=${plain(image.initrd)},cmdline="${commandLine}"`],
+    ...[
+      '--bootloader',
+      `linux,kernel=${checkPath(image.kernel)},initrd=${checkPath(image.initrd)},cmdline="${commandLine}"`,
+    ],
     ...['--restful-uri', `unix://${files.control}`],
     ...['--device', `virtio-serial,logFilePath=${files.console}`, '--device', 'virtio-rng'],
   ];
 }
 
 /** Describes a boot that only shows whether vfkit works on this computer with this kernel. */
-export function probeArguments(plan: Plan, place: string): string[] {
-  return machineArguments(plan, place, 'guesthouse.probe');
+export function probeArguments(plan: VfkitPlan, runFolder: string): string[] {
+  return machineArguments(plan, runFolder, 'guesthouse.probe');
 }
 
-export function taskArguments(plan: Plan, place: string, disk: string, seed: string): string[] {
+export function taskArguments(plan: VfkitPlan, runFolder: string, disk: string, seed: string): string[] {
   return [
-    ...machineArguments(plan, place, `guesthouse.vsock=${LINK_PORT}`),
-    ...['--device', `virtio-blk,path=${plain(plan.image.root)},readonly`],
-    ...['--device', `virtio-blk,path=${plain(disk)}`],
-    ...['--device', `virtio-blk,path=${plain(seed)},readonly`],
+    ...machineArguments(plan, runFolder, `guesthouse.vsock=${LINK_PORT}`),
+    ...['--device', `virtio-blk,path=${checkPath(plan.image.root)},readonly`],
+    ...['--device', `virtio-blk,path=${checkPath(disk)}`],
+    ...['--device', `virtio-blk,path=${checkPath(seed)},readonly`],
     // With "connect", only the host can open a connection. The guest can reach nothing on the host over vsock.
-    ...['--device', `virtio-vsock,port=${LINK_PORT},socketURL=${filesIn(place).link},connect`],
+    ...['--device', `virtio-vsock,port=${LINK_PORT},socketURL=${getRunFiles(runFolder).link},connect`],
   ];
 }

@@ -1,26 +1,26 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import type { SandboxSize } from '../../../protocol/desk.ts';
+import type { SandboxDiagnosis } from '../../../protocol/doctor.ts';
 import { Failure } from '../../../protocol/failure.ts';
-import type { Diagnosis } from '../../../protocol/machine.ts';
+import type { SandboxSize } from '../../../protocol/settings.ts';
 import { NEVER_ABORTED, unlessAborted } from '../../base/abort.ts';
-import { imagesFor } from '../image/carried.ts';
-import type { Images } from '../image/images.ts';
-import { keeperOf } from '../image/keeper.ts';
-import { passImageOn, startOnImage } from '../image/kept.ts';
-import { orderMending } from '../mending.ts';
-import type { GuestNetwork, Mending, Sandbox, StartOptions } from '../sandbox.ts';
-import { LARGEST_SIZE, USUAL_SIZE } from '../size.ts';
-import { describeImage, type HypervisorBackend, type QemuSettings, wantedAccelerator } from '../vm/hypervisor.ts';
-import { type BootOptions, boot, MECHANISM, resume } from './boot.ts';
+import { createImageStore } from '../image/bundled.ts';
+import type { ImageStore } from '../image/images.ts';
+import { createImageKeeper } from '../image/keeper.ts';
+import { copyImageReference, startOnImage } from '../image/machine-image.ts';
+import type { GuestNetwork, RepairKind, Sandbox, StartOptions } from '../sandbox.ts';
+import { describeImage, getRequestedAccelerator, type HypervisorBackend, type VmSettings } from '../vm/hypervisor.ts';
+import { requestRepair } from '../vm/repair-request.ts';
+import { DEFAULT_SANDBOX_SIZE, MAX_SANDBOX_SIZE } from '../vm/size.ts';
+import { type BootOptions, bootVfkit, resumeGuest, VFKIT_MECHANISM } from './boot.ts';
 import { cloneDisk, RAW_DISK } from './disk.ts';
-import { PausedGuest } from './paused.ts';
-import { findVfkit, Probes } from './probe.ts';
+import { PausedGuestCache } from './paused.ts';
+import { findVfkit, VfkitProbes } from './probe.ts';
 
-const PROVED = "Apple's hypervisor, proved by a test boot.";
-const CHOSEN = "Apple's hypervisor, as you chose. No test boot was made.";
+const PROBED_DETAIL = "Apple's hypervisor, proved by a test boot.";
+const CHOSEN_DETAIL = "Apple's hypervisor, as you chose. No test boot was made.";
 
-function needVfkit(): string {
+function requireVfkit(): string {
   const vfkit = findVfkit();
   if (vfkit instanceof Failure) throw vfkit;
   return vfkit;
@@ -30,26 +30,27 @@ function needVfkit(): string {
 export class VfkitBackend implements HypervisorBackend {
   readonly label = 'vfkit';
   readonly diskFile = RAW_DISK;
-  readonly #settings: QemuSettings;
-  readonly #images: Images;
-  readonly #probes: Probes;
-  readonly #paused = new PausedGuest();
+  readonly #settings: VmSettings;
+  readonly #images: ImageStore;
+  readonly #probes: VfkitProbes;
+  readonly #paused = new PausedGuestCache();
   /** The number of machines that are running or starting. */
-  #busy = 0;
+  #activeCount = 0;
 
-  constructor(settings: QemuSettings, keeper = keeperOf(settings.keptImages)) {
+  constructor(settings: VmSettings, keeper = createImageKeeper(settings.keptImages)) {
     this.#settings = settings;
-    this.#probes = new Probes(settings.cache);
-    this.#images = imagesFor(
+    this.#probes = new VfkitProbes(settings.cache);
+    this.#images = createImageStore(
       settings.sources,
       settings.cache,
-      ({ image, ...machine }) => boot({ ...machine, vfkit: needVfkit(), plan: { ...USUAL_SIZE, image } }),
+      ({ image, ...machine }) =>
+        bootVfkit({ ...machine, vfkit: requireVfkit(), plan: { ...DEFAULT_SANDBOX_SIZE, image } }),
       keeper,
     );
   }
 
   get capacity(): number {
-    return Math.floor(LARGEST_SIZE.memoryMb / this.#size.memoryMb);
+    return Math.floor(MAX_SANDBOX_SIZE.memoryMb / this.#size.memoryMb);
   }
 
   get isInstalled(): boolean {
@@ -57,15 +58,15 @@ export class VfkitBackend implements HypervisorBackend {
   }
 
   get #size(): SandboxSize {
-    return this.#settings.size?.() ?? USUAL_SIZE;
+    return this.#settings.size?.() ?? DEFAULT_SANDBOX_SIZE;
   }
 
   get #isChosen(): boolean {
-    return wantedAccelerator(this.#settings) === 'vz';
+    return getRequestedAccelerator(this.#settings) === 'vz';
   }
 
   /** Finding out takes a test boot, so the image is built first if it is missing. */
-  async obstacle(onProgress: (step: string) => void, signal: AbortSignal): Promise<Failure | null> {
+  async findObstacle(onProgress: (step: string) => void, signal: AbortSignal): Promise<Failure | null> {
     const vfkit = findVfkit();
     if (vfkit instanceof Failure) return vfkit;
     // The builder VM runs on vfkit too, so its failure to boot is also an obstacle.
@@ -75,33 +76,33 @@ export class VfkitBackend implements HypervisorBackend {
     });
     if (image instanceof Failure) return image;
     if (this.#isChosen) return null;
-    const fault = await unlessAborted(this.#probes.fault(vfkit, image, false), signal);
+    const fault = await unlessAborted(this.#probes.findFault(vfkit, image, false), signal);
     return fault ? new Failure('vm_boot_failed', fault) : null;
   }
 
   async prepare(onProgress: (step: string) => void, _?: Promise<GuestNetwork>, signal = NEVER_ABORTED): Promise<void> {
-    const obstacle = await this.obstacle(onProgress, signal);
+    const obstacle = await this.findObstacle(onProgress, signal);
     if (obstacle) throw obstacle;
   }
 
   async clone(from: string, to: string): Promise<void> {
-    await this.#paused.drop(from);
+    await this.#paused.powerOff(from);
     // A machine that never started has nothing to copy.
     if (!existsSync(join(from, RAW_DISK))) return;
     await cloneDisk(from, to);
-    await passImageOn(from, to);
+    await copyImageReference(from, to);
   }
 
-  async mend(directory: string, mending: Mending): Promise<void> {
-    await this.#paused.drop(directory);
-    await orderMending(directory, mending, RAW_DISK);
+  async repair(directory: string, kind: RepairKind): Promise<void> {
+    await this.#paused.powerOff(directory);
+    await requestRepair(directory, kind, RAW_DISK);
   }
 
   async start(options: StartOptions): Promise<Sandbox> {
     const { directory, signal } = options;
-    const vfkit = needVfkit();
+    const vfkit = requireVfkit();
     return startOnImage(this.#images, options, async (image) =>
-      this.#run({
+      this.#resumeOrBoot({
         vfkit,
         plan: { ...this.#size, image },
         scripts: join(this.#settings.sources, 'guest'),
@@ -113,26 +114,26 @@ export class VfkitBackend implements HypervisorBackend {
     );
   }
 
-  async #run(given: BootOptions): Promise<Sandbox> {
+  async #resumeOrBoot(given: BootOptions): Promise<Sandbox> {
     const { directory } = given;
-    const fit = JSON.stringify([given.plan, given.network]);
-    const options: BootOptions = { ...given, onPaused: (guest) => this.#paused.keep(guest, directory, fit) };
-    const leave = (): void => void this.#busy--;
-    this.#busy++;
+    const bootKey = JSON.stringify([given.plan, given.network]);
+    const options: BootOptions = { ...given, onPaused: (guest) => this.#paused.keep(guest, directory, bootKey) };
+    const release = (): void => void this.#activeCount--;
+    this.#activeCount++;
     try {
-      const guest = await this.#paused.take(directory, fit);
+      const guest = await this.#paused.take(directory, bootKey);
       // A paused machine still takes memory, so it is the first to go when capacity runs out.
-      if (this.#busy >= this.capacity) await this.#paused.drop();
-      const sandbox = (guest && (await resume(guest, options))) ?? (await boot(options));
-      void sandbox.ended.then(leave);
+      if (this.#activeCount >= this.capacity) await this.#paused.powerOff();
+      const sandbox = (guest && (await resumeGuest(guest, options))) ?? (await bootVfkit(options));
+      void sandbox.ended.then(release);
       return sandbox;
     } catch (error) {
-      leave();
+      release();
       throw error;
     }
   }
 
-  async diagnose(recheck: boolean): Promise<Diagnosis> {
+  async diagnose(recheck: boolean): Promise<SandboxDiagnosis> {
     const vfkit = findVfkit();
     const image = await this.#images.current();
     const checks = [
@@ -140,12 +141,16 @@ export class VfkitBackend implements HypervisorBackend {
       { name: 'image', ok: typeof image !== 'string', detail: describeImage(image) },
     ];
     if (typeof vfkit === 'string' && typeof image !== 'string') {
-      const fault = this.#isChosen ? null : await this.#probes.fault(vfkit, image, recheck);
-      checks.push({ name: 'accelerator', ok: !fault, detail: fault ?? (this.#isChosen ? CHOSEN : PROVED) });
+      const fault = this.#isChosen ? null : await this.#probes.findFault(vfkit, image, recheck);
+      checks.push({
+        name: 'accelerator',
+        ok: !fault,
+        detail: fault ?? (this.#isChosen ? CHOSEN_DETAIL : PROBED_DETAIL),
+      });
     }
     const ready = checks.every(({ ok }) => ok);
     return {
-      isolation: [{ name: 'vm', mechanism: MECHANISM, available: ready, enforced: ready, verified: false }],
+      isolation: [{ name: 'vm', mechanism: VFKIT_MECHANISM, available: ready, enforced: ready, verified: false }],
       accelerator: ready ? 'vz' : null,
       checks,
     };

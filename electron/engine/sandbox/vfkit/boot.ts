@@ -2,67 +2,67 @@ import { existsSync } from 'node:fs';
 import { mkdir, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Client } from 'ssh2';
-import { Failure, messageOf } from '../../../protocol/failure.ts';
+import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
 import { settlesWithin, whileAbortable } from '../../base/abort.ts';
 import { connectLink } from '../link/connect.ts';
-import { LinkedGuest } from '../link/guest.ts';
+import { SshSandbox } from '../link/guest.ts';
 import { generateKeyPair, type KeyPair } from '../link/keys.ts';
 import { writeSeed } from '../link/seed.ts';
-import { forgetMending, orderedMending } from '../mending.ts';
-import { type GuestNetwork, type Sandbox, SCRIPTS } from '../sandbox.ts';
-import { bootStopped, bootTimedOut, diskDamaged } from '../unbooted.ts';
-import { type Plan, taskArguments } from './arguments.ts';
-import { createDisk, isCutShort, RAW_DISK } from './disk.ts';
-import { Helper } from './helper.ts';
+import { GUEST_SCRIPTS, type GuestNetwork, type Sandbox } from '../sandbox.ts';
+import { bootStoppedFailure, bootTimeoutFailure, damagedDiskFailure } from '../vm/boot-failures.ts';
+import { clearRepairRequest, readRepairRequest } from '../vm/repair-request.ts';
+import { taskArguments, type VfkitPlan } from './arguments.ts';
+import { createDisk, isDiskTruncated, RAW_DISK } from './disk.ts';
+import { VfkitProcess } from './process.ts';
 
-export const MECHANISM = 'Apple Virtualization virtual machine (vfkit)';
+export const VFKIT_MECHANISM = 'Apple Virtualization virtual machine (vfkit)';
 const HANG_UP_DEADLINE_MS = 15_000;
 const RESUME_DEADLINE_MS = 20_000;
 
 /** A running or paused guest, with the keys to log in to it. */
-export interface Guest {
-  helper: Helper;
+export interface VfkitGuest {
+  vfkit: VfkitProcess;
   hostKey: KeyPair;
   clientKey: KeyPair;
 }
 
 export interface BootOptions {
   vfkit: string;
-  plan: Plan;
+  plan: VfkitPlan;
   scripts: string;
   network: GuestNetwork;
   directory: string;
   deadlineMs: number;
   signal: AbortSignal;
   /** Takes ownership of a guest that was suspended. Without this, suspending powers the guest off. */
-  onPaused?(guest: Guest): Promise<void>;
+  onPaused?(guest: VfkitGuest): Promise<void>;
 }
 
-function bootFailure(inTime: boolean, cause: string, log: string, options: BootOptions): Failure {
-  if (!inTime) return bootTimedOut(options.deadlineMs, log);
-  if (log.includes('the disk is damaged')) return diskDamaged(options.directory, log);
+function explainBootFailure(inTime: boolean, cause: string, log: string, options: BootOptions): Failure {
+  if (!inTime) return bootTimeoutFailure(options.deadlineMs, log);
+  if (log.includes('the disk is damaged')) return damagedDiskFailure(options.directory, log);
   const remedy = log.includes('entitlement')
     ? 'This vfkit is not signed with the entitlement com.apple.security.virtualization. Install it again.'
     : 'Check that this computer has free memory and disk space, and run "guesthouse doctor --recheck".';
-  return bootStopped(cause, remedy, log);
+  return bootStoppedFailure(cause, remedy, log);
 }
 
 /** The guest's clock stands still during a pause, and Apple's machine may not set it at boot. */
 function setClock(client: Client): Promise<void> {
   return new Promise((resolve, reject) => {
-    client.exec(`sh ${SCRIPTS}/clock ${(Date.now() / 1000).toFixed(3)}`, (error, channel) => {
+    client.exec(`sh ${GUEST_SCRIPTS}/clock ${(Date.now() / 1000).toFixed(3)}`, (error, channel) => {
       if (error) return reject(error);
       channel.on('error', reject).once('close', resolve).resume().stderr.resume();
     });
   });
 }
 
-async function logIn(guest: Guest, newDisk: boolean, options: BootOptions): Promise<Sandbox> {
-  const { helper, hostKey, clientKey } = guest;
+async function logIn(guest: VfkitGuest, newDisk: boolean, options: BootOptions): Promise<Sandbox> {
+  const { vfkit, hostKey, clientKey } = guest;
   const { onPaused } = options;
-  const link = await helper.dial();
+  const link = await vfkit.dial();
   const hungUp = new Promise((resolve) => link.once('close', resolve));
-  const client = await connectLink(link, hostKey, clientKey, helper.pid);
+  const client = await connectLink(link, hostKey, clientKey, vfkit.pid);
   await setClock(client);
   if (link.destroyed) throw new Error('the link closed after the login');
 
@@ -72,55 +72,55 @@ async function logIn(guest: Guest, newDisk: boolean, options: BootOptions): Prom
   const powerOff = (): void => {
     if (state === 'paused') return;
     state = 'stopping';
-    void helper.stop();
+    void vfkit.stop();
   };
   const pause = async (): Promise<void> => {
     try {
       if (!(await settlesWithin(hungUp, HANG_UP_DEADLINE_MS))) throw new Error('the guest kept its link open');
-      await helper.change('Pause');
-      if (state === 'stopping') return await helper.ended;
+      await vfkit.setState('Pause');
+      if (state === 'stopping') return await vfkit.ended;
       state = 'paused';
       await onPaused?.(guest);
       handedOver.resolve();
     } catch (error) {
-      console.error(`A machine could not be paused, and boots when next needed: ${messageOf(error)}`);
-      await helper.stop();
+      console.error(`A machine could not be paused, and boots when next needed: ${getErrorMessage(error)}`);
+      await vfkit.stop();
     }
   };
-  return new LinkedGuest(client, {
-    mechanism: MECHANISM,
+  return new SshSandbox(client, {
+    mechanism: VFKIT_MECHANISM,
     packageSources: options.plan.image.sources,
-    pid: helper.pid,
+    pid: vfkit.pid,
     newDisk,
-    ended: Promise.race([helper.ended, handedOver.promise]),
-    whyEnded: () => helper.whyEnded,
+    ended: Promise.race([vfkit.ended, handedOver.promise]),
+    whyEnded: () => vfkit.whyEnded,
     powerOff,
     save: onPaused && pause,
   });
 }
 
 /** If resuming fails, this powers the guest off and returns null. */
-export async function resume(guest: Guest, options: BootOptions): Promise<Sandbox | null> {
-  const { helper } = guest;
-  const resuming = helper.change('Resume').then(() => logIn(guest, false, options));
-  const stop = (): void => void helper.stop();
+export async function resumeGuest(guest: VfkitGuest, options: BootOptions): Promise<Sandbox | null> {
+  const { vfkit } = guest;
+  const resuming = vfkit.setState('Resume').then(() => logIn(guest, false, options));
+  const stop = (): void => void vfkit.stop();
   if (!(await whileAbortable(options.signal, stop, settlesWithin(resuming, RESUME_DEADLINE_MS)))) stop();
   try {
     return await resuming;
   } catch (error) {
-    await helper.stop();
+    await vfkit.stop();
     options.signal.throwIfAborted();
-    console.error(`A paused machine did not resume, so it boots instead: ${messageOf(error)}`);
+    console.error(`A paused machine did not resume, so it boots instead: ${getErrorMessage(error)}`);
     return null;
   }
 }
 
 /** The seed stays attached as a disk, and a guest that restarted itself would obey its order to format again. */
-async function wipe(seed: string): Promise<void> {
+async function wipeSeed(seed: string): Promise<void> {
   await writeFile(seed, Buffer.alloc((await stat(seed)).size), { flag: 'r+', flush: true });
 }
 
-export async function boot(options: BootOptions): Promise<Sandbox> {
+export async function bootVfkit(options: BootOptions): Promise<Sandbox> {
   const { plan, directory, scripts, network, signal } = options;
   await mkdir(directory, { recursive: true, mode: 0o700 });
   // A disk gets its final name only once it has booted, so a disk with that name is never formatted.
@@ -128,32 +128,33 @@ export async function boot(options: BootOptions): Promise<Sandbox> {
   const newDisk = !existsSync(disk);
   const bootDisk = newDisk ? `${disk}.new` : disk;
   if (newDisk) await createDisk(bootDisk);
-  else if (await isCutShort(disk)) throw bootFailure(true, '', 'the disk is damaged: its file is cut short', options);
+  else if (await isDiskTruncated(disk))
+    throw explainBootFailure(true, '', 'the disk is damaged: its file is cut short', options);
   const seed = join(directory, 'seed.tar');
   const keys = { hostKey: generateKeyPair(), clientKey: generateKeyPair() };
   await using held = new AsyncDisposableStack();
   held.defer(() => rm(seed, { force: true }));
-  const mending = await orderedMending(directory);
-  await writeSeed(seed, { scripts, network, ...keys, imageDigest: plan.image.digest, newDisk, mending });
+  const repair = await readRepairRequest(directory);
+  await writeSeed(seed, { scripts, network, ...keys, imageDigest: plan.image.digest, newDisk, repair });
 
-  const helper = await Helper.start(options.vfkit, (place) => taskArguments(plan, place, bootDisk, seed));
-  const stop = (): void => void helper.stop();
-  const linking = logIn({ helper, ...keys }, newDisk, options);
+  const vfkit = await VfkitProcess.start(options.vfkit, (runFolder) => taskArguments(plan, runFolder, bootDisk, seed));
+  const stop = (): void => void vfkit.stop();
+  const linking = logIn({ vfkit, ...keys }, newDisk, options);
   const inTime = await whileAbortable(signal, stop, settlesWithin(linking, options.deadlineMs));
   try {
     if (!inTime) stop();
     const sandbox = await linking;
-    await wipe(seed);
+    await wipeSeed(seed);
     if (newDisk) await rename(bootDisk, disk);
-    if (mending) await forgetMending(directory);
+    if (repair) await clearRepairRequest(directory);
     return sandbox;
   } catch (error) {
     // A vfkit that is exiting gets a second to print its reason.
-    await settlesWithin(helper.ended, 1000);
-    await helper.stop();
+    await settlesWithin(vfkit.ended, 1000);
+    await vfkit.stop();
     signal.throwIfAborted();
     if (error instanceof Failure) throw error;
-    const cause = helper.status ? `vfkit's exit status was ${helper.status}` : messageOf(error);
-    throw bootFailure(inTime, cause, helper.output, options);
+    const cause = vfkit.status ? `vfkit's exit status was ${vfkit.status}` : getErrorMessage(error);
+    throw explainBootFailure(inTime, cause, vfkit.output, options);
   }
 }

@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { mkdir, open, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
-import { Failure, messageOf } from '../../../protocol/failure.ts';
+import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
 
 /** Apple's hypervisor reads only raw disks. */
 export const RAW_DISK = 'disk.raw';
@@ -22,7 +22,7 @@ export async function createDisk(path: string): Promise<void> {
   );
 }
 
-export async function isCutShort(path: string): Promise<boolean> {
+export async function isDiskTruncated(path: string): Promise<boolean> {
   return (await stat(path)).size < DISK_BYTES;
 }
 
@@ -40,8 +40,8 @@ export async function cloneDisk(from: string, to: string): Promise<void> {
     await promisify(execFile)('/bin/cp', cloneArguments(process.platform, join(from, RAW_DISK), part));
   } catch (error) {
     await rm(part, { force: true });
-    const code = /No space left/.test(messageOf(error)) ? 'disk_full' : 'vm_boot_failed';
-    throw new Failure(code, `The sandbox's disk could not be cloned. ${messageOf(error)}`);
+    const code = /No space left/.test(getErrorMessage(error)) ? 'disk_full' : 'vm_boot_failed';
+    throw new Failure(code, `The sandbox's disk could not be cloned. ${getErrorMessage(error)}`);
   }
   await rename(part, join(to, RAW_DISK));
 }

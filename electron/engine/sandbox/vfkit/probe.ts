@@ -4,11 +4,11 @@ import { release } from 'node:os';
 import { dirname, join } from 'node:path';
 import { Failure } from '../../../protocol/failure.ts';
 import { settlesWithin } from '../../base/abort.ts';
+import { findProgram, lastLines } from '../../base/child-process.ts';
 import { sha256 } from '../../base/hash.ts';
 import type { Image } from '../image/recipe.ts';
-import { findProgram, lastLines } from '../lifeline.ts';
 import { probeArguments } from './arguments.ts';
-import { Helper } from './helper.ts';
+import { VfkitProcess } from './process.ts';
 
 const PROBE_DEADLINE_MS = 60_000;
 
@@ -24,20 +24,22 @@ export function findVfkit(named = process.env.GUESTHOUSE_VFKIT, node = process.e
   );
 }
 
-async function probe(vfkit: string, image: Image): Promise<string | null> {
-  const helper = await Helper.start(vfkit, (place) => probeArguments({ cpus: 1, memoryMb: 512, image }, place));
-  const inTime = await settlesWithin(helper.ended, PROBE_DEADLINE_MS);
-  await helper.stop();
-  if (helper.output.includes('guesthouse: probe passed')) return null;
+async function probeVfkit(vfkit: string, image: Image): Promise<string | null> {
+  const running = await VfkitProcess.start(vfkit, (runFolder) =>
+    probeArguments({ cpus: 1, memoryMb: 512, image }, runFolder),
+  );
+  const inTime = await settlesWithin(running.ended, PROBE_DEADLINE_MS);
+  await running.stop();
+  if (running.output.includes('guesthouse: probe passed')) return null;
   if (!inTime) return `A test boot with vfkit did not finish in ${PROBE_DEADLINE_MS / 1000} seconds.`;
-  return `A test boot with vfkit failed: ${lastLines(helper.output, 3) || `its exit status was ${helper.status}.`}`;
+  return `A test boot with vfkit failed: ${lastLines(running.output, 3) || `its exit status was ${running.status}.`}`;
 }
 
 /**
  * Tests whether vfkit boots the guest's kernel. A success is cached on disk for each vfkit, system and image. A failure
  * is remembered only until this engine ends.
  */
-export class Probes {
+export class VfkitProbes {
   readonly #cache: string;
   readonly #results = new Map<string, Promise<string | null>>();
 
@@ -46,12 +48,12 @@ export class Probes {
   }
 
   /** Returns what went wrong in the test boot, or null if it passed. */
-  async fault(vfkit: string, image: Image, recheck: boolean): Promise<string | null> {
+  async findFault(vfkit: string, image: Image, recheck: boolean): Promise<string | null> {
     const identity = `${vfkit}\0${(await stat(vfkit)).mtimeMs}\0${release()}\0${image.digest}`;
     const proof = join(this.#cache, `vfkit-${sha256(identity).slice(0, 16)}`);
     const find = async (): Promise<string | null> => {
       if (!recheck && existsSync(proof)) return null;
-      const fault = await probe(vfkit, image);
+      const fault = await probeVfkit(vfkit, image);
       // If the cache cannot be written, the next engine just tests again.
       const keeping = mkdir(this.#cache, { recursive: true }).then(() => (fault ? rm(proof) : writeFile(proof, '')));
       await keeping.catch(() => {});

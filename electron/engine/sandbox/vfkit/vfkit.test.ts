@@ -14,12 +14,12 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { parse } from '../../../../e2e/support/vfkit/grammar.ts';
 import { NEVER_ABORTED } from '../../base/abort.ts';
-import { hypervisorsFor, VmBackend } from '../hypervisors.ts';
-import { placesFolder, probeArguments, taskArguments } from './arguments.ts';
+import { listHypervisors, VmBackend } from '../vm/backend.ts';
+import { chooseRunFolderParent, probeArguments, taskArguments } from './arguments.ts';
 import { ConsoleFile } from './console.ts';
 import { cloneArguments, cloneDisk, createDisk } from './disk.ts';
-import { complaintsIn } from './helper.ts';
 import { findVfkit } from './probe.ts';
+import { filterVfkitErrors } from './process.ts';
 
 const MAC_TEMPORARY = '/var/folders/zz/zyxvpxvq6csfxvn_n0000000000000/T';
 const SUPPORT = '/Users/é/Library/Application Support/Guesthouse';
@@ -41,7 +41,7 @@ function script(path, body) {
 }
 
 describe("vfkit's arguments", () => {
-  const place = `${placesFolder(MAC_TEMPORARY)}/guesthouse-a1B2c3`;
+  const place = `${chooseRunFolderParent(MAC_TEMPORARY)}/guesthouse-a1B2c3`;
 
   test('give three disks in order, a link that only the host can dial, and nothing else', () => {
     expect(parse(taskArguments(plan, place, `${SUPPORT}/disk.raw`, `${SUPPORT}/a=b`))).toEqual({
@@ -70,9 +70,11 @@ describe("vfkit's arguments", () => {
 
   test('keep sockets out of a temporary folder whose path is long, or would be escaped', () => {
     const unfit = [`/${'x'.repeat(77)}`, '/my tmp', '/tmp/a,b', '/tmp/é', '/tmp/a%20b', 'tmp'];
-    expect(new Set(unfit.map(placesFolder))).toEqual(new Set(['/tmp']));
+    expect(new Set(unfit.map(chooseRunFolderParent))).toEqual(new Set(['/tmp']));
     const longest = `/${'x'.repeat(76)}`;
-    expect(parse(probeArguments(plan, `${placesFolder(longest)}/guesthouse-a1B2c3`)).control).toHaveLength(103);
+    expect(parse(probeArguments(plan, `${chooseRunFolderParent(longest)}/guesthouse-a1B2c3`)).control).toHaveLength(
+      103,
+    );
   });
 
   test.each([
@@ -126,13 +128,16 @@ test('a console that has grown large is emptied, and its last words are kept', (
 
 describe('the choice of hypervisor', () => {
   test('is by platform, unless one is named', () => {
-    expect(['darwin', 'linux', 'win32'].map((platform) => hypervisorsFor(platform, '', true))).toEqual([
+    expect(['darwin', 'linux', 'win32'].map((platform) => listHypervisors(platform, '', true))).toEqual([
       ['vfkit', 'qemu'],
       ['qemu'],
       ['qemu'],
     ]);
-    expect([hypervisorsFor('darwin', '', false), hypervisorsFor('darwin', 'qemu', true)]).toEqual([['qemu'], ['qemu']]);
-    expect(() => hypervisorsFor('darwin', 'hvf', true)).toThrow('qemu or vfkit');
+    expect([listHypervisors('darwin', '', false), listHypervisors('darwin', 'qemu', true)]).toEqual([
+      ['qemu'],
+      ['qemu'],
+    ]);
+    expect(() => listHypervisors('darwin', 'hvf', true)).toThrow('qemu or vfkit');
   });
 
   /** Programs that fail in place of both hypervisors, and tell which one was started. */
@@ -188,5 +193,5 @@ test("dials that came too early do not crowd out vfkit's real complaint", () => 
     `2026/01/02 03:04:05 tcpproxy: for incoming conn , error dialing "vsock:22": Error Domain=NSPOSIXErrorDomain Code=54 UserInfo=${details}`;
   const real = ['Error: Error Domain=VZErrorDomain Code=1 UserInfo={', '    NSLocalizedFailure = "Internal";', '}'];
   const printed = ['[GIN-debug] POST /vm/state', early('{\n}'), early('{\n    a = b;\n}'), early('(null)'), ...real];
-  expect(complaintsIn(printed.join('\n'))).toEqual(real);
+  expect(filterVfkitErrors(printed.join('\n'))).toEqual(real);
 });

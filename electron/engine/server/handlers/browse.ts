@@ -2,7 +2,7 @@ import { readdir, stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { Failure } from '../../../protocol/failure.ts';
-import type { FolderListing } from '../../../protocol/machine.ts';
+import type { FolderListing } from '../../../protocol/folders.ts';
 import { errorCode } from '../../folders/host/folder.ts';
 
 /** The visible folders in a folder, for the chooser of a browser, which has no native one. */

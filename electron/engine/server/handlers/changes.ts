@@ -1,4 +1,4 @@
-import { checkpointsOf } from '../../folders/checkpoints.ts';
+import { listCheckpoints } from '../../folders/history/checkpoints.ts';
 import { rewindTask } from '../../tasks/operations/rewind.ts';
 import type { Handlers, MethodsOf } from './handler.ts';
 
@@ -29,6 +29,6 @@ export const changeHandlers: Handlers<
   'branch/push': (params, { tasks }, { caller }) => tasks.get(params.task).branches.push(params, caller.client),
 
   'checkpoint/list': ({ task }, { db, tasks }) =>
-    checkpointsOf(db, tasks.get(task).id).map(({ parent, holder, trash, ...checkpoint }) => checkpoint),
+    listCheckpoints(db, tasks.get(task).id).map(({ parent, holder, trash, ...checkpoint }) => checkpoint),
   'checkpoint/rewind': ({ task, number }, services) => rewindTask(services, services.tasks.get(task), number),
 };

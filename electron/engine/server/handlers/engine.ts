@@ -1,8 +1,8 @@
+import { PROTOCOL_VERSION } from '../../../protocol/connection/version.ts';
 import { Failure } from '../../../protocol/failure.ts';
-import { PROTOCOL_VERSION } from '../../../protocol/version.ts';
-import { examine } from '../../doctor/examine.ts';
-import { fine } from '../../doctor/finding.ts';
-import { sizeIn } from '../../sandbox/size.ts';
+import { examineInstallation } from '../../doctor/examine.ts';
+import { okFinding } from '../../doctor/finding.ts';
+import { readSandboxSize } from '../../sandbox/vm/size.ts';
 import { readViews, saveViews } from '../../store/tables/views.ts';
 import { serveBrowser } from '../transports/browser.ts';
 import { listApprovals } from './gate.ts';
@@ -33,12 +33,12 @@ export const engineHandlers: Handlers<
     serveBrowser({ connections, ownPorts, appRoot: settings.appRoot }, opener, params),
 
   'doctor/run': ({ selfTest, recheck = false, report }, { db, settings, isolations, secrets }, { caller }) =>
-    examine(
+    examineInstallation(
       {
         home: settings.home,
         cache: settings.cache,
-        sandboxMb: sizeIn(db).memoryMb,
-        engine: fine(`It answers, as process ${process.pid}.`),
+        sandboxMb: readSandboxSize(db).memoryMb,
+        engine: okFinding(`It answers, as process ${process.pid}.`),
         diagnoseSandbox: () => isolations.diagnose(recheck, !selfTest ? 'none' : recheck ? 'all' : 'untested'),
         checkSecrets: () => secrets.check(),
       },

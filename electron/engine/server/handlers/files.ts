@@ -1,4 +1,4 @@
-import { picturesOf } from '../../store/tables/pictures.ts';
+import { listPictures } from '../../store/tables/pictures.ts';
 import type { Handlers, MethodsOf } from './handler.ts';
 
 export const fileHandlers: Handlers<MethodsOf<'file' | 'picture'>, 'db' | 'tasks'> = {
@@ -10,7 +10,7 @@ export const fileHandlers: Handlers<MethodsOf<'file' | 'picture'>, 'db' | 'tasks
   'file/read': ({ task, id, offset }, { tasks }) => tasks.get(task).files.read(id, offset),
   'file/saved': ({ task, id }, { tasks }) => tasks.get(task).files.markSaved(id),
   'picture/list': ({ owner }, { db }) =>
-    picturesOf(db, owner).map(
+    listPictures(db, owner).map(
       ({ mediaType, bytes }) => `data:${mediaType};base64,${Buffer.from(bytes).toString('base64')}`,
     ),
 };

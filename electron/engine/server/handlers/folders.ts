@@ -1,5 +1,5 @@
 import { HostFolder } from '../../folders/host/folder.ts';
-import { survey } from '../../folders/host/survey.ts';
+import { surveyFolder } from '../../folders/host/survey.ts';
 import { findMentionablePaths } from '../../tasks/registry/mentions.ts';
 import { listSubfolders } from './browse.ts';
 import type { Handlers, MethodsOf } from './handler.ts';
@@ -9,7 +9,7 @@ export const folderHandlers: Handlers<MethodsOf<'folder'>, 'db' | 'tasks' | 'pro
   'folder/find': (params, { tasks, finder }) => findMentionablePaths(tasks, finder, params),
   'folder/survey': async ({ path }, { db, tasks }, { signal }) => {
     const real = await tasks.admitFolder(path);
-    return survey(db, new HostFolder(real), signal);
+    return surveyFolder(db, new HostFolder(real), signal);
   },
   'folder/override': (params, { projects }) => projects.setOverride(params),
   'folder/add': (params, { projects, tasks }) => projects.addFolder(params).then(() => tasks.get(params.task).view()),

@@ -1,10 +1,10 @@
 import { Failure } from '../../../protocol/failure.ts';
 import type { Action } from '../../../protocol/gate.ts';
 import { DEFAULT_MODE } from '../../../protocol/modes.ts';
-import { toPublic } from '../../gate/actions.ts';
-import { type Decision, type Gate, placeOf } from '../../gate/gate.ts';
+import { toPublicAction } from '../../gate/actions.ts';
+import { type ApprovalDecision, describeClient, type Gate } from '../../gate/gate.ts';
 import { explainCommand } from '../../gate/verdict/verdict.ts';
-import { HOME } from '../../sandbox/sandbox.ts';
+import { GUEST_HOME } from '../../sandbox/sandbox.ts';
 import { decideApproval } from '../../tasks/operations/messages.ts';
 import type { Engine } from '../engine.ts';
 import { listPermissions, overlaps, waitUntilInEffect } from '../permissions.ts';
@@ -12,13 +12,13 @@ import type { Handlers, MethodsOf } from './handler.ts';
 
 export function listApprovals(gate: Gate, task?: string): Action[] {
   return gate.actions
-    .open(task)
+    .listOpen(task)
     .filter(({ state }) => state === 'pending')
-    .map(toPublic);
+    .map(toPublicAction);
 }
 
 /** A rule matches an MCP server by name, so a rule for everywhere would also allow a server that the card did not show. */
-function checkRuleScope({ gate, servers }: Pick<Engine, 'gate' | 'servers'>, { id, always }: Decision): void {
+function checkRuleScope({ gate, servers }: Pick<Engine, 'gate' | 'servers'>, { id, always }: ApprovalDecision): void {
   const { subject } = gate.actions.get(id);
   if (always !== 'everywhere' || subject?.class !== 'server') return;
   const { name } = subject.server;
@@ -34,7 +34,7 @@ export const gateHandlers: Handlers<
   MethodsOf<'action' | 'approval' | 'rule' | 'permission' | 'audit'>,
   'db' | 'gate' | 'chat' | 'servers' | 'tasks'
 > = {
-  'action/read': ({ id }, { gate }) => toPublic(gate.actions.get(id)),
+  'action/read': ({ id }, { gate }) => toPublicAction(gate.actions.get(id)),
   'approval/list': ({ task }, { gate, tasks }) => listApprovals(gate, task && tasks.get(task).id),
   'approval/decide': (decision, services, { caller }) => {
     checkRuleScope(services, decision);
@@ -44,11 +44,11 @@ export const gateHandlers: Handlers<
 
   'rule/list': (_params, { gate }) => gate.rules.list(),
   'rule/add': ({ task, ...rule }, { gate }, { caller }) =>
-    gate.addRule({ ...rule, task, origin: `Added ${placeOf(caller.client)}` }, caller.client),
+    gate.addRule({ ...rule, task, origin: `Added ${describeClient(caller.client)}` }, caller.client),
   'rule/explain': ({ command, task, mode }, { gate }) => {
     const known = task
-      ? gate.policy(task)
-      : { mode: DEFAULT_MODE, rules: gate.rules.inForce(null), roots: [], cwd: HOME };
+      ? gate.getPolicy(task)
+      : { mode: DEFAULT_MODE, rules: gate.rules.listInForce(null), roots: [], cwd: GUEST_HOME };
     const policy = { ...known, mode: mode ?? known.mode };
     return { ...explainCommand(command, policy), mode: policy.mode };
   },

@@ -1,4 +1,4 @@
-import { unconfirmed } from '../../../protocol/upkeep.ts';
+import { confirmationRequired } from '../../../protocol/maintenance.ts';
 import { forkTask } from '../../tasks/operations/fork.ts';
 import { previewFork, previewRepair, previewReset } from '../../tasks/operations/impact.ts';
 import { changeIsolation } from '../../tasks/operations/isolate.ts';
@@ -21,17 +21,17 @@ export const maintenanceHandlers: Handlers<
   'task/fork': async ({ task: id, yes }, services, { caller }) => {
     const task = services.tasks.getOrdinary(id);
     const impact = previewFork(task);
-    if (!yes && impact.length > 0) throw unconfirmed(impact);
+    if (!yes && impact.length > 0) throw confirmationRequired(impact);
     return (await forkTask(services, services.tasks, task, caller.client)).view();
   },
   'task/reset': async ({ task: id, yes }, services, { caller }) => {
     const task = services.tasks.getOrdinary(id);
-    if (!yes) throw unconfirmed(await previewReset(task));
+    if (!yes) throw confirmationRequired(await previewReset(task));
     await resetSandbox(services, task, caller.client);
   },
   'task/repair': async ({ task: id, yes }, services, { caller, signal }) => {
     const task = services.tasks.getOrdinary(id);
-    if (!yes) throw unconfirmed(await previewRepair(task));
+    if (!yes) throw confirmationRequired(await previewRepair(task));
     return repairSandbox(services, task, caller.client, signal);
   },
   'task/isolate': async ({ task: id, isolation, yes }, services, { caller }) => {

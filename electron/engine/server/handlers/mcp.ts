@@ -1,8 +1,8 @@
 import { Failure } from '../../../protocol/failure.ts';
 import type { Result } from '../../../protocol/methods.ts';
-import { outlineOf, seal } from '../../agent/mcp/definition.ts';
-import { chosen, readServers } from '../../agent/mcp/file.ts';
-import { findServers } from '../../agent/mcp/found.ts';
+import { parseMcpConfig, selectConfigEntries } from '../../agent/tools/mcp/config-file.ts';
+import { outlineServer, toStoredDefinition } from '../../agent/tools/mcp/definition.ts';
+import { findMcpConfigs } from '../../agent/tools/mcp/find-configs.ts';
 import { whileAbortable } from '../../base/abort.ts';
 import { listTaskFolders } from '../../store/tables/copies.ts';
 import { waitUntilInEffect } from '../permissions.ts';
@@ -14,21 +14,21 @@ const callsByConnection = new WeakMap<Connection, Map<string, AbortController>>(
 
 export const mcpHandlers: Handlers<MethodsOf<'mcp' | 'outside'>, 'db' | 'servers' | 'tasks'> = {
   'mcp/list': async ({ task }, { servers: { registry } }) => {
-    await registry.upgrade();
-    return (task ? registry.of(task) : registry.all()).map((server) => registry.view(server, task));
+    await registry.upgradeOldCommands();
+    return (task ? registry.listForTask(task) : registry.all()).map((server) => registry.view(server, task));
   },
   'mcp/add': async ({ name, definition, choices, task, replace = false }, services, { caller }) => {
-    const server = { name, sealed: seal(definition, [], choices), enabled: true };
+    const server = { name, stored: toStoredDefinition(definition, [], choices), enabled: true };
     const saving = services.servers.registry.save([server], task, replace, caller.client);
     return (await waitUntilInEffect(services, saving))[0] as Result<'mcp/add'>;
   },
-  'mcp/inspect': ({ name, definition, choices }) => outlineOf(name, seal(definition, [], choices)),
+  'mcp/inspect': ({ name, definition, choices }) => outlineServer(name, toStoredDefinition(definition, [], choices)),
   'mcp/secrets': ({ id, choices, withdraw = [] }, services, { caller }) =>
-    waitUntilInEffect(services, services.servers.registry.choose(id, choices, withdraw, caller.client)),
+    waitUntilInEffect(services, services.servers.registry.chooseSecretHandling(id, choices, withdraw, caller.client)),
   'mcp/preview': ({ text, values, choices }) =>
-    readServers(text, values, choices).map(({ sealed: _sealed, enabled: _enabled, ...candidate }) => candidate),
+    parseMcpConfig(text, values, choices).map(({ stored: _stored, enabled: _enabled, ...candidate }) => candidate),
   'mcp/import': async ({ text, names, values, choices, task, replace = false }, services, { caller }) => {
-    const entries = chosen(readServers(text, values, choices), names);
+    const entries = selectConfigEntries(parseMcpConfig(text, values, choices), names);
     const saved = await waitUntilInEffect(
       services,
       services.servers.registry.save(entries, task, replace, caller.client),
@@ -39,9 +39,9 @@ export const mcpHandlers: Handlers<MethodsOf<'mcp' | 'outside'>, 'db' | 'servers
     const oldestFirst = (task ? [tasks.get(task)] : tasks.all()).reverse();
     const byProject = new Map(oldestFirst.map((each) => [each.view().project, each.id]));
     const found = [...byProject.values()].flatMap((id) => {
-      const known = servers.registry.of(id).map(({ name }) => name);
+      const known = servers.registry.listForTask(id).map(({ name }) => name);
       return listTaskFolders(db, id).map(async ({ path }) =>
-        (await findServers(path, known)).map((file) => ({ task: id, ...file })),
+        (await findMcpConfigs(path, known)).map((file) => ({ task: id, ...file })),
       );
     });
     return (await Promise.all(found)).flat();
@@ -59,7 +59,7 @@ export const mcpHandlers: Handlers<MethodsOf<'mcp' | 'outside'>, 'db' | 'servers
       return servers.registry.view(servers.registry.get(id));
     }
     const task = (wanted ? [tasks.get(wanted)] : tasks.all()).find((each) =>
-      servers.registry.of(each.id).some((had) => had.id === id),
+      servers.registry.listForTask(each.id).some((had) => had.id === id),
     );
     if (!task)
       throw new Failure('usage', `${server.name} runs in the sandbox of a task that has it. Make one, then test it.`);

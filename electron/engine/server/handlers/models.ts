@@ -1,6 +1,6 @@
 import type { ModelSettings } from '../../../protocol/models.ts';
-import { setLimits } from '../../agent/limits.ts';
-import { findServers } from '../../agent/providers/find.ts';
+import { findLocalModelServers } from '../../agent/llm/providers/find-servers.ts';
+import { setTurnLimits } from '../../agent/loop/limits.ts';
 import type { Caller } from '../../tasks/services.ts';
 import type { Engine } from '../engine.ts';
 import type { Handlers, MethodsOf } from './handler.ts';
@@ -25,7 +25,7 @@ export const modelHandlers: Handlers<
   'model/save': (params, services, { caller }) =>
     publishModelChange(services.models.save(params, caller.variables), services, caller),
   'model/forget': ({ provider, server }, services, { caller }) =>
-    publishModelChange(services.models.forget(provider, server), services, caller),
+    publishModelChange(services.models.forgetKeys(provider, server), services, caller),
   'modelServer/add': (params, services, { caller }) =>
     publishModelChange(services.models.addServer(params), services, caller),
   'modelServer/edit': (params, services, { caller }) =>
@@ -35,10 +35,10 @@ export const modelHandlers: Handlers<
   'model/list': (params, { models }, { caller, signal }) => models.list(params, caller.variables, signal),
   'model/test': (params, { models }, { caller, signal }) => models.test(params, caller.variables, signal),
   'model/find': (_params, _services, { caller, signal }) =>
-    findServers(caller.variables.GUESTHOUSE_MODEL_PORTS, signal),
+    findLocalModelServers(caller.variables.GUESTHOUSE_MODEL_PORTS, signal),
   'model/limit': ({ task, ...change }, { db, tasks }) => {
     const affected = task === undefined ? tasks.all() : [tasks.get(task)];
-    const limits = setLimits(db, task ?? null, change);
+    const limits = setTurnLimits(db, task ?? null, change);
     for (const each of affected) each.publish();
     return limits;
   },

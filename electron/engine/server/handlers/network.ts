@@ -1,17 +1,17 @@
 import type { Params } from '../../../protocol/methods.ts';
-import { type Dial, type Door, openDoor } from '../../network/previews/door.ts';
-import { serveIsolated } from '../../network/previews/isolated.ts';
-import { servePublished } from '../../network/previews/published.ts';
+import { serveIsolatedPreview } from '../../network/previews/isolated.ts';
+import { type DialGuest, openPreviewListener, type PreviewListener } from '../../network/previews/listener.ts';
+import { servePublishedPreview } from '../../network/previews/published.ts';
 import { Routes } from '../../network/routes/routes.ts';
-import { routesOf } from '../../network/routes/table.ts';
+import { listTaskRoutes } from '../../network/routes/table.ts';
 import type { Engine } from '../engine.ts';
 import { waitUntilInEffect } from '../permissions.ts';
 import type { Connection } from '../rpc/connection.ts';
 import type { Handlers, MethodsOf } from './handler.ts';
 
 interface OpenPreview {
-  door: Door;
-  dial: Dial;
+  door: PreviewListener;
+  dial: DialGuest;
   close(): void;
 }
 
@@ -24,9 +24,9 @@ async function openPreview(
   connection: Connection,
 ): Promise<OpenPreview> {
   const { egress, machine } = tasks.get(id);
-  const dial: Dial = () => egress.ports.dial(port);
+  const dial: DialGuest = () => egress.ports.dial(port);
   (await dial()).destroy();
-  const door = await openDoor(ownPorts);
+  const door = await openPreviewListener(ownPorts);
   const awake = machine.hold();
   let isOpen = true;
   const close = (): void => {
@@ -48,9 +48,9 @@ export const networkHandlers: Handlers<
   MethodsOf<'network' | 'route' | 'secret' | 'preview'>,
   'db' | 'gate' | 'secrets' | 'tasks' | 'servers' | 'ownPorts'
 > = {
-  'network/list': ({ task }, { tasks }) => tasks.get(task).egress.log(),
+  'network/list': ({ task }, { tasks }) => tasks.get(task).egress.listTraffic(),
   'route/list': ({ task }, services) =>
-    task ? routesOf(services.db, services.tasks.get(task).id) : new Routes(services).list(),
+    task ? listTaskRoutes(services.db, services.tasks.get(task).id) : new Routes(services).list(),
   'route/add': (params, services, { caller }) =>
     waitUntilInEffect(services, new Routes(services).add(params, caller.client)),
   'route/edit': (params, services, { caller }) =>
@@ -66,11 +66,11 @@ export const networkHandlers: Handlers<
   },
   'preview/isolate': async (params, services, connection) => {
     const { door, dial } = await openPreview(services, params, connection);
-    return serveIsolated(door, params.port, dial);
+    return serveIsolatedPreview(door, params.port, dial);
   },
   'preview/publish': async (params, services, connection) => {
     const { door, dial, close } = await openPreview(services, params, connection);
-    const url = servePublished(door, params.port, dial);
+    const url = servePublishedPreview(door, params.port, dial);
     publications.add({ ...params, connection, url, close });
     services.db.emit({ type: 'previews/updated', task: params.task });
     return { url };

@@ -1,4 +1,4 @@
-import { unconfirmed } from '../../../protocol/upkeep.ts';
+import { confirmationRequired } from '../../../protocol/maintenance.ts';
 import type { TaskRegistry } from '../../tasks/registry/registry.ts';
 import type { Handlers, MethodsOf } from './handler.ts';
 
@@ -33,7 +33,7 @@ export const projectHandlers: Handlers<MethodsOf<'project'>, 'gate' | 'tasks'> =
     if (!yes) {
       const { outlook, brings } = await setupScripts.previewKeep(task, signal);
       const items = brings.filter((name) => !without.includes(name));
-      throw unconfirmed([...(items.length > 0 ? [{ heading: 'These come along', items }] : []), ...outlook]);
+      throw confirmationRequired([...(items.length > 0 ? [{ heading: 'These come along', items }] : []), ...outlook]);
     }
     const { project } = await thenDropDraft(tasks, setupScripts.keepTask(task, without, signal));
     const detail = { state: 'done', project };

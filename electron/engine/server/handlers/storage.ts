@@ -1,4 +1,4 @@
-import { listTrash, trashEntry } from '../../store/tables/trash.ts';
+import { getTrashEntry, listTrash } from '../../store/tables/trash.ts';
 import { dismissWarning, readWarning } from '../../store/warning.ts';
 import { cleanUp, measureStorage } from '../../tasks/registry/cleanup.ts';
 import type { Handlers, MethodsOf } from './handler.ts';
@@ -21,7 +21,7 @@ export const storageHandlers: Handlers<
 
   'trash/list': ({ task }, { db }) => listTrash(db, task),
   'trash/restore': async ({ id }, { db, tasks, projects }) => {
-    const entry = trashEntry(db, id);
+    const entry = getTrashEntry(db, id);
     if (entry.kind !== 'folder') return tasks.trash.restore(entry);
     await projects.restoreFolder(entry);
     return { task: entry.task, kind: entry.kind, restored: [], held: [] };

@@ -1,4 +1,4 @@
-import { toPublic } from '../../gate/actions.ts';
+import { toPublicAction } from '../../gate/actions.ts';
 import { archiveTask, configureTask, renameTask } from '../../tasks/operations/configure.ts';
 import { continueTask, sendMessage, stopTask } from '../../tasks/operations/messages.ts';
 import { searchTasks } from '../../tasks/registry/search.ts';
@@ -19,8 +19,8 @@ export const taskHandlers: Handlers<
     task: tasks.get(task).view(),
     messages: chat.list(task),
     actions: gate.actions
-      .ofTask(task)
-      .map((action) => ({ ...toPublic(action), output: chat.live.get(action.id) ?? action.output })),
+      .listByTask(task)
+      .map((action) => ({ ...toPublicAction(action), output: chat.live.get(action.id) ?? action.output })),
   }),
   'task/send': async (params, services, { caller }) => {
     const task = services.tasks.getOrdinary(params.task);
@@ -33,11 +33,11 @@ export const taskHandlers: Handlers<
     return task.view();
   },
   'task/wait': ({ task, until }, { db, tasks, chat }, { signal }) =>
-    db.until(() => {
+    db.waitUntil(() => {
       const { state, outcome, error } = tasks.get(task).view();
       return state === 'running' || (state === 'waiting' && until === 'ended')
         ? undefined
-        : { state, outcome, error, reply: chat.reply(task) };
+        : { state, outcome, error, reply: chat.lastReply(task) };
     }, signal),
   'task/stop': async (params, { tasks }) => {
     const task = tasks.get(params.task);

@@ -1,5 +1,5 @@
 import { createJSONRPCErrorResponse, JSONRPCServer } from 'json-rpc-2.0';
-import { FAILURE_RPC_CODE, Failure, messageOf } from '../../../protocol/failure.ts';
+import { FAILURE_RPC_CODE, Failure, getErrorMessage } from '../../../protocol/failure.ts';
 import { type MethodName, methods } from '../../../protocol/methods.ts';
 import type { StorageMonitor } from '../storage.ts';
 import type { Connection, Dispatcher } from './connection.ts';
@@ -12,7 +12,7 @@ function toFailure(error: unknown): Failure {
   console.error(error);
   return new Failure(
     'internal',
-    `Guesthouse ran into a fault of its own: ${messageOf(error)}. The details are in engine.log in its data folder.`,
+    `Guesthouse ran into a fault of its own: ${getErrorMessage(error)}. The details are in engine.log in its data folder.`,
   );
 }
 

@@ -1,6 +1,6 @@
-import { Failure, messageOf } from '../../../protocol/failure.ts';
+import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
 import type { Params } from '../../../protocol/methods.ts';
-import { LARGEST_SCREEN } from '../../../protocol/processes.ts';
+import { MAX_TERMINAL_SIZE } from '../../../protocol/processes.ts';
 import { writeWithBackpressure } from '../../base/streams.ts';
 import type { GuestProcess } from '../../sandbox/sandbox.ts';
 import type { TaskProcesses } from '../../tasks/processes/processes.ts';
@@ -37,7 +37,7 @@ export class ProcessRelays {
       throw error;
     });
     const outputs = (['stdout', 'stderr'] as const).map((stream) => {
-      const filter = onScreen?.includes(stream) && new OutputFilter({ ...LARGEST_SCREEN, hasRoomForLink: false });
+      const filter = onScreen?.includes(stream) && new OutputFilter({ ...MAX_TERMINAL_SIZE, hasRoomForLink: false });
       process[stream].on('data', (raw: Buffer) => {
         if (relay.closed) return;
         const data = filter ? Buffer.from(filter.push(raw).shown) : raw;
@@ -49,7 +49,7 @@ export class ProcessRelays {
     });
     const exit = process.exit.then(
       async (status) => Promise.all(outputs).then(() => ({ status, error: null })),
-      (error) => ({ status: null, error: messageOf(error) }),
+      (error) => ({ status: null, error: getErrorMessage(error) }),
     );
     void exit.then((result) => {
       this.#relays.delete(id);

@@ -5,7 +5,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import type { AddressInfo } from 'node:net';
 import { extname, join } from 'node:path';
 import { WebSocketServer } from 'ws';
-import { Failure, messageOf } from '../../../protocol/failure.ts';
+import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import type { Params, Result } from '../../../protocol/methods.ts';
 import type { Connection, Connections } from '../rpc/connection.ts';
@@ -59,7 +59,7 @@ export async function serveBrowser(
   const server = createServer();
   const sockets = new WebSocketServer({ noServer: true, maxPayload: LIMITS.rpcMessage });
   await once(server.listen(port, '127.0.0.1'), 'listening').catch((error) => {
-    throw new Failure('usage', `Port ${port} cannot be used (${messageOf(error)}). Choose another.`);
+    throw new Failure('usage', `Port ${port} cannot be used (${getErrorMessage(error)}). Choose another.`);
   });
   const actual = (server.address() as AddressInfo).port;
   ownPorts.add(actual);

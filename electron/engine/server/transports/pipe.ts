@@ -3,8 +3,8 @@ import { randomBytes } from 'node:crypto';
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
+import { KEY_FILE } from '../../../protocol/connection/handshake.ts';
 import { Failure } from '../../../protocol/failure.ts';
-import { KEY_FILE } from '../../../protocol/proof.ts';
 
 /** Windows ignores file modes. A new folder is as open as its parent, which outside the user's profile means to everyone. */
 function restrictToOwner(folder: string): void {

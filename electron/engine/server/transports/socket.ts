@@ -2,10 +2,10 @@ import { once } from 'node:events';
 import { chmodSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
-import { ADDRESS_FILE, lineReader } from '../../../protocol/lines.ts';
-import { exchangeProofs } from '../../../protocol/proof.ts';
-import { WINDOWS_WAYS } from '../../sandbox/windows.ts';
-import { makeScratch } from '../../store/scratch.ts';
+import { authenticateSocket } from '../../../protocol/connection/handshake.ts';
+import { ADDRESS_FILE, createLineReader } from '../../../protocol/connection/socket.ts';
+import { USE_WINDOWS_FALLBACKS } from '../../base/windows.ts';
+import { makeScratchDirectory } from '../../store/scratch.ts';
 import type { Connections } from '../rpc/connection.ts';
 import { newPipeName, writeConnectionKey } from './pipe.ts';
 
@@ -14,7 +14,7 @@ const MAX_DIRECTORY_BYTES = 80;
 
 function privateDirectory(home: string): string {
   const directory = join(home, 'run');
-  if (Buffer.byteLength(directory) > MAX_DIRECTORY_BYTES) return makeScratch('socket');
+  if (Buffer.byteLength(directory) > MAX_DIRECTORY_BYTES) return makeScratchDirectory('socket');
   rmSync(directory, { recursive: true, force: true });
   mkdirSync(directory, { mode: 0o700 });
   return directory;
@@ -25,7 +25,7 @@ export async function listenOnSocket(home: string, connections: Connections): Pr
   const windows = process.platform === 'win32';
   const directory = windows ? join(home, 'run') : privateDirectory(home);
   const path = windows ? newPipeName() : join(directory, 'engine.sock');
-  const key = WINDOWS_WAYS ? writeConnectionKey(home) : null;
+  const key = USE_WINDOWS_FALLBACKS ? writeConnectionKey(home) : null;
   const serve = (socket: Socket): void => {
     const close = (): void => void socket.destroy();
     const transport = {
@@ -36,13 +36,13 @@ export async function listenOnSocket(home: string, connections: Connections): Pr
     const connection = connections.add(transport, { client: 'cli', variables: {} });
     socket.setEncoding('utf8').on(
       'data',
-      lineReader((line) => connection.receive(line), close),
+      createLineReader((line) => connection.receive(line), close),
     );
     socket.once('close', () => connection.handleClosed());
   };
   const server = createServer(async (socket) => {
     socket.on('error', () => socket.destroy());
-    if (!key || ((await exchangeProofs(socket, key, 'engine')) && !socket.destroyed)) serve(socket);
+    if (!key || ((await authenticateSocket(socket, key, 'engine')) && !socket.destroyed)) serve(socket);
   });
   await once(server.listen(path), 'listening');
   if (!windows) chmodSync(path, 0o600);

@@ -51,3 +51,8 @@ export function saveCopyFacts(db: Database, id: number, facts: string): void {
 export function reassignCopy(db: Database, id: number, task: string, name: string): void {
   db.run('UPDATE copies SET task = ?, name = ? WHERE id = ?', task, name, id);
 }
+
+/** The id and the real path of every copy of every task, those in the trash included. */
+export function listCopyRoots(db: Database): { id: number; root: string }[] {
+  return db.all('SELECT id, path AS root FROM copies');
+}

@@ -11,7 +11,7 @@ export function addPicture(db: Database, owner: { message: string } | { action: 
 }
 
 /** By the id of a message or of an action. */
-export function picturesOf(db: Database, owner: string): Picture[] {
+export function listPictures(db: Database, owner: string): Picture[] {
   const sql = 'SELECT media_type AS mediaType, bytes FROM pictures WHERE message = ?1 OR action = ?1 ORDER BY rowid';
   return db.all(sql, owner);
 }

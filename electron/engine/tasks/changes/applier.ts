@@ -1,15 +1,15 @@
-import type { Apply, ApplyResult, Held } from '../../../protocol/changes.ts';
+import type { ApplyRecord, ApplyResult, HeldPath } from '../../../protocol/changes.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import { NEVER_ABORTED } from '../../base/abort.ts';
-import { applyItems } from '../../folders/apply.ts';
-import { CollectionFailure } from '../../folders/link.ts';
-import { type JudgedItem, needsExplicitYes, toArguments } from '../../folders/review.ts';
-import { countUndoable, describeApply, undoApply, undoArguments } from '../../folders/undo.ts';
-import type { Version } from '../../folders/version.ts';
+import { applyItems } from '../../folders/changes/apply.ts';
+import { type JudgedItem, needsExplicitYes, toApplyArguments } from '../../folders/changes/review.ts';
+import { countUndoable, describeApply, toUndoArguments, undoApply } from '../../folders/changes/undo.ts';
+import { CollectionError } from '../../folders/guest-sync.ts';
+import type { Version } from '../../folders/state/version.ts';
 import type { SyncFailures, Workspace } from '../../folders/workspace.ts';
 import { Journal } from '../../folders/writer/journal.ts';
 import type { StoredAction } from '../../gate/actions.ts';
-import type { Decision, Outcome } from '../../gate/gate.ts';
+import type { ActionOutcome, ApprovalDecision } from '../../gate/gate.ts';
 import type { Services } from '../services.ts';
 import type { ApplyApprovals } from './approvals.ts';
 import { listJudgedChanges } from './listing.ts';
@@ -25,7 +25,7 @@ export interface Selection {
 
 export type ApplyRequest =
   /** The user approved the offer. */
-  | { trigger: 'approval'; decision: Decision; actor: string }
+  | { trigger: 'approval'; decision: ApprovalDecision; actor: string }
   /** The user picked changes. `select` runs once they are up to date, and `yes` confirms those that need it. */
   | { trigger: 'selection'; select(): Promise<Selection>; yes: boolean; actor: string }
   /** The agent has finished. What the mode and the rules allow is applied, and the rest is offered. */
@@ -40,7 +40,7 @@ export interface ApplierParts {
   approvals: ApplyApprovals;
 }
 
-function toOutcome({ applied, held }: ApplyResult, verb: string): Outcome {
+function toOutcome({ applied, held }: ApplyResult, verb: string): ActionOutcome {
   const lines = held.slice(0, 50).map(({ path, reason }) => `Held ${path}: ${reason}`);
   const count = `${verb} ${applied.length} of ${applied.length + held.length} changes.`;
   return { state: held.length === 0 ? 'done' : 'failed', output: [count, ...lines].join('\n') };
@@ -51,7 +51,7 @@ function splitHeld(
   items: readonly JudgedItem[],
   failures: SyncFailures,
   yes: boolean,
-): { ready: JudgedItem[]; held: Held[] } {
+): { ready: JudgedItem[]; held: HeldPath[] } {
   const [failure] = failures.values();
   if (failure && items.every((item) => failures.has(item.copy))) throw failure;
   const whyHeld = (item: JudgedItem): string | undefined => {
@@ -97,22 +97,22 @@ export class Applier {
   /** For work that was stopped, failed or may be unfinished: nothing is applied unasked. */
   offerWithoutApplying({ collect }: { collect: boolean }): Promise<void> {
     const { workspace, approvals } = this.#parts;
-    return workspace.exclusive(async () => {
-      if (collect) await workspace.bringUpToDate({ host: 'none', collect: true });
+    return workspace.withLock(async () => {
+      if (collect) await workspace.syncUnderLock({ host: 'none', collect: true });
       approvals.offer();
     });
   }
 
   /** The task's applies, newest first. */
-  history(): Apply[] {
+  history(): ApplyRecord[] {
     const { task, copies } = this.#parts.workspace;
-    return Journal.applies(this.#services.db, task).map((apply) => describeApply(copies, apply));
+    return Journal.listApplies(this.#services.db, task).map((apply) => describeApply(copies, apply));
   }
 
   /** How many changes an undo of the latest remaining apply would take back. */
   countUndoable(): number {
     const { task, copies } = this.#parts.workspace;
-    const apply = Journal.latest(this.#services.db, task);
+    const apply = Journal.findLatestUndoable(this.#services.db, task);
     return apply ? countUndoable(copies, apply) : 0;
   }
 
@@ -122,7 +122,7 @@ export class Applier {
     const undo = async (): Promise<ApplyResult> => {
       const { task, copies } = workspace;
       const apply = this.#findUndoable(number);
-      const action = approvals.approveByUser('undo', undoArguments(copies, apply), actor);
+      const action = approvals.approveByUser('undo', toUndoArguments(copies, apply), actor);
       return this.#runWriter(action, 'Undid', () => undoApply(task, copies, apply));
     };
     return refresher.run(undo, { wake: false });
@@ -132,7 +132,7 @@ export class Applier {
   recover(): void {
     const { gate } = this.#services;
     const { workspace, approvals } = this.#parts;
-    const open = gate.actions.open(workspace.task);
+    const open = gate.actions.listOpen(workspace.task);
     const cutOff = open.filter(({ kind, state }) => kind === 'apply' && state !== 'pending');
     if (cutOff.length === 0) return;
     for (const action of cutOff) gate.abandon(action, 'cancelled', 'Not applied: Guesthouse was cut off first.');
@@ -141,7 +141,7 @@ export class Applier {
       if (cutOff.some(({ tool }) => tool === 'apply')) approvals.offer();
     };
     // If the real folder is missing now, the workspace tries again before it next scans it.
-    workspace.exclusive(recoverWrites).catch(() => {});
+    workspace.withLock(recoverWrites).catch(() => {});
   }
 
   async #applyApproved({ decision, actor }: RequestOf<'approval'>, failures: SyncFailures): Promise<ApplyResult> {
@@ -161,7 +161,7 @@ export class Applier {
     if (items.length === 0 && refresher.wakeError) throw refresher.wakeError;
     const { ready, held } = splitHeld(items, failures, yes);
     if (ready.length === 0) return { applied: [], held };
-    const args = toArguments(workspace.copies, ready);
+    const args = toApplyArguments(workspace.copies, ready);
     if (part) args.changes = args.changes.map((change) => ({ ...change, next: part }));
     return this.#write(approvals.approveByUser('apply', args, actor), { items: ready, part }, held);
   }
@@ -173,9 +173,9 @@ export class Applier {
     const listAllowed = (): JudgedItem[] =>
       listJudgedChanges(gate, workspace).filter((item) => item.verdict.effect === 'allow' && !item.conflict);
     const scanFailures =
-      listAllowed().length > 0 ? await workspace.bringUpToDate({ host: 'all', collect: false, signal }) : [];
+      listAllowed().length > 0 ? await workspace.syncUnderLock({ host: 'all', collect: false, signal }) : [];
     const failures = new Set(new Map([...hintedFailures, ...scanFailures]).values());
-    const collectionFailure = [...failures].find((failure) => failure instanceof CollectionFailure);
+    const collectionFailure = [...failures].find((failure) => failure instanceof CollectionError);
     for (const failure of failures)
       if (failure !== collectionFailure) chat.addNotice(workspace.task, 'error', failure.message);
     const uncollected = collectionFailure ?? (workspace.hasUncollected && refresher.wakeError);
@@ -196,8 +196,8 @@ export class Applier {
     const { task, copies } = this.#parts.workspace;
     const apply =
       number === undefined
-        ? Journal.latest(db, task)
-        : Journal.applies(db, task).find((each) => each.number === number);
+        ? Journal.findLatestUndoable(db, task)
+        : Journal.listApplies(db, task).find((each) => each.number === number);
     if (apply === null) throw new Failure('nothing_to_undo', 'This task has no apply to undo.');
     if (!apply) throw new Failure('not_found', `This task has no apply ${number}. "guesthouse applies" lists them.`);
     if (countUndoable(copies, apply) === 0)
@@ -205,7 +205,7 @@ export class Applier {
     return apply;
   }
 
-  #write(action: StoredAction, { items, part }: Selection, held: readonly Held[]): Promise<ApplyResult> {
+  #write(action: StoredAction, { items, part }: Selection, held: readonly HeldPath[]): Promise<ApplyResult> {
     return this.#runWriter(action, 'Applied', async () => {
       const result = await applyItems(this.#parts.workspace.task, items, part);
       return { applied: result.applied, held: [...held, ...result.held] };
@@ -216,11 +216,11 @@ export class Applier {
   async #runWriter(action: StoredAction, verb: string, write: () => Promise<ApplyResult>): Promise<ApplyResult> {
     const { db, gate, folders } = this.#services;
     let writing: Promise<ApplyResult> | undefined;
-    const run = async (): Promise<Outcome> => {
-      writing = folders.asWriter(write);
+    const run = async (): Promise<ActionOutcome> => {
+      writing = folders.withWriteLock(write);
       return toOutcome(await writing, verb);
     };
-    await gate.carryOut(action.id, { run }, NEVER_ABORTED);
+    await gate.runWhenApproved(action.id, { run }, NEVER_ABORTED);
     db.emit({ type: 'changes/updated', task: action.task });
     folders.cleanSoon();
     if (!writing) throw new Error('An approved apply did not run.');

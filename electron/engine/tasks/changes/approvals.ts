@@ -1,11 +1,11 @@
 import type { ApplyArguments } from '../../../protocol/changes.ts';
 import type { Verdict } from '../../../protocol/gate.ts';
 import { MAIN_AGENT } from '../../../protocol/task.ts';
-import { isDelivered } from '../../folders/git/work.ts';
-import { type JudgedItem, needsExplicitYes, toArguments } from '../../folders/review.ts';
+import { type JudgedItem, needsExplicitYes, toApplyArguments } from '../../folders/changes/review.ts';
+import { isWorkDelivered } from '../../folders/git/work/earlier-work.ts';
 import type { Workspace } from '../../folders/workspace.ts';
-import { fingerprintOf, type StoredAction } from '../../gate/actions.ts';
-import type { Decision } from '../../gate/gate.ts';
+import { computeFingerprint, type StoredAction } from '../../gate/actions.ts';
+import type { ApprovalDecision } from '../../gate/gate.ts';
 import { isInTurn } from '../../store/tables/tasks.ts';
 import type { Services } from '../services.ts';
 import { listJudgedChanges } from './listing.ts';
@@ -63,8 +63,8 @@ export class ApplyApprovals {
     if (this.#findOffer()) this.offerUnlessInTurn();
   }
 
-  /** Call it inside `Workspace.exclusive`. Changes that a person has rejected are never applied automatically later. */
-  decide(decision: Decision, actor: string): StoredAction {
+  /** Call it inside `Workspace.withLock`. Changes that a person has rejected are never applied automatically later. */
+  decide(decision: ApprovalDecision, actor: string): StoredAction {
     const { db, gate } = this.#services;
     return db.transaction(() => {
       const { action } = gate.decide(decision, actor);
@@ -76,13 +76,13 @@ export class ApplyApprovals {
 
   /** Records an apply that the mode and the rules allow without asking. */
   approveByPolicy(items: readonly JudgedItem[]): StoredAction {
-    return this.#propose('apply', toArguments(this.#workspace.copies, items), combineVerdicts(items, 'allow'));
+    return this.#propose('apply', toApplyArguments(this.#workspace.copies, items), combineVerdicts(items, 'allow'));
   }
 
   /** Records an apply or an undo that the user asked for. It answers the offer if that is for the very same changes. */
   approveByUser(tool: 'apply' | 'undo', args: ApplyArguments, actor: string): StoredAction {
     const { db, gate } = this.#services;
-    const fingerprint = fingerprintOf({ kind: 'apply', tool, arguments: args });
+    const fingerprint = computeFingerprint({ kind: 'apply', tool, arguments: args });
     return db.transaction(() => {
       const offer = this.#findOffer();
       const { id } = offer?.fingerprint === fingerprint ? offer : this.#propose(tool, args, ASKED_BY_USER, actor);
@@ -91,18 +91,18 @@ export class ApplyApprovals {
   }
 
   #findOffer(): StoredAction | undefined {
-    const open = this.#services.gate.actions.open(this.#workspace.task);
+    const open = this.#services.gate.actions.listOpen(this.#workspace.task);
     return open.find(({ kind, state }) => kind === 'apply' && state === 'pending');
   }
 
   #updateOffer({ create }: { create: boolean }): void {
     const { db, gate } = this.#services;
     const items = listJudgedChanges(gate, this.#workspace);
-    const args = toArguments(this.#workspace.copies, items);
+    const args = toApplyArguments(this.#workspace.copies, items);
     const offer = this.#findOffer();
     // Changes that the user has taken as a branch can still be applied, but no card asks for that.
-    const waiting = items.filter(({ copy }) => !isDelivered(copy));
-    const isSame = offer?.fingerprint === fingerprintOf({ kind: 'apply', tool: 'apply', arguments: args });
+    const waiting = items.filter(({ copy }) => !isWorkDelivered(copy));
+    const isSame = offer?.fingerprint === computeFingerprint({ kind: 'apply', tool: 'apply', arguments: args });
     if (isSame && waiting.length > 0) return;
     db.transaction(() => {
       if (offer) gate.abandon(offer, 'superseded', isSame ? TAKEN_AS_BRANCH : 'The changes are no longer the same.');

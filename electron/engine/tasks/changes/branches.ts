@@ -1,14 +1,14 @@
 import { Failure } from '../../../protocol/failure.ts';
-import type { Pushed, PushTargets, Repository, Taken } from '../../../protocol/git.ts';
+import type { BranchResult, PushResult, PushTargets, Repository } from '../../../protocol/git.ts';
 import type { Params } from '../../../protocol/methods.ts';
-import { checkpointsOf } from '../../folders/checkpoints.ts';
 import type { Copy } from '../../folders/copy.ts';
-import { takeBranch } from '../../folders/git/branch.ts';
-import { isOnSomeRef } from '../../folders/git/objects.ts';
-import { pushBranch, pushTargets } from '../../folders/git/push.ts';
-import { branchOf, repositoriesOf, saveBranch } from '../../folders/git/records.ts';
-import { summaryOf } from '../../folders/git/summary.ts';
-import { isDelivered, pendingWork } from '../../folders/git/work.ts';
+import { takeBranch } from '../../folders/git/branch/branch.ts';
+import { listPushTargets, pushBranch } from '../../folders/git/branch/push.ts';
+import { isOnSomeRef } from '../../folders/git/host/objects.ts';
+import { summarizeRepository } from '../../folders/git/summary.ts';
+import { isWorkDelivered, listPendingWork } from '../../folders/git/work/earlier-work.ts';
+import { getDeliveredBranch, listRepositories, saveBranch } from '../../folders/git/work/records.ts';
+import { listCheckpoints } from '../../folders/history/checkpoints.ts';
 import type { Workspace } from '../../folders/workspace.ts';
 import { getTask } from '../../store/tables/tasks.ts';
 import type { Services } from '../services.ts';
@@ -29,27 +29,29 @@ export class Branches {
 
   list(): Repository[] {
     const { copies, task } = this.#workspace;
-    return copies.filter(isRepository).map((copy) => summaryOf(copy, getTask(this.#services.db, task).title));
+    return copies.filter(isRepository).map((copy) => summarizeRepository(copy, getTask(this.#services.db, task).title));
   }
 
   /** The branches' names, if together they hold all of the task's unapplied work. Otherwise none. */
   listDelivered(): string[] {
     const { copies } = this.#workspace;
-    const done = copies.filter(isDelivered);
+    const done = copies.filter(isWorkDelivered);
     const waits = (copy: Copy): boolean =>
-      branchOf(copy, '') !== null || (!copy.folder.readOnly && pendingWork(copy).length > 0);
+      getDeliveredBranch(copy, '') !== null || (!copy.folder.readOnly && listPendingWork(copy).length > 0);
     if (done.length === 0 || copies.some((copy) => !done.includes(copy) && waits(copy))) return [];
-    return [...new Set(done.flatMap((copy) => branchOf(copy, '')?.name ?? []))];
+    return [...new Set(done.flatMap((copy) => getDeliveredBranch(copy, '')?.name ?? []))];
   }
 
   /**
-   * Call it inside `Workspace.exclusive`. Work whose branch the user has deleted no longer counts as delivered. Returns
+   * Call it inside `Workspace.withLock`. Work whose branch the user has deleted no longer counts as delivered. Returns
    * whether there was any.
    */
   async reopenDeleted(): Promise<boolean> {
     let hasFound = false;
-    for (const copy of this.#workspace.copies.filter((each) => isDelivered(each) && pendingWork(each).length > 0)) {
-      const branch = branchOf(copy, '');
+    for (const copy of this.#workspace.copies.filter(
+      (each) => isWorkDelivered(each) && listPendingWork(each).length > 0,
+    )) {
+      const branch = getDeliveredBranch(copy, '');
       if (!branch || (await isOnSomeRef(copy.folder.path, branch.commit))) continue;
       saveBranch(copy, '', { ...branch, work: null });
       hasFound = true;
@@ -68,16 +70,16 @@ export class Branches {
     return copy;
   }
 
-  /** Call it inside `Workspace.exclusive`, with the copy up to date. */
-  async take(copy: Copy, { name, from }: Params<'changes/branch'>, actor: string): Promise<Taken> {
+  /** Call it inside `Workspace.withLock`, with the copy up to date. */
+  async take(copy: Copy, { name, from }: Params<'changes/branch'>, actor: string): Promise<BranchResult> {
     const { db, chat, gate, folders } = this.#services;
     const { task } = this.#workspace;
-    const latestRequest = checkpointsOf(db, task).findLast(({ number, rewound }) => number > 0 && !rewound);
+    const latestRequest = listCheckpoints(db, task).findLast(({ number, rewound }) => number > 0 && !rewound);
     const request = { name, from, title: getTask(db, task).title, latestRequest };
-    const rules = await this.#workspace.rulesOf(copy);
-    const { hasMoved, ...taken } = await folders.asWriter(() => takeBranch(copy, rules, request));
+    const rules = await this.#workspace.getRules(copy);
+    const { hasMoved, ...taken } = await folders.withWriteLock(() => takeBranch(copy, rules, request));
     const { branch, commit, base } = taken;
-    const notes = [...taken.notes, ...repositoriesOf(copy).flatMap(({ problem }) => problem ?? [])];
+    const notes = [...taken.notes, ...listRepositories(copy).flatMap(({ problem }) => problem ?? [])];
     if (hasMoved) {
       const detail = { state: 'done', folder: copy.folder.path, branch, commit };
       gate.audit.append({ task, action: null, event: 'outcome', actor, tool: 'branch', detail });
@@ -89,15 +91,15 @@ export class Branches {
 
   async listPushTargets(folder: string | undefined): Promise<PushTargets> {
     const copy = this.#findCopyWithBranch(folder);
-    return pushTargets(copy, await this.#workspace.rulesOf(copy));
+    return listPushTargets(copy, await this.#workspace.getRules(copy));
   }
 
   /** Only the user can push. This waits for the network, so it does not take the workspace's lock. */
-  async push({ folder, remote }: Params<'branch/push'>, actor: string): Promise<Pushed> {
+  async push({ folder, remote }: Params<'branch/push'>, actor: string): Promise<PushResult> {
     const { chat, gate } = this.#services;
     const { task } = this.#workspace;
     const copy = this.#findCopyWithBranch(folder);
-    return pushBranch(copy, await this.#workspace.rulesOf(copy), remote, (pushed, path) => {
+    return pushBranch(copy, await this.#workspace.getRules(copy), remote, (pushed, path) => {
       const detail = {
         state: 'done',
         folder: path,
@@ -107,11 +109,11 @@ export class Branches {
       };
       gate.audit.append({ task, action: null, event: 'outcome', actor, tool: 'push', detail });
       chat.addNotice(task, 'notice', `You pushed the branch ${pushed.branch} of ${path} to ${pushed.remote}.`);
-      this.#workspace.announce();
+      this.#workspace.announceChanges();
     });
   }
 
   #findCopyWithBranch(folder: string | undefined): Copy {
-    return this.findCopy(folder, (copy) => branchOf(copy, '') !== null);
+    return this.findCopy(folder, (copy) => getDeliveredBranch(copy, '') !== null);
   }
 }

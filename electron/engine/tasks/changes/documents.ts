@@ -1,14 +1,14 @@
 import { LRUCache } from 'lru-cache';
-import { Failure, messageOf } from '../../../protocol/failure.ts';
-import type { Comparison, DocumentKind } from '../../../protocol/review.ts';
+import type { DocumentComparison, DocumentKind } from '../../../protocol/document-diff.ts';
+import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
 import type { Isolation } from '../../../protocol/task.ts';
-import { documentOf } from '../../folders/diff.ts';
-import { compareApart } from '../../folders/documents/apart.ts';
-import { comparisonOf } from '../../folders/documents/compare.ts';
-import { readInSandbox } from '../../folders/documents/convert.ts';
-import { endingOf } from '../../folders/documents/kinds.ts';
-import type { Item } from '../../folders/review.ts';
-import { asFile, type FileVersion } from '../../folders/version.ts';
+import { changedDocumentKind } from '../../folders/changes/diff.ts';
+import type { ReviewItem } from '../../folders/changes/review.ts';
+import { buildComparison } from '../../folders/documents/compare.ts';
+import { compareInWorker } from '../../folders/documents/compare-in-worker.ts';
+import { extractInSandbox } from '../../folders/documents/extract.ts';
+import { getExtension } from '../../folders/documents/kinds.ts';
+import { asFile, type FileVersion } from '../../folders/state/version.ts';
 import type { Workspace } from '../../folders/workspace.ts';
 import { getTaskIsolation } from '../../store/tables/tasks.ts';
 import type { Services } from '../services.ts';
@@ -34,21 +34,22 @@ export class DocumentComparer {
     this.#workspace = workspace;
   }
 
-  async compare(item: Item, signal: AbortSignal): Promise<Comparison> {
+  async compare(item: ReviewItem, signal: AbortSignal): Promise<DocumentComparison> {
     const { copy, state } = item;
-    const kind = documentOf(item);
+    const kind = changedDocumentKind(item);
     if (!kind) throw new Failure('usage', `"${item.name}" is not a changed spreadsheet, document or picture.`);
     // A path that was pulled by name can have a file on the host that the sandbox must never see.
     const isUnseen = asFile(state.host) !== null && !(state.withheld && state.host === state.base);
-    const withheld = isUnseen && (await this.#workspace.rulesOf(copy)).why(state.path, false) !== null;
+    const withheld = isUnseen && (await this.#workspace.getRules(copy)).getReason(state.path, false) !== null;
     const files = [withheld ? null : asFile(state.host), asFile(state.copy)];
-    if (files.every((file) => !file)) return comparisonOf(kind, { problem: 'This file is withheld from the sandbox.' });
+    if (files.every((file) => !file))
+      return buildComparison(kind, { problem: 'This file is withheld from the sandbox.' });
     if (files.some((file) => file && file.size > MAX_FILE_MB * MB))
-      return comparisonOf(kind, { problem: `This file is over ${MAX_FILE_MB} MB, too large to compare.` });
+      return buildComparison(kind, { problem: `This file is over ${MAX_FILE_MB} MB, too large to compare.` });
 
     const isolation = getTaskIsolation(this.#services.db, copy.task);
-    const key = [copy.task, isolation, endingOf(state.path), ...files.map((file) => file?.hash)].join();
-    let comparison: Comparison | null = JSON.parse(cache.get(key) ?? 'null');
+    const key = [copy.task, isolation, getExtension(state.path), ...files.map((file) => file?.hash)].join();
+    let comparison: DocumentComparison | null = JSON.parse(cache.get(key) ?? 'null');
     if (!comparison) {
       comparison = await this.#compareInReader(item, kind, files, isolation, signal);
       // A failure is not cached, since its cause, such as too little memory, may pass.
@@ -58,26 +59,26 @@ export class DocumentComparer {
   }
 
   async #compareInReader(
-    { copy, state }: Item,
+    { copy, state }: ReviewItem,
     kind: DocumentKind,
     files: (FileVersion | null)[],
     isolation: Isolation,
     signal: AbortSignal,
-  ): Promise<Comparison> {
+  ): Promise<DocumentComparison> {
     const { isolations } = this.#services;
     const reader = await isolations
-      .readerFor(isolation)
-      .catch((error) => ({ problem: `${NO_READER} ${messageOf(error)}` }));
-    if (typeof reader !== 'string') return comparisonOf(kind, reader);
+      .chooseReaderIsolation(isolation)
+      .catch((error) => ({ problem: `${NO_READER} ${getErrorMessage(error)}` }));
+    if (typeof reader !== 'string') return buildComparison(kind, reader);
     // The files are loaded only while a reader sandbox is held, so the limit on readers also bounds the engine's memory.
-    return isolations.lendReader(reader, signal, async (sandbox) => {
-      const versions = await Promise.all(files.map((file) => file && copy.load(state.path, file)));
+    return isolations.withReader(reader, signal, async (sandbox) => {
+      const versions = await Promise.all(files.map((file) => file && copy.loadVersion(state.path, file)));
       if (versions.some((bytes, side) => files[side] && !bytes))
         throw new Failure(
           'fingerprint_mismatch',
           'The file has changed since it was listed, or cannot be read. Try again.',
         );
-      return compareApart(kind, await readInSandbox(sandbox, endingOf(state.path), versions, signal), signal);
+      return compareInWorker(kind, await extractInSandbox(sandbox, getExtension(state.path), versions, signal), signal);
     });
   }
 }

@@ -1,6 +1,6 @@
-import { messageOf } from '../../../protocol/failure.ts';
-import { damagedChanges, isInSandbox } from '../../folders/damage.ts';
-import { lacksCommits } from '../../folders/git/commits.ts';
+import { getErrorMessage } from '../../../protocol/failure.ts';
+import { mayHaveUncollectedCommits } from '../../folders/git/work/collect-commits.ts';
+import { findDamagedChanges, isInSandbox } from '../../folders/storage/damage.ts';
 import type { SyncFailures, Workspace } from '../../folders/workspace.ts';
 import type { Database } from '../../store/database.ts';
 import type { SandboxLease } from '../machine/lease.ts';
@@ -44,14 +44,14 @@ export class ChangeRefresher {
     const { wake = true, host = 'all', signal } = options;
     const { workspace, approvals, branches } = this.#parts;
     if (wake) this.wakeError = await this.#wakeIfNeeded();
-    return workspace.exclusive(async () => {
-      const failures = await workspace.bringUpToDate({ host, collect: true, signal });
+    return workspace.withLock(async () => {
+      const failures = await workspace.syncUnderLock({ host, collect: true, signal });
       if (host === 'all') {
         this.#recordProblem([...failures.values(), ...(wake && this.wakeError ? [this.wakeError] : [])]);
         if (failures.size === 0 && (await branches.reopenDeleted())) approvals.offerUnlessInTurn();
       }
       const result = await work(failures);
-      await workspace.bringUpToDate({ host: 'none', collect: false });
+      await workspace.syncUnderLock({ host: 'none', collect: false });
       return result;
     });
   }
@@ -69,13 +69,13 @@ export class ChangeRefresher {
   async #needsSandbox(): Promise<boolean> {
     const { copies, folders, hasUncollected } = this.#parts.workspace;
     if (hasUncollected || this.#parts.machine.sandbox) return hasUncollected;
-    if (copies.some((copy) => copy.facts.uncollectable !== undefined || lacksCommits(copy))) return true;
-    const damaged = await folders.usingStore(() => Promise.all(copies.map(damagedChanges)));
+    if (copies.some((copy) => copy.facts.uncollectable !== undefined || mayHaveUncollectedCommits(copy))) return true;
+    const damaged = await folders.usingStore(() => Promise.all(copies.map(findDamagedChanges)));
     return damaged.flat().some(isInSandbox);
   }
 
   #recordProblem(errors: readonly unknown[]): void {
-    const problem = [...new Set(errors.map(messageOf))].join('\n') || null;
+    const problem = [...new Set(errors.map(getErrorMessage))].join('\n') || null;
     if (problem !== this.problem) this.#db.emit({ type: 'changes/updated', task: this.#parts.workspace.task });
     this.problem = problem;
   }

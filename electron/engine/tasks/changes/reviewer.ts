@@ -1,29 +1,35 @@
-import type { ApplyResult, FileDiff, Held, Review } from '../../../protocol/changes.ts';
-import { Failure, messageOf } from '../../../protocol/failure.ts';
+import type { ApplyResult, FileDiff, HeldPath, Review } from '../../../protocol/changes.ts';
+import type { DocumentComparison } from '../../../protocol/document-diff.ts';
+import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
 import type { Params, Result } from '../../../protocol/methods.ts';
-import type { Comparison } from '../../../protocol/review.ts';
-import type { Copy } from '../../folders/copy.ts';
-import { diffOf, linesOf, partOf } from '../../folders/diff.ts';
-import { pull } from '../../folders/guest/pull.ts';
-import { ancestorsOf, isValidPath } from '../../folders/names.ts';
-import { fitsInTrash } from '../../folders/quota.ts';
-import { discard, discardHunks, renameAdded, resolveConflict, storeVersion } from '../../folders/resolve.ts';
+import { buildDiff, buildPartialText, readTaskLines } from '../../folders/changes/diff.ts';
+import {
+  discardChanges,
+  discardHunks,
+  renameAddedFile,
+  resolveConflict,
+  storeVersion,
+} from '../../folders/changes/resolve.ts';
 import {
   changeVersion,
-  type Item,
-  judge,
+  judgeItems,
   listItems,
-  locate,
-  nameIn,
+  type ReviewItem,
+  resolveChangeName,
   reviewFingerprint,
-  select,
+  selectItems,
   toChange,
-} from '../../folders/review.ts';
-import { takeBack } from '../../folders/set-aside.ts';
-import { asFile } from '../../folders/version.ts';
+  toChangeName,
+} from '../../folders/changes/review.ts';
+import type { Copy } from '../../folders/copy.ts';
+import { pullWithheldFiles } from '../../folders/guest/pull.ts';
+import { restoreTrashedChanges } from '../../folders/history/trashed-changes.ts';
+import { ancestorsOf, isValidPath } from '../../folders/state/paths.ts';
+import { asFile } from '../../folders/state/version.ts';
+import { fitsInTrash } from '../../folders/storage/quota.ts';
 import type { Workspace } from '../../folders/workspace.ts';
 import { getTask, isInTurn } from '../../store/tables/tasks.ts';
-import { listTrash, trashEntry } from '../../store/tables/trash.ts';
+import { getTrashEntry, listTrash } from '../../store/tables/trash.ts';
 import type { SandboxLease } from '../machine/lease.ts';
 import type { Services } from '../services.ts';
 import type { Applier, Selection } from './applier.ts';
@@ -56,7 +62,7 @@ export class Reviewer {
   readonly #parts: ReviewerParts;
   readonly #workspace: Workspace;
   readonly #documents: DocumentComparer;
-  #cachedList: { writes: number | undefined; copies: readonly Copy[]; items: WeakRef<Item[]> } | null = null;
+  #cachedList: { writes: number | undefined; copies: readonly Copy[]; items: WeakRef<ReviewItem[]> } | null = null;
 
   constructor(services: ReviewerServices, parts: ReviewerParts) {
     this.#services = services;
@@ -79,11 +85,11 @@ export class Reviewer {
     const items = listJudgedChanges(this.#services.gate, this.#workspace);
     const gaps = copies.flatMap(({ facts }) => facts.uncollectable ?? []);
     if (refresher.wakeError && this.#workspace.hasUncollected && !machine.sandbox)
-      gaps.push(messageOf(refresher.wakeError));
+      gaps.push(getErrorMessage(refresher.wakeError));
     const left = copies.flatMap((copy) =>
       (copy.facts.left ?? [])
         .filter(({ path }) => !copy.ledger.get(path).pulled)
-        .map(({ path, reason }) => ({ path: nameIn(copies, copy, path), reason })),
+        .map(({ path, reason }) => ({ path: toChangeName(copies, copy, path), reason })),
     );
     return {
       fingerprint: reviewFingerprint(items),
@@ -100,17 +106,17 @@ export class Reviewer {
   diff(names: string[] | undefined): Promise<FileDiff[]> {
     return this.#services.folders.usingStore(async () => {
       const diffs: FileDiff[] = [];
-      for (const item of this.#selectCached(names)) diffs.push(await diffOf(item));
+      for (const item of this.#selectCached(names)) diffs.push(await buildDiff(item));
       return diffs;
     });
   }
 
-  compare({ name, version }: Params<'changes/compare'>, signal: AbortSignal): Promise<Comparison> {
+  compare({ name, version }: Params<'changes/compare'>, signal: AbortSignal): Promise<DocumentComparison> {
     return this.#documents.compare(this.#findVersion(name, version), signal);
   }
 
   lines({ name, version, from, count }: Params<'changes/lines'>): Promise<Result<'changes/lines'>> {
-    return linesOf(this.#findVersion(name, version), from, count);
+    return readTaskLines(this.#findVersion(name, version), from, count);
   }
 
   async read(name: string, offset: number): Promise<Result<'changes/read'>> {
@@ -121,7 +127,7 @@ export class Reviewer {
   }
 
   async apply({ names, hunks, fingerprint, yes }: Params<'changes/apply'>, actor: string): Promise<ApplyResult> {
-    const refused: Held[] = [];
+    const refused: HeldPath[] = [];
     let wanted = names;
     // A named path that was left in the sandbox is pulled first, unless the caller has pinned the changes that it saw.
     if (names && !fingerprint) {
@@ -134,11 +140,14 @@ export class Reviewer {
     }
     const select = async (): Promise<Selection> => {
       this.#checkFingerprint(fingerprint);
-      const policy = this.#services.gate.policy(this.#workspace.task);
-      const items = judge(hunks ? [this.#findOnlyNamed(wanted)] : this.#select(wanted), policy);
+      const policy = this.#services.gate.getPolicy(this.#workspace.task);
+      const items = judgeItems(hunks ? [this.#findOnlyNamed(wanted)] : this.#select(wanted), policy);
       const [first] = items;
       if (!hunks || !first) return { items, part: null };
-      return { items, part: await storeVersion(first.copy, await partOf(first, hunks, true), first.state.base) };
+      return {
+        items,
+        part: await storeVersion(first.copy, await buildPartialText(first, hunks, true), first.state.base),
+      };
     };
     const { applied, held } = await this.#parts.applier.apply({
       trigger: 'selection',
@@ -158,8 +167,8 @@ export class Reviewer {
   discard({ names, hunks, fingerprint }: Params<'changes/discard'>): Promise<Result<'changes/discard'>> {
     return this.#editChanges(fingerprint, async () => {
       const items = hunks ? [this.#findOnlyNamed(names)] : this.#select(names);
-      if (hunks) await discardHunks(items[0] as Item, hunks);
-      else discard(items);
+      if (hunks) await discardHunks(items[0] as ReviewItem, hunks);
+      else discardChanges(items);
       const discarded = items.map(({ name }) => name);
       this.#tellModel(discarded, `The user discarded ${hunks ? 'some of ' : ''}your changes to`);
       return { discarded, restorable: this.#fitsInTrash(items) };
@@ -183,13 +192,13 @@ export class Reviewer {
   }
 
   /** Brings back from the trash the changes that were discarded, or given up in a conflict. */
-  restore(entry: string): Promise<{ restored: string[]; held: Held[] }> {
+  restore(entry: string): Promise<{ restored: string[]; held: HeldPath[] }> {
     return this.#editChanges(undefined, async () => {
       const { copies } = this.#workspace;
-      const moved = [...takeBack(copies, trashEntry(this.#services.db, entry).id)];
-      const restored = moved.flatMap(([copy, each]) => each.restored.map((path) => nameIn(copies, copy, path)));
+      const moved = [...restoreTrashedChanges(copies, getTrashEntry(this.#services.db, entry).id)];
+      const restored = moved.flatMap(([copy, each]) => each.restored.map((path) => toChangeName(copies, copy, path)));
       const held = moved.flatMap(([copy, each]) =>
-        each.held.map(({ path, reason }) => ({ path: nameIn(copies, copy, path), reason })),
+        each.held.map(({ path, reason }) => ({ path: toChangeName(copies, copy, path), reason })),
       );
       if (restored.length + held.length === 0 && listTrash(this.#services.db).some(({ id }) => id === entry))
         throw new Failure(
@@ -203,18 +212,24 @@ export class Reviewer {
   }
 
   rename(name: string, to: string): Promise<void> {
-    return this.#editChanges(undefined, async () => renameAdded(this.#findOne(name), to));
+    return this.#editChanges(undefined, async () => renameAddedFile(this.#findOne(name), to));
   }
 
   pull(name: string): Promise<Result<'changes/pull'>> {
     return this.#withSandbox(async () => {
-      const { copies, link } = this.#workspace;
-      const { copy, path } = locate(copies, name);
+      const { copies, guestSync: link } = this.#workspace;
+      const { copy, path } = resolveChangeName(copies, name);
       if (!isValidPath(path)) throw new Failure('usage', `"${name}" is not a path inside the folder.`);
-      const { pulled, held } = await pull(copy, link.sandbox, link.files, await this.#workspace.rulesOf(copy), path);
+      const { pulled, held } = await pullWithheldFiles(
+        copy,
+        link.sandbox,
+        link.files,
+        await this.#workspace.getRules(copy),
+        path,
+      );
       return {
-        pulled: pulled.map((each) => nameIn(copies, copy, each)),
-        held: held.map((each) => ({ ...each, path: nameIn(copies, copy, each.path) })),
+        pulled: pulled.map((each) => toChangeName(copies, copy, each)),
+        held: held.map((each) => ({ ...each, path: toChangeName(copies, copy, each.path) })),
       };
     });
   }
@@ -248,7 +263,7 @@ export class Reviewer {
     });
   }
 
-  #fitsInTrash(items: readonly Item[]): boolean {
+  #fitsInTrash(items: readonly ReviewItem[]): boolean {
     return fitsInTrash(
       this.#services.folders.stores,
       items.map(({ state }) => state.copy),
@@ -263,42 +278,42 @@ export class Reviewer {
     );
   }
 
-  #select(names: readonly string[] | undefined): Item[] {
+  #select(names: readonly string[] | undefined): ReviewItem[] {
     const { copies } = this.#workspace;
-    return select(copies, listItems(copies), names);
+    return selectItems(copies, listItems(copies), names);
   }
 
   /** A window asks for each file that it shows, so the list of changes is reused until the database is next written. */
-  #selectCached(names: readonly string[] | undefined): Item[] {
+  #selectCached(names: readonly string[] | undefined): ReviewItem[] {
     const { copies } = this.#workspace;
     const writes = this.#services.db.get<{ writes: number }>('SELECT total_changes() AS writes')?.writes;
     const last = this.#cachedList;
     const items = (last?.copies === copies && last.writes === writes && last.items.deref()) || listItems(copies);
     this.#cachedList = { writes, copies, items: new WeakRef(items) };
-    return select(copies, items, names);
+    return selectItems(copies, items, names);
   }
 
-  #findOne(name: string): Item {
+  #findOne(name: string): ReviewItem {
     const items = this.#select([name]);
-    const { path } = locate(this.#workspace.copies, name);
+    const { path } = resolveChangeName(this.#workspace.copies, name);
     const item = items.find(({ state }) => state.path.normalize() === path.normalize());
     if (!item) throw new Failure('usage', `"${name}" is not one change. Name a single file.`);
     return item;
   }
 
-  #findVersion(name: string, version: string): Item {
+  #findVersion(name: string, version: string): ReviewItem {
     const item = this.#selectCached([name]).find((each) => changeVersion(each) === version);
     if (!item) throw new Failure('fingerprint_mismatch', 'The file has changed since it was listed. Try again.');
     return item;
   }
 
-  #findOnlyNamed(names: readonly string[] | undefined): Item {
+  #findOnlyNamed(names: readonly string[] | undefined): ReviewItem {
     if (names?.length !== 1) throw new Failure('usage', 'Hunks belong to one file. Name exactly one.');
     return this.#findOne(names[0] as string);
   }
 
   #isLeftInSandbox(name: string): boolean {
-    const { copy, path } = locate(this.#workspace.copies, name);
+    const { copy, path } = resolveChangeName(this.#workspace.copies, name);
     const places = [...ancestorsOf(path), path];
     return (copy.facts.left ?? []).some((left) => places.includes(left.path));
   }

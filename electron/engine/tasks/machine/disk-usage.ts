@@ -1,7 +1,7 @@
 import { lstat, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { measureTree } from '../../base/trees.ts';
-import { roomIn } from '../../sandbox/layout.ts';
+import { getSandboxRoot } from '../../sandbox/layout.ts';
 
 export interface DiskUsage {
   /** For each template: the bytes that it holds and no earlier template does. */
@@ -20,7 +20,7 @@ async function measureFiles(folder: string, found = new Map<string, number>()): 
     if (!stats) continue;
     const path = paths[index] as string;
     // Inside a fence's root, an agent could swap a folder for a link between this check and the listing.
-    const isSandboxRoot = path === roomIn(folder);
+    const isSandboxRoot = path === getSandboxRoot(folder);
     found.set(`${stats.dev}:${stats.ino}`, isSandboxRoot ? await measureTree(path) : Number(stats.blocks) * 512);
     if (stats.isDirectory() && !isSandboxRoot) await measureFiles(path, found);
   }

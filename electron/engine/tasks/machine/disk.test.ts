@@ -2,7 +2,7 @@ import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { NEVER_ABORTED } from '../../base/abort.ts';
-import { scratch } from '../../sandbox/testing/local.ts';
+import { makeTestFolder } from '../../sandbox/testing/local.ts';
 import { Database } from '../../store/database.ts';
 import { findOrCreateProject } from '../../store/tables/projects.ts';
 import { getSandboxUse, insertTask, updateTask } from '../../store/tables/tasks.ts';
@@ -10,7 +10,7 @@ import { MachineDisk, markUnprovisioned } from './disk.ts';
 
 /** A new task's disk. Its directory has an attachment, and what a crash left of an earlier disk. */
 function open(cloneTo = null) {
-  const home = scratch({ 't/files/f_1': '', 't/old.qcow2': '' });
+  const home = makeTestFolder({ 't/files/f_1': '', 't/old.qcow2': '' });
   const db = new Database(join(home, 'test.db'));
   onTestFinished(() => db.close());
   const project = findOrCreateProject(db, []);
@@ -20,7 +20,7 @@ function open(cloneTo = null) {
   const template = cloneTo && { id: 's_1', script: 'true', title: '', kept: [], cloneTo };
   const disk = new MachineDisk(
     { db, tasksDirectory: home },
-    { task: 't', copies: [], exclusive: (work) => work() },
+    { task: 't', copies: [], withLock: (work) => work() },
     { findTemplate: async () => template },
     { onProgress() {}, onNotice: (text) => notices.push(text) },
   );

@@ -1,9 +1,9 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { messageOf } from '../../../protocol/failure.ts';
+import { getErrorMessage } from '../../../protocol/failure.ts';
 import type { Copy } from '../../folders/copy.ts';
-import { type Kept, restoreKept } from '../../folders/kept.ts';
-import { forgetSeen, inheritSeen } from '../../folders/seen.ts';
+import { type KeptPath, restoreKeptPaths } from '../../folders/templates/kept-paths.ts';
+import { copySeenFromTemplate, forgetSeenByTask } from '../../folders/templates/seen-files.ts';
 import type { Workspace } from '../../folders/workspace.ts';
 import type { Database } from '../../store/database.ts';
 import { forgetRemovedCopies } from '../../store/tables/removed-copies.ts';
@@ -23,7 +23,7 @@ export interface DiskTemplate {
   /** The title of that task. */
   title: string;
   /** Withheld paths, such as node_modules, that it brings into the copies. */
-  kept: Kept[];
+  kept: KeptPath[];
   /** Returns false when the template has been removed meanwhile. */
   cloneTo(directory: string): Promise<boolean>;
 }
@@ -54,7 +54,7 @@ export function forgetDisk(db: Database, task: string, copies: readonly Copy[]):
     markUnprovisioned(db, task);
     updateTask(db, task, { uncollected: false, used: false, loose_files: null });
     forgetRemovedCopies(db, task);
-    forgetSeen(db, task);
+    forgetSeenByTask(db, task);
     for (const copy of copies) copy.forgetSandbox();
   });
 }
@@ -85,7 +85,7 @@ export class MachineDisk {
   /** Call it inside `Machine.whileOff`. The task's attachments and offered files are not part of the clone. */
   async cloneTo(directory: string): Promise<void> {
     const { db, isolations } = this.#services;
-    await isolations.backendOf(getTask(db, this.#workspace.task).isolation).clone(this.directory, directory);
+    await isolations.getBackend(getTask(db, this.#workspace.task).isolation).clone(this.directory, directory);
     await rm(join(directory, FILES_DIRECTORY), { recursive: true, force: true });
   }
 
@@ -93,7 +93,7 @@ export class MachineDisk {
   async discard({ skipTemplate = false } = {}): Promise<void> {
     const { db } = this.#services;
     const workspace = this.#workspace;
-    await workspace.exclusive(async () => forgetDisk(db, workspace.task, workspace.copies));
+    await workspace.withLock(async () => forgetDisk(db, workspace.task, workspace.copies));
     await deleteMachineFiles(this.directory);
     if (skipTemplate) markProvisioned(db, workspace.task);
   }
@@ -111,7 +111,7 @@ export class MachineDisk {
     const source = template.script === null ? `the task "${template.title || 'Untitled task'}"` : 'its set-up script';
     db.transaction(() => {
       db.run('UPDATE owed_machines SET kept = ? WHERE task = ?', JSON.stringify(template.kept), task);
-      inheritSeen(db, task, template.id);
+      copySeenFromTemplate(db, task, template.id);
       this.#listeners.onNotice(
         `This sandbox begins from the project's starting point, with what ${source} installed${brought}.`,
       );
@@ -120,11 +120,17 @@ export class MachineDisk {
 
   /** Runs after each start, once the copies are in the sandbox and before anyone may use it. */
   async restoreTemplateFiles(signal: AbortSignal): Promise<void> {
-    const kept: Kept[] | null = JSON.parse(this.#provisioning()?.kept ?? 'null');
+    const kept: KeptPath[] | null = JSON.parse(this.#provisioning()?.kept ?? 'null');
     if (!kept) return;
     const workspace = this.#workspace;
-    await workspace.exclusive(async () => {
-      await restoreKept(workspace.link.files, workspace.copies, kept, (copy) => workspace.rulesOf(copy), signal);
+    await workspace.withLock(async () => {
+      await restoreKeptPaths(
+        workspace.guestSync.files,
+        workspace.copies,
+        kept,
+        (copy) => workspace.getRules(copy),
+        signal,
+      );
       markProvisioned(this.#services.db, workspace.task);
     });
   }
@@ -136,7 +142,7 @@ export class MachineDisk {
       return await template.cloneTo(this.directory);
     } catch (error) {
       await deleteMachineFiles(this.directory);
-      onNotice(`The project's starting point could not be used, so this sandbox lacks it: ${messageOf(error)}`);
+      onNotice(`The project's starting point could not be used, so this sandbox lacks it: ${getErrorMessage(error)}`);
       return false;
     }
   }

@@ -1,11 +1,11 @@
 import { join } from 'node:path';
 import { unlessAborted } from '../../base/abort.ts';
 import type { Copy } from '../../folders/copy.ts';
-import { existing } from '../../folders/git/objects.ts';
-import { commitsOf, repositoriesOf, stampsOf } from '../../folders/git/records.ts';
-import { runProgram } from '../../folders/guest/program.ts';
+import { findExistingObjects } from '../../folders/git/host/objects.ts';
+import { listRepositories, listRepositoryStamps, listTaskCommits } from '../../folders/git/work/records.ts';
+import { runGuestProgram } from '../../folders/guest/program.ts';
 import type { Workspace } from '../../folders/workspace.ts';
-import { layoutOf } from '../../sandbox/layout.ts';
+import { getLayout } from '../../sandbox/layout.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 import type { Database } from '../../store/database.ts';
 import { getSandboxUse, type SandboxUse, updateTask } from '../../store/tables/tasks.ts';
@@ -26,31 +26,31 @@ const LIST_COMMITS = 'for place; do git -C "./$place" rev-list --no-walk --all -
 /** Null when the program fails, or does not answer in time. */
 function queryGuest(sandbox: Sandbox, argv: readonly string[], cwd: string): Promise<string | null> {
   const signal = AbortSignal.timeout(DEADLINE_MS);
-  const output = runProgram(sandbox, argv, { cwd, limit: 4 * 1024 * 1024, failure: ['sync_failed', ''], signal });
+  const output = runGuestProgram(sandbox, argv, { cwd, limit: 4 * 1024 * 1024, failure: ['sync_failed', ''], signal });
   return unlessAborted(output, signal).then(String, () => null);
 }
 
 /** The commits that are neither collected nor in the real repository. A repository that cannot be read counts as empty. */
 export async function findCommitsMissingOnHost(copy: Copy, commits: readonly string[]): Promise<string[]> {
   let missing = new Set(commits);
-  const records = repositoriesOf(copy);
+  const records = listRepositories(copy);
   for (const { path, given } of records)
-    missing = missing.difference(commitsOf(copy, path)).difference(new Set(given.inSandbox.tips));
+    missing = missing.difference(listTaskCommits(copy, path)).difference(new Set(given.inSandbox.tips));
   for (const path of new Set(['', ...records.map((record) => record.path)])) {
-    const found = existing(join(copy.folder.path, path), [...missing], AbortSignal.timeout(DEADLINE_MS));
+    const found = findExistingObjects(join(copy.folder.path, path), [...missing], AbortSignal.timeout(DEADLINE_MS));
     missing = missing.difference(await found.catch(() => new Set<string>()));
   }
   return [...missing];
 }
 
 async function findOwnCommits(sandbox: Sandbox, copy: Copy): Promise<string[] | undefined> {
-  const submodules = stampsOf(copy).flatMap(({ path }) => path || []);
+  const submodules = listRepositoryStamps(copy).flatMap(({ path }) => path || []);
   const tips = await queryGuest(sandbox, ['/bin/sh', '-ec', LIST_COMMITS, 'sh', '.', ...submodules], copy.guestPath);
   return tips === null ? undefined : findCommitsMissingOnHost(copy, tips.match(/^[0-9a-f]{40,64}$/gm) ?? []);
 }
 
 async function findLooseFiles(sandbox: Sandbox, copies: readonly Copy[]): Promise<string[] | null> {
-  const { home, work } = layoutOf(sandbox);
+  const { home, work } = getLayout(sandbox);
   const entries = (await queryGuest(sandbox, ['/bin/sh', '-c', LIST_ENTRIES, 'sh', home, work], '/'))?.split('\0');
   if (!entries) return null;
   const marked = (sign: string): string[] => entries.flatMap((entry) => (entry[0] === sign ? entry.slice(1) : []));
@@ -89,7 +89,7 @@ export class Inventory {
       findLooseFiles(sandbox, copies),
       ...copies
         .filter(({ facts }) => facts.git)
-        .map(async (copy) => copy.remember({ ownCommits: await findOwnCommits(sandbox, copy) })),
+        .map(async (copy) => copy.updateFacts({ ownCommits: await findOwnCommits(sandbox, copy) })),
     ]);
     updateTask(this.#db, task, { loose_files: looseFiles });
   }
@@ -97,7 +97,7 @@ export class Inventory {
   /** Call it when commands may run again. Otherwise a crash would leave an outdated inventory standing. */
   forget(): void {
     const { task, copies } = this.#workspace;
-    for (const copy of copies) copy.remember({ ownCommits: undefined });
+    for (const copy of copies) copy.updateFacts({ ownCommits: undefined });
     if (this.read().looseFiles) updateTask(this.#db, task, { loose_files: null });
   }
 }

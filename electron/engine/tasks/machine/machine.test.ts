@@ -37,7 +37,7 @@ function open({ capacity = 4, running = new Set() } = {}) {
   world.machine = new Machine({
     task: 't',
     idleMs: IDLE_MS,
-    log: { follow() {}, addFailure() {} },
+    log: { recordLifetime() {}, addFailure() {} },
     disk: {
       directory: join(tmpdir(), 't'),
       prepare: () => step('prepare'),
@@ -47,9 +47,9 @@ function open({ capacity = 4, running = new Set() } = {}) {
       get hasUncollected() {
         return world.hasUncollected;
       },
-      readAhead: () => ({ [Symbol.dispose]() {} }),
+      scanAhead: () => ({ [Symbol.dispose]() {} }),
       attach: (_sandbox, signal) => unlessAborted(step('fill'), signal),
-      sync: () => step('collect'),
+      lockAndSync: () => step('collect'),
     },
     egress: { serve: () => step('serve') },
     inventory: { take: () => step('inventory'), forget() {} },

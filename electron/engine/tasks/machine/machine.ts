@@ -5,10 +5,10 @@ import type { SandboxStatus } from '../../../protocol/task.ts';
 import { settlesWithin, unlessAborted } from '../../base/abort.ts';
 import type { Workspace } from '../../folders/workspace.ts';
 import type { Egress } from '../../network/egress.ts';
-import { hostSettings } from '../../network/sources.ts';
-import type { MachineLog } from '../../sandbox/log.ts';
+import { getHostPackageSettings } from '../../network/settings/package-sources.ts';
+import type { MachineLog } from '../../sandbox/machine-log.ts';
 import type { Backend, Sandbox } from '../../sandbox/sandbox.ts';
-import { checkRoomToStart } from '../../store/disk-space.ts';
+import { checkFreeSpaceToStart } from '../../store/disk-space.ts';
 import type { MachineDisk } from './disk.ts';
 import type { Inventory } from './inventory.ts';
 import type { StoppableLease } from './lease.ts';
@@ -32,9 +32,9 @@ interface StopRequest {
 export interface MachineOptions {
   task: string;
   idleMs: number;
-  log: Pick<MachineLog, 'follow' | 'addFailure'>;
+  log: Pick<MachineLog, 'recordLifetime' | 'addFailure'>;
   disk: Pick<MachineDisk, 'directory' | 'prepare' | 'restoreTemplateFiles'>;
-  workspace: Pick<Workspace, 'hasUncollected' | 'readAhead' | 'attach' | 'sync'>;
+  workspace: Pick<Workspace, 'hasUncollected' | 'scanAhead' | 'attach' | 'lockAndSync'>;
   egress: Pick<Egress, 'serve'>;
   inventory: Pick<Inventory, 'take' | 'forget'>;
   /** The back end of the task's present isolation, and the machines of all tasks that run on it now. */
@@ -191,7 +191,7 @@ export class Machine implements StoppableLease {
     onProcessesEnded(reason);
     // A process that still ran could change a file after the collection had passed it.
     if (collect && workspace.hasUncollected) await sandbox.stopAll();
-    if (collect && (await settlesWithin(workspace.sync({ host: 'none', collect: true }), FINAL_COLLECTION_MS)))
+    if (collect && (await settlesWithin(workspace.lockAndSync({ host: 'none', collect: true }), FINAL_COLLECTION_MS)))
       await inventory.take(sandbox).catch(console.error);
     await sandbox[method]();
   }
@@ -202,7 +202,7 @@ export class Machine implements StoppableLease {
     try {
       // `ensure` has to store this start before a failure clears it again.
       await Promise.resolve();
-      checkRoomToStart(dirname(disk.directory));
+      checkFreeSpaceToStart(dirname(disk.directory));
       const offlineWorkDone = this.#offlineQueue(() => {});
       await unlessAborted(offlineWorkDone, signal);
       await disk.prepare(signal);
@@ -211,9 +211,9 @@ export class Machine implements StoppableLease {
       running = pool.running;
       while (running.size >= pool.backend.capacity) await this.#freeSlot(running, signal);
       running.add(this);
-      using _scanning = workspace.readAhead(signal);
+      using _scanning = workspace.scanAhead(signal);
       const sandbox = await pool.backend.start({
-        network: hostSettings(),
+        network: getHostPackageSettings(),
         directory: disk.directory,
         signal,
         onProgress: (step) => this.showProgress(step),
@@ -222,7 +222,7 @@ export class Machine implements StoppableLease {
       this.#sandbox = sandbox;
       await egress.serve(sandbox);
       await workspace.attach(sandbox, signal);
-      log.follow(task, sandbox, () => this.isStopping);
+      log.recordLifetime(task, sandbox, () => this.isStopping);
       await disk.restoreTemplateFiles(signal);
       inventory.forget();
       void sandbox.ended.then(() => this.#markOff(running));

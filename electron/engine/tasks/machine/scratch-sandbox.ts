@@ -1,7 +1,13 @@
-import { hostSettings } from '../../network/sources.ts';
+import { getHostPackageSettings } from '../../network/settings/package-sources.ts';
 import type { Backend, Sandbox } from '../../sandbox/sandbox.ts';
 
 /** Starts a sandbox that belongs to no task, for the engine's own use. No proxy serves it, so it has no network. */
 export function startScratchSandbox(backend: Backend, directory: string, signal: AbortSignal): Promise<Sandbox> {
-  return backend.start({ network: hostSettings(), directory, signal, onProgress: () => {}, onNotice: () => {} });
+  return backend.start({
+    network: getHostPackageSettings(),
+    directory,
+    signal,
+    onProgress: () => {},
+    onNotice: () => {},
+  });
 }

@@ -1,9 +1,9 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { MAIN_AGENT } from '../../../protocol/task.ts';
-import { Chat } from '../../agent/chat.ts';
-import { checkpointsOf, currentCheckpoint, nextCheckpoint } from '../../folders/checkpoints.ts';
-import { currentHead, recordHead } from '../../folders/git/heads.ts';
+import { Chat } from '../../agent/history/chat.ts';
+import { currentHead, recordHead } from '../../folders/git/work/heads.ts';
+import { currentCheckpoint, listCheckpoints, nextCheckpoint } from '../../folders/history/checkpoints.ts';
 import { TASK, World } from '../../folders/testing/world.ts';
 import { deleteRewind } from './checkpoint-moves.ts';
 import { forkRows } from './fork-rows.ts';
@@ -21,7 +21,7 @@ test('every checkpoint that is listed can be reached from any other, with its ow
     using world = await World.plain({ a: 'one', b: 'two' });
     const { db } = world.stores;
     const chat = new Chat(db);
-    world.copy.remember({ git: { commit: 'host', branch: 'main' } });
+    world.copy.updateFacts({ git: { commit: 'host', branch: 'main' } });
     const now = () => ({
       files: FILES.map((path) => world.copy.ledger.get(path).copy),
       head: currentHead(world.copy),
@@ -37,7 +37,7 @@ test('every checkpoint that is listed can be reached from any other, with its ow
         if (each.endsTurn) world.checkpoint();
         if (each.endsTurn) states.set(currentCheckpoint(db, TASK), now());
       } else if ('rewind' in each) {
-        const listed = checkpointsOf(db, TASK);
+        const listed = listCheckpoints(db, TASK);
         const { number } = listed[each.rewind % listed.length];
         states.set(world.rewind(number).from, before);
         expect(now()).toEqual(states.get(number));
@@ -50,7 +50,7 @@ test('every checkpoint that is listed can be reached from any other, with its ow
         expect(now()).toEqual(before);
       }
       world.clean();
-      const owners = checkpointsOf(db, TASK).flatMap(({ trash }) => trash ?? []);
+      const owners = listCheckpoints(db, TASK).flatMap(({ trash }) => trash ?? []);
       expect(new Set(world.trash().map(({ id }) => id))).toEqual(new Set(owners));
     }
   };
@@ -60,7 +60,7 @@ test('every checkpoint that is listed can be reached from any other, with its ow
 test('a fork has no rewound turn, and the commit that was made since the last checkpoint', async () => {
   using world = await World.plain({ a: 'one' });
   const { db } = world.stores;
-  world.copy.remember({ git: { commit: 'host', branch: 'main' } });
+  world.copy.updateFacts({ git: { commit: 'host', branch: 'main' } });
   new Chat(db).addPrompt(TASK, MAIN_AGENT, 'rewound', 'complete');
   recordHead(world.copy, 'rewound');
   world.checkpoint();

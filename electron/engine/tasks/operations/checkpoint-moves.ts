@@ -1,22 +1,22 @@
 import { Failure } from '../../../protocol/failure.ts';
 import type { Result } from '../../../protocol/methods.ts';
-import { Chat } from '../../agent/chat.ts';
-import { reassignHandovers } from '../../agent/handovers.ts';
+import { Chat } from '../../agent/history/chat.ts';
+import { reassignTaskFiles } from '../../agent/tools/task-files.ts';
+import { toChangeName } from '../../folders/changes/review.ts';
+import type { Copy } from '../../folders/copy.ts';
+import { currentHead, dropRewoundHeads, hasCommittedSince, rewindHead } from '../../folders/git/work/heads.ts';
 import {
   addCheckpoint,
-  checkpointsOf,
+  type CheckpointRoute,
   currentCheckpoint,
+  findCheckpointRoute,
+  listCheckpoints,
   nextCheckpoint,
-  type Route,
-  routeTo,
   type StoredCheckpoint,
-  setHolder,
-} from '../../folders/checkpoints.ts';
-import type { Copy } from '../../folders/copy.ts';
-import { currentHead, dropRewoundHeads, hasCommittedSince, rewindHead } from '../../folders/git/heads.ts';
-import { advanceCopy, hasChangedSince, type Moved, rewindCopy } from '../../folders/history.ts';
-import { nameIn } from '../../folders/review.ts';
-import { deleteSavedStates } from '../../folders/saved-states.ts';
+  setCheckpointHolder,
+} from '../../folders/history/checkpoints.ts';
+import { advanceCopy, hasChangedSince, type RestoreResult, rewindCopy } from '../../folders/history/history.ts';
+import { deleteSavedStates } from '../../folders/history/saved-states.ts';
 import { ActionReader, reassignActions } from '../../gate/actions.ts';
 import type { Database } from '../../store/database.ts';
 import { addHolder, deleteTaskRow, hasTasksInTrashEntry } from '../../store/tables/tasks.ts';
@@ -25,8 +25,8 @@ import { addToTrash, deleteTrashEntry } from '../../store/tables/trash.ts';
 // The part of a rewind that happens in the database. Each rewound checkpoint's part of the chat goes to a holder in the
 // trash, so that the rewind can itself be taken back.
 
-export function findRoute(db: Database, task: string, number: number): Route {
-  const route = routeTo(checkpointsOf(db, task), number);
+export function findRoute(db: Database, task: string, number: number): CheckpointRoute {
+  const route = findCheckpointRoute(listCheckpoints(db, task), number);
   if (!route) throw new Failure('not_found', `There is no checkpoint ${number}. "guesthouse checkpoints" lists them.`);
   return route;
 }
@@ -35,7 +35,7 @@ export function findRoute(db: Database, task: string, number: number): Route {
 function moveChat(db: Database, from: string, to: string, after: number): void {
   new Chat(db).reassign(from, to, after);
   reassignActions(db, from, to, after);
-  reassignHandovers(db, from, to);
+  reassignTaskFiles(db, from, to);
 }
 
 /** Whether anything has happened since the last checkpoint that a rewind would take back. */
@@ -54,25 +54,35 @@ function describeRewound(back: readonly StoredCheckpoint[]): string {
   return `${numbers}: ${first.title}`;
 }
 
-function goBack(db: Database, task: string, copies: readonly Copy[], { fork, back }: Route): [Copy, Moved][] {
+function goBack(
+  db: Database,
+  task: string,
+  copies: readonly Copy[],
+  { fork, back }: CheckpointRoute,
+): [Copy, RestoreResult][] {
   if (back.length === 0) return [];
   const entry = addToTrash(db, task, 'rewind', describeRewound(back));
   const numbers = back.map(({ number }) => number);
-  const moved = copies.map((copy): [Copy, Moved] => [copy, rewindCopy(copy, fork.number, numbers, entry)]);
+  const moved = copies.map((copy): [Copy, RestoreResult] => [copy, rewindCopy(copy, fork.number, numbers, entry)]);
   for (const [index, { number }] of [...back.entries()].reverse()) {
     const holder = addHolder(db, entry);
     moveChat(db, task, holder, (back[index - 1] ?? fork).position);
-    setHolder(db, task, number, holder);
+    setCheckpointHolder(db, task, number, holder);
   }
   return moved;
 }
 
-function goForward(db: Database, task: string, copies: readonly Copy[], checkpoint: StoredCheckpoint): [Copy, Moved][] {
+function goForward(
+  db: Database,
+  task: string,
+  copies: readonly Copy[],
+  checkpoint: StoredCheckpoint,
+): [Copy, RestoreResult][] {
   const { number, holder, trash } = checkpoint;
   if (holder === null || trash === null) return [];
-  const moved = copies.map((copy): [Copy, Moved] => [copy, advanceCopy(copy, number)]);
+  const moved = copies.map((copy): [Copy, RestoreResult] => [copy, advanceCopy(copy, number)]);
   moveChat(db, holder, task, -1);
-  setHolder(db, task, number, null);
+  setCheckpointHolder(db, task, number, null);
   deleteTaskRow(db, holder);
   if (hasTasksInTrashEntry(db, trash)) db.emit({ type: 'trash/updated' });
   else deleteTrashEntry(db, trash);
@@ -96,9 +106,9 @@ export function moveToCheckpoint(
       ...route.forward.flatMap((each) => goForward(db, task, copies, each)),
     ];
     for (const [copy, was] of heads) rewindHead(copy, was);
-    const restored = moves.flatMap(([copy, moved]) => moved.restored.map((path) => nameIn(copies, copy, path)));
+    const restored = moves.flatMap(([copy, moved]) => moved.restored.map((path) => toChangeName(copies, copy, path)));
     const held = moves.flatMap(([copy, moved]) =>
-      moved.held.map(({ path, reason }) => ({ path: nameIn(copies, copy, path), reason })),
+      moved.held.map(({ path, reason }) => ({ path: toChangeName(copies, copy, path), reason })),
     );
     return {
       restored: [...new Set(restored)],
@@ -110,7 +120,7 @@ export function moveToCheckpoint(
 
 /** The last of the checkpoints that an entry of the trash holds. */
 export function findLastCheckpointIn(db: Database, task: string, entry: string): number {
-  return checkpointsOf(db, task).findLast(({ trash }) => trash === entry)?.number ?? -1;
+  return listCheckpoints(db, task).findLast(({ trash }) => trash === entry)?.number ?? -1;
 }
 
 /** Deletes a rewind for good, and the rewound checkpoints that could only be reached through it. */
@@ -118,8 +128,8 @@ export function deleteRewind(db: Database, task: string, entry: string): void {
   db.transaction(() => {
     const next = nextCheckpoint(db, task);
     deleteTrashEntry(db, entry);
-    const rest = checkpointsOf(db, task);
-    for (const { number, holder, trash } of rest.filter((each) => !routeTo(rest, each.number))) {
+    const rest = listCheckpoints(db, task);
+    for (const { number, holder, trash } of rest.filter((each) => !findCheckpointRoute(rest, each.number))) {
       if (holder === null || trash === null) continue;
       deleteSavedStates(db, trash, number);
       deleteTaskRow(db, holder);

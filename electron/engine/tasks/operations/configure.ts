@@ -1,7 +1,7 @@
-import { LONGEST_TITLE } from '../../../protocol/desk.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Params } from '../../../protocol/methods.ts';
 import type { Mode } from '../../../protocol/modes.ts';
+import { MAX_TITLE_LENGTH } from '../../../protocol/settings.ts';
 import type { Database } from '../../store/database.ts';
 import { getTask, updateTask } from '../../store/tables/tasks.ts';
 import type { Caller, Services } from '../services.ts';
@@ -35,7 +35,7 @@ export function configureTask(
 export function renameTask(db: Database, task: Pick<Task, 'id' | 'publish'>, title: string): void {
   const line = title.toWellFormed().replace(/\s+/g, ' ').trim();
   if (!line) throw new Failure('usage', 'The name is empty.');
-  if (line.length > LONGEST_TITLE) throw new Failure('usage', `A name may have ${LONGEST_TITLE} characters.`);
+  if (line.length > MAX_TITLE_LENGTH) throw new Failure('usage', `A name may have ${MAX_TITLE_LENGTH} characters.`);
   updateTask(db, task.id, { title: line });
   task.publish();
 }

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
 import { MAIN_AGENT } from '../../../protocol/task.ts';
-import { Chat } from '../../agent/chat.ts';
+import { Chat } from '../../agent/history/chat.ts';
 import { TASK, World } from '../../folders/testing/world.ts';
 import { Gate } from '../../gate/gate.ts';
-import { addPicture, picturesOf } from '../../store/tables/pictures.ts';
+import { addPicture, listPictures } from '../../store/tables/pictures.ts';
 import { FORKED_TABLES, forkRows } from './fork-rows.ts';
 
 /** The journal would let a fork undo, the grants, the traffic, the branch and the trash are not its own, and drafts are the window's. */
@@ -53,9 +53,9 @@ test("a fork's subagents and pictures are its own, and it gets no open action an
   for (const twin of ['first', 'second']) forkRows(db, TASK, twin);
   for (const gone of [TASK, 'first']) db.run('DELETE FROM tasks WHERE id = ?', gone);
   const [request, brief] = chat.list('second');
-  const [delegate, view, ...others] = gate.actions.ofTask('second');
+  const [delegate, view, ...others] = gate.actions.listByTask('second');
   expect([delegate.message, brief.agent, view.agent, others]).toEqual([request.id, delegate.id, delegate.id, []]);
-  expect(picturesOf(db, view.id)).toHaveLength(1);
-  expect(gate.rules.inForce('second').map(({ pattern }) => pattern)).toEqual(['deny.test']);
+  expect(listPictures(db, view.id)).toHaveLength(1);
+  expect(gate.rules.listInForce('second').map(({ pattern }) => pattern)).toEqual(['deny.test']);
   expect(db.all('SELECT name FROM paths')).toEqual([{ name: 'a' }]);
 });

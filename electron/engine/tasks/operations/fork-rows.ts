@@ -1,7 +1,7 @@
 import type { SQLInputValue } from 'node:sqlite';
-import { nextCheckpoint } from '../../folders/checkpoints.ts';
-import { dropRewoundHeads } from '../../folders/git/heads.ts';
-import { copyEarlierWork } from '../../folders/git/work.ts';
+import { copyEarlierWork } from '../../folders/git/work/earlier-work.ts';
+import { dropRewoundHeads } from '../../folders/git/work/heads.ts';
+import { nextCheckpoint } from '../../folders/history/checkpoints.ts';
 import type { Database } from '../../store/database.ts';
 
 const NEW_ID = (column: string): string => `coalesce((SELECT new FROM renamed WHERE old = ${column}), ${column})`;

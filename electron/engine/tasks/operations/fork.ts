@@ -1,9 +1,9 @@
 import { constants } from 'node:fs';
 import { copyFile, link, mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { LONGEST_TITLE } from '../../../protocol/desk.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import { hasFullAccess } from '../../../protocol/isolation.ts';
+import { MAX_TITLE_LENGTH } from '../../../protocol/settings.ts';
 import { Journal } from '../../folders/writer/journal.ts';
 import { syncDirectory } from '../../store/blobs.ts';
 import { newId } from '../../store/database.ts';
@@ -45,7 +45,7 @@ export async function forkTask(
     checkNotWorking(source);
     if (source.files.list().length !== sharedFiles)
       throw new Failure('usage', 'The task went on meanwhile. Try again.');
-    if (Journal.unfinished(db, source.id).length > 0)
+    if (Journal.listUnfinished(db, source.id).length > 0)
       throw new Failure(
         'usage',
         'An apply of this task was cut off. Put its folder back and look at its changes first.',
@@ -55,13 +55,13 @@ export async function forkTask(
     forkRows(db, source.id, id);
     if (hasFullAccess(isolation)) auditIsolation(services, id, null, actor);
     tightenModeForFullAccess(services, id, actor);
-    const title = name.slice(0, LONGEST_TITLE - TITLE_SUFFIX.length).toWellFormed() + TITLE_SUFFIX;
+    const title = name.slice(0, MAX_TITLE_LENGTH - TITLE_SUFFIX.length).toWellFormed() + TITLE_SUFFIX;
     updateTask(db, id, { title, created_at: Date.now() });
     chat.addNotice(id, 'notice', `Forked from "${name}". What that task applied can be undone only there.`);
     const detail = { state: 'done', from: source.id };
     gate.audit.append({ task: id, action: null, event: 'outcome', actor, tool: 'fork', detail });
     db.emit({ type: 'rules/updated' });
-    return gate.actions.open(source.id).some(({ kind }) => kind === 'apply');
+    return gate.actions.listOpen(source.id).some(({ kind }) => kind === 'apply');
   };
 
   checkNotWorking(source);
@@ -70,7 +70,7 @@ export async function forkTask(
   try {
     hasOffer = await source.machine.whileOff('suspend', 'The sandbox was paused to be forked.', async () => {
       if (source.disk.exists) await source.disk.cloneTo(directory);
-      return source.workspace.exclusive(async () => {
+      return source.workspace.withLock(async () => {
         const sharedFiles = source.files.list().length;
         await shareFiles(source, directory);
         await syncDirectory(tasksDirectory);

@@ -12,5 +12,5 @@ export function checkNotWorking(task: Pick<Task, 'isWorking'>): void {
 
 /** Throws while a call may be using the sandbox. A turn that only waits for an approval passes. */
 export function checkNoCallRuns(task: Pick<Task, 'state' | 'egress'>): void {
-  if (task.state === 'running' || task.egress.isHeld) throw stillWorking();
+  if (task.state === 'running' || task.egress.isAwaitingApproval) throw stillWorking();
 }

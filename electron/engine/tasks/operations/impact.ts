@@ -1,5 +1,5 @@
-import { FULL_ACCESS_EXPOSES, hasFullAccess } from '../../../protocol/isolation.ts';
-import type { Outlook } from '../../../protocol/upkeep.ts';
+import { FULL_ACCESS_WARNINGS, hasFullAccess } from '../../../protocol/isolation.ts';
+import type { ImpactPreview } from '../../../protocol/maintenance.ts';
 import type { Task } from '../task.ts';
 import { checkNoCallRuns, checkNotWorking } from './guards.ts';
 import { listLosses } from './losses.ts';
@@ -16,7 +16,7 @@ const STAYS = {
   ],
 };
 
-function withoutEmpty(sections: Outlook): Outlook {
+function withoutEmpty(sections: ImpactPreview): ImpactPreview {
   return sections.filter(({ items }) => items.length > 0);
 }
 
@@ -35,20 +35,20 @@ function listRunning(task: Task): string[] {
   ];
 }
 
-export function previewFork(task: Task): Outlook {
+export function previewFork(task: Task): ImpactPreview {
   checkNotWorking(task);
   return withoutEmpty([
     { heading: 'Forking pauses the sandbox, which ends', items: listRunning(task) },
     {
       heading: 'Elevated risk',
       items: hasFullAccess(task.view().isolation)
-        ? ['The fork has full access to this computer, as this task has', ...FULL_ACCESS_EXPOSES]
+        ? ['The fork has full access to this computer, as this task has', ...FULL_ACCESS_WARNINGS]
         : [],
     },
   ]);
 }
 
-export function previewKeep(task: Task, replaces: boolean): Outlook {
+export function previewKeep(task: Task, replaces: boolean): ImpactPreview {
   checkNotWorking(task);
   return withoutEmpty([
     {
@@ -66,7 +66,7 @@ export function previewKeep(task: Task, replaces: boolean): Outlook {
   ]);
 }
 
-export async function previewReset(task: Task): Promise<Outlook> {
+export async function previewReset(task: Task): Promise<ImpactPreview> {
   checkNoCallRuns(task);
   // Whatever is collected now is not lost.
   await task.reviewer.refresh();
@@ -74,7 +74,7 @@ export async function previewReset(task: Task): Promise<Outlook> {
   return [{ heading: 'What goes', items: losses.length > 0 ? losses : [NOTHING] }, STAYS];
 }
 
-export async function previewRepair(task: Task): Promise<Outlook> {
+export async function previewRepair(task: Task): Promise<ImpactPreview> {
   checkNoCallRuns(task);
   const work = await findUnsavedWork(task);
   const ofSystem = listLosses('replaceSystem', work);

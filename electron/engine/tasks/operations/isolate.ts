@@ -36,14 +36,14 @@ export async function changeIsolation(
   const { db, gate, chat, servers, isolations } = services;
   const { id, machine, workspace } = task;
   if (getTask(db, id).isolation === to) return;
-  await isolations.check(to);
+  await isolations.assertAvailable(to);
   const checkSafe = async (): Promise<void> => {
     const heading = 'Moving the task keeps its listed changes, and loses';
     if (!yes) checkNothingIsLost('replaceSandbox', await findUnsavedWork(task), heading);
     checkNotWorking(task);
   };
   checkNotWorking(task);
-  await servers.rest(id);
+  await servers.closeIdleSessions(id);
   await task.reviewer.refresh();
   // While a job or a terminal has uncollected work, the losses are known only after the stop, which collects it.
   if (!machine.sandbox || !workspace.hasUncollected) await checkSafe();

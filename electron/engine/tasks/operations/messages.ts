@@ -1,6 +1,6 @@
 import { Failure } from '../../../protocol/failure.ts';
 import type { Params, Result } from '../../../protocol/methods.ts';
-import { isOpen, toPublic } from '../../gate/actions.ts';
+import { isOpenState, toPublicAction } from '../../gate/actions.ts';
 import { getTask, updateTask } from '../../store/tables/tasks.ts';
 import type { Caller, Services } from '../services.ts';
 import type { Task } from '../task.ts';
@@ -13,7 +13,7 @@ export async function sendMessage(
   { prompt, attachments }: Params<'task/send'>,
   caller: Caller,
 ): Promise<void> {
-  const attached = attachments?.length ? await files.attaching(attachments) : null;
+  const attached = attachments?.length ? await files.prepareAttachments(attachments) : null;
   if (!prompt.trim() && !attached) throw new Failure('usage', 'The message is empty.');
   updateTask(db, id, { model: getTask(db, id).model ?? models.preferred, archived: false });
   turns.credentials.takeFromSender(caller.variables);
@@ -48,21 +48,21 @@ export async function decideApproval(
   { client: actor, variables }: Caller,
 ): Promise<Result<'approval/decide'>> {
   const { kind, state } = gate.actions.get(decision.id);
-  if (isOpen(state)) task.turns.credentials.takeAsFallback(variables);
+  if (isOpenState(state)) task.turns.credentials.takeAsFallback(variables);
   // The gate refuses a second decision, so no sandbox is woken for one.
   if (kind !== 'apply' || state !== 'pending') {
     const { action, rules } = gate.decide(decision, actor);
-    return { action: toPublic(action), rules, apply: null };
+    return { action: toPublicAction(action), rules, apply: null };
   }
   if (decision.decision === 'approve') {
     const apply = await task.applier.apply({ trigger: 'approval', decision, actor });
-    return { action: toPublic(gate.actions.get(decision.id)), rules: [], apply };
+    return { action: toPublicAction(gate.actions.get(decision.id)), rules: [], apply };
   }
-  const action = await task.workspace.exclusive(async () => task.approvals.decide(decision, actor));
+  const action = await task.workspace.withLock(async () => task.approvals.decide(decision, actor));
   if (!task.externalCalls.reportRejection(action.reason)) {
     const note = 'The user did not apply your changes. They are still in your copy.';
     if (action.reason) task.turns.send(action.reason, `[Guesthouse] ${note} Their reason: ${action.reason}`);
     else chat.addNotice(task.id, 'notice', '', note);
   }
-  return { action: toPublic(action), rules: [], apply: null };
+  return { action: toPublicAction(action), rules: [], apply: null };
 }

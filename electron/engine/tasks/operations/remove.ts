@@ -1,5 +1,5 @@
 import { TRASH_DAYS } from '../../../protocol/trash.ts';
-import { isDelegating } from '../../agent/pause.ts';
+import { isRunningDelegation } from '../../agent/loop/pause.ts';
 import { deleteTaskRow, findTask, getTask, updateTask } from '../../store/tables/tasks.ts';
 import { addToTrash } from '../../store/tables/trash.ts';
 import { deleteDirectory } from '../machine/directory.ts';
@@ -18,13 +18,14 @@ async function closeTask({ db, gate }: RemovalServices, task: Task, collect: boo
   await task.turns.stop();
   await task.turns.suspend();
   await task.machine.retire(REMOVED, { collect });
-  await workspace.exclusive(async () => {
+  await workspace.withLock(async () => {
     if (!findTask(db, id)) return;
     // An apply that was cut off may have left temporary files in the real folder.
     await workspace.recoverWrites().catch(() => {});
     db.transaction(() => {
       // Paused subagents stay, so that a paused task can still be continued once it has been restored.
-      for (const action of gate.actions.open(id)) if (!isDelegating(action)) gate.abandon(action, 'cancelled', REMOVED);
+      for (const action of gate.actions.listOpen(id))
+        if (!isRunningDelegation(action)) gate.abandon(action, 'cancelled', REMOVED);
       hide();
       task.markRemoved();
       db.emit({ type: 'task/removed', task: id });
@@ -37,7 +38,7 @@ async function closeTask({ db, gate }: RemovalServices, task: Task, collect: boo
 export async function removeTask(services: RemovalServices, task: Task, yes: boolean): Promise<void> {
   const { db, gate, servers } = services;
   const { id } = task;
-  await servers.rest(id);
+  await servers.closeIdleSessions(id);
   const title = getTask(db, id).title || 'Untitled task';
   if (!yes) {
     await task.reviewer.refresh();
@@ -46,7 +47,7 @@ export async function removeTask(services: RemovalServices, task: Task, yes: boo
   }
   await closeTask(services, task, true, () => {
     // Nobody could see or revoke its permissions while it is in the trash.
-    gate.revokeAllOf(id, REMOVED);
+    gate.revokeTaskPermissions(id, REMOVED);
     updateTask(db, id, { trash: addToTrash(db, id, 'task', title) });
   });
 }
@@ -54,7 +55,7 @@ export async function removeTask(services: RemovalServices, task: Task, yes: boo
 /** Deletes a task without the trash. It is only for one that never was the user's: a draft, or a set-up script's. */
 export async function deleteTask(services: RemovalServices, task: Task): Promise<void> {
   const { db, servers, folders } = services;
-  await servers.rest(task.id);
+  await servers.closeIdleSessions(task.id);
   await closeTask(services, task, false, () => deleteTaskRow(db, task.id));
   await deleteDirectory(task.disk.directory);
   folders.cleanSoon();

@@ -2,9 +2,9 @@ import { join } from 'node:path';
 import { Failure, type FailureCode } from '../../../protocol/failure.ts';
 import type { Result } from '../../../protocol/methods.ts';
 import { settlesWithin } from '../../base/abort.ts';
-import { layoutOf } from '../../sandbox/layout.ts';
-import { forgetMending } from '../../sandbox/mending.ts';
+import { getLayout } from '../../sandbox/layout.ts';
 import type { Backend } from '../../sandbox/sandbox.ts';
+import { clearRepairRequest } from '../../sandbox/vm/repair-request.ts';
 import { newId } from '../../store/database.ts';
 import { findTask, getTask, updateTask } from '../../store/tables/tasks.ts';
 import { markTemporary } from '../../store/temporary.ts';
@@ -57,7 +57,7 @@ async function probeSandbox(task: Task): Promise<Failure | null> {
   using _awake = task.machine.hold();
   try {
     const sandbox = await task.machine.ensure();
-    const probe = sandbox.runScript('true', layoutOf(sandbox).home, () => {}).then(({ outcome }) => outcome);
+    const probe = sandbox.runScript('true', getLayout(sandbox).home, () => {}).then(({ outcome }) => outcome);
     if ((await settlesWithin(probe, PROBE_MS)) && (await probe).status === 0) return null;
     return new Failure('sandbox_lost', 'The sandbox starts, but runs no command.');
   } catch (error) {
@@ -94,7 +94,7 @@ export async function repairSandbox(
   signal: AbortSignal,
 ): Promise<Result<'task/repair'>> {
   const { disk } = task;
-  const backend = services.isolations.backendOf(getTask(services.db, task.id).isolation);
+  const backend = services.isolations.getBackend(getTask(services.db, task.id).isolation);
   let step = 'restart' as Step;
   const attempt = async (next: Step, work: () => Promise<unknown>): Promise<Failure | null> => {
     signal.throwIfAborted();
@@ -106,13 +106,13 @@ export async function repairSandbox(
   const isDiskDamage = (failure: Failure): boolean => failure.code === 'vm_disk_damaged';
 
   try {
-    let failure = await attempt('restart', async () => backend.mend?.(disk.directory, 'check'));
+    let failure = await attempt('restart', async () => backend.repair?.(disk.directory, 'check'));
     // The check of a large disk may be all that took too long.
-    if (failure && !isDiskDamage(failure)) failure = await attempt('restart', () => forgetMending(disk.directory));
+    if (failure && !isDiskDamage(failure)) failure = await attempt('restart', () => clearRepairRequest(disk.directory));
     if (failure && !isDiskDamage(failure)) {
       await task.machine.stop(RESTARTED);
       await checkNewSandboxBoots(services, backend, signal);
-      if (backend.mend) failure = await attempt('system', async () => backend.mend?.(disk.directory, 'system'));
+      if (backend.repair) failure = await attempt('system', async () => backend.repair?.(disk.directory, 'system'));
     }
     failure &&= await attempt('disk', () => disk.discard());
     // The project's template may be what is broken.

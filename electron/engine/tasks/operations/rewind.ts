@@ -1,7 +1,7 @@
 import { Failure } from '../../../protocol/failure.ts';
 import type { Result } from '../../../protocol/methods.ts';
-import { endDelegations } from '../../agent/pause.ts';
-import { GATE } from '../../gate/gate.ts';
+import { endDelegations } from '../../agent/loop/pause.ts';
+import { GATE_ACTOR } from '../../gate/gate.ts';
 import { isInTurn, updateTask } from '../../store/tables/tasks.ts';
 import type { Services } from '../services.ts';
 import type { Task } from '../task.ts';
@@ -20,21 +20,21 @@ export async function rewindTask(
   await task.processes.jobs.rewind(fork.position);
   // Uncollected work has to reach the host first, so that it goes to the trash with the rest.
   if (workspace.hasUncollected) await machine.ensure();
-  return workspace.exclusive(async () => {
-    await workspace.bringUpToDate({ host: 'all', collect: true });
+  return workspace.withLock(async () => {
+    await workspace.syncUnderLock({ host: 'all', collect: true });
     if (isInTurn(db, id)) throw new Failure('usage', 'A new turn has begun. Stop it, then rewind.');
     await endDelegations(gate, chat, id);
     const result = db.transaction(() => {
-      for (const action of gate.actions.open(id)) gate.abandon(action, 'superseded', 'The task was rewound.');
+      for (const action of gate.actions.listOpen(id)) gate.abandon(action, 'superseded', 'The task was rewound.');
       const moved = moveToCheckpoint(db, id, workspace.copies, checkpoint);
-      gate.grants.endRewound(id, GATE);
+      gate.grants.revokeRewound(id, GATE_ACTOR);
       updateTask(db, id, { error: null, outcome: null });
       db.emit({ type: 'task/rewound', task: id });
       return moved;
     });
     task.publish();
     if (machine.sandbox) await task.files.deliver(machine.sandbox).catch(() => {});
-    await workspace.bringUpToDate({ host: 'none', collect: false });
+    await workspace.syncUnderLock({ host: 'none', collect: false });
     task.approvals.offer();
     return result;
   });

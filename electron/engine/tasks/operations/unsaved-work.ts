@@ -1,13 +1,13 @@
-import { unconfirmed } from '../../../protocol/upkeep.ts';
+import { confirmationRequired } from '../../../protocol/maintenance.ts';
+import { listItems } from '../../folders/changes/review.ts';
 import type { Copy } from '../../folders/copy.ts';
-import { damagedChanges, isInSandbox } from '../../folders/damage.ts';
-import { isOnSomeRef } from '../../folders/git/objects.ts';
-import { branchOf } from '../../folders/git/records.ts';
+import { isOnSomeRef } from '../../folders/git/host/objects.ts';
 import { hasUndeliveredCommits } from '../../folders/git/summary.ts';
-import { isDelivered } from '../../folders/git/work.ts';
-import { WHY } from '../../folders/host/withhold.ts';
-import { nameOf } from '../../folders/names.ts';
-import { listItems } from '../../folders/review.ts';
+import { isWorkDelivered } from '../../folders/git/work/earlier-work.ts';
+import { getDeliveredBranch } from '../../folders/git/work/records.ts';
+import { WITHHOLD_REASONS } from '../../folders/host/withholding/rules.ts';
+import { nameOf } from '../../folders/state/paths.ts';
+import { findDamagedChanges, isInSandbox } from '../../folders/storage/damage.ts';
 import { findCommitsMissingOnHost } from '../machine/inventory.ts';
 import type { Task } from '../task.ts';
 import { type DestructiveOperation, listLosses, type UnsavedCopyWork, type UnsavedWork } from './losses.ts';
@@ -15,17 +15,19 @@ import { type DestructiveOperation, listLosses, type UnsavedCopyWork, type Unsav
 async function findUnsavedCopyWork(copy: Copy): Promise<UnsavedCopyWork> {
   const { git, ownCommits, left = [] } = copy.facts;
   const missing = git ? ownCommits && (await findCommitsMissingOnHost(copy, ownCommits)) : [];
-  const branch = branchOf(copy, '');
+  const branch = getDeliveredBranch(copy, '');
   const hasBranch = branch !== null && (await isOnSomeRef(copy.folder.path, branch.commit));
   return {
     name: copy.folder.name,
-    changes: hasBranch && isDelivered(copy) ? 0 : listItems([copy]).length,
+    changes: hasBranch && isWorkDelivered(copy) ? 0 : listItems([copy]).length,
     hasUndeliveredCommits: hasUndeliveredCommits(copy, hasBranch),
-    damaged: (await damagedChanges(copy)).filter(isInSandbox).map(({ path }) => path),
+    damaged: (await findDamagedChanges(copy)).filter(isInSandbox).map(({ path }) => path),
     left: left
-      .filter(({ path, reason }) => reason !== WHY.cache && !copy.ledger.get(path).pulled)
+      .filter(({ path, reason }) => reason !== WITHHOLD_REASONS.cache && !copy.ledger.get(path).pulled)
       .map(({ path }) => path),
-    caches: left.flatMap(({ path, reason }) => (reason === WHY.cache && nameOf(path) !== '__pycache__' ? path : [])),
+    caches: left.flatMap(({ path, reason }) =>
+      reason === WITHHOLD_REASONS.cache && nameOf(path) !== '__pycache__' ? path : [],
+    ),
     hasOwnCommits: missing ? missing.length > 0 : null,
   };
 }
@@ -47,7 +49,7 @@ export async function findUnsavedWork(
     looseFiles,
     isWorking: task.isWorking,
     hasUncollected: workspace.hasUncollected || copies.some(({ facts }) => facts.uncollectable !== undefined),
-    unsavedOffers: task.files.unsaved(),
+    unsavedOffers: task.files.listUnsaved(),
     copies: ofCopies,
   };
 }
@@ -55,5 +57,5 @@ export async function findUnsavedWork(
 /** Throws `changes_would_be_lost`, with all that would be lost under this heading. */
 export function checkNothingIsLost(operation: DestructiveOperation, work: UnsavedWork, heading: string): void {
   const items = listLosses(operation, work);
-  if (items.length > 0) throw unconfirmed([{ heading, items }]);
+  if (items.length > 0) throw confirmationRequired([{ heading, items }]);
 }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Handovers } from '../../agent/handovers.ts';
-import { Jobs } from '../../agent/jobs/jobs.ts';
+import { Jobs } from '../../agent/tools/jobs/jobs.ts';
+import type { TaskFiles } from '../../agent/tools/task-files.ts';
 import type { Workspace } from '../../folders/workspace.ts';
 import type { Egress } from '../../network/egress.ts';
 import type { GuestProcess, Sandbox, TerminalSize } from '../../sandbox/sandbox.ts';
@@ -17,7 +17,7 @@ export interface ProcessParts {
   workspace: Workspace;
   egress: Egress;
   machine: SandboxLease;
-  files: Handovers;
+  files: TaskFiles;
   isRemoved(): boolean;
   onChange(): void;
 }
@@ -46,7 +46,7 @@ export class TaskProcesses {
     this.terminals = new Terminals({ spawn: (size) => this.#spawn([SHELL], size), onChange });
     this.jobs = new Jobs(task, services.db, {
       occupy: () => this.#trackWriter(),
-      watchNetwork: () => parts.egress.watch(),
+      watchNetwork: () => parts.egress.watchFailures(),
       onChange,
     });
     this.#reportEndedJobs();
@@ -71,7 +71,7 @@ export class TaskProcesses {
     using _awake = machine.hold();
     const wasReady = machine.status.state === 'ready';
     const sandbox = await machine.ensure();
-    await workspace.sync({ host: wasReady ? 'all' : 'hints', collect: wasReady && 'events' });
+    await workspace.lockAndSync({ host: wasReady ? 'all' : 'hints', collect: wasReady && 'events' });
     await this.#parts.files.deliver(sandbox);
     const release = this.#trackWriter();
     try {
@@ -98,14 +98,14 @@ export class TaskProcesses {
   /** For a sandbox that is about to stop, or has stopped. */
   markAllEnded(reason: string): void {
     for (const terminal of this.terminals.all) if (terminal.view.state === 'running') terminal.markEnded(reason);
-    this.jobs.cutOff(reason);
+    this.jobs.markAllLost(reason);
     for (const working of this.#writers) working[Symbol.dispose]();
     this.#writers.clear();
   }
 
   /** Changes are collected periodically until the returned function is called, and once more by that function. */
   #trackWriter(): () => Promise<void> {
-    const working = this.#parts.workspace.working();
+    const working = this.#parts.workspace.trackCommand();
     this.#writers.add(working);
     void this.#collectPeriodically();
     return async () => {
@@ -121,23 +121,23 @@ export class TaskProcesses {
     const { machine, workspace } = this.#parts;
     // If the last collection found no process running, there are no leftovers.
     if (machine.sandbox !== sandbox || !workspace.hasUncollected) return;
-    const programs = (await sandbox.running())?.get(process.id);
-    if (programs && machine.sandbox === sandbox) this.jobs.adoptUsers(command, process, programs);
+    const programs = (await sandbox.listRunning())?.get(process.id);
+    if (programs && machine.sandbox === sandbox) this.jobs.adoptUserProcess(command, process, programs);
   }
 
   /** Between turns, the model is told of jobs whose end it has not seen. The user is told only of jobs that were lost. */
   #reportEndedJobs(): void {
     const { db, chat } = this.#services;
-    if (!this.jobs.hasNews || isInTurn(db, this.#task)) return;
+    if (!this.jobs.hasUnreportedEndings || isInTurn(db, this.#task)) return;
     db.transaction(() => {
-      for (const { job, sentence } of this.jobs.takeNews())
+      for (const { job, sentence } of this.jobs.takeUnreportedEndings())
         chat.addNotice(this.#task, 'notice', job.state === 'lost' ? sentence : '', sentence);
     });
   }
 
   /** A failure here shows again, with its reason, in the next listing. */
   async #collect(): Promise<void> {
-    await this.#parts.workspace.sync({ host: 'none', collect: 'events' }).catch(() => {});
+    await this.#parts.workspace.lockAndSync({ host: 'none', collect: 'events' }).catch(() => {});
   }
 
   async #collectPeriodically(): Promise<void> {
@@ -164,7 +164,7 @@ export class TaskProcesses {
       while (this.jobs.anyRunning || this.terminals.all.some(({ view }) => view.state === 'running')) {
         await sleep(INTERVAL_MS, undefined, { ref: false });
         const askedAt = performance.now();
-        const running = await this.#parts.machine.sandbox?.running();
+        const running = await this.#parts.machine.sandbox?.listRunning();
         if (!running) continue;
         for (const terminal of this.terminals.all) terminal.updateProgram(running);
         this.jobs.observe(running, askedAt);

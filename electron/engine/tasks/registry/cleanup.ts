@@ -1,8 +1,8 @@
 import { join } from 'node:path';
-import type { Disks } from '../../../protocol/desk.ts';
-import { messageOf } from '../../../protocol/failure.ts';
-import type { CleanUp } from '../../../protocol/upkeep.ts';
-import { spaceTaken } from '../../sandbox/space.ts';
+import { getErrorMessage } from '../../../protocol/failure.ts';
+import type { ReclaimReport } from '../../../protocol/maintenance.ts';
+import type { DiskUsageReport } from '../../../protocol/settings.ts';
+import { measureDiskUsage } from '../../base/disk-usage.ts';
 import { FILES_DIRECTORY } from '../machine/directory.ts';
 import { measureDisks } from '../machine/disk-usage.ts';
 import { listLosses } from '../operations/losses.ts';
@@ -21,13 +21,17 @@ function sum(figures: readonly number[]): number {
 }
 
 /** With `prune`, the images that no task and no starting point uses are deleted first. */
-export async function measureStorage(services: CleanupServices, tasks: TaskRegistry, prune: boolean): Promise<Disks> {
+export async function measureStorage(
+  services: CleanupServices,
+  tasks: TaskRegistry,
+  prune: boolean,
+): Promise<DiskUsageReport> {
   const { templates: store, setupScripts } = tasks;
   const [all, templates] = [tasks.all(), store.list()];
   const ofTemplates = templates.map((template) => store.directoryOf(template));
   const ofTrash = tasks.trash.listTaskDirectories();
   const ofTasks = [...all.map(({ disk }) => disk.directory), ...ofTrash, ...tasks.listUnknownDirectories()];
-  const images = await services.vmBackend.imageUse([...ofTemplates, ...ofTasks], prune);
+  const images = await services.vmBackend.measureImages([...ofTemplates, ...ofTasks], prune);
   const usage = await measureDisks(ofTemplates, ofTasks);
   return {
     ...images,
@@ -50,14 +54,14 @@ async function whySpared(task: Task): Promise<string | null> {
   return losses.length > 0 ? `It would lose work. ${losses.join('. ')}.` : null;
 }
 
-async function planCleanUp(tasks: TaskRegistry, { tasks: sizes }: Disks): Promise<CleanUp> {
-  const plan: CleanUp = { reclaimed: [], spared: [], trimmed: [], freed: 0, warnings: [] };
+async function planCleanUp(tasks: TaskRegistry, { tasks: sizes }: DiskUsageReport): Promise<ReclaimReport> {
+  const plan: ReclaimReport = { reclaimed: [], spared: [], trimmed: [], freed: 0, warnings: [] };
   for (const task of tasks.all()) {
     const isCandidate = task.view().archived && task.disk.exists;
     const reason = isCandidate && (await whySpared(task));
     if (reason) plan.spared.push({ task: task.id, reason });
     if (isCandidate && !reason) {
-      const files = await spaceTaken(join(task.disk.directory, FILES_DIRECTORY));
+      const files = await measureDiskUsage(join(task.disk.directory, FILES_DIRECTORY));
       const bytes = Math.max(0, (sizes.find((each) => each.task === task.id)?.bytes ?? 0) - files);
       plan.reclaimed.push({ task: task.id, bytes });
     } else if (task.machine.sandbox) plan.trimmed.push(task.id);
@@ -82,17 +86,17 @@ export async function cleanUp(
   services: CleanupServices,
   tasks: TaskRegistry,
   agreed?: readonly string[],
-): Promise<CleanUp> {
+): Promise<ReclaimReport> {
   const before = await measureStorage(services, tasks, false);
   const plan = await planCleanUp(tasks, before);
   if (!agreed) return plan;
-  const done: CleanUp = { ...plan, reclaimed: [], trimmed: [] };
+  const done: ReclaimReport = { ...plan, reclaimed: [], trimmed: [] };
   /** One task's trouble does not hold up the others. */
   const attempt = async (id: string, work: (task: Task) => Promise<unknown>): Promise<void> => {
     try {
       await work(tasks.get(id));
     } catch (error) {
-      done.warnings.push(`${id}: ${messageOf(error)}`);
+      done.warnings.push(`${id}: ${getErrorMessage(error)}`);
     }
   };
   for (const entry of plan.reclaimed.filter(({ task }) => agreed.includes(task))) {

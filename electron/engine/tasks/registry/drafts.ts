@@ -1,8 +1,8 @@
 import { lstatSync } from 'node:fs';
 import pLimit from 'p-limit';
 import type { Params } from '../../../protocol/methods.ts';
-import { overridesOf } from '../../folders/host/overrides.ts';
-import { joinPath } from '../../folders/names.ts';
+import { listOverrides } from '../../folders/host/withholding/overrides.ts';
+import { joinPath } from '../../folders/state/paths.ts';
 import { deleteTask } from '../operations/remove.ts';
 import type { Services } from '../services.ts';
 import type { DraftFactory, Task } from '../task.ts';
@@ -20,7 +20,7 @@ function hasNewIgnoreFile(task: Task, since: number): boolean {
   return task.workspace.copies.some((copy) => {
     return copy.ledger.parents().some((parent) => {
       try {
-        const file = lstatSync(copy.host.at(joinPath(parent, '.guesthouseignore')), { throwIfNoEntry: false });
+        const file = lstatSync(copy.host.toAbsolute(joinPath(parent, '.guesthouseignore')), { throwIfNoEntry: false });
         return file !== undefined && file.ctimeMs > since - FILE_TIME_MARGIN_MS;
       } catch {
         return true;
@@ -89,7 +89,7 @@ export class Drafts {
     const described = [];
     for (const { path, readOnly } of folders) {
       const real = await this.#factory.resolveFolder(path);
-      described.push([real, readOnly ?? false, overridesOf(this.#services.db, real)]);
+      described.push([real, readOnly ?? false, listOverrides(this.#services.db, real)]);
     }
     return JSON.stringify([isolation ?? 'vm', described]);
   }

@@ -1,14 +1,14 @@
 import { sep } from 'node:path';
 import { Failure } from '../../../protocol/failure.ts';
+import { confirmationRequired, type ImpactPreview } from '../../../protocol/maintenance.ts';
 import type { Params } from '../../../protocol/methods.ts';
 import { TRASH_DAYS, type TrashEntry } from '../../../protocol/trash.ts';
-import { type Outlook, unconfirmed } from '../../../protocol/upkeep.ts';
 import { nameFolder } from '../../folders/connect.ts';
 import { loadCopies } from '../../folders/copy.ts';
 import { HostFolder } from '../../folders/host/folder.ts';
-import { saveOverride } from '../../folders/host/overrides.ts';
-import { noteCopySeen } from '../../folders/seen.ts';
-import { GATE } from '../../gate/gate.ts';
+import { saveOverride } from '../../folders/host/withholding/overrides.ts';
+import { recordCopySeen } from '../../folders/templates/seen-files.ts';
+import { GATE_ACTOR } from '../../gate/gate.ts';
 import { insertCopy, listTaskFolders, listTrashedCopies, reassignCopy } from '../../store/tables/copies.ts';
 import { findOrCreateProject } from '../../store/tables/projects.ts';
 import { addRemovedCopy } from '../../store/tables/removed-copies.ts';
@@ -46,7 +46,7 @@ export class Projects {
     this.#tasks.setupScripts.checkOrdinaryTask(task);
     const folder = listTaskFolders(db, task).find((each) => each.name === name || each.path === name);
     if (!folder) throw new Failure('not_found', `This task has no folder "${name}".`);
-    const impact: Outlook = [];
+    const impact: ImpactPreview = [];
     for (const member of this.#listMembers(task)) {
       // What is collected now goes to the trash, and the rest is wiped with the copy.
       await member.reviewer.refresh();
@@ -56,7 +56,7 @@ export class Projects {
       const items = listLosses('removeFolder', await findUnsavedWork(member, copies));
       if (items.length > 0) impact.push({ heading, items });
     }
-    if (impact.length > 0) throw unconfirmed(impact);
+    if (impact.length > 0) throw confirmationRequired(impact);
     const members = await this.#prepareMembers(task);
     await this.#changeFolders(members, () => {
       for (const { id } of members) this.#moveToTrash(id, folder.path);
@@ -99,7 +99,9 @@ export class Projects {
           task.machine.status.state !== 'off' && task.workspace.copies.some(({ folder }) => overlaps(folder.path)),
       );
     // One task's trouble must not leave the file in another's sandbox.
-    const syncs = await Promise.allSettled(running.map((task) => task.workspace.sync({ host: 'all', collect: false })));
+    const syncs = await Promise.allSettled(
+      running.map((task) => task.workspace.lockAndSync({ host: 'all', collect: false })),
+    );
     for (const sync of syncs) if (sync.status === 'rejected') throw sync.reason;
   }
 
@@ -108,7 +110,7 @@ export class Projects {
     const { db, folders } = this.#services;
     for (const copy of loadCopies(folders.stores, task).filter(({ folder }) => folder.path === path)) {
       addRemovedCopy(db, task, copy.folder.name);
-      noteCopySeen(copy);
+      recordCopySeen(copy);
       copy.forgetSandbox();
       const holder = addHolder(db, addToTrash(db, task, 'folder', `The folder ${path}`));
       reassignCopy(db, copy.id, holder, copy.folder.name);
@@ -157,15 +159,15 @@ export class Projects {
               rule.scope === 'project' && rule.project === before && (hasNoOtherTask || rule.effect !== 'allow'),
           );
         for (const member of members) updateTask(db, member.id, { project });
-        for (const rule of rules) gate.rules.add({ ...rule, task: id }, GATE);
-        this.#services.servers.registry.follow(before, project, hasNoOtherTask);
+        for (const rule of rules) gate.rules.add({ ...rule, task: id }, GATE_ACTOR);
+        this.#services.servers.registry.followProjectChange(before, project, hasNoOtherTask);
         this.#tasks.setupScripts.followTasks(before, project, listTaskFolders(db, id), hasNoOtherTask);
         db.emit({ type: 'rules/updated' });
       });
       for (const member of members) member.publish();
-      await Promise.all(members.map((member) => member.workspace.reload()));
+      await Promise.all(members.map((member) => member.workspace.reloadCopies()));
     };
     // This holds every member's lock. All callers take the locks in the same order, so two cannot deadlock.
-    await members.reduce((inner, member) => () => member.workspace.exclusive(inner), commit)();
+    await members.reduce((inner, member) => () => member.workspace.withLock(inner), commit)();
   }
 }

@@ -6,13 +6,13 @@ import type { Params } from '../../../protocol/methods.ts';
 import type { ModelVariables } from '../../../protocol/models.ts';
 import { DEFAULT_MODE } from '../../../protocol/modes.ts';
 import type { Folder } from '../../../protocol/task.ts';
-import { addCheckpoint } from '../../folders/checkpoints.ts';
-import { checkFolder, nameFolder, type OwnPlaces } from '../../folders/connect.ts';
-import { checkSize } from '../../folders/host/count.ts';
+import { checkConnectable, nameFolder, type ReservedPaths } from '../../folders/connect.ts';
+import { addCheckpoint } from '../../folders/history/checkpoints.ts';
 import { HostFolder } from '../../folders/host/folder.ts';
-import { overridesOf } from '../../folders/host/overrides.ts';
-import { GATE } from '../../gate/gate.ts';
-import { sweepMachine } from '../../sandbox/leftovers.ts';
+import { checkFolderSize } from '../../folders/host/size-check.ts';
+import { listOverrides } from '../../folders/host/withholding/overrides.ts';
+import { GATE_ACTOR } from '../../gate/gate.ts';
+import { removeMachineLeftovers } from '../../sandbox/vm/leftovers.ts';
 import { newId } from '../../store/database.ts';
 import { insertCopy } from '../../store/tables/copies.ts';
 import { findOrCreateProject } from '../../store/tables/projects.ts';
@@ -25,7 +25,7 @@ import {
   listTasks,
   promoteDraft,
 } from '../../store/tables/tasks.ts';
-import { isTemporary, leftoversIn, markTemporary, unmarkTemporary } from '../../store/temporary.ts';
+import { findLeftovers, isTemporary, markTemporary, unmarkTemporary } from '../../store/temporary.ts';
 import { deleteDirectory } from '../machine/directory.ts';
 import { markUnprovisioned } from '../machine/disk.ts';
 import { auditIsolation } from '../operations/isolate.ts';
@@ -49,11 +49,11 @@ export class TaskRegistry implements TaskLookup, DraftFactory {
   readonly trash: Trash;
   readonly #services: Services;
   /** The app's own folders, which cannot be connected. */
-  readonly #ownFolders: OwnPlaces;
+  readonly #ownFolders: ReservedPaths;
   readonly #loaded = new Map<string, Task>();
   readonly #running: RunningMachines = { vm: new Set(), fence: new Set(), none: new Set() };
 
-  constructor(services: Services, ownFolders: OwnPlaces) {
+  constructor(services: Services, ownFolders: ReservedPaths) {
     this.#services = services;
     this.#ownFolders = ownFolders;
     this.templates = new TemplateStore(services);
@@ -71,13 +71,13 @@ export class TaskRegistry implements TaskLookup, DraftFactory {
     this.templates.recover();
     deleteDrafts(db);
     for (const task of this.all()) {
-      sweepMachine(task.disk.directory);
+      removeMachineLeftovers(task.disk.directory);
       task.applier.recover();
-      task.files.sweep();
+      task.files.deleteUnsent();
       task.externalCalls.recover();
       task.turns.recover(variables);
     }
-    for (const directory of leftoversIn(tasksDirectory, (name) => hasTaskRow(db, name)))
+    for (const directory of findLeftovers(tasksDirectory, (name) => hasTaskRow(db, name)))
       deleteDirectory(directory).catch(console.error);
     db.listen((event) => {
       if (event.type === 'task/removed') this.#loaded.delete(event.task);
@@ -131,13 +131,13 @@ export class TaskRegistry implements TaskLookup, DraftFactory {
   }
 
   resolveFolder(path: string): Promise<string> {
-    return checkFolder(path, this.#ownFolders);
+    return checkConnectable(path, this.#ownFolders);
   }
 
   /** Like `resolveFolder`, but also refuses a folder that is too large. */
   async admitFolder(path: string): Promise<string> {
     const real = await this.resolveFolder(path);
-    await checkSize(new HostFolder(real), overridesOf(this.#services.db, real));
+    await checkFolderSize(new HostFolder(real), listOverrides(this.#services.db, real));
     return real;
   }
 
@@ -148,7 +148,7 @@ export class TaskRegistry implements TaskLookup, DraftFactory {
   async createDraft(params: Params<'task/create'>): Promise<Task> {
     if (hasFullAccess(params.isolation))
       throw new Failure('usage', 'A task with full access is not made ahead of time.');
-    return this.#create(params, { client: GATE, variables: {} }, true);
+    return this.#create(params, { client: GATE_ACTOR, variables: {} }, true);
   }
 
   async remove(id: string, yes: boolean): Promise<void> {
@@ -170,7 +170,7 @@ export class TaskRegistry implements TaskLookup, DraftFactory {
       await Promise.all([task.externalCalls.close(), task.turns.suspend()]);
       await task.machine.retire('Guesthouse was closed.', { collect: true });
       // This waits for an apply that has begun.
-      await task.workspace.exclusive(async () => {});
+      await task.workspace.withLock(async () => {});
     };
     await Promise.allSettled([this.setupScripts.shutDown(), ...[...this.#loaded.values()].map(shutDownTask)]);
     await this.drafts.drop().catch(() => {});
@@ -181,7 +181,7 @@ export class TaskRegistry implements TaskLookup, DraftFactory {
   async #create(params: Params<'task/create'>, caller: Caller, draft: boolean): Promise<Task> {
     const { db, models, isolations, tasksDirectory } = this.#services;
     const { isolation = 'vm', mode = hasFullAccess(isolation) ? FULL_ACCESS_MODE : DEFAULT_MODE } = params;
-    await isolations.check(isolation);
+    await isolations.assertAvailable(isolation);
     const { model, place } = chooseFirstModel(this.#services, params, caller.variables);
     const warmed = draft ? null : await this.drafts.take(params);
     if (warmed) {

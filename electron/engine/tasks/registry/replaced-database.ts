@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { loadCopies } from '../../folders/copy.ts';
-import { distrustChanges } from '../../folders/history.ts';
+import { distrustChanges } from '../../folders/history/history.ts';
 import { listTaskRows, updateTask } from '../../store/tables/tasks.ts';
 import { renewTrash } from '../../store/tables/trash.ts';
 import { hasMachineFiles } from '../machine/directory.ts';
@@ -12,7 +12,7 @@ const CANCELLED = 'Not run: the database was replaced by another, so this may ha
 /** For a database that has replaced another. The sandboxes may be ahead of it, so nothing it says of them is trusted. */
 export function distrustSandboxRecords({ db, gate, tasksDirectory, folders }: Services): void {
   db.transaction(() => {
-    for (const { id } of gate.actions.open()) gate.abandon(gate.actions.get(id), 'cancelled', CANCELLED);
+    for (const { id } of gate.actions.listOpen()) gate.abandon(gate.actions.get(id), 'cancelled', CANCELLED);
     // The user may have restored an entry since this database was saved, so none may expire at once.
     renewTrash(db);
     for (const id of listTaskRows(db)) {
@@ -21,7 +21,7 @@ export function distrustSandboxRecords({ db, gate, tasksDirectory, folders }: Se
       if (!hasMachineFiles(join(tasksDirectory, id))) continue;
       markProvisioned(db, id);
       updateTask(db, id, { uncollected: true, used: true, loose_files: null });
-      for (const copy of copies) copy.remember({ recheck: true, ownCommits: undefined });
+      for (const copy of copies) copy.updateFacts({ recheck: true, ownCommits: undefined });
     }
   });
 }

@@ -4,7 +4,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { temporaryDirectory } from '../../folders/testing/tree.ts';
 import { createEngine } from '../../server/engine.ts';
 import { Database } from '../../store/database.ts';
-import { listTrash, trashEntry } from '../../store/tables/trash.ts';
+import { getTrashEntry, listTrash } from '../../store/tables/trash.ts';
 import { markTemporary } from '../../store/temporary.ts';
 
 const DAY = 24 * 60 * 60 * 1000;
@@ -52,8 +52,8 @@ test('a restored task has its restrictions, and none of its permissions', async 
     gate.addRule({ effect, kind: 'host', pattern: `${effect}.test`, scope: 'task', task, origin: '' }, 'cli');
   await tasks.remove(task, false);
   expect([gate.rules.list(), tasks.all()]).toEqual([[], []]);
-  await tasks.trash.restore(trashEntry(db, task));
-  expect(gate.rules.inForce(task).map(({ pattern }) => pattern)).toEqual(['deny.test']);
+  await tasks.trash.restore(getTrashEntry(db, task));
+  expect(gate.rules.listInForce(task).map(({ pattern }) => pattern)).toEqual(['deny.test']);
 });
 
 test('a new engine clears away what is marked as temporary, and keeps all that it does not know', async () => {

@@ -1,19 +1,19 @@
 import { join } from 'node:path';
 import pLimit from 'p-limit';
+import { confirmationRequired } from '../../../protocol/maintenance.ts';
 import type { Params } from '../../../protocol/methods.ts';
-import type { Restored, TrashEntry } from '../../../protocol/trash.ts';
-import { unconfirmed } from '../../../protocol/upkeep.ts';
-import { deleteHandoversWith } from '../../agent/handovers.ts';
+import type { TrashEntry, TrashRestoreResult } from '../../../protocol/trash.ts';
+import { deleteTaskFilesWith } from '../../agent/tools/task-files.ts';
 import { loadCopies } from '../../folders/copy.ts';
 import { isNearlyFull } from '../../store/disk-space.ts';
 import { updateTask } from '../../store/tables/tasks.ts';
 import {
   deleteTrashEntry,
-  expiredTrash,
+  findTrashEntries,
+  getTrashEntry,
   hasTrashEntry,
+  listExpiredTrash,
   listTrash,
-  trashEntries,
-  trashEntry,
 } from '../../store/tables/trash.ts';
 import { markTemporary } from '../../store/temporary.ts';
 import { deleteDirectory, deleteMachineFiles, FILES_DIRECTORY, hasMachineFiles } from '../machine/directory.ts';
@@ -51,7 +51,7 @@ export class Trash {
   }
 
   /** A removed folder is restored by `Projects`, since all tasks of a project have the same folders. */
-  async restore({ id, task, kind }: TrashEntry): Promise<Restored> {
+  async restore({ id, task, kind }: TrashEntry): Promise<TrashRestoreResult> {
     if (kind === 'task') {
       await this.#queue(() => this.#restoreTask(id));
       return { task, kind, restored: [], held: [] };
@@ -67,9 +67,9 @@ export class Trash {
   empty({ ids, yes }: Params<'trash/empty'>): Promise<string[]> {
     return this.#queue(async () => {
       const { db, folders } = this.#services;
-      const entries = ids ? ids.flatMap((id) => trashEntries(db, id)) : listTrash(db);
+      const entries = ids ? ids.flatMap((id) => findTrashEntries(db, id)) : listTrash(db);
       if (!yes && entries.length > 0)
-        throw unconfirmed([{ heading: 'This deletes for good', items: entries.map(describe) }]);
+        throw confirmationRequired([{ heading: 'This deletes for good', items: entries.map(describe) }]);
       for (const entry of entries) await this.#delete(entry);
       // The write-ahead log would still hold the deleted text.
       db.execute('PRAGMA wal_checkpoint(TRUNCATE)');
@@ -82,7 +82,7 @@ export class Trash {
   async sweep(): Promise<void> {
     const { db, folders } = this.#services;
     await this.#queue(async () => {
-      for (const entry of expiredTrash(db)) await this.#delete(entry);
+      for (const entry of listExpiredTrash(db)) await this.#delete(entry);
     });
     const { quota, history } = await folders.clean();
     await this.#queue(() => this.#trimDisksTo(quota - history));
@@ -104,7 +104,7 @@ export class Trash {
 
   #restoreTask(entry: string): void {
     const { db } = this.#services;
-    const { task: id } = trashEntry(db, entry);
+    const { task: id } = getTrashEntry(db, entry);
     db.transaction(() => {
       updateTask(db, id, { trash: null });
       deleteTrashEntry(db, entry);
@@ -122,7 +122,7 @@ export class Trash {
     // It may have been restored meanwhile, or gone with another entry.
     if (!hasTrashEntry(db, id)) return;
     if (kind === 'rewind')
-      return deleteHandoversWith(db, task, join(directory, FILES_DIRECTORY), () => deleteRewind(db, task, id));
+      return deleteTaskFilesWith(db, task, join(directory, FILES_DIRECTORY), () => deleteRewind(db, task, id));
     if (kind === 'task') markTemporary(directory);
     deleteTrashEntry(db, id);
     if (kind === 'task') await deleteDirectory(directory);

@@ -1,19 +1,24 @@
-import { Failure, messageOf } from '../../../protocol/failure.ts';
-import { type Action, OUTSIDE_AGENT } from '../../../protocol/gate.ts';
+import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
+import { type Action, EXTERNAL_AGENT } from '../../../protocol/gate.ts';
 import { MCP_LIMITS } from '../../../protocol/mcp.ts';
 import type { Params, Result } from '../../../protocol/methods.ts';
 import type { TaskState } from '../../../protocol/task.ts';
-import { Calls } from '../../agent/calling.ts';
-import { OUTSIDE_TOOLS } from '../../agent/dispatch.ts';
-import { FINISH, finishTool, outsideInstructions, outsideName } from '../../agent/outside.ts';
-import { declarationOf } from '../../agent/tools/admit.ts';
-import type { Tool, Workbench } from '../../agent/tools/tool.ts';
-import { addCheckpoint } from '../../folders/checkpoints.ts';
+import { EXTERNAL_AGENT_TOOLS } from '../../agent/loop/dispatcher.ts';
+import {
+  buildExternalAgentInstructions,
+  createFinishTool,
+  FINISH_TOOL_NAME,
+  formatExternalAgentName,
+} from '../../agent/prompt/external-agent.ts';
+import { ToolExecutor } from '../../agent/tools/executor.ts';
+import type { Tool, ToolContext } from '../../agent/tools/tool.ts';
+import { toDeclaration } from '../../agent/tools/validate.ts';
+import { addCheckpoint } from '../../folders/history/checkpoints.ts';
 import type { Workspace } from '../../folders/workspace.ts';
 import type { StoredAction } from '../../gate/actions.ts';
-import type { Outcome } from '../../gate/gate.ts';
+import type { ActionOutcome } from '../../gate/gate.ts';
 import type { Egress } from '../../network/egress.ts';
-import { picturesOf } from '../../store/tables/pictures.ts';
+import { listPictures } from '../../store/tables/pictures.ts';
 import { getTask, isInTurn, updateTask } from '../../store/tables/tasks.ts';
 import type { Applier } from '../changes/applier.ts';
 import { listJudgedChanges } from '../changes/listing.ts';
@@ -33,7 +38,7 @@ type CallServices = Pick<Services, 'db' | 'gate' | 'chat' | 'folders'>;
 
 export interface ExternalCallParts {
   workspace: Pick<Workspace, 'task' | 'copies'>;
-  egress: Pick<Egress, 'isHeld'>;
+  egress: Pick<Egress, 'isAwaitingApproval'>;
   machine: StoppableLease;
   applier: Pick<Applier, 'apply' | 'offerWithoutApplying'>;
   openToolContext: ToolContextOpener;
@@ -52,7 +57,7 @@ export class ExternalCalls {
   readonly #task: string;
   readonly #services: CallServices;
   readonly #parts: ExternalCallParts;
-  readonly #tools: readonly Tool[] = [...OUTSIDE_TOOLS, finishTool((signal) => this.#finish(signal))];
+  readonly #tools: readonly Tool[] = [...EXTERNAL_AGENT_TOOLS, createFinishTool((signal) => this.#finish(signal))];
   readonly #openCalls = new Set<Promise<unknown>>();
   /** Outlasts the calls, so that Stop also ends the processes that they left running. */
   #stopping = new AbortController();
@@ -69,20 +74,22 @@ export class ExternalCalls {
   /** The task's state, given the state of its own turn. */
   combineState(turnState: TaskState): TaskState {
     if (turnState === 'running' || turnState === 'waiting' || this.#openCalls.size === 0) return turnState;
-    const pending = this.#services.gate.actions.openCalls(this.#task, true).filter(({ state }) => state === 'pending');
-    return pending.length === this.#openCalls.size || this.#parts.egress.isHeld ? 'waiting' : 'running';
+    const pending = this.#services.gate.actions
+      .listOpenCalls(this.#task, true)
+      .filter(({ state }) => state === 'pending');
+    return pending.length === this.#openCalls.size || this.#parts.egress.isAwaitingApproval ? 'waiting' : 'running';
   }
 
   describe(): Result<'outside/describe'> {
-    const instructions = outsideInstructions(this.#services.gate.policy(this.#task));
-    return { instructions, tools: this.#tools.map(declarationOf) };
+    const instructions = buildExternalAgentInstructions(this.#services.gate.getPolicy(this.#task));
+    return { instructions, tools: this.#tools.map(toDeclaration) };
   }
 
   /** The reason of `cancelled` says who gave up. */
   async call(call: ExternalCall, cancelled: AbortSignal, onProgress: OnProgress): Promise<Result<'outside/call'>> {
     this.#stopping.signal.throwIfAborted();
-    if (this.#openCalls.size >= MCP_LIMITS.outsideCalls)
-      throw new Failure('usage', `${MCP_LIMITS.outsideCalls} calls are open already. Wait for one to end.`);
+    if (this.#openCalls.size >= MCP_LIMITS.externalCalls)
+      throw new Failure('usage', `${MCP_LIMITS.externalCalls} calls are open already. Wait for one to end.`);
     const signal = AbortSignal.any([cancelled, this.#stopping.signal]);
     const running = this.#execute(call, signal, onProgress).then(async (action) => {
       await this.#offerChanges(action);
@@ -92,7 +99,7 @@ export class ExternalCalls {
     this.#parts.onChange();
     try {
       const { id, state, output } = await running;
-      const pictures = picturesOf(this.#services.db, id).map(({ mediaType, bytes }) => ({
+      const pictures = listPictures(this.#services.db, id).map(({ mediaType, bytes }) => ({
         mediaType,
         data: Buffer.from(bytes).toString('base64'),
       }));
@@ -122,7 +129,7 @@ export class ExternalCalls {
   /** At the engine's start: cancels the open calls. No client waits for them now, so an approval must not run them. */
   recover(): void {
     const { gate } = this.#services;
-    const open = gate.actions.openCalls(this.#task, true);
+    const open = gate.actions.listOpenCalls(this.#task, true);
     for (const { id } of open) gate.abandon(gate.actions.get(id), 'cancelled', `Not run: ${ENGINE_ENDED} first.`);
     if (open.length > 0 && !this.#isInTurn) void offerUnfinishedWork(this.#parts.applier, false);
   }
@@ -131,7 +138,7 @@ export class ExternalCalls {
   reportRejection(reason: string | null): boolean {
     const { gate, chat } = this.#services;
     const lastMessage = chat.lastPosition(this.#task, ['user', 'assistant']);
-    if (gate.actions.lastPosition(this.#task, OUTSIDE_AGENT) <= lastMessage) return false;
+    if (gate.actions.lastPosition(this.#task, EXTERNAL_AGENT) <= lastMessage) return false;
     const note = 'The user did not apply your changes. They are still in the sandbox.';
     this.#notes = [`[Guesthouse] ${note}${reason ? ` Their reason: ${reason}` : ''}`];
     return true;
@@ -149,24 +156,24 @@ export class ExternalCalls {
       hold?.[Symbol.dispose]();
       hold = undefined;
     };
-    const executor = new Calls({
+    const executor = new ToolExecutor({
       task,
       gate,
       signal,
-      bench: () => {
+      openToolContext: () => {
         hold ??= this.#parts.machine.hold();
         return this.#openToolContext(signal);
       },
       showOutput: (id, output) => chat.showOutput(task, id, output),
     });
-    const name = outsideName(call.client);
+    const name = formatExternalAgentName(call.client);
 
     // The sandbox may go to sleep while a person decides.
     const inspected = await executor.inspect(call.tool, call.arguments ?? {}, this.#tools, null).finally(releaseHold);
     signal.throwIfAborted();
     const action = db.transaction(() => {
       if (!getTask(db, task).title) updateTask(db, task, { title: `Work of an ${name}` });
-      return executor.propose({ id: OUTSIDE_AGENT, name }, null, inspected);
+      return executor.propose({ id: EXTERNAL_AGENT, name }, null, inspected);
     });
     const tool = this.#tools.find((each) => each.name === action.tool);
     if (!tool || action.state === 'denied') return action;
@@ -177,9 +184,11 @@ export class ExternalCalls {
         onProgress(action.id, describeProgress(event.action));
     });
     try {
-      return await executor.carryOut(action.id, tool);
+      return await executor.execute(action.id, tool);
     } catch (error) {
-      const why = signal.aborted ? `Not run: ${messageOf(signal.reason)} first.` : `Not run. ${messageOf(error)}`;
+      const why = signal.aborted
+        ? `Not run: ${getErrorMessage(signal.reason)} first.`
+        : `Not run. ${getErrorMessage(error)}`;
       gate.abandon(gate.actions.get(action.id), 'cancelled', why);
       return gate.actions.get(action.id);
     } finally {
@@ -189,7 +198,7 @@ export class ExternalCalls {
   }
 
   /** An outside agent may edit the real folders with tools of its own, and the watcher's hints could come too late. */
-  async #openToolContext(signal: AbortSignal): Promise<Workbench> {
+  async #openToolContext(signal: AbortSignal): Promise<ToolContext> {
     const started = Date.now();
     const scansAll = started >= this.#nextScanAt && this.#parts.machine.status.state === 'ready';
     const context = await this.#parts.openToolContext(scansAll ? 'all' : 'hints', signal);
@@ -201,25 +210,25 @@ export class ExternalCalls {
   /** Any call may be the agent's last, so each leaves the changes ready for review. A turn does that at its own end. */
   async #offerChanges({ state, tool }: StoredAction): Promise<void> {
     const { applier, machine } = this.#parts;
-    if (this.#isInTurn || tool === FINISH) return;
+    if (this.#isInTurn || tool === FINISH_TOOL_NAME) return;
     const wasCutOff = state === 'stopped' || state === 'unknown';
     await offerUnfinishedWork(applier, wasCutOff && machine.status.state === 'ready');
   }
 
   /** The `finish` tool, which does for an outside agent what the end of a turn does. */
-  async #finish(signal: AbortSignal): Promise<Outcome> {
+  async #finish(signal: AbortSignal): Promise<ActionOutcome> {
     const task = this.#task;
     const { db, gate, folders } = this.#services;
     const { applier, machine, workspace } = this.#parts;
-    if (this.#isInTurn || gate.actions.openCalls(task, true).length > 1)
+    if (this.#isInTurn || gate.actions.listOpenCalls(task, true).length > 1)
       return { state: 'failed', output: 'Other work is under way in this task. Call this again once that has ended.' };
     using _awake = machine.hold();
-    const before = gate.actions.ofKind(task, 'apply').at(-1)?.position ?? 0;
+    const before = gate.actions.listByKind(task, 'apply').at(-1)?.position ?? 0;
     await applier.apply({ trigger: 'policy', signal });
     addCheckpoint(db, task, 'Work of an outside agent');
     folders.cleanSoon();
     const applies = gate.actions
-      .ofKind(task, 'apply')
+      .listByKind(task, 'apply')
       .filter(({ position, state }) => position > before && (state === 'done' || state === 'failed'));
     const { length } = listJudgedChanges(gate, workspace);
     const left = `${length === 1 ? '1 change is' : `${length} changes are`} not in the user's folder. Only the user can apply that, in Guesthouse.`;

@@ -4,14 +4,14 @@ import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { KEY, MODELS, startStrict } from '../../../../e2e/support/strict/server.ts';
-import { USUAL_URLS } from '../../../protocol/models.ts';
-import { Chat } from '../../agent/chat.ts';
-import { limitsOf } from '../../agent/limits.ts';
-import { Models, parseModel } from '../../agent/models.ts';
-import { openDesk } from '../../agent/testing/desk.ts';
+import { DEFAULT_PROVIDER_URLS } from '../../../protocol/models.ts';
+import { Chat } from '../../agent/history/chat.ts';
+import { Models, parseModelId } from '../../agent/llm/models.ts';
+import { getTurnLimits } from '../../agent/loop/limits.ts';
+import { openHarness } from '../../agent/testing/harness.ts';
 import { Database } from '../../store/database.ts';
 import { MIGRATIONS } from '../../store/migrations.ts';
-import { Secrets } from '../../store/secrets.ts';
+import { Secrets } from '../../store/secrets/secrets.ts';
 import { forkRows } from '../operations/fork-rows.ts';
 import { changeModel, chooseFirstModel } from './model-choice.ts';
 
@@ -19,14 +19,14 @@ const [A, B] = ['http://127.0.0.1:1/a/v1', 'http://127.0.0.1:1/b/v1'];
 const MODEL = 'compatible/m';
 
 /** A provider with the real one's addresses, which reaches none of them. */
-const offline = (usual, urlVariable, keyVariable) => ({
+const offline = (defaultUrl, urlVariable, keyVariable) => ({
   label: 'it',
-  address: { usual, urlVariable, keyVariable },
+  address: { defaultUrl, urlVariable, keyVariable },
   connect: async ({ endpoint }) => ({ ...endpoint, context: null }),
 });
 const PROVIDERS = {
   compatible: offline(null, 'GUESTHOUSE_MODEL_URL', 'GUESTHOUSE_MODEL_KEY'),
-  anthropic: offline(USUAL_URLS.anthropic, 'ANTHROPIC_BASE_URL', 'ANTHROPIC_API_KEY'),
+  anthropic: offline(DEFAULT_PROVIDER_URLS.anthropic, 'ANTHROPIC_BASE_URL', 'ANTHROPIC_API_KEY'),
 };
 
 /** `before` fills the data folder as an earlier version would have. */
@@ -73,24 +73,24 @@ async function open(before = async (_path, _secrets) => {}) {
 test.each(MODELS)(
   '%s: a task and its subagents stay with their server, whatever a later client or setting says',
   async (model) => {
-    const desk = await openDesk(model);
+    const harness = await openHarness(model);
     const other = await startStrict();
     onTestFinished(other.stop);
     const access = (server) => ({
-      ...parseModel(model),
+      ...parseModelId(model),
       url: `${server.url}/${model.startsWith('google') ? 'v1beta' : 'v1'}`,
       key: KEY,
     });
-    await desk.send('First');
-    await desk.models.save(access(desk.strict), {});
-    await desk.models.save(access(other), {});
+    await harness.send('First');
+    await harness.models.save(access(harness.strict), {});
+    await harness.models.save(access(other), {});
     for (const variables of [other.env, {}]) {
-      desk.restart();
-      desk.variables = variables;
-      desk.strict.next({ calls: [{ name: 'delegate', arguments: '{"prompt":"Help"}' }] });
-      await desk.send('Again');
+      harness.restart();
+      harness.variables = variables;
+      harness.strict.next({ calls: [{ name: 'delegate', arguments: '{"prompt":"Help"}' }] });
+      await harness.send('Again');
     }
-    expect([desk.strict.requests.length, other.requests]).toEqual([7, []]);
+    expect([harness.strict.requests.length, other.requests]).toEqual([7, []]);
   },
 );
 
@@ -110,7 +110,7 @@ test('a second address adds a server, and earlier tasks and their forks keep the
     { name: 'Home', url: A, key: 'stored', model: MODEL, isDefault: false, tasks: 3 },
     { name: '127.0.0.1:1-2', url: B, key: 'stored', model: 'compatible/other', isDefault: true, tasks: 1 },
   ]);
-  await models.forget('compatible', 'home');
+  await models.forgetKeys('compatible', 'home');
   expect([await next('first'), await next('second')]).toEqual([
     [A, null],
     [B, 'key-b'],
@@ -202,7 +202,7 @@ test.each([
 
 describe.each([1, 2])('data of format %i', (format) => {
   const OLD = 't_8aa5fb22d3ac';
-  const DUMP = readFileSync(join(import.meta.dirname, '../../../e2e/support/format-1.sql'), 'utf8');
+  const DUMP = readFileSync(join(import.meta.dirname, '../../../../e2e/support/format-1.sql'), 'utf8');
   const upgrade = (model, settings, keys = {}) =>
     open(async (path, secrets) => {
       const old = new DatabaseSync(path, { enableForeignKeyConstraints: false });
@@ -221,7 +221,7 @@ describe.each([1, 2])('data of format %i', (format) => {
     expect((await models.settings({})).servers).toEqual([
       { name: 'compatible', provider: 'compatible', url: A, key: 'stored', model: MODEL, isDefault: true, tasks: 1 },
     ]);
-    expect(limitsOf(db, OLD)).toEqual({ steps: 7, tokens: 20e6, defaults: ['tokens'] });
+    expect(getTurnLimits(db, OLD)).toEqual({ steps: 7, tokens: 20e6, defaults: ['tokens'] });
     await use({ url: B, key: 'key-b' });
     await expect(next(OLD, { GUESTHOUSE_MODEL_URL: B })).rejects.toThrow(`It may be ${A} or ${B}`);
     expect(await next(OLD)).toEqual([A, 'key-a']);
@@ -229,8 +229,12 @@ describe.each([1, 2])('data of format %i', (format) => {
   });
 
   test("keeps the key of a provider's own address", async () => {
-    const { next } = await upgrade('anthropic/m', { 'url/anthropic': '' }, { anthropic: `k ${USUAL_URLS.anthropic}` });
-    expect(await next(OLD)).toEqual([USUAL_URLS.anthropic, 'k']);
+    const { next } = await upgrade(
+      'anthropic/m',
+      { 'url/anthropic': '' },
+      { anthropic: `k ${DEFAULT_PROVIDER_URLS.anthropic}` },
+    );
+    expect(await next(OLD)).toEqual([DEFAULT_PROVIDER_URLS.anthropic, 'k']);
   });
 
   test('gives a task that had only a variable that address once, and never a server that is stored later', async () => {

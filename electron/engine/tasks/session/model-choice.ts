@@ -1,8 +1,8 @@
 import { Failure } from '../../../protocol/failure.ts';
-import { type ModelVariables, providerOf, type ServerChoice } from '../../../protocol/models.ts';
-import { serverLabel } from '../../../protocol/usage.ts';
-import type { Place } from '../../agent/addresses.ts';
-import { parseModel } from '../../agent/models.ts';
+import { getProvider, type ModelVariables, type ServerChoice } from '../../../protocol/models.ts';
+import { formatServerLabel } from '../../../protocol/usage.ts';
+import type { ServerLocation } from '../../agent/llm/addresses.ts';
+import { parseModelId } from '../../agent/llm/models.ts';
 import { getTask, updateTask } from '../../store/tables/tasks.ts';
 import type { Services } from '../services.ts';
 
@@ -17,7 +17,7 @@ function resolveModelName(
 ): string | null {
   if (model !== undefined || name === undefined) return model ?? current;
   const server = models.servers.get(name);
-  const chosen = providerOf(current) === server.provider ? current : server.model;
+  const chosen = getProvider(current) === server.provider ? current : server.model;
   if (chosen === null) throw new Failure('usage', `Name a model for "${server.name}" too, as ${server.provider}/NAME.`);
   return chosen;
 }
@@ -27,13 +27,13 @@ export function chooseFirstModel(
   services: ModelServices,
   choice: Choice,
   variables: ModelVariables,
-): { model: string | null; place: Place | null } {
+): { model: string | null; place: ServerLocation | null } {
   const { servers, destinations, preferred } = services.models;
   const last = choice.server === undefined ? null : servers.get(choice.server).model;
   const model = resolveModelName(services, choice, last ?? preferred);
   return {
     model,
-    place: model === null ? null : destinations.forNewTask(parseModel(model).provider, choice, variables),
+    place: model === null ? null : destinations.forNewTask(parseModelId(model).provider, choice, variables),
   };
 }
 
@@ -43,18 +43,22 @@ export function changeModel(services: ModelServices, task: string, choice: Choic
   const before = { ...getTask(db, task), server: models.destinations.view(task) };
   const model = resolveModelName(services, choice, before.model);
   if (model === null) throw new Failure('usage', 'The task has no model yet. Name one too, as PROVIDER/NAME.');
-  const place = models.destinations.forChoice(task, parseModel(model).provider, choice, variables);
+  const place = models.destinations.forChoice(task, parseModelId(model).provider, choice, variables);
   if (choice.url && !place) throw new Failure('usage', `${model} has no address to change.`);
   const hasConversation = chat.lastRequestAt(task) > 0;
   // A task with no address would send its conversation to whichever was set next, and nobody would be told.
-  if (!place && hasConversation && providerOf(model) !== 'local')
+  if (!place && hasConversation && getProvider(model) !== 'local')
     throw new Failure('model_not_configured', `No server is set for ${model}. Name one, or give its address.`);
   db.transaction(() => {
     updateTask(db, task, { model });
     models.destinations.set(task, place);
     const server = models.destinations.view(task);
     if (server && hasConversation && server.url !== before.server?.url)
-      chat.addNotice(task, 'notice', `This conversation, with all its history, now goes to ${serverLabel(server)}.`);
+      chat.addNotice(
+        task,
+        'notice',
+        `This conversation, with all its history, now goes to ${formatServerLabel(server)}.`,
+      );
     db.emit({ type: 'model/updated' });
   });
 }

@@ -1,14 +1,14 @@
 import { ISOLATIONS } from '../../../protocol/isolation.ts';
-import { readConventions, type Source } from '../../agent/conventions.ts';
-import type { Surroundings, Withheld } from '../../agent/instructions.ts';
+import { type ConventionSource, readConventions } from '../../agent/prompt/conventions.ts';
+import type { FolderBriefing, WithheldPaths } from '../../agent/prompt/system-prompt.ts';
 import { settlesWithin } from '../../base/abort.ts';
+import { toChangeName } from '../../folders/changes/review.ts';
 import type { Copy } from '../../folders/copy.ts';
-import { briefingOf } from '../../folders/git/briefing.ts';
-import { type Checkout, findCheckouts } from '../../folders/git/checkout.ts';
+import { buildGitBriefing } from '../../folders/git/briefing.ts';
+import { type Checkout, findCheckouts } from '../../folders/git/host/checkout.ts';
 import { HostFolder } from '../../folders/host/folder.ts';
-import { overridesOf } from '../../folders/host/overrides.ts';
-import { Withholding } from '../../folders/host/withhold.ts';
-import { nameIn } from '../../folders/review.ts';
+import { listOverrides } from '../../folders/host/withholding/overrides.ts';
+import { WithholdingRules } from '../../folders/host/withholding/rules.ts';
 import type { Workspace } from '../../folders/workspace.ts';
 import type { Database } from '../../store/database.ts';
 import { listUnavailablePaths } from '../changes/listing.ts';
@@ -17,20 +17,20 @@ import type { Services } from '../services.ts';
 /** How long the first model request waits for the scan that finds what is withheld. A later request has it anyway. */
 const FIRST_SCAN_MS = 3000;
 
-function listWithheld({ copies }: Workspace): Withheld {
+function listWithheld({ copies }: Workspace): WithheldPaths {
   return {
     secrets: copies.flatMap((copy) =>
-      (copy.facts.secrets ?? []).map(({ path, reason }) => ({ path: nameIn(copies, copy, path), reason })),
+      (copy.facts.secrets ?? []).map(({ path, reason }) => ({ path: toChangeName(copies, copy, path), reason })),
     ),
     keptOut: copies.reduce((sum, { facts }) => sum + (facts.keptOut ?? 0), 0),
   };
 }
 
-async function loadWithholding(db: Database, host: HostFolder): Promise<Withholding> {
-  return Withholding.load(host, overridesOf(db, host.root));
+async function loadWithholding(db: Database, host: HostFolder): Promise<WithholdingRules> {
+  return WithholdingRules.load(host, listOverrides(db, host.root));
 }
 
-async function loadSource(db: Database, copy: Copy): Promise<Source & { copy: Copy; checkout?: Checkout }> {
+async function loadSource(db: Database, copy: Copy): Promise<ConventionSource & { copy: Copy; checkout?: Checkout }> {
   const { host, guestPath } = copy;
   const withholding = await loadWithholding(db, host);
   const [checkout] = await findCheckouts(host.root, { submodules: [], hasTrackedFiles: withholding.hasTrackedFiles });
@@ -47,17 +47,17 @@ async function loadSource(db: Database, copy: Copy): Promise<Source & { copy: Co
 export async function loadSurroundings(
   { db, chat, gate, builtInSkills }: Pick<Services, 'db' | 'chat' | 'gate' | 'builtInSkills'>,
   workspace: Workspace,
-): Promise<() => Surroundings> {
+): Promise<() => FolderBriefing> {
   const { task, copies } = workspace;
   const sources = await Promise.all(copies.map((copy) => loadSource(db, copy)));
-  const policy = gate.policy(task);
+  const policy = gate.getPolicy(task);
   // The built-in skills describe the programs of the app's own image.
   const skills = policy.isolation && ISOLATIONS[policy.isolation].hasOwnSystem ? builtInSkills : [];
   const conventions = await readConventions(sources, policy, skills);
-  await settlesWithin(workspace.scanned(), FIRST_SCAN_MS);
+  await settlesWithin(workspace.waitForFirstScans(), FIRST_SCAN_MS);
   for (const { copy, checkout, withholding } of chat.unansweredRequest(task) ? sources : [])
-    if (checkout) chat.addToRequest(task, await briefingOf(copy, checkout, withholding));
+    if (checkout) chat.addToRequest(task, await buildGitBriefing(copy, checkout, withholding));
   const hasRepository = sources.some(({ checkout }) => checkout);
-  const withheld = (): Withheld => listWithheld(workspace);
+  const withheld = (): WithheldPaths => listWithheld(workspace);
   return () => ({ ...conventions, hasRepository, withheld, unavailable: listUnavailablePaths(workspace) });
 }

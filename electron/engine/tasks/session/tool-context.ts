@@ -1,7 +1,7 @@
-import { messageOf } from '../../../protocol/failure.ts';
-import type { Handovers } from '../../agent/handovers.ts';
-import type { Jobs } from '../../agent/jobs/jobs.ts';
-import type { Workbench } from '../../agent/tools/tool.ts';
+import { getErrorMessage } from '../../../protocol/failure.ts';
+import type { Jobs } from '../../agent/tools/jobs/jobs.ts';
+import type { TaskFiles } from '../../agent/tools/task-files.ts';
+import type { ToolContext } from '../../agent/tools/tool.ts';
 import { unlessAborted } from '../../base/abort.ts';
 import type { Workspace } from '../../folders/workspace.ts';
 import type { Egress } from '../../network/egress.ts';
@@ -16,8 +16,8 @@ export interface ToolContextParts {
   db: Database;
   workspace: Workspace;
   machine: SandboxLease;
-  egress: Pick<Egress, 'watch'>;
-  files: Handovers;
+  egress: Pick<Egress, 'watchFailures'>;
+  files: TaskFiles;
   jobs: Jobs;
 }
 
@@ -25,7 +25,7 @@ export interface ToolContextParts {
  * Starts the sandbox if need be, and sends it the user's latest edits and attachments. `scan` says how much of the real
  * folders is looked at for those edits. The caller keeps the sandbox awake.
  */
-export type ToolContextOpener = (scan: 'all' | 'hints', signal: AbortSignal) => Promise<Workbench>;
+export type ToolContextOpener = (scan: 'all' | 'hints', signal: AbortSignal) => Promise<ToolContext>;
 
 export function createToolContextOpener(parts: ToolContextParts): ToolContextOpener {
   const { db, workspace, machine, egress, files, jobs } = parts;
@@ -33,22 +33,22 @@ export function createToolContextOpener(parts: ToolContextParts): ToolContextOpe
     const wasReady = machine.status.state === 'ready';
     const sandbox = await unlessAborted(machine.ensure(), signal);
     // A start has just scanned the real folders in full.
-    await unlessAborted(workspace.sync({ host: wasReady ? scan : 'hints', collect: false, signal }), signal);
+    await unlessAborted(workspace.lockAndSync({ host: wasReady ? scan : 'hints', collect: false, signal }), signal);
     await files.deliver(sandbox, signal);
     const collect = (): Promise<string[]> =>
-      unlessAborted(workspace.sync({ host: 'none', collect: 'events', signal }), signal)
+      unlessAborted(workspace.lockAndSync({ host: 'none', collect: 'events', signal }), signal)
         .catch((error: unknown) => (signal.aborted ? [] : [error]))
         .then((failures) => (sandbox.isAlive || signal.aborted ? failures : [UNCOLLECTED]))
-        .then((failures) => failures.map((failure) => `[Guesthouse] ${messageOf(failure)}`));
+        .then((failures) => failures.map((failure) => `[Guesthouse] ${getErrorMessage(failure)}`));
     return {
       sandbox,
-      handovers: files,
+      taskFiles: files,
       jobs,
-      files: workspace.link.files,
+      files: workspace.guestSync.files,
       cwd: getTaskPolicy(db, workspace.task).cwd,
-      working: () => workspace.working(),
-      watchNetwork: () => egress.watch(),
-      collect,
+      markBusy: () => workspace.trackCommand(),
+      watchNetwork: () => egress.watchFailures(),
+      collectChanges: collect,
     };
   };
 }

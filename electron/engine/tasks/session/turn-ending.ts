@@ -1,7 +1,7 @@
-import { Failure, messageOf } from '../../../protocol/failure.ts';
+import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
 import type { Problem } from '../../../protocol/task.ts';
-import { endDelegations, isDelegating, Pause } from '../../agent/pause.ts';
-import { addCheckpoint } from '../../folders/checkpoints.ts';
+import { endDelegations, isRunningDelegation, TurnPause } from '../../agent/loop/pause.ts';
+import { addCheckpoint } from '../../folders/history/checkpoints.ts';
 import { beginTurn, getTask, updateTask } from '../../store/tables/tasks.ts';
 import type { Services } from '../services.ts';
 import { titleFromPrompt } from '../wording.ts';
@@ -33,13 +33,13 @@ const NOTE_FOR_MODEL = {
 
 export function failedWith(error: unknown): TurnEnding {
   const code = error instanceof Failure ? error.code : 'internal';
-  return { kind: 'failed', problem: { code, message: messageOf(error) } };
+  return { kind: 'failed', problem: { code, message: getErrorMessage(error) } };
 }
 
 /** How a turn ends that threw `error`. If it was aborted, the signal's reason counts instead. */
 export function endingForError(error: unknown, { aborted, reason }: AbortSignal): TurnEnding {
   if (aborted) return reason.code === 'stopped' ? { kind: 'stopped' } : failedWith(reason);
-  if (error instanceof Pause) return { kind: 'paused', problem: { code: error.code, message: error.message } };
+  if (error instanceof TurnPause) return { kind: 'paused', problem: { code: error.code, message: error.message } };
   if (!(error instanceof Failure)) console.error(error);
   return failedWith(error);
 }
@@ -51,8 +51,8 @@ export async function cancelOpenCalls(
   { kind }: TurnEnding,
 ): Promise<void> {
   db.transaction(() => {
-    for (const call of gate.actions.openCalls(task).reverse())
-      if (kind === 'interrupted' || !isDelegating(call))
+    for (const call of gate.actions.listOpenCalls(task).reverse())
+      if (kind === 'interrupted' || !isRunningDelegation(call))
         gate.abandon(gate.actions.get(call.id), 'cancelled', NOT_RUN[kind]);
   });
   if (kind !== 'paused') await endDelegations(gate, chat, task);

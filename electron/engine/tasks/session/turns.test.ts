@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Failure } from '../../../protocol/failure.ts';
-import { Chat } from '../../agent/chat.ts';
-import { Pause } from '../../agent/pause.ts';
+import { Chat } from '../../agent/history/chat.ts';
+import { TurnPause } from '../../agent/loop/pause.ts';
 import { NEVER_ABORTED } from '../../base/abort.ts';
-import { checkpointsOf } from '../../folders/checkpoints.ts';
+import { listCheckpoints } from '../../folders/history/checkpoints.ts';
 import { Gate } from '../../gate/gate.ts';
-import { scratch } from '../../sandbox/testing/local.ts';
+import { makeTestFolder } from '../../sandbox/testing/local.ts';
 import { Database } from '../../store/database.ts';
 import { findOrCreateProject } from '../../store/tables/projects.ts';
 import { getTask, insertTask } from '../../store/tables/tasks.ts';
@@ -22,7 +22,7 @@ afterEach(() => void vi.useRealTimers());
 const tick = (ms = 0) => vi.advanceTimersByTimeAsync(ms);
 
 function newDatabase() {
-  const db = new Database(join(scratch(), 'test.db'));
+  const db = new Database(join(makeTestFolder(), 'test.db'));
   onTestFinished(() => db.close());
   const project = findOrCreateProject(db, []);
   insertTask(db, { id: 't', project, mode: 'ask', model: null, isolation: 'vm', draft: false });
@@ -39,13 +39,24 @@ function open(db = newDatabase()) {
     ensure: step('start'),
     stopWithoutCollecting: step('power off'),
   };
-  const workspace = { sync: step('sync'), answered: async () => {}, heard: async () => {} };
+  const workspace = {
+    lockAndSync: step('lockAndSync'),
+    waitForAnswers: async () => {},
+    waitForSignOfLife: async () => {},
+  };
   const applier = { apply: step('apply'), offerWithoutApplying: step('offer') };
   const models = { destinations: { isServedBy: (_task, variables) => 'KEY' in variables } };
   const turns = new Turns(
     't',
     { db, chat, gate, agent, models, folders: { cleanSoon() {} } },
-    { workspace, machine, applier, egress: { isHeld: false }, loadSurroundings: async () => () => ({}), onChange() {} },
+    {
+      workspace,
+      machine,
+      applier,
+      egress: { isAwaitingApproval: false },
+      loadSurroundings: async () => () => ({}),
+      onChange() {},
+    },
   );
   return {
     ...{ db, chat, gate, agent, machine, workspace, applier, turns, steps },
@@ -63,7 +74,7 @@ function open(db = newDatabase()) {
       return gate.propose({ task: 't', agent: by, agentName: by, message: null, ...call }, verdict);
     },
     ending: () => [turns.state, getTask(db, 't').outcome],
-    checkpoints: () => checkpointsOf(db, 't').map(({ title }) => title),
+    checkpoints: () => listCheckpoints(db, 't').map(({ title }) => title),
   };
 }
 
@@ -79,7 +90,7 @@ describe('the end of a turn', () => {
   test.each([
     ['is stopped', ({ turns }) => turns.stop(), ['idle', 'stopped']],
     ['fails', ({ agent }) => agent.turns[0].fail(new Failure('model_unreachable', 'No answer.')), ['failed', 'failed']],
-    ['is paused', ({ agent }) => agent.turns[0].fail(new Pause('step_limit', 'Enough')), ['paused', 'paused']],
+    ['is paused', ({ agent }) => agent.turns[0].fail(new TurnPause('step_limit', 'Enough')), ['paused', 'paused']],
     ['meets a full disk', ({ turns }) => turns.fail(new Failure('disk_full', 'Full.')), ['failed', 'failed']],
   ])('that %s only offers its changes, and cancels its open calls', async (_how, end, expected) => {
     const world = open();
@@ -124,7 +135,7 @@ describe('the end of a turn', () => {
     expect(ending()).toEqual(['idle', 'stopped']);
   });
 
-  test.each(['answered', 'heard'])('by Stop powers off a guest that is never %s', async (wait) => {
+  test.each(['waitForAnswers', 'waitForSignOfLife'])('by Stop powers off a guest that hangs in %s', async (wait) => {
     const { workspace, send, turns, steps } = open();
     workspace[wait] = () => NEVER;
     await send('Fix it');
@@ -199,7 +210,7 @@ describe('after a restart', () => {
   test('a call that was running has an unknown outcome, and is not run again', async () => {
     const { agent, callState } = await restartAfter(async ({ propose, gate }) => {
       const call = propose('allow');
-      void gate.carryOut(call.id, { run: () => NEVER }, NEVER_ABORTED);
+      void gate.runWhenApproved(call.id, { run: () => NEVER }, NEVER_ABORTED);
       await tick();
       return call;
     });

@@ -2,12 +2,12 @@ import { Failure } from '../../../protocol/failure.ts';
 import type { ModelVariables } from '../../../protocol/models.ts';
 import { MAIN_AGENT, type TaskState } from '../../../protocol/task.ts';
 import type { ModelWait } from '../../../protocol/usage.ts';
-import type { Surroundings } from '../../agent/instructions.ts';
+import { isWaitingForUser } from '../../agent/loop/open-calls.ts';
+import type { FolderBriefing } from '../../agent/prompt/system-prompt.ts';
 import type { Turn, TurnRequest } from '../../agent/runner.ts';
-import { isHeld } from '../../agent/waiting.ts';
 import { unlessAborted } from '../../base/abort.ts';
 import type { Workspace } from '../../folders/workspace.ts';
-import { GATE, Suspension } from '../../gate/gate.ts';
+import { GATE_ACTOR, SuspensionError } from '../../gate/gate.ts';
 import type { Egress } from '../../network/egress.ts';
 import { retryOnSandboxLoss } from '../../sandbox/retry.ts';
 import { beginTurn, getTask, isInTurn, updateTask } from '../../store/tables/tasks.ts';
@@ -26,12 +26,12 @@ const AFTER_REPEATED_FAILURES =
 type TurnServices = Pick<Services, 'db' | 'chat' | 'gate' | 'models' | 'agent' | 'folders'>;
 
 export interface TurnParts {
-  workspace: Pick<Workspace, 'sync' | 'answered' | 'heard'>;
-  egress: Pick<Egress, 'isHeld'>;
+  workspace: Pick<Workspace, 'lockAndSync' | 'waitForAnswers' | 'waitForSignOfLife'>;
+  egress: Pick<Egress, 'isAwaitingApproval'>;
   machine: StoppableLease;
   applier: Pick<Applier, 'apply' | 'offerWithoutApplying'>;
   openToolContext: ToolContextOpener;
-  loadSurroundings(): Promise<() => Surroundings>;
+  loadSurroundings(): Promise<() => FolderBriefing>;
   onChange(): void;
 }
 
@@ -64,10 +64,13 @@ export class Turns {
   get state(): TaskState {
     const { turn, outcome, error } = getTask(this.#services.db, this.#task);
     if (turn === null) return outcome === 'paused' ? outcome : error ? 'failed' : 'idle';
-    const open = this.#services.gate.actions.openCalls(this.#task).filter(({ id }) => !this.#pausedAgents.has(id));
-    const waitsForCall = this.#execution ? isHeld(open, MAIN_AGENT) : open.some(({ state }) => state === 'pending');
+    const open = this.#services.gate.actions.listOpenCalls(this.#task).filter(({ id }) => !this.#pausedAgents.has(id));
+    const waitsForCall = this.#execution
+      ? isWaitingForUser(open, MAIN_AGENT)
+      : open.some(({ state }) => state === 'pending');
     const waitsForHost =
-      this.#parts.egress.isHeld && open.some(({ tool, state }) => tool !== 'delegate' && state === 'running');
+      this.#parts.egress.isAwaitingApproval &&
+      open.some(({ tool, state }) => tool !== 'delegate' && state === 'running');
     return waitsForCall || waitsForHost ? 'waiting' : 'running';
   }
 
@@ -119,10 +122,10 @@ export class Turns {
     if (this.#execution) this.#ending = { hasNewMessage: false };
     this.#execution?.abort.abort(new Failure('stopped', 'The turn was stopped.'));
     const done = this.#execution?.done;
-    await powerOffIfStuck(machine, Promise.all([done, machine.cancelStart(), workspace.answered()]));
+    await powerOffIfStuck(machine, Promise.all([done, machine.cancelStart(), workspace.waitForAnswers()]));
     await done;
     // The turn's final collection may still be under way. It may take long, as long as the guest shows signs of life.
-    await powerOffIfStuck(machine, workspace.heard());
+    await powerOffIfStuck(machine, workspace.waitForSignOfLife());
   }
 
   /** Ends a running turn for an outside cause, such as a full disk. A turn that waits for a person goes on waiting. */
@@ -138,7 +141,7 @@ export class Turns {
   /** At the engine's end: stops running the turn, and leaves its state in the database for the next engine. */
   async suspend(): Promise<void> {
     this.#isSuspended = true;
-    this.#execution?.abort.abort(new Suspension());
+    this.#execution?.abort.abort(new SuspensionError());
     await this.#execution?.done;
   }
 
@@ -151,14 +154,14 @@ export class Turns {
     if (!this.#isInTurn) return;
     db.transaction(() => {
       // The gate records the outcome of an abandoned running call as unknown.
-      for (const action of gate.actions.open(this.#task))
+      for (const action of gate.actions.listOpen(this.#task))
         if (action.kind === 'tool' && action.state === 'running' && action.tool !== 'delegate')
           gate.abandon(action, 'cancelled', '');
     });
-    const open = gate.actions.openCalls(this.#task);
+    const open = gate.actions.listOpenCalls(this.#task);
     this.credentials.takeAsFallback(variables);
     if (open.some(({ state }) => state === 'pending')) return;
-    if (open.some(({ state, decidedBy }) => state === 'approved' && decidedBy !== GATE)) this.resume();
+    if (open.some(({ state, decidedBy }) => state === 'approved' && decidedBy !== GATE_ACTOR)) this.resume();
     else this.#execute(async () => ({ kind: 'interrupted' }));
   }
 
@@ -171,7 +174,7 @@ export class Turns {
     const abort = new AbortController();
     const run = async (): Promise<void> => {
       const ending = await body(abort.signal).catch((error: unknown) =>
-        abort.signal.reason instanceof Suspension ? null : endingForError(error, abort.signal),
+        abort.signal.reason instanceof SuspensionError ? null : endingForError(error, abort.signal),
       );
       if (ending) await this.#end(ending);
     };
@@ -201,7 +204,7 @@ export class Turns {
     const sandboxReady = this.#prepareSandbox(signal);
     const turn: Turn = {
       ...request,
-      surroundings: await unlessAborted(loadSurroundings(), signal),
+      describeFolders: await unlessAborted(loadSurroundings(), signal),
       position: getTask(db, task).turn ?? 0,
       openToolContext: () => sandboxReady().then(() => retryOnSandboxLoss(() => openToolContext('hints', signal))),
       onUsage: onChange,
@@ -213,7 +216,7 @@ export class Turns {
     await agent.run(turn, signal);
     await sandboxReady();
     // While an outside agent has a call open, its work in the same copy is half done, and is never applied unasked.
-    const hasExternalCall = gate.actions.openCalls(task, true).length > 0;
+    const hasExternalCall = gate.actions.listOpenCalls(task, true).length > 0;
     const finishing = hasExternalCall
       ? applier.offerWithoutApplying({ collect: true })
       : applier.apply({ trigger: 'policy', signal });
@@ -226,7 +229,7 @@ export class Turns {
     const { workspace, machine } = this.#parts;
     // A start scans the real folders by itself.
     const startOrSync = (): Promise<unknown> =>
-      machine.sandbox ? workspace.sync({ host: 'all', collect: false, signal }) : machine.ensure();
+      machine.sandbox ? workspace.lockAndSync({ host: 'all', collect: false, signal }) : machine.ensure();
     // Failing over a lost sandbox would cancel the calls that the user has approved, or has yet to decide.
     const prepared = retryOnSandboxLoss(() => unlessAborted(startOrSync(), signal));
     prepared.catch(() => {});

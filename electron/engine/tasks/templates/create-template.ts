@@ -3,11 +3,11 @@ import { Failure } from '../../../protocol/failure.ts';
 import { ISOLATIONS } from '../../../protocol/isolation.ts';
 import { unlessAborted } from '../../base/abort.ts';
 import { removeTree } from '../../base/trees.ts';
-import { runProgram } from '../../folders/guest/program.ts';
-import { FileService } from '../../folders/guest/service.ts';
-import { type Kept, keepable, stripCopies } from '../../folders/kept.ts';
-import { exposedBy, handOnSeen } from '../../folders/seen.ts';
-import { layoutOf, roomIn } from '../../sandbox/layout.ts';
+import { FileService } from '../../folders/guest/file-service.ts';
+import { runGuestProgram } from '../../folders/guest/program.ts';
+import { type KeptPath, listKeepablePaths, stripCopies } from '../../folders/templates/kept-paths.ts';
+import { copySeenToTemplate, findExposure } from '../../folders/templates/seen-files.ts';
+import { getLayout, getSandboxRoot } from '../../sandbox/layout.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 import { getTask } from '../../store/tables/tasks.ts';
 import { startScratchSandbox } from '../machine/scratch-sandbox.ts';
@@ -34,12 +34,12 @@ export async function findKeptPaths(
   { machine, workspace }: Pick<Task, 'machine' | 'workspace'>,
   isFromScript: boolean,
   signal: AbortSignal,
-): Promise<Kept[]> {
+): Promise<KeptPath[]> {
   using _awake = machine.hold();
   await unlessAborted(machine.ensure(), signal);
-  const [failure] = await workspace.sync({ host: 'all', collect: true, signal });
+  const [failure] = await workspace.lockAndSync({ host: 'all', collect: true, signal });
   if (failure) throw failure;
-  return keepable(workspace.copies, isFromScript);
+  return listKeepablePaths(workspace.copies, isFromScript);
 }
 
 /**
@@ -50,12 +50,12 @@ export async function createTemplate(
   { db, isolations }: Pick<Services, 'db' | 'isolations'>,
   task: Pick<Task, 'id' | 'isWorking' | 'machine' | 'disk' | 'workspace'>,
   { id, directory, isFromScript, without, signal }: TemplateOptions,
-): Promise<Kept[]> {
+): Promise<KeptPath[]> {
   const { isolation } = getTask(db, task.id);
   checkNotWorking(task);
   const names = new Set((await findKeptPaths(task, isFromScript, signal)).map(({ name }) => name));
   const roots = task.workspace.copies.map(({ folder }) => folder.path);
-  const exposed = await exposedBy(db, { task: task.id }, roots);
+  const exposed = await findExposure(db, { task: task.id }, roots);
   if (exposed) {
     throw new Failure(
       'usage',
@@ -70,24 +70,24 @@ export async function createTemplate(
   const { copies, wanted } = await task.machine.whileOff('suspend', reason, async () => {
     await task.disk.cloneTo(directory);
     // The task's ledger describes the clone only until the task's sandbox runs again.
-    handOnSeen(db, task.id, id);
+    copySeenToTemplate(db, task.id, id);
     const { copies } = task.workspace;
-    return { copies, wanted: keepable(copies, isFromScript).filter(({ name }) => !without.includes(name)) };
+    return { copies, wanted: listKeepablePaths(copies, isFromScript).filter(({ name }) => !without.includes(name)) };
   });
 
-  const start = (): Promise<Sandbox> => startScratchSandbox(isolations.backendOf(isolation), directory, signal);
+  const start = (): Promise<Sandbox> => startScratchSandbox(isolations.getBackend(isolation), directory, signal);
   let sandbox = await start();
   try {
     const files = new FileService((restart) => sandbox.openFileService(restart));
     const kept = await stripCopies(files, copies, wanted, signal);
     const wipe = ISOLATIONS[isolation].hasOwnSystem ? WIPE_HOME_AND_SCRATCH : WIPE_HOME;
-    await runProgram(sandbox, ['/bin/sh', '-c', wipe], {
-      ...{ cwd: layoutOf(sandbox).home, limit: 20_000, signal },
+    await runGuestProgram(sandbox, ['/bin/sh', '-c', wipe], {
+      ...{ cwd: getLayout(sandbox).home, limit: 20_000, signal },
       failure: ['sync_failed', "The task's attachments and scratch files could not be taken out of the starting point"],
     });
     await sandbox.reclaim();
     await sandbox.shutDown();
-    for (const name of ['tmp', 'scratch']) await removeTree(join(roomIn(directory), name));
+    for (const name of ['tmp', 'scratch']) await removeTree(join(getSandboxRoot(directory), name));
     // The clone resumed with the task's memory, and with whatever root had left running. New tasks get a fresh boot.
     sandbox = await start();
     await sandbox.suspend();

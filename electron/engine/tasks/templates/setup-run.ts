@@ -1,8 +1,8 @@
-import { Failure, messageOf } from '../../../protocol/failure.ts';
-import type { SetUpRun } from '../../../protocol/upkeep.ts';
-import { JobLog } from '../../agent/jobs/log.ts';
+import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
+import type { SetUpRun } from '../../../protocol/maintenance.ts';
+import { JobLog } from '../../agent/tools/jobs/log.ts';
 import { whileAbortable } from '../../base/abort.ts';
-import { listItems } from '../../folders/review.ts';
+import { listItems } from '../../folders/changes/review.ts';
 import type { Gate } from '../../gate/gate.ts';
 import type { Task } from '../task.ts';
 import { listNames } from '../wording.ts';
@@ -26,7 +26,7 @@ export class ScriptRun {
 
   /** What it is doing now. */
   get detail(): string {
-    const card = this.#gate.actions.open(this.task.id).find(({ state }) => state === 'pending');
+    const card = this.#gate.actions.listOpen(this.task.id).find(({ state }) => state === 'pending');
     if (card) return `Waiting for your decision on the network (approval ${card.id})`;
     return this.task.machine.status.progress ?? this.#step;
   }
@@ -45,23 +45,23 @@ export class ScriptRun {
       const dropped = ` Its changes to ${listNames(changed)} were not kept: each task gets your folder as it is.`;
       return { state: 'done', detail: `New tasks start from its result.${changed.length > 0 ? dropped : ''}` };
     } catch (error) {
-      if (signal.aborted) return { state: 'stopped', detail: messageOf(signal.reason) };
+      if (signal.aborted) return { state: 'stopped', detail: getErrorMessage(signal.reason) };
       if (!(error instanceof Failure)) console.error(error);
-      return { state: 'failed', detail: messageOf(error) };
+      return { state: 'failed', detail: getErrorMessage(error) };
     }
   }
 
   async #runScript(script: string, signal: AbortSignal): Promise<void> {
     using _awake = this.task.machine.hold();
     const context = await this.task.openToolContext('all', signal);
-    using _working = context.working();
+    using _working = context.markBusy();
     using network = context.watchNetwork();
     this.#step = 'Running the script';
     // `set -e` shares the script's first line, so that the line numbers in bash's errors are the user's.
     const running = await context.sandbox.runScript(`set -e; ${script}`, context.cwd, (data) => this.log.add(data));
     const { status } = await whileAbortable(signal, () => void running.stop(), running.outcome);
     signal.throwIfAborted();
-    for (const note of network.notes()) this.log.note(note);
+    for (const note of network.notes()) this.log.addNote(note);
     if (status === 0) return context.sandbox.stopAll();
     const advice =
       network.notes().length > 0 ? 'Allow the hosts that its output names, or change it' : 'Read its output, mend it';

@@ -1,13 +1,13 @@
 import pLimit from 'p-limit';
 import { Failure } from '../../../protocol/failure.ts';
 import { hasFullAccess } from '../../../protocol/isolation.ts';
+import type { Project, SetUpRun } from '../../../protocol/maintenance.ts';
 import type { Result } from '../../../protocol/methods.ts';
 import type { Folder, Isolation } from '../../../protocol/task.ts';
-import type { Project, SetUpRun } from '../../../protocol/upkeep.ts';
-import { JobLog } from '../../agent/jobs/log.ts';
+import { JobLog } from '../../agent/tools/jobs/log.ts';
 import { settlesWithin } from '../../base/abort.ts';
 import { sha256 } from '../../base/hash.ts';
-import { GATE } from '../../gate/gate.ts';
+import { GATE_ACTOR } from '../../gate/gate.ts';
 import { listTaskFolders } from '../../store/tables/copies.ts';
 import { findProjectPaths, listProjectsInUse } from '../../store/tables/projects.ts';
 import { deleteTaskRow, findTask, listProjectTasks, updateTask } from '../../store/tables/tasks.ts';
@@ -246,7 +246,7 @@ export class SetupScripts implements TemplateSource {
       if (findTask(db, task.id)) await deleteTask(this.#services, task).catch(console.error);
       table.finishRun(db, task.id, outcome, run.log);
       const detail = { state: outcome.state, project: key.project, scriptHash: sha256(script.text) };
-      gate.audit.append({ task: task.id, action: null, event: 'outcome', actor: GATE, tool: 'set-up', detail });
+      gate.audit.append({ task: task.id, action: null, event: 'outcome', actor: GATE_ACTOR, tool: 'set-up', detail });
     };
     const ended = Promise.resolve()
       .then(execute)

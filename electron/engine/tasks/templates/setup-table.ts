@@ -1,5 +1,5 @@
+import type { SetUpRun } from '../../../protocol/maintenance.ts';
 import type { Folder, Isolation } from '../../../protocol/task.ts';
-import type { SetUpRun } from '../../../protocol/upkeep.ts';
 import type { Database } from '../../store/database.ts';
 
 // The SQL of `set_up_scripts`, which has a row for each project, and of `set_up_runs`, which has the script's last run

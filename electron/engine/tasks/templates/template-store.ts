@@ -2,11 +2,11 @@ import { mkdirSync, readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import pLimit from 'p-limit';
 import { Failure } from '../../../protocol/failure.ts';
-import { exposedBy, forgetSeenByOtherTemplates, forgetSeenByTemplate } from '../../folders/seen.ts';
+import { findExposure, forgetSeenByOtherTemplates, forgetSeenByTemplate } from '../../folders/templates/seen-files.ts';
 import { newId } from '../../store/database.ts';
 import { findProjectPaths } from '../../store/tables/projects.ts';
 import { getTask } from '../../store/tables/tasks.ts';
-import { leftoversIn, markTemporary, unmarkTemporary } from '../../store/temporary.ts';
+import { findLeftovers, markTemporary, unmarkTemporary } from '../../store/temporary.ts';
 import { deleteDirectory } from '../machine/directory.ts';
 import type { DiskTemplate } from '../machine/disk.ts';
 import type { Services } from '../services.ts';
@@ -40,7 +40,7 @@ export class TemplateStore {
     mkdirSync(this.#root, { recursive: true, mode: 0o700 });
     const known = this.list().map(({ id }) => id);
     forgetSeenByOtherTemplates(this.#services.db, known);
-    for (const directory of leftoversIn(this.#root, (name) => known.includes(name)))
+    for (const directory of findLeftovers(this.#root, (name) => known.includes(name)))
       deleteDirectory(directory).catch(console.error);
   }
 
@@ -110,7 +110,7 @@ export class TemplateStore {
       if (!this.list().some(({ id }) => id === template.id)) return false;
       // A back end would take an empty directory for a machine that has yet to start.
       if (readdirSync(this.directoryOf(template)).length === 0) throw new Error('Its files are missing.');
-      await this.#services.isolations.backendOf(template.isolation).clone(this.directoryOf(template), directory);
+      await this.#services.isolations.getBackend(template.isolation).clone(this.directoryOf(template), directory);
       return true;
     });
   }
@@ -118,7 +118,7 @@ export class TemplateStore {
   /** Names a file that the template's sandbox has seen and that is now withheld. Such a template must not be used. */
   findExposure({ id, project }: Template): Promise<string | null> {
     const { db } = this.#services;
-    return exposedBy(db, { point: id }, findProjectPaths(db, project) ?? []);
+    return findExposure(db, { point: id }, findProjectPaths(db, project) ?? []);
   }
 
   #deleteRows({ id }: Pick<Template, 'id'>): void {

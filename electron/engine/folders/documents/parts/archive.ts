@@ -2,13 +2,13 @@ import { createHash } from 'node:crypto';
 import { type Entry, openPromise, type ZipFile } from 'yauzl';
 
 const MIB = 1024 * 1024;
-const MOST_ENTRIES = 20_000;
-const MOST_DIRECTORY_BYTES = 8 * MIB;
-const MOST_UNPACKED_BYTES = 1024 * MIB;
-const MOST_MILLISECONDS = 30_000;
+const MAX_ENTRIES = 20_000;
+const MAX_DIRECTORY_BYTES = 8 * MIB;
+const MAX_UNPACKED_BYTES = 1024 * MIB;
+const TIMEOUT_MS = 30_000;
 
 /** Reading further would take more time or memory than one document is allowed. */
-export class TooLarge extends Error {}
+export class DocumentTooLargeError extends Error {}
 
 /**
  * An untrusted zip file. Its entries are streamed and never written to disk, and all reads share one size and time
@@ -17,7 +17,7 @@ export class TooLarge extends Error {}
 export class Archive {
   readonly #zip: ZipFile;
   readonly #entries = new Map<string, Entry>();
-  readonly #deadline = performance.now() + MOST_MILLISECONDS;
+  readonly #deadline = performance.now() + TIMEOUT_MS;
   #unpacked = 0;
 
   private constructor(zip: ZipFile) {
@@ -36,11 +36,11 @@ export class Archive {
   }
 
   async #list(): Promise<void> {
-    if (this.#zip.entryCount > MOST_ENTRIES) throw new TooLarge();
+    if (this.#zip.entryCount > MAX_ENTRIES) throw new DocumentTooLargeError();
     let bytes = 0;
     for await (const entry of this.#zip.eachEntry()) {
       bytes += entry.fileNameLength + entry.extraFieldLength + entry.fileCommentLength;
-      if (bytes > MOST_DIRECTORY_BYTES) throw new TooLarge();
+      if (bytes > MAX_DIRECTORY_BYTES) throw new DocumentTooLargeError();
       const name = entry.fileName.toLowerCase();
       if (name.endsWith('/')) continue;
       // Programs disagree on which of two entries counts, so the entry checked here might not be the one that is shown.
@@ -59,7 +59,7 @@ export class Archive {
   }
 
   /** Returns the unpacked size. yauzl fails a read that gives more or less than this. */
-  sizeOf(name: string): number {
+  getSize(name: string): number {
     return this.#entries.get(name)?.uncompressedSize ?? 0;
   }
 
@@ -67,7 +67,7 @@ export class Archive {
     const entry = this.#entries.get(name);
     if (!entry) throw new Error('A part is missing.');
     this.#unpacked += entry.uncompressedSize;
-    if (this.#unpacked > MOST_UNPACKED_BYTES) throw new TooLarge();
+    if (this.#unpacked > MAX_UNPACKED_BYTES) throw new DocumentTooLargeError();
     this.#checkTime();
     for await (const chunk of await this.#zip.openReadStreamPromise(entry)) {
       this.#checkTime();
@@ -75,14 +75,14 @@ export class Archive {
     }
   }
 
-  async digestOf(name: string): Promise<string> {
+  async hashEntry(name: string): Promise<string> {
     const hash = createHash('sha256');
     for await (const chunk of this.read(name)) hash.update(chunk);
     return hash.digest('hex');
   }
 
   #checkTime(): void {
-    if (performance.now() > this.#deadline) throw new TooLarge();
+    if (performance.now() > this.#deadline) throw new DocumentTooLargeError();
   }
 
   close(): void {

@@ -1,9 +1,9 @@
 import { SaxesParser } from 'saxes';
-import { TooLarge } from './archive.ts';
+import { DocumentTooLargeError } from './archive.ts';
 
-const MOST_DEPTH = 256;
+const MAX_DEPTH = 256;
 /** This bounds the parser's memory, which holds the open tags and whatever it has read since the last tag. */
-const MOST_HELD_CHARACTERS = 4 * 1024 * 1024;
+const MAX_BUFFERED_CHARACTERS = 4 * 1024 * 1024;
 
 /**
  * `name` has no namespace prefix, since each program may choose its own. The keys of `attributes` keep their prefixes.
@@ -18,12 +18,12 @@ function withoutPrefix(name: string): string {
   return name.slice(name.indexOf(':') + 1);
 }
 
-export function attributeOf({ attributes }: XmlElement, name: string): string | undefined {
+export function getAttribute({ attributes }: XmlElement, name: string): string | undefined {
   for (const key in attributes) if (withoutPrefix(key) === name) return attributes[key];
   return undefined;
 }
 
-function encodingOf(start: Buffer): string {
+function detectEncoding(start: Buffer): string {
   if (start[0] === 0xff && start[1] === 0xfe) return 'utf-16le';
   return start[0] === 0xfe && start[1] === 0xff ? 'utf-16be' : 'utf-8';
 }
@@ -37,7 +37,7 @@ export async function visitElements(xml: AsyncIterable<Buffer>, visit: (element:
   const open: { element: XmlElement; held: number; isSkipped: boolean }[] = [];
   let lastTagAt = 0;
   parser.on('opentag', ({ name, attributes }) => {
-    if (open.length === MOST_DEPTH) throw new TooLarge();
+    if (open.length === MAX_DEPTH) throw new DocumentTooLargeError();
     const outer = open.at(-1);
     const element = { name: withoutPrefix(name), parent: outer?.element, attributes };
     const isSkipped = outer?.isSkipped || element.name === 'Fallback';
@@ -53,11 +53,11 @@ export async function visitElements(xml: AsyncIterable<Buffer>, visit: (element:
   let decoder: InstanceType<typeof TextDecoder> | undefined;
   let characters = 0;
   for await (const chunk of xml) {
-    decoder ??= new TextDecoder(encodingOf(chunk));
+    decoder ??= new TextDecoder(detectEncoding(chunk));
     const text = decoder.decode(chunk, { stream: true });
     parser.write(text);
     characters += text.length;
-    if ((open.at(-1)?.held ?? 0) + characters - lastTagAt > MOST_HELD_CHARACTERS) throw new TooLarge();
+    if ((open.at(-1)?.held ?? 0) + characters - lastTagAt > MAX_BUFFERED_CHARACTERS) throw new DocumentTooLargeError();
   }
   parser.close();
 }

@@ -1,4 +1,4 @@
-import { attributeOf, type XmlElement } from './elements.ts';
+import { getAttribute, type XmlElement } from './elements.ts';
 
 /** One way to count something that a document can lose. If two features share a name, the greater loss is reported. */
 export interface Feature {
@@ -17,11 +17,11 @@ export interface Feature {
   onlyIfAllLost?: true;
 }
 
-const has = (name: string) => (element: XmlElement) => attributeOf(element, name) !== undefined;
-const isNotNamed = (name: string) => (element: XmlElement) => attributeOf(element, 'name') !== name;
-const isOn = (element: XmlElement, name: string): boolean => /^(1|true|on)$/.test(attributeOf(element, name) ?? '');
+const has = (name: string) => (element: XmlElement) => getAttribute(element, name) !== undefined;
+const isNotNamed = (name: string) => (element: XmlElement) => getAttribute(element, 'name') !== name;
+const isOn = (element: XmlElement, name: string): boolean => /^(1|true|on)$/.test(getAttribute(element, name) ?? '');
 /** The lines that divide notes from the text are stored as notes with a type, and do not count. */
-const isNote = (element: XmlElement): boolean => (attributeOf(element, 'type') ?? 'normal') === 'normal';
+const isNote = (element: XmlElement): boolean => (getAttribute(element, 'type') ?? 'normal') === 'normal';
 
 /** Programs recreate these parts or do without them. The contents of those on the last line are counted by element. */
 export const UNCOUNTED_PARTS =
@@ -90,7 +90,7 @@ export const FEATURES: readonly Feature[] = [
   {
     name: 'field',
     elements: ['fldSimple', 'fldChar'],
-    where: (element) => (attributeOf(element, 'fldCharType') ?? 'begin') === 'begin',
+    where: (element) => (getAttribute(element, 'fldCharType') ?? 'begin') === 'begin',
   },
   { name: 'content control', elements: ['sdt'] },
   { name: 'data validation', elements: ['dataValidation', 'content-validation'] },

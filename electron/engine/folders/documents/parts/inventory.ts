@@ -1,7 +1,7 @@
 import { Archive } from './archive.ts';
 import type { XmlElement } from './elements.ts';
 import { FEATURES, type Feature, OTHER_PART, UNCOUNTED_PARTS } from './features.ts';
-import { type Part, walk } from './walk.ts';
+import { type Part, walkDocument } from './walk.ts';
 
 /**
  * Counts each feature of a document by identity, which is a digest, a kind of part, or '' if all are interchangeable.
@@ -19,14 +19,14 @@ const BY_ELEMENT = Map.groupBy(
   ({ name }) => name,
 );
 
-function countsOf(inventory: Inventory, feature: Feature): Map<string, number> {
+function getCounts(inventory: Inventory, feature: Feature): Map<string, number> {
   const counts = inventory.get(feature) ?? new Map<string, number>();
   inventory.set(feature, counts);
   return counts;
 }
 
 function count(inventory: Inventory, feature: Feature, identity = ''): void {
-  const counts = countsOf(inventory, feature);
+  const counts = getCounts(inventory, feature);
   counts.set(identity, (counts.get(identity) ?? 0) + 1);
 }
 
@@ -40,7 +40,7 @@ async function countPart(inventory: Inventory, archive: Archive, { name, kind }:
   if (UNCOUNTED_PARTS.includes(kind)) return;
   const feature = BY_KIND.get(kind) ?? OTHER_PART;
   // Some programs store equal pictures once and others store every copy, so equal bytes count once.
-  if (feature.byContent) countsOf(inventory, feature).set(await archive.digestOf(name), 1);
+  if (feature.byContent) getCounts(inventory, feature).set(await archive.hashEntry(name), 1);
   else count(inventory, feature, feature === OTHER_PART || feature.supporting ? kind : '');
 }
 
@@ -49,7 +49,7 @@ export async function takeInventory(file: string): Promise<Inventory> {
   const inventory: Inventory = new Map();
   const archive = await Archive.open(file);
   try {
-    const parts = await walk(archive, (element) => countElement(inventory, element));
+    const parts = await walkDocument(archive, (element) => countElement(inventory, element));
     for (const part of parts) await countPart(inventory, archive, part);
     return inventory;
   } finally {

@@ -1,9 +1,9 @@
 import { posix } from 'node:path';
 import { unescape as unescapeUrl } from 'node:querystring';
-import { type Archive, TooLarge } from './archive.ts';
+import { type Archive, DocumentTooLargeError } from './archive.ts';
 import { visitElements, type XmlElement } from './elements.ts';
 
-const MOST_RELATIONSHIP_BYTES = 16 * 1024 * 1024;
+const MAX_RELATIONSHIP_BYTES = 16 * 1024 * 1024;
 
 /** A part of these kinds is shown only if the part that links to it also uses the relationship's id. */
 const USED_BY_ID = new Set(
@@ -30,7 +30,7 @@ export interface Part {
   kind: string;
 }
 
-interface Link extends Part {
+interface Relationship extends Part {
   id: string;
 }
 
@@ -41,15 +41,15 @@ function resolveTarget(archive: Archive, source: string, target: string): string
   return archive.has(name) ? name : unescapeUrl(name).toLowerCase();
 }
 
-function relationshipsOf(part: string): string {
+function getRelationshipsPath(part: string): string {
   return posix.join(posix.dirname(part), '_rels', `${posix.basename(part)}.rels`);
 }
 
 /** Reads a part's relationships to other parts that exist. The part '' is the package itself. */
-async function linksOf(archive: Archive, source: string): Promise<Link[]> {
-  const links: Link[] = [];
-  if (!archive.has(relationshipsOf(source))) return links;
-  await visitElements(archive.read(relationshipsOf(source)), ({ attributes }) => {
+async function readRelationships(archive: Archive, source: string): Promise<Relationship[]> {
+  const links: Relationship[] = [];
+  if (!archive.has(getRelationshipsPath(source))) return links;
+  await visitElements(archive.read(getRelationshipsPath(source)), ({ attributes }) => {
     const { Id: id = '', Type: type, Target: target, TargetMode: mode } = attributes;
     if (!type || !target || mode === 'External') return;
     const name = resolveTarget(archive, source, target);
@@ -59,8 +59,8 @@ async function linksOf(archive: Archive, source: string): Promise<Link[]> {
 }
 
 /** Visits a part's elements, and returns its relationships that are in use. */
-async function readPart(archive: Archive, { name, kind }: Part, visit: Visit): Promise<Link[]> {
-  const links = await linksOf(archive, name);
+async function readPart(archive: Archive, { name, kind }: Part, visit: Visit): Promise<Relationship[]> {
+  const links = await readRelationships(archive, name);
   // Excel's legacy drawings (.vml) are often not well formed, so they are not read.
   if (!name.endsWith('.xml') || OPAQUE.has(kind)) return links;
   const unused = new Set(links.filter((link) => USED_BY_ID.has(link.kind)).map(({ id }) => id));
@@ -77,10 +77,10 @@ async function readPart(archive: Archive, { name, kind }: Part, visit: Visit): P
  */
 async function walkOfficeOpenXml(archive: Archive, visit: Visit): Promise<Part[]> {
   const relationships = archive.names().filter((name) => name.endsWith('.rels'));
-  if (relationships.reduce((sum, name) => sum + archive.sizeOf(name), 0) > MOST_RELATIONSHIP_BYTES)
-    throw new TooLarge();
+  if (relationships.reduce((sum, name) => sum + archive.getSize(name), 0) > MAX_RELATIONSHIP_BYTES)
+    throw new DocumentTooLargeError();
   await visitElements(archive.read('[content_types].xml'), visit);
-  const first = await linksOf(archive, '');
+  const first = await readRelationships(archive, '');
   if (!first.some(({ kind }) => kind === 'officeDocument')) throw new Error('There is no main part.');
 
   let needsStrings = false;
@@ -108,7 +108,7 @@ async function walkOpenDocument(archive: Archive, visit: Visit): Promise<Part[]>
 }
 
 /** Visits the elements of a document of either format, and lists its parts. Throws if the document is incomplete. */
-export function walk(archive: Archive, visit: Visit): Promise<Part[]> {
+export function walkDocument(archive: Archive, visit: Visit): Promise<Part[]> {
   const isOpenDocument = archive.has('content.xml') && !archive.has('_rels/.rels');
   return isOpenDocument ? walkOpenDocument(archive, visit) : walkOfficeOpenXml(archive, visit);
 }

@@ -1,10 +1,10 @@
 import { lstatSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { attributesOf, HAS_ATTRIBUTES } from '../../testing/carried.ts';
+import { HAS_ATTRIBUTES, readAttributes } from '../../testing/metadata.ts';
 import { readTexts, temporaryDirectory, writeTree } from '../../testing/tree.ts';
 import { SYSTEM_CALLS as system } from './current.ts';
-import { writersInListing } from './macos.ts';
+import { parseLsofOutput } from './macos.ts';
 
 function folderWith(tree) {
   const root = temporaryDirectory();
@@ -38,7 +38,7 @@ describe.runIf(process.platform === 'linux')('the calls as the engine makes them
     const { at } = folderWith({ a: 'a' });
     for (const name of ['user.kept', 'user.gone']) await system.writeAttribute(at('a'), name, Buffer.from('value'));
     await system.writeAttribute(at('a'), 'user.gone', null);
-    expect(attributesOf(String(at('a')))).toEqual({ 'user.kept': 'value' });
+    expect(readAttributes(String(at('a')))).toEqual({ 'user.kept': 'value' });
     expect(await system.readAttributes(at('a'))).toMatchObject({ 'user.kept': btoa('value') });
   });
 });
@@ -46,5 +46,5 @@ describe.runIf(process.platform === 'linux')('the calls as the engine makes them
 test("the writers in a listing of macOS's lsof are told from the readers", () => {
   const listing =
     'p41\ncNumbers\nfcwd\na \nD0x1000010\ni2\nf3\nar\nD0x1000010\ni7\nf4\nau\nD0x1000010\ni8\nf5\naw\ni9\n';
-  expect([...writersInListing(listing)]).toEqual([['16777232:8', 'Numbers (process 41)']]);
+  expect([...parseLsofOutput(listing)]).toEqual([['16777232:8', 'Numbers (process 41)']]);
 });

@@ -4,7 +4,7 @@ import type { FileHandle } from 'node:fs/promises';
 export type Attributes = Record<string, string>;
 
 /** The name of the attribute that holds Windows file flags, such as "hidden". */
-export const FLAGS = 'flags';
+export const FLAGS_ATTRIBUTE = 'flags';
 
 /** File times in nanoseconds since 1970. */
 export interface Times {
@@ -40,7 +40,7 @@ export function systemError(code: string): Error {
 }
 
 /** Returns an error handler that gives `fallback` for these error codes and rethrows any other error. */
-export function orWhen<T>(codes: readonly string[], fallback: T): (error: NodeJS.ErrnoException) => T {
+export function fallbackOn<T>(codes: readonly string[], fallback: T): (error: NodeJS.ErrnoException) => T {
   return (error) => {
     if (codes.includes(error.code ?? '')) return fallback;
     throw error;

@@ -1,11 +1,11 @@
 import type { SystemCalls } from './calls.ts';
-import { linuxCalls } from './linux.ts';
-import { macosCalls } from './macos.ts';
-import { windowsCalls } from './windows.ts';
+import { createLinuxCalls } from './linux.ts';
+import { createMacosCalls } from './macos.ts';
+import { createWindowsCalls } from './windows.ts';
 
-function forThisSystem(): SystemCalls {
-  if (process.platform === 'win32') return windowsCalls();
-  return process.platform === 'darwin' ? macosCalls() : linuxCalls();
+function createSystemCalls(): SystemCalls {
+  if (process.platform === 'win32') return createWindowsCalls();
+  return process.platform === 'darwin' ? createMacosCalls() : createLinuxCalls();
 }
 
-export const SYSTEM_CALLS: SystemCalls = forThisSystem();
+export const SYSTEM_CALLS: SystemCalls = createSystemCalls();

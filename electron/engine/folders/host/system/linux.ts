@@ -2,14 +2,14 @@ import { constants } from 'node:fs';
 import { type FileHandle, lstat, open, readdir, readFile, readlink, stat, statfs } from 'node:fs/promises';
 import { constants as system } from 'node:os';
 import koffi from 'koffi';
-import { orWhen, type SystemCalls, systemError, UNNAMED_PROGRAM } from './calls.ts';
+import { fallbackOn, type SystemCalls, systemError, UNNAMED_PROGRAM } from './calls.ts';
 import {
+  bindLibraryCall,
+  cacheWriters,
   cString,
-  libraryCall,
   readExtendedAttributes,
-  reusing,
   timespecs,
-  UNSUPPORTED,
+  UNSUPPORTED_CODES,
   type Writers,
 } from './posix.ts';
 
@@ -44,7 +44,7 @@ async function listWriters(): Promise<Writers> {
 }
 
 /** `bind` makes a function of the C library callable. */
-export function linuxCalls(bind = libraryCall): SystemCalls {
+export function createLinuxCalls(bind = bindLibraryCall): SystemCalls {
   const renameat2 = bind('int renameat2(int, const void *, int, const void *, unsigned int)');
   const listxattr = bind('intptr_t llistxattr(const void *, void *, size_t)');
   const getxattr = bind('intptr_t lgetxattr(const void *, const void *, void *, size_t)');
@@ -52,16 +52,19 @@ export function linuxCalls(bind = libraryCall): SystemCalls {
   const removexattr = bind('int lremovexattr(const void *, const void *)');
   const utimensat = bind('int utimensat(int, const void *, const void *, int)');
   const fcntl = koffi.load(null).func('int fcntl(int, int, long)');
-  const writers = reusing(listWriters);
+  const writers = cacheWriters(listWriters);
 
   const rename = (from: Buffer, to: Buffer, flags: number): Promise<boolean> =>
-    renameat2(AT_FDCWD, cString(from), AT_FDCWD, cString(to), flags).then(() => true, orWhen(UNSUPPORTED, false));
+    renameat2(AT_FDCWD, cString(from), AT_FDCWD, cString(to), flags).then(
+      () => true,
+      fallbackOn(UNSUPPORTED_CODES, false),
+    );
 
   /**
    * The kernel grants a read lease only if nobody has the file open or mapped for writing, and a write lease only if
    * nobody else has it open at all. This covers every account and container, but only the file's owner may ask.
    */
-  async function lease(file: FileHandle, path: Buffer, kind: number): Promise<'granted' | 'refused' | 'unknown'> {
+  async function tryLease(file: FileHandle, path: Buffer, kind: number): Promise<'granted' | 'refused' | 'unknown'> {
     // The default signal for a broken lease would kill the engine, whereas SIGURG is ignored.
     fcntl(file.fd, FCNTL.setSignal, system.signals.SIGURG);
     if (fcntl(file.fd, FCNTL.setLease, kind) === 0) {
@@ -91,7 +94,7 @@ export function linuxCalls(bind = libraryCall): SystemCalls {
     },
     async findWriter(path) {
       await using file = await open(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
-      const answer = await lease(file, path, LEASE.read);
+      const answer = await tryLease(file, path, LEASE.read);
       if (answer === 'granted') return null;
       const { dev, ino } = await file.stat({ bigint: true });
       const named = async (fresh: boolean): Promise<string | undefined> => (await writers(fresh)).get(`${dev}:${ino}`);
@@ -101,7 +104,7 @@ export function linuxCalls(bind = libraryCall): SystemCalls {
     },
     async openExclusive(path) {
       const file = await open(path, constants.O_RDWR | constants.O_NOFOLLOW | constants.O_NONBLOCK);
-      if ((await lease(file, path, LEASE.write).catch(() => 'unknown')) !== 'refused') return file;
+      if ((await tryLease(file, path, LEASE.write).catch(() => 'unknown')) !== 'refused') return file;
       await file.close();
       throw systemError('EBUSY');
     },

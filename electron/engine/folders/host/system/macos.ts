@@ -2,15 +2,15 @@ import { execFile } from 'node:child_process';
 import { constants } from 'node:fs';
 import { lstat, open } from 'node:fs/promises';
 import koffi from 'koffi';
-import { orWhen, type SystemCalls } from './calls.ts';
+import { fallbackOn, type SystemCalls } from './calls.ts';
 import {
+  bindLibraryCall,
+  cacheWriters,
   cString,
   lastError,
-  libraryCall,
   readExtendedAttributes,
-  reusing,
   timespecs,
-  UNSUPPORTED,
+  UNSUPPORTED_CODES,
   type Writers,
 } from './posix.ts';
 
@@ -25,7 +25,7 @@ const ACL = 'com.apple.system.Security';
 const SYSTEM_OWNED = /^com\.apple\.(provenance|macl|rootless|system\.)/;
 
 /** Parses the output of `lsof -F pcfaDi`, which has one field per line, named by the line's first letter. */
-export function writersInListing(listing: string): Writers {
+export function parseLsofOutput(listing: string): Writers {
   const writers: Writers = new Map();
   const fields: Record<string, string> = {};
   for (const line of listing.split('\n')) {
@@ -41,14 +41,14 @@ function listWriters(): Promise<Writers> {
   return new Promise((resolve, reject) => {
     // lsof exits with 1 whenever it cannot inspect some process, so only an empty listing or a timeout is a failure.
     execFile('/usr/sbin/lsof', ['-nPw', '-F', 'pcfaDi'], { maxBuffer: 1 << 28, timeout: 60_000 }, (error, listing) => {
-      if (listing && !error?.killed) resolve(writersInListing(listing));
+      if (listing && !error?.killed) resolve(parseLsofOutput(listing));
       else reject(Object.assign(new Error('lsof failed'), { code: 'EIO' }));
     });
   });
 }
 
 /** Binds the calls that read and write a file's ACL in the system's text form. */
-function aclCalls(): { read(path: Buffer): string | null; write(path: Buffer, text: Buffer | null): void } {
+function bindAclCalls(): { read(path: Buffer): string | null; write(path: Buffer, text: Buffer | null): void } {
   const library = koffi.load(null);
   const get = library.func('void *acl_get_link_np(const void *, int)');
   const set = library.func('int acl_set_link_np(const void *, int, void *)');
@@ -74,18 +74,18 @@ function aclCalls(): { read(path: Buffer): string | null; write(path: Buffer, te
   };
 }
 
-export function macosCalls(): SystemCalls {
-  const renamex = libraryCall('int renamex_np(const void *, const void *, unsigned int)');
-  const listxattr = libraryCall('intptr_t listxattr(const void *, void *, size_t, int)');
-  const getxattr = libraryCall('intptr_t getxattr(const void *, const void *, void *, size_t, uint32_t, int)');
-  const setxattr = libraryCall('int setxattr(const void *, const void *, const void *, size_t, uint32_t, int)');
-  const removexattr = libraryCall('int removexattr(const void *, const void *, int)');
-  const utimensat = libraryCall('int utimensat(int, const void *, const void *, int)');
-  const acl = aclCalls();
-  const writers = reusing(listWriters);
+export function createMacosCalls(): SystemCalls {
+  const renamex = bindLibraryCall('int renamex_np(const void *, const void *, unsigned int)');
+  const listxattr = bindLibraryCall('intptr_t listxattr(const void *, void *, size_t, int)');
+  const getxattr = bindLibraryCall('intptr_t getxattr(const void *, const void *, void *, size_t, uint32_t, int)');
+  const setxattr = bindLibraryCall('int setxattr(const void *, const void *, const void *, size_t, uint32_t, int)');
+  const removexattr = bindLibraryCall('int removexattr(const void *, const void *, int)');
+  const utimensat = bindLibraryCall('int utimensat(int, const void *, const void *, int)');
+  const acl = bindAclCalls();
+  const writers = cacheWriters(listWriters);
 
   const rename = (from: Buffer, to: Buffer, flags: number): Promise<boolean> =>
-    renamex(cString(from), cString(to), flags).then(() => true, orWhen(UNSUPPORTED, false));
+    renamex(cString(from), cString(to), flags).then(() => true, fallbackOn(UNSUPPORTED_CODES, false));
 
   return {
     exchange: (from, to) => rename(from, to, RENAME.swap),

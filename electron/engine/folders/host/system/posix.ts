@@ -1,12 +1,12 @@
 import { constants } from 'node:os';
 import koffi from 'koffi';
-import { fromBytes, toBytes } from '../../names.ts';
-import { type Attributes, orWhen, systemError } from './calls.ts';
+import { decodePath, encodePath } from '../../state/paths.ts';
+import { type Attributes, fallbackOn, systemError } from './calls.ts';
 
 /** A file system returns these error codes when it lacks a feature. */
-export const UNSUPPORTED = ['ENOTSUP', 'EOPNOTSUPP', 'ENOSYS', 'EINVAL'];
+export const UNSUPPORTED_CODES = ['ENOTSUP', 'EOPNOTSUPP', 'ENOSYS', 'EINVAL'];
 /** How long a listing of other programs' open files is reused. */
-const LISTING_MS = 1000;
+const LISTING_CACHE_MS = 1000;
 
 export type LibraryCall = (...values: unknown[]) => Promise<number>;
 
@@ -17,7 +17,7 @@ export function lastError(): Error {
 }
 
 /** Binds a C library function that returns -1 on failure. It runs on Node's thread pool, since a disk can hang. */
-export function libraryCall(prototype: string): LibraryCall {
+export function bindLibraryCall(prototype: string): LibraryCall {
   const call = koffi.load(null).func(prototype);
   return (...values) =>
     new Promise((resolve, reject) => {
@@ -29,7 +29,7 @@ export function libraryCall(prototype: string): LibraryCall {
 }
 
 export function cString(text: Buffer | string): Buffer {
-  return Buffer.concat([typeof text === 'string' ? toBytes(text) : text, Buffer.of(0)]);
+  return Buffer.concat([typeof text === 'string' ? encodePath(text) : text, Buffer.of(0)]);
 }
 
 /** Encodes times as an array of `struct timespec` for a 64-bit system. */
@@ -55,7 +55,7 @@ export async function readExtendedAttributes(
   get: (name: Buffer, buffer: Buffer | null, size: number) => Promise<number>,
   systemOwned: RegExp,
 ): Promise<Attributes> {
-  const names = fromBytes(await readSized(list).catch(orWhen(UNSUPPORTED, Buffer.alloc(0)))).split('\0');
+  const names = decodePath(await readSized(list).catch(fallbackOn(UNSUPPORTED_CODES, Buffer.alloc(0)))).split('\0');
   const entries: [string, string][] = [];
   for (const name of names.filter((each) => each && !systemOwned.test(each)).sort()) {
     const value = await readSized((buffer, size) => get(cString(name), buffer, size));
@@ -70,10 +70,10 @@ export type Writers = Map<string, string>;
 /**
  * Listing every program's open files is slow, so a listing is reused briefly unless the caller asks for a `fresh` one.
  */
-export function reusing(list: () => Promise<Writers>): (fresh?: boolean) => Promise<Writers> {
+export function cacheWriters(list: () => Promise<Writers>): (fresh?: boolean) => Promise<Writers> {
   let last: { writers: Writers; at: number } | null = null;
   return async (fresh = false) => {
-    if (fresh || !last || performance.now() - last.at > LISTING_MS)
+    if (fresh || !last || performance.now() - last.at > LISTING_CACHE_MS)
       last = { writers: await list(), at: performance.now() };
     return last.writers;
   };

@@ -2,7 +2,14 @@ import { constants } from 'node:fs';
 import { open, readFile, unlink, writeFile } from 'node:fs/promises';
 import { toNamespacedPath } from 'node:path';
 import koffi from 'koffi';
-import { type Attributes, FLAGS, orWhen, type SystemCalls, systemError, UNNAMED_PROGRAM } from './calls.ts';
+import {
+  type Attributes,
+  FLAGS_ATTRIBUTE,
+  fallbackOn,
+  type SystemCalls,
+  systemError,
+  UNNAMED_PROGRAM,
+} from './calls.ts';
 
 /** This flag makes Node open a file without sharing, which fails while any other program has the file open. */
 const UNSHARED = 0x10000000;
@@ -23,7 +30,7 @@ const EPOCH = 116_444_736_000_000_000n;
 // one.
 const ACL = 'acl';
 
-const CODES: Record<number, string> = {
+const ERROR_CODES: Record<number, string> = {
   2: 'ENOENT',
   3: 'ENOENT',
   5: 'EACCES',
@@ -35,11 +42,11 @@ const CODES: Record<number, string> = {
   183: 'EEXIST',
 };
 
-function wide(path: Buffer): string {
+function toLongPath(path: Buffer): string {
   return toNamespacedPath(path.toString());
 }
 
-export function windowsCalls(): SystemCalls {
+export function createWindowsCalls(): SystemCalls {
   const [kernel, security] = [koffi.load('kernel32.dll'), koffi.load('advapi32.dll')];
   const getLastError = kernel.func('uint32_t GetLastError()');
   const moveFile = kernel.func('int MoveFileExW(str16, str16, uint32_t)');
@@ -55,11 +62,11 @@ export function windowsCalls(): SystemCalls {
   const setAcl = security.func('int SetFileSecurityW(str16, uint32_t, const void *)');
 
   function check(succeeded: unknown): void {
-    if (!succeeded) throw systemError(CODES[getLastError()] ?? 'UNKNOWN');
+    if (!succeeded) throw systemError(ERROR_CODES[getLastError()] ?? 'UNKNOWN');
   }
 
   /** Returns null on a disk that has no ACLs. */
-  function aclOf(path: string): Buffer | null {
+  function readAcl(path: string): Buffer | null {
     const needed = new Uint32Array(1);
     getAcl(path, DACL_SECURITY_INFORMATION, null, 0, needed);
     const acl = Buffer.alloc(needed[0] ?? 0);
@@ -68,7 +75,7 @@ export function windowsCalls(): SystemCalls {
     return acl;
   }
 
-  function streamsOf(path: string): string[] {
+  function listStreams(path: string): string[] {
     const data = Buffer.alloc(STREAM_DATA.size);
     const search = firstStream(path, 0, data, 0);
     if (search === INVALID_HANDLE) return [];
@@ -82,28 +89,29 @@ export function windowsCalls(): SystemCalls {
   return {
     exchange: async () => false,
     async renameExclusive(from, to) {
-      check(moveFile(wide(from), wide(to), 0));
+      check(moveFile(toLongPath(from), toLongPath(to), 0));
       return true;
     },
     async readAttributes(bytes) {
-      const path = wide(bytes);
+      const path = toLongPath(bytes);
       const attributes: Attributes = {};
-      for (const name of streamsOf(path)) attributes[name] = await readFile(path + name, 'base64');
-      const [flags, acl] = [getFlags(path), aclOf(path)];
+      for (const name of listStreams(path)) attributes[name] = await readFile(path + name, 'base64');
+      const [flags, acl] = [getFlags(path), readAcl(path)];
       check(flags !== -1);
-      if (flags & KEPT_FLAGS) attributes[FLAGS] = Buffer.from(String(flags & KEPT_FLAGS)).toString('base64');
+      if (flags & KEPT_FLAGS) attributes[FLAGS_ATTRIBUTE] = Buffer.from(String(flags & KEPT_FLAGS)).toString('base64');
       if (acl) attributes[ACL] = acl.toString('base64');
       return attributes;
     },
     async writeAttribute(bytes, name, value) {
-      const path = wide(bytes);
-      if (name === FLAGS) check(setFlags(path, (getFlags(path) & ~KEPT_FLAGS) | Number(value?.toString() ?? 0)));
+      const path = toLongPath(bytes);
+      if (name === FLAGS_ATTRIBUTE)
+        check(setFlags(path, (getFlags(path) & ~KEPT_FLAGS) | Number(value?.toString() ?? 0)));
       else if (name === ACL) check(!value || setAcl(path, DACL_SECURITY_INFORMATION, value));
       else await (value ? writeFile(path + name, value) : unlink(path + name));
     },
     async setTimes(path, { accessed, modified, created }) {
       const handle = createFile(
-        wide(path),
+        toLongPath(path),
         FILE_WRITE_ATTRIBUTES,
         SHARE_ALL,
         null,
@@ -124,7 +132,7 @@ export function windowsCalls(): SystemCalls {
     findWriter: (path) =>
       open(path, constants.O_RDONLY | UNSHARED).then(
         (file) => file.close().then(() => null),
-        orWhen(['EBUSY'], UNNAMED_PROGRAM),
+        fallbackOn(['EBUSY'], UNNAMED_PROGRAM),
       ),
     openExclusive: (path) => open(path, constants.O_RDWR | UNSHARED),
   };

@@ -1,38 +1,38 @@
 import type { Command, CommandArgument, CommandExpansionPart, WordPart } from 'unbash';
 
 /** What is known about a word before the shell expands it. */
-export interface Word {
+export interface ShellWord {
   /** The word's text, or null if the word is not literal. */
   value: string | null;
   /** Whatever the word expands to starts with `knownStart` and ends with `knownEnd`. */
-  lead: string;
-  tail: string;
+  knownStart: string;
+  knownEnd: string;
   /** The word may expand to several words, or to none. */
-  many: boolean;
+  maySplit: boolean;
 }
 
-export const ANY_WORD: Word = { value: null, lead: '', tail: '', many: false };
-export const ANY_WORDS: Word = { ...ANY_WORD, many: true };
+export const ANY_WORD: ShellWord = { value: null, knownStart: '', knownEnd: '', maySplit: false };
+export const ANY_WORDS: ShellWord = { ...ANY_WORD, maySplit: true };
 
-export function literal(value: string): Word {
-  return { value, lead: value, tail: value, many: false };
+export function literalWord(value: string): ShellWord {
+  return { value, knownStart: value, knownEnd: value, maySplit: false };
 }
 
-export function couldBe(word: Word, text: string): boolean {
-  return word.value === null ? text.startsWith(word.lead) && text.endsWith(word.tail) : word.value === text;
+export function couldBe(word: ShellWord, text: string): boolean {
+  return word.value === null ? text.startsWith(word.knownStart) && text.endsWith(word.knownEnd) : word.value === text;
 }
 
 /**
  * Returns the file name that a command word runs, or null if unknown. It is lower case, because macOS runs `rm` for
  * `RM`.
  */
-export function programOf(word: Word): string | null {
-  if (word.value === null && (word.many || !word.tail.includes('/'))) return null;
-  return word.tail.slice(word.tail.lastIndexOf('/') + 1).toLowerCase();
+export function getProgramName(word: ShellWord): string | null {
+  if (word.value === null && (word.maySplit || !word.knownEnd.includes('/'))) return null;
+  return word.knownEnd.slice(word.knownEnd.lastIndexOf('/') + 1).toLowerCase();
 }
 
 /** Removes the version from a program's name, so that `python3.13` gives `python`. */
-export function familyOf(program: string): string {
+export function getProgramFamily(program: string): string {
   return /^(.{0,63}?[a-z])-?(?:\d[\d.]*[a-z]?)?(?:\.exe|\.cmd)?$/.exec(program)?.[1] ?? program;
 }
 
@@ -40,7 +40,7 @@ export function familyOf(program: string): string {
  * Recognises `$(cat <<'EOF' … EOF)`, the usual way to pass several lines as one argument, and returns its `cat` and
  * text.
  */
-export function quotedText(part: CommandExpansionPart): { cat: Command; text: string } | null {
+export function parseCatHereDocument(part: CommandExpansionPart): { cat: Command; text: string } | null {
   const opening = /^\$\( *cat +<< *(['"])(\w+)\1 *\n/.exec(part.text);
   const [statement, ...others] = (opening && part.script?.commands) || [];
   if (!opening || statement?.command.type !== 'Command' || others.length > 0 || part.script?.errors?.length)
@@ -61,7 +61,7 @@ export function quotedText(part: CommandExpansionPart): { cat: Command; text: st
  */
 type Piece = { text: string } | 'one' | 'several' | 'splits';
 
-function piecesOf(part: WordPart, quoted: boolean): Piece[] {
+function toPieces(part: WordPart, quoted: boolean): Piece[] {
   switch (part.type) {
     case 'Literal':
     case 'SingleQuoted':
@@ -69,7 +69,7 @@ function piecesOf(part: WordPart, quoted: boolean): Piece[] {
       return [{ text: part.value }];
     case 'DoubleQuoted':
     case 'LocaleString':
-      return part.parts.flatMap((child) => piecesOf(child, true));
+      return part.parts.flatMap((child) => toPieces(child, true));
     case 'Glob':
       return ['several'];
     case 'BraceExpansion':
@@ -77,32 +77,32 @@ function piecesOf(part: WordPart, quoted: boolean): Piece[] {
     case 'ProcessSubstitution':
       return [{ text: '/dev/fd/' }, 'one'];
     case 'CommandExpansion':
-      return [quoted ? (quotedText(part) ?? 'one') : 'splits'];
+      return [quoted ? (parseCatHereDocument(part) ?? 'one') : 'splits'];
     default:
       return [quoted && !/[@!]/.test(part.text) ? 'one' : 'splits'];
   }
 }
 
-function joined(pieces: readonly Piece[]): string {
+function joinLiteralPieces(pieces: readonly Piece[]): string {
   return pieces.map((piece) => (typeof piece === 'string' ? '' : piece.text)).join('');
 }
 
-export function wordOf(node: CommandArgument): Word {
+export function toShellWord(node: CommandArgument): ShellWord {
   if (node.type === 'Assignment') {
     const name = `${node.name}${node.index ? `[${node.index.text}]` : ''}${node.append ? '+' : ''}=`;
-    const value = node.value.type === 'Word' ? wordOf(node.value).value : null;
-    return value === null ? { ...ANY_WORD, lead: name } : literal(name + value);
+    const value = node.value.type === 'Word' ? toShellWord(node.value).value : null;
+    return value === null ? { ...ANY_WORD, knownStart: name } : literalWord(name + value);
   }
-  const pieces = node.parts?.flatMap((part) => piecesOf(part, false)) ?? [{ text: node.value }];
+  const pieces = node.parts?.flatMap((part) => toPieces(part, false)) ?? [{ text: node.value }];
   if (pieces.includes('splits')) return ANY_WORDS;
   const home = node.text.startsWith('~');
   const first = pieces.findIndex((piece) => typeof piece === 'string');
-  if (first < 0 && !home) return literal(joined(pieces));
-  const tail = joined(pieces.slice(pieces.findLastIndex((piece) => typeof piece === 'string') + 1));
+  if (first < 0 && !home) return literalWord(joinLiteralPieces(pieces));
+  const knownEnd = joinLiteralPieces(pieces.slice(pieces.findLastIndex((piece) => typeof piece === 'string') + 1));
   return {
     value: null,
-    lead: home ? '/' : joined(pieces.slice(0, first)),
-    tail: first < 0 ? tail.replace(/^[^/]*/, '') : tail,
-    many: pieces.includes('several'),
+    knownStart: home ? '/' : joinLiteralPieces(pieces.slice(0, first)),
+    knownEnd: first < 0 ? knownEnd.replace(/^[^/]*/, '') : knownEnd,
+    maySplit: pieces.includes('several'),
   };
 }

@@ -7,10 +7,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { NEVER_ABORTED } from '../../../base/abort.ts';
-import { Archive, closure, parseIndex } from './archive.ts';
-import { loadOrder } from './initramfs.ts';
-import { entriesOf } from './unpack.ts';
-import { Web } from './web.ts';
+import { DebianArchive, parseIndex, resolveDependencies } from './archive.ts';
+import { HttpClient } from './http-client.ts';
+import { sortModulesByDependency } from './initramfs.ts';
+import { readDebEntries } from './unpack.ts';
 
 const base = mkdtempSync(join(tmpdir(), 'guesthouse-test-'));
 const run = (program, args, input) =>
@@ -55,13 +55,13 @@ async function fetchTool(changed = {}, arch = 'arm64') {
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => void server.close());
-  using web = new Web(NEVER_ABORTED);
-  const archive = new Archive(web, `http://user:secret@127.0.0.1:${server.address().port}/moved`);
-  return await archive.fetch((await archive.index(arch, key)).get('tool'));
+  using web = new HttpClient(NEVER_ABORTED);
+  const archive = new DebianArchive(web, `http://user:secret@127.0.0.1:${server.address().port}/moved`);
+  return await archive.fetchPackage((await archive.fetchIndex(arch, key)).get('tool'));
 }
 
 test('a package comes by a chain from the key, and is unpacked', async () => {
-  const entries = await Array.fromAsync(entriesOf(await fetchTool()));
+  const entries = await Array.fromAsync(readDebEntries(await fetchTool()));
   expect(entries.map(({ header, content }) => [header.name, content.length])).toEqual([
     ['./', 0],
     ['./program', 500_000],
@@ -99,13 +99,19 @@ test('the builder gets the essential packages and what the named ones need, and 
       'Package: big',
     ].join('\n\n'),
   );
-  expect(closure(index, ['mawk', 'tool']).map(({ name }) => name)).toEqual(['base', 'mawk', 'tool', 'libc', 'perl']);
-  expect(() => closure(index, ['tool'])).toThrow('no package awk');
+  expect(resolveDependencies(index, ['mawk', 'tool']).map(({ name }) => name)).toEqual([
+    'base',
+    'mawk',
+    'tool',
+    'libc',
+    'perl',
+  ]);
+  expect(() => resolveDependencies(index, ['tool'])).toThrow('no package awk');
 });
 
 test('a driver is loaded after those that it depends on, and once', async () => {
   const module = (name, needs) => [name, run('xz', ['--check=crc32'], `${name}\0depends=${needs}\0`)];
   const modules = new Map([module('top', 'in-between,low'), module('in_between', 'low'), module('low', '')]);
-  const order = await loadOrder(modules, ['built_in', 'top', 'low']);
+  const order = await sortModulesByDependency(modules, ['built_in', 'top', 'low']);
   expect(order.map((each) => `${each}`.split('\0')[0])).toEqual(['low', 'in_between', 'top']);
 });

@@ -5,13 +5,13 @@ import { pipeline } from 'node:stream/promises';
 import pLimit from 'p-limit';
 import { type Pack, pack } from 'tar-stream';
 import { GUEST_ARCH } from '../arch.ts';
-import type { Build } from '../recipe.ts';
-import { type Archive, closure, packageNamed, relations } from './archive.ts';
-import { initramfs } from './initramfs.ts';
-import { type Entry, entriesOf } from './unpack.ts';
+import type { BuildOptions } from '../recipe.ts';
+import { type DebianArchive, getPackage, parseRelations, resolveDependencies } from './archive.ts';
+import { buildInitramfs } from './initramfs.ts';
+import { type DebEntry, readDebEntries } from './unpack.ts';
 
-const DOWNLOADS_AT_ONCE = 4;
-const UNUSED = /^\.\/usr\/(share\/(doc|info|locale|man|zoneinfo)|lib\/[\w-]+\/gconv)\//;
+const MAX_PARALLEL_DOWNLOADS = 4;
+const SKIPPED_PATHS = /^\.\/usr\/(share\/(doc|info|locale|man|zoneinfo)|lib\/[\w-]+\/gconv)\//;
 
 export interface BuilderFiles {
   kernel: string;
@@ -20,10 +20,10 @@ export interface BuilderFiles {
   root: string;
 }
 
-async function kernelIn(deb: Buffer): Promise<{ kernel: Buffer; modules: Map<string, Buffer> }> {
+async function extractKernel(deb: Buffer): Promise<{ kernel: Buffer; modules: Map<string, Buffer> }> {
   const modules = new Map<string, Buffer>();
   let kernel: Buffer | undefined;
-  for await (const { header, content } of entriesOf(deb)) {
+  for await (const { header, content } of readDebEntries(deb)) {
     const module = /([\w-]+)\.ko(\.\w+)?$/.exec(header.name)?.[1];
     if (module) modules.set(module.replaceAll('-', '_'), content);
     else if (header.name.startsWith('./boot/vmlinuz-')) kernel = content;
@@ -32,7 +32,7 @@ async function kernelIn(deb: Buffer): Promise<{ kernel: Buffer; modules: Map<str
   return { kernel, modules };
 }
 
-function append(tar: Pack, { header, content }: Entry): Promise<void> {
+function appendEntry(tar: Pack, { header, content }: DebEntry): Promise<void> {
   return new Promise((resolve, reject) => {
     const done = (error?: Error | null): void => (error ? reject(error) : resolve());
     if (header.type === 'file') tar.entry(header, content, done);
@@ -41,23 +41,23 @@ function append(tar: Pack, { header, content }: Entry): Promise<void> {
 }
 
 /** Makes the builder VM's kernel, initramfs and programs from Debian's packages. `source` is vm-images/builder. */
-export async function assemble(
-  archive: Archive,
+export async function assembleBuilder(
+  archive: DebianArchive,
   source: string,
   directory: string,
-  { onProgress, signal }: Pick<Build, 'onProgress' | 'signal'>,
+  { onProgress, signal }: Pick<BuildOptions, 'onProgress' | 'signal'>,
 ): Promise<BuilderFiles> {
   const read = (name: string): Promise<Buffer> => readFile(join(source, name));
   onProgress("Checking Debian's list of packages");
-  const index = await archive.index(GUEST_ARCH, `${await read('debian-archive-key.asc')}`);
-  const programs = closure(index, `${await read('packages.txt')}`.match(/^[a-z].*/gm) ?? []);
-  const [linux = ''] = relations(packageNamed(index, `linux-image-cloud-${GUEST_ARCH}`), 'Depends').flat();
-  const wanted = [packageNamed(index, linux), ...programs];
+  const index = await archive.fetchIndex(GUEST_ARCH, `${await read('debian-archive-key.asc')}`);
+  const programs = resolveDependencies(index, `${await read('packages.txt')}`.match(/^[a-z].*/gm) ?? []);
+  const [linux = ''] = parseRelations(getPackage(index, `linux-image-cloud-${GUEST_ARCH}`), 'Depends').flat();
+  const wanted = [getPackage(index, linux), ...programs];
 
-  const limit = pLimit(DOWNLOADS_AT_ONCE);
+  const limit = pLimit(MAX_PARALLEL_DOWNLOADS);
   let fetched = 0;
   const downloads = limit.map(wanted, async (each) => {
-    const deb = await archive.fetch(each);
+    const deb = await archive.fetchPackage(each);
     if (fetched++ % 25 === 0) onProgress(`Downloading the builder's packages (${fetched} of ${wanted.length})`);
     return deb;
   });
@@ -66,13 +66,13 @@ export async function assemble(
   onProgress("Unpacking the builder's packages");
   const files = { kernel: join(directory, 'kernel'), initrd: join(directory, 'initrd'), root: join(directory, 'root') };
   const tar = pack();
-  const filling = async (): Promise<Buffer> => {
+  const fillTar = async (): Promise<Buffer> => {
     let busybox: Buffer | undefined;
     for (const deb of debs) {
       signal.throwIfAborted();
-      for await (const entry of entriesOf(deb)) {
+      for await (const entry of readDebEntries(deb)) {
         if (entry.header.name === './usr/bin/busybox') busybox = entry.content;
-        if (!UNUSED.test(entry.header.name)) await append(tar, entry);
+        if (!SKIPPED_PATHS.test(entry.header.name)) await appendEntry(tar, entry);
       }
     }
     if (!busybox) throw new Error("None of the builder's packages has busybox.");
@@ -80,11 +80,11 @@ export async function assemble(
     return busybox;
   };
   const [busybox] = await Promise.all([
-    filling(),
+    fillTar(),
     pipeline(tar as AsyncIterable<Buffer>, createWriteStream(files.root)),
   ]).finally(() => tar.destroy());
-  const { kernel, modules } = await kernelIn(kernelDeb);
+  const { kernel, modules } = await extractKernel(kernelDeb);
   await writeFile(files.kernel, kernel);
-  await writeFile(files.initrd, await initramfs(await read('initramfs-init'), busybox, modules));
+  await writeFile(files.initrd, await buildInitramfs(await read('initramfs-init'), busybox, modules));
   return files;
 }

@@ -2,21 +2,21 @@ import { createWriteStream } from 'node:fs';
 import { copyFile, cp, mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { Failure, messageOf } from '../../../../protocol/failure.ts';
+import { Failure, getErrorMessage } from '../../../../protocol/failure.ts';
 import { whileAbortable } from '../../../base/abort.ts';
-import { type GuestNetwork, PROXY_PORT, type Sandbox, SCRIPTS } from '../../sandbox.ts';
+import { GUEST_SCRIPTS, type GuestNetwork, PROXY_PORT, type Sandbox } from '../../sandbox.ts';
 import { GUEST_ARCH } from '../arch.ts';
 import type { Mirror } from '../mirror.ts';
 import type { Image } from '../recipe.ts';
-import { type Build, buildFailure, FILES, follow } from '../recipe.ts';
-import { Archive } from './archive.ts';
-import { assemble } from './assemble.ts';
+import { type BuildOptions, buildFailure, IMAGE_FILES, reportBuildProgress } from '../recipe.ts';
+import { DebianArchive } from './archive.ts';
+import { assembleBuilder } from './assemble.ts';
+import { HttpClient } from './http-client.ts';
 import { createRelay } from './relay.ts';
-import { Web } from './web.ts';
 
 /** The builder uses these scripts of vm-images/guest too. */
-const SHARED = ['clock', 'sshd_config', 'vsock.py'];
-const OUTPUT = '/scratch/image';
+const SHARED_SCRIPTS = ['clock', 'sshd_config', 'vsock.py'];
+const OUTPUT_FOLDER = '/scratch/image';
 const BOOT_DEADLINE_MS = 15 * 60 * 1000;
 
 /** The builder is laid out like a task's machine, so each hypervisor boots it with its usual code. */
@@ -34,20 +34,23 @@ export type BootBuilder = (machine: BuilderMachine) => Promise<Sandbox>;
 async function gatherScripts(recipe: string, scripts: string): Promise<void> {
   await cp(join(recipe, '../builder/guest'), scripts, { recursive: true });
   await cp(recipe, join(scripts, 'recipe'), { recursive: true });
-  for (const name of SHARED) await copyFile(join(recipe, '../guest', name), join(scripts, name));
+  for (const name of SHARED_SCRIPTS) await copyFile(join(recipe, '../guest', name), join(scripts, name));
 }
 
-async function runRecipe(builder: Sandbox, { directory, onProgress }: Build, mirror: Mirror): Promise<void> {
-  const recipe = await builder.spawn(['bash', `${SCRIPTS}/recipe/build.sh`, GUEST_ARCH, ...mirror.sources], OUTPUT);
+async function runRecipe(builder: Sandbox, { directory, onProgress }: BuildOptions, mirror: Mirror): Promise<void> {
+  const recipe = await builder.spawn(
+    ['bash', `${GUEST_SCRIPTS}/recipe/build.sh`, GUEST_ARCH, ...mirror.sources],
+    OUTPUT_FOLDER,
+  );
   recipe.stdin.end();
-  const lastWords = follow([recipe.stdout, recipe.stderr], onProgress);
+  const readLastLines = reportBuildProgress([recipe.stdout, recipe.stderr], onProgress);
   const status = await recipe.exit.catch(() => null);
-  if (status === null) throw new Error(`${lastWords()}\nThe builder VM stopped unexpectedly.`);
-  if (status !== 0) throw new Error(lastWords());
+  if (status === null) throw new Error(`${readLastLines()}\nThe builder VM stopped unexpectedly.`);
+  if (status !== 0) throw new Error(readLastLines());
 
   onProgress('Copying the image out of the builder');
-  for (const name of FILES) {
-    const { stdout, stderr, exit } = await builder.spawn(['cat', name], OUTPUT);
+  for (const name of IMAGE_FILES) {
+    const { stdout, stderr, exit } = await builder.spawn(['cat', name], OUTPUT_FOLDER);
     stderr.resume();
     const [copied] = await Promise.all([exit, pipeline(stdout, createWriteStream(join(directory, name)))]);
     if (copied !== 0) throw new Error(`The recipe left no ${name}.`);
@@ -55,40 +58,50 @@ async function runRecipe(builder: Sandbox, { directory, onProgress }: Build, mir
 }
 
 /** Runs the recipe in a VM that is assembled from Debian's packages. The host needs neither Linux nor root. */
-export async function buildInVm(build: Build, mirror: Mirror, boot: BootBuilder): Promise<void> {
+export async function buildInVm(build: BuildOptions, mirror: Mirror, boot: BootBuilder): Promise<void> {
   const { recipe, signal, onProgress } = build;
   if (!/^https?:/.test(mirror.main))
     throw new Failure('usage', 'The builder VM needs an http or https mirror. Name one in GUESTHOUSE_DEBIAN_MIRROR.');
-  const place = join(build.directory, 'builder');
-  const directory = join(place, 'machine');
+  const workFolder = join(build.directory, 'builder');
+  const directory = join(workFolder, 'machine');
   const scripts = join(directory, 'scripts');
-  let fault = '';
-  const onFault = (text: string): void => {
-    fault = `\nThe last download that failed was ${text}`;
+  let lastDownloadError = '';
+  const onError = (text: string): void => {
+    lastDownloadError = `\nThe last download that failed was ${text}`;
   };
   try {
-    using web = new Web(signal);
+    using client = new HttpClient(signal);
     await mkdir(directory, { recursive: true });
-    const files = await assemble(new Archive(web, mirror.main), join(recipe, '../builder'), directory, build);
+    const files = await assembleBuilder(
+      new DebianArchive(client, mirror.main),
+      join(recipe, '../builder'),
+      directory,
+      build,
+    );
     await gatherScripts(recipe, scripts);
 
     onProgress('Starting the builder');
     const proxy = `http://127.0.0.1:${PROXY_PORT}`;
-    const network = { variables: { http_proxy: proxy, https_proxy: proxy }, authorities: web.authorities.join('\n') };
+    const network = {
+      variables: { http_proxy: proxy, https_proxy: proxy },
+      authorities: client.authorities.join('\n'),
+    };
     const image = { ...files, digest: 'builder', sources: [] };
     const builder = await boot({ image, scripts, network, directory, deadlineMs: BOOT_DEADLINE_MS, signal });
     try {
       // The hypervisor holds these files open, so deleting them now frees them however it ends. Windows forbids this.
       if (process.platform !== 'win32') await rm(directory, { recursive: true });
-      await builder.listen(PROXY_PORT, createRelay({ web, directory: place, signal, onFault }));
+      await builder.listen(PROXY_PORT, createRelay({ client, directory: workFolder, signal, onError }));
       await whileAbortable(signal, () => void builder.kill(), runRecipe(builder, build, mirror));
     } finally {
       await builder.kill();
     }
   } catch (error) {
     signal.throwIfAborted();
-    throw error instanceof Failure && error.code !== 'sandbox_lost' ? error : buildFailure(messageOf(error) + fault);
+    throw error instanceof Failure && error.code !== 'sandbox_lost'
+      ? error
+      : buildFailure(getErrorMessage(error) + lastDownloadError);
   } finally {
-    await rm(place, { recursive: true, force: true, maxRetries: 5 });
+    await rm(workFolder, { recursive: true, force: true, maxRetries: 5 });
   }
 }

@@ -11,8 +11,8 @@ import { text } from 'node:stream/consumers';
 import tls from 'node:tls';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { NEVER_ABORTED } from '../../../base/abort.ts';
+import { HttpClient } from './http-client.ts';
 import { createRelay } from './relay.ts';
-import { Web } from './web.ts';
 
 async function listening(server) {
   await once(server.listen(0, '127.0.0.1'), 'listening');
@@ -52,21 +52,21 @@ async function company() {
 
 test("downloads go through the host's proxy, and trust its authorities and no others", async () => {
   const { cert } = await company();
-  using wary = new Web(NEVER_ABORTED);
+  using wary = new HttpClient(NEVER_ABORTED);
   expect(`${await wary.download('http://mirror.invalid/a', 100)}`).toBe('http://mirror.invalid/a');
   await expect(wary.download('https://mirror.invalid/a', 100)).rejects.toThrow('self-signed');
   tls.setDefaultCACertificates([cert]);
-  using trusting = new Web(NEVER_ABORTED);
+  using trusting = new HttpClient(NEVER_ABORTED);
   expect(`${await trusting.download('https://mirror.invalid/a', 100)}`).toBe('secure /a');
   vi.stubEnv('https_proxy', 'socks5://me:secret@127.0.0.1:1');
-  expect(() => new Web(NEVER_ABORTED)).toThrow(/^The proxy in https_proxy cannot be used[^@]*$/);
+  expect(() => new HttpClient(NEVER_ABORTED)).toThrow(/^The proxy in https_proxy cannot be used[^@]*$/);
 });
 
 test("the builder's requests and tunnels go the same way, and a fault's cause is told", async () => {
   const { directory, cert } = await company();
-  using web = new Web(NEVER_ABORTED);
+  using web = new HttpClient(NEVER_ABORTED);
   const faults = [];
-  const relay = createRelay({ web, directory, signal: NEVER_ABORTED, onFault: (fault) => faults.push(fault) });
+  const relay = createRelay({ client: web, directory, signal: NEVER_ABORTED, onError: (fault) => faults.push(fault) });
   const ask = (line) => {
     const [guest, host] = duplexPair();
     relay(host);

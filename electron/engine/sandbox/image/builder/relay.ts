@@ -5,24 +5,24 @@ import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { promisify } from 'node:util';
-import { messageOf } from '../../../../protocol/failure.ts';
-import type { Web } from './web.ts';
+import { getErrorMessage } from '../../../../protocol/failure.ts';
+import type { HttpClient } from './http-client.ts';
 
 /** The builder's stand-in for npm requests packages from this made-up host. */
 const NPM_HOST = 'npm.invalid';
-const PASSED_ON = /^(accept|authorization|cache-control|if-.*|range|user-agent)$/;
-const PASSED_BACK = /^(content-(length|range|type)|date|last-modified|location)$/;
+const FORWARDED_REQUEST_HEADERS = /^(accept|authorization|cache-control|if-.*|range|user-agent)$/;
+const FORWARDED_RESPONSE_HEADERS = /^(content-(length|range|type)|date|last-modified|location)$/;
 
 export interface RelayOptions {
-  web: Web;
+  client: HttpClient;
   /** The folder into which npm downloads. */
   directory: string;
   signal: AbortSignal;
   /** Receives the cause of a failed request, since the builder sees only an HTTP status. */
-  onFault(text: string): void;
+  onError(text: string): void;
 }
 
-function only(names: RegExp, { headers }: IncomingMessage): IncomingMessage['headers'] {
+function pickHeaders(names: RegExp, { headers }: IncomingMessage): IncomingMessage['headers'] {
   return Object.fromEntries(Object.entries(headers).filter(([name]) => names.test(name)));
 }
 
@@ -36,29 +36,32 @@ async function npmPack(spec: string, { directory, signal }: RelayOptions): Promi
 
 /** Creates the HTTP proxy for the builder, which has no network card. Its connections arrive over the link. */
 export function createRelay(options: RelayOptions): (connection: Duplex) => void {
-  const { web, onFault } = options;
+  const { client, onError } = options;
   const answer = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     const url = new URL(request.url ?? '');
     if (request.method !== 'GET') return void response.writeHead(405).end();
     if (url.hostname === NPM_HOST) return void response.end(await npmPack(url.pathname.slice(1), options));
-    const upstream = await web.ask(url, only(PASSED_ON, request));
-    await pipeline(upstream, response.writeHead(upstream.statusCode ?? 502, only(PASSED_BACK, upstream)));
+    const upstream = await client.get(url, pickHeaders(FORWARDED_REQUEST_HEADERS, request));
+    await pipeline(
+      upstream,
+      response.writeHead(upstream.statusCode ?? 502, pickHeaders(FORWARDED_RESPONSE_HEADERS, upstream)),
+    );
   };
   const server = createServer((request, response) => {
     answer(request, response).catch((error: unknown) => {
-      onFault(`${request.url}: ${messageOf(error)}`);
+      onError(`${request.url}: ${getErrorMessage(error)}`);
       if (response.headersSent) response.destroy();
       else response.writeHead(502).end();
     });
   });
   server.on('connect', async (request, connection, head) => {
     try {
-      const upstream = await web.tunnel(new URL(`https://${request.url}`));
+      const upstream = await client.tunnel(new URL(`https://${request.url}`));
       connection.write('HTTP/1.1 200 Connected\r\n\r\n');
       upstream.write(head);
       await pipeline(connection, upstream, connection).catch(() => {});
     } catch (error) {
-      onFault(`${request.url}: ${messageOf(error)}`);
+      onError(`${request.url}: ${getErrorMessage(error)}`);
       connection.end('HTTP/1.1 502 Bad Gateway\r\n\r\n');
     }
   });

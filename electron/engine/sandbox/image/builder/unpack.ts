@@ -6,13 +6,13 @@ import xz from 'xz-decompress';
 
 // Packages are unpacked in memory, because the host's file system may not support their links, modes or names.
 
-export interface Entry {
+export interface DebEntry {
   header: Header;
   content: Buffer;
 }
 
 /** Decompresses xz, gzip or zstd. Any other data is returned unchanged. */
-export async function unpacked(bytes: Buffer): Promise<Buffer> {
+export async function decompress(bytes: Buffer): Promise<Buffer> {
   const magic = bytes.toString('hex', 0, 4);
   if (magic.startsWith('1f8b')) return gunzipSync(bytes);
   if (magic === '28b52ffd') return zstdDecompressSync(bytes);
@@ -27,7 +27,7 @@ export async function unpacked(bytes: Buffer): Promise<Buffer> {
 }
 
 /** A .deb is an ar archive: eight bytes, then members of even length, each behind a header of 60 bytes. */
-function dataOf(deb: Buffer): Buffer {
+function findDataMember(deb: Buffer): Buffer {
   for (let at = 8; at < deb.length; ) {
     const size = Number(deb.toString('latin1', at + 48, at + 58));
     if (deb.toString('latin1', at, at + 8) === 'data.tar') return deb.subarray(at + 60, at + 60 + size);
@@ -37,8 +37,8 @@ function dataOf(deb: Buffer): Buffer {
 }
 
 /** Yields the files that a package installs. Their names begin with "./". */
-export async function* entriesOf(deb: Buffer): AsyncGenerator<Entry> {
+export async function* readDebEntries(deb: Buffer): AsyncGenerator<DebEntry> {
   const reader = extract();
-  reader.end(await unpacked(dataOf(deb)));
+  reader.end(await decompress(findDataMember(deb)));
   for await (const entry of reader) yield { header: entry.header, content: await buffer(entry) };
 }

@@ -1,12 +1,12 @@
 import { statSync } from 'node:fs';
-import { Failure, messageOf } from '../../../../protocol/failure.ts';
-import { explainRefusal } from '../../fence/trouble.ts';
-import { findProgram } from '../../lifeline.ts';
-import { WINDOWS_WAYS } from '../../windows.ts';
+import { Failure, getErrorMessage } from '../../../../protocol/failure.ts';
+import { findProgram } from '../../../base/child-process.ts';
+import { USE_WINDOWS_FALLBACKS } from '../../../base/windows.ts';
+import { explainBubblewrapError } from '../../fence/bubblewrap-errors.ts';
 import type { Accelerator } from '../arguments.ts';
-import { installationOf } from './files.ts';
-import type { Launcher, Wrapper } from './launch.ts';
-import { type Observed, type Trial, tryOut } from './trial.ts';
+import { findInstallationFiles } from './files.ts';
+import type { LaunchConfig, Wrapper } from './launch.ts';
+import { type ObservedLimits, runConfinementTrial, type TrialResult } from './trial.ts';
 
 const TRIAL_DEADLINE_MS = 30_000;
 
@@ -39,7 +39,7 @@ export const WRAPPER_KINDS: Record<Wrapper['name'], WrapperKind> = {
     getProgram: () => process.env.GUESTHOUSE_BWRAP || 'bwrap',
     installAdvice: 'Install the package bubblewrap.',
     explainError: (output, program) =>
-      output.startsWith('bwrap:') ? explainRefusal(program, output, undefined, '') : null,
+      output.startsWith('bwrap:') ? explainBubblewrapError(program, output, undefined, '') : null,
   },
   landlock: {
     label: 'Landlock',
@@ -58,15 +58,15 @@ function isWrapperName(level: Level): level is Wrapper['name'] {
 }
 
 export interface Confinement {
-  launcher: Launcher;
+  launcher: LaunchConfig;
   /** This is null if no trial succeeded. */
-  observed: Observed | null;
+  observed: ObservedLimits | null;
   /** Sentences that say why nothing stronger is in force, or why nothing was observed, with the remedy. */
   reasons: string[];
 }
 
 /** Lists the levels to try, starting from the one that GUESTHOUSE_CONFINEMENT names. */
-export function levelsFor(platform: NodeJS.Platform, setting: string | undefined): Level[] {
+export function listConfinementLevels(platform: NodeJS.Platform, setting: string | undefined): Level[] {
   const all = LEVELS[platform] ?? ['off'];
   const first = setting ? all.indexOf(setting as Level) : 0;
   if (first >= 0) return all.slice(first);
@@ -85,23 +85,24 @@ function findWrapper(name: Wrapper['name']): Wrapper | string {
   return program ? { name, program } : `${getProgram()} was not found. ${installAdvice}`.trim();
 }
 
-function reasonOf({ name, program }: Wrapper, failure: string): string {
+function explainWrapperFailure({ name, program }: Wrapper, failure: string): string {
   const { label, explainError } = WRAPPER_KINDS[name];
   return explainError?.(failure, program) ?? `QEMU does not start under ${label} (${failure}).`;
 }
 
-function lacksFilter(failure: string): boolean {
+function isFilterUnsupported(failure: string): boolean {
   return /-sandbox|seccomp/.test(failure) && !WRAPPER_FAILED.test(failure);
 }
 
-async function choose(qemu: string, accelerator: Accelerator, deadlineMs: number): Promise<Confinement> {
+async function tryLevels(qemu: string, accelerator: Accelerator, deadlineMs: number): Promise<Confinement> {
   const setting = process.env.GUESTHOUSE_CONFINEMENT;
-  const levels = levelsFor(process.platform, setting);
-  const bare: Launcher = { qemu, accelerator, installation: [], wrapper: null, filtered: false };
-  if (WINDOWS_WAYS) return { launcher: bare, observed: null, reasons: ['Guesthouse cannot confine it on Windows.'] };
-  const installation = await installationOf(qemu, deadlineMs);
-  const attempt = (launcher: Launcher): Promise<Trial> =>
-    tryOut(launcher, deadlineMs).catch((error) => ({ failure: messageOf(error), timedOut: false }));
+  const levels = listConfinementLevels(process.platform, setting);
+  const bare: LaunchConfig = { qemu, accelerator, installation: [], wrapper: null, filtered: false };
+  if (USE_WINDOWS_FALLBACKS)
+    return { launcher: bare, observed: null, reasons: ['Guesthouse cannot confine it on Windows.'] };
+  const installation = await findInstallationFiles(qemu, deadlineMs);
+  const attempt = (launcher: LaunchConfig): Promise<TrialResult> =>
+    runConfinementTrial(launcher, deadlineMs).catch((error) => ({ failure: getErrorMessage(error), timedOut: false }));
 
   const reasons =
     setting && levels[0] !== LEVELS[process.platform]?.[0] ? [`GUESTHOUSE_CONFINEMENT is ${setting}.`] : [];
@@ -115,7 +116,7 @@ async function choose(qemu: string, accelerator: Accelerator, deadlineMs: number
     }
     const launcher = { ...bare, installation, wrapper, filtered: hasFilter && level !== 'off' };
     let trial = await attempt(launcher);
-    if (launcher.filtered && 'failure' in trial && lacksFilter(trial.failure)) {
+    if (launcher.filtered && 'failure' in trial && isFilterUnsupported(trial.failure)) {
       reasons.push(`This QEMU cannot filter its own system calls (${trial.failure}).`);
       hasFilter = launcher.filtered = false;
       trial = await attempt(launcher);
@@ -127,35 +128,37 @@ async function choose(qemu: string, accelerator: Accelerator, deadlineMs: number
     // A timeout may only mean a slow computer, which is no reason for a weaker confinement.
     if (trial.timedOut) break;
     reasons.push(
-      wrapper ? reasonOf(wrapper, trial.failure) : `QEMU does not start with its filter (${trial.failure}).`,
+      wrapper
+        ? explainWrapperFailure(wrapper, trial.failure)
+        : `QEMU does not start with its filter (${trial.failure}).`,
     );
   }
   return unproven ?? { launcher: bare, observed: null, reasons };
 }
 
-const chosen = new Map<string, Promise<Confinement>>();
+const confinementCache = new Map<string, Promise<Confinement>>();
 
 /**
  * Finds the strongest confinement under which this QEMU passes a trial. If it passes under none, the fault is QEMU's.
  * It then gets the strongest confinement that can be set up, so that the real start reports QEMU's own error.
  */
-export function confinementOf(
+export function chooseConfinement(
   qemu: string,
   accelerator: Accelerator,
   deadlineMs: number = TRIAL_DEADLINE_MS,
 ): Promise<Confinement> {
   const { GUESTHOUSE_CONFINEMENT, GUESTHOUSE_BWRAP } = process.env;
   const key = JSON.stringify([qemu, statSync(qemu).ctimeMs, accelerator, GUESTHOUSE_CONFINEMENT, GUESTHOUSE_BWRAP]);
-  const known = chosen.get(key);
+  const known = confinementCache.get(key);
   if (known) return known;
-  const choosing = choose(qemu, accelerator, Math.min(deadlineMs, TRIAL_DEADLINE_MS));
-  chosen.set(key, choosing);
-  const forget = (): void => void chosen.delete(key);
+  const choosing = tryLevels(qemu, accelerator, Math.min(deadlineMs, TRIAL_DEADLINE_MS));
+  confinementCache.set(key, choosing);
+  const forget = (): void => void confinementCache.delete(key);
   choosing.then(({ observed }) => observed || forget(), forget);
   return choosing;
 }
 
 /** Makes the next start run the trials again. Call it when the system may have changed. */
-export function forgetConfinements(): void {
-  chosen.clear();
+export function clearConfinementCache(): void {
+  confinementCache.clear();
 }

@@ -2,17 +2,17 @@ import { execFileSync } from 'node:child_process';
 import { chmodSync, chownSync, cpSync, existsSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { afterEach, describe, expect, test, vi } from 'vitest';
+import { captureOutputTail, findProgram } from '../../../base/child-process.ts';
 import { GUEST_ARCH } from '../../image/arch.ts';
-import { findProgram, keepTail } from '../../lifeline.ts';
-import { scratch } from '../../testing/local.ts';
+import { makeTestFolder } from '../../testing/local.ts';
+import { describeVmExit } from '../../vm/exit-reason.ts';
 import { trialArguments } from '../arguments.ts';
 import { findQemu } from '../backend.ts';
-import { whyEnded } from '../ending.ts';
-import { Monitor } from '../monitor.ts';
-import { confinementOf, levelsFor } from './choose.ts';
+import { QemuMonitor } from '../monitor.ts';
+import { chooseConfinement, listConfinementLevels } from './choose.ts';
 import { checkConfinement } from './describe.ts';
-import { viewOf } from './files.ts';
-import { launch } from './launch.ts';
+import { listAllowedPaths } from './files.ts';
+import { launchQemu } from './launch.ts';
 import { bubblewrapArguments, seatbeltArguments } from './wrappers.ts';
 
 const QEMU = findQemu() as string;
@@ -24,10 +24,10 @@ const ALL = { filter: true, files: true, network: true, processes: true };
 
 afterEach(() => void vi.unstubAllEnvs());
 
-const script = (text: string): string => join(scratch({ program: `#!/bin/sh\n${text}\n` }), 'program');
+const script = (text: string): string => join(makeTestFolder({ program: `#!/bin/sh\n${text}\n` }), 'program');
 
 async function examine(qemu = QEMU, deadlineMs?: number) {
-  const confinement = await confinementOf(qemu, 'tcg', deadlineMs);
+  const confinement = await chooseConfinement(qemu, 'tcg', deadlineMs);
   return { ...confinement, ...checkConfinement(confinement), wrapper: confinement.launcher.wrapper?.name };
 }
 
@@ -95,15 +95,18 @@ describe('what is said of QEMU is what a trial saw', () => {
   });
 
   test('a setting that names nothing is refused', () => {
-    expect(() => levelsFor('linux', 'seatbelt')).toThrow(/one of bubblewrap, landlock, filter, off/);
-    expect([levelsFor('darwin', undefined), levelsFor('win32', '')]).toEqual([['seatbelt', 'off'], ['off']]);
+    expect(() => listConfinementLevels('linux', 'seatbelt')).toThrow(/one of bubblewrap, landlock, filter, off/);
+    expect([listConfinementLevels('darwin', undefined), listConfinementLevels('win32', '')]).toEqual([
+      ['seatbelt', 'off'],
+      ['off'],
+    ]);
   });
 });
 
 test.each(['bubblewrap', 'landlock'])(
   'under %s, a QEMU in a home folder finds its libraries and firmware, and is shown nothing else there',
   async (level) => {
-    const home = scratch({ 'notes.txt': '', 'lib/other.txt': '', 'share/other.txt': '' });
+    const home = makeTestFolder({ 'notes.txt': '', 'lib/other.txt': '', 'share/other.txt': '' });
     const qemu = join(home, 'bin', basename(QEMU));
     cpSync(realpathSync(QEMU), qemu);
     const firmware = execFileSync(QEMU, ['-L', 'help'], { encoding: 'utf8' }).trim().split('\n');
@@ -115,7 +118,7 @@ test.each(['bubblewrap', 'landlock'])(
     vi.stubEnv('GUESTHOUSE_CONFINEMENT', level);
     const { wrapper, observed, launcher } = await examine(qemu);
     expect([wrapper, observed.files]).toEqual([level, true]);
-    const shown = viewOf(launcher.installation, { read: [], write: [] }, 'tcg').read.filter((path) =>
+    const shown = listAllowedPaths(launcher.installation, { read: [], write: [] }, 'tcg').read.filter((path) =>
       path.startsWith(home),
     );
     expect(shown).toContain(join(home, 'share', 'qemu'));
@@ -127,7 +130,7 @@ describe.each(Object.entries(WRAPPERS))('under %s', (_, wrapper) => {
   const launcherOf = (qemu) => ({ qemu, accelerator: 'tcg', installation: [], wrapper, filtered: false });
 
   test('a program in the place of QEMU can write its disk, read its image, and do nothing to the files beside them', async () => {
-    const folder = scratch({ disk: '', image: 'image', other: 'secret' });
+    const folder = makeTestFolder({ disk: '', image: 'image', other: 'secret' });
     const attempts = {
       "open('disk', 'w').write('written')": true,
       "open('image').read()": true,
@@ -155,32 +158,37 @@ def works(attempt):
     return True
 print(json.dumps({each: works(each) for each in sys.argv[1:]}))`;
     const files = { read: [join(folder, 'image')], write: [join(folder, 'disk')] };
-    const { child, ended } = launch(
+    const { child, ended } = launchQemu(
       launcherOf('/usr/bin/python3'),
       ['-ISc', code, ...Object.keys(attempts)],
       files,
       folder,
     );
-    const said = keepTail(child);
+    const said = captureOutputTail(child);
     await ended;
     expect(JSON.parse(said())).toEqual(attempts);
     expect(['disk', 'other'].map((name) => readFileSync(join(folder, name), 'utf8'))).toEqual(['written', 'secret']);
   });
 
   test('the process that is named is QEMU, and its being killed is told as that', async () => {
-    const launched = launch(launcherOf(QEMU), trialArguments(GUEST_ARCH, 'tcg'), { read: [], write: [] }, scratch());
-    keepTail(launched.child);
-    await new Monitor(launched.child.stdio[5]).ask('query-status');
+    const launched = launchQemu(
+      launcherOf(QEMU),
+      trialArguments(GUEST_ARCH, 'tcg'),
+      { read: [], write: [] },
+      makeTestFolder(),
+    );
+    captureOutputTail(launched.child);
+    await new QemuMonitor(launched.child.stdio[5]).execute('query-status');
     const pid = await launched.pid;
     expect(readFileSync(`/proc/${pid}/comm`, 'utf8')).toMatch(/^qemu-system/);
     process.kill(pid, 'SIGKILL');
     await launched.ended;
-    expect(whyEnded(launched.status(), '')).toMatch(/^QEMU was killed/);
+    expect(describeVmExit(launched.status(), '')).toMatch(/^QEMU was killed/);
   });
 });
 
 test('the device of KVM is shown only to a QEMU that uses it', () => {
-  const devices = (accelerator) => viewOf([], { read: [], write: [] }, accelerator).devices;
+  const devices = (accelerator) => listAllowedPaths([], { read: [], write: [] }, accelerator).devices;
   expect([devices('tcg').includes('/dev/kvm'), devices('kvm').includes('/dev/kvm')]).toEqual([
     false,
     existsSync('/dev/kvm'),
@@ -188,13 +196,13 @@ test('the device of KVM is shown only to a QEMU that uses it', () => {
 });
 
 test.runIf(process.getuid() === 0)('a device that an account may open through a group stays open to it', () => {
-  const folder = scratch();
+  const folder = makeTestFolder();
   const device = join(folder, 'device');
   writeFileSync(device, 'opened');
   chownSync(device, 0, 54_322);
   chmodSync(device, 0o660);
   chmodSync(folder, 0o755);
-  const view = { ...viewOf([], { read: [], write: [] }, 'tcg'), devices: [device] };
+  const view = { ...listAllowedPaths([], { read: [], write: [] }, 'tcg'), devices: [device] };
   const args = bubblewrapArguments(view, '/bin/sh', '/');
   // No filter is sent here.
   args.splice(args.indexOf('--seccomp'), 4);

@@ -1,29 +1,29 @@
-import type { Check } from '../../../../protocol/machine.ts';
+import type { DoctorCheck } from '../../../../protocol/doctor.ts';
 import { type Confinement, WRAPPER_KINDS } from './choose.ts';
 
 const UNCONFINED = 'Nothing confines QEMU itself, so a guest that broke into it would have your account.';
 
-function listed(parts: readonly (string | false)[]): string {
+function formatList(parts: readonly (string | false)[]): string {
   return new Intl.ListFormat('en-GB').format(parts.filter((part) => part !== false));
 }
 
-function inForce({ launcher: { wrapper, filtered }, observed }: Confinement): string {
+function describeConfinement({ launcher: { wrapper, filtered }, observed }: Confinement): string {
   if (!observed) {
     if (!wrapper && !filtered) return UNCONFINED;
     return `QEMU is started under ${wrapper ? WRAPPER_KINDS[wrapper.name].label : 'its system call filter'}, but that could not be checked.`;
   }
   const { filter, files, network, processes } = observed;
-  const means = listed([
+  const means = formatList([
     wrapper !== null && (files || network) && WRAPPER_KINDS[wrapper.name].label,
     filter && 'its system call filter',
   ]);
   if (!means) return UNCONFINED;
-  const held = listed([
+  const held = formatList([
     files && 'was refused a file that is not its own',
     network && 'had no network',
     processes && 'saw no other process',
   ]);
-  const open = listed([
+  const open = formatList([
     !files && 'open your files',
     !network && 'use the network',
     files && !processes && 'learn which files and processes exist',
@@ -36,9 +36,9 @@ function inForce({ launcher: { wrapper, filtered }, observed }: Confinement): st
 }
 
 /** Builds doctor's check. It reports what a trial showed on this computer, and nothing that was only intended. */
-export function checkConfinement(confinement: Confinement): Check {
+export function checkConfinement(confinement: Confinement): DoctorCheck {
   const { observed, reasons } = confinement;
   const isWhole = observed?.files && observed.network && reasons.length === 0;
-  const detail = [inForce(confinement), ...reasons].join(' ');
+  const detail = [describeConfinement(confinement), ...reasons].join(' ');
   return { name: 'confinement', ok: true, ...(!isWhole && { warning: true }), detail };
 }

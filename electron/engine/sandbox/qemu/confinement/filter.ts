@@ -1,12 +1,12 @@
-import { type Architecture, INSPECTED, type Numbers, seccompFilter } from '../../fence/seccomp.ts';
+import { type Architecture, buildSeccompFilter, INSPECTED_SYSCALLS, type SyscallNumbers } from '../../fence/seccomp.ts';
 
 /**
  * QEMU is denied these calls in addition to those that a fence denies. QEMU's own filter allows all of them, and
  * Landlock governs few of them. QEMU needs no new sockets, since its own are open before it starts.
  */
-export const REFUSED_TO_QEMU: Readonly<Record<string, Numbers>> = {
-  socket: INSPECTED.socket,
-  socketpair: INSPECTED.socketpair,
+export const QEMU_DENIED_SYSCALLS: Readonly<Record<string, SyscallNumbers>> = {
+  socket: INSPECTED_SYSCALLS.socket,
+  socketpair: INSPECTED_SYSCALLS.socketpair,
 
   // These act on a file by its name, without opening it.
   chmod: [90, null],
@@ -59,6 +59,6 @@ export const REFUSED_TO_QEMU: Readonly<Record<string, Numbers>> = {
   setpgid: [109, 154],
 };
 
-export function qemuFilter(architecture: Architecture): Buffer {
-  return seccompFilter(architecture, REFUSED_TO_QEMU);
+export function buildQemuSeccompFilter(architecture: Architecture): Buffer {
+  return buildSeccompFilter(architecture, QEMU_DENIED_SYSCALLS);
 }

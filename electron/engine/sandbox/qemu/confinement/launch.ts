@@ -3,11 +3,11 @@ import { closeSync, openSync, readdirSync, readFileSync, readSync, realpathSync 
 import { constants } from 'node:os';
 import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { spawnTethered, type TetheredProcess } from '../../../base/child-process.ts';
 import type { Architecture } from '../../fence/seccomp.ts';
-import { spawnTethered, type Tethered } from '../../lifeline.ts';
 import type { Accelerator } from '../arguments.ts';
-import { type Files, type View, viewOf } from './files.ts';
-import { qemuFilter } from './filter.ts';
+import { type AllowedPaths, type FileAccess, listAllowedPaths } from './files.ts';
+import { buildQemuSeccompFilter } from './filter.ts';
 import {
   bubblewrapArguments,
   FILTER_DESCRIPTOR,
@@ -16,9 +16,9 @@ import {
   seatbeltArguments,
 } from './wrappers.ts';
 
-const OWN_FILTER = 'on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny';
+const QEMU_SANDBOX_OPTIONS = 'on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny';
 
-const LEAVE_DEADLINE_MS = 30_000;
+const EXIT_DEADLINE_MS = 30_000;
 
 export interface Wrapper {
   name: 'bubblewrap' | 'landlock' | 'seatbelt';
@@ -26,7 +26,7 @@ export interface Wrapper {
 }
 
 /** Describes how one QEMU, with one accelerator, is started on this computer. */
-export interface Launcher {
+export interface LaunchConfig {
   qemu: string;
   accelerator: Accelerator;
   /** The files of QEMU's installation that may lie outside the system's folders. */
@@ -36,16 +36,16 @@ export interface Launcher {
   filtered: boolean;
 }
 
-export type Status = Pick<ChildProcess, 'exitCode' | 'signalCode'>;
+export type ExitStatus = Pick<ChildProcess, 'exitCode' | 'signalCode'>;
 
-export interface Launched extends Tethered {
+export interface QemuProcess extends TetheredProcess {
   /** The id of QEMU's own process. Under bubblewrap, `child` is bubblewrap and has a different id. */
   pid: Promise<number>;
-  status(): Status;
+  status(): ExitStatus;
 }
 
 /** Like a shell, bubblewrap reports a signal that ended its child as the exit code 128 plus the signal's number. */
-function statusBehind({ exitCode, signalCode }: Status): Status {
+function decodeBubblewrapStatus({ exitCode, signalCode }: ExitStatus): ExitStatus {
   const [name] = Object.entries(constants.signals).find(([, number]) => number + 128 === exitCode) ?? [];
   return name ? { exitCode: null, signalCode: name as NodeJS.Signals } : { exitCode, signalCode };
 }
@@ -65,7 +65,7 @@ function isScript(path: string): boolean {
   return start.toString('latin1') === '#!';
 }
 
-function pidToldBy(info: Duplex, { child, ended }: Tethered): Promise<number> {
+function readChildPid(info: Duplex, { child, ended }: TetheredProcess): Promise<number> {
   return new Promise((resolve) => {
     let text = '';
     info.on('data', (data) => {
@@ -87,21 +87,26 @@ function isRunning(pid: number): boolean {
 }
 
 /** When both are killed, bubblewrap exits before QEMU has released its disk, which the next start needs. */
-async function untilGone(pid: number): Promise<void> {
-  const deadline = performance.now() + LEAVE_DEADLINE_MS;
+async function waitUntilGone(pid: number): Promise<void> {
+  const deadline = performance.now() + EXIT_DEADLINE_MS;
   while (isRunning(pid) && performance.now() < deadline) await sleep(5);
 }
 
-function spawnWithoutUserVariables(program: string, args: string[], cwd: string, moreSockets = 2): Launched {
+function spawnWithoutUserVariables(program: string, args: string[], cwd: string, moreSockets = 2): QemuProcess {
   // Windows finds a program's libraries by PATH.
   const env = { PATH: process.platform === 'win32' ? process.env.PATH : '/usr/bin:/bin' };
   const tethered = spawnTethered(program, args, 'KILL', { cwd, env, moreSockets });
   return { ...tethered, pid: Promise.resolve(tethered.child.pid ?? 0), status: () => tethered.child };
 }
 
-type WrappedLaunch = (wrapper: string, view: View, command: [string, ...string[]], directory: string) => Launched;
+type WrappedLaunch = (
+  wrapper: string,
+  view: AllowedPaths,
+  command: [string, ...string[]],
+  directory: string,
+) => QemuProcess;
 
-const buildFilter = (): Buffer => qemuFilter(process.arch as Architecture);
+const buildFilter = (): Buffer => buildQemuSeccompFilter(process.arch as Architecture);
 
 const LAUNCH_UNDER: Record<Wrapper['name'], WrappedLaunch> = {
   seatbelt: (wrapper, view, command, directory) =>
@@ -114,17 +119,22 @@ const LAUNCH_UNDER: Record<Wrapper['name'], WrappedLaunch> = {
     const bubblewrap = spawnWithoutUserVariables(wrapper, args, directory, 4);
     const sockets: readonly unknown[] = bubblewrap.child.stdio;
     (sockets[FILTER_DESCRIPTOR] as Duplex).end(buildFilter());
-    const pid = pidToldBy(sockets[INFO_DESCRIPTOR] as Duplex, bubblewrap);
-    const ended = bubblewrap.ended.then(() => pid).then(untilGone);
-    return { ...bubblewrap, ended, pid, status: () => statusBehind(bubblewrap.child) };
+    const pid = readChildPid(sockets[INFO_DESCRIPTOR] as Duplex, bubblewrap);
+    const ended = bubblewrap.ended.then(() => pid).then(waitUntilGone);
+    return { ...bubblewrap, ended, pid, status: () => decodeBubblewrapStatus(bubblewrap.child) };
   },
 };
 
 /** Starts QEMU in `directory`, with none of the user's variables. Its descriptors 3, 5 and 6 are sockets to us. */
-export function launch(launcher: Launcher, given: readonly string[], files: Files, directory: string): Launched {
+export function launchQemu(
+  launcher: LaunchConfig,
+  given: readonly string[],
+  files: FileAccess,
+  directory: string,
+): QemuProcess {
   const { qemu, wrapper, filtered } = launcher;
-  const args = [...given, ...(filtered ? ['-sandbox', OWN_FILTER] : [])];
+  const args = [...given, ...(filtered ? ['-sandbox', QEMU_SANDBOX_OPTIONS] : [])];
   if (!wrapper) return spawnWithoutUserVariables(qemu, args, directory);
-  const view = viewOf(launcher.installation, files, launcher.accelerator);
+  const view = listAllowedPaths(launcher.installation, files, launcher.accelerator);
   return LAUNCH_UNDER[wrapper.name](wrapper.program, view, [realpathSync(qemu), ...args], directory);
 }

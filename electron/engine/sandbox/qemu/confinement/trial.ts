@@ -4,16 +4,16 @@ import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { settlesWithin } from '../../../base/abort.ts';
-import { makeScratch } from '../../../store/scratch.ts';
+import { captureOutputTail, lastLines } from '../../../base/child-process.ts';
+import { makeScratchDirectory } from '../../../store/scratch.ts';
 import { GUEST_ARCH } from '../../image/arch.ts';
-import { keepTail, lastLines } from '../../lifeline.ts';
+import { describeVmExit } from '../../vm/exit-reason.ts';
 import { trialArguments } from '../arguments.ts';
-import { whyEnded } from '../ending.ts';
-import { Monitor } from '../monitor.ts';
-import { type Launcher, launch } from './launch.ts';
+import { QemuMonitor } from '../monitor.ts';
+import { type LaunchConfig, launchQemu } from './launch.ts';
 
 /** What a trial observed of a running QEMU. Each member is true if that limit held. */
-export interface Observed {
+export interface ObservedLimits {
   /** QEMU's own system call filter is in force. */
   filter: boolean;
   /** QEMU could neither open a file that it was not given, nor write to a read-only one. */
@@ -24,20 +24,20 @@ export interface Observed {
   processes: boolean;
 }
 
-export type Trial = { observed: Observed } | { failure: string; timedOut: boolean };
+export type TrialResult = { observed: ObservedLimits } | { failure: string; timedOut: boolean };
 
-async function isApart(pid: number): Promise<boolean> {
+async function hasOwnPidNamespace(pid: number): Promise<boolean> {
   const [own, its] = await Promise.all(['self', pid].map((id) => readlink(`/proc/${id}/ns/pid`).catch(() => null)));
   return Boolean(own && its) && own !== its;
 }
 
-async function isFiltered(pid: number): Promise<boolean> {
+async function hasSeccompFilter(pid: number): Promise<boolean> {
   return /^Seccomp:\s+2$/m.test(await readFile(`/proc/${pid}/status`, 'utf8').catch(() => ''));
 }
 
-async function tryLimits(monitor: Monitor, folder: string): Promise<Pick<Observed, 'files' | 'network'>> {
+async function probeLimits(monitor: QemuMonitor, folder: string): Promise<Pick<ObservedLimits, 'files' | 'network'>> {
   const open = (name: string, mode: 'read' | 'write'): Promise<unknown> =>
-    monitor.ask('blockdev-add', {
+    monitor.execute('blockdev-add', {
       driver: 'file',
       'node-name': `${mode}-${name}`,
       filename: join(folder, name),
@@ -56,31 +56,31 @@ async function tryLimits(monitor: Monitor, folder: string): Promise<Pick<Observe
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const addr = { type: 'inet', data: { host: '127.0.0.1', port: String((server.address() as AddressInfo).port) } };
   const backend = { type: 'socket', data: { addr, server: false } };
-  const network = await isRefused(monitor.ask('chardev-add', { id: 'trial', backend }));
+  const network = await isRefused(monitor.execute('chardev-add', { id: 'trial', backend }));
   // This confirms that QEMU is still alive, since a dead QEMU would seem to have been refused everything.
-  await monitor.ask('query-status');
+  await monitor.execute('query-status');
   return { files, network };
 }
 
 /** Starts QEMU with a machine that never runs, and has it try to reach files and a listener made for the trial. */
-export async function tryOut(launcher: Launcher, deadlineMs: number): Promise<Trial> {
-  const folder = makeScratch();
+export async function runConfinementTrial(launcher: LaunchConfig, deadlineMs: number): Promise<TrialResult> {
+  const folder = makeScratchDirectory();
   try {
     for (const name of ['disk', 'image', 'other']) await writeFile(join(folder, name), name);
     const files = { read: [join(folder, 'image')], write: [join(folder, 'disk')] };
-    const { child, ended, cut, pid, status } = launch(
+    const { child, ended, terminate, pid, status } = launchQemu(
       launcher,
       trialArguments(GUEST_ARCH, launcher.accelerator),
       files,
       folder,
     );
-    const tail = keepTail(child);
+    const tail = captureOutputTail(child);
     const [, , control] = child.stdio.slice(3) as [Duplex, Duplex, Duplex];
-    const observing = tryLimits(new Monitor(control), folder).then(
-      async (limits): Promise<Observed> => ({
+    const observing = probeLimits(new QemuMonitor(control), folder).then(
+      async (limits): Promise<ObservedLimits> => ({
         ...limits,
-        filter: launcher.filtered && (await isFiltered(await pid)),
-        processes: await isApart(await pid),
+        filter: launcher.filtered && (await hasSeccompFilter(await pid)),
+        processes: await hasOwnPidNamespace(await pid),
       }),
     );
     const inTime = await settlesWithin(observing, deadlineMs);
@@ -89,10 +89,10 @@ export async function tryOut(launcher: Launcher, deadlineMs: number): Promise<Tr
       return { observed: await observing };
     } catch (error) {
       // A QEMU that is exiting gets a second to print its reason.
-      const why = (await settlesWithin(ended, 1000)) ? whyEnded(status(), '') : (error as Error).message;
+      const why = (await settlesWithin(ended, 1000)) ? describeVmExit(status(), '') : (error as Error).message;
       return { failure: lastLines(tail(), 2) || why, timedOut: false };
     } finally {
-      cut();
+      terminate();
       await ended;
     }
   } finally {

@@ -1,6 +1,6 @@
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: control characters are this file's subject
 import { StringDecoder } from 'node:string_decoder';
-import { LONGEST_LINK, webAddress } from '../../../../protocol/links.ts';
+import { MAX_LINK_LENGTH, parseWebAddress } from '../../../../protocol/text/links.ts';
 import type { TerminalSize } from '../../../sandbox/sandbox.ts';
 
 const CONTROL_SEQUENCE = /\x1b\[([<-?]?)([\d:;]{0,256})([ -/]{0,4})([@-~])/y;
@@ -99,7 +99,7 @@ export class OutputFilter {
       if (this.#string !== null) {
         STRING_END.lastIndex = at;
         const end = STRING_END.exec(input)?.index;
-        this.#string = (this.#string + input.slice(at, end)).slice(0, 2 * LONGEST_LINK);
+        this.#string = (this.#string + input.slice(at, end)).slice(0, 2 * MAX_LINK_LENGTH);
         if (end === undefined) break;
         show(this.#link(this.#string));
         this.#string = null;
@@ -148,7 +148,7 @@ export class OutputFilter {
   #link(string: string): string {
     const target = /^\x1b\]8;[^;]*;(.*)$/s.exec(string)?.[1];
     if (target === undefined) return '';
-    const url = target && this.#limits.hasRoomForLink ? webAddress(target) : null;
+    const url = target && this.#limits.hasRoomForLink ? parseWebAddress(target) : null;
     return linkTo(url?.href ?? '');
   }
 }

@@ -2,7 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 import { type ISerializeOptions, SerializeAddon } from '@xterm/addon-serialize';
 import { Unicode11Addon } from '@xterm/addon-unicode11';
 import xterm, { type IBuffer, type IBufferCell, type IBufferLine, type Terminal } from '@xterm/headless';
-import { RUNNING_LIMITS } from '../../../../protocol/running.ts';
+import { PROCESS_LIMITS } from '../../../../protocol/jobs-and-terminals.ts';
 import type { TerminalSize } from '../../../sandbox/sandbox.ts';
 import { type FilterLimits, linkTo } from './filter.ts';
 
@@ -34,7 +34,7 @@ export class Screen implements FilterLimits {
   readonly #core: XtermInternals;
 
   constructor(size: TerminalSize, onAnswer: (answer: string) => void) {
-    const scrollback = RUNNING_LIMITS.scrollbackLines;
+    const scrollback = PROCESS_LIMITS.scrollbackLines;
     this.#terminal = new xterm.Terminal({ ...size, scrollback, allowProposedApi: true, logLevel: 'off' });
     this.#terminal.loadAddon(new Unicode11Addon());
     this.#terminal.unicode.activeVersion = '11';

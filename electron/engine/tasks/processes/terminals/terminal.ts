@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
-import { Failure, messageOf } from '../../../../protocol/failure.ts';
-import { PLAIN_MODES, type Terminal as TerminalView } from '../../../../protocol/running.ts';
+import { Failure, getErrorMessage } from '../../../../protocol/failure.ts';
+import { RESET_TERMINAL_MODES, type Terminal as TerminalView } from '../../../../protocol/jobs-and-terminals.ts';
 import { writeWithBackpressure } from '../../../base/streams.ts';
 import type { GuestProcess, TerminalSize } from '../../../sandbox/sandbox.ts';
 import { OutputBacklog } from './backlog.ts';
@@ -121,7 +121,7 @@ export class Terminal {
   restart(): void {
     if (!this.#session.ending) throw new Failure('usage', `The shell of terminal ${this.number} is still running.`);
     void this.#screenQueue(() => {
-      const text = `${this.#screen.isAlternate ? '\x1b[?1049l' : ''}${PLAIN_MODES}${linkTo('')}\r\n`;
+      const text = `${this.#screen.isAlternate ? '\x1b[?1049l' : ''}${RESET_TERMINAL_MODES}${linkTo('')}\r\n`;
       return this.#draw([{ withQueries: text, shown: text }]);
     });
     this.#session = this.#start();
@@ -146,7 +146,7 @@ export class Terminal {
     this.#activity = 'new';
     spawning
       .then((process) => (run.ending ? process.stop() : this.#pumpOutput(run, process)))
-      .catch((error) => this.#end(run, { status: null, reason: messageOf(error) }));
+      .catch((error) => this.#end(run, { status: null, reason: getErrorMessage(error) }));
     return run;
   }
 

@@ -1,5 +1,5 @@
 import { Failure } from '../../../../protocol/failure.ts';
-import { RUNNING_LIMITS } from '../../../../protocol/running.ts';
+import { PROCESS_LIMITS } from '../../../../protocol/jobs-and-terminals.ts';
 import type { TerminalSize } from '../../../sandbox/sandbox.ts';
 import { Terminal, type TerminalHooks } from './terminal.ts';
 
@@ -25,9 +25,9 @@ export class Terminals {
   }
 
   open(size: TerminalSize): Terminal {
-    if (this.#open.size >= RUNNING_LIMITS.terminals) {
+    if (this.#open.size >= PROCESS_LIMITS.terminals) {
       const ended = this.all.find(({ view }) => view.state === 'ended');
-      if (!ended) throw new Failure('usage', `A task may have ${RUNNING_LIMITS.terminals} terminals. Close one first.`);
+      if (!ended) throw new Failure('usage', `A task may have ${PROCESS_LIMITS.terminals} terminals. Close one first.`);
       this.#open.delete(ended.number);
     }
     const terminal = new Terminal(++this.#last, size, this.#hooks);

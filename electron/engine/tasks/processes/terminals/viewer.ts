@@ -1,4 +1,4 @@
-import type { TerminalOutput } from '../../../../protocol/running.ts';
+import type { TerminalOutput } from '../../../../protocol/jobs-and-terminals.ts';
 import { settlesWithin } from '../../../base/abort.ts';
 import type { TerminalSize } from '../../../sandbox/sandbox.ts';
 

@@ -1,0 +1,196 @@
+import { basename } from 'node:path';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { saveChangedFile } from '../../client/save-file.ts';
+import { type FileDiff, getOldName, type Review } from '../../protocol/changes.ts';
+import type { DocumentComparison } from '../../protocol/document-diff.ts';
+import { Failure, getErrorMessage } from '../../protocol/failure.ts';
+import { plural } from '../../protocol/format.ts';
+import { escapeLine } from '../../protocol/text/hidden-characters.ts';
+import { TRASH_FULL_WARNING } from '../../protocol/trash.ts';
+import { parseWholeNumber, resolveDestination } from '../arguments.ts';
+import { call, getSession } from '../connection.ts';
+import { describeApply, formatHeldPaths, printWithHeldStatus } from '../format/apply-result.ts';
+import { formatComparison } from '../format/document-diff.ts';
+import { EXIT, formatTable, print, printNote, wantsJson } from '../output.ts';
+import { addBranchCommands } from './branches.ts';
+
+/** Reports an incomplete list through a warning and the exit status, so that it is never taken for a complete one. */
+async function listChanges(task: string): Promise<Review> {
+  const review = await call('changes/list', { task, refresh: true });
+  const warning = `The sandbox may hold changes that are not listed. ${review.problem}`;
+  if (review.incomplete && review.changes.length === 0) throw new Failure('sync_failed', warning);
+  if (review.incomplete) process.exitCode = EXIT.held;
+  if (review.problem) printNote(review.incomplete ? warning : review.problem);
+  return review;
+}
+
+function namesOrAll(paths: string[]): string[] | undefined {
+  return paths.length > 0 ? paths : undefined;
+}
+
+interface SelectionOptions {
+  hunk?: number[];
+  fingerprint?: string;
+}
+
+function createHunkOption(): Option {
+  return new Option('--hunk <n>', 'only this hunk of the one file, counted from 1 (repeatable)').argParser(
+    (text, earlier: number[] = []) => {
+      if (parseWholeNumber(text) === 0) throw new InvalidArgumentError('Hunks are counted from 1.');
+      return [...earlier, parseWholeNumber(text) - 1];
+    },
+  );
+}
+
+type ComparedDiff = FileDiff & { comparison?: DocumentComparison };
+
+/** Everything but the hunks is printed as a comment, so that programs that read patches skip it. */
+function formatDiff({ name, notes, hunks, merge, comparison }: ComparedDiff): string[] {
+  const comments = [
+    ...notes,
+    ...(merge === null ? [] : ['This conflict can be merged cleanly.']),
+    ...(comparison ? formatComparison(comparison) : []),
+  ];
+  return [
+    `--- a/${escapeLine(name)}\n+++ b/${escapeLine(name)}`,
+    ...comments.map((comment) => `# ${escapeLine(comment)}`),
+    // Carriage returns are escaped, so that a changed line ending is visible.
+    ...(hunks ? [hunks.replaceAll('\r', escapeLine('\r')).replace(/\n$/, '')] : []),
+  ];
+}
+
+function addReviewCommands(program: Command): void {
+  program
+    .command('changes <task>')
+    .description("list what differs in a task's copy")
+    .option('--left', 'list instead what was made at withheld paths and stays in the sandbox')
+    .action(async (task: string, options: { left?: boolean }) => {
+      const { changes, left, unavailable } = await listChanges(task);
+      for (const { path, reason } of unavailable) printNote(`Not in the copy: ${escapeLine(path)}. ${reason}`);
+      if (options.left)
+        return print(
+          left,
+          formatTable(
+            left.map(({ path, reason }) => [path, reason]),
+            'Nothing was left in the sandbox.',
+          ),
+        );
+      const rows = changes.map((change) => [
+        change.kind,
+        `${change.from ? `${getOldName(change)} -> ` : ''}${change.name}${change.type === 'folder' ? '/' : ''}`,
+        change.conflict
+          ? 'CONFLICT'
+          : (change.blocked ?? change.caution ?? (change.withheld ? 'kept out of the sandbox now' : '')),
+      ]);
+      const behind = left.length > 0 ? [`${plural(left.length, 'path')} left in the sandbox: see --left.`] : [];
+      print(changes, [...formatTable(rows, 'No changes.'), ...behind]);
+    });
+
+  program
+    .command('diff <task> [paths...]')
+    .description('show the changes, from the real folder to the copy')
+    .option('--no-documents', 'do not compare spreadsheets, documents and pictures, which needs the sandbox')
+    .action(async (task: string, paths: string[], { documents }: { documents: boolean }) => {
+      const { fingerprint } = await listChanges(task);
+      const diffs: ComparedDiff[] = await call('changes/diff', { task, names: namesOrAll(paths) });
+      for (const diff of documents ? diffs.filter(({ document }) => document) : []) {
+        printNote(`Reading ${escapeLine(diff.name)} in the sandbox…`);
+        try {
+          diff.comparison = await call('changes/compare', {
+            task,
+            name: diff.name,
+            version: diff.version,
+          });
+        } catch (error) {
+          diff.notes.push(`Not compared. ${getErrorMessage(error)}`);
+        }
+      }
+      print(
+        diffs.map((diff) => ({ ...diff, fingerprint })),
+        diffs.length > 0 ? diffs.flatMap(formatDiff) : 'No changes.',
+      );
+      if (diffs.length > 0 && !wantsJson)
+        printNote(`To apply or discard only what you saw, add --fingerprint ${fingerprint}`);
+    });
+
+  program
+    .command('save <task> <path> <destination>')
+    .description("save the task's version of a changed file somewhere else, without applying it")
+    .action(async (task: string, name: string, destination: string) => {
+      const file = await resolveDestination(destination, basename(name));
+      const { peer } = await getSession();
+      await peer.call('changes/list', { task, refresh: true });
+      await saveChangedFile(peer, task, name, file);
+      print({ file }, `Saved ${file}.`);
+    });
+}
+
+function addDecisionCommands(program: Command): void {
+  program
+    .command('apply <task> [paths...]')
+    .description('write changes to the real folder')
+    .option('--yes', 'also those that always ask, though never a conflict')
+    .addOption(createHunkOption())
+    .option('--fingerprint <sha256>', 'only if the changes are still those that "diff" showed')
+    .action(async (task: string, paths: string[], { yes, hunk, fingerprint }: SelectionOptions & { yes?: boolean }) => {
+      const result = await call('changes/apply', { task, names: namesOrAll(paths), yes, hunks: hunk, fingerprint });
+      printWithHeldStatus(result, describeApply(result, 'Applied'));
+    });
+
+  program
+    .command('discard <task> [paths...]')
+    .description('move changes from the copy to the trash')
+    .addOption(createHunkOption())
+    .option('--fingerprint <sha256>', 'only if the changes are still those that "diff" showed')
+    .action(async (task: string, paths: string[], { hunk, fingerprint }: SelectionOptions) => {
+      const result = await call('changes/discard', { task, names: namesOrAll(paths), hunks: hunk, fingerprint });
+      print(
+        result,
+        `Discarded ${plural(result.discarded.length, 'change')}. ${describeRestoreHint(result.restorable)}`,
+      );
+    });
+
+  program
+    .command('resolve <task> <path>')
+    .description('end a conflict')
+    .addOption(
+      new Option('--keep <side>', "your version, the task's, or a clean merge")
+        .choices(['host', 'task', 'merge'])
+        .makeOptionMandatory(),
+    )
+    .action(async (task: string, name: string, { keep }: { keep: 'host' | 'task' | 'merge' }) => {
+      const { restorable } = await call('changes/resolve', { task, name, keep });
+      print(
+        { path: name, keep },
+        keep === 'host'
+          ? `Kept your version, and discarded the task's. ${describeRestoreHint(restorable)}`
+          : 'Resolved. Apply it to change your folder.',
+      );
+    });
+
+  program
+    .command('pull <task> <path>')
+    .description('turn what was left in the sandbox at an ignored path into changes')
+    .action(async (task: string, name: string) => {
+      const result = await call('changes/pull', { task, name });
+      printWithHeldStatus(result, [`Pulled ${plural(result.pulled.length, 'file')}.`, ...formatHeldPaths(result.held)]);
+    });
+
+  program
+    .command('rename <task> <path> <new-path>')
+    .description('give a new file of the task another path in its folder')
+    .action(async (task: string, name: string, to: string) => {
+      await call('changes/rename', { task, name, to });
+      print({ path: to }, 'Renamed in the copy.');
+    });
+}
+
+function describeRestoreHint(restorable: boolean): string {
+  return restorable ? '"guesthouse trash" can bring that back.' : TRASH_FULL_WARNING;
+}
+
+export function addChangeCommands(program: Command): void {
+  addReviewCommands(program);
+  addDecisionCommands(program);
+  addBranchCommands(program);
+}

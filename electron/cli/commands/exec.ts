@@ -1,0 +1,31 @@
+import type { Command } from 'commander';
+import { runInSandbox } from '../../client/process.ts';
+import { getSession } from '../connection.ts';
+import { wantsJson } from '../output.ts';
+import { OutputRelay } from '../terminal/output-relay.ts';
+import { addJobCommands } from './jobs.ts';
+import { addShellCommands } from './shell.ts';
+
+/** Runs a command in a task's sandbox with this process's standard streams, and adopts its exit status. */
+async function exec(task: string, argv: string[]): Promise<void> {
+  const relay = new OutputRelay();
+  const status = await runInSandbox(await getSession(), {
+    task,
+    argv,
+    onScreen: (['stdout', 'stderr'] as const).filter((stream) => process[stream].isTTY && !wantsJson),
+    input: process.stdin,
+    onOutput: (stream, bytes) => new Promise<void>((resolve) => relay.write(stream, bytes, resolve)),
+  }).finally(() => process.stdin.destroy());
+  relay.finish(status);
+}
+
+export function addProcessCommands(program: Command): void {
+  program
+    .command('exec <task> <program...>')
+    .usage('<task> -- <program> [args...]')
+    .description("run your own command in a task's sandbox")
+    .action(exec);
+
+  addShellCommands(program);
+  addJobCommands(program);
+}

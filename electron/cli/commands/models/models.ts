@@ -1,0 +1,150 @@
+import { Argument, type Command, InvalidArgumentError } from 'commander';
+import { Failure } from '../../../protocol/failure.ts';
+import { plural } from '../../../protocol/format.ts';
+import {
+  CONTEXT_SIZES,
+  getModelName,
+  getProvider,
+  type ListedModel,
+  type ModelSettings,
+  Provider,
+  type ServerChoice,
+} from '../../../protocol/models.ts';
+import { formatTokenCount } from '../../../protocol/usage.ts';
+import { parseWholeNumber } from '../../arguments.ts';
+import { call } from '../../connection.ts';
+import { formatTable, print } from '../../output.ts';
+import { readKey } from '../../terminal/prompts.ts';
+import { addServerCommands, formatServers, KEY_LABELS } from './servers.ts';
+import { addLimitOptions, formatLimits, formatUsage, readLimitOptions } from './usage.ts';
+
+function parseModelId(model: string | null): { provider: Provider; name: string } {
+  const provider = getProvider(model);
+  if (!model || !provider)
+    throw new Failure('usage', `Name a model as PROVIDER/NAME. The providers are ${Provider.options.join(', ')}.`);
+  return { provider, name: getModelName(model) };
+}
+
+function parseContextSize(given: string): number | 'auto' {
+  if (given === 'auto') return given;
+  const size = parseWholeNumber(given);
+  if (size >= CONTEXT_SIZES.least && size <= CONTEXT_SIZES.most) return size;
+  throw new InvalidArgumentError(`It must be from ${CONTEXT_SIZES.least} to ${CONTEXT_SIZES.most}, or "auto".`);
+}
+
+function toModelRows(provider: Provider, models: readonly ListedModel[]): string[][] {
+  return models.map(({ name, context }) => [
+    `${provider}/${name}`,
+    context ? `${formatTokenCount(context)} context` : '',
+  ]);
+}
+
+function printSettings(settings: ModelSettings): void {
+  const { model, servers, providers, overrides, contexts, limits, keyStorage } = settings;
+  const rows = Object.entries(providers).map(([provider, { url, key }]) => [provider, KEY_LABELS[key], url ?? '']);
+  print(settings, [
+    model ? `New tasks use ${model}.` : 'No model is chosen. See "guesthouse models --help".',
+    ...formatTable(rows, ''),
+    ...(servers.length > 0 ? ['Servers:', ...formatServers(servers).map((line) => `  ${line}`)] : []),
+    ...Object.values(overrides).map(({ variable, url }) => `${variable} is set, so new tasks go to ${url} instead.`),
+    ...Object.entries(contexts).map(([id, size]) => `The context of ${id} is set to ${plural(size, 'token')}.`),
+    formatLimits(limits),
+    keyStorage,
+  ]);
+}
+
+interface UseOptions {
+  server?: string;
+  url?: string;
+  keyStdin?: boolean;
+  context?: number | 'auto';
+  test: boolean;
+}
+
+export function addModelCommands(program: Command): void {
+  const models = program.command('models').description('show, list, find, choose and test models');
+  models.action(async () => printSettings(await call('model/read', {})));
+  addServerCommands(models);
+
+  models
+    .command('list')
+    .description('ask a provider for its models')
+    .addArgument(new Argument('<provider>').choices(Provider.options))
+    .option('--url <address>', 'ask at this address')
+    .option('--server <name>', 'ask this stored server')
+    .action(async (provider: Provider, choice: ServerChoice) => {
+      const listed = await call('model/list', { provider, ...choice });
+      print(listed, formatTable(toModelRows(provider, listed), 'The provider lists no models.'));
+    });
+
+  models
+    .command('find')
+    .description('look for Ollama, LM Studio and llama.cpp on this computer')
+    .action(async () => {
+      const { ports, servers } = await call('model/find', {});
+      const lines = servers.flatMap(({ product, url, needsKey, models: listed }) => [
+        `${product} at ${url}`,
+        ...formatTable(toModelRows('compatible', listed), needsKey ? 'It needs a key.' : 'It has no models.').map(
+          (row) => `  ${row}`,
+        ),
+      ]);
+      const last =
+        servers.length > 0
+          ? 'Choose one with "guesthouse models use compatible/NAME --url ADDRESS".'
+          : `No model server answered at port ${ports.join(', ')}.`;
+      print(servers, [...lines, last]);
+    });
+
+  models
+    .command('use <provider/name>')
+    .description('test a model, and make it the model of new tasks')
+    .option('--url <address>', 'use the server at this address, and store it if it is new')
+    .option('--server <name>', 'use this stored server, or give a new one this name')
+    .option('--key-stdin', 'read a key from standard input, and store it for that address')
+    .option('--context <tokens>', 'set the context size, or "auto"', parseContextSize)
+    .option('--no-test', 'store it untested')
+    .action(async (model: string, { server, url, keyStdin, context, test }: UseOptions) => {
+      const choice = { ...parseModelId(model), server, url, key: keyStdin ? await readKey() : undefined };
+      if (test) await call('model/test', choice);
+      printSettings(await call('model/save', { ...choice, context: context === 'auto' ? null : context }));
+    });
+
+  models
+    .command('test [provider/name]')
+    .description('make one small request')
+    .option('--server <name>', 'to this stored server')
+    .action(async (given: string | undefined, { server }: ServerChoice) => {
+      const settings = await call('model/read', {});
+      const model = given ?? settings.servers.find(({ name }) => name === server)?.model ?? settings.model;
+      const { context } = await call('model/test', { ...parseModelId(model), server });
+      print({ model, context }, `${model} answers.${context ? ` Its context holds ${plural(context, 'token')}.` : ''}`);
+    });
+
+  models
+    .command('forget')
+    .description("forget a provider's stored keys")
+    .addArgument(new Argument('<provider>').choices(Provider.options))
+    .option('--server <name>', 'only that of this server')
+    .action(async (provider: Provider, { server }: ServerChoice) =>
+      printSettings(await call('model/forget', { provider, server })),
+    );
+
+  program
+    .command('usage <task>')
+    .description('show the tokens that a task has used')
+    .action(async (task: string) => {
+      const { usage, limits } = (await call('task/read', { task })).task;
+      print({ task, ...usage, limits }, [
+        `${plural(usage.requests, 'request')}, ${formatUsage(usage)}`,
+        formatLimits(limits),
+      ]);
+    });
+
+  const limits = program
+    .command('limits [task]')
+    .description("show or set where a task's turns are paused, or those of all");
+  addLimitOptions(limits).action(async (task: string | undefined) => {
+    const inForce = await call('model/limit', { task, ...readLimitOptions(limits) });
+    print(inForce, formatLimits(inForce));
+  });
+}

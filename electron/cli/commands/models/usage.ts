@@ -1,0 +1,81 @@
+import { type Command, InvalidArgumentError } from 'commander';
+import type { EngineEvent } from '../../../protocol/events.ts';
+import { plural } from '../../../protocol/format.ts';
+import { MAIN_AGENT } from '../../../protocol/task.ts';
+import { escapeLine } from '../../../protocol/text/hidden-characters.ts';
+import {
+  formatTokenCount,
+  getContextPercent,
+  type LimitChoices,
+  type LimitsInForce,
+  type Usage,
+} from '../../../protocol/usage.ts';
+import { parseWholeNumber } from '../../arguments.ts';
+import { call } from '../../connection.ts';
+
+/** Returns "none" and not null, because Commander turns a null into an empty string. */
+function parseLimit(text: string): number | 'none' | 'default' {
+  if (text === 'none' || text === 'default') return text;
+  if (parseWholeNumber(text) < 1) throw new InvalidArgumentError('It must be at least 1, "default" or "none".');
+  return Number(text);
+}
+
+export function addLimitOptions(command: Command): Command {
+  return command
+    .option(
+      '--max-steps <count>',
+      'pause a turn after this many replies of the model, or "default" or "none"',
+      parseLimit,
+    )
+    .option('--max-tokens <count>', 'pause a turn after this many tokens, or "default" or "none"', parseLimit);
+}
+
+export function readLimitOptions(command: Command): Partial<LimitChoices> {
+  const { maxSteps, maxTokens } = command.opts<Record<string, ReturnType<typeof parseLimit> | undefined>>();
+  return { steps: maxSteps === 'none' ? null : maxSteps, tokens: maxTokens === 'none' ? null : maxTokens };
+}
+
+export async function applyLimitOptions(task: string, command: Command): Promise<void> {
+  const limits = readLimitOptions(command);
+  if (Object.values(limits).some((value) => value !== undefined)) await call('model/limit', { task, ...limits });
+}
+
+export function formatLimits({ steps, tokens, defaults }: LimitsInForce): string {
+  const cached = defaults?.includes('tokens') ? ', of which cached ones count a tenth' : '';
+  const set = [steps && plural(steps, 'step'), tokens && plural(tokens, 'token')].filter(Boolean);
+  return set.length > 0 ? `A turn is paused after ${set.join(' or ')}${cached}.` : 'No limit is set for a turn.';
+}
+
+export function formatUsage({ input, cached, output, estimated, context }: Usage): string {
+  const tokens = `tokens${estimated ? ' (estimated)' : ''} ${formatTokenCount(input)} in (${formatTokenCount(cached)} cached), ${formatTokenCount(output)} out`;
+  if (!context) return tokens;
+  return `${tokens}, context ${getContextPercent(context)}% of ${context.assumed ? 'an assumed ' : ''}${formatTokenCount(context.size)}`;
+}
+
+/**
+ * Returns a function that turns an event into status lines about the model: waits, reasoning, compaction and token
+ * usage.
+ */
+export function createModelStatusReporter(task: string): (event: EngineEvent) => string[] {
+  let lastWait = '';
+  let inTurn = false;
+  return (event) => {
+    if (event.type === 'message/updated' && event.message.task === task && event.message.agent === MAIN_AGENT) {
+      const { role, state } = event.message;
+      if (role === 'reasoning' && state === 'streaming') return ['Thinking...'];
+      return role === 'summary' ? ['Earlier messages were summarised, to fit the context.'] : [];
+    }
+    if (event.type !== 'task/updated' || event.task.id !== task) return [];
+    const { modelWait, state, usage } = event.task;
+    const lines: string[] = [];
+    if (modelWait && JSON.stringify(modelWait) !== lastWait) {
+      const seconds = modelWait.retryAt && Math.max(1, Math.round((modelWait.retryAt - Date.now()) / 1000));
+      lines.push(`${escapeLine(modelWait.text)}${seconds ? ` in ${seconds} s.` : '...'}`);
+    }
+    lastWait = JSON.stringify(modelWait);
+    const ended = state !== 'running' && state !== 'waiting';
+    if (inTurn && ended && usage.requests > 0) lines.push(`[${formatUsage(usage)}]`);
+    inTurn = !ended;
+    return lines;
+  };
+}

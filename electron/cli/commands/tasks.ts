@@ -1,0 +1,238 @@
+import { type Command, Option } from 'commander';
+import { Failure } from '../../protocol/failure.ts';
+import { plural } from '../../protocol/format.ts';
+import { getModeSummary, hasFullAccess } from '../../protocol/isolation.ts';
+import type { Params } from '../../protocol/methods.ts';
+import type { ServerChoice } from '../../protocol/models.ts';
+import { Mode } from '../../protocol/modes.ts';
+import { describePauseCause, Isolation, MAIN_AGENT, type Task } from '../../protocol/task.ts';
+import { escapeLine } from '../../protocol/text/hidden-characters.ts';
+import { resolveUserPath } from '../arguments.ts';
+import { call } from '../connection.ts';
+import { formatAction } from '../format/action.ts';
+import { EXIT, formatTable, print, printNote, wantsJson } from '../output.ts';
+import { followTask } from '../terminal/follow-task.ts';
+import { printStorageWarning } from './database.ts';
+import { warnOfFullAccess } from './isolation.ts';
+import { describeTaskServer, warnOfIgnoredAddress } from './models/servers.ts';
+import { addLimitOptions, applyLimitOptions, formatUsage } from './models/usage.ts';
+import { checkAttachments, uploadAttachments } from './task-files.ts';
+
+type NewTask = Params<'task/create'>;
+
+/**
+ * Adds the flags of a new task, and returns a function that reads them. Folders keep their order across both folder
+ * flags.
+ */
+export function addTaskOptions(command: Command): () => NewTask {
+  const folders: NewTask['folders'] = [];
+  const connect = (readOnly: boolean) => (path: string) => folders.push({ path: resolveUserPath(path), readOnly });
+  addLimitOptions(command)
+    .option('--folder <dir>', 'connect a folder (repeatable)', connect(false))
+    .option('--read-only <dir>', 'connect a folder that is never written to (repeatable)', connect(true))
+    .addOption(new Option('--mode <mode>', 'what runs without a question').choices(Mode.options))
+    .option('--model <provider/name>', 'see "guesthouse models"')
+    .option('--server <name>', 'see "guesthouse models servers"')
+    .addOption(
+      new Option('--isolation <kind>', 'what the agent runs in; "none" is full access').choices(Isolation.options),
+    );
+  return () => {
+    const { mode, model, server, isolation } = command.opts<Omit<NewTask, 'folders'>>();
+    if (hasFullAccess(isolation)) warnOfFullAccess();
+    return { folders, mode, model, server, isolation };
+  };
+}
+
+interface SendOptions {
+  detach?: boolean;
+  attach?: string[];
+}
+
+function addSendOptions(command: Command): Command {
+  const collect = (path: string, earlier: string[] = []): string[] => [...earlier, resolveUserPath(path)];
+  return command.option('--detach', 'return at once').option('--attach <file>', 'attach a file (repeatable)', collect);
+}
+
+async function sendPrompt(task: string, prompt: string, { detach, attach: paths = [] }: SendOptions): Promise<void> {
+  const attachments = await uploadAttachments(task, paths);
+  await runTurn(task, () => call('task/send', { task, prompt, attachments }), detach, attachments);
+}
+
+function formatContinueHint(task: string): string {
+  return `Run "guesthouse continue ${task}" to let it go on.`;
+}
+
+/** Starts a turn with `start`, and follows it to its end unless told to detach. */
+async function runTurn(
+  task: string,
+  start: () => Promise<Task>,
+  detach = false,
+  attachments: string[] = [],
+): Promise<void> {
+  const begin = async (): Promise<Task> => {
+    const started = await start();
+    warnOfIgnoredAddress(started);
+    return started;
+  };
+  if (detach) {
+    const { state } = await begin();
+    return print({ task, state, reply: '' }, task);
+  }
+  const known = new Set((await call('file/list', { task })).map(({ id }) => id));
+  const unfollow = await followTask(task);
+  process.once('SIGINT', () => {
+    printNote('\nStopping. Press Ctrl-C again to leave at once.');
+    call('task/stop', { task }).catch(() => {});
+  });
+  const { state, outcome, reply, error } = await begin()
+    .then(() => call('task/wait', { task, until: 'ended' }))
+    .finally(unfollow);
+  print({ task, state, outcome, reply, ...(error ? { error } : {}) }, '');
+  if (error) {
+    process.exitCode = EXIT.failed;
+    // The cause of a pause is a notice in the chat, so it has been printed already.
+    if (state === 'paused') printNote(formatContinueHint(task));
+    else if (!wantsJson) printNote(`${error.message}\nThe task is ${task}.`);
+    return;
+  }
+  for (const { id, name } of await call('file/list', { task }))
+    if (!known.has(id) && !attachments.includes(id))
+      printNote(`\nThe agent offers ${escapeLine(name)}. Save it with "guesthouse take ${task} ${id} ."`);
+  const { changes } = await call('changes/list', { task });
+  if (changes.length > 0)
+    printNote(
+      `\n${plural(changes.length, 'change')} not yet in your folder. See "guesthouse diff ${task}", then "guesthouse apply ${task}".`,
+    );
+}
+
+function describeTaskState(task: Task): string {
+  return task.state === 'paused' ? `paused (${describePauseCause(task)})` : task.state;
+}
+
+function formatTask(task: Task): string[] {
+  return [
+    `${task.id}  ${describeTaskState(task)}  ${task.title}`,
+    `mode ${task.mode}, model ${task.model ?? 'not chosen'}, sandbox ${task.sandbox.mechanism ?? task.sandbox.state}`,
+    `model server ${describeTaskServer(task)}`,
+    hasFullAccess(task.isolation) ? 'FULL ACCESS: no isolation' : `isolation ${task.isolation}`,
+    formatUsage(task.usage),
+    ...task.folders.map(({ name, path, readOnly }) => `folder ${name}: ${path}${readOnly ? ' (read-only)' : ''}`),
+  ];
+}
+
+export function addTaskCommands(program: Command): void {
+  const create = program.command('new').description('make a task');
+  const newTask = addTaskOptions(create);
+  create.action(async () => {
+    const { id } = await call('task/create', newTask());
+    await applyLimitOptions(id, create);
+    print({ task: id }, id);
+  });
+
+  const run = addSendOptions(program.command('run <prompt>').description('make a task and send it a request'));
+  const runTask = addTaskOptions(run);
+  run.action(async (prompt: string, options: SendOptions) => {
+    if (!prompt.trim() && !options.attach) throw new Failure('usage', 'The message is empty.');
+    await checkAttachments(options.attach ?? []);
+    const { id } = await call('task/create', runTask());
+    await applyLimitOptions(id, run);
+    await sendPrompt(id, prompt, options);
+  });
+
+  addSendOptions(program.command('send <task> <prompt>'))
+    .description('send a request, and follow the turn to its end')
+    .action(sendPrompt);
+
+  program
+    .command('continue <task>')
+    .description('let a paused turn go on, and follow it to its end')
+    .option('--detach', 'return at once')
+    .action((task: string, { detach }: SendOptions) => runTurn(task, () => call('task/continue', { task }), detach));
+
+  program
+    .command('wait <task>')
+    .description('wait until a task is not running')
+    .action(async (task: string) => {
+      const { state, outcome, error } = await call('task/wait', { task, until: 'settled' });
+      const lines = [
+        state,
+        ...(error ? [error.message] : []),
+        ...(state === 'paused' ? [formatContinueHint(task)] : []),
+      ];
+      print({ state, outcome, ...(error ? { failure: error } : {}) }, lines);
+    });
+
+  program
+    .command('stop <task>')
+    .description('stop the turn in progress')
+    .action(async (task: string) => {
+      const { state } = await call('task/stop', { task });
+      print({ task, state }, state);
+    });
+
+  program
+    .command('rm <task>')
+    .description('move a task to the trash, with its chat, its sandbox and its undo')
+    .option('--yes', 'even if it has work that is nowhere else')
+    .action(async (task: string, { yes = false }) => {
+      await call('task/remove', { task, yes });
+      print({ task }, `Moved ${task} to the trash. "guesthouse trash restore ${task}" brings it back.`);
+    });
+
+  program
+    .command('tasks')
+    .description('list tasks, newest first')
+    .action(async () => {
+      const tasks = await call('task/list', {});
+      await printStorageWarning();
+      const rows = tasks.map((task) => [
+        task.id,
+        (task.archived ? 'archived' : describeTaskState(task)) + (hasFullAccess(task.isolation) ? ', FULL ACCESS' : ''),
+        task.folders.map(({ name }) => name).join(', '),
+        task.title,
+      ]);
+      print(
+        tasks.map((task) => ({ task: task.id, ...task })),
+        formatTable(rows, 'No tasks.'),
+      );
+    });
+
+  program
+    .command('show <task>')
+    .description('show a task with its conversation')
+    .action(async (id: string) => {
+      const { task, messages, actions } = await call('task/read', { task: id });
+      const lines = [...messages, ...actions]
+        .sort((a, b) => a.position - b.position)
+        .map((entry) => {
+          const text =
+            'role' in entry
+              ? `${entry.role}: ${entry.text}`
+              : `${formatAction(entry)} (${entry.state})${entry.output && `\n${entry.output}`.replaceAll('\n', '\n  | ')}`;
+          return `\n${entry.agent === MAIN_AGENT ? text : text.replace(/^/gm, '    ')}`;
+        });
+      print({ task: id, ...task, messages, actions }, [...formatTask(task), ...lines]);
+    });
+
+  program
+    .command('mode <task> [mode]')
+    .description(`show or switch a task's mode: ${Mode.options.join(', ')}`)
+    .action(async (task: string, wanted: Mode | undefined) => {
+      const { mode, isolation } = await call('task/configure', { task, mode: wanted });
+      print({ task, mode }, `${mode}: ${getModeSummary(mode, isolation)}`);
+    });
+
+  program
+    .command('model <task> [provider/name]')
+    .description("show or switch a task's model, or move the task to another server")
+    .option('--server <name>', 'send its whole conversation to this stored server from now on')
+    .option('--url <address>', 'or to this address')
+    .action(async (task: string, wanted: string | undefined, choice: ServerChoice) => {
+      const configured = await call('task/configure', { task, model: wanted, ...choice });
+      const { model, server } = configured;
+      print({ task, model, server }, model ?? 'No model is chosen.');
+      if (server?.state === 'ready')
+        printNote(`Its conversation, with all its history, goes to ${describeTaskServer(configured)}.`);
+      else if (model) printNote(`Its server: ${describeTaskServer(configured)}.`);
+    });
+}

@@ -1,0 +1,73 @@
+import { ApplyArguments } from '../../protocol/changes.ts';
+import type { Action } from '../../protocol/gate.ts';
+import { describeMcpCaution, describeNetworkCaution } from '../../protocol/modes.ts';
+import { parsePlan, parseQuestion } from '../../protocol/plans-and-questions.ts';
+import { escapeHidden, escapeLine } from '../../protocol/text/hidden-characters.ts';
+
+/** Marks every line of an untrusted value, so that no line of it can pass for a line of the card. */
+function quoteLines(text: string): string[] {
+  return escapeHidden(text)
+    .split('\n')
+    .map((line) => `    | ${line}`);
+}
+
+function formatArguments(action: Action): string[] {
+  if (action.kind === 'apply')
+    return ApplyArguments.parse(action.arguments).changes.map(
+      ({ kind, name }) => `    ${kind.padEnd(9)}${escapeLine(name)}`,
+    );
+  const asked = parseQuestion(action);
+  if (asked)
+    return [
+      ...quoteLines(asked.question),
+      ...(asked.options ?? []).map((text, at) => `  ${at + 1}. ${escapeLine(text)}`),
+    ];
+  return Object.entries(action.arguments).flatMap(([name, value]) => [
+    `  ${escapeLine(name)}:`,
+    ...quoteLines(typeof value === 'string' ? value : JSON.stringify(value)),
+  ]);
+}
+
+/** Formats an approval card in full. */
+export function formatApprovalCard(action: Action): string {
+  return [
+    `${action.id}  ${action.tool}  (task ${action.task}, agent ${escapeLine(action.agentName)})`,
+    `  why: ${escapeLine(action.verdict.reason)}`,
+    ...(action.kind === 'network' ? [`  ${describeNetworkCaution(action)}`] : []),
+    ...(action.server ? [`  ${describeMcpCaution(action.server)} ${escapeLine(action.server.where)}`] : []),
+    ...formatArguments(action),
+    ...(action.target ? [`  leads to: ${escapeLine(action.target)}`] : []),
+    ...(action.preview ? ['  diff:', ...quoteLines(action.preview.replace(/\n$/, ''))] : []),
+    ...action.offers.map(
+      ({ kind, pattern }) =>
+        `  "always" would allow, in this project and until revoked: ${kind} ${escapeLine(pattern)}`,
+    ),
+    `  fingerprint: ${action.fingerprint}`,
+  ].join('\n');
+}
+
+/** Summarises an action in one line, for the running log of a turn. */
+export function formatHeadline({ agentName, tool, arguments: args, kind }: Action): string {
+  const subject =
+    kind === 'apply'
+      ? ''
+      : String(
+          (kind === 'network' ? `${args.host}:${args.port}` : args.command) ??
+            args.pattern ??
+            args.path ??
+            args.url ??
+            args.question ??
+            args.prompt ??
+            '',
+        );
+  const short = subject.length > 120 ? `${subject.slice(0, 119)}…` : subject;
+  return `${agentName === 'main' ? '' : `[${agentName}] `}${tool} ${escapeLine(short)}`.trimEnd();
+}
+
+const STEP_MARKS = { pending: '[ ]', active: '[>]', done: '[x]' };
+
+/** Returns the action's headline and, for a plan, its steps below that. */
+export function formatAction(action: Action): string {
+  const steps = (parsePlan(action) ?? []).map(({ status, text }) => `  ${STEP_MARKS[status]} ${escapeLine(text)}`);
+  return [formatHeadline(action), ...steps].join('\n');
+}

@@ -1,0 +1,128 @@
+import { createInterface, type Interface } from 'node:readline/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { EngineEvent } from '../../protocol/events.ts';
+import { getErrorMessage } from '../../protocol/failure.ts';
+import type { Action } from '../../protocol/gate.ts';
+import type { Params } from '../../protocol/methods.ts';
+import { parseQuestion } from '../../protocol/plans-and-questions.ts';
+import { MAIN_AGENT } from '../../protocol/task.ts';
+import { escapeProse } from '../../protocol/text/hidden-characters.ts';
+import { createModelStatusReporter } from '../commands/models/usage.ts';
+import { call, getSession } from '../connection.ts';
+import { formatAction, formatApprovalCard, formatHeadline } from '../format/action.ts';
+import { printNote, wantsJson } from '../output.ts';
+
+const TYPEAHEAD_MS = 300;
+
+type Decision = Omit<Params<'approval/decide'>, 'id' | 'fingerprint'>;
+
+async function readDecision(action: Action, terminal: Interface, signal: AbortSignal): Promise<Decision> {
+  const asked = parseQuestion(action);
+  if (asked) {
+    const prompt = asked.options?.length ? 'A number, or your own answer: ' : 'Your answer: ';
+    const text = (await terminal.question(prompt, { signal })).trim();
+    return {
+      decision: 'approve',
+      reason: (/^\d$/.test(text) && !asked.options?.includes(text) && asked.options?.[Number(text) - 1]) || text,
+    };
+  }
+  const choices = action.offers.length > 0 ? ['y', 'n', 'a'] : ['y', 'n'];
+  let answer = '';
+  while (!choices.includes(answer)) {
+    answer = (await terminal.question(`Approve? [y]es, [n]o${choices.includes('a') ? ', [a]lways' : ''}: `, { signal }))
+      .trim()
+      .toLowerCase()
+      .replace(/^(y)es$|^(n)o$|^(a)lways$/, '$1$2$3');
+  }
+  if (answer !== 'n') return { decision: 'approve', always: answer === 'a' ? 'project' : undefined };
+  return { decision: 'reject', reason: await terminal.question('Tell the agent why (optional): ', { signal }) };
+}
+
+/** Asks for a decision on the terminal. `signal` aborts the question when another client decides first. */
+async function promptForDecision(action: Action, signal: AbortSignal): Promise<void> {
+  if (signal.aborted) return;
+  printNote(`\n${formatApprovalCard(action)}`);
+  // Keys that were typed before the card appeared must not answer it.
+  const drop = (): void => {};
+  process.stdin.setRawMode(true).on('data', drop).resume();
+  await sleep(TYPEAHEAD_MS);
+  process.stdin.off('data', drop).setRawMode(false);
+
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  terminal.on('SIGINT', () => process.kill(process.pid, 'SIGINT'));
+  try {
+    const { id, fingerprint } = action;
+    await call('approval/decide', { id, fingerprint, ...(await readDecision(action, terminal, signal)) });
+  } catch (error) {
+    printNote(signal.aborted ? 'It was decided elsewhere.' : getErrorMessage(error));
+  } finally {
+    terminal.close();
+  }
+}
+
+/**
+ * Prints what a task does as it happens and, on a terminal, asks for its approvals. Returns a function that stops this.
+ */
+export async function followTask(task: string): Promise<() => void> {
+  const { peer } = await getSession();
+  const replyStream = wantsJson ? process.stderr : process.stdout;
+  const printedLengths = new Map<string, number>();
+  const questions = new Map<string, AbortController>();
+  let promptQueue = Promise.resolve();
+  let progress: string | null = null;
+  let midLine = false;
+  const describeModelEvent = createModelStatusReporter(task);
+
+  function printLine(text: string): void {
+    if (midLine) replyStream.write('\n');
+    midLine = false;
+    if (text) printNote(text);
+  }
+
+  function printReply(id: string, text: string): void {
+    printedLengths.set(id, (printedLengths.get(id) ?? 0) + text.length);
+    replyStream.write(escapeProse(text));
+    if (text) midLine = !text.endsWith('\n');
+  }
+
+  function onAction(action: Action): void {
+    if (action.task !== task || action.kind === 'apply') return;
+    if (action.state !== 'pending') questions.get(action.id)?.abort();
+    if (action.state === 'running') printLine(`> ${formatAction(action)}`);
+    if (action.state === 'denied') printLine(`x ${formatHeadline(action)}: ${action.output}`);
+    if (action.state !== 'pending' || questions.get(action.id)?.signal.aborted === false) return;
+    const question = new AbortController();
+    questions.set(action.id, question);
+    printLine('');
+    if (process.stdin.isTTY && process.stderr.isTTY)
+      promptQueue = promptQueue.then(() => promptForDecision(action, question.signal));
+    else if (parseQuestion(action))
+      printNote(`${formatApprovalCard(action)}\nRun "guesthouse answer ${action.id} TEXT".`);
+    else
+      printNote(
+        `Waiting for a decision on ${formatHeadline(action)}. Run "guesthouse approve ${action.id}" or "guesthouse reject ${action.id}".`,
+      );
+  }
+
+  function onEvent(event: EngineEvent): void {
+    for (const news of describeModelEvent(event)) printLine(news);
+    if (event.type === 'action/updated') onAction(event.action);
+    if (event.type === 'message/appended' && printedLengths.has(event.id)) printReply(event.id, event.text);
+    if (event.type === 'task/updated' && event.task.id === task && event.task.sandbox.progress !== progress) {
+      progress = event.task.sandbox.progress;
+      if (progress && !midLine) printNote(`${progress}...`);
+    }
+    if (event.type !== 'message/updated' || event.message.task !== task || event.message.agent !== MAIN_AGENT) return;
+    const { id, role, text, state } = event.message;
+    if (role === 'assistant') printReply(id, text.slice(printedLengths.get(id) ?? 0));
+    if (state === 'complete') printLine(role === 'notice' ? text : '');
+  }
+
+  const stop = peer.on('event', ({ event }) => onEvent(event));
+  for (const action of (await peer.call('state/subscribe', {})).approvals) onAction(action);
+  return () => {
+    stop();
+    printLine('');
+    for (const question of questions.values()) question.abort();
+  };
+}

@@ -1,0 +1,94 @@
+import { MAIN_AGENT } from '../../../protocol/task.ts';
+import type { Usage } from '../../../protocol/usage.ts';
+import type { Database } from '../../store/database.ts';
+import type { Model } from '../llm/models.ts';
+import type { Reply } from '../llm/reply.ts';
+import { estimateTokens } from '../llm/tokens.ts';
+
+/**
+ * This applies until a server has counted a request. Code takes more tokens than the prose that our estimate assumes.
+ */
+const DEFAULT_TOKEN_RATIO = 1.15;
+
+/** SQL that is true if a request's reply is still in the chat: it is not a summary, and was not rewound. */
+const IN_CHAT = 'EXISTS (SELECT 1 FROM messages WHERE id = usage.message AND task = usage.task)';
+
+/** The task, turn and agent that a request is counted against. */
+export interface UsageOwner {
+  task: string;
+  turn: number;
+  agent: string;
+}
+
+interface TokenCost {
+  spent: number;
+  largestRecent: number;
+}
+
+/**
+ * Records one request. `message` is null for a summary, and `estimatedTokens` stands in if the server gave no counts.
+ */
+export function recordUsage(
+  db: Database,
+  { task, turn, agent }: UsageOwner,
+  { model, estimatedTokens, reply }: { model: Model; estimatedTokens: number; reply: Reply },
+  message: string | null,
+): void {
+  const { input, cached, output } = reply.tokens ?? {
+    input: estimatedTokens,
+    cached: 0,
+    output: estimateTokens(reply.parts),
+  };
+  db.run(
+    'INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)',
+    ...[task, turn, agent, message, model.id, input, cached, output],
+    ...[estimatedTokens, Number(!reply.tokens), model.contextSize, Number(model.assumed)],
+  );
+}
+
+export function getTaskUsage(db: Database, task: string): Usage {
+  const totals = db.get<Record<Exclude<keyof Usage, 'context'>, number>>(
+    `SELECT count(*) AS requests, total(input) AS input, total(cached) AS cached, total(output) AS output,
+     total(estimated) AS estimated FROM usage WHERE task = ?`,
+    task,
+  ) ?? { requests: 0, input: 0, cached: 0, output: 0, estimated: 0 };
+  const last = db.get<{ used: number; size: number; assumed: number }>(
+    `SELECT input + output AS used, size, assumed FROM usage
+     WHERE task = ? AND agent = ? AND ${IN_CHAT} ORDER BY rowid DESC LIMIT 1`,
+    ...[task, MAIN_AGENT],
+  );
+  return { ...totals, estimated: totals.estimated > 0, context: last ? { ...last, assumed: last.assumed > 0 } : null };
+}
+
+/** Returns how many tokens the server last counted for each one that we estimated. */
+export function getTokenRatio(db: Database, { task, agent }: UsageOwner, model: string): number {
+  const last = db.get<{ ratio: number }>(
+    `SELECT 1.0 * input / guess AS ratio FROM usage
+     WHERE task = ? AND agent = ? AND model = ? AND ${IN_CHAT} AND NOT estimated ORDER BY rowid DESC LIMIT 1`,
+    ...[task, agent, model],
+  );
+  // The ratio is clamped, since a server that silently truncates a request counts only what it kept.
+  return Math.min(3, Math.max(0.8, last?.ratio ?? DEFAULT_TOKEN_RATIO));
+}
+
+export function countStepsInTurn(db: Database, { task, turn }: Omit<UsageOwner, 'agent'>): number {
+  const sql = 'SELECT count(message) AS steps FROM usage WHERE task = ? AND turn = ?';
+  return db.get<{ steps: number }>(sql, task, turn)?.steps ?? 0;
+}
+
+/**
+ * Returns the tokens that a turn has used, and the most that any of the task's `recent` latest requests used. A cached
+ * token counts as `cachedShare` of a token.
+ */
+export function measureTokenCost(
+  db: Database,
+  { task, turn }: Omit<UsageOwner, 'agent'>,
+  cachedShare: number,
+  recent: number,
+): TokenCost {
+  // A server may report more cached tokens than input tokens.
+  const cost = 'input + output - ?1 * min(cached, input)';
+  const sql = `SELECT (SELECT total(${cost}) FROM usage WHERE task = ?2 AND turn = ?3) AS spent,
+    (SELECT coalesce(max(${cost}), 0) FROM (SELECT * FROM usage WHERE task = ?2 ORDER BY rowid DESC LIMIT ?4)) AS largestRecent`;
+  return db.get<TokenCost>(sql, 1 - cachedShare, task, turn, recent) ?? { spent: 0, largestRecent: 0 };
+}

@@ -1,0 +1,212 @@
+import { APICallError, RetryError, StreamProviderError } from 'ai';
+import { Failure, type FailureCode, getErrorMessage } from '../../../../protocol/failure.ts';
+import { NotAModelServerError } from './http.ts';
+import type { Endpoint } from './provider.ts';
+import { ResponseLimitError } from './response-limits.ts';
+
+/** What may make a failed request succeed. */
+export type Remedy =
+  | 'wait' // The provider is busy.
+  | 'reconnect' // No complete answer came.
+  | 'fewer-tokens' // The context window is full.
+  | 'fewer-bytes' // The request's body is too large.
+  | 'drop-reasoning' // The server refuses earlier reasoning or its signature.
+  | 'alternate-roles' // The server requires the user and the model to alternate.
+  | 'drop-options' // The server refuses an optional field.
+  | 'drop-pictures'
+  | 'unknown'; // The request was refused for no reason that we recognise.
+
+/** A failed request to a provider. The message is what the user sees if no retry helps. */
+export class ProviderError extends Failure {
+  remedy: Remedy | null = null;
+  /** Whether the same request may succeed later, if the remedy does not apply. */
+  isTransient = false;
+  /** The cause in a few words, which is shown during retries. */
+  shortMessage = '';
+  /** The delay that the provider asks for. */
+  waitMs: number | null = null;
+  /** The context size, if the provider's error names it. */
+  context: number | null = null;
+}
+
+const TOO_LONG =
+  /(prompt|input|request) (is )?too (long|large)|context[ _](length|window|size|limit)|maximum prompt length|input token count|reduce the length|too many (input )?tokens|token limit/i;
+const CONTEXT_SIZE_PATTERNS = [
+  /> ?(\d+) maximum/,
+  /(?:context|prompt) (?:length|size|window) (?:is |of (?:only )?|\()(\d+)/i,
+  /tokens allowed \(?(\d+)/,
+  /Limit (\d+), Requested/,
+  /"n_ctx": ?(\d+)/,
+];
+const NO_CREDIT = /insufficient[ _](quota|balance|credits)|credit balance/i;
+const BAD_KEY = /API[ _]key[ _](not valid|invalid|expired)/i;
+const NO_TOOLS =
+  /not support (tools|tool use|function)|support tool use|tools param requires|enable-auto-tool-choice|function calling is not enabled/i;
+
+/** Remedies by the wording of a refusal. Local servers send these refusals with any status, even 500. */
+const REFUSALS: readonly [RegExp, Remedy][] = [
+  [/roles must alternate|unexpected role/i, 'alternate-roles'],
+  [/\bimage|\bvision\b|multi-?modal|mmproj/i, 'drop-pictures'],
+  [/signature|thinking.{0,12}block|encrypted[ _]content|reasoning_content|type 'reasoning'/i, 'drop-reasoning'],
+  [/stream_options|include_usage|reasoning.summar|prompt_cache_key|cache_control|thinking/i, 'drop-options'],
+];
+
+/** Returns the message of an error's innermost cause, or its code if it has no message. */
+export function describeRootCause(error: unknown): string {
+  const root = listCauses(error).at(-1);
+  return getErrorMessage(root) || String((root as { code?: string }).code);
+}
+
+function listCauses(error: unknown): unknown[] {
+  return error instanceof Error && error.cause ? [error, ...listCauses(error.cause)] : [error];
+}
+
+/** Reads the delay from Retry-After (seconds or a date), Retry-After-Ms, or Google's field in the body. */
+export function parseRetryAfter(headers: Record<string, string>, body: string, now: number): number | null {
+  const after = headers['retry-after'] || undefined;
+  const asked = [
+    Number(headers['retry-after-ms'] || undefined),
+    Number(after) * 1000,
+    after?.includes('GMT') ? Math.max(0, Date.parse(after) - now) : Number.NaN,
+    Number(/"retryDelay": ?"([\d.]+)s"/.exec(body)?.[1]) * 1000,
+  ];
+  return asked.find((milliseconds) => milliseconds >= 0) ?? null;
+}
+
+function createProviderError(code: FailureCode, message: string, more: Partial<ProviderError> = {}): ProviderError {
+  return Object.assign(new ProviderError(code, message), more);
+}
+
+/** The stream ended, broke or fell silent before the reply was complete. */
+export function createBrokenStreamError(url: string, how: string): ProviderError {
+  return createProviderError(
+    'model_failed',
+    `The answer from ${url} broke off (${how}). Try again, or choose another model.`,
+    {
+      remedy: 'reconnect',
+      isTransient: true,
+      shortMessage: `The model's answer broke off (${how})`,
+    },
+  );
+}
+
+/** The reply passed a limit. This is not a `ProviderError`, since it is never retried. */
+export function createReplyTooLargeError(url: string, why: string): Failure {
+  return new Failure(
+    'reply_too_large',
+    `The reply from ${url} was cut off, because ${why}. It was not kept, and none of its calls ran. Send a message to try again, or choose another model.`,
+  );
+}
+
+function createUnreachableError(url: string, cause: string): ProviderError {
+  if (/certificate/i.test(cause)) {
+    return createProviderError(
+      'model_unreachable',
+      `The certificate of ${url} is not trusted (${cause}). If your network re-signs connections, add its authority to this computer's certificates or name it in NODE_EXTRA_CA_CERTS, and restart Guesthouse.`,
+    );
+  }
+  return createProviderError(
+    'model_unreachable',
+    `The model server at ${url} could not be reached (${cause}). Check that it runs and that the address is right.`,
+    { remedy: 'reconnect', isTransient: true, shortMessage: `The model server could not be reached (${cause})` },
+  );
+}
+
+/**
+ * Turns the error of a failed request into a message for the user and a remedy. `name` is the model's, or null for a
+ * listing.
+ */
+export function classifyProviderError(raw: unknown, { url, key, keyVariable }: Endpoint, name: string | null): Failure {
+  if (raw instanceof Failure) return raw;
+  const error = RetryError.isInstance(raw) ? raw.lastError : raw;
+  const sanitize = (text: string): string =>
+    (key ? text.replaceAll(key, '[the key]') : text).slice(0, 600).replace(/\s+/g, ' ').trim().toWellFormed();
+  const causes = listCauses(error);
+  const root = sanitize(describeRootCause(error));
+  const isOverrun = causes.some((cause) => cause instanceof ResponseLimitError);
+  if (isOverrun && name !== null) return createReplyTooLargeError(url, root);
+  if (isOverrun || causes.some((cause) => cause instanceof NotAModelServerError))
+    return createProviderError(
+      'model_unreachable',
+      `${url} cannot be used as a model server: ${root}. Check the address.`,
+    );
+  const call = APICallError.isInstance(error) ? error : null;
+  const inStream = StreamProviderError.isInstance(error) ? error : null;
+  if (call && call.statusCode === undefined) return createUnreachableError(url, root);
+  if (!inStream && (call?.statusCode ?? 200) < 300) return createBrokenStreamError(url, root);
+
+  const status = call?.statusCode ?? inStream?.statusCode ?? 500;
+  const body = (call ? (call.responseBody ?? '') : (JSON.stringify(inStream?.data) ?? '')).slice(0, 4000);
+  // The SDK parses only errors in the provider's own format. For any other, its message is just the status line.
+  const isRead = getErrorMessage(error) !== '' && (!call || call.data !== undefined);
+  const said = sanitize(isRead || /^\s*(<|$)/.test(body) ? getErrorMessage(error) : body);
+  const detail = said ? `${status}: ${said}` : String(status);
+  const words = `${said} ${inStream?.code ?? ''} ${/"code": ?"\w+"/.exec(body) ?? ''}`;
+  const server = `The model server at ${url}`;
+
+  if (status === 401 || BAD_KEY.test(words) || (status === 403 && !key)) {
+    const where = `the model settings${keyVariable ? ` or in ${keyVariable}` : ''}`;
+    const what = key ? 'rejected the key' : 'needs a key';
+    return createProviderError('model_key_rejected', `${server} ${what} (${detail}). Enter the right key in ${where}.`);
+  }
+  if (status === 402 || NO_CREDIT.test(words))
+    return createProviderError(
+      'model_no_credit',
+      `The account has no credit left (${detail}). Add some, or choose another model.`,
+    );
+  if (status === 403) {
+    return createProviderError(
+      'model_key_rejected',
+      `${server} does not allow this with your key (${detail}). Check what the key may do, and where it may be used.`,
+    );
+  }
+  if (NO_TOOLS.test(words)) {
+    return createProviderError(
+      'model_failed',
+      `${name} cannot call tools on this server, and the agent needs that (${detail}). Choose another model, or turn tool calls on in the server.`,
+    );
+  }
+  // Waiting does not help a request that exceeds a per-minute limit on its own, so such a request is shortened.
+  if (status === 429 ? /request too large/i.test(words) : status === 413 || TOO_LONG.test(words)) {
+    const named = CONTEXT_SIZE_PATTERNS.map((pattern) => Number(pattern.exec(`${said} ${body}`)?.[1])).find(
+      (size) => size > 0,
+    );
+    return createProviderError(
+      'context_too_small',
+      `The request does not fit the context of ${name}, even when shortened (${detail}). Choose a model with a larger one.`,
+      {
+        remedy: /token|context/i.test(words) || status !== 413 ? 'fewer-tokens' : 'fewer-bytes',
+        shortMessage: detail,
+        context: named ?? null,
+      },
+    );
+  }
+  const refusal = status === 429 || status > 500 ? null : REFUSALS.find(([pattern]) => pattern.test(words))?.[1];
+  if (status === 404 && refusal !== 'drop-pictures') {
+    return createProviderError(
+      'model_not_found',
+      name
+        ? `${server} does not know ${name} (${detail}). Check the model's name, and the address, which mostly ends in /v1.`
+        : `${server} has no list of models (${detail}). Check the address, which mostly ends in /v1, or type a model's name.`,
+    );
+  }
+  if (!refusal && (status === 408 || status === 409 || status === 429 || status >= 500)) {
+    const shortMessage = `${status === 429 ? "The provider's rate limit was reached" : 'The model did not answer'} (${detail})`;
+    const waitMs = parseRetryAfter(call?.responseHeaders ?? {}, body, Date.now());
+    return createProviderError('model_failed', `${shortMessage}. Wait a little, or choose another model.`, {
+      remedy: 'wait',
+      isTransient: true,
+      shortMessage,
+      waitMs,
+    });
+  }
+  return createProviderError(
+    'model_failed',
+    `${server} refused the request (${detail}). Try again, or choose another model.`,
+    {
+      remedy: refusal ?? 'unknown',
+      isTransient: status >= 500,
+      shortMessage: detail,
+    },
+  );
+}

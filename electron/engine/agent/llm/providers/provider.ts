@@ -1,0 +1,65 @@
+import type { ModelMessage, SystemModelMessage, ToolSet, wrapLanguageModel } from 'ai';
+import type { ListedModel, ModelVariable } from '../../../../protocol/models.ts';
+import type { Picture } from '../../../store/tables/pictures.ts';
+
+/** A URL, with the key that may be sent there. */
+export interface Endpoint {
+  url: string;
+  key: string | null;
+  /** The environment variable that can also supply the key, for error messages. */
+  keyVariable?: string;
+}
+
+/** What the SDK is asked to send. */
+export interface Prompt {
+  instructions: SystemModelMessage;
+  messages: ModelMessage[];
+  /** The tools have no `execute`, so the SDK never runs a call. */
+  tools: ToolSet;
+  providerOptions?: SystemModelMessage['providerOptions'];
+  maxOutputTokens?: number;
+}
+
+/** A model that is ready for requests. */
+export interface ModelConnection extends Endpoint {
+  client: Parameters<typeof wrapLanguageModel>[0]['model'];
+  /** The context size in tokens, if the provider reports it. */
+  context: number | null;
+  pictures: { inResults: boolean; types: readonly Picture['mediaType'][] };
+  /** How long the server may stay silent, if that is longer than the default. */
+  stallMs?: number;
+  /**
+   * Adds the provider's own options. `thread` is the same for requests that share a prefix, and serves as a cache key.
+   */
+  addProviderOptions?(prompt: Prompt, thread: string): Prompt;
+}
+
+export interface ConnectOptions {
+  name: string;
+  /** The endpoint is empty for a provider without `address`. */
+  endpoint: Endpoint;
+  /** Leave out the optional request fields, because the server has refused one. */
+  omitOptions: boolean;
+  signal: AbortSignal;
+  /** Tells the user what is taking so long. */
+  progress(text: string): void;
+}
+
+/** What each provider implements. */
+export interface ProviderEntry {
+  label: string;
+  /** How the user configures the provider's URL. It is absent for a provider that the engine runs itself. */
+  address?: {
+    /** The default URL. A provider that has one needs a key. */
+    defaultUrl: string | null;
+    /** The API version at the end of the path, which is added if the user leaves it out. */
+    version?: string;
+    urlVariable: ModelVariable;
+    keyVariable: ModelVariable;
+  };
+  list(endpoint: Endpoint, signal: AbortSignal): Promise<ListedModel[]>;
+  /** This is called before every request, so it must be fast from the second time on. */
+  connect(connecting: ConnectOptions): Promise<ModelConnection>;
+}
+
+export const ALL_PICTURE_TYPES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'] as const;

@@ -1,0 +1,134 @@
+import { type ContentPart, type ModelMessage, streamText, type ToolSet, wrapLanguageModel } from 'ai';
+import { getModelName } from '../../../protocol/models.ts';
+import { mergeDeltasMiddleware, type StreamPart } from './merge-deltas.ts';
+import type { ReplyPart } from './parts.ts';
+import { classifyProviderError, createBrokenStreamError, createReplyTooLargeError } from './providers/errors.ts';
+import { STALL_MS } from './providers/http.ts';
+import type { ModelConnection, Prompt } from './providers/provider.ts';
+import { getRawCallIds, repairStreamedCalls } from './repair-calls.ts';
+
+/** A reply's deadline, as a multiple of the stall timeout. That is an hour, or half a day for a local model. */
+const REPLY_DEADLINE_FACTOR = 12.4;
+
+interface TokenCounts {
+  input: number;
+  cached: number;
+  output: number;
+}
+
+export interface Reply {
+  parts: ReplyPart[];
+  /** `length` means that the model reached its output limit, and `filter` that the provider withheld the rest. */
+  ending: 'whole' | 'length' | 'filter';
+  /** Null if the server reports no token counts. */
+  tokens: TokenCounts | null;
+}
+
+export interface ReplyRequest {
+  model: ModelConnection & { id: string };
+  thread: string;
+  instructions: string;
+  messages: ModelMessage[];
+  /** The tools have no `execute`, so the SDK never runs a call. */
+  tools: ToolSet;
+  signal: AbortSignal;
+  /** How long the server may stay silent before the request is given up. */
+  stallMs?: number;
+  onText?(text: string): void;
+  onReasoning?(text: string): void;
+  /** Called when the model begins to write a tool call. */
+  onCall?(): void;
+  /**
+   * Called with true once the server has been silent for a tenth of the usual stall timeout, and with false when it
+   * resumes.
+   */
+  onQuiet?(quiet: boolean): void;
+}
+
+// The SDK would print its warnings on the engine's standard output.
+globalThis.AI_SDK_LOG_WARNINGS = false;
+
+function toReplyParts(content: readonly ContentPart<ToolSet>[]): ReplyPart[] {
+  const parts = content.flatMap((part): ReplyPart[] => {
+    // Provider metadata, such as signatures, must go back to the provider unchanged.
+    const providerOptions = 'providerMetadata' in part ? part.providerMetadata : undefined;
+    if (part.type === 'reasoning') return [{ type: part.type, text: part.text, providerOptions }];
+    if (part.type === 'text' && (part.text.trim() || providerOptions?.google?.thoughtSignature))
+      return [{ type: part.type, text: part.text.toWellFormed(), providerOptions }];
+    if (part.type !== 'tool-call') return [];
+    return [
+      { type: 'tool-call', toolCallId: part.toolCallId, toolName: part.toolName, input: part.input, providerOptions },
+    ];
+  });
+  // Providers refuse a message that ends in reasoning, so trailing reasoning is dropped.
+  return parts.slice(0, parts.findLastIndex(({ type }) => type !== 'reasoning') + 1);
+}
+
+function toTokenCount(count: number | undefined): number {
+  return count && count > 0 ? Math.min(Math.round(count), 2 ** 31) : 0;
+}
+
+/** Makes one streaming request to the model, without retries, and returns the whole reply. */
+export async function requestReply(request: ReplyRequest): Promise<Reply> {
+  const { model, thread, instructions, messages, tools, signal, stallMs = model.stallMs ?? STALL_MS } = request;
+  const prompt: Prompt = { instructions: { role: 'system', content: instructions }, messages, tools };
+  const cancel = new AbortController();
+  let quiet = false;
+  const setQuiet = (now: boolean): void => {
+    if (quiet !== now) request.onQuiet?.(now);
+    quiet = now;
+  };
+  const timers = [
+    setTimeout(
+      () => cancel.abort(createBrokenStreamError(model.url, `nothing came for ${Math.ceil(stallMs / 1000)} s`)),
+      stallMs,
+    ),
+    setTimeout(setQuiet, Math.min(stallMs, STALL_MS) / 10, true),
+  ];
+  const deadlineMs = stallMs * REPLY_DEADLINE_FACTOR;
+  const tooLong = createReplyTooLargeError(model.url, `it went on for over ${Math.round(deadlineMs / 60_000)} minutes`);
+  const deadline = setTimeout(() => cancel.abort(tooLong), deadlineMs);
+  const rawIds = new Set<string>();
+  const onPart = (part: StreamPart): void => {
+    // Parts that arrive after an abort must not reach a draft that has been discarded.
+    if (signal.aborted || cancel.signal.aborted) return;
+    for (const timer of timers) timer.refresh();
+    setQuiet(false);
+    if (part.type === 'raw') for (const id of getRawCallIds(part.rawValue)) rawIds.add(id);
+    if (part.type === 'text-delta' && part.delta) request.onText?.(part.delta);
+    if (part.type === 'reasoning-delta' && part.delta) request.onReasoning?.(part.delta);
+    if (part.type === 'reasoning-end') request.onReasoning?.('\n\n');
+    if (part.type === 'tool-input-start') request.onCall?.();
+  };
+  try {
+    const result = streamText({
+      ...(model.addProviderOptions?.(prompt, thread) ?? prompt),
+      model: wrapLanguageModel({ model: model.client, middleware: mergeDeltasMiddleware(onPart) }),
+      abortSignal: AbortSignal.any([signal, cancel.signal]),
+      maxRetries: 0,
+      include: { rawChunks: true },
+      onError: () => {},
+    });
+    for await (const part of result.stream) if (part.type === 'error') throw part.error;
+    signal.throwIfAborted();
+    cancel.signal.throwIfAborted();
+    const [content, reason, usage] = await Promise.all([result.content, result.finishReason, result.usage]);
+    if (reason === 'interrupted' || reason === 'error')
+      throw createBrokenStreamError(model.url, (await result.rawFinishReason)?.slice(0, 100) ?? 'it ended early');
+    const [input, cached] = [toTokenCount(usage.inputTokens), toTokenCount(usage.inputTokenDetails.cacheReadTokens)];
+    return {
+      parts: repairStreamedCalls(toReplyParts(content), rawIds, reason === 'length'),
+      ending: reason === 'length' ? 'length' : reason === 'content-filter' ? 'filter' : 'whole',
+      tokens: input > 0 ? { input, cached, output: toTokenCount(usage.outputTokens) } : null,
+    };
+  } catch (error) {
+    signal.throwIfAborted();
+    cancel.signal.throwIfAborted();
+    throw classifyProviderError(error, model, getModelName(model.id));
+  } finally {
+    for (const timer of [...timers, deadline]) clearTimeout(timer);
+    setQuiet(false);
+    // Without this, the server would keep generating after an error in mid-stream.
+    cancel.abort();
+  }
+}

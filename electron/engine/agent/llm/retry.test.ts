@@ -1,0 +1,154 @@
+import { describe, expect, test } from 'vitest';
+import { KEY, MODELS } from '../../../../e2e/support/strict/server.ts';
+import { bash, openHarness, runs } from '../testing/harness.ts';
+import { parseRetryAfter } from './providers/errors.ts';
+import { getRetryDelay, MAX_RETRIES } from './retry.ts';
+
+const [ANTHROPIC, OPENAI, , COMPATIBLE] = MODELS;
+const limited = (seconds) => ({ status: 429, message: 'Slow down', headers: { 'retry-after': String(seconds) } });
+
+describe.each(MODELS)('%s', (model) => {
+  test.each(['error', 'close', 'drop'])(
+    'after a stream that ends in "%s", only the whole reply counts',
+    async (fault) => {
+      const harness = await openHarness(model);
+      harness.strict.next(
+        { reasoning: 'Lost', text: 'Lost words', calls: [bash('lost')], fault },
+        { ...runs('kept'), text: 'Kept' },
+      );
+      await harness.send('Go');
+      expect(harness.ran).toEqual(['kept']);
+      expect(harness.chat.list('t').map(({ text }) => text)).toEqual(['Go', 'I should run kept.', 'Kept', 'Done.']);
+      expect(harness.waits).toEqual([{ text: expect.stringContaining('Retry 1 of'), retryAt: expect.any(Number) }]);
+      expect(harness.strict.refusals).toEqual([]);
+    },
+  );
+
+  test('a stream that falls silent is told of, then given up', async () => {
+    const harness = await openHarness(model);
+    harness.retryTiming.stallMs = 500;
+    harness.strict.next({ text: 'Lost words', fault: 'stall' });
+    // Only the first attempt has a short stall timeout.
+    harness.onWait = ({ retryAt }) =>
+      retryAt && harness.strict.requests.length > 0 && delete harness.retryTiming.stallMs;
+    await harness.send('Go');
+    expect(harness.waits[0].text).toBe('Still waiting for the model');
+    expect(harness.waits.at(-1).text).toContain('nothing came for 1 s');
+    expect(harness.shown('assistant')).toEqual(['Done.']);
+  });
+
+  test('Retry-After is honoured, and Stop ends the wait', async () => {
+    const harness = await openHarness(model);
+    const start = Date.now();
+    harness.strict.next(limited(600));
+    harness.onWait = () => setImmediate(harness.abort);
+    await expect(harness.send('Go')).rejects.toThrow('Stopped');
+    expect(harness.waits[0].text).toBe("The provider's rate limit was reached (429: Slow down). Retry 1 of 8");
+    expect(harness.waits[0].retryAt).toBeGreaterThanOrEqual(start + 600_000);
+    expect(harness.strict.requests).toHaveLength(1);
+  });
+});
+
+test('a switch of model ends the wait, and what was typed meanwhile goes along', async () => {
+  const harness = await openHarness(ANTHROPIC);
+  harness.strict.next(limited(600));
+  harness.onWait = () => {
+    harness.chat.addPrompt('t', 'main', 'Be brief', 'queued');
+    harness.model = OPENAI;
+    harness.db.emit({ type: 'task/updated', task: { id: 't', model: OPENAI } });
+  };
+  await harness.send('Go');
+  expect(harness.last()).toMatchObject({ format: 'openai', turns: [{ text: 'Go' }, { text: 'Be brief' }] });
+});
+
+test('a provider that stays down is given up on, sooner if it has never answered', async () => {
+  const harness = await openHarness(COMPATIBLE, { otherwise: () => ({ status: 503, message: `Down for ${KEY}` }) });
+  harness.retryTiming.backoffMs = 0.01;
+  await expect(harness.send('Go')).rejects.toThrow(
+    '(503: Down for [the key]). Wait a little, or choose another model. It was tried 9 times.',
+  );
+  harness.strict.otherwise = () => ({ fault: 'drop' });
+  await expect(harness.send('Go')).rejects.toThrow('tried 3 times');
+  harness.strict.next(runs('ls'));
+  await expect(harness.send('Go')).rejects.toThrow('tried 9 times');
+});
+
+test.each([
+  [limited(7200), 'model_failed', 'a wait of 120 minutes'],
+  [
+    { status: 429, body: { error: { message: 'Check your plan', code: 'insufficient_quota' } } },
+    'model_no_credit',
+    'Check your plan',
+  ],
+  [{ status: 400, message: 'Your credit balance is too low' }, 'model_no_credit', 'no credit'],
+  [{ status: 403, message: 'Region not supported' }, 'model_key_rejected', 'does not allow this'],
+  [{ status: 404, message: 'No such model' }, 'model_not_found', 'does not know qwen3'],
+  [{ status: 400, message: 'qwen3 does not support tools' }, 'model_failed', 'cannot call tools'],
+  [{ status: 422, body: { detail: 'Field x is wrong' } }, 'model_failed', 'Field x is wrong'],
+])('%j is not tried again', async (answer, code, words) => {
+  const harness = await openHarness(COMPATIBLE);
+  harness.strict.next(answer);
+  await expect(harness.send('Go')).rejects.toMatchObject({ code, message: expect.stringContaining(words) });
+  expect(harness.strict.requests).toHaveLength(1);
+});
+
+test("a server's own failure is tried again, whatever words it quotes", async () => {
+  const harness = await openHarness(COMPATIBLE);
+  harness.strict.next({ status: 500, message: 'Failed to parse the call: convert image.png' });
+  await harness.send('Go');
+  expect(harness.chat.lastReply('t')).toBe('Done.');
+});
+
+test.each([
+  [{ 'retry-after': '7' }, '', 7000],
+  [{ 'retry-after': '7', 'retry-after-ms': '6500' }, '', 6500],
+  [{ 'retry-after': 'Thu, 01 Jan 1970 00:01:00 GMT' }, '', 50_000],
+  [{ 'retry-after': 'Thu, 01 Jan 1970 00:00:01 GMT' }, '', 0],
+  [{}, '{"retryDelay": "34.5s"}', 34_500],
+  [{ 'retry-after': '-3' }, '', null],
+  [{ 'retry-after': 'soon' }, '', null],
+  [{}, '', null],
+])('the wait in %j %s is %s', (headers, body, wait) => expect(parseRetryAfter(headers, body, 10_000)).toBe(wait));
+
+test('waits double, up to a minute', () => {
+  for (const [index, most] of [1, 2, 4, 8, 16, 32, 60, 60].entries()) {
+    const { milliseconds, retries } = getRetryDelay({ remedy: 'wait' }, index + 1, {
+      backoffMs: 1000,
+      hasAnswered: true,
+    });
+    expect([milliseconds >= most * 750, milliseconds <= most * 1000, retries]).toEqual([true, true, MAX_RETRIES]);
+  }
+});
+
+test('a request that is over a limit per minute by itself is shortened, not waited for', async () => {
+  const harness = await openHarness('openai/gpt-5');
+  harness.strict.next({
+    status: 429,
+    message: 'Request too large on tokens per min (TPM): Limit 30000, Requested 41234.',
+  });
+  await harness.send('Go');
+  expect([harness.waits, harness.usage().context.size]).toEqual([[], 30_000]);
+});
+
+test('a call whose end could not be saved is not run again, and holds up nothing', async () => {
+  const harness = await openHarness('openai/gpt-5');
+  harness.strict.next(runs('once'));
+  harness.outcome = () => {
+    harness.db.run('PRAGMA query_only = ON');
+    return { state: 'done', output: '' };
+  };
+  await expect(harness.send('Go')).rejects.toThrow('readonly');
+  harness.db.run('PRAGMA query_only = OFF');
+  await harness.resume();
+  expect([harness.ran, harness.gate.actions.listByTask('t').map(({ state }) => state)]).toEqual([
+    ['once'],
+    ['unknown'],
+  ]);
+});
+
+test('a reply with an endless run of calls is given up before any is written down', async () => {
+  const harness = await openHarness('openai/gpt-5');
+  harness.strict.next(runs(...Array.from({ length: 300 }, (_, at) => `echo ${at}`)));
+  await expect(harness.send('Go')).rejects.toThrow('over 256 calls');
+  expect(harness.gate.actions.listByTask('t')).toEqual([]);
+});

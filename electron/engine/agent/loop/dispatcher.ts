@@ -1,0 +1,155 @@
+import type { ToolSet } from 'ai';
+import { getErrorMessage } from '../../../protocol/failure.ts';
+import { LIMITS } from '../../../protocol/limits.ts';
+import { escapeLine } from '../../../protocol/text/hidden-characters.ts';
+import type { StoredAction } from '../../gate/actions.ts';
+import { type ActionExecutor, type ActionOutcome, SuspensionError } from '../../gate/gate.ts';
+import type { ToolCall } from '../llm/parts.ts';
+import type { Turn } from '../runner.ts';
+import { BUILT_IN_TOOLS } from '../tools/all.ts';
+import { toCharBoundary } from '../tools/capture.ts';
+import { delegate } from '../tools/delegate.ts';
+import { type InspectedCall, ToolExecutor } from '../tools/executor.ts';
+import { McpTools } from '../tools/mcp/tools.ts';
+import type { Tool, ToolContext, ToolSpec } from '../tools/tool.ts';
+import { toToolSet } from '../tools/validate.ts';
+import { getNextCalls } from './open-calls.ts';
+import { TurnPause } from './pause.ts';
+import type { LoopServices } from './services.ts';
+
+const TOOLS_WITH_DELEGATE: readonly ToolSpec<unknown>[] = [...BUILT_IN_TOOLS, delegate];
+/** These tools make sense only in Guesthouse's own chat. */
+const CHAT_ONLY_TOOLS = ['plan', 'ask_user'];
+
+/** The tools that an outside agent may call. The user's MCP servers are not passed on. */
+export const EXTERNAL_AGENT_TOOLS: readonly Tool[] = BUILT_IN_TOOLS.filter(
+  ({ name }) => !CHAT_ONLY_TOOLS.includes(name),
+);
+
+export interface Agent {
+  id: string;
+  name: string;
+  depth: number;
+}
+
+/** Runs a subagent to its end, and returns its report. */
+type RunSubagent = (agent: Agent, prompt: string) => Promise<string>;
+
+/**
+ * Routes each call of the built-in agent to its tool: one of ours, an MCP server's, or `delegate`. All agents of a turn
+ * share one dispatcher, and it runs nothing except through the gate.
+ */
+export class ToolDispatcher {
+  readonly #services: LoopServices;
+  readonly #turn: Turn;
+  readonly #signal: AbortSignal;
+  readonly #runSubagent: RunSubagent;
+  readonly #executor: ToolExecutor;
+  readonly #mcpTools: McpTools;
+
+  constructor(services: LoopServices, turn: Turn, signal: AbortSignal, runSubagent: RunSubagent) {
+    this.#services = services;
+    this.#turn = turn;
+    this.#signal = signal;
+    this.#runSubagent = runSubagent;
+    const { chat, gate, servers } = services;
+    const { task } = turn;
+    const openToolContext = (): Promise<ToolContext> => turn.openToolContext();
+    const showOutput = (action: string, output: string | null): void => chat.showOutput(task, action, output);
+    this.#executor = new ToolExecutor({ task, gate, signal, openToolContext, showOutput });
+    this.#mcpTools = new McpTools({ task, gate, signal, openToolContext, chat, servers });
+  }
+
+  /** Returns the tools to offer this agent. `context` is the model's context size in tokens. */
+  async declareTools(agent: Agent, context: number): Promise<ToolSet> {
+    return toToolSet([
+      ...(agent.depth < LIMITS.subagentDepth ? TOOLS_WITH_DELEGATE : BUILT_IN_TOOLS),
+      ...(await this.#mcpTools.listDeclarations(context)),
+    ]);
+  }
+
+  inspect(call: ToolCall, index: number): Promise<InspectedCall> {
+    const tooMany =
+      index >= LIMITS.callsPerStep ? `One reply may hold ${LIMITS.callsPerStep} calls. Make this one again.` : null;
+    return this.#executor.inspect(
+      call.toolName,
+      call.input,
+      [...TOOLS_WITH_DELEGATE, ...this.#mcpTools.listSpecs()],
+      tooMany,
+    );
+  }
+
+  /** Call this in the transaction that saves the message. */
+  propose(agent: Agent, message: string, call: InspectedCall): void {
+    const refusal = call.refusal ?? (call.tool === delegate.name ? this.#checkDelegationLimits(agent) : null);
+    this.#executor.propose(agent, message, { ...call, refusal });
+  }
+
+  /** Runs an agent's open calls to their ends, in the order in which they were made. */
+  async runOpenCalls(agent: Agent): Promise<void> {
+    const { gate } = this.#services;
+    const { task } = this.#turn;
+    for (;;) {
+      const next = getNextCalls(gate.actions.listOpenCalls(task), agent.id);
+      if (next.length === 0) return;
+      const results = await Promise.allSettled(next.map(({ id }) => this.#runCall(agent, gate.actions.get(id))));
+      for (const result of results) if (result.status === 'rejected') throw result.reason;
+    }
+  }
+
+  async #runCall(agent: Agent, action: StoredAction): Promise<unknown> {
+    const { gate } = this.#services;
+    const { id, subject } = action;
+    // The call ran, but its result could not be saved, as on a full disk. It must not run again.
+    if (action.state === 'running' && action.tool !== delegate.name) return gate.abandon(action, 'cancelled', '');
+    if (subject?.class === 'server')
+      return this.#executor.executeWith(id, (onOutput) => this.#mcpTools.createExecutor(subject, onOutput));
+    const tool = BUILT_IN_TOOLS.find(({ name }) => name === action.tool);
+    if (tool) return this.#executor.execute(id, tool);
+    const executor: ActionExecutor = { run: (started) => this.#delegate(agent, started) };
+    return action.state === 'running'
+      ? gate.runStarted(action, executor)
+      : gate.runWhenApproved(id, executor, this.#signal);
+  }
+
+  #checkDelegationLimits(agent: Agent): string | null {
+    const { gate } = this.#services;
+    const { task, position } = this.#turn;
+    if (agent.depth >= LIMITS.subagentDepth)
+      return `Subagents go only ${LIMITS.subagentDepth} deep. Do this work yourself.`;
+    if (gate.actions.countUndeniedCalls(task, delegate.name, position) >= LIMITS.subagentsPerTurn) {
+      return `A turn may have ${LIMITS.subagentsPerTurn} subagents. Do this work yourself.`;
+    }
+    return null;
+  }
+
+  async #delegate(parent: Agent, action: StoredAction): Promise<ActionOutcome> {
+    const { gate } = this.#services;
+    const { task } = this.#turn;
+    const { prompt, name } = delegate.parameters.parse(action.arguments);
+    // The name starts with a number of ours, so that no subagent can pass for the main agent, the gate or a person.
+    const number = gate.actions.countUndeniedCalls(task, delegate.name, 0, action.position);
+    const agent = {
+      id: action.id,
+      name: `subagent ${number}${name ? ` (${escapeLine(name)})` : ''}`,
+      depth: parent.depth + 1,
+    };
+    try {
+      const report = await this.#runSubagent(agent, prompt);
+      const cut = report.length > LIMITS.toolResult ? '\n[The rest of the report is left out.]' : '';
+      return {
+        state: 'done',
+        output:
+          report.slice(0, toCharBoundary(report, LIMITS.toolResult)) + cut || 'The subagent ended without a report.',
+      };
+    } catch (error) {
+      if (this.#signal.reason instanceof SuspensionError) throw this.#signal.reason;
+      if (error instanceof TurnPause) throw error;
+      for (const open of gate.actions.listOpen(task))
+        if (open.agent === agent.id) gate.abandon(open, 'cancelled', 'Not run: its subagent ended first.');
+      return this.#signal.aborted
+        ? { state: 'stopped', output: 'Stopped before it finished.' }
+        : { state: 'failed', output: `The subagent failed: ${getErrorMessage(error)}` };
+    }
+  }
+}

@@ -1,0 +1,278 @@
+import type { ModelMessage, ToolSet } from 'ai';
+import { Failure } from '../../../protocol/failure.ts';
+import { MAIN_AGENT } from '../../../protocol/task.ts';
+import type { ModelWait } from '../../../protocol/usage.ts';
+import { unlessAborted } from '../../base/abort.ts';
+import type { StoredMessage } from '../history/chat.ts';
+import { formatSummaryMessage, SUMMARY_INSTRUCTIONS, summariseSteps } from '../history/compaction.ts';
+import type { ReplyDraft } from '../history/draft.ts';
+import { type FittedConversation, fitToContext } from '../history/fit-context.ts';
+import { markPicturesRefused } from '../history/pictures.ts';
+import { buildSteps, type Step } from '../history/transcript.ts';
+import { countStepsInTurn, getTokenRatio, recordUsage, type UsageOwner } from '../history/usage.ts';
+import type { Model } from '../llm/models.ts';
+import { ProviderError, type Remedy } from '../llm/providers/errors.ts';
+import { type Reply, type ReplyRequest, requestReply } from '../llm/reply.ts';
+import { DEFAULT_RETRY_TIMING, getRetryDelay } from '../llm/retry.ts';
+import { estimateTokens, estimateToolTokens } from '../llm/tokens.ts';
+import type { PinnedInstructions } from '../prompt/pinned-instructions.ts';
+import type { Turn } from '../runner.ts';
+import type { LoopServices } from './services.ts';
+
+const MAX_REMEDIES = 10;
+
+/** The remedies that are remembered for a model, with the flag in `LearnedLimits` that each sets. */
+const LEARNED_FLAGS: Partial<Record<Remedy, 'alternateRoles' | 'omitOptions'>> = {
+  'alternate-roles': 'alternateRoles',
+  'drop-options': 'omitOptions',
+  'drop-reasoning': 'omitOptions',
+};
+
+/** The part of a request that comes before the conversation. */
+export interface Preamble {
+  instructions: string;
+  tools: ToolSet;
+}
+
+/** The agent that a request is made for. */
+interface RequestingAgent {
+  id: string;
+  pinned: PinnedInstructions;
+  buildPreamble(model: Model): Promise<Preamble>;
+}
+
+export interface ModelAnswer {
+  model: Model;
+  /** Our own estimate of the request's tokens. */
+  estimatedTokens: number;
+  reply: Reply;
+  /** The streamed chat message, which the caller must finish or discard. */
+  draft: ReplyDraft;
+  thread: StoredMessage[];
+}
+
+/**
+ * Gets one agent's next reply from the model. It fits the conversation into the context window, compacting it if need
+ * be, and adjusts or retries a request that fails.
+ */
+export class ModelRequester {
+  readonly #services: LoopServices;
+  readonly #turn: Turn;
+  readonly #signal: AbortSignal;
+  readonly #agent: RequestingAgent;
+  readonly #owner: UsageOwner;
+  /** Summaries by prompt, so that a compaction that fails halfway does not pay for its earlier pieces again. */
+  readonly #summaries = new Map<string, string>();
+  /**
+   * What the server's refusals of this request have made us change: a lower limit on tokens, and leaving out the
+   * pictures (with the refusal's text). Both are reset when the model or the server changes.
+   */
+  #adjustments = { model: '', ceiling: Number.POSITIVE_INFINITY, pictureRefusal: null as string | null };
+  /** The size of the last request, in the server's tokens. `fixed` is the instructions and the tools. */
+  #lastRequest = { fixed: 0, total: 0, pictures: false };
+
+  constructor(services: LoopServices, turn: Turn, signal: AbortSignal, agent: RequestingAgent) {
+    this.#services = services;
+    this.#turn = turn;
+    this.#signal = signal;
+    this.#agent = agent;
+    this.#owner = { task: turn.task, turn: turn.position, agent: agent.id };
+  }
+
+  async getReply(): Promise<ModelAnswer> {
+    const { db, retryTiming = DEFAULT_RETRY_TIMING } = this.#services;
+    let [failures, remedies] = [0, 0];
+    for (;;) {
+      this.#signal.throwIfAborted();
+      const model = await this.#services.resolveModel(this.#turn, this.#signal);
+      if (`${model.url} ${model.id}` !== this.#adjustments.model) {
+        this.#adjustments = {
+          model: `${model.url} ${model.id}`,
+          ceiling: Number.POSITIVE_INFINITY,
+          pictureRefusal: null,
+        };
+        failures = 0;
+      }
+      try {
+        return await this.#attempt(model);
+      } catch (error) {
+        // The error tells the user to raise the server's context size, so forget the size that we learned.
+        if (error instanceof Failure && error.code === 'context_too_small' && !(error instanceof ProviderError))
+          delete model.learned.context;
+        if (!(error instanceof ProviderError)) throw error;
+        if (remedies < MAX_REMEDIES && this.#adjustRequest(model, error)) remedies++;
+        else if (!error.isTransient) throw error;
+        else {
+          const hasAnswered = countStepsInTurn(db, this.#owner) > 0;
+          const { milliseconds, retries } = getRetryDelay(error, ++failures, { ...retryTiming, hasAnswered });
+          await this.#waitBeforeRetry(model, milliseconds, `${error.shortMessage}. Retry ${failures} of ${retries}`);
+        }
+      } finally {
+        this.#showWait(null);
+      }
+    }
+  }
+
+  async #attempt(model: Model): Promise<ModelAnswer> {
+    const { db, chat } = this.#services;
+    const { task, agent } = this.#owner;
+    const preamble = await this.#agent.buildPreamble(model);
+    const { thread, instructions, messages, estimatedTokens, isClipped } = await this.#fitConversation(model, preamble);
+
+    const draft = chat.startDraft(task, agent, model.id);
+    try {
+      const reply = await this.#request(model, {
+        instructions,
+        messages,
+        tools: preamble.tools,
+        onText: (text) => draft.appendText(text),
+        onReasoning: (text) => draft.appendReasoning(text),
+        onCall: () => draft.endReasoning(),
+      });
+      const { pictureRefusal, ceiling } = this.#adjustments;
+      // The adjusted request worked, which shows that the adjustments were the right ones.
+      if (pictureRefusal !== null) {
+        markPicturesRefused(db, thread.at(-1)?.id ?? '', model.id);
+        this.#addNotice(`The model refused the pictures (${pictureRefusal}), so the agent goes on without them.`);
+      }
+      if (model.assumed && ceiling < model.contextSize) model.learned.context = ceiling;
+      if (isClipped)
+        this.#addNotice("The message is too long for this model's context. It saw only the start and the end.");
+      return { model, estimatedTokens, reply, draft, thread };
+    } catch (error) {
+      // A subagent's partial reply is dropped, since a resumed turn would mistake it for the report.
+      if (this.#signal.aborted && agent === MAIN_AGENT) draft.savePartial();
+      else draft.discard();
+      throw error;
+    }
+  }
+
+  async #fitConversation(
+    model: Model,
+    preamble: Preamble,
+  ): Promise<FittedConversation & { thread: StoredMessage[]; instructions: string }> {
+    const { db, chat, gate } = this.#services;
+    const { task, agent } = this.#owner;
+    const ratio = getTokenRatio(db, this.#owner, model.id);
+    const toolTokens = await estimateToolTokens(preamble.tools);
+    for (let mayCompact = true; ; mayCompact = false) {
+      // Messages that the user typed during a wait or a compaction go into this request.
+      if (agent === MAIN_AGENT) chat.deliverQueued(task);
+      const thread = chat.thread(task, agent);
+      const { instructions, thread: noted } = this.#agent.pinned.apply(preamble.instructions, thread);
+      const steps = buildSteps(noted, gate.actions.listByAgent(task, agent));
+      const fixed = estimateTokens(instructions) + toolTokens;
+      const context = Math.min(model.contextSize, this.#adjustments.ceiling);
+      const plan = fitToContext(db, steps, model, {
+        context,
+        ratio,
+        fixed,
+        mayCompact,
+        omitPictures: this.#adjustments.pictureRefusal !== null,
+      });
+      this.#lastRequest = { fixed: fixed * ratio, total: 0, pictures: false };
+      if ('cut' in plan) await this.#compact(model, steps.slice(0, plan.cut), plan, ratio);
+      else {
+        this.#lastRequest = { ...this.#lastRequest, total: plan.estimatedTokens * ratio, pictures: plan.hasPictures };
+        return { ...plan, thread, instructions };
+      }
+    }
+  }
+
+  async #compact(model: Model, steps: Step[], sizes: { size: number; room: number }, ratio: number): Promise<void> {
+    const { db, chat } = this.#services;
+    const { task, agent } = this.#owner;
+    const notes = await summariseSteps(steps, sizes, async (prompt) => {
+      const known = this.#summaries.get(prompt);
+      if (known !== undefined) return known;
+      this.#showWait({ text: 'Summarising the conversation, to make room in the context', retryAt: null });
+      const estimatedTokens = estimateTokens([SUMMARY_INSTRUCTIONS, prompt]);
+      this.#lastRequest.total = estimatedTokens * ratio;
+      const messages: ModelMessage[] = [{ role: 'user', content: prompt }];
+      const request = { instructions: SUMMARY_INSTRUCTIONS, messages, tools: {}, onQuiet: undefined };
+      const reply = await this.#request(model, request);
+      recordUsage(db, this.#owner, { model, estimatedTokens, reply }, null);
+      const text = reply.parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
+      this.#summaries.set(prompt, text);
+      return text;
+    });
+    const through = steps.at(-1)?.position ?? 0;
+    chat.addSummary(
+      task,
+      agent,
+      notes,
+      formatSummaryMessage(notes, chat.listPrompts(task, agent, through), sizes.room),
+      through,
+    );
+    this.#showWait(null);
+  }
+
+  #request(model: Model, request: Omit<ReplyRequest, 'model' | 'thread' | 'signal'>): Promise<Reply> {
+    return requestReply({
+      model,
+      thread: `${this.#turn.task}-${this.#agent.id}`,
+      signal: this.#signal,
+      stallMs: this.#services.retryTiming?.stallMs,
+      onQuiet: (quiet) => this.#showWait(quiet ? { text: 'Still waiting for the model', retryAt: null } : null),
+      ...request,
+    });
+  }
+
+  /** Changes what the next attempt sends. Returns false when there is nothing left to change. */
+  #adjustRequest({ learned, contextSize: size }: Model, { remedy, context, shortMessage }: ProviderError): boolean {
+    const { chat } = this.#services;
+    const { task } = this.#turn;
+    const { fixed, total, pictures } = this.#lastRequest;
+    if (remedy === null || remedy === 'wait' || remedy === 'reconnect') return false;
+    if (remedy === 'fewer-tokens' || (remedy === 'fewer-bytes' && !pictures)) {
+      if (context && context < size) learned.context = context;
+      // The server named no context size, or the one that we already used, so our token estimate was too low.
+      else this.#adjustments.ceiling = Math.floor(fixed + 0.6 * (Math.min(total, this.#adjustments.ceiling) - fixed));
+      return true;
+    }
+    if (remedy === 'drop-reasoning' && chat.forgetReplyModels(task, this.#owner.agent)) return true;
+    const flag = LEARNED_FLAGS[remedy];
+    if (flag && !learned[flag]) {
+      learned[flag] = true;
+      return true;
+    }
+    // Many servers refuse pictures with a message that does not mention them.
+    if (!pictures) return false;
+    this.#adjustments.pictureRefusal = shortMessage;
+    return true;
+  }
+
+  /** Waits before a retry. The wait ends early when the user changes the model, its URL or its key. */
+  async #waitBeforeRetry(model: Model, milliseconds: number, text: string): Promise<void> {
+    const { db } = this.#services;
+    const { task } = this.#turn;
+    const { promise, resolve } = Promise.withResolvers<void>();
+    const timer = setTimeout(resolve, milliseconds);
+    const stop = db.listen((event) => {
+      const updated = event.type === 'task/updated' && event.task.id === task ? event.task : null;
+      if (updated && updated.model !== model.id) resolve();
+      if (event.type !== 'model/updated') return;
+      // The provider's requested delay still applies while the URL and the key are unchanged.
+      const isSame = ({ url, key }: Model): boolean => url === model.url && key === model.key;
+      this.#services.resolveModel(this.#turn, this.#signal).then(
+        (now) => isSame(now) || resolve(),
+        () => resolve(),
+      );
+    });
+    try {
+      this.#showWait({ text, retryAt: Date.now() + milliseconds });
+      await unlessAborted(promise, this.#signal);
+    } finally {
+      clearTimeout(timer);
+      stop();
+    }
+  }
+
+  #showWait(wait: ModelWait | null): void {
+    this.#turn.onWait(this.#agent.id, wait);
+  }
+
+  #addNotice(text: string): void {
+    this.#services.chat.addNotice(this.#turn.task, 'notice', text);
+  }
+}

@@ -1,0 +1,37 @@
+import { ProtocolError, SdkError, SdkErrorCode, SdkHttpError, SseError } from '@modelcontextprotocol/client';
+import { getErrorMessage } from '../../../../protocol/failure.ts';
+import { describeRootCause } from '../../llm/providers/errors.ts';
+import { STREAM_ENDED_MESSAGE } from './http-transport.ts';
+
+export function getHttpStatus(error: unknown): number | null {
+  if (error instanceof SdkHttpError) return error.status;
+  return error instanceof SseError ? (error.code ?? null) : null;
+}
+
+/**
+ * Whether the server answered with an error or rejected the request. After any other failure, the outcome is unknown.
+ */
+export function isRefusal(error: unknown): boolean {
+  const status = getHttpStatus(error) ?? 0;
+  return (error instanceof ProtocolError && error.message !== STREAM_ENDED_MESSAGE) || (status >= 300 && status < 500);
+}
+
+/** Says in sentences why a server failed. The text may quote the server, at any length. */
+export function describeMcpError(error: unknown, seconds: number): string {
+  const said = getErrorMessage(error);
+  const status = getHttpStatus(error);
+  if (status === 401 || status === 403)
+    return `It refused access (HTTP ${status}). It needs a valid token in a header, such as "Authorization: Bearer TOKEN": signing in with a browser is not supported.`;
+  if (status !== null && status >= 300 && status < 400)
+    return `It redirects elsewhere (HTTP ${status}), which is not followed. Add it with its final address.`;
+  if (status !== null) return `It answered HTTP ${status}. ${said.replace('Error POSTing to endpoint: ', '')}`.trim();
+  if (error instanceof ProtocolError)
+    return said === STREAM_ENDED_MESSAGE ? said : `It answered with an error: ${said}`;
+  if (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout)
+    return `It did not answer within ${seconds} seconds.`;
+  if (error instanceof SdkError && error.code === SdkErrorCode.ConnectionClosed) return STREAM_ENDED_MESSAGE;
+  if (/certificate/i.test(describeRootCause(error)))
+    return `Its certificate is not trusted (${describeRootCause(error)}). Add its authority to this computer's certificates or name it in NODE_EXTRA_CA_CERTS, and restart Guesthouse.`;
+  if (error instanceof TypeError && error.cause) return `The connection to it failed (${describeRootCause(error)}).`;
+  return `It could not be used: ${said}`;
+}

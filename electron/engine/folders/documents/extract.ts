@@ -1,0 +1,60 @@
+import { Failure } from '../../../protocol/failure.ts';
+import { unlessAborted } from '../../base/abort.ts';
+import { getGuestScriptPath, getLayout, getProgramPath } from '../../sandbox/layout.ts';
+import type { Sandbox } from '../../sandbox/sandbox.ts';
+import { runGuestProgram } from '../guest/program.ts';
+import { MAX_EXTRACTION_BYTES } from './extraction-schema.ts';
+
+const TIMEOUT_MINUTES = 5;
+const CHUNK_BYTES = 256 * 1024;
+
+/** The environment has no proxy variables, so a link inside a document cannot make a program ask for the network. */
+function buildExtractorCommand(sandbox: Sandbox): string[] {
+  const { hasOwnNamespaces: hasOwnView, scratch } = getLayout(sandbox);
+  const [path, folder] = hasOwnView ? ['/usr/bin', '/tmp'] : ['/usr/bin:/opt/homebrew/bin:/usr/local/bin', scratch];
+  const variables = [`PATH=${path}`, `HOME=${folder}`, `TMPDIR=${folder}`, 'LANG=C.UTF-8'];
+  return [
+    '/usr/bin/env',
+    '-i',
+    ...variables,
+    getProgramPath(sandbox, 'python3'),
+    '-EsB',
+    getGuestScriptPath(sandbox, 'documents'),
+  ];
+}
+
+function* splitIntoChunks(versions: readonly (Buffer | null)[]): Generator<Buffer> {
+  for (const bytes of versions) {
+    for (let at = 0; bytes && at < bytes.length; at += CHUNK_BYTES) yield bytes.subarray(at, at + CHUNK_BYTES);
+  }
+}
+
+/**
+ * Has the sandbox extract the contents of exactly these old and new bytes, so that the host never runs those parsers.
+ */
+export async function extractInSandbox(
+  sandbox: Sandbox,
+  extension: string,
+  versions: readonly (Buffer | null)[],
+  signal: AbortSignal,
+): Promise<Buffer> {
+  const deadline = AbortSignal.timeout(TIMEOUT_MINUTES * 60_000);
+  const either = AbortSignal.any([signal, deadline]);
+  const sizes = versions.map((bytes) => String(bytes?.length ?? '-'));
+  const reading = runGuestProgram(sandbox, [...buildExtractorCommand(sandbox), extension, ...sizes], {
+    cwd: '/',
+    input: splitIntoChunks(versions),
+    limit: MAX_EXTRACTION_BYTES,
+    failure: ['file_refused', 'The sandbox could not read this file'],
+    signal: either,
+  });
+  try {
+    return await unlessAborted(reading, either);
+  } catch (error) {
+    if (!deadline.aborted) throw error;
+    throw new Failure(
+      'file_refused',
+      `Reading this file took over ${TIMEOUT_MINUTES} minutes. Save a copy to look at it.`,
+    );
+  }
+}

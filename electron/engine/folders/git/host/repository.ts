@@ -1,0 +1,119 @@
+import { existsSync, readFileSync, statSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
+import { getErrorMessage } from '../../../../protocol/failure.ts';
+import { findProgram } from '../../../base/child-process.ts';
+import { joinPath } from '../../state/paths.ts';
+import { EncryptedFiles } from '../filters/encrypted.ts';
+import { GitConfig } from './config.ts';
+import { GITLINK } from './objects.ts';
+import { git, gitFields, tryGit } from './run.ts';
+
+const GIT_TIMEOUT_MS = 60_000;
+
+/** What git knows about a folder that affects which of its files are withheld. */
+export interface RepositoryFacts {
+  /** The root of the work tree that the folder lies in, or null when there is no repository. */
+  top: string | null;
+  /** The files that git tracks, relative to the folder. The list is empty when git has failed. */
+  tracked: string[];
+  /** The submodules that are checked out, parents first. Their files are among `tracked`. */
+  submodules: string[];
+  encrypted: EncryptedFiles;
+  /** The user's global ignore file, or null when git could not say which file that is. */
+  excludesFile: string | null;
+  ignorecase: boolean;
+  /** Why git could not read the repository. */
+  failure: string | null;
+}
+
+/**
+ * Finds the directory that holds the config of the work tree at `top`. It runs no git, so it still works when git
+ * fails.
+ */
+export function findCommonDirectory(top: string): string {
+  const entry = join(top, '.git');
+  if (statSync(entry).isDirectory()) return entry;
+  const own = resolve(
+    top,
+    readFileSync(entry, 'utf8')
+      .replace(/^gitdir:/, '')
+      .trim(),
+  );
+  const pointer = join(own, 'commondir');
+  return existsSync(pointer) ? resolve(own, readFileSync(pointer, 'utf8').trim()) : own;
+}
+
+function findWorkTreeRoot(directory: string): string | null {
+  const entry = join(directory, '.git');
+  // Git skips an empty .git directory. A .git that cannot be read may be anything, so it counts as a repository.
+  const isEmpty = existsSync(`${entry}/.`) && !['HEAD', 'config', 'info'].some((name) => existsSync(join(entry, name)));
+  if (existsSync(entry) && !isEmpty) return directory;
+  return dirname(directory) === directory ? null : findWorkTreeRoot(dirname(directory));
+}
+
+/** Reads one git setting. `file` is tried first, for a repository whose config git refuses to find by itself. */
+async function readSetting(root: string, file: string | null, type: string, name: string): Promise<string> {
+  const read = (...source: string[]): Promise<string> =>
+    git(
+      root,
+      ['config', ...source, '--includes', `--type=${type}`, '--default', type === 'bool' ? 'false' : '', name],
+      {
+        signal: AbortSignal.timeout(GIT_TIMEOUT_MS),
+      },
+    );
+  return (file !== null && (await read('--file', file))) || read();
+}
+
+/**
+ * Adds to `facts` what git knows about one work tree and, recursively, its submodules. Returns the work tree's config.
+ */
+async function readWorkTree(root: string, workTree: string, facts: RepositoryFacts): Promise<GitConfig> {
+  const directory = join(root, workTree);
+  const [fields, settings] = await Promise.all([
+    gitFields(directory, ['ls-files', '-z', '--stage'], { signal: AbortSignal.timeout(GIT_TIMEOUT_MS) }),
+    GitConfig.read(directory),
+  ]);
+  await facts.encrypted.read(workTree, settings);
+  for (const field of fields) {
+    const path = joinPath(workTree, field.slice(field.indexOf('\t') + 1));
+    facts.tracked.push(path);
+    if (!field.startsWith(GITLINK) || facts.submodules.includes(path) || !existsSync(join(root, path, '.git')))
+      continue;
+    // A submodule that git cannot read is treated as plain files.
+    if ((await tryGit(join(root, path), 'rev-parse', '--show-prefix')) !== '') continue;
+    facts.submodules.push(path);
+    await readWorkTree(root, path, facts);
+  }
+  return settings;
+}
+
+export async function readRepository(root: string): Promise<RepositoryFacts> {
+  const top = findWorkTreeRoot(root);
+  const defaultExcludes = join(process.env.XDG_CONFIG_HOME || join(homedir(), '.config'), 'git', 'ignore');
+  const files = { tracked: [], submodules: [], encrypted: new EncryptedFiles(root) };
+  const facts: RepositoryFacts = { top, ...files, excludesFile: defaultExcludes, ignorecase: false, failure: null };
+  if (!findProgram('git')) return { ...facts, failure: top && 'Git is not installed.' };
+  try {
+    const settings = top === null ? null : await readWorkTree(root, '', facts);
+    // If core.excludesFile is set, git is asked for it below, since only git knows all the ways to spell that path.
+    if (settings && settings.get('core.excludesfile') === undefined)
+      return { ...facts, ignorecase: settings.isOn('core.ignorecase') };
+  } catch (error) {
+    facts.failure = /fatal: (.*)/.exec(getErrorMessage(error))?.[1] ?? getErrorMessage(error);
+  }
+  try {
+    const file = top && facts.failure ? join(findCommonDirectory(top), 'config') : null;
+    const [excludesFile, ignorecase] = await Promise.all([
+      readSetting(root, file, 'path', 'core.excludesFile'),
+      top && readSetting(root, file, 'bool', 'core.ignorecase'),
+    ]);
+    return {
+      ...facts,
+      excludesFile: resolve(top ?? root, excludesFile || defaultExcludes),
+      ignorecase: ignorecase === 'true',
+    };
+  } catch (error) {
+    return top ? { ...facts, excludesFile: null, failure: facts.failure ?? getErrorMessage(error) } : facts;
+  }
+}

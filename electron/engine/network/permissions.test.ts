@@ -1,0 +1,23 @@
+import { expect, test } from 'vitest';
+import { Gate } from '../gate/gate.ts';
+import { Database } from '../store/database.ts';
+import { NetworkPermissions } from './permissions.ts';
+
+test('a task at its limit of hosts keeps those it has, and reaches none that the log lacks', () => {
+  const db = new Database(':memory:');
+  db.run("INSERT INTO projects VALUES ('a', '[]')");
+  db.run("INSERT INTO tasks (id, project, mode, isolation, created_at) VALUES ('a', 'a', 'auto', 'vm', 0)");
+  const gate = new Gate(db, () => ({ mode: 'auto', roots: [], cwd: '/' }));
+  gate.addRule({ effect: 'allow', kind: 'host', pattern: '*.test', scope: 'everywhere', origin: '' }, 'cli');
+  const permits = new NetworkPermissions(gate, 'a', 3);
+  const reach = (host) => permits.propose({ host, port: 443 }, null);
+
+  for (const host of ['a.test', 'b.test', 'c.test', 'a.test']) expect(reach(host)).toEqual({ allowed: true });
+  for (const host of ['d.test', 'unruled.example'])
+    expect(reach(host)).toEqual({ allowed: false, reason: 'This task has asked for too many hosts.' });
+  expect(gate.actions.listByKind('a', 'network').map(({ subject }) => subject.host)).toEqual([
+    'a.test',
+    'b.test',
+    'c.test',
+  ]);
+});

@@ -1,4 +1,0 @@
-/** Quotes a word so that a POSIX shell reads it back as exactly this text. */
-export function quote(word: string): string {
-  return `'${word.replaceAll("'", `'\\''`)}'`;
-}

@@ -1,0 +1,84 @@
+import { createConnection, type Socket } from 'node:net';
+import { Duplex } from 'node:stream';
+import type { z } from 'zod';
+
+const HEADER_BYTES = 5;
+const MAX_FRAME_BYTES = 1024 * 1024;
+
+export interface Frame {
+  kind: string;
+  payload: Buffer;
+}
+
+/** Returns null unless the payload is JSON of this shape. */
+export function parseJsonPayload<T>(payload: Buffer, shape: z.ZodType<T>): T | null {
+  try {
+    return shape.parse(JSON.parse(payload.toString()));
+  } catch {
+    return null;
+  }
+}
+
+/**
+ * One connection to a warden (vm-images/warden). Everything that a warden sends is checked here. A frame is a letter
+ * for its kind, a 32-bit length and the payload.
+ */
+export class WardenConnection {
+  readonly #socket: Socket;
+  #wake = (): void => {};
+
+  constructor(path: string, request: object) {
+    this.#socket = createConnection({ path, allowHalfOpen: true });
+    for (const event of ['readable', 'end', 'close', 'error']) this.#socket.on(event, () => this.#wake());
+    this.send('J', Buffer.from(JSON.stringify(request)));
+  }
+
+  send(kind: string, payload: Buffer = Buffer.alloc(0), onSent?: () => void): void {
+    const header = Buffer.alloc(HEADER_BYTES, kind);
+    header.writeUInt32BE(payload.length, 1);
+    this.#socket.write(Buffer.concat([header, payload]), () => onSent?.());
+  }
+
+  /** Resolves to null once the connection has ended or has sent an invalid frame. */
+  async readFrame(): Promise<Frame | null> {
+    const header = await this.#read(HEADER_BYTES);
+    const size = header?.length === HEADER_BYTES ? header.readUInt32BE(1) : Number.POSITIVE_INFINITY;
+    const payload = size > MAX_FRAME_BYTES ? null : size === 0 ? Buffer.alloc(0) : await this.#read(size);
+    if (header && payload?.length === size) return { kind: header.toString('latin1', 0, 1), payload };
+    this.close();
+    return null;
+  }
+
+  async readAnswer<T>(shape: z.ZodType<T>): Promise<T | null> {
+    const frame = await this.readFrame();
+    return frame && parseJsonPayload(frame.payload, shape);
+  }
+
+  /** Exposes the rest of the connection, after the answer, as plain bytes. */
+  toStream(): Duplex {
+    const stream: Duplex = new Duplex({
+      read: () => void this.#read().then((data) => stream.push(data)),
+      write: (chunk: Buffer, _encoding, next) => void this.#socket.write(chunk, next),
+      final: (next) => void this.#socket.end(() => next()),
+      destroy: (error, next) => {
+        this.close();
+        next(error);
+      },
+    });
+    return stream.on('error', () => {});
+  }
+
+  close(): void {
+    this.#socket.destroy();
+  }
+
+  async #read(size?: number): Promise<Buffer | null> {
+    for (;;) {
+      const data: Buffer | null = this.#socket.read(size);
+      if (data || this.#socket.readableEnded || this.#socket.destroyed) return data;
+      await new Promise<void>((resolve) => {
+        this.#wake = resolve;
+      });
+    }
+  }
+}

@@ -1,0 +1,75 @@
+import { createHash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { mkdir, readdir, readFile, rename, stat, writeFile } from 'node:fs/promises';
+import { hostname, release } from 'node:os';
+import { dirname, isAbsolute, join } from 'node:path';
+import * as z from 'zod';
+import type { SandboxDiagnosis } from '../../../protocol/doctor.ts';
+import { ISOLATIONS, SelfTest } from '../../../protocol/isolation.ts';
+import type { Isolation } from '../../../protocol/task.ts';
+
+/** These checks identify a back end's components. If a detail is a path, that file's change time counts too. */
+const COMPONENT_CHECKS = ['qemu', 'vfkit', 'image', 'version'];
+
+const SavedResult = z.object({ circumstances: z.string(), test: SelfTest });
+
+let codeHash: Promise<string> | undefined;
+
+/** Hashes the engine's bundle, which contains this file, and the warden's code. */
+async function hashEngineCode(sources: string): Promise<string> {
+  const warden = join(sources, 'warden');
+  const files = (await readdir(warden)).filter((name) => name.endsWith('.py')).map((name) => join(warden, name));
+  const hash = createHash('sha256');
+  for (const file of [import.meta.filename, ...files.sort()]) hash.update(await readFile(file));
+  return hash.digest('hex');
+}
+
+/** Hashes everything that a self-test's result depends on. `settings` are the settings that shape the boundary. */
+export async function fingerprintBoundary(
+  diagnosis: SandboxDiagnosis,
+  sources: string,
+  settings: unknown,
+): Promise<string> {
+  const parts = diagnosis.checks.filter(({ name }) => COMPONENT_CHECKS.includes(name));
+  const files = parts.map(({ detail }) =>
+    isAbsolute(detail) ? stat(detail).then(({ ctimeMs }) => ctimeMs, String) : 0,
+  );
+  codeHash ??= hashEngineCode(sources);
+  const computer = [hostname(), release(), process.getuid?.()];
+  const mechanism = diagnosis.isolation.map((each) => each.mechanism);
+  const all = [mechanism, parts, await Promise.all(files), await codeHash, computer, settings];
+  return createHash('sha256').update(JSON.stringify(all)).digest('hex');
+}
+
+/**
+ * Stores the last self-test of each isolation, even if it is out of date. The file's `circumstances` is the fingerprint
+ * at the time of the test. The VM's result is kept in the cache, since it holds for every data folder.
+ */
+export class SelfTestResults {
+  readonly #home: string;
+  readonly #cache: string;
+
+  constructor(home: string, cache: string) {
+    this.#home = home;
+    this.#cache = cache;
+  }
+
+  readLast(name: Isolation): z.infer<typeof SavedResult> | null {
+    try {
+      return SavedResult.parse(JSON.parse(readFileSync(this.#getPath(name), 'utf8')));
+    } catch {
+      return null;
+    }
+  }
+
+  async save(name: Isolation, fingerprint: string, test: SelfTest): Promise<void> {
+    const draft = `${this.#getPath(name)}.${process.pid}`;
+    await mkdir(dirname(draft), { recursive: true, mode: 0o700 });
+    await writeFile(draft, JSON.stringify({ circumstances: fingerprint, test }), { flush: true });
+    await rename(draft, this.#getPath(name));
+  }
+
+  #getPath(name: Isolation): string {
+    return join(ISOLATIONS[name].hasOwnSystem ? this.#cache : this.#home, `self-test-${name}.json`);
+  }
+}

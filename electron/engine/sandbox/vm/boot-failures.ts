@@ -1,0 +1,32 @@
+import { basename } from 'node:path';
+import { Failure } from '../../../protocol/failure.ts';
+import { lastLines } from '../../base/child-process.ts';
+
+// These boot failures read the same on every hypervisor. `log` is what the guest and the hypervisor printed.
+
+export function formatLogExcerpt(log: string): string {
+  return `Its last output:\n${lastLines(log, 8) || '(none)'}`;
+}
+
+export function bootTimeoutFailure(deadlineMs: number, log: string): Failure {
+  return new Failure(
+    'vm_boot_timeout',
+    `The virtual machine did not finish starting in ${deadlineMs / 1000} seconds. Close other heavy ` +
+      `programs and try again, or allow more time with GUESTHOUSE_BOOT_SECONDS. ${formatLogExcerpt(log)}`,
+  );
+}
+
+export function damagedDiskFailure(directory: string, log: string): Failure {
+  return new Failure(
+    'vm_disk_damaged',
+    `The disk of this task's sandbox is damaged. Choose Repair, or run "guesthouse repair ${basename(directory)}": ` +
+      `the chat and the collected changes are kept. ${formatLogExcerpt(log)}`,
+  );
+}
+
+export function bootStoppedFailure(cause: string, remedy: string, log: string): Failure {
+  return new Failure(
+    'vm_boot_failed',
+    `The virtual machine stopped while starting (${cause}). ${remedy} ${formatLogExcerpt(log)}`,
+  );
+}

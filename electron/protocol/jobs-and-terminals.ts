@@ -1,0 +1,88 @@
+import * as z from 'zod';
+
+const MB = 1024 * 1024;
+
+/** These limits hold for each task. */
+export const PROCESS_LIMITS = {
+  terminals: 12,
+  scrollbackLines: 10_000,
+  jobs: 32,
+  endedJobs: 20,
+  /** The host keeps this many characters from the end of a job's output. */
+  jobOutput: 200_000,
+  /** This many bytes of one command's long output stay in the sandbox. `read_file` can open a file of this size. */
+  keptOutput: 16 * MB,
+  keptOutputs: 20,
+} as const;
+
+export const Terminal = z.object({
+  number: z.int(),
+  state: z.enum(['starting', 'running', 'ended']),
+  /** This is the newest program that runs in the terminal besides the shell, as the sandbox names it. */
+  program: z.string().nullable(),
+  /** An ended terminal has either the shell's exit status or a `reason` why there is none. */
+  status: z.number().nullable(),
+  reason: z.string().nullable(),
+});
+export type Terminal = z.infer<typeof Terminal>;
+
+export const Job = z.object({
+  number: z.int(),
+  /** This is only the start of the command. `job/read` returns all of it. */
+  command: z.string(),
+  /**
+   * `job` means that the agent asked for a job. `agent` and `user` mean that their command ended and left processes
+   * running.
+   */
+  origin: z.enum(['job', 'agent', 'user']),
+  /** A job is `lost` when its sandbox stopped while it ran. */
+  state: z.enum(['running', 'exited', 'stopped', 'lost']),
+  /** The status is null for processes that a command left running, since nobody waits for them. */
+  status: z.number().nullable(),
+  /** This says why the job was stopped or lost. */
+  reason: z.string().nullable(),
+  /** These are some of the job's processes, as the sandbox names them. */
+  programs: z.array(z.string()),
+  startedAt: z.number(),
+});
+export type Job = z.infer<typeof Job>;
+
+/** Describes a job's state in one sentence, for both people and the model. */
+export function describeJobState({ number, state, status, reason }: Job): string {
+  if (state === 'running') return `Job ${number} is running.`;
+  if (state === 'exited') return `Job ${number} ended${status === null ? '' : ` with status ${status}`}.`;
+  return `Job ${number} was ${state === 'lost' ? 'cut off' : 'stopped'}. ${reason}`;
+}
+
+/** Returns true if stopping the task's sandbox would end more than an idle shell. */
+export function hasWorkRunning({ jobs, terminals }: { jobs: Job[]; terminals: Terminal[] }): boolean {
+  return jobs.some(({ state }) => state === 'running') || terminals.some(({ program }) => program !== null);
+}
+
+/** These escape sequences reset every terminal mode that a program can leave behind, except the alternate screen. */
+export const RESET_TERMINAL_MODES = [
+  '\x1b[?2026l\x1b7\x1b[r\x1b[?6l\x1b8\x1b[0m\x1b[4l\x1b(B\x0f\x1b>\x1b[0 q\x1b[?7h\x1b[?25h',
+  ...[1, 9, 45, 1000, 1002, 1003, 1004, 1006, 2004].map((mode) => `\x1b[?${mode}l`),
+].join('');
+
+/**
+ * The text holds only whole characters and whole escape sequences, and no query that the viewer's terminal would
+ * answer.
+ */
+export const TerminalOutput = z.object({
+  view: z.string(),
+  /**
+   * `more` continues the earlier output. `history` and `screen` start from a cleared screen, with and without the
+   * scrollback.
+   */
+  kind: z.enum(['more', 'history', 'screen']),
+  text: z.string(),
+});
+export type TerminalOutput = z.infer<typeof TerminalOutput>;
+
+export const terminalNotifications = {
+  /** The client answers each of these with a `terminal/acknowledge` once it has drawn it. */
+  'terminal/output': TerminalOutput,
+  /** This follows the last output of a shell. */
+  'terminal/end': z.object({ view: z.string(), status: z.number().nullable(), reason: z.string().nullable() }),
+};
