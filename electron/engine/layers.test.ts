@@ -25,6 +25,20 @@ test('a part of the engine imports only the parts after it, and the protocol', (
   expect(inside.filter(([from, to]) => layer(to) < layer(from))).toEqual([]);
 });
 
+test.each([
+  ['tasks', ['registry', 'templates', 'operations', 'task.ts', 'session', 'changes', 'processes', 'machine']],
+  ['server', ['main.ts', 'handlers', 'transports', 'rpc']],
+])('a folder of %s imports only the folders after it', (part, order) => {
+  const rank = (path) => (path.startsWith(`electron/engine/${part}/`) ? order.indexOf(path.split('/')[3]) : -1);
+  const inside = imports.filter(([from, to]) => rank(from) >= 0 && rank(to) >= 0);
+  expect(new Set(inside.map(([from]) => rank(from))).size).toBe(order.length);
+  expect(inside.filter(([from, to]) => rank(to) < rank(from))).toEqual([]);
+});
+
+test('only the applier reaches the writer', () => {
+  expect(importersOf(/folders\/changes\/(apply|undo)\.ts$/)).toEqual(['electron/engine/tasks/changes/applier.ts']);
+});
+
 test('clients know the engine only by the protocol, and only the shell imports electron', () => {
   expect(importersOf(/^electron\/engine\//).filter((path) => !path.startsWith('electron/engine/'))).toEqual([]);
   expect(importersOf(/^electron\/(?!protocol)/).filter((path) => /^(renderer|electron\/protocol)/.test(path))).toEqual(

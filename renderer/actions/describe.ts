@@ -18,10 +18,10 @@ import {
   Wrench,
 } from 'lucide-react';
 import { ApplyArguments } from '../../electron/protocol/changes.ts';
+import { plural } from '../../electron/protocol/format.ts';
 import type { Action, ActionState } from '../../electron/protocol/gate.ts';
 import { parsePlan } from '../../electron/protocol/plans-and-questions.ts';
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
-import { plural } from '../ui/format.ts';
 
 export const ACTION_STATES: Record<ActionState, { words: string; tone: string; explanation?: string }> = {
   pending: { words: 'Waiting for you', tone: 'accent' },

@@ -1,6 +1,7 @@
 import './audit.css';
 import { Download, RotateCw, ScrollText, ShieldCheck } from 'lucide-react';
 import { type ReactElement, useRef, useState } from 'react';
+import { plural } from '../../electron/protocol/format.ts';
 import type { AuditCheck, AuditEvent } from '../../electron/protocol/gate.ts';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
@@ -11,7 +12,6 @@ import { Button } from '../ui/Button.tsx';
 import { Callout, ErrorNote } from '../ui/Callout.tsx';
 import { EmptyState } from '../ui/EmptyState.tsx';
 import { SelectField, TextField } from '../ui/Field.tsx';
-import { plural } from '../ui/format.ts';
 import { UntrustedLine } from '../ui/UntrustedText.tsx';
 import { AUDIT_EVENT_LABELS, EntryRow } from './EntryRow.tsx';
 import { type AuditFilter, exportEntries } from './export.ts';

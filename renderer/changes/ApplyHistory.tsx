@@ -1,6 +1,7 @@
 import { History, Undo2 } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import type { AppliedFile, ApplyRecord } from '../../electron/protocol/changes.ts';
+import { plural } from '../../electron/protocol/format.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
@@ -11,7 +12,7 @@ import { ErrorNote } from '../ui/Callout.tsx';
 import { Dialog } from '../ui/Dialog.tsx';
 import { Disclosure } from '../ui/Disclosure.tsx';
 import { EmptyState } from '../ui/EmptyState.tsx';
-import { capitalise, formatDateTime, plural } from '../ui/format.ts';
+import { capitalise, formatDateTime } from '../ui/format.ts';
 import { ShowMoreList } from '../ui/ShowMoreList.tsx';
 import { Progress, Spinner } from '../ui/Spinner.tsx';
 import { OutcomeNote } from './OutcomeNote.tsx';

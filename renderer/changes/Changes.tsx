@@ -1,13 +1,13 @@
 import './changes.css';
 import { FileDiff } from 'lucide-react';
 import { type ReactElement, useDeferredValue, useEffect, useEffectEvent, useMemo, useRef, useState } from 'react';
+import { plural } from '../../electron/protocol/format.ts';
 import type { Task } from '../../electron/protocol/task.ts';
 import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
 import { useEngine } from '../engine/store.ts';
 import { Callout, ErrorNote } from '../ui/Callout.tsx';
 import { Disclosure } from '../ui/Disclosure.tsx';
 import { EmptyState } from '../ui/EmptyState.tsx';
-import { plural } from '../ui/format.ts';
 import { RepositoryPanel } from './branch/RepositoryPanel.tsx';
 import { ChangesBar } from './ChangesBar.tsx';
 import { SendComments } from './comments/SendComments.tsx';

@@ -1,11 +1,12 @@
 import { Bell, History, Maximize2, Minimize2, Undo2 } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import type { Review } from '../../electron/protocol/changes.ts';
+import { plural } from '../../electron/protocol/format.ts';
 import type { Task } from '../../electron/protocol/task.ts';
 import { useOverview } from '../engine/store.ts';
 import { Button } from '../ui/Button.tsx';
 import { Segmented } from '../ui/Field.tsx';
-import { formatTaskTitle, plural } from '../ui/format.ts';
+import { formatTaskTitle } from '../ui/format.ts';
 import { Spinner } from '../ui/Spinner.tsx';
 import { ApplyHistory } from './ApplyHistory.tsx';
 import { leaveFullWindow, showReview } from './showReview.ts';

@@ -1,5 +1,6 @@
 import { type ReactElement, useState } from 'react';
 import type { HeldPath } from '../../electron/protocol/changes.ts';
+import { plural } from '../../electron/protocol/format.ts';
 import type { Result } from '../../electron/protocol/methods.ts';
 import type { Task } from '../../electron/protocol/task.ts';
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
@@ -8,7 +9,6 @@ import { useMutation } from '../engine/useMutation.ts';
 import { Button } from '../ui/Button.tsx';
 import { Callout, ErrorNote } from '../ui/Callout.tsx';
 import { Disclosure } from '../ui/Disclosure.tsx';
-import { plural } from '../ui/format.ts';
 import { LineForm } from '../ui/LineForm.tsx';
 import { Progress } from '../ui/Spinner.tsx';
 import { PathList } from './PathList.tsx';

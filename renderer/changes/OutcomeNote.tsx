@@ -1,7 +1,7 @@
 import type { ReactElement, ReactNode } from 'react';
 import type { HeldPath } from '../../electron/protocol/changes.ts';
+import { plural } from '../../electron/protocol/format.ts';
 import { Callout } from '../ui/Callout.tsx';
-import { plural } from '../ui/format.ts';
 import type { Outcome } from './outcome.ts';
 import { PathList } from './PathList.tsx';
 

@@ -1,7 +1,7 @@
 import type { ReactElement } from 'react';
+import { plural } from '../../electron/protocol/format.ts';
 import { TRASH_RETENTION } from '../trash/retention.ts';
 import { ConfirmDialog } from '../ui/Dialog.tsx';
-import { plural } from '../ui/format.ts';
 import { UntrustedLine } from '../ui/UntrustedText.tsx';
 import { PathList } from './PathList.tsx';
 import { indexGroups } from './selection.ts';

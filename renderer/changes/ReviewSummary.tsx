@@ -1,10 +1,10 @@
 import { type ReactElement, useRef } from 'react';
 import type { Change, Review } from '../../electron/protocol/changes.ts';
+import { plural } from '../../electron/protocol/format.ts';
 import { hasFullAccess } from '../../electron/protocol/isolation.ts';
 import { useView } from '../app/view.ts';
 import { useOverview } from '../engine/store.ts';
 import { Button } from '../ui/Button.tsx';
-import { plural } from '../ui/format.ts';
 import { useArmed } from '../ui/useArmed.ts';
 import { isApplicable, type ReviewActions } from './useReviewActions.ts';
 

@@ -1,5 +1,5 @@
 import type { ApplyResult, HeldPath } from '../../electron/protocol/changes.ts';
-import { plural } from '../ui/format.ts';
+import { plural } from '../../electron/protocol/format.ts';
 
 /** The result of something that the user did, such as an apply, a discard or an undo. */
 export interface Outcome {

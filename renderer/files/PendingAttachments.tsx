@@ -1,9 +1,9 @@
 import './files.css';
 import { File as FileIcon, Paperclip, X } from 'lucide-react';
 import { type ReactElement, useRef } from 'react';
+import { formatBytes } from '../../electron/protocol/format.ts';
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { Button } from '../ui/Button.tsx';
-import { formatBytes } from '../ui/format.ts';
 import { Progress } from '../ui/Spinner.tsx';
 import { attachFiles, detachFiles, useAttachments } from './attachments.ts';
 

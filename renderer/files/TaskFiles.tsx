@@ -1,6 +1,7 @@
 import './files.css';
 import { Download, File as FileIcon } from 'lucide-react';
 import { createContext, type ReactElement, useContext } from 'react';
+import { formatBytes } from '../../electron/protocol/format.ts';
 import type { TaskFile } from '../../electron/protocol/task-files.ts';
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
@@ -9,7 +10,6 @@ import { useQuery } from '../engine/useQuery.ts';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { downloadParts } from '../ui/download.ts';
-import { formatBytes } from '../ui/format.ts';
 
 /** The attachments and result files of the conversation that is shown. */
 export const TaskFilesContext = createContext<readonly TaskFile[]>([]);

@@ -1,9 +1,9 @@
 import { create } from 'zustand';
+import { formatBytes } from '../../electron/protocol/format.ts';
 import { LIMITS } from '../../electron/protocol/limits.ts';
 import { FILE_PART_BYTES } from '../../electron/protocol/task-files.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
-import { formatBytes } from '../ui/format.ts';
 
 interface Attachments {
   /** The files for the next message, by draft key. They are not read until the message is sent. */

@@ -1,5 +1,6 @@
 import { type ReactElement, useState } from 'react';
 import type { SurveyResult } from '../../electron/protocol/changes.ts';
+import { formatBytes, plural } from '../../electron/protocol/format.ts';
 import type { Params } from '../../electron/protocol/methods.ts';
 import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
@@ -7,7 +8,6 @@ import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { Callout, ErrorNote } from '../ui/Callout.tsx';
 import { Disclosure } from '../ui/Disclosure.tsx';
-import { formatBytes, plural } from '../ui/format.ts';
 import { LineForm } from '../ui/LineForm.tsx';
 import { Progress } from '../ui/Spinner.tsx';
 import { WithheldPaths } from './WithheldPaths.tsx';

@@ -1,8 +1,8 @@
 import type { ReactElement, ReactNode } from 'react';
 import type { SurveyResult } from '../../electron/protocol/changes.ts';
+import { formatBytes } from '../../electron/protocol/format.ts';
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { Button } from '../ui/Button.tsx';
-import { formatBytes } from '../ui/format.ts';
 import { ShowMoreList } from '../ui/ShowMoreList.tsx';
 import { UntrustedLine } from '../ui/UntrustedText.tsx';
 

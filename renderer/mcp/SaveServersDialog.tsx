@@ -1,4 +1,5 @@
 import { type ReactElement, type ReactNode, useId, useState } from 'react';
+import { plural } from '../../electron/protocol/format.ts';
 import type { SavedMcpServer } from '../../electron/protocol/mcp.ts';
 import { toast } from '../app/Toast.tsx';
 import { useOverview } from '../engine/store.ts';
@@ -8,7 +9,7 @@ import { Button } from '../ui/Button.tsx';
 import { Callout, ErrorNote } from '../ui/Callout.tsx';
 import { Dialog } from '../ui/Dialog.tsx';
 import { SelectField } from '../ui/Field.tsx';
-import { formatFolderNames, plural } from '../ui/format.ts';
+import { formatFolderNames } from '../ui/format.ts';
 
 export interface SaveOptions {
   task: string | undefined;

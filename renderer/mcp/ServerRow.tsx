@@ -1,5 +1,6 @@
 import { Trash2 } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
+import { plural } from '../../electron/protocol/format.ts';
 import type { McpServer, ServerOutline } from '../../electron/protocol/mcp.ts';
 import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
@@ -8,7 +9,7 @@ import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { ConfirmDialog } from '../ui/Dialog.tsx';
 import { Disclosure } from '../ui/Disclosure.tsx';
-import { formatDateTime, plural } from '../ui/format.ts';
+import { formatDateTime } from '../ui/format.ts';
 import { Progress } from '../ui/Spinner.tsx';
 import { UntrustedLine } from '../ui/UntrustedText.tsx';
 import { toastRevokedRules } from './SaveServersDialog.tsx';

@@ -1,12 +1,12 @@
 import { Radar, Server } from 'lucide-react';
 import { type ReactElement, type ReactNode, useState } from 'react';
+import { plural } from '../../electron/protocol/format.ts';
 import type { Result } from '../../electron/protocol/methods.ts';
 import type { FoundServer } from '../../electron/protocol/models.ts';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
-import { plural } from '../ui/format.ts';
 
 interface Props {
   chosen: string;

@@ -1,4 +1,5 @@
 import { type FormEvent, type ReactElement, useId, useState } from 'react';
+import { plural } from '../../electron/protocol/format.ts';
 import { DEFAULT_PROVIDER_URLS, type ModelServer, type Provider } from '../../electron/protocol/models.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
@@ -7,7 +8,6 @@ import { Button } from '../ui/Button.tsx';
 import { Callout, ErrorNote } from '../ui/Callout.tsx';
 import { Dialog } from '../ui/Dialog.tsx';
 import { SelectField, TextField } from '../ui/Field.tsx';
-import { plural } from '../ui/format.ts';
 
 const FORMATS: Record<Exclude<Provider, 'local'>, string> = {
   compatible: 'OpenAI-compatible',

@@ -1,10 +1,10 @@
 import { Plus, Trash2 } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
+import { plural } from '../../electron/protocol/format.ts';
 import type { ModelServer } from '../../electron/protocol/models.ts';
 import { call } from '../engine/connection.ts';
 import { Button } from '../ui/Button.tsx';
 import { ConfirmDialog } from '../ui/Dialog.tsx';
-import { plural } from '../ui/format.ts';
 import { describeAffectedTasks, ServerDialog } from './ServerDialog.tsx';
 
 const KEYS = { stored: 'key stored', environment: 'key from your environment', none: 'no key' };

@@ -1,5 +1,6 @@
 import './models.css';
 import { type FormEvent, type ReactElement, useId, useState } from 'react';
+import { plural } from '../../electron/protocol/format.ts';
 import type { Task } from '../../electron/protocol/task.ts';
 import { formatTokenCount, getContextPercent, toLimitChoices } from '../../electron/protocol/usage.ts';
 import { toast } from '../app/Toast.tsx';
@@ -8,7 +9,6 @@ import { useMutation } from '../engine/useMutation.ts';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { Dialog } from '../ui/Dialog.tsx';
-import { plural } from '../ui/format.ts';
 import { LimitFields } from './LimitFields.tsx';
 
 function UsageDialog({ task, onClose }: { task: Task; onClose(): void }): ReactElement {

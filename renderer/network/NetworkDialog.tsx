@@ -1,5 +1,6 @@
 import './network.css';
 import { type ReactElement, useEffect, useState } from 'react';
+import { formatBytes, plural } from '../../electron/protocol/format.ts';
 import {
   type Endpoint,
   groupByEndpoint,
@@ -15,7 +16,6 @@ import { usePermissions } from '../rules/usePermissions.ts';
 import { Button } from '../ui/Button.tsx';
 import { Callout, ErrorNote } from '../ui/Callout.tsx';
 import { Dialog } from '../ui/Dialog.tsx';
-import { formatBytes, plural } from '../ui/format.ts';
 import { CredentialRoutes } from './CredentialRoutes.tsx';
 
 const REFRESH_MS = 2000;

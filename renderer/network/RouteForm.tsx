@@ -1,4 +1,5 @@
 import { type FormEvent, type ReactElement, useState } from 'react';
+import { plural } from '../../electron/protocol/format.ts';
 import type { Route, RouteAuth, SavedRoute } from '../../electron/protocol/network.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
@@ -8,7 +9,7 @@ import { useQuery } from '../engine/useQuery.ts';
 import { Button } from '../ui/Button.tsx';
 import { Callout, ErrorNote } from '../ui/Callout.tsx';
 import { SelectField, TextField } from '../ui/Field.tsx';
-import { formatFolderNames, plural } from '../ui/format.ts';
+import { formatFolderNames } from '../ui/format.ts';
 import { Spinner } from '../ui/Spinner.tsx';
 
 const USES = { api: 'An API', git: 'A git remote', npm: 'An npm registry', pip: 'A pip index' };

@@ -1,5 +1,5 @@
+import { plural } from '../../electron/protocol/format.ts';
 import type { Permission } from '../../electron/protocol/permissions.ts';
-import { plural } from '../ui/format.ts';
 
 /** Summarises for the status bar what the task can reach without asking. */
 export function networkSummary(permissions: readonly Permission[] | undefined): string {

@@ -1,5 +1,6 @@
 import './rules.css';
 import type { ReactElement } from 'react';
+import { plural } from '../../electron/protocol/format.ts';
 import type { Rule } from '../../electron/protocol/gate.ts';
 import { PERMISSION_KIND_LABELS, type Permission } from '../../electron/protocol/permissions.ts';
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
@@ -10,7 +11,7 @@ import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
-import { formatDateTime, plural } from '../ui/format.ts';
+import { formatDateTime } from '../ui/format.ts';
 import { UntrustedLine } from '../ui/UntrustedText.tsx';
 import { EFFECT_LABELS, EFFECT_TONES } from './labels.ts';
 

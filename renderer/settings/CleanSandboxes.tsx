@@ -1,4 +1,5 @@
 import { type ReactElement, useState } from 'react';
+import { formatBytes } from '../../electron/protocol/format.ts';
 import type { ReclaimReport } from '../../electron/protocol/maintenance.ts';
 import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
@@ -7,7 +8,7 @@ import { useMutation } from '../engine/useMutation.ts';
 import { Button } from '../ui/Button.tsx';
 import { Callout, ErrorNote } from '../ui/Callout.tsx';
 import { ConfirmDialog } from '../ui/Dialog.tsx';
-import { formatBytes, formatTaskTitle } from '../ui/format.ts';
+import { formatTaskTitle } from '../ui/format.ts';
 import { Spinner } from '../ui/Spinner.tsx';
 
 /** The button that frees the space of sandboxes. It asks for confirmation only if a sandbox would be deleted. */

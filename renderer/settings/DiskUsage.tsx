@@ -1,5 +1,6 @@
 import { RotateCcw, Trash2 } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
+import { formatBytes } from '../../electron/protocol/format.ts';
 import { showTrash } from '../app/view.ts';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
@@ -11,7 +12,7 @@ import { RemoveTaskDialog } from '../tasks/RemoveTaskDialog.tsx';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { ConfirmDialog } from '../ui/Dialog.tsx';
-import { formatBytes, formatTaskTitle } from '../ui/format.ts';
+import { formatTaskTitle } from '../ui/format.ts';
 import { ShowMoreList } from '../ui/ShowMoreList.tsx';
 import { CleanSandboxes } from './CleanSandboxes.tsx';
 

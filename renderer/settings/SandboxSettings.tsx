@@ -1,11 +1,11 @@
 import { type ReactElement, useState } from 'react';
+import { formatBytes, plural } from '../../electron/protocol/format.ts';
 import type { SandboxSize } from '../../electron/protocol/settings.ts';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { SelectField } from '../ui/Field.tsx';
-import { formatBytes, plural } from '../ui/format.ts';
 import { AcceleratorField } from './AcceleratorField.tsx';
 import { MachineCheck } from './MachineCheck.tsx';
 import { SettingsPane } from './SettingsPane.tsx';

@@ -1,12 +1,12 @@
 import { type ReactElement, useState } from 'react';
 import type { StorageUsage } from '../../electron/protocol/changes.ts';
+import { formatBytes } from '../../electron/protocol/format.ts';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { Button } from '../ui/Button.tsx';
 import { Callout, ErrorNote } from '../ui/Callout.tsx';
 import { TextField } from '../ui/Field.tsx';
-import { formatBytes } from '../ui/format.ts';
 import { Progress } from '../ui/Spinner.tsx';
 import { DiskUsage } from './DiskUsage.tsx';
 import { SettingsPane } from './SettingsPane.tsx';

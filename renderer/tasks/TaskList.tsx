@@ -1,5 +1,6 @@
 import { CircleAlert, CirclePause, Folder, Hand, MessageSquare, PackageCheck, Plus } from 'lucide-react';
 import type { ReactElement } from 'react';
+import { plural } from '../../electron/protocol/format.ts';
 import { hasFullAccess } from '../../electron/protocol/isolation.ts';
 import { describePauseCause, type Task, type TaskState } from '../../electron/protocol/task.ts';
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
@@ -10,7 +11,7 @@ import { useProjects } from '../projects/useProjects.ts';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { Disclosure } from '../ui/Disclosure.tsx';
-import { formatFolderNames, formatTaskTitle, plural } from '../ui/format.ts';
+import { formatFolderNames, formatTaskTitle } from '../ui/format.ts';
 import { Spinner } from '../ui/Spinner.tsx';
 
 const STATES: Record<TaskState | 'interrupted', { icon: ReactElement; words: string | null }> = {

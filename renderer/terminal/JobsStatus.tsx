@@ -1,7 +1,7 @@
 import { Activity } from 'lucide-react';
 import type { ReactElement } from 'react';
+import { plural } from '../../electron/protocol/format.ts';
 import type { Task } from '../../electron/protocol/task.ts';
-import { plural } from '../ui/format.ts';
 import { showTab } from './dock.ts';
 
 /** Shows the number of running jobs in the status bar, so that they stay visible when the dock is hidden. */

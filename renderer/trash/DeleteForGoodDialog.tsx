@@ -1,8 +1,8 @@
 import type { ReactElement } from 'react';
+import { plural } from '../../electron/protocol/format.ts';
 import type { TrashEntry } from '../../electron/protocol/trash.ts';
 import { call } from '../engine/connection.ts';
 import { ConfirmDialog } from '../ui/Dialog.tsx';
-import { plural } from '../ui/format.ts';
 import { ShowMoreList } from '../ui/ShowMoreList.tsx';
 import { formatEntryName, formatEntryTask } from './TrashRow.tsx';
 

@@ -1,9 +1,9 @@
 import type { ReactElement } from 'react';
+import { plural } from '../../electron/protocol/format.ts';
 import type { TrashRestoreResult } from '../../electron/protocol/trash.ts';
 import { showTask } from '../app/view.ts';
 import { OutcomeNote } from '../changes/OutcomeNote.tsx';
 import { Button } from '../ui/Button.tsx';
-import { plural } from '../ui/format.ts';
 
 function describeRestored({ kind, restored }: TrashRestoreResult): string {
   if (kind === 'folder') return 'The folder is connected again, with its changes.';

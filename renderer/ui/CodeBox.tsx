@@ -1,5 +1,5 @@
 import { type ReactElement, type ReactNode, type RefObject, useLayoutEffect, useRef, useState } from 'react';
-import { plural } from './format.ts';
+import { plural } from '../../electron/protocol/format.ts';
 import { UntrustedText } from './UntrustedText.tsx';
 
 interface BoxProps {

@@ -1,18 +1,6 @@
 import type { Task } from '../../electron/protocol/task.ts';
 import { escapeLine, escapeProse } from '../../electron/protocol/text/hidden-characters.ts';
 
-export function plural(amount: number, one: string, many = `${one}s`): string {
-  return `${amount.toLocaleString('en')} ${amount === 1 ? one : many}`;
-}
-
-const UNITS = ['KB', 'MB', 'GB', 'TB'];
-
-export function formatBytes(bytes: number): string {
-  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), UNITS.length);
-  if (power === 0) return plural(bytes, 'byte');
-  return `${(bytes / 1024 ** power).toLocaleString('en', { maximumFractionDigits: 1 })} ${UNITS[power - 1]}`;
-}
-
 export function capitalise(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }

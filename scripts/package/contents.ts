@@ -39,6 +39,11 @@ const WINDOWS_LAUNCHER = [
   '',
 ].join('\r\n');
 
+const OPENPGP_NOTICE = `Guesthouse uses OpenPGP.js, which is under the GNU Lesser General Public License, version 3 or later. The library
+is the separate file dist/openpgp.js, which you may replace. Its source is at https://github.com/openpgpjs/openpgpjs. It
+includes noble-ciphers, noble-curves and noble-hashes, by Paul Miller, under the MIT licence. The Lesser General Public
+License is given further down, and adds to the GNU General Public License, which follows here.`;
+
 const IMAGE_NOTICE = `The sandbox's image is Debian GNU/Linux, with Linux, Node.js and npm. Each package's terms are in the image, in
 /usr/share/doc/PACKAGE/copyright. Many are under the GNU GPL. Each release of Guesthouse lists the image's source
 packages and their versions in image-ARCH-packages.txt, and Debian's snapshot archive has the source of each.`;
@@ -103,6 +108,10 @@ export async function collectAllNotices({ vfkit }: Pick<PackageContents, 'vfkit'
     formatNotice("The sandbox's image", IMAGE_NOTICE),
     formatNotice(`Node.js ${manifest.dependencies.node}`, await readNodeLicence()),
     vfkit ? formatNotice(`vfkit ${VFKIT.version}`, vfkit.licence) : '',
+    formatNotice(
+      'OpenPGP.js',
+      `${OPENPGP_NOTICE}\n\n${await readFile(join(ROOT, 'scripts/package/GPL-3.0.txt'), 'utf8')}`,
+    ),
     await collectNotices(await listNativePackages()),
     await readFile(join(ROOT, 'dist', NOTICES_FILE), 'utf8'),
   ].join('');

@@ -1,10 +1,10 @@
 import { Check, GitCommitHorizontal } from 'lucide-react';
 import type { ReactElement } from 'react';
+import { plural } from '../../../electron/protocol/format.ts';
 import type { Commit, CommitList } from '../../../electron/protocol/git.ts';
 import { escapeLine } from '../../../electron/protocol/text/hidden-characters.ts';
 import { Button } from '../../ui/Button.tsx';
 import { Disclosure } from '../../ui/Disclosure.tsx';
-import { plural } from '../../ui/format.ts';
 import { UntrustedText } from '../../ui/UntrustedText.tsx';
 
 /** A longer list starts collapsed, so that it does not push the changes out of sight. */

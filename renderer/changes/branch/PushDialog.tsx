@@ -1,11 +1,11 @@
 import { type ReactElement, useState } from 'react';
+import { plural } from '../../../electron/protocol/format.ts';
 import { escapeLine } from '../../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../../engine/connection.ts';
 import { useQuery } from '../../engine/useQuery.ts';
 import { Callout, ErrorNote } from '../../ui/Callout.tsx';
 import { ConfirmDialog } from '../../ui/Dialog.tsx';
 import { SelectField } from '../../ui/Field.tsx';
-import { plural } from '../../ui/format.ts';
 import { UntrustedLine } from '../../ui/UntrustedText.tsx';
 
 interface Props {

@@ -1,10 +1,10 @@
 import { MessageSquare, Trash2 } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
+import { plural } from '../../../electron/protocol/format.ts';
 import { escapeLine } from '../../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../../engine/connection.ts';
 import { Button } from '../../ui/Button.tsx';
 import { ConfirmDialog } from '../../ui/Dialog.tsx';
-import { plural } from '../../ui/format.ts';
 import { UntrustedLine } from '../../ui/UntrustedText.tsx';
 import { leaveFullWindow } from '../showReview.ts';
 import { updateReviewNotes, useReviewNotes } from '../state.ts';

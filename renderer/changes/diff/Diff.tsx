@@ -1,10 +1,10 @@
 import './diff.css';
 import { UnfoldVertical } from 'lucide-react';
 import { type CSSProperties, memo, type ReactElement, type ReactNode, useMemo, useState } from 'react';
+import { plural } from '../../../electron/protocol/format.ts';
 import { useMutation } from '../../engine/useMutation.ts';
 import { Button } from '../../ui/Button.tsx';
 import { ErrorNote } from '../../ui/Callout.tsx';
-import { plural } from '../../ui/format.ts';
 import { VirtualList } from '../../ui/VirtualList.tsx';
 import { DiffHighlighter } from './DiffHighlighter.ts';
 import { type DiffDisplay, SplitLine, UnifiedLine } from './DiffLines.tsx';

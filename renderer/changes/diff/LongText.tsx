@@ -1,6 +1,6 @@
 import { type ReactElement, useState } from 'react';
+import { plural } from '../../../electron/protocol/format.ts';
 import { Button } from '../../ui/Button.tsx';
-import { plural } from '../../ui/format.ts';
 import { StyledText, toCharacterBoundary } from '../../ui/highlight/StyledText.tsx';
 import type { Span } from '../../ui/highlight/spans.ts';
 

@@ -1,7 +1,7 @@
 import { memo, type ReactElement } from 'react';
 import type { ComparedParagraph, ProseSection } from '../../../electron/protocol/document-diff.ts';
+import { plural } from '../../../electron/protocol/format.ts';
 import { escapeLine } from '../../../electron/protocol/text/hidden-characters.ts';
-import { plural } from '../../ui/format.ts';
 import { VirtualList } from '../../ui/VirtualList.tsx';
 import { CommentButton, InlineComment } from '../comments/InlineComment.tsx';
 import { diffWords } from '../diff/diffWords.ts';

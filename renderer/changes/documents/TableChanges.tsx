@@ -2,8 +2,8 @@
 // biome-ignore-all lint/a11y/useFocusableInteractive: this is a table to read, not a grid to operate
 import type { CSSProperties, ReactElement } from 'react';
 import type { CellContent, ComparedCell, ComparedRow, TableSection } from '../../../electron/protocol/document-diff.ts';
+import { plural } from '../../../electron/protocol/format.ts';
 import { escapeLine } from '../../../electron/protocol/text/hidden-characters.ts';
-import { plural } from '../../ui/format.ts';
 import { VirtualList } from '../../ui/VirtualList.tsx';
 import type { CommentAnchor } from '../comments/comments.ts';
 import { CommentButton, InlineComment } from '../comments/InlineComment.tsx';

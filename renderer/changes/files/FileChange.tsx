@@ -1,11 +1,11 @@
 import { Check, ChevronRight, MessageSquarePlus, Trash2 } from 'lucide-react';
 import { type ReactElement, useMemo, useRef, useState } from 'react';
 import type { Change } from '../../../electron/protocol/changes.ts';
+import { plural } from '../../../electron/protocol/format.ts';
 import { escapeHidden, escapeLine } from '../../../electron/protocol/text/hidden-characters.ts';
 import { useQuery } from '../../engine/useQuery.ts';
 import { Button } from '../../ui/Button.tsx';
 import { Callout } from '../../ui/Callout.tsx';
-import { plural } from '../../ui/format.ts';
 import { UntrustedLine } from '../../ui/UntrustedText.tsx';
 import { useArmed } from '../../ui/useArmed.ts';
 import { useNearViewport } from '../../ui/useNearViewport.ts';

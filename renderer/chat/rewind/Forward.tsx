@@ -1,11 +1,12 @@
 import { Redo2 } from 'lucide-react';
 import { type ReactElement, useId, useState } from 'react';
 import type { Checkpoint } from '../../../electron/protocol/changes.ts';
+import { plural } from '../../../electron/protocol/format.ts';
 import type { Task } from '../../../electron/protocol/task.ts';
 import { Button } from '../../ui/Button.tsx';
 import { Callout } from '../../ui/Callout.tsx';
 import { ConfirmDialog } from '../../ui/Dialog.tsx';
-import { formatDateTime, plural } from '../../ui/format.ts';
+import { formatDateTime } from '../../ui/format.ts';
 import { isTurnUnderWay } from '../isTurnUnderWay.ts';
 import { formatTurnTitle } from './checkpoints.ts';
 import { moveToCheckpoint, type RewindResult } from './moveToCheckpoint.ts';

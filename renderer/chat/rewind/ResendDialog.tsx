@@ -2,6 +2,7 @@ import { type ReactElement, useState } from 'react';
 import { flushSync } from 'react-dom';
 import type { Checkpoint } from '../../../electron/protocol/changes.ts';
 import { getErrorMessage } from '../../../electron/protocol/failure.ts';
+import { plural } from '../../../electron/protocol/format.ts';
 import type { Message, Task } from '../../../electron/protocol/task.ts';
 import type { TaskFile } from '../../../electron/protocol/task-files.ts';
 import { toast } from '../../app/Toast.tsx';
@@ -10,7 +11,6 @@ import { call } from '../../engine/connection.ts';
 import { attachFiles, moveAttachments, sendWithAttachments } from '../../files/attachments.ts';
 import { ConfirmDialog } from '../../ui/Dialog.tsx';
 import { readParts } from '../../ui/download.ts';
-import { plural } from '../../ui/format.ts';
 import { moveToCheckpoint, type RewindResult } from './moveToCheckpoint.ts';
 import { RewindConsequences } from './Rewind.tsx';
 

@@ -1,11 +1,11 @@
 import type { ReactElement } from 'react';
+import { plural } from '../../../electron/protocol/format.ts';
 import type { Task } from '../../../electron/protocol/task.ts';
 import { toast } from '../../app/Toast.tsx';
 import { OutcomeNote } from '../../changes/OutcomeNote.tsx';
 import { useMutation } from '../../engine/useMutation.ts';
 import { Button } from '../../ui/Button.tsx';
 import { ErrorNote } from '../../ui/Callout.tsx';
-import { plural } from '../../ui/format.ts';
 import { moveToCheckpoint, type RewindResult } from './moveToCheckpoint.ts';
 
 const WORDS = {

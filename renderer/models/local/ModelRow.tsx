@@ -1,5 +1,6 @@
 import { Trash2 } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
+import { formatBytes } from '../../../electron/protocol/format.ts';
 import { estimateModelMemory, type LocalModel, SUGGESTED_MODELS } from '../../../electron/protocol/local-models.ts';
 import { escapeLine } from '../../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../../engine/connection.ts';
@@ -7,7 +8,6 @@ import { useMutation } from '../../engine/useMutation.ts';
 import { Button } from '../../ui/Button.tsx';
 import { ErrorNote } from '../../ui/Callout.tsx';
 import { ConfirmDialog } from '../../ui/Dialog.tsx';
-import { formatBytes } from '../../ui/format.ts';
 import { Spinner } from '../../ui/Spinner.tsx';
 import { isDownloading } from './useLocalModels.ts';
 import { useModelDownload } from './useModelDownload.tsx';

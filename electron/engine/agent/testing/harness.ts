@@ -111,7 +111,7 @@ export async function openHarness(model, options = {}) {
       return runTurn(services, turn, signal);
     },
     abort: (reason = new Error('Stopped')) => abort.abort(reason),
-    until: (check) => harness.db.until(() => check() || undefined, new AbortController().signal),
+    until: (check) => harness.db.waitUntil(() => check() || undefined, new AbortController().signal),
     pending: () => harness.until(() => harness.gate.actions.listOpen('t').find(({ state }) => state === 'pending')),
     approve: ({ id, fingerprint }) => harness.gate.decide({ id, fingerprint, decision: 'approve' }, 'app'),
     position: () => harness.db.get('SELECT position FROM tasks').position,

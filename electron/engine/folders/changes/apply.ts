@@ -111,14 +111,3 @@ export async function applyItems(
   }
   return result;
 }
-
-/** Resets these items in the ledger to the real folder's versions. Call it in a transaction. */
-export function discardItems(items: readonly ReviewItem[]): void {
-  const folders = listChangedParents(items);
-  for (const item of items) for (const { path } of itemStates(item)) item.copy.ledger.update(path, afterDiscard);
-  for (const { copy, state } of folders) {
-    const below = copy.ledger.descendants(state.path);
-    const needed = below.some((child) => child.copy !== null);
-    if (needed === (state.host === FOLDER)) copy.ledger.update(state.path, afterDiscard);
-  }
-}

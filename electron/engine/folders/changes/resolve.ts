@@ -9,9 +9,19 @@ import { ancestorsOf, isValidPath } from '../state/paths.ts';
 import { afterDiscard, afterResolve, isChanged, withCopyVersion } from '../state/reconcile.ts';
 import { asFile, FOLDER, fileVersion, isLeaf, type Version } from '../state/version.ts';
 import { preserveIfSmall } from '../storage/quota.ts';
-import { discardItems } from './apply.ts';
 import { buildPartialText, mergeConflict } from './diff.ts';
-import type { ReviewItem } from './review.ts';
+import { itemStates, listChangedParents, type ReviewItem } from './review.ts';
+
+/** Resets these items in the ledger to the real folder's versions. Call it in a transaction. */
+function discardItems(items: readonly ReviewItem[]): void {
+  const folders = listChangedParents(items);
+  for (const item of items) for (const { path } of itemStates(item)) item.copy.ledger.update(path, afterDiscard);
+  for (const { copy, state } of folders) {
+    const below = copy.ledger.descendants(state.path);
+    const needed = below.some((child) => child.copy !== null);
+    if (needed === (state.host === FOLDER)) copy.ledger.update(state.path, afterDiscard);
+  }
+}
 
 export async function storeVersion(copy: Copy, bytes: Buffer, modeOf: Version): Promise<string> {
   const stored = await copy.stores.blobs.add([bytes]);
