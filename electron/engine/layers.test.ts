@@ -35,7 +35,7 @@ test.each([
   expect(inside.filter(([from, to]) => rank(to) < rank(from))).toEqual([]);
 });
 
-test('only the applier reaches the writer', () => {
+test('only the applier starts an apply or an undo', () => {
   expect(importersOf(/folders\/changes\/(apply|undo)\.ts$/)).toEqual(['electron/engine/tasks/changes/applier.ts']);
 });
 

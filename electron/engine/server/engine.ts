@@ -34,7 +34,7 @@ export interface EngineSettings {
   appRoot: string;
   idleSeconds: number;
   bootSeconds: number;
-  connectSeconds: number;
+  approvalSeconds: number;
 }
 
 export interface Engine extends Services {
@@ -86,7 +86,7 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     builtInSkills: readBuiltInSkills(join(sources, 'guest')),
     tasksDirectory,
     idleMs: settings.idleSeconds * 1000,
-    connectTimeoutMs: settings.connectSeconds * 1000,
+    approvalTimeoutMs: settings.approvalSeconds * 1000,
     ownPorts: new Set(),
   };
   gate.onRevoked = (task, text) => chat.addNotice(task, 'notice', text);

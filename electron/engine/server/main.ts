@@ -12,7 +12,7 @@ import { SpaceReserve } from '../store/reserve.ts';
 import { sweepScratchDirectories } from '../store/scratch.ts';
 import { createEngine } from './engine.ts';
 import { serveEngine } from './handlers/all.ts';
-import { createIdleCollector } from './idle-gc.ts';
+import { createIdleGc } from './idle-gc.ts';
 import { listenOnSocket } from './transports/socket.ts';
 
 /** Commands come in bursts, so the engine stays a little after the last one. */
@@ -67,7 +67,7 @@ async function start(): Promise<void> {
     cache,
     appRoot: dirname(import.meta.dirname),
     idleSeconds,
-    connectSeconds: readSeconds('GUESTHOUSE_CONNECT_SECONDS', 60),
+    approvalSeconds: readSeconds('GUESTHOUSE_CONNECT_SECONDS', 60),
     bootSeconds: readSeconds('GUESTHOUSE_BOOT_SECONDS', 120),
   };
   applyProxySettings();
@@ -80,10 +80,10 @@ async function start(): Promise<void> {
   process.on('SIGTERM', stop).on('SIGINT', stop);
 
   let idleTicks = 0;
-  const collectWhenIdle = createIdleCollector();
+  const runGcWhenIdle = createIdleGc();
   setInterval(() => {
     engine.storage.tick();
-    collectWhenIdle(engine.tasks.isBusy);
+    runGcWhenIdle(engine.tasks.isBusy);
     idleTicks = connections.size > 0 || engine.tasks.isBusy || engine.local.isBusy ? 0 : idleTicks + 1;
     // The app's files go when it is uninstalled, or when an AppImage is unmounted.
     if (idleTicks > Math.min(LINGER_SECONDS, idleSeconds) || !existsSync(settings.appRoot)) void stop();

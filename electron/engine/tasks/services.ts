@@ -31,7 +31,7 @@ export interface Services {
   /** How long an unused sandbox stays awake. */
   idleMs: number;
   /** How long a connection from a sandbox waits for a person to approve it. */
-  connectTimeoutMs: number;
+  approvalTimeoutMs: number;
   /** The TCP ports on which the engine listens, which no sandbox may reach. */
   ownPorts: Set<number>;
 }

@@ -74,7 +74,7 @@ export class Task {
     const workspace = new Workspace(id, folders, { onNotice, onProgress, onChange: () => this.#onChangesUpdated() });
     const egress = new Egress({
       ...{ task: id, db, gate, secrets, ownPorts, onNotice },
-      approvalTimeoutMs: services.connectTimeoutMs,
+      approvalTimeoutMs: services.approvalTimeoutMs,
       onWaiting: onChange,
     });
     const disk = new MachineDisk(services, workspace, templates, { onNotice, onProgress });

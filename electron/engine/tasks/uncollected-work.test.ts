@@ -6,7 +6,7 @@ import { makeTestFolder } from '../sandbox/testing/local.ts';
 import { createEngine } from '../server/engine.ts';
 import { Database } from '../store/database.ts';
 import { getTrashEntry } from '../store/tables/trash.ts';
-import { decideApproval } from './operations/messages.ts';
+import { decideApproval } from './operations/decisions.ts';
 import { resetSandbox } from './operations/repair.ts';
 import { rewindTask } from './operations/rewind.ts';
 import { scriptedAgent } from './testing/scripted-agent.ts';
@@ -34,7 +34,7 @@ async function open(mode) {
   const [home, folder] = [makeTestFolder(), makeTestFolder()];
   const db = new Database(join(home, 'guesthouse.db'));
   const appRoot = resolve(import.meta.dirname, '../../..');
-  const settings = { home, cache: join(home, 'cache'), appRoot, idleSeconds: 60, bootSeconds: 60, connectSeconds: 60 };
+  const settings = { home, cache: join(home, 'cache'), appRoot, idleSeconds: 60, bootSeconds: 60, approvalSeconds: 60 };
   const agent = scriptedAgent(async (turn) => workAndCrash(await turn.openToolContext()));
   const engine = createEngine(settings, db, () => {}, agent);
   engine.tasks.recover({});

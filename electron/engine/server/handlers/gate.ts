@@ -5,7 +5,7 @@ import { toPublicAction } from '../../gate/actions.ts';
 import { type ApprovalDecision, describeClient, type Gate } from '../../gate/gate.ts';
 import { explainCommand } from '../../gate/verdict/verdict.ts';
 import { GUEST_HOME } from '../../sandbox/sandbox.ts';
-import { decideApproval } from '../../tasks/operations/messages.ts';
+import { decideApproval } from '../../tasks/operations/decisions.ts';
 import type { Engine } from '../engine.ts';
 import { listPermissions, overlaps, waitUntilInEffect } from '../permissions.ts';
 import type { Handlers, MethodsOf } from './handler.ts';

@@ -156,7 +156,10 @@ export class Machine implements StoppableLease {
     return this.#requestStop({ method: 'shutDown', collect, reason });
   }
 
-  /** Like `stop`, but saves the sandbox's state so that the next start is quick. */
+  /**
+   * Puts the sandbox to sleep. Like `stop`, this ends every command. It also saves the memory of the emptied guest, so
+   * that the next start is quick.
+   */
   suspend(reason: string): Promise<void> {
     return this.#requestStop({ method: 'suspend', collect: true, reason });
   }

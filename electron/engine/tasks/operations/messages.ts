@@ -1,11 +1,10 @@
 import { Failure } from '../../../protocol/failure.ts';
-import type { Params, Result } from '../../../protocol/methods.ts';
-import { isOpenState, toPublicAction } from '../../gate/actions.ts';
+import type { Params } from '../../../protocol/methods.ts';
 import { getTask, updateTask } from '../../store/tables/tasks.ts';
 import type { Caller, Services } from '../services.ts';
 import type { Task } from '../task.ts';
 
-// What the user says to a task: a message, Continue, Stop, and the answer to an approval.
+// What the user says to a task: a message, Continue and Stop.
 
 export async function sendMessage(
   { db, models }: Pick<Services, 'db' | 'models'>,
@@ -38,31 +37,4 @@ export async function continueTask(
 
 export async function stopTask({ externalCalls, turns }: Pick<Task, 'externalCalls' | 'turns'>): Promise<void> {
   await Promise.all([externalCalls.stop(), turns.stop()]);
-}
-
-/** A decision on a tool call or a host goes straight to the gate. One on the offer of changes goes by the applier. */
-export async function decideApproval(
-  { gate, chat }: Pick<Services, 'gate' | 'chat'>,
-  task: Pick<Task, 'id' | 'workspace' | 'approvals' | 'applier' | 'turns' | 'externalCalls'>,
-  decision: Params<'approval/decide'>,
-  { client: actor, variables }: Caller,
-): Promise<Result<'approval/decide'>> {
-  const { kind, state } = gate.actions.get(decision.id);
-  if (isOpenState(state)) task.turns.credentials.takeAsFallback(variables);
-  // The gate refuses a second decision, so no sandbox is woken for one.
-  if (kind !== 'apply' || state !== 'pending') {
-    const { action, rules } = gate.decide(decision, actor);
-    return { action: toPublicAction(action), rules, apply: null };
-  }
-  if (decision.decision === 'approve') {
-    const apply = await task.applier.apply({ trigger: 'approval', decision, actor });
-    return { action: toPublicAction(gate.actions.get(decision.id)), rules: [], apply };
-  }
-  const action = await task.workspace.withLock(async () => task.approvals.decide(decision, actor));
-  if (!task.externalCalls.reportRejection(action.reason)) {
-    const note = 'The user did not apply your changes. They are still in your copy.';
-    if (action.reason) task.turns.send(action.reason, `[Guesthouse] ${note} Their reason: ${action.reason}`);
-    else chat.addNotice(task.id, 'notice', '', note);
-  }
-  return { action: toPublicAction(action), rules: [], apply: null };
 }

@@ -16,7 +16,7 @@ async function closeTask({ db, gate }: RemovalServices, task: Task, collect: boo
   const { id, workspace } = task;
   await task.externalCalls.close('the task was removed');
   await task.turns.stop();
-  await task.turns.suspend();
+  await task.turns.leaveForNextEngine();
   await task.machine.retire(REMOVED, { collect });
   await workspace.withLock(async () => {
     if (!findTask(db, id)) return;

@@ -167,7 +167,7 @@ export class TaskRegistry implements TaskLookup, DraftFactory {
 
   async shutDown(): Promise<void> {
     const shutDownTask = async (task: Task): Promise<void> => {
-      await Promise.all([task.externalCalls.close(), task.turns.suspend()]);
+      await Promise.all([task.externalCalls.close(), task.turns.leaveForNextEngine()]);
       await task.machine.retire('Guesthouse was closed.', { collect: true });
       // This waits for an apply that has begun.
       await task.workspace.withLock(async () => {});

@@ -13,7 +13,7 @@ const DAY = 24 * 60 * 60 * 1000;
 function open(home = temporaryDirectory()) {
   const db = new Database(join(home, 'guesthouse.db'));
   const appRoot = resolve(import.meta.dirname, '../../../..');
-  const settings = { home, cache: join(home, 'cache'), appRoot, idleSeconds: 60, bootSeconds: 60, connectSeconds: 60 };
+  const settings = { home, cache: join(home, 'cache'), appRoot, idleSeconds: 60, bootSeconds: 60, approvalSeconds: 60 };
   const engine = createEngine(settings, db, () => {});
   onTestFinished(() => rmSync(home, { recursive: true, force: true }));
   const plant = (...parts) => {

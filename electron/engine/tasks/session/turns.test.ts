@@ -182,7 +182,7 @@ describe('after a restart', () => {
     const before = open();
     await before.send('Fix it');
     const call = await prepare(before);
-    await before.turns.suspend();
+    await before.turns.leaveForNextEngine();
     const after = open(before.db);
     after.turns.recover({});
     await tick();

@@ -46,7 +46,7 @@ export class Turns {
   readonly #parts: TurnParts;
   /** The turn's execution in this engine. It is null for a turn that an earlier engine left waiting. */
   #execution: { abort: AbortController; done: Promise<void> } | null = null;
-  #isSuspended = false;
+  #isLeft = false;
   /** By agent. */
   readonly #modelWaits = new Map<string, ModelWait>();
   /** The subagents that have been paused, while the turn waits for the rest. */
@@ -112,7 +112,7 @@ export class Turns {
 
   /** Runs the turn in progress, unless it is running already. */
   resume(): void {
-    if (this.#execution || this.#isSuspended || !this.#isInTurn) return;
+    if (this.#execution || this.#isLeft || !this.#isInTurn) return;
     this.#execute((signal) => this.#run(signal));
   }
 
@@ -138,9 +138,9 @@ export class Turns {
     await this.#execution?.done;
   }
 
-  /** At the engine's end: stops running the turn, and leaves its state in the database for the next engine. */
-  async suspend(): Promise<void> {
-    this.#isSuspended = true;
+  /** Stops running turns for good, as at the engine's end. A turn in progress stays in the database as it is. */
+  async leaveForNextEngine(): Promise<void> {
+    this.#isLeft = true;
     this.#execution?.abort.abort(new SuspensionError());
     await this.#execution?.done;
   }
