@@ -1,6 +1,6 @@
 import { readdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { NEVER_ABORTED } from '../base/abort.ts';
 import { makeTestFolder } from '../sandbox/testing/local.ts';
 import { createEngine } from '../server/engine.ts';
@@ -43,6 +43,7 @@ async function open(mode) {
   return {
     engine,
     task,
+    agent,
     inFolder: () => readdirSync(folder).sort(),
     listed: (of = task) => of.reviewer.list().changes.map(({ name }) => name),
     async runTurn() {
@@ -92,6 +93,76 @@ test('an automatic apply writes nothing when the sandbox does not start again', 
   await expect(task.applier.apply({ trigger: 'policy', signal: NEVER_ABORTED })).rejects.toThrow('It is broken.');
   expect([inFolder(), task.reviewer.list().incomplete]).toEqual([[], true]);
   expect(engine.gate.actions.listOpen(task.id)).toMatchObject([{ kind: 'apply', state: 'pending' }]);
+});
+
+test('an automatic apply writes nothing when the sandbox dies while the apply waits for its turn', async () => {
+  const { task, inFolder } = await open('auto');
+  const context = await task.openToolContext('all', NEVER_ABORTED);
+  await run(context, 'echo 1 > first');
+  await context.collectChanges();
+  const crashing = task.workspace.withLock(async () => {
+    await run(context, 'echo 2 > second');
+    await context.sandbox.kill();
+  });
+  await Promise.all([crashing, task.applier.apply({ trigger: 'policy', signal: NEVER_ABORTED })]);
+  expect(inFolder()).toEqual([]);
+});
+
+test('a turn that applies one change and holds another ends with an offer, though a process is still writing', async () => {
+  const { engine, task, agent, runTurn, inFolder } = await open('auto');
+  agent.run = async (turn) => {
+    const context = await turn.openToolContext();
+    await run(context, 'echo 1 > first; echo 2 > .envrc; (while echo 3 >> .bashrc; do sleep 0.005; done) >&- 2>&- &');
+  };
+  const offers = [];
+  engine.db.listen(({ type, task: view }) => {
+    if (type === 'task/updated' && view.outcome) offers.push(engine.gate.actions.listOpen(task.id).length);
+  });
+  await runTurn();
+  expect([inFolder(), offers[0]]).toEqual([['first'], 1]);
+});
+
+/** Keeps the task's sandbox from starting until the returned function is called. */
+async function holdStart({ machine }) {
+  const [begun, release] = [Promise.withResolvers(), Promise.withResolvers()];
+  void machine.whileOff('stop', '', () => {
+    begun.resolve();
+    return release.promise;
+  });
+  await begun.promise;
+  return release.resolve;
+}
+
+test('Stop ends an approval that waits for the sandbox, and nothing is written', async () => {
+  const { engine, task, approveOffer, inFolder } = await crashed();
+  const release = await holdStart(task);
+  const approving = approveOffer().catch(({ code }) => code);
+  await vi.waitFor(() => expect(task.machine.status.state).toBe('starting'));
+  await task.turns.stop();
+  release();
+  expect([await approving, inFolder()]).toEqual(['stopped', []]);
+  expect(engine.gate.actions.listOpen(task.id)).toMatchObject([{ state: 'pending' }]);
+});
+
+test('an automatic apply that waits for the sandbox can be cancelled', async () => {
+  const { task } = await crashed();
+  const release = await holdStart(task);
+  const abort = new AbortController();
+  const applying = task.applier.apply({ trigger: 'policy', signal: abort.signal });
+  await vi.waitFor(() => expect(task.machine.status.state).toBe('starting'));
+  abort.abort(new Error('Cancelled.'));
+  await expect(applying).rejects.toThrow('Cancelled.');
+  release();
+});
+
+test('the user can apply what is listed when the sandbox does not start, and is told that work may be missing', async () => {
+  const { engine, task, approveOffer, inFolder } = await crashed();
+  task.disk.prepare = () => Promise.reject(new Error('It is broken.'));
+  await approveOffer();
+  expect([inFolder(), engine.chat.list(task.id).at(-1).text]).toEqual([
+    ['first'],
+    expect.stringMatching(/never collected/),
+  ]);
 });
 
 test('a reset keeps it', async () => {

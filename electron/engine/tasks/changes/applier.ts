@@ -16,6 +16,8 @@ import { listJudgedChanges } from './listing.ts';
 import type { ChangeRefresher } from './refresher.ts';
 
 const CONFLICT = "It has changed in your folder too. Keep your version or the task's first.";
+const INCOMPLETE =
+  'The sandbox is not running, and may hold work that was never collected. This apply has only the listed changes.';
 
 /** The changes that the user has picked. With `part`, only some hunks of one file are applied, giving that version. */
 export interface Selection {
@@ -90,7 +92,7 @@ export class Applier {
         return refresher.run((failures) => this.#applySelected(request, failures));
       case 'policy':
         // Most turns apply nothing, so the real folders are scanned in full only when there is something to write.
-        return refresher.run((failures) => this.#applyAllowed(request, failures), { ...request, host: 'hints' });
+        return refresher.run((failures) => this.#applyAllowed(request, failures), { ...request, quick: true });
     }
   }
 
@@ -116,16 +118,12 @@ export class Applier {
     return apply ? countUndoable(copies, apply) : 0;
   }
 
-  /** Takes back the apply with that number, or else the latest that remains. It needs nothing from the sandbox. */
+  /** Takes back the apply with that number, or else the latest that remains. Call it inside `ChangeRefresher.run`. */
   undo(number: number | undefined, actor: string): Promise<ApplyResult> {
-    const { workspace, refresher, approvals } = this.#parts;
-    const undo = async (): Promise<ApplyResult> => {
-      const { task, copies } = workspace;
-      const apply = this.#findUndoable(number);
-      const action = approvals.approveByUser('undo', toUndoArguments(copies, apply), actor);
-      return this.#runWriter(action, 'Undid', () => undoApply(task, copies, apply));
-    };
-    return refresher.run(undo, { wake: false });
+    const { task, copies } = this.#parts.workspace;
+    const apply = this.#findUndoable(number);
+    const action = this.#parts.approvals.approveByUser('undo', toUndoArguments(copies, apply), actor);
+    return this.#runWriter(action, 'Undid', () => undoApply(task, copies, apply));
   }
 
   /** At the engine's start: cancels the applies and undos that a crash cut off, and tidies up after them. */
@@ -146,6 +144,7 @@ export class Applier {
 
   async #applyApproved({ decision, actor }: RequestOf<'approval'>, failures: SyncFailures): Promise<ApplyResult> {
     const { workspace, approvals } = this.#parts;
+    this.#checkNotStopped();
     const { ready, held } = splitHeld(listJudgedChanges(this.#services.gate, workspace), failures, true);
     // If the refresh found other changes than the card showed, the offer has been superseded and this throws.
     const result = await this.#write(approvals.decide(decision, actor), { items: ready, part: null }, held);
@@ -157,6 +156,7 @@ export class Applier {
 
   async #applySelected({ select, yes, actor }: RequestOf<'selection'>, failures: SyncFailures): Promise<ApplyResult> {
     const { workspace, refresher, approvals } = this.#parts;
+    this.#checkNotStopped();
     const { items, part } = await select();
     if (items.length === 0 && refresher.wakeError) throw refresher.wakeError;
     const { ready, held } = splitHeld(items, failures, yes);
@@ -178,9 +178,9 @@ export class Applier {
     const collectionFailure = [...failures].find((failure) => failure instanceof CollectionError);
     for (const failure of failures)
       if (failure !== collectionFailure) chat.addNotice(workspace.task, 'error', failure.message);
-    const uncollected = collectionFailure ?? (workspace.hasUncollected && refresher.wakeError);
+    const uncollected = collectionFailure ?? (refresher.isIncomplete && refresher.wakeError);
     // Half of a set of changes is never applied unasked.
-    const items = failures.size > 0 || uncollected ? [] : listAllowed();
+    const items = failures.size > 0 || refresher.isIncomplete ? [] : listAllowed();
     signal.throwIfAborted();
     const result =
       items.length > 0
@@ -189,6 +189,12 @@ export class Applier {
     approvals.offer();
     if (uncollected) throw uncollected;
     return result;
+  }
+
+  /** An apply that was waiting for the sandbox must not go ahead without it because the user has pressed Stop. */
+  #checkNotStopped(): void {
+    const { wakeError } = this.#parts.refresher;
+    if (wakeError instanceof Failure && wakeError.code === 'stopped') throw wakeError;
   }
 
   #findUndoable(number: number | undefined): Journal {
@@ -207,7 +213,9 @@ export class Applier {
 
   #write(action: StoredAction, { items, part }: Selection, held: readonly HeldPath[]): Promise<ApplyResult> {
     return this.#runWriter(action, 'Applied', async () => {
-      const result = await applyItems(this.#parts.workspace.task, items, part);
+      const { workspace, refresher } = this.#parts;
+      if (refresher.isIncomplete) this.#services.chat.addNotice(workspace.task, 'notice', INCOMPLETE);
+      const result = await applyItems(workspace.task, items, part);
       return { applied: result.applied, held: [...held, ...result.held] };
     });
   }

@@ -1,4 +1,5 @@
 import { getErrorMessage } from '../../../protocol/failure.ts';
+import { NEVER_ABORTED, unlessAborted } from '../../base/abort.ts';
 import { mayHaveUncollectedCommits } from '../../folders/git/work/collect-commits.ts';
 import { findDamagedChanges, isInSandbox } from '../../folders/storage/damage.ts';
 import type { SyncFailures, Workspace } from '../../folders/workspace.ts';
@@ -17,8 +18,11 @@ export interface RefresherParts {
 export interface RefreshOptions {
   /** With false, a sandbox that is off stays off, even if it holds work that the host has not seen. */
   wake?: boolean;
-  /** `hints` scans the real folders only where the watcher saw something. */
-  host?: 'all' | 'hints';
+  /**
+   * For the end of a turn: the real folders are scanned only where the watcher saw something, and nothing is sent to the
+   * sandbox afterwards. Sending would collect again, and could supersede the offer that the turn has just made.
+   */
+  quick?: boolean;
   signal?: AbortSignal;
 }
 
@@ -41,28 +45,34 @@ export class ChangeRefresher {
    * `work` under the workspace's lock, and sends the sandbox whatever `work` changed.
    */
   async run<T>(work: (failures: SyncFailures) => Promise<T>, options: RefreshOptions = {}): Promise<T> {
-    const { wake = true, host = 'all', signal } = options;
+    const { wake = true, quick = false, signal = NEVER_ABORTED } = options;
     const { workspace, approvals, branches } = this.#parts;
-    if (wake) this.wakeError = await this.#wakeIfNeeded();
+    if (wake) this.wakeError = await this.#wakeIfNeeded(signal);
     return workspace.withLock(async () => {
-      const failures = await workspace.syncUnderLock({ host, collect: true, signal });
-      if (host === 'all') {
-        this.#recordProblem([...failures.values(), ...(wake && this.wakeError ? [this.wakeError] : [])]);
-        if (failures.size === 0 && (await branches.reopenDeleted())) approvals.offerUnlessInTurn();
-      }
+      const failures = await workspace.syncUnderLock({ host: quick ? 'hints' : 'all', collect: true, signal });
+      if (quick) return work(failures);
+      this.#recordProblem([...failures.values(), ...(wake && this.wakeError ? [this.wakeError] : [])]);
+      if (failures.size === 0 && (await branches.reopenDeleted())) approvals.offerUnlessInTurn();
       const result = await work(failures);
       await workspace.syncUnderLock({ host: 'none', collect: false });
       return result;
     });
   }
 
+  /** Whether a sandbox that is not running may hold changes that the host has not seen. */
+  get isIncomplete(): boolean {
+    return this.#parts.workspace.hasUncollected && !this.#parts.machine.sandbox;
+  }
+
   /** Returns the error if the sandbox was needed and did not start. */
-  async #wakeIfNeeded(): Promise<unknown> {
+  async #wakeIfNeeded(signal: AbortSignal): Promise<unknown> {
     if (!(await this.#needsSandbox())) return null;
-    return this.#parts.machine.ensure().then(
+    signal.throwIfAborted();
+    const waking = this.#parts.machine.ensure().then(
       () => null,
       (error: unknown) => error,
     );
+    return unlessAborted(waking, signal);
   }
 
   /** A sandbox that was cut off may hold changes or commits that were never collected, or bytes that the store has lost. */

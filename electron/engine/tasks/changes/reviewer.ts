@@ -80,12 +80,11 @@ export class Reviewer {
 
   /** The changes as the host last saw them. */
   list(): Review {
-    const { machine, refresher, applier, branches } = this.#parts;
+    const { refresher, applier, branches } = this.#parts;
     const { copies } = this.#workspace;
     const items = listJudgedChanges(this.#services.gate, this.#workspace);
     const gaps = copies.flatMap(({ facts }) => facts.uncollectable ?? []);
-    if (refresher.wakeError && this.#workspace.hasUncollected && !machine.sandbox)
-      gaps.push(getErrorMessage(refresher.wakeError));
+    if (refresher.wakeError && refresher.isIncomplete) gaps.push(getErrorMessage(refresher.wakeError));
     const left = copies.flatMap((copy) =>
       (copy.facts.left ?? [])
         .filter(({ path }) => !copy.ledger.get(path).pulled)
@@ -158,10 +157,14 @@ export class Reviewer {
     return { applied, held: [...refused, ...held] };
   }
 
-  async undo(number: number | undefined, actor: string): Promise<ApplyResult> {
-    const result = await this.#parts.applier.undo(number, actor);
-    this.#tellModel(result.applied, 'The user undid an apply, so their folder no longer has your changes to');
-    return result;
+  undo(number: number | undefined, actor: string): Promise<ApplyResult> {
+    const undo = async (): Promise<ApplyResult> => {
+      const result = await this.#parts.applier.undo(number, actor);
+      this.#tellModel(result.applied, 'The user undid an apply, so their folder no longer has your changes to');
+      return result;
+    };
+    // An undo needs nothing from the sandbox.
+    return this.#parts.refresher.run(undo, { wake: false });
   }
 
   discard({ names, hunks, fingerprint }: Params<'changes/discard'>): Promise<Result<'changes/discard'>> {

@@ -10,10 +10,10 @@ export async function decideApproval(
   decision: Params<'approval/decide'>,
   { client: actor, variables }: Caller,
 ): Promise<Result<'approval/decide'>> {
-  const { kind, state } = gate.actions.get(decision.id);
+  const { kind, state, fingerprint } = gate.actions.get(decision.id);
   if (isOpenState(state)) task.turns.credentials.takeAsFallback(variables);
-  // The gate refuses a second decision, so no sandbox is woken for one.
-  if (kind !== 'apply' || state !== 'pending') {
+  // The gate refuses a second decision or a wrong fingerprint, so no sandbox is woken for those.
+  if (kind !== 'apply' || state !== 'pending' || fingerprint !== decision.fingerprint) {
     const { action, rules } = gate.decide(decision, actor);
     return { action: toPublicAction(action), rules, apply: null };
   }

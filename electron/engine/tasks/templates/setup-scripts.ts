@@ -113,7 +113,7 @@ export class SetupScripts implements TemplateSource {
       const isChanged = script.text !== saved?.text;
       await this.#stopRuns(key.project, 'It was run anew.', isChanged ? undefined : key.isolation);
       db.transaction(() => {
-        if (isChanged) table.deleteFinishedRuns(db, key.project);
+        if (isChanged) table.deleteAllRuns(db, key.project);
         table.saveScript(db, key.project, script);
         db.emit({ type: 'projects/updated' });
       });
@@ -173,7 +173,7 @@ export class SetupScripts implements TemplateSource {
       if (!table.findScript(db, project)) throw new Failure('not_found', 'This project has no set-up script.');
       await this.#stopRuns(project, 'The set-up script was removed.');
       db.transaction(() => {
-        table.deleteFinishedRuns(db, project);
+        table.deleteAllRuns(db, project);
         table.deleteScript(db, project);
       });
     });

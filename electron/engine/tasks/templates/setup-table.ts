@@ -70,3 +70,8 @@ export function deleteFinishedRuns(db: Database, project: string, isolation: Iso
   db.run(sql, project, isolation);
   db.emit({ type: 'projects/updated' });
 }
+
+export function deleteAllRuns(db: Database, project: string): void {
+  db.run('DELETE FROM set_up_runs WHERE project = ?', project);
+  db.emit({ type: 'projects/updated' });
+}
