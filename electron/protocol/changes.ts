@@ -1,38 +1,37 @@
 import * as z from 'zod';
-import { DocumentKind } from './document-diff.ts';
-import { Repository } from './git.ts';
+import type { DocumentKind } from './document-diff.ts';
+import type { Repository } from './git.ts';
 
 export const ChangeKind = z.enum(['added', 'modified', 'deleted', 'renamed']);
 export type ChangeKind = z.infer<typeof ChangeKind>;
 
-export const Change = z.object({
-  folder: z.string(),
+export interface Change {
+  folder: string;
   /** The path is relative to the folder, and uses `/` as its separator. */
-  path: z.string(),
+  path: string;
   /** Other methods identify the change by this name: `path`, or `<folder>/<path>` when the task has several folders. */
-  name: z.string(),
-  kind: ChangeKind,
+  name: string;
+  kind: ChangeKind;
   /** A rename has its old `path` here. */
-  from: z.string().optional(),
-  type: z.enum(['file', 'link', 'folder']),
+  from?: string;
+  type: 'file' | 'link' | 'folder';
   /** The version changes whenever either side of the change does. */
-  version: z.string(),
+  version: string;
   /** The real folder changed at this path too. Nothing is applied until the user keeps one side. */
-  conflict: z.boolean(),
+  conflict: boolean;
   /** A rewind made this change, so applying it removes work that is in the real folder. */
-  rewound: z.boolean(),
+  rewound: boolean;
   /**
    * The path became withheld after the change was made. The sandbox no longer has it, and only the user can apply it.
    */
-  withheld: z.boolean(),
+  withheld: boolean;
   /** Changes in one group, such as a database and its journal or both ends of a move, are only decided together. */
-  group: z.string(),
+  group: string;
   /** This says why the change needs an explicit yes in every mode. */
-  caution: z.string().nullable(),
+  caution: string | null;
   /** This says why the change can never be applied: the floor or a deny rule forbids it. */
-  blocked: z.string().nullable(),
-});
-export type Change = z.infer<typeof Change>;
+  blocked: string | null;
+}
 
 /**
  * Returns the `name` that a renamed file had. Unlike `from`, a name starts with its folder's when a task has several.
@@ -42,61 +41,66 @@ export function getOldName({ name, path, from }: Change): string | null {
 }
 
 /** An operation left this path alone, for the reason given. */
-export const HeldPath = z.object({ path: z.string(), reason: z.string() });
-export type HeldPath = z.infer<typeof HeldPath>;
+export interface HeldPath {
+  path: string;
+  reason: string;
+}
 
-export const Review = z.object({
+export interface Review {
   /** The fingerprint covers each change's path and both of its versions. */
-  fingerprint: z.string(),
-  changes: z.array(Change),
+  fingerprint: string;
+  changes: Change[];
   /** These paths, such as ignored ones, were made in the sandbox and stay there. */
-  left: z.array(HeldPath),
+  left: HeldPath[];
   /** These paths of the real folders are unreadable or not downloaded, so the copy lacks them. */
-  unavailable: z.array(HeldPath),
+  unavailable: HeldPath[];
   /** This says why the list may be out of date, for example that a folder is missing. */
-  problem: z.string().nullable(),
+  problem: string | null;
   /** The sandbox may hold changes that are not listed. `problem` says why. */
-  incomplete: z.boolean(),
-  repositories: z.array(Repository),
+  incomplete: boolean;
+  repositories: Repository[];
   /** This counts the changes that the latest remaining apply wrote. It is 0 when there is nothing to undo. */
-  undoable: z.number(),
-});
-export type Review = z.infer<typeof Review>;
+  undoable: number;
+}
 
-export const FileDiff = z.object({
-  name: z.string(),
+export interface FileDiff {
+  name: string;
   /** This is the `version` of the change. */
-  version: z.string(),
+  version: string;
   /** The unified diff hunks lead from the real folder's version to the task's. They are empty if there is no text. */
-  hunks: z.string(),
+  hunks: string;
   /** The notes describe what hunks cannot show: a mode, a link, a binary or a very large file. */
-  notes: z.array(z.string()),
+  notes: string[];
   /** `changes/compare` would read the file as this kind of document. */
-  document: DocumentKind.nullable(),
+  document: DocumentKind | null;
   /** The hunks can be applied or discarded one by one. */
-  divisible: z.boolean(),
+  divisible: boolean;
   /**
    * A clean merge of a conflict would make these hunks to the real folder's version. It is null if there is no clean
    * merge.
    */
-  merge: z.string().nullable(),
-});
-export type FileDiff = z.infer<typeof FileDiff>;
+  merge: string | null;
+}
 
-export const ApplyResult = z.object({ applied: z.array(z.string()), held: z.array(HeldPath) });
-export type ApplyResult = z.infer<typeof ApplyResult>;
+export interface ApplyResult {
+  applied: string[];
+  held: HeldPath[];
+}
 
-const AppliedFile = z.object({ name: z.string(), kind: ChangeKind, from: z.string().optional(), undone: z.boolean() });
-export type AppliedFile = z.infer<typeof AppliedFile>;
+export interface AppliedFile {
+  name: string;
+  kind: ChangeKind;
+  from?: string;
+  undone: boolean;
+}
 
 /** A task's history has one of these for each apply. */
-export const ApplyRecord = z.object({
-  number: z.number(),
-  createdAt: z.number(),
-  state: z.enum(['applied', 'partly undone', 'undone']),
-  files: z.array(AppliedFile),
-});
-export type ApplyRecord = z.infer<typeof ApplyRecord>;
+export interface ApplyRecord {
+  number: number;
+  createdAt: number;
+  state: 'applied' | 'partly undone' | 'undone';
+  files: AppliedFile[];
+}
 
 /** An action of the kind `apply` has these arguments. `base` and `next` identify a version by type, mode and hash. */
 export const ApplyArguments = z.object({
@@ -107,62 +111,59 @@ export const ApplyArguments = z.object({
 export type ApplyArguments = z.infer<typeof ApplyArguments>;
 
 /** A checkpoint is the state of a task's copy and chat at the end of a turn. Number 0 is the start. */
-export const Checkpoint = z.object({
-  number: z.number(),
+export interface Checkpoint {
+  number: number;
   /** The title is the start of the turn's request. */
-  title: z.string(),
+  title: string;
   /** Messages and actions up to this position belong to the checkpoint. */
-  position: z.number(),
-  createdAt: z.number(),
+  position: number;
+  createdAt: number;
   /** The task was rewound to before this checkpoint, so rewinding to it goes forward again. */
-  rewound: z.boolean(),
-});
-export type Checkpoint = z.infer<typeof Checkpoint>;
+  rewound: boolean;
+}
 
 /** A survey says which parts of a folder would go into a copy. */
-export const SurveyResult = z.object({
+export interface SurveyResult {
   /** This is the real path, with links resolved. */
-  path: z.string(),
-  files: z.number(),
-  bytes: z.number(),
+  path: string;
+  files: number;
+  bytes: number;
   /** A withheld folder is listed in place of its contents. With `partial`, `bytes` is only a lower bound. */
-  withheld: z.array(
-    z.object({
-      path: z.string(),
-      folder: z.boolean(),
-      reason: z.string(),
-      /** The path is withheld as a likely secret, because of its name or its contents. */
-      secret: z.boolean(),
-      /** The first secret in the contents is on this line, counted from 1. */
-      line: z.number().nullable(),
-      bytes: z.number(),
-      partial: z.boolean(),
-      /** An override can let the path in. */
-      overridable: z.boolean(),
-    }),
-  ),
+  withheld: {
+    path: string;
+    folder: boolean;
+    reason: string;
+    /** The path is withheld as a likely secret, because of its name or its contents. */
+    secret: boolean;
+    /** The first secret in the contents is on this line, counted from 1. */
+    line: number | null;
+    bytes: number;
+    partial: boolean;
+    /** An override can let the path in. */
+    overridable: boolean;
+  }[];
   /** This counts the withheld paths that are not listed. */
-  more: z.number(),
+  more: number;
   /**
    * These secrets are in git's history: in an earlier version of a file or, without `path`, in a commit or tag message.
    */
-  history: z.array(
-    z.object({
-      path: z.string().nullable(),
-      commit: z.string().nullable(),
-      reason: z.string(),
-      line: z.number().nullable(),
-    }),
-  ),
+  history: {
+    path: string | null;
+    commit: string | null;
+    reason: string;
+    line: number | null;
+  }[];
   /** The warnings describe problems with the folder's ignore files or repository, and their consequences. */
-  warnings: z.array(z.string()),
-  overrides: z.array(z.object({ path: z.string(), choice: z.enum(['include', 'exclude']) })),
-});
-export type SurveyResult = z.infer<typeof SurveyResult>;
+  warnings: string[];
+  overrides: { path: string; choice: 'include' | 'exclude' }[];
+}
 
 /**
  * All sizes are in bytes. The quota limits `history` (undo data, checkpoints and the trash), and never `pending`
  * changes.
  */
-export const StorageUsage = z.object({ quota: z.number(), history: z.number(), pending: z.number() });
-export type StorageUsage = z.infer<typeof StorageUsage>;
+export interface StorageUsage {
+  quota: number;
+  history: number;
+  pending: number;
+}

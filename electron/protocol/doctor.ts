@@ -1,32 +1,28 @@
-import * as z from 'zod';
-import { IsolationReport } from './isolation.ts';
+import type { IsolationReport } from './isolation.ts';
 
-export const DoctorCheck = z.object({
-  name: z.string(),
-  ok: z.boolean(),
+export interface DoctorCheck {
+  name: string;
+  ok: boolean;
   /** A warning comes with `ok`: Guesthouse works, but less well than it could. */
-  warning: z.literal(true).optional(),
+  warning?: true;
   /** The detail says what was found and, for a problem or a warning, what to do. */
-  detail: z.string(),
-});
-export type DoctorCheck = z.infer<typeof DoctorCheck>;
+  detail: string;
+}
 
-export const SandboxDiagnosis = z.object({
-  isolation: z.array(IsolationReport),
+export interface SandboxDiagnosis {
+  isolation: IsolationReport[];
   /** The accelerator is `kvm`, `hvf`, `whpx`, `vz` or `tcg`, or null when no VM can start. */
-  accelerator: z.string().nullable(),
-  checks: z.array(DoctorCheck),
-});
-export type SandboxDiagnosis = z.infer<typeof SandboxDiagnosis>;
+  accelerator: string | null;
+  checks: DoctorCheck[];
+}
 
-export const DoctorResult = SandboxDiagnosis.extend({
-  versions: z.record(z.string(), z.string()),
+export interface DoctorResult extends SandboxDiagnosis {
+  versions: Record<string, string>;
   /** This computer uses or could use these parts, which the project has never run. */
-  unverified: z.array(z.string()),
+  unverified: string[];
   /** If the client asked for a report, this is its text, which is safe to share. */
-  report: z.string().optional(),
-});
-export type DoctorResult = z.infer<typeof DoctorResult>;
+  report?: string;
+}
 
 export function gradeCheck({ ok, warning }: Omit<DoctorCheck, 'name' | 'detail'>): string {
   return ok ? (warning ? 'warning' : 'ok') : 'PROBLEM';

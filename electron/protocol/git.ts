@@ -1,79 +1,70 @@
-import * as z from 'zod';
-
-export const Commit = z.object({
+export interface Commit {
   /** This is the commit's id in the sandbox. On the user's branch it has a different id. */
-  id: z.string(),
-  message: z.string(),
+  id: string;
+  message: string;
   /** This counts the files that the commit changes. */
-  files: z.number(),
+  files: number;
   /** The task's branch in the real repository has this commit. */
-  delivered: z.boolean(),
-});
-export type Commit = z.infer<typeof Commit>;
+  delivered: boolean;
+}
 
 /** This lists the task's own commits on one branch in its sandbox. */
-export const CommitList = z.object({
+export interface CommitList {
   /** This is the path of the submodule, or null for the folder's own repository. */
-  submodule: z.string().nullable(),
+  submodule: string | null;
   /** The branch is null when HEAD is detached. */
-  branch: z.string().nullable(),
-  checkedOut: z.boolean(),
+  branch: string | null;
+  checkedOut: boolean;
   /** The newest commit comes first. */
-  commits: z.array(Commit),
+  commits: Commit[];
   /** This counts the older commits that are not listed. */
-  more: z.number(),
-});
-export type CommitList = z.infer<typeof CommitList>;
+  more: number;
+}
 
 /** This describes the task's branch in the real repository, as of its last update. */
-export const TaskBranch = z.object({
-  name: z.string(),
-  commit: z.string(),
+export interface TaskBranch {
+  name: string;
+  commit: string;
   /** The branch holds all of the task's work in this folder. */
-  upToDate: z.boolean(),
+  upToDate: boolean;
   /** This describes the last push. `url` is the forge's page for a pull request, if one is known. */
-  pushed: z.object({ remote: z.string(), upToDate: z.boolean(), url: z.string().nullable() }).nullable(),
-});
-export type TaskBranch = z.infer<typeof TaskBranch>;
+  pushed: { remote: string; upToDate: boolean; url: string | null } | null;
+}
 
 /** This describes a folder that is in a git repository, so that the task's work there can become a branch. */
-export const Repository = z.object({
-  folder: z.string(),
-  lists: z.array(CommitList),
-  branch: TaskBranch.nullable(),
+export interface Repository {
+  folder: string;
+  lists: CommitList[];
+  branch: TaskBranch | null;
   /** A new branch gets this name unless the user gives one. A number is added if the name is taken. */
-  suggestedName: z.string(),
+  suggestedName: string;
   /** This says why commits may be missing from the lists. */
-  problem: z.string().nullable(),
-});
-export type Repository = z.infer<typeof Repository>;
+  problem: string | null;
+}
 
-export const BranchResult = z.object({
-  folder: z.string(),
-  branch: z.string(),
-  commit: z.string(),
+export interface BranchResult {
+  folder: string;
+  branch: string;
+  commit: string;
   /** The branch differs from this branch or commit of the user's by exactly the task's work. */
-  base: z.string(),
+  base: string;
   /** The notes are sentences that the user should read. */
-  notes: z.array(z.string()),
-});
-export type BranchResult = z.infer<typeof BranchResult>;
+  notes: string[];
+}
 
-export const PushTargets = z.object({
+export interface PushTargets {
   /** `ownCommits` counts the user's commits under the branch that the remote lacks, which a push publishes too. */
-  remotes: z.array(z.object({ name: z.string(), address: z.string(), ownCommits: z.number() })),
+  remotes: { name: string; address: string; ownCommits: number }[];
   /** This remote is used unless another is named. */
-  usual: z.string().nullable(),
+  usual: string | null;
   /** The branches of these submodules are pushed first, each to its default remote. */
-  submodules: z.array(z.string()),
-});
-export type PushTargets = z.infer<typeof PushTargets>;
+  submodules: string[];
+}
 
-export const PushResult = z.object({
-  folder: z.string(),
-  branch: z.string(),
-  commit: z.string(),
-  remote: z.string(),
-  url: z.string().nullable(),
-});
-export type PushResult = z.infer<typeof PushResult>;
+export interface PushResult {
+  folder: string;
+  branch: string;
+  commit: string;
+  remote: string;
+  url: string | null;
+}

@@ -1,7 +1,7 @@
 import * as z from 'zod';
-import { defineMethod, Empty, OfTask, Text } from './define-method.ts';
+import { accepts, Empty, OfTask, Text } from './define-method.ts';
 import { MODES, type Mode } from './modes.ts';
-import { Isolation, Task } from './task.ts';
+import { Isolation, type Task } from './task.ts';
 
 /** These say what an isolation's back end can do. Code asks for them, and does not compare isolations by name. */
 export interface IsolationCapabilities {
@@ -83,26 +83,25 @@ export const SelfTest = z.object({
 });
 export type SelfTest = z.infer<typeof SelfTest>;
 
-export const IsolationReport = z.object({
-  name: Isolation,
-  mechanism: z.string(),
+export interface IsolationReport {
+  name: Isolation;
+  mechanism: string;
   /** A sandbox of this kind can start on this computer. */
-  available: z.boolean(),
+  available: boolean;
   /**
    * The boundary is in force. A fence that the project has never run counts only once the self-test has passed here.
    */
-  enforced: z.boolean(),
+  enforced: boolean;
   /** The self-test found every probe blocked, on this computer as it is now. */
-  verified: z.boolean(),
+  verified: boolean;
   /** This says why the isolation is unavailable or could not be tested, and what to do about it. */
-  problem: z.string().nullable().optional(),
+  problem?: string | null;
   /** This lists what does not work in the isolation on this computer. */
-  limits: z.array(z.string()).optional(),
+  limits?: string[];
   /** For a VM under QEMU, this says what confines QEMU itself, as a trial on this computer has shown. */
-  confinement: z.object({ detail: z.string(), isWhole: z.boolean() }).optional(),
-  selfTest: SelfTest.nullable().optional(),
-});
-export type IsolationReport = z.infer<typeof IsolationReport>;
+  confinement?: { detail: string; isWhole: boolean };
+  selfTest?: SelfTest | null;
+}
 
 export function listOpenProbes(report: IsolationReport): Probe[] {
   return (report.selfTest?.probes ?? []).flatMap(({ name, result }) => (result === 'open' ? name : []));
@@ -121,16 +120,13 @@ export function describeIsolationStatus(report: IsolationReport): string {
 
 export const isolationMethods = {
   /** Reports on each isolation, with the self-test results that are still valid. It starts no sandbox. */
-  'isolation/list': defineMethod(Empty, z.array(IsolationReport)),
+  'isolation/list': accepts(Empty).returns<IsolationReport[]>(),
   /** Runs the self-test in a sandbox of its own. */
-  'isolation/test': defineMethod(z.object({ isolation: Isolation }), IsolationReport),
+  'isolation/test': accepts(z.object({ isolation: Isolation })).returns<IsolationReport>(),
   /** Gives a task a new sandbox, with its collected changes. Fails with `changes_would_be_lost` unless `yes` is set. */
-  'task/isolate': defineMethod(OfTask.extend({ isolation: Isolation, yes: z.boolean().optional() }), Task),
+  'task/isolate': accepts(OfTask.extend({ isolation: Isolation, yes: z.boolean().optional() })).returns<Task>(),
   /**
    * Returns the folders that every fence may read from its next start, after adding or removing the one that is named.
    */
-  'isolation/toolchains': defineMethod(
-    z.object({ add: Text.optional(), remove: Text.optional() }),
-    z.array(z.string()),
-  ),
+  'isolation/toolchains': accepts(z.object({ add: Text.optional(), remove: Text.optional() })).returns<string[]>(),
 };

@@ -1,5 +1,3 @@
-import * as z from 'zod';
-
 const MB = 1024 * 1024;
 
 /** These limits hold for each task. */
@@ -15,37 +13,35 @@ export const PROCESS_LIMITS = {
   keptOutputs: 20,
 } as const;
 
-export const Terminal = z.object({
-  number: z.int(),
-  state: z.enum(['starting', 'running', 'ended']),
+export interface Terminal {
+  number: number;
+  state: 'starting' | 'running' | 'ended';
   /** This is the newest program that runs in the terminal besides the shell, as the sandbox names it. */
-  program: z.string().nullable(),
+  program: string | null;
   /** An ended terminal has either the shell's exit status or a `reason` why there is none. */
-  status: z.number().nullable(),
-  reason: z.string().nullable(),
-});
-export type Terminal = z.infer<typeof Terminal>;
+  status: number | null;
+  reason: string | null;
+}
 
-export const Job = z.object({
-  number: z.int(),
+export interface Job {
+  number: number;
   /** This is only the start of the command. `job/read` returns all of it. */
-  command: z.string(),
+  command: string;
   /**
    * `job` means that the agent asked for a job. `agent` and `user` mean that their command ended and left processes
    * running.
    */
-  origin: z.enum(['job', 'agent', 'user']),
+  origin: 'job' | 'agent' | 'user';
   /** A job is `lost` when its sandbox stopped while it ran. */
-  state: z.enum(['running', 'exited', 'stopped', 'lost']),
+  state: 'running' | 'exited' | 'stopped' | 'lost';
   /** The status is null for processes that a command left running, since nobody waits for them. */
-  status: z.number().nullable(),
+  status: number | null;
   /** This says why the job was stopped or lost. */
-  reason: z.string().nullable(),
+  reason: string | null;
   /** These are some of the job's processes, as the sandbox names them. */
-  programs: z.array(z.string()),
-  startedAt: z.number(),
-});
-export type Job = z.infer<typeof Job>;
+  programs: string[];
+  startedAt: number;
+}
 
 /** Describes a job's state in one sentence, for both people and the model. */
 export function describeJobState({ number, state, status, reason }: Job): string {
@@ -69,20 +65,19 @@ export const RESET_TERMINAL_MODES = [
  * The text holds only whole characters and whole escape sequences, and no query that the viewer's terminal would
  * answer.
  */
-export const TerminalOutput = z.object({
-  view: z.string(),
+export interface TerminalOutput {
+  view: string;
   /**
    * `more` continues the earlier output. `history` and `screen` start from a cleared screen, with and without the
    * scrollback.
    */
-  kind: z.enum(['more', 'history', 'screen']),
-  text: z.string(),
-});
-export type TerminalOutput = z.infer<typeof TerminalOutput>;
+  kind: 'more' | 'history' | 'screen';
+  text: string;
+}
 
-export const terminalNotifications = {
+export interface TerminalNotifications {
   /** The client answers each of these with a `terminal/acknowledge` once it has drawn it. */
-  'terminal/output': TerminalOutput,
+  'terminal/output': TerminalOutput;
   /** This follows the last output of a shell. */
-  'terminal/end': z.object({ view: z.string(), status: z.number().nullable(), reason: z.string().nullable() }),
-};
+  'terminal/end': { view: string; status: number | null; reason: string | null };
+}

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { defineMethod, Empty, Text } from './define-method.ts';
+import { accepts, Empty, Text } from './define-method.ts';
 
 /**
  * The app offers these models, the default first. `bytes` is only for display: a download uses the size that the hub
@@ -26,43 +26,40 @@ export const SMALL_MODEL_WARNING =
 
 export const LOCAL_CONTEXT_TOKENS = { least: 4096, usual: 32_768, most: 1_048_576 } as const;
 
-export const LocalModel = z.object({
+export interface LocalModel {
   /** The model's id is `local/` and this name. */
-  name: z.string(),
+  name: string;
   /** The source is `OWNER/REPOSITORY/FILE` on the hub, or the path of the user's own file. */
-  source: z.string(),
-  own: z.boolean(),
-  state: z.enum(['downloading', 'checking', 'paused', 'ready', 'missing']),
-  bytes: z.number(),
-  received: z.number(),
+  source: string;
+  own: boolean;
+  state: 'downloading' | 'checking' | 'paused' | 'ready' | 'missing';
+  bytes: number;
+  received: number;
   /** This says why the download last failed. */
-  problem: z.string().nullable(),
-});
-export type LocalModel = z.infer<typeof LocalModel>;
+  problem: string | null;
+}
 
-export const LocalProgram = z.object({
+export interface LocalProgram {
   /** This is the path of llama-server, or null if none was found. */
-  path: z.string().nullable(),
+  path: string | null;
   /** This is the path that the user has set, if any. */
-  setting: z.string(),
+  setting: string;
   /** The advice says how to get llama-server when none was found. */
-  advice: z.string().nullable(),
+  advice: string | null;
   /** `local/install` would use this package manager. */
-  installer: z.string().nullable(),
-  installing: z.boolean(),
+  installer: string | null;
+  installing: boolean;
   /** This says why the last installation failed. */
-  problem: z.string().nullable(),
-});
-export type LocalProgram = z.infer<typeof LocalProgram>;
+  problem: string | null;
+}
 
-export const LocalStatus = z.object({
-  program: LocalProgram,
-  models: z.array(LocalModel),
+export interface LocalStatus {
+  program: LocalProgram;
+  models: LocalModel[];
   /** This model is loaded in memory. */
-  running: z.object({ name: z.string(), pid: z.number() }).nullable(),
-  context: z.number(),
-});
-export type LocalStatus = z.infer<typeof LocalStatus>;
+  running: { name: string; pid: number } | null;
+  context: number;
+}
 
 /** Estimates the memory that a model needs: its weights, its context, and room for a sandbox and the system. */
 export function estimateModelMemory(bytes: number): number {
@@ -72,22 +69,22 @@ export function estimateModelMemory(bytes: number): number {
 const Named = z.object({ name: Text });
 
 export const localModelMethods = {
-  'local/read': defineMethod(Empty, LocalStatus),
+  'local/read': accepts(Empty).returns<LocalStatus>(),
   /**
    * Starts or resumes a download, and returns once it is under way. `force` skips the memory check. When the download
    * finishes, the model becomes that of new tasks if none is chosen yet.
    */
-  'local/download': defineMethod(z.object({ source: Text, force: z.boolean().optional() }), Named),
+  'local/download': accepts(z.object({ source: Text, force: z.boolean().optional() })).returns<{ name: string }>(),
   /** Pauses a download, and keeps what has arrived. */
-  'local/pause': defineMethod(Named, Empty),
+  'local/pause': accepts(Named).returns<Empty>(),
   /** Registers a GGUF file of the user's, which is used in place. */
-  'local/add': defineMethod(z.object({ path: Text }), Named),
+  'local/add': accepts(z.object({ path: Text })).returns<{ name: string }>(),
   /** Deletes a downloaded model. A file of the user's is only unregistered. */
-  'local/remove': defineMethod(Named, Empty),
+  'local/remove': accepts(Named).returns<Empty>(),
   /** An empty `program` means the llama-server on PATH. */
-  'local/configure': defineMethod(z.object({ program: Text.optional(), context: z.number().optional() }), Empty),
+  'local/configure': accepts(z.object({ program: Text.optional(), context: z.number().optional() })).returns<Empty>(),
   /** Installs llama.cpp, and returns when that is done. */
-  'local/install': defineMethod(Empty, Empty),
+  'local/install': accepts(Empty).returns<Empty>(),
   /** Frees the model's memory. */
-  'local/unload': defineMethod(Empty, Empty),
+  'local/unload': accepts(Empty).returns<Empty>(),
 };

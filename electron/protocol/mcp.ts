@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { defineMethod, Empty, OfTask, Text } from './define-method.ts';
-import { Action } from './gate.ts';
+import { accepts, type Empty, OfTask, Text } from './define-method.ts';
+import type { Action } from './gate.ts';
 import { Id } from './task.ts';
 
 const MB = 1024 * 1024;
@@ -58,16 +58,15 @@ export type ServerDefinition = z.infer<typeof ServerDefinition>;
  * This says how a secret in a server's variables or arguments is handled. A server with a `withheld` secret does not
  * start.
  */
-export const ServerSecret = z.object({
+export interface ServerSecret {
   /** The name is that of the variable or the flag, or "argument-N". */
-  name: z.string(),
-  fate: z.enum(['route', 'exposed', 'withheld']),
+  name: string;
+  fate: 'route' | 'exposed' | 'withheld';
   /** This is the upstream that the secret is sent to, or the name of the route that supplies it. */
-  to: z.string().nullable(),
+  to: string | null;
   /** For a withheld secret, this says why no route can carry it. */
-  why: z.string().nullable(),
-});
-export type ServerSecret = z.infer<typeof ServerSecret>;
+  why: string | null;
+}
 
 export function describeSecret({ name, fate, to, why }: ServerSecret): string {
   if (fate === 'route') return `${name} stays outside the sandbox. A route adds it to requests for ${to}.`;
@@ -80,52 +79,48 @@ export const SecretChoices = z.object({ expose: z.array(Text).max(400), routes: 
 export type SecretChoices = z.infer<typeof SecretChoices>;
 
 /** Clients may see this much of a server's definition. The engine never gives out the rest. */
-export const ServerOutline = z.object({
-  name: z.string(),
-  remote: z.boolean(),
+export interface ServerOutline {
+  name: string;
+  remote: boolean;
   /** This is the server's address or command, with likely secrets removed. */
-  where: z.string(),
+  where: string;
   /** These are the names of the server's headers or variables. */
-  keys: z.array(z.string()),
-  secrets: z.array(ServerSecret),
-});
-export type ServerOutline = z.infer<typeof ServerOutline>;
+  keys: string[];
+  secrets: ServerSecret[];
+}
 
-export const McpServer = ServerOutline.extend({
-  id: Id,
+export interface McpServer extends ServerOutline {
+  id: string;
   /** The project is null for a server that all tasks have. */
-  project: Id.nullable(),
+  project: string | null;
   /** This describes the scope for people: "everywhere", or the project's folders. */
-  scope: z.string(),
-  enabled: z.boolean(),
+  scope: string;
+  enabled: boolean;
   /** The tools have the names that the model and the rules use. The list is null until the server has answered once. */
-  tools: z.array(z.object({ name: z.string(), description: z.string() })).nullable(),
+  tools: { name: string; description: string }[] | null;
   /** The notes say why tools were left out. */
-  notes: z.array(z.string()),
+  notes: string[];
   /** This says why the server failed when it was last used. */
-  problem: z.string().nullable(),
-  checkedAt: z.number().nullable(),
-});
-export type McpServer = z.infer<typeof McpServer>;
+  problem: string | null;
+  checkedAt: number | null;
+}
 
 /** This describes one server in a configuration file that may be imported. */
-export const ImportCandidate = ServerOutline.extend({
+export interface ImportCandidate extends ServerOutline {
   /** These `${NAME}` placeholders need a value. */
-  variables: z.array(z.string()),
-  warnings: z.array(z.string()),
+  variables: string[];
+  warnings: string[];
   /** This says why the server cannot be added. */
-  problem: z.string().nullable(),
-});
-export type ImportCandidate = z.infer<typeof ImportCandidate>;
+  problem: string | null;
+}
 
-export const SavedMcpServer = z.object({
-  server: McpServer,
-  change: z.enum(['added', 'replaced', 'unchanged']),
-  warnings: z.array(z.string()),
+export interface SavedMcpServer {
+  server: McpServer;
+  change: 'added' | 'replaced' | 'unchanged';
+  warnings: string[];
   /** These are the patterns of the revoked allow rules, which were made for an earlier server of this name. */
-  revoked: z.array(z.string()),
-});
-export type SavedMcpServer = z.infer<typeof SavedMcpServer>;
+  revoked: string[];
+}
 
 /**
  * With `task`, a server is added to that task's project, and without it to all. `replace` overwrites a server of the
@@ -140,65 +135,59 @@ const OfCall = z.object({ call: Id });
 
 export const mcpMethods = {
   /** With `task`, it lists only that task's servers, including the disabled ones. */
-  'mcp/list': defineMethod(z.object({ task: Id.optional() }), z.array(McpServer)),
+  'mcp/list': accepts(z.object({ task: Id.optional() })).returns<McpServer[]>(),
   /** Fails for a secret that no route can carry, unless `choices` lets it in. */
-  'mcp/add': defineMethod(Placement.extend(NewServer.shape), SavedMcpServer),
+  'mcp/add': accepts(Placement.extend(NewServer.shape)).returns<SavedMcpServer>(),
   /** Returns what `mcp/add` would store, and changes nothing. */
-  'mcp/inspect': defineMethod(NewServer, ServerOutline),
+  'mcp/inspect': accepts(NewServer).returns<ServerOutline>(),
   /**
    * Changes how a stored server's secrets are handled. Those in `withdraw` lose the user's consent, and the rest keep
    * it.
    */
-  'mcp/secrets': defineMethod(
+  'mcp/secrets': accepts(
     OfServer.extend({ choices: SecretChoices, withdraw: z.array(Text).optional() }),
-    SavedMcpServer,
-  ),
+  ).returns<SavedMcpServer>(),
   /** Parses a configuration file, and changes nothing. */
-  'mcp/preview': defineMethod(
-    z.object({ text: FileText, values: StringMap.optional(), choices: ChoicesByServer }),
-    z.array(ImportCandidate),
-  ),
+  'mcp/preview': accepts(z.object({ text: FileText, values: StringMap.optional(), choices: ChoicesByServer })).returns<
+    ImportCandidate[]
+  >(),
   /** Adds the named servers, or none if one of them cannot be added. `values` fill their `${NAME}` placeholders. */
-  'mcp/import': defineMethod(
+  'mcp/import': accepts(
     Placement.extend({ text: FileText, names: z.array(Text), values: StringMap, choices: ChoicesByServer }),
-    z.array(SavedMcpServer),
-  ),
+  ).returns<SavedMcpServer[]>(),
   /**
    * Finds configuration files in connected folders that name servers which their projects lack. The engine never acts
    * on them.
    */
-  'mcp/found': defineMethod(
-    z.object({ task: Id.optional() }),
-    z.array(z.object({ task: Id, path: z.string(), text: z.string(), names: z.array(z.string()) })),
-  ),
-  'mcp/enable': defineMethod(OfServer.extend({ enabled: z.boolean() }), McpServer),
+  'mcp/found': accepts(z.object({ task: Id.optional() })).returns<
+    { task: string; path: string; text: string; names: string[] }[]
+  >(),
+  'mcp/enable': accepts(OfServer.extend({ enabled: z.boolean() })).returns<McpServer>(),
   /** Restarts a server and asks for its tools. `task` defaults to the newest task that has the server. */
-  'mcp/test': defineMethod(OfServer.extend({ task: Id.optional() }), McpServer),
-  'mcp/remove': defineMethod(OfServer, z.object({ revoked: z.array(z.string()) })),
+  'mcp/test': accepts(OfServer.extend({ task: Id.optional() })).returns<McpServer>(),
+  'mcp/remove': accepts(OfServer).returns<{ revoked: string[] }>(),
 
   /** Returns the instructions and the tools that an external agent gets for a task. */
-  'outside/describe': defineMethod(
-    OfTask,
-    z.object({
-      instructions: z.string(),
-      tools: z.array(
-        z.object({ name: z.string(), description: z.string(), schema: z.record(z.string(), z.unknown()) }),
-      ),
-    }),
-  ),
+  'outside/describe': accepts(OfTask).returns<{
+    instructions: string;
+    tools: { name: string; description: string; schema: Record<string, unknown> }[];
+  }>(),
   /**
    * Runs an external agent's tool call to its end. The client picks the id `call`. Closing the connection cancels the
    * call.
    */
-  'outside/call': defineMethod(
-    OfCall.extend({ task: Id, client: Text, tool: Text, arguments: z.unknown() }),
-    Action.pick({ state: true, output: true }).extend({
+  'outside/call': accepts(OfCall.extend({ task: Id, client: Text, tool: Text, arguments: z.unknown() })).returns<
+    Pick<Action, 'state' | 'output'> & {
       /** `data` is base64. */
-      pictures: z.array(z.object({ mediaType: z.string(), data: z.string() })),
-    }),
-  ),
-  'outside/cancel': defineMethod(OfCall, Empty),
+      pictures: { mediaType: string; data: string }[];
+    }
+  >(),
+  'outside/cancel': accepts(OfCall).returns<Empty>(),
 };
 
 /** This says what an external call is waiting for, and names its action once it has one. */
-export const ExternalCallProgress = OfCall.extend({ action: Id.nullable(), message: z.string() });
+export interface ExternalCallProgress {
+  call: string;
+  action: string | null;
+  message: string;
+}

@@ -1,22 +1,22 @@
 import * as z from 'zod';
-import { ApplyRecord, ApplyResult, Checkpoint, FileDiff, HeldPath, Review, StorageUsage } from './changes.ts';
-import { defineMethod, Empty, OfTask, Text } from './define-method.ts';
-import { DoctorResult } from './doctor.ts';
+import type { ApplyRecord, ApplyResult, Checkpoint, FileDiff, HeldPath, Review, StorageUsage } from './changes.ts';
+import { accepts, Empty, OfTask, Text } from './define-method.ts';
+import type { DoctorResult } from './doctor.ts';
 import { documentDiffMethods } from './document-diff.ts';
 import { folderMethods } from './folders.ts';
 import {
-  Action,
-  AuditCheck,
-  AuditEntry,
+  type Action,
+  type AuditCheck,
+  type AuditEntry,
   AuditEvent,
   Effect,
-  Rule,
+  type Rule,
   RuleKind,
   RuleScope,
-  Traffic,
-  Verdict,
+  type Traffic,
+  type Verdict,
 } from './gate.ts';
-import { BranchResult, PushResult, PushTargets } from './git.ts';
+import type { BranchResult, PushResult, PushTargets } from './git.ts';
 import { isolationMethods } from './isolation.ts';
 import { LIMITS } from './limits.ts';
 import { localModelMethods } from './local-models.ts';
@@ -27,13 +27,13 @@ import { networkMethods } from './network.ts';
 import { permissionMethods } from './permissions.ts';
 import { processMethods } from './processes.ts';
 import { settingsMethods } from './settings.ts';
-import { Id, Task } from './task.ts';
+import { Id, type Task } from './task.ts';
 import { taskFileMethods } from './task-files.ts';
 import { taskMethods } from './task-methods.ts';
 import { trashMethods } from './trash.ts';
 
 /** This is false when the quota has no room for what went to the trash. */
-const Restorable = z.boolean();
+type Restorable = boolean;
 /** These are names of changes, or of folders that contain changes. Without names, all changes are meant. */
 const Names = z.array(Text).optional();
 /** These are indexes, from 0, into the hunks of the single change in `names`. */
@@ -58,23 +58,19 @@ export const methods = {
    * A client calls this first on the engine's socket. A browser inherits the variables of the client that called
    * `browser/open`.
    */
-  'client/hello': defineMethod(
+  'client/hello': accepts(
     z.object({ protocol: z.int(), client: z.enum(['cli', 'app']), variables: ModelVariables }),
-    Empty,
-  ),
+  ).returns<Empty>(),
   /** Returns a snapshot, after which events follow. A client that reconnects takes a new snapshot. */
-  'state/subscribe': defineMethod(
-    Empty,
-    z.object({ seq: z.number(), tasks: z.array(Task), approvals: z.array(Action) }),
-  ),
+  'state/subscribe': accepts(Empty).returns<{ seq: number; tasks: Task[]; approvals: Action[] }>(),
 
-  'action/read': defineMethod(z.object({ id: Id }), Action),
-  'approval/list': defineMethod(z.object({ task: Id.optional() }), z.array(Action)),
+  'action/read': accepts(z.object({ id: Id })).returns<Action>(),
+  'approval/list': accepts(z.object({ task: Id.optional() })).returns<Action[]>(),
   /**
    * Only the first decision counts, and later callers fail with `already_decided`. `always` saves the rules that the
    * card offers.
    */
-  'approval/decide': defineMethod(
+  'approval/decide': accepts(
     z.object({
       id: Id,
       fingerprint: Text,
@@ -83,77 +79,72 @@ export const methods = {
       reason: z.string().max(LIMITS.reason).optional(),
       always: RuleScope.optional(),
     }),
-    z.object({ action: Action, rules: z.array(Rule), apply: ApplyResult.nullable() }),
-  ),
+  ).returns<{ action: Action; rules: Rule[]; apply: ApplyResult | null }>(),
 
   /** With `refresh`, it first scans the real folders and a running sandbox. */
-  'changes/list': defineMethod(OfTask.extend({ refresh: z.boolean().optional() }), Review),
-  'changes/diff': defineMethod(OfTask.extend({ names: Names }), z.array(FileDiff)),
+  'changes/list': accepts(OfTask.extend({ refresh: z.boolean().optional() })).returns<Review>(),
+  'changes/diff': accepts(OfTask.extend({ names: Names })).returns<FileDiff[]>(),
   /**
    * With `fingerprint`, it fails with `fingerprint_mismatch` if the changes differ from those reviewed. `yes` confirms
    * the changes that have a caution.
    */
-  'changes/apply': defineMethod(
+  'changes/apply': accepts(
     OfTask.extend({ names: Names, hunks: Hunks, fingerprint: Text.optional(), yes: z.boolean().optional() }),
-    ApplyResult,
-  ),
-  'changes/discard': defineMethod(
-    OfTask.extend({ names: Names, hunks: Hunks, fingerprint: Text.optional() }),
-    z.object({ discarded: z.array(z.string()), restorable: Restorable }),
-  ),
+  ).returns<ApplyResult>(),
+  'changes/discard': accepts(OfTask.extend({ names: Names, hunks: Hunks, fingerprint: Text.optional() })).returns<{
+    discarded: string[];
+    restorable: Restorable;
+  }>(),
   /** Keeping `task` or `merge` turns the conflict into an ordinary change, which still has to be applied. */
-  'changes/resolve': defineMethod(
+  'changes/resolve': accepts(
     OfTask.extend({ name: Text, keep: z.enum(['host', 'task', 'merge']), fingerprint: Text.optional() }),
-    z.object({ restorable: Restorable }),
-  ),
+  ).returns<{ restorable: Restorable }>(),
   /** Lists the task's applies, newest first. */
-  'changes/history': defineMethod(OfTask, z.array(ApplyRecord)),
+  'changes/history': accepts(OfTask).returns<ApplyRecord[]>(),
   /** Undoes the apply with this number, or else the latest that has not been wholly undone. */
-  'changes/undo': defineMethod(OfTask.extend({ number: z.int().min(0).optional() }), ApplyResult),
+  'changes/undo': accepts(OfTask.extend({ number: z.int().min(0).optional() })).returns<ApplyResult>(),
   /**
    * Turns a file or folder that was left in the sandbox into changes. `changes/apply` does the same for a name that it
    * is given.
    */
-  'changes/pull': defineMethod(
-    OfTask.extend({ name: Text }),
-    z.object({ pulled: z.array(z.string()), held: z.array(HeldPath) }),
-  ),
+  'changes/pull': accepts(OfTask.extend({ name: Text })).returns<{ pulled: string[]; held: HeldPath[] }>(),
   /** Moves a new file of the task within its folder. This helps when the real disk refuses the file's name. */
-  'changes/rename': defineMethod(OfTask.extend({ name: Text, to: Text }), Empty),
+  'changes/rename': accepts(OfTask.extend({ name: Text, to: Text })).returns<Empty>(),
   /**
    * Returns up to 1 MB of the task's version of a changed file, in base64. All parts of one version have the same
    * `hash`.
    */
-  'changes/read': defineMethod(
-    OfTask.extend({ name: Text, offset: z.int().min(0) }),
-    z.object({ data: z.string(), size: z.number(), hash: z.string() }),
-  ),
+  'changes/read': accepts(OfTask.extend({ name: Text, offset: z.int().min(0) })).returns<{
+    data: string;
+    size: number;
+    hash: string;
+  }>(),
   /**
    * Creates or advances the task's branch in the real repository, and changes no working file. `from` is a branch in
    * the sandbox.
    */
-  'changes/branch': defineMethod(
+  'changes/branch': accepts(
     OfTask.extend({ folder: Text.optional(), name: Text.optional(), from: Text.optional() }),
-    BranchResult,
-  ),
-  'branch/targets': defineMethod(OfTask.extend({ folder: Text.optional() }), PushTargets),
+  ).returns<BranchResult>(),
+  'branch/targets': accepts(OfTask.extend({ folder: Text.optional() })).returns<PushTargets>(),
   /** Pushes the task's branch with the user's own git and credentials. */
-  'branch/push': defineMethod(OfTask.extend({ folder: Text.optional(), remote: Text.optional() }), PushResult),
-  'checkpoint/list': defineMethod(OfTask, z.array(Checkpoint)),
+  'branch/push': accepts(OfTask.extend({ folder: Text.optional(), remote: Text.optional() })).returns<PushResult>(),
+  'checkpoint/list': accepts(OfTask).returns<Checkpoint[]>(),
   /**
    * Takes the copy and the chat back or forward to a checkpoint, after stopping any turn. The real folders do not
    * change. Rewinding to the checkpoint `from` reverses the call.
    */
-  'checkpoint/rewind': defineMethod(
-    OfTask.extend({ number: z.int().min(0) }),
-    z.object({ restored: z.array(z.string()), held: z.array(HeldPath), from: z.number() }),
-  ),
+  'checkpoint/rewind': accepts(OfTask.extend({ number: z.int().min(0) })).returns<{
+    restored: string[];
+    held: HeldPath[];
+    from: number;
+  }>(),
   /** Cleans up the store and returns its size. `quota` first changes the quota. */
-  'storage/clean': defineMethod(z.object({ quota: z.int().min(0).optional() }), StorageUsage),
+  'storage/clean': accepts(z.object({ quota: z.int().min(0).optional() })).returns<StorageUsage>(),
 
-  'rule/list': defineMethod(Empty, z.array(Rule)),
+  'rule/list': accepts(Empty).returns<Rule[]>(),
   /** `task` names the rule's task or that task's project, unless the scope is `everywhere`. */
-  'rule/add': defineMethod(
+  'rule/add': accepts(
     z.object({
       effect: Effect,
       kind: RuleKind,
@@ -161,16 +152,14 @@ export const methods = {
       scope: RuleScope,
       task: Id.optional(),
     }),
-    Rule,
-  ),
+  ).returns<Rule>(),
   /** Returns the verdict that a command would get, and that of each simple command in it. */
-  'rule/explain': defineMethod(
+  'rule/explain': accepts(
     z.object({ command: z.string().max(LIMITS.command), task: Id.optional(), mode: Mode.optional() }),
-    Verdict.extend({ mode: Mode, parts: z.array(Verdict.extend({ command: z.string() })) }),
-  ),
+  ).returns<Verdict & { mode: Mode; parts: (Verdict & { command: string })[] }>(),
 
   /** Lists entries oldest first from `after` or, with `newestFirst`, newest first from `before`. */
-  'audit/list': defineMethod(
+  'audit/list': accepts(
     z.object({
       task: Id.optional(),
       action: Id.optional(),
@@ -184,26 +173,21 @@ export const methods = {
       newestFirst: z.boolean().optional(),
       limit: z.int().min(1).max(1000).optional(),
     }),
-    z.object({ entries: z.array(AuditEntry), more: z.boolean() }),
-  ),
-  'network/list': defineMethod(OfTask, z.array(Traffic)),
-  'audit/verify': defineMethod(Empty, AuditCheck),
+  ).returns<{ entries: AuditEntry[]; more: boolean }>(),
+  'network/list': accepts(OfTask).returns<Traffic[]>(),
+  'audit/verify': accepts(Empty).returns<AuditCheck>(),
 
   /**
    * With `selfTest`, it also tests each isolation's boundary. While the VM's last pass is valid, only `recheck` repeats
    * its test.
    */
-  'doctor/run': defineMethod(
+  'doctor/run': accepts(
     z.object({ recheck: z.boolean(), report: z.boolean(), selfTest: z.boolean() }).partial(),
-    DoctorResult,
-  ),
-  'engine/status': defineMethod(
-    Empty,
-    z.object({ pid: z.number(), vms: z.array(z.object({ task: Id, pid: z.number() })) }),
-  ),
-  'engine/stop': defineMethod(Empty, Empty),
+  ).returns<DoctorResult>(),
+  'engine/status': accepts(Empty).returns<{ pid: number; vms: { task: string; pid: number }[] }>(),
+  'engine/stop': accepts(Empty).returns<Empty>(),
 };
 
 export type MethodName = keyof typeof methods;
 export type Params<M extends MethodName> = z.infer<(typeof methods)[M]['params']>;
-export type Result<M extends MethodName> = z.infer<(typeof methods)[M]['result']>;
+export type Result<M extends MethodName> = Required<(typeof methods)[M]>['result'];

@@ -1,7 +1,7 @@
 import * as z from 'zod';
-import { defineMethod, Empty, Text } from './define-method.ts';
+import { accepts, Empty, Text } from './define-method.ts';
 import { Id } from './task.ts';
-import { LimitChoices, LimitsInForce } from './usage.ts';
+import { LimitChoices, type LimitsInForce } from './usage.ts';
 
 export const Provider = z.enum(['anthropic', 'openai', 'google', 'compatible', 'local']);
 export type Provider = z.infer<typeof Provider>;
@@ -58,51 +58,47 @@ export function getProvider(model: string | null): Provider | undefined {
 export const CONTEXT_SIZES = { least: 2048, assumed: 128_000, most: 100_000_000 } as const;
 
 /** A model server is a named address that speaks one provider's format, with a key of its own. */
-export const ModelServer = z.object({
-  name: z.string(),
-  provider: Provider,
-  url: z.string(),
-  key: z.enum(['stored', 'environment', 'none']),
+export interface ModelServer {
+  name: string;
+  provider: Provider;
+  url: string;
+  key: 'stored' | 'environment' | 'none';
   /** This model, as `provider/name`, was last chosen on the server. */
-  model: z.string().nullable(),
+  model: string | null;
   /** New tasks with a model of this provider get this server. */
-  isDefault: z.boolean(),
+  isDefault: boolean;
   /** This counts the tasks that use the server, apart from those in the trash. */
-  tasks: z.number(),
-});
-export type ModelServer = z.infer<typeof ModelServer>;
+  tasks: number;
+}
 
 /** The settings say only whether there is a key, since the engine never gives keys out. */
-export const ModelSettings = z.object({
+export interface ModelSettings {
   /** New tasks get this model, written as `provider/name`. */
-  model: z.string().nullable(),
-  servers: z.array(ModelServer),
+  model: string | null;
+  servers: ModelServer[];
   /** This describes each provider's default server. `url` is null for the provider's own address. */
-  providers: z.record(
-    Provider,
-    z.object({ url: z.string().nullable(), key: z.enum(['stored', 'environment', 'none']) }),
-  ),
+  providers: Record<Provider, { url: string | null; key: 'stored' | 'environment' | 'none' }>;
   /** These addresses come from the client's variables. New tasks get them in place of a different stored address. */
-  overrides: z.partialRecord(Provider, z.object({ variable: z.string(), url: z.string() })),
+  overrides: Partial<Record<Provider, { variable: string; url: string }>>;
   /** The user has set these context sizes, by `provider/name`. */
-  contexts: z.record(z.string(), z.number()),
+  contexts: Record<string, number>;
   /** These limits hold for tasks that have none of their own. */
-  limits: LimitsInForce,
+  limits: LimitsInForce;
   /** This sentence says where stored keys are kept. */
-  keyStorage: z.string(),
-});
-export type ModelSettings = z.infer<typeof ModelSettings>;
+  keyStorage: string;
+}
 
-export const ListedModel = z.object({ name: z.string(), context: z.number().nullable() });
-export type ListedModel = z.infer<typeof ListedModel>;
+export interface ListedModel {
+  name: string;
+  context: number | null;
+}
 
-export const FoundServer = z.object({
-  product: z.string(),
-  url: z.string(),
-  needsKey: z.boolean(),
-  models: z.array(ListedModel),
-});
-export type FoundServer = z.infer<typeof FoundServer>;
+export interface FoundServer {
+  product: string;
+  url: string;
+  needsKey: boolean;
+  models: ListedModel[];
+}
 
 /**
  * This picks a stored server by name, or an address. Giving neither picks the default server, and an empty address
@@ -116,38 +112,36 @@ export const ProviderAccess = ServerChoice.extend({ provider: Provider, key: Tex
 export type ProviderAccess = z.infer<typeof ProviderAccess>;
 
 export const modelMethods = {
-  'model/read': defineMethod(Empty, ModelSettings),
+  'model/read': accepts(Empty).returns<ModelSettings>(),
   /**
    * Makes this the model and the server of new tasks, without testing it. An unknown address is stored as a new server,
    * named `server` if that is given. A null `context` clears the size that was set.
    */
-  'model/save': defineMethod(
+  'model/save': accepts(
     ProviderAccess.extend({ name: Text, context: z.int().min(CONTEXT_SIZES.least).max(CONTEXT_SIZES.most).nullish() }),
-    ModelSettings,
-  ),
+  ).returns<ModelSettings>(),
   /** Deletes the stored key of one server, or the keys of all of a provider's servers. */
-  'model/forget': defineMethod(z.object({ provider: Provider, server: Text.optional() }), ModelSettings),
+  'model/forget': accepts(z.object({ provider: Provider, server: Text.optional() })).returns<ModelSettings>(),
   /** Stores a server without testing it, and changes nothing for new tasks. */
-  'modelServer/add': defineMethod(ProviderAccess.extend({ server: Text }), ModelSettings),
+  'modelServer/add': accepts(ProviderAccess.extend({ server: Text })).returns<ModelSettings>(),
   /** Changing the address deletes the key, and the server's tasks do not follow to the new address. */
-  'modelServer/edit': defineMethod(
+  'modelServer/edit': accepts(
     z.object({ server: Text, name: Text.optional(), url: Text.optional(), key: Text.optional() }),
-    ModelSettings,
-  ),
+  ).returns<ModelSettings>(),
   /** Deletes a server and its key. Its tasks send nothing until they are moved to another. */
-  'modelServer/remove': defineMethod(z.object({ server: Text }), ModelSettings),
+  'modelServer/remove': accepts(z.object({ server: Text })).returns<ModelSettings>(),
   /** Asks the provider for its models, and stores nothing. */
-  'model/list': defineMethod(ProviderAccess, z.array(ListedModel)),
+  'model/list': accepts(ProviderAccess).returns<ListedModel[]>(),
   /**
    * Makes one small request, and fails with the cause if that fails. It stores nothing. `context` is null if the
    * provider reports none.
    */
-  'model/test': defineMethod(ProviderAccess.extend({ name: Text }), ListedModel),
+  'model/test': accepts(ProviderAccess.extend({ name: Text })).returns<ListedModel>(),
   /** Looks for model servers on this computer, at GUESTHOUSE_MODEL_PORTS or else at their default ports. */
-  'model/find': defineMethod(Empty, z.object({ ports: z.array(z.number()), servers: z.array(FoundServer) })),
+  'model/find': accepts(Empty).returns<{ ports: number[]; servers: FoundServer[] }>(),
   /**
    * Changes a task's limits or, without `task`, those of all tasks that have none of their own. Returns the limits in
    * force.
    */
-  'model/limit': defineMethod(LimitChoices.partial().extend({ task: Id.optional() }), LimitsInForce),
+  'model/limit': accepts(LimitChoices.partial().extend({ task: Id.optional() })).returns<LimitsInForce>(),
 };

@@ -1,10 +1,9 @@
 import * as z from 'zod';
-import { defineMethod, Text } from './define-method.ts';
-import { Effect, RuleScope } from './gate.ts';
+import { accepts, Text } from './define-method.ts';
+import type { Effect, RuleScope } from './gate.ts';
 import { Id } from './task.ts';
 
-export const PermissionKind = z.enum(['host', 'packages', 'route', 'server', 'secret', 'tool', 'command', 'path']);
-export type PermissionKind = z.infer<typeof PermissionKind>;
+export type PermissionKind = 'host' | 'packages' | 'route' | 'server' | 'secret' | 'tool' | 'command' | 'path';
 
 export const PERMISSION_KIND_LABELS: Record<PermissionKind, string> = {
   host: 'Host',
@@ -18,37 +17,33 @@ export const PERMISSION_KIND_LABELS: Record<PermissionKind, string> = {
 };
 
 /** A permission allows, asks about or refuses something until the user revokes it. */
-export const Permission = z.object({
-  id: z.string(),
-  effect: Effect,
-  kind: PermissionKind,
+export interface Permission {
+  id: string;
+  effect: Effect;
+  kind: PermissionKind;
   /** The target is a pattern, a host with its port, a name, or a comma-separated list of hosts. */
-  target: z.string(),
+  target: string;
   /** `card` means one click on an approval, and `setting` means a part of an MCP server's definition. */
-  source: z.enum(['rule', 'card', 'mode', 'setting']),
-  scope: RuleScope,
-  project: Id.nullable(),
-  task: Id.nullable(),
+  source: 'rule' | 'card' | 'mode' | 'setting';
+  scope: RuleScope;
+  project: string | null;
+  task: string | null;
   /** This describes the scope for people: "everywhere", the project's folders, or the task's title. */
-  where: z.string(),
+  where: string;
   /** This tells people how the permission was created. */
-  origin: z.string(),
+  origin: string;
   /** This is false while something else overrides the permission. */
-  inForce: z.boolean(),
+  inForce: boolean;
   /** The note tells people what limits or overrides the permission, or what revoking it does. */
-  note: z.string().nullable(),
-});
-export type Permission = z.infer<typeof Permission>;
+  note: string | null;
+}
 
 export const permissionMethods = {
   /** With `task`, it lists only the permissions that hold for that task. */
-  'permission/list': defineMethod(z.object({ task: Id.optional() }), z.array(Permission)),
+  'permission/list': accepts(z.object({ task: Id.optional() })).returns<Permission[]>(),
   /**
    * The permission has ended when this returns. `remaining` lists the other permissions that still allow the same
    * thing.
    */
-  'permission/revoke': defineMethod(
-    z.object({ id: Text }),
-    z.object({ revoked: Permission, remaining: z.array(Permission) }),
-  ),
+  'permission/revoke': accepts(z.object({ id: Text })).returns<{ revoked: Permission; remaining: Permission[] }>(),
 };

@@ -1,7 +1,7 @@
 import * as z from 'zod';
-import { defineMethod, Empty, OfTask, Text } from './define-method.ts';
+import { accepts, Empty, OfTask, Text } from './define-method.ts';
 import { maintenanceMethods } from './maintenance.ts';
-import { Id, Isolation, Task } from './task.ts';
+import { Id, type Isolation, type Task } from './task.ts';
 
 export const MAX_TITLE_LENGTH = 200;
 
@@ -15,78 +15,78 @@ export type SandboxSize = z.infer<typeof SandboxSize>;
 export const AcceleratorChoice = z.enum(['auto', 'kvm', 'vz', 'hvf', 'whpx', 'tcg']);
 export type AcceleratorChoice = z.infer<typeof AcceleratorChoice>;
 
-const AcceleratorSettings = z.object({
+interface AcceleratorSettings {
   /** This is the choice in force. */
-  accelerator: AcceleratorChoice,
-  choices: z.array(AcceleratorChoice),
+  accelerator: AcceleratorChoice;
+  choices: AcceleratorChoice[];
   /** GUESTHOUSE_ACCELERATOR is set, and overrides the setting. */
-  fromVariable: z.boolean(),
-});
+  fromVariable: boolean;
+}
 
-const SizeSettings = z.object({ size: SandboxSize, most: SandboxSize, atOnce: z.number() });
+interface SizeSettings {
+  size: SandboxSize;
+  most: SandboxSize;
+  atOnce: number;
+}
 
 /** All sizes are the bytes that are really allocated on the disk. */
-const BackendDiskUsage = z.object({
+export interface BackendDiskUsage {
   /** A task's size counts only what it shares with no other, which is what removing it frees. */
-  tasks: z.array(z.object({ task: Id, bytes: z.number() })),
-  images: z.number(),
+  tasks: { task: string; bytes: number }[];
+  images: number;
   /** This is the part of `images` that neither a task of this data folder nor a new task would use. */
-  oldImages: z.number(),
-});
-export type BackendDiskUsage = z.infer<typeof BackendDiskUsage>;
+  oldImages: number;
+}
 
-const DiskUsageReport = BackendDiskUsage.extend({
+export interface DiskUsageReport extends BackendDiskUsage {
   /** A template's size includes the disk layers that tasks have inherited from it. */
-  points: z.array(z.object({ project: Id, paths: z.array(z.string()), isolation: Isolation, bytes: z.number() })),
+  points: { project: string; paths: string[]; isolation: Isolation; bytes: number }[];
   /** This counts the sandboxes and files of removed tasks. */
-  trash: z.number(),
+  trash: number;
   /** This counts, once each, the other layers that several tasks use. */
-  shared: z.number(),
-  total: z.number(),
-});
-export type DiskUsageReport = z.infer<typeof DiskUsageReport>;
+  shared: number;
+  total: number;
+}
 
 /** These methods organise and search tasks, and read and change the settings of this computer. */
 export const settingsMethods = {
   ...maintenanceMethods,
 
-  'task/rename': defineMethod(OfTask.extend({ title: Text }), Task),
+  'task/rename': accepts(OfTask.extend({ title: Text })).returns<Task>(),
   /** An archived task keeps everything, and its next message unarchives it. */
-  'task/archive': defineMethod(OfTask.extend({ archived: z.boolean() }), Task),
+  'task/archive': accepts(OfTask.extend({ archived: z.boolean() })).returns<Task>(),
   /** Returns the tasks whose title, folders or messages contain the text, newest first, each with an excerpt. */
-  'task/search': defineMethod(z.object({ text: Text }), z.array(z.object({ task: Id, excerpt: z.string() }))),
+  'task/search': accepts(z.object({ text: Text })).returns<{ task: string; excerpt: string }[]>(),
   /**
    * Finds paths, written as the agent would write them, in a task's folders or in folders that are not connected yet.
    */
-  'folder/find': defineMethod(
-    z.object({ task: Id.optional(), folders: z.array(Text).optional(), text: Text }),
-    z.array(z.string()),
-  ),
+  'folder/find': accepts(z.object({ task: Id.optional(), folders: z.array(Text).optional(), text: Text })).returns<
+    string[]
+  >(),
 
   /**
    * Returns the window state that survives a restart, such as drafts. An entry named `TASK/...` is removed with its
    * task.
    */
-  'view/read': defineMethod(Empty, z.record(z.string(), z.string())),
+  'view/read': accepts(Empty).returns<Record<string, string>>(),
   /** Changes only the given entries, so that two windows do not overwrite each other. Null deletes an entry. */
-  'view/save': defineMethod(z.object({ entries: z.record(z.string(), z.string().nullable()) }), Empty),
+  'view/save': accepts(z.object({ entries: z.record(z.string(), z.string().nullable()) })).returns<Empty>(),
 
   /** Returns the size of sandboxes. `size` first changes it for those that start from now on. */
-  'sandbox/size': defineMethod(z.object({ size: SandboxSize.optional() }), SizeSettings),
+  'sandbox/size': accepts(z.object({ size: SandboxSize.optional() })).returns<SizeSettings>(),
   /** Returns the accelerator. `choose` first changes it for sandboxes that start from now on. */
-  'sandbox/accelerator': defineMethod(z.object({ choose: Text.optional() }), AcceleratorSettings),
+  'sandbox/accelerator': accepts(z.object({ choose: Text.optional() })).returns<AcceleratorSettings>(),
   /** Builds the image if it is missing. `sandbox/progress` reports the current step. */
-  'sandbox/prepare': defineMethod(Empty, Empty),
-  'sandbox/progress': defineMethod(Empty, z.object({ step: z.string().nullable() })),
+  'sandbox/prepare': accepts(Empty).returns<Empty>(),
+  'sandbox/progress': accepts(Empty).returns<{ step: string | null }>(),
   /** Returns the disk usage. `prune` first deletes the old images. */
-  'storage/disks': defineMethod(z.object({ prune: z.boolean().optional() }), DiskUsageReport),
+  'storage/disks': accepts(z.object({ prune: z.boolean().optional() })).returns<DiskUsageReport>(),
 
   /**
    * Serves the app on loopback for as long as this connection lasts. With `launch`, it also returns `launchUrl`, which
    * works only once and expires soon, so it is safe on a command line.
    */
-  'browser/open': defineMethod(
+  'browser/open': accepts(
     z.object({ port: z.int().min(0).max(65535).optional(), launch: z.boolean().optional() }),
-    z.object({ url: z.string(), launchUrl: z.string().nullable() }),
-  ),
+  ).returns<{ url: string; launchUrl: string | null }>(),
 };

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { defineMethod, Empty, OfTask } from './define-method.ts';
+import { accepts, type Empty, OfTask } from './define-method.ts';
 import { Id } from './task.ts';
 
 /** One message of the protocol carries at most this many bytes of a file. */
@@ -11,34 +11,31 @@ export type ReadFilePart = (offset: number) => Promise<{ data: string; size: num
  * A task file passes between the user and the agent outside any folder. It is an attachment or a result that the agent
  * offers.
  */
-export const TaskFile = z.object({
-  id: Id,
+export interface TaskFile {
+  id: string;
   /** The owner is the user's message that the file came with, or the action that offered it. */
-  owner: Id,
-  from: z.enum(['user', 'agent']),
-  name: z.string(),
-  size: z.number(),
-});
-export type TaskFile = z.infer<typeof TaskFile>;
+  owner: string;
+  from: 'user' | 'agent';
+  name: string;
+  size: number;
+}
 
 export const taskFileMethods = {
   /**
    * Starts an attachment. Once it is complete, `task/send` can name it. An attachment that is never sent is deleted.
    */
-  'file/create': defineMethod(
-    OfTask.extend({ name: z.string().max(4096), size: z.int().min(0) }),
-    z.object({ id: Id }),
-  ),
+  'file/create': accepts(OfTask.extend({ name: z.string().max(4096), size: z.int().min(0) })).returns<{ id: string }>(),
   /** Appends the next part, in base64. */
-  'file/write': defineMethod(OfTask.extend({ id: Id, data: z.base64().max(FILE_PART_BYTES * 2) }), Empty),
-  'file/list': defineMethod(OfTask, z.array(TaskFile)),
+  'file/write': accepts(OfTask.extend({ id: Id, data: z.base64().max(FILE_PART_BYTES * 2) })).returns<Empty>(),
+  'file/list': accepts(OfTask).returns<TaskFile[]>(),
   /** Returns one part, in base64. */
-  'file/read': defineMethod(
-    OfTask.extend({ id: Id, offset: z.int().min(0) }),
-    z.object({ data: z.string(), size: z.number(), hash: z.string() }),
-  ),
+  'file/read': accepts(OfTask.extend({ id: Id, offset: z.int().min(0) })).returns<{
+    data: string;
+    size: number;
+    hash: string;
+  }>(),
   /** Records that the user has saved the file, so that removing its task loses nothing. */
-  'file/saved': defineMethod(OfTask.extend({ id: Id }), Empty),
+  'file/saved': accepts(OfTask.extend({ id: Id })).returns<Empty>(),
   /** Returns the pictures that the model was shown with a message or an action, as data URLs. */
-  'picture/list': defineMethod(z.object({ owner: Id }), z.array(z.string())),
+  'picture/list': accepts(z.object({ owner: Id })).returns<string[]>(),
 };

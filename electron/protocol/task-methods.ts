@@ -1,16 +1,16 @@
 import * as z from 'zod';
-import { defineMethod, Empty, OfTask, Text } from './define-method.ts';
-import { Action } from './gate.ts';
+import { accepts, Empty, OfTask, Text } from './define-method.ts';
+import type { Action } from './gate.ts';
 import { LIMITS } from './limits.ts';
 import { ServerChoice } from './models.ts';
 import { Mode } from './modes.ts';
-import { Id, Isolation, Message, Problem, Task, TaskState, TurnOutcome } from './task.ts';
+import { Id, Isolation, type Message, type Problem, type Task, type TaskState, type TurnOutcome } from './task.ts';
 
 const NewFolders = z.array(z.object({ path: Text, readOnly: z.boolean().optional() }));
 
 /** These methods create tasks, and start and end their turns. */
 export const taskMethods = {
-  'task/create': defineMethod(
+  'task/create': accepts(
     z.object({
       folders: NewFolders,
       mode: Mode.optional(),
@@ -19,45 +19,40 @@ export const taskMethods = {
       server: Text.optional(),
       isolation: Isolation.optional(),
     }),
-    Task,
-  ),
+  ).returns<Task>(),
   /**
    * Hints that the user is typing a message for a task, or for a new task with these folders. The engine starts the
    * sandbox early, and returns when it is ready or has failed.
    */
-  'task/warm': defineMethod(
+  'task/warm': accepts(
     z.union([OfTask, z.object({ folders: NewFolders, isolation: Isolation.optional() })]),
-    Empty,
-  ),
-  'task/list': defineMethod(Empty, z.array(Task)),
-  'task/read': defineMethod(
-    OfTask,
-    z.object({ seq: z.number(), task: Task, messages: z.array(Message), actions: z.array(Action) }),
-  ),
+  ).returns<Empty>(),
+  'task/list': accepts(Empty).returns<Task[]>(),
+  'task/read': accepts(OfTask).returns<{ seq: number; task: Task; messages: Message[]; actions: Action[] }>(),
   /** This is the only way to move a task to another model server. */
-  'task/configure': defineMethod(
+  'task/configure': accepts(
     OfTask.extend({ mode: Mode.optional(), model: Text.optional(), ...ServerChoice.shape }),
-    Task,
-  ),
+  ).returns<Task>(),
   /** Starts a turn, or queues the prompt during one. Returns at once. */
-  'task/send': defineMethod(
+  'task/send': accepts(
     OfTask.extend({
       prompt: z.string().max(LIMITS.prompt),
       attachments: z.array(Id).max(LIMITS.attachmentsPerMessage).optional(),
     }),
-    Task,
-  ),
+  ).returns<Task>(),
   /** Resumes a paused turn and its subagents, and restarts the count against its limits. Returns at once. */
-  'task/continue': defineMethod(OfTask, Task),
+  'task/continue': accepts(OfTask).returns<Task>(),
   /** `settled` waits until the task is not `running`, and `ended` waits until the turn is over. */
-  'task/wait': defineMethod(
-    OfTask.extend({ until: z.enum(['settled', 'ended']) }),
-    z.object({ state: TaskState, outcome: TurnOutcome.nullable(), reply: z.string(), error: Problem.nullable() }),
-  ),
-  'task/stop': defineMethod(OfTask, Task),
+  'task/wait': accepts(OfTask.extend({ until: z.enum(['settled', 'ended']) })).returns<{
+    state: TaskState;
+    outcome: TurnOutcome | null;
+    reply: string;
+    error: Problem | null;
+  }>(),
+  'task/stop': accepts(OfTask).returns<Task>(),
   /**
    * Moves the task to the trash. If it has work that is nowhere else, this fails with `changes_would_be_lost` unless
    * `yes` is set.
    */
-  'task/remove': defineMethod(OfTask.extend({ yes: z.boolean().optional() }), Empty),
+  'task/remove': accepts(OfTask.extend({ yes: z.boolean().optional() })).returns<Empty>(),
 };

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { HeldPath } from './changes.ts';
-import { defineMethod } from './define-method.ts';
+import type { HeldPath } from './changes.ts';
+import { accepts } from './define-method.ts';
 import { Id } from './task.ts';
 
 /** The trash keeps an entry this long, if the quota allows. */
@@ -8,48 +8,41 @@ export const TRASH_DAYS = 30;
 
 export const TRASH_FULL_WARNING = 'The storage quota has no room for all of it, so the trash may not bring it back.';
 
-export const TrashKind = z.enum(['rewind', 'discard', 'conflict', 'folder', 'task']);
-export type TrashKind = z.infer<typeof TrashKind>;
+export type TrashKind = 'rewind' | 'discard' | 'conflict' | 'folder' | 'task';
 
-export const TrashEntry = z.object({
-  id: Id,
-  task: Id,
-  taskTitle: z.string(),
-  kind: TrashKind,
+export interface TrashEntry {
+  id: string;
+  task: string;
+  taskTitle: string;
+  kind: TrashKind;
   /** The title describes, for people, what was removed. */
-  title: z.string(),
-  createdAt: z.number(),
-  expiresAt: z.number(),
-});
-export type TrashEntry = z.infer<typeof TrashEntry>;
+  title: string;
+  createdAt: number;
+  expiresAt: number;
+}
 
-const TrashRestoreResult = z.object({
-  task: Id,
-  kind: TrashKind,
-  restored: z.array(z.string()),
-  held: z.array(HeldPath),
-});
-export type TrashRestoreResult = z.infer<typeof TrashRestoreResult>;
+export interface TrashRestoreResult {
+  task: string;
+  kind: TrashKind;
+  restored: string[];
+  held: HeldPath[];
+}
 
 export const trashMethods = {
   /** Lists the entries, newest first. */
-  'trash/list': defineMethod(z.object({ task: Id.optional() }), z.array(TrashEntry)),
+  'trash/list': accepts(z.object({ task: Id.optional() })).returns<TrashEntry[]>(),
   /**
    * `id` is that of an entry or of a removed task. No real folder changes, and whatever the restore replaces goes to
    * the trash.
    */
-  'trash/restore': defineMethod(z.object({ id: Id }), TrashRestoreResult),
+  'trash/restore': accepts(z.object({ id: Id })).returns<TrashRestoreResult>(),
   /**
    * Permanently deletes the given entries or tasks' entries, or without `ids` all. Fails with `changes_would_be_lost`
    * without `yes`.
    */
-  'trash/empty': defineMethod(
-    z.object({ ids: z.array(Id).optional(), yes: z.boolean().optional() }),
-    z.object({ deleted: z.array(Id) }),
-  ),
+  'trash/empty': accepts(z.object({ ids: z.array(Id).optional(), yes: z.boolean().optional() })).returns<{
+    deleted: string[];
+  }>(),
   /** Returns what the user should know about the data folder, such as that its database was replaced. */
-  'storage/warning': defineMethod(
-    z.object({ dismiss: z.boolean().optional() }),
-    z.object({ warning: z.string().nullable() }),
-  ),
+  'storage/warning': accepts(z.object({ dismiss: z.boolean().optional() })).returns<{ warning: string | null }>(),
 };

@@ -17,8 +17,9 @@ export const DEFAULT_LIMITS = { steps: 1000, tokens: 20_000_000 } as const;
 export const CACHED_TOKEN_WEIGHT = 0.1;
 
 /** `defaults` names the limits that the user has not set, if there are any. */
-export const LimitsInForce = TurnLimits.extend({ defaults: z.array(TurnLimits.keyof()).optional() });
-export type LimitsInForce = z.infer<typeof LimitsInForce>;
+export interface LimitsInForce extends TurnLimits {
+  defaults?: (keyof TurnLimits)[];
+}
 
 const LimitChoice = z.union([Limit, z.literal('default')]);
 
@@ -33,51 +34,50 @@ export function toLimitChoices(limits: LimitsInForce): LimitChoices {
 }
 
 /** This counts the tokens that a task has used. A rewind does not reduce the counts. */
-export const Usage = z.object({
-  requests: z.number(),
-  input: z.number(),
+export interface Usage {
+  requests: number;
+  input: number;
   /** The provider read this part of `input` from its cache. */
-  cached: z.number(),
-  output: z.number(),
+  cached: number;
+  output: number;
   /** A server reported no count for some request, so the totals include an estimate. */
-  estimated: z.boolean(),
+  estimated: boolean;
   /**
    * This is measured at the main agent's last reply. `assumed` means that neither the provider nor the user gave the
    * size.
    */
-  context: z.object({ used: z.number(), size: z.number(), assumed: z.boolean() }).nullable(),
-});
-export type Usage = z.infer<typeof Usage>;
+  context: { used: number; size: number; assumed: boolean } | null;
+}
 
 /** This says why a turn is waiting for its model. With `retryAt`, a request failed and is retried at that time. */
-export const ModelWait = z.object({ text: z.string(), retryAt: z.number().nullable() });
-export type ModelWait = z.infer<typeof ModelWait>;
+export interface ModelWait {
+  text: string;
+  retryAt: number | null;
+}
 
 /**
  * A task's conversation goes to this server. Nothing is sent while the stored server is `removed` or has `changed` its
  * address.
  */
-export const TaskServer = z.object({
+export interface TaskServer {
   /** The name is null for an address that is not stored, such as one from a variable. */
-  name: z.string().nullable(),
-  url: z.string(),
-  state: z.enum(['ready', 'removed', 'changed']),
-});
-export type TaskServer = z.infer<typeof TaskServer>;
+  name: string | null;
+  url: string;
+  state: 'ready' | 'removed' | 'changed';
+}
 
 export function formatServerLabel({ name, url }: Pick<TaskServer, 'name' | 'url'>): string {
   return name ? `${name} (${url})` : url;
 }
 
 /** These fields of a task describe its use of the model. */
-export const ModelUse = z.object({
+export interface ModelUse {
   /** The server is null for a local model, and until the task has been given one. */
-  server: TaskServer.nullable(),
-  usage: Usage,
-  limits: LimitsInForce,
-  modelWait: ModelWait.nullable(),
-});
-export type ModelUse = z.infer<typeof ModelUse>;
+  server: TaskServer | null;
+  usage: Usage;
+  limits: LimitsInForce;
+  modelWait: ModelWait | null;
+}
 
 export function formatTokenCount(tokens: number): string {
   return tokens.toLocaleString('en', { notation: 'compact', maximumSignificantDigits: 3 });
