@@ -67,3 +67,7 @@ export const FAILURE_RPC_CODE = -32000;
 export function getErrorMessage(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+export function failedWith(error: unknown, code: FailureCode): error is Failure {
+  return error instanceof Failure && error.code === code;
+}

@@ -1,3 +1,4 @@
+import { useTask } from '../engine/store.ts';
 import './app.css';
 import { CircleAlert, PanelLeft } from 'lucide-react';
 import { type ReactElement, useEffect } from 'react';
@@ -56,7 +57,7 @@ export function App(): ReactElement {
   const page = useView((view) => view.page);
   const chosen = useView((view) => view.task);
   const theme = useView((view) => view.theme);
-  const task = useOverview(({ tasks }) => (page === 'task' ? tasks.find(({ id }) => id === chosen) : undefined));
+  const task = useTask(page === 'task' ? chosen : null);
   const anyApprovals = useOverview(({ approvals }) => approvals.length > 0);
   const paletteShown = useCommandDialog(({ dialog }) => dialog === 'palette');
   useEffect(() => bridge?.desktop.setTheme(theme), [theme]);

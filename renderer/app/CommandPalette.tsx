@@ -2,7 +2,7 @@ import { ChevronRight, MessageSquare } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import { flushSync } from 'react-dom';
 import { APP_COMMAND_ENTRIES } from '../../electron/protocol/desktop/app-commands.ts';
-import { useOverview } from '../engine/store.ts';
+import { useTasks } from '../engine/store.ts';
 import { SETTINGS_SECTIONS } from '../settings/sections.ts';
 import { Dialog } from '../ui/Dialog.tsx';
 import { formatFolderNames, formatTaskTitle } from '../ui/format.ts';
@@ -21,7 +21,7 @@ interface Entry {
 }
 
 export function CommandPalette(): ReactElement {
-  const tasks = useOverview((overview) => overview.tasks);
+  const tasks = useTasks();
   const [text, setText] = useState('');
   const entries: Entry[] = [
     ...APP_COMMAND_ENTRIES.filter(

@@ -21,13 +21,19 @@ import { showSettings, showTask, showTrash, useView } from './view.ts';
 
 const IS_MAC = navigator.platform.startsWith('Mac');
 
+type CommandDialog = 'palette' | 'folders' | 'rename' | 'remove' | MaintenanceStep;
+
 /** Holds the dialog that a command has opened, and the path of a dropped folder for the Folders dialog. */
 export const useCommandDialog = create<{
-  dialog: 'palette' | 'folders' | 'rename' | 'remove' | MaintenanceStep | null;
+  dialog: CommandDialog | null;
   dropped?: string;
 }>(() => ({
   dialog: null,
 }));
+
+function opensDialog(dialog: CommandDialog): () => void {
+  return () => useCommandDialog.setState({ dialog });
+}
 
 export function closeCommandDialog(): void {
   useCommandDialog.setState({ dialog: null, dropped: undefined });
@@ -68,7 +74,7 @@ const GLOBAL_COMMANDS: Record<Exclude<AppCommandName, TaskCommand>, () => void> 
     focus('.task-search input');
   },
   settings: () => useView.setState({ page: 'settings' }),
-  palette: () => useCommandDialog.setState({ dialog: 'palette' }),
+  palette: opensDialog('palette'),
   // The panel takes the focus, never a card's button, so that the next key press cannot decide an approval.
   approvals: () => focus('.approvals'),
   sidebar: () => useView.setState(({ sidebarHidden }) => ({ sidebarHidden: !sidebarHidden })),
@@ -82,15 +88,15 @@ const TASK_COMMANDS: Record<TaskCommand, (task: Task) => unknown> = {
   review: ({ id }) => showReview(id),
   terminal: ({ id }) => toggleTerminal(id),
   stop: ({ id }) => call('task/stop', { task: id }),
-  folders: () => useCommandDialog.setState({ dialog: 'folders' }),
-  rename: () => useCommandDialog.setState({ dialog: 'rename' }),
+  folders: opensDialog('folders'),
+  rename: opensDialog('rename'),
   export: exportTask,
-  fork: () => useCommandDialog.setState({ dialog: 'fork' }),
-  keep: () => useCommandDialog.setState({ dialog: 'keep' }),
-  repair: () => useCommandDialog.setState({ dialog: 'repair' }),
-  reset: () => useCommandDialog.setState({ dialog: 'reset' }),
+  fork: opensDialog('fork'),
+  keep: opensDialog('keep'),
+  repair: opensDialog('repair'),
+  reset: opensDialog('reset'),
   archive: ({ id, archived }) => call('task/archive', { task: id, archived: !archived }),
-  remove: () => useCommandDialog.setState({ dialog: 'remove' }),
+  remove: opensDialog('remove'),
 };
 
 function isTaskCommand(name: AppCommandName): name is TaskCommand {

@@ -9,8 +9,8 @@ import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-ch
 import { ActionArguments } from '../actions/ActionArguments.tsx';
 import { getActionLabels, getApplyChanges } from '../actions/describe.ts';
 import { showTask } from '../app/view.ts';
-import { PathList } from '../changes/PathList.tsx';
-import { useOverview } from '../engine/store.ts';
+import { ChangedPaths } from '../changes/PathList.tsx';
+import { useTask } from '../engine/store.ts';
 import { Callout } from '../ui/Callout.tsx';
 import { Disclosure } from '../ui/Disclosure.tsx';
 import { capitalise, formatTaskTitle } from '../ui/format.ts';
@@ -40,7 +40,7 @@ function RequestDetails({ action }: { action: Action }): ReactElement {
       )}
       {action.kind === 'apply' ? (
         <Disclosure summary="Files">
-          <PathList paths={getApplyChanges(action).map(({ name, kind }) => ({ path: name, reason: kind }))} />
+          <ChangedPaths changes={getApplyChanges(action)} />
         </Disclosure>
       ) : (
         <ActionArguments action={action} />
@@ -51,7 +51,7 @@ function RequestDetails({ action }: { action: Action }): ReactElement {
 }
 
 export function ApprovalCard({ action }: { action: Action }): ReactElement {
-  const task = useOverview(({ tasks }) => tasks.find(({ id }) => id === action.task));
+  const task = useTask(action.task);
   const { icon: Icon, request } = getActionLabels(action);
   const question = parseQuestion(action);
   return (

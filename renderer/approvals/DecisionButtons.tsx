@@ -1,11 +1,12 @@
 import { type ReactElement, useEffect, useRef, useState } from 'react';
+import { failedWith } from '../../electron/protocol/failure.ts';
 import type { Action, RuleScope } from '../../electron/protocol/gate.ts';
 import { LIMITS } from '../../electron/protocol/limits.ts';
 import type { Params } from '../../electron/protocol/methods.ts';
 import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
 import { toast } from '../app/Toast.tsx';
 import { showReview } from '../changes/showReview.ts';
-import { call, failedWith } from '../engine/connection.ts';
+import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { RULE_KIND_LABELS, SCOPE_DESCRIPTIONS, SCOPE_LABELS } from '../rules/labels.ts';
 import { Button } from '../ui/Button.tsx';

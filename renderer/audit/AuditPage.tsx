@@ -1,10 +1,10 @@
+import { useTasks } from '../engine/store.ts';
 import './audit.css';
 import { Download, RotateCw, ScrollText, ShieldCheck } from 'lucide-react';
 import { type ReactElement, useRef, useState } from 'react';
 import { plural } from '../../electron/protocol/format.ts';
 import type { AuditCheck, AuditEvent } from '../../electron/protocol/gate.ts';
 import { call } from '../engine/connection.ts';
-import { useOverview } from '../engine/store.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { taskOptions } from '../rules/labels.ts';
@@ -29,19 +29,14 @@ function CheckResult({ check }: { check: AuditCheck }): ReactElement {
 }
 
 export function AuditPage(): ReactElement {
-  const tasks = useOverview((overview) => overview.tasks);
+  const tasks = useTasks();
   const [filter, setFilter] = useState<AuditFilter>({});
   // Each cursor is the sequence number before which a page starts. The first page has none.
   const [cursors, setCursors] = useState<number[]>([]);
-  const [reloads, setReloads] = useState(0);
   const [check, setCheck] = useState<AuditCheck | null>(null);
   const scroller = useRef<HTMLDivElement>(null);
   const { busy, error, run } = useMutation();
-  const page = useQuery(
-    'audit/list',
-    { ...filter, before: cursors.at(-1), newestFirst: true, limit: PAGE_SIZE },
-    reloads,
-  );
+  const page = useQuery('audit/list', { ...filter, before: cursors.at(-1), newestFirst: true, limit: PAGE_SIZE });
   const oldest = page.data?.more ? page.data.entries.at(-1)?.seq : undefined;
 
   function goToPage(next: number[]): void {
@@ -64,7 +59,7 @@ export function AuditPage(): ReactElement {
     <>
       <header className="bar">
         <h1 className="grow clip">Audit log</h1>
-        <Button variant="quiet" icon={RotateCw} label="Refresh" onClick={() => setReloads(reloads + 1)} />
+        <Button variant="quiet" icon={RotateCw} label="Refresh" onClick={page.reload} />
         <Button icon={ShieldCheck} disabled={busy} onClick={() => run(verify)}>
           Verify
         </Button>

@@ -3,7 +3,7 @@ import { type ReactElement, useState } from 'react';
 import type { AuditEntry, AuditEvent } from '../../electron/protocol/gate.ts';
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { KeyValueList } from '../actions/KeyValueList.tsx';
-import { useOverview } from '../engine/store.ts';
+import { useTask } from '../engine/store.ts';
 import { formatDateTime, formatTaskTitle } from '../ui/format.ts';
 import { UntrustedLine } from '../ui/UntrustedText.tsx';
 
@@ -44,7 +44,7 @@ function summariseEntry(entry: AuditEntry): string {
 }
 
 function Detail({ entry }: { entry: AuditEntry }): ReactElement {
-  const task = useOverview(({ tasks }) => tasks.find(({ id }) => id === entry.task));
+  const task = useTask(entry.task);
   const facts = {
     Entry: String(entry.seq),
     Time: new Date(entry.at).toISOString(),

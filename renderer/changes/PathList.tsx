@@ -1,5 +1,5 @@
 import type { ReactElement, ReactNode } from 'react';
-import type { HeldPath } from '../../electron/protocol/changes.ts';
+import type { Change, HeldPath } from '../../electron/protocol/changes.ts';
 import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
 import { ShowMoreList } from '../ui/ShowMoreList.tsx';
 import { UntrustedLine } from '../ui/UntrustedText.tsx';
@@ -28,4 +28,9 @@ export function PathList({ paths, control }: Props): ReactElement {
       )}
     </ShowMoreList>
   );
+}
+
+/** Lists changes by their names, each with its kind. */
+export function ChangedPaths({ changes }: { changes: readonly Pick<Change, 'name' | 'kind'>[] }): ReactElement {
+  return <PathList paths={changes.map(({ name, kind }) => ({ path: name, reason: kind }))} />;
 }

@@ -3,7 +3,7 @@ import { plural } from '../../electron/protocol/format.ts';
 import { TRASH_RETENTION } from '../trash/retention.ts';
 import { ConfirmDialog } from '../ui/Dialog.tsx';
 import { UntrustedLine } from '../ui/UntrustedText.tsx';
-import { PathList } from './PathList.tsx';
+import { ChangedPaths, PathList } from './PathList.tsx';
 import { indexGroups } from './selection.ts';
 import { isApplicable, type ReviewActions } from './useReviewActions.ts';
 
@@ -16,7 +16,7 @@ export function ReviewConfirmDialog({ actions }: { actions: ReviewActions }): Re
   const { changes, hunk } = selection;
   const answers = { onConfirm: async () => actions.confirm() && 'stay', onClose: actions.dismissQuestion };
   const first = <UntrustedLine text={changes[0]?.name ?? ''} />;
-  const list = <PathList paths={changes.map(({ name, kind }) => ({ path: name, reason: kind }))} />;
+  const list = <ChangedPaths changes={changes} />;
   const isGrouped = indexGroups(changes).size > 0;
 
   if (about === 'discard' && hunk !== undefined) {

@@ -8,12 +8,11 @@ import { type Query, useQuery } from '../engine/useQuery.ts';
  * Loads a task's review. The user edits their files in other programs, so the engine is asked to scan the real folders
  * again whenever this window regains the focus.
  */
-export function useReview(task: string): Pick<Query<Review>, 'data' | 'error'> & { reload(): void } {
+export function useReview(task: string): Pick<Query<Review>, 'data' | 'error' | 'reload'> {
   const peer = useEngine((state) => state.peer);
   const revision = useOverview(({ revisions }) => revisions.changes[task] ?? 0);
-  const [reloads, setReloads] = useState(0);
   const [refreshError, setRefreshError] = useState<string | null>(null);
-  const { data, error } = useQuery('changes/list', { task }, `${revision} ${reloads}`);
+  const { data, error, reload } = useQuery('changes/list', { task }, revision);
 
   useEffect(() => {
     if (!peer) return;
@@ -26,7 +25,7 @@ export function useReview(task: string): Pick<Query<Review>, 'data' | 'error'> &
       underWay = true;
       setRefreshError(await peer.call('changes/list', { task, refresh: true }).then(() => null, getErrorMessage));
       underWay = false;
-      setReloads((count) => count + 1);
+      reload();
       if (again) void refresh();
     };
     void refresh();
@@ -35,7 +34,7 @@ export function useReview(task: string): Pick<Query<Review>, 'data' | 'error'> &
       again = false;
       window.removeEventListener('focus', refresh);
     };
-  }, [peer, task]);
+  }, [peer, task, reload]);
 
-  return { data, error: peer && (error ?? refreshError), reload: () => setReloads((count) => count + 1) };
+  return { data, error: peer && (error ?? refreshError), reload };
 }

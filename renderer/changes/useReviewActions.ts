@@ -1,10 +1,11 @@
 import { useState } from 'react';
 import type { Change } from '../../electron/protocol/changes.ts';
+import { failedWith } from '../../electron/protocol/failure.ts';
 import { plural } from '../../electron/protocol/format.ts';
 import type { Params } from '../../electron/protocol/methods.ts';
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { TRASH_FULL_WARNING } from '../../electron/protocol/trash.ts';
-import { call, failedWith } from '../engine/connection.ts';
+import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { withTrashEntry } from '../trash/withTrashEntry.ts';
 import { type Outcome, toUndoOutcome } from './outcome.ts';

@@ -1,19 +1,18 @@
 import { Check, ChevronRight } from 'lucide-react';
-import { memo, type ReactElement, type ReactNode, useRef, useState } from 'react';
+import { memo, type ReactElement, type ReactNode, useState } from 'react';
 import { type Action, EXTERNAL_AGENT } from '../../electron/protocol/gate.ts';
 import { parsePlan, parseQuestion } from '../../electron/protocol/plans-and-questions.ts';
 import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { ActionArguments } from '../actions/ActionArguments.tsx';
 import { ACTION_STATES, getActionLabels, getApplyChanges, summariseAction } from '../actions/describe.ts';
-import { PathList } from '../changes/PathList.tsx';
+import { ChangedPaths } from '../changes/PathList.tsx';
 import { useOverview } from '../engine/store.ts';
 import { ModelPictures, TaskFiles } from '../files/TaskFiles.tsx';
 import { ExternalCallTag } from '../mcp/ExternalCallTag.tsx';
-import { ScrollBox } from '../ui/CodeBox.tsx';
+import { OutputBox } from '../ui/CodeBox.tsx';
 import { capitalise } from '../ui/format.ts';
 import { Spinner } from '../ui/Spinner.tsx';
 import { UntrustedText } from '../ui/UntrustedText.tsx';
-import { useStickToBottom } from '../ui/useStickToBottom.ts';
 import { PlanSteps } from './Plan.tsx';
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: a colour code starts with the escape character
@@ -30,14 +29,10 @@ function describeState({ kind, state }: Action): { words: string; tone: string }
 }
 
 function Output({ text }: { text: string }): ReactElement {
-  const ref = useRef<HTMLElement>(null);
-  useStickToBottom(ref);
   return (
-    <ScrollBox ref={ref} label="Output">
-      <pre>
-        <UntrustedText text={text.replace(COLOUR_CODES, '').replace(/\r\n?/g, '\n')} />
-      </pre>
-    </ScrollBox>
+    <OutputBox label="Output">
+      <UntrustedText text={text.replace(COLOUR_CODES, '').replace(/\r\n?/g, '\n')} />
+    </OutputBox>
   );
 }
 
@@ -96,9 +91,7 @@ export const ActionRow = memo(function ActionRow({ action, subagent, children }:
         <div className="action-body stack">
           {remark && <p className="small muted">{escapeHidden(remark)}</p>}
           {open && children && <div className="subagent">{children}</div>}
-          {open && action.kind === 'apply' && (
-            <PathList paths={getApplyChanges(action).map(({ name, kind }) => ({ path: name, reason: kind }))} />
-          )}
+          {open && action.kind === 'apply' && <ChangedPaths changes={getApplyChanges(action)} />}
           {open &&
             !children &&
             action.kind !== 'apply' &&

@@ -63,7 +63,3 @@ export async function call<M extends MethodName>(method: M, params: Params<M>): 
   if (!peer) throw new Failure('engine_unreachable', 'Guesthouse is reconnecting. Try again in a moment.');
   return peer.call(method, params);
 }
-
-export function failedWith(error: unknown, code: Failure['code']): error is Failure {
-  return error instanceof Failure && error.code === code;
-}

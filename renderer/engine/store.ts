@@ -1,5 +1,6 @@
 import { create } from 'zustand';
 import type { Peer } from '../../electron/protocol/connection/peer.ts';
+import type { Task } from '../../electron/protocol/task.ts';
 import { createOverview, type Overview, type Thread } from './reducers.ts';
 import { awaitingSnapshot, type Replica } from './replica.ts';
 
@@ -26,4 +27,12 @@ const EMPTY_OVERVIEW = createOverview([], []);
 
 export function useOverview<T>(select: (overview: Overview) => T): T {
   return useEngine((state) => select(state.overview.value ?? EMPTY_OVERVIEW));
+}
+
+export function useTasks(): Task[] {
+  return useOverview(({ tasks }) => tasks);
+}
+
+export function useTask(id: string | null): Task | undefined {
+  return useOverview(({ tasks }) => tasks.find((task) => task.id === id));
 }

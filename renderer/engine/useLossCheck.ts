@@ -1,5 +1,5 @@
 import { useState } from 'react';
-import { failedWith } from './connection.ts';
+import { failedWith } from '../../electron/protocol/failure.ts';
 
 interface LossCheck {
   /** The engine's description of the work that would be lost, once it has refused the operation. */

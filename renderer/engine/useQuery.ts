@@ -1,4 +1,4 @@
-import { useEffect, useState } from 'react';
+import { useEffect, useReducer, useState } from 'react';
 import { Failure, type FailureCode, getErrorMessage } from '../../electron/protocol/failure.ts';
 import type { MethodName, Params, Result } from '../../electron/protocol/methods.ts';
 import { useEngine } from './store.ts';
@@ -10,9 +10,11 @@ export interface Query<T> {
   code: FailureCode | null;
   /** Whether the answer to the current parameters and revision is still awaited. */
   stale: boolean;
+  /** Calls the method again. */
+  reload(): void;
 }
 
-type Answer<T> = Omit<Query<T>, 'stale'> & { forRequest: string | null };
+type Answer<T> = Omit<Query<T>, 'stale' | 'reload'> & { forRequest: string | null };
 
 /**
  * Calls a method of the engine, and again after a reconnect or when `params` or `revision` change. If `params` is null,
@@ -25,7 +27,8 @@ export function useQuery<M extends MethodName>(
 ): Query<Result<M>> {
   const peer = useEngine((state) => state.peer);
   const [answer, setAnswer] = useState<Answer<Result<M>>>({ data: null, error: null, code: null, forRequest: null });
-  const request = JSON.stringify({ params, revision });
+  const [reloads, reload] = useReducer((count) => count + 1, 0);
+  const request = JSON.stringify({ params, revision, reloads });
 
   useEffect(() => {
     const { params: asked } = JSON.parse(request);
@@ -44,5 +47,14 @@ export function useQuery<M extends MethodName>(
   }, [peer, method, request]);
 
   const { forRequest, ...query } = answer;
-  return { ...query, stale: forRequest !== request };
+  return { ...query, stale: forRequest !== request, reload };
+}
+
+/** While `isActive`, reloads a query `delayMs` after each answer. */
+export function usePolling({ stale, reload }: Query<unknown>, delayMs: number, isActive = true): void {
+  useEffect(() => {
+    if (!isActive || stale) return;
+    const timer = setTimeout(reload, delayMs);
+    return () => clearTimeout(timer);
+  }, [isActive, stale, reload, delayMs]);
 }

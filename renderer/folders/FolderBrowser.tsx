@@ -1,5 +1,5 @@
 import { ArrowUp, Folder } from 'lucide-react';
-import { type FormEvent, type ReactElement, useState } from 'react';
+import { type ReactElement, useState } from 'react';
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
@@ -8,6 +8,7 @@ import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { Dialog } from '../ui/Dialog.tsx';
 import { TextField } from '../ui/Field.tsx';
+import { Form } from '../ui/Form.tsx';
 import { ShowMoreList } from '../ui/ShowMoreList.tsx';
 
 interface Props {
@@ -29,11 +30,6 @@ export function FolderBrowser({ start, onChoose, onClose }: Props): ReactElement
     setTyped(null);
   }
 
-  function submit(event: FormEvent): void {
-    event.preventDefault();
-    go(shown);
-  }
-
   async function choose(): Promise<void> {
     onChoose((await call('folder/browse', { path: shown })).path);
     onClose();
@@ -49,7 +45,7 @@ export function FolderBrowser({ start, onChoose, onClose }: Props): ReactElement
   );
   return (
     <Dialog title="Choose a folder" footer={footer} onClose={onClose}>
-      <form className="form-row" onSubmit={submit}>
+      <Form className="form-row" onSubmit={() => go(shown)}>
         <TextField className="grow" label="Path" data-initial value={shown} onChange={setTyped} />
         <Button type="submit">Go</Button>
         <Button
@@ -58,7 +54,7 @@ export function FolderBrowser({ start, onChoose, onClose }: Props): ReactElement
           disabled={!listing?.parent}
           onClick={() => go(listing?.parent ?? '')}
         />
-      </form>
+      </Form>
       <ErrorNote error={choosing.error ?? error} />
       <div key={listing?.path} className="panel folder-list">
         {listing?.folders.length === 0 && <p className="empty muted">There are no folders inside this one.</p>}

@@ -1,12 +1,11 @@
-import { type ReactElement, useState } from 'react';
+import type { ReactElement } from 'react';
 import type { SurveyResult } from '../../electron/protocol/changes.ts';
 import { formatBytes, plural } from '../../electron/protocol/format.ts';
 import type { Params } from '../../electron/protocol/methods.ts';
-import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { Callout, ErrorNote } from '../ui/Callout.tsx';
+import { ErrorNote, WarningNote } from '../ui/Callout.tsx';
 import { Disclosure } from '../ui/Disclosure.tsx';
 import { LineForm } from '../ui/LineForm.tsx';
 import { Progress } from '../ui/Spinner.tsx';
@@ -23,13 +22,12 @@ function describeWithheld({ withheld, more, history }: SurveyResult): string {
 
 /** Shows which of a folder's files are copied and which are withheld, and lets the user override that. */
 export function FolderSurvey({ path }: { path: string }): ReactElement {
-  const [revision, setRevision] = useState(0);
-  const { data: survey, error, code, stale } = useQuery('folder/survey', { path }, revision);
+  const { data: survey, error, code, stale, reload } = useQuery('folder/survey', { path });
   const attempt = useMutation();
   const busy = attempt.busy || stale;
 
   async function override(entry: string, choice: Choice): Promise<void> {
-    await call('folder/override', { path, entry, choice }).finally(() => setRevision((last) => last + 1));
+    await call('folder/override', { path, entry, choice }).finally(reload);
   }
 
   const keepOut = (
@@ -60,9 +58,7 @@ export function FolderSurvey({ path }: { path: string }): ReactElement {
   return (
     <>
       {survey.warnings.map((warning) => (
-        <Callout key={warning} tone="warn">
-          {escapeHidden(warning)}
-        </Callout>
+        <WarningNote key={warning} warning={warning} />
       ))}
       <Disclosure
         summary={`${going} ${describeWithheld(survey)}`}

@@ -8,7 +8,7 @@ import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
-import { Dialog } from '../ui/Dialog.tsx';
+import { Dialog, DialogButtons } from '../ui/Dialog.tsx';
 import { Spinner } from '../ui/Spinner.tsx';
 import { ACCESS_LABELS, AccessToggle, FolderItem } from './FolderItem.tsx';
 import { PickFolderButton } from './PickFolderButton.tsx';
@@ -22,10 +22,9 @@ function AddFolder({ task, path, onClose }: { task: string; path: string; onClos
   const footer = (
     <>
       {busy && <Spinner />}
-      <Button onClick={onClose}>{busy ? 'Hide' : 'Cancel'}</Button>
-      <Button variant="primary" singleClick disabled={busy} onClick={connect}>
+      <DialogButtons busy={busy} onClose={onClose} singleClick onClick={connect}>
         Connect
-      </Button>
+      </DialogButtons>
     </>
   );
   return (

@@ -9,6 +9,7 @@ import { MODES } from '../../electron/protocol/modes.ts';
 import type { Isolation } from '../../electron/protocol/task.ts';
 import { call } from '../engine/connection.ts';
 import { useLossCheck } from '../engine/useLossCheck.ts';
+import { Bullets } from '../ui/Bullets.tsx';
 import { Callout } from '../ui/Callout.tsx';
 import { ConfirmDialog, Dialog } from '../ui/Dialog.tsx';
 import { LossWarning } from '../ui/ImpactPreview.tsx';
@@ -25,11 +26,7 @@ function FullAccessWarning(): ReactElement {
   return (
     <>
       <Callout tone="bad">This task will have no isolation. Its commands run as you, on this computer.</Callout>
-      <ul className="bullets">
-        {FULL_ACCESS_WARNINGS.map((line) => (
-          <li key={line}>{line}</li>
-        ))}
-      </ul>
+      <Bullets items={FULL_ACCESS_WARNINGS} />
       <p className="muted">
         It holds for this task alone, which starts in the mode “{MODES[FULL_ACCESS_MODE].label}”: a command waits for
         you, unless one of your rules allows it.

@@ -1,3 +1,5 @@
+import { Bullets } from '../ui/Bullets.tsx';
+import { WarningNote } from '../ui/Callout.tsx';
 import './isolation.css';
 import { type ReactElement, useState } from 'react';
 import {
@@ -15,7 +17,7 @@ import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { Button } from '../ui/Button.tsx';
-import { Callout, ErrorNote } from '../ui/Callout.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
 import { Progress } from '../ui/Spinner.tsx';
 import { ISOLATION_ICONS } from './icons.ts';
 
@@ -89,17 +91,11 @@ function Row({ known, current, onChoose }: ChoiceProps & { known: IsolationRepor
           )}
         </div>
         {confinement?.isWhole && <p className="muted">{escapeHidden(confinement.detail)}</p>}
-        {confinement?.isWhole === false && <Callout tone="warn">{escapeHidden(confinement.detail)}</Callout>}
+        {confinement?.isWhole === false && <WarningNote warning={confinement.detail} />}
         {testing.busy && <Progress>Trying the boundary from inside a new sandbox…</Progress>}
         {selfTest && showsTest && !testing.busy && <Probes test={selfTest} />}
-        {problem && <Callout tone="warn">{escapeHidden(problem)}</Callout>}
-        {limits.length > 0 && (
-          <ul className="bullets muted">
-            {limits.map((limit) => (
-              <li key={limit}>{limit}</li>
-            ))}
-          </ul>
-        )}
+        <WarningNote warning={problem} />
+        {limits.length > 0 && <Bullets items={limits} muted />}
         <ErrorNote error={testing.error} />
       </div>
     </li>

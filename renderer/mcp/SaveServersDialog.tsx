@@ -2,14 +2,14 @@ import { type ReactElement, type ReactNode, useId, useState } from 'react';
 import { plural } from '../../electron/protocol/format.ts';
 import type { SavedMcpServer } from '../../electron/protocol/mcp.ts';
 import { toast } from '../app/Toast.tsx';
-import { useOverview } from '../engine/store.ts';
+import { useTasks } from '../engine/store.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { Button } from '../ui/Button.tsx';
+import { projectOptions } from '../rules/labels.ts';
 import { Callout, ErrorNote } from '../ui/Callout.tsx';
-import { Dialog } from '../ui/Dialog.tsx';
+import { Dialog, DialogButtons } from '../ui/Dialog.tsx';
 import { SelectField } from '../ui/Field.tsx';
-import { formatFolderNames } from '../ui/format.ts';
+import { Form } from '../ui/Form.tsx';
 
 export interface SaveOptions {
   task: string | undefined;
@@ -42,7 +42,7 @@ export function toastRevokedRules(patterns: readonly string[]): void {
  * The dialog that adding and importing share. It asks which tasks get the servers, and warns of any that are replaced.
  */
 export function SaveServersDialog({ title, names, task, isUndecided, onSave, onClose, children }: Props): ReactElement {
-  const tasks = useOverview((overview) => overview.tasks);
+  const tasks = useTasks();
   const [project, setProject] = useState(tasks.find(({ id }) => id === task)?.project ?? '');
   const { data: servers } = useQuery('mcp/list', {});
   const { busy, error, run } = useMutation(toast);
@@ -60,40 +60,28 @@ export function SaveServersDialog({ title, names, task, isUndecided, onSave, onC
   }
 
   const footer = (
-    <>
-      <Button onClick={onClose}>{busy ? 'Hide' : 'Cancel'}</Button>
-      <Button
-        variant="primary"
-        type="submit"
-        form={form}
-        singleClick
-        disabled={busy || isUndecided || names.length === 0}
-      >
-        {replaced.length > 0 ? 'Replace' : 'Add'} {names.length > 1 ? plural(names.length, 'server') : 'server'}
-      </Button>
-    </>
+    <DialogButtons
+      busy={busy}
+      onClose={onClose}
+      type="submit"
+      form={form}
+      singleClick
+      disabled={isUndecided || names.length === 0}
+    >
+      {replaced.length > 0 ? 'Replace' : 'Add'} {names.length > 1 ? plural(names.length, 'server') : 'server'}
+    </DialogButtons>
   );
   return (
     <Dialog wide title={title} footer={footer} onClose={onClose}>
-      <form
-        id={form}
-        className="stack loose"
-        onSubmit={(event) => {
-          event.preventDefault();
-          run(save);
-        }}
-      >
+      <Form id={form} className="stack loose" onSubmit={() => run(save)}>
         {children}
         <SelectField
           label="For which tasks"
           value={project}
-          options={{
-            '': 'All tasks',
-            ...Object.fromEntries(tasks.map((each) => [each.project, `Project: ${formatFolderNames(each)}`])),
-          }}
+          options={{ '': 'All tasks', ...projectOptions(tasks) }}
           onChange={setProject}
         />
-      </form>
+      </Form>
       {replaced.length > 0 && (
         <Callout tone="warn">
           This replaces {replaced.join(', ')}. If anything differs, calls that wait are withdrawn and rules that allow

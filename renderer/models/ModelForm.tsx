@@ -1,5 +1,6 @@
+import { Form } from '../ui/Form.tsx';
 import './models.css';
-import { type ComponentType, type FormEvent, type ReactElement, type ReactNode, useEffect, useRef } from 'react';
+import { type ComponentType, type ReactElement, type ReactNode, useEffect, useRef } from 'react';
 import { CONTEXT_SIZES, type Provider } from '../../electron/protocol/models.ts';
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { Button } from '../ui/Button.tsx';
@@ -66,13 +67,8 @@ export function ModelFields({ choice }: { choice: ModelChoice }): ReactElement {
   const problemRef = useRef<HTMLDivElement>(null);
   useEffect(() => void (problem && problemRef.current?.scrollIntoView({ block: 'nearest' })), [problem]);
 
-  function submit(event: FormEvent): void {
-    event.preventDefault();
-    choice.save({ test: true });
-  }
-
   return (
-    <form id={formId} className="model-form stack" onSubmit={submit}>
+    <Form id={formId} className="model-form stack" onSubmit={() => choice.save({ test: true })}>
       <Segmented
         label="Provider"
         value={provider}
@@ -88,7 +84,7 @@ export function ModelFields({ choice }: { choice: ModelChoice }): ReactElement {
           <ErrorNote error={problem} />
         </div>
       )}
-    </form>
+    </Form>
   );
 }
 

@@ -1,13 +1,13 @@
-import { type FormEvent, type ReactElement, useId, useState } from 'react';
+import { type ReactElement, useId, useState } from 'react';
 import { plural } from '../../electron/protocol/format.ts';
 import { DEFAULT_PROVIDER_URLS, type ModelServer, type Provider } from '../../electron/protocol/models.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
-import { Button } from '../ui/Button.tsx';
 import { Callout, ErrorNote } from '../ui/Callout.tsx';
-import { Dialog } from '../ui/Dialog.tsx';
+import { Dialog, DialogButtons } from '../ui/Dialog.tsx';
 import { SelectField, TextField } from '../ui/Field.tsx';
+import { Form } from '../ui/Form.tsx';
 
 const FORMATS: Record<Exclude<Provider, 'local'>, string> = {
   compatible: 'OpenAI-compatible',
@@ -31,27 +31,21 @@ export function ServerDialog({ server, onClose }: { server?: ModelServer; onClos
   const provider = server?.provider ?? format;
   const isMoved = server !== undefined && url.trim().replace(/\/+$/, '') !== server.url;
 
-  function submit(event: FormEvent): void {
-    event.preventDefault();
+  function save(): Promise<unknown> {
     const terms = { url, key: key.trim() || undefined };
-    const save = (): Promise<unknown> =>
-      server
-        ? call('modelServer/edit', { server: server.name, name, ...terms })
-        : call('modelServer/add', { server: name, provider, ...terms });
-    run(() => save().then(onClose));
+    return server
+      ? call('modelServer/edit', { server: server.name, name, ...terms })
+      : call('modelServer/add', { server: name, provider, ...terms });
   }
 
   const footer = (
-    <>
-      <Button onClick={onClose}>{busy ? 'Hide' : 'Cancel'}</Button>
-      <Button variant="primary" type="submit" form={form} disabled={busy}>
-        {server ? 'Save' : 'Add'}
-      </Button>
-    </>
+    <DialogButtons busy={busy} onClose={onClose} type="submit" form={form}>
+      {server ? 'Save' : 'Add'}
+    </DialogButtons>
   );
   return (
     <Dialog title={server ? `Edit ${server.name}` : 'Add a model server'} footer={footer} onClose={onClose}>
-      <form id={form} className="stack loose" onSubmit={submit}>
+      <Form id={form} className="stack loose" onSubmit={() => run(() => save().then(onClose))}>
         <TextField label="Name" data-initial required value={name} onChange={setName} />
         {!server && <SelectField label="Format" value={format} options={FORMATS} onChange={setFormat} />}
         <TextField
@@ -73,7 +67,7 @@ export function ServerDialog({ server, onClose }: { server?: ModelServer; onClos
           value={key}
           onChange={setKey}
         />
-      </form>
+      </Form>
       {isMoved && (
         <Callout tone="warn">No key and no task follows to a new address.{describeAffectedTasks(server)}</Callout>
       )}

@@ -1,5 +1,7 @@
+import { DialogButtons } from '../ui/Dialog.tsx';
+import { Form } from '../ui/Form.tsx';
 import './models.css';
-import { type FormEvent, type ReactElement, useId, useState } from 'react';
+import { type ReactElement, useId, useState } from 'react';
 import { plural } from '../../electron/protocol/format.ts';
 import type { Task } from '../../electron/protocol/task.ts';
 import { formatTokenCount, getContextPercent, toLimitChoices } from '../../electron/protocol/usage.ts';
@@ -18,20 +20,16 @@ function UsageDialog({ task, onClose }: { task: Task; onClose(): void }): ReactE
   const [limits, setLimits] = useState(stored);
   const { busy, error, run } = useMutation(toast);
 
-  function submit(event: FormEvent): void {
-    event.preventDefault();
+  function submit(): void {
     // Unchanged limits are not saved, so that the task keeps following the global limits.
     if (limits.steps === stored.steps && limits.tokens === stored.tokens) onClose();
     else run(() => call('model/limit', { task: task.id, ...limits }).then(onClose));
   }
 
   const footer = (
-    <>
-      <Button onClick={onClose}>{busy ? 'Hide' : 'Cancel'}</Button>
-      <Button variant="primary" type="submit" form={formId} disabled={busy}>
-        Save
-      </Button>
-    </>
+    <DialogButtons busy={busy} onClose={onClose} type="submit" form={formId}>
+      Save
+    </DialogButtons>
   );
   const figures = {
     Requests: requests,
@@ -66,9 +64,9 @@ function UsageDialog({ task, onClose }: { task: Task; onClose(): void }): ReactE
         ))}
       </dl>
       {estimated && <p className="small muted">The server did not count every request, so these are estimates.</p>}
-      <form id={formId} onSubmit={submit}>
+      <Form id={formId} onSubmit={submit}>
         <LimitFields limits={limits} onChange={setLimits} />
-      </form>
+      </Form>
       <ErrorNote error={error} />
     </Dialog>
   );

@@ -1,5 +1,6 @@
+import { usePolling } from '../engine/useQuery.ts';
 import './network.css';
-import { type ReactElement, useEffect, useState } from 'react';
+import type { ReactElement } from 'react';
 import { formatBytes, plural } from '../../electron/protocol/format.ts';
 import {
   type Endpoint,
@@ -49,17 +50,14 @@ interface Props {
 }
 
 export function NetworkDialog({ task, isConfined, onClose }: Props): ReactElement {
+  const traffic = useQuery('network/list', { task }, useEventCount('permissions/updated'));
   // The byte counts change without any event, so they are polled.
-  const [tick, setTick] = useState(0);
-  useEffect(() => {
-    const timer = setInterval(() => setTick((last) => last + 1), REFRESH_MS);
-    return () => clearInterval(timer);
-  }, []);
-  const { data, error } = useQuery('network/list', { task }, tick + useEventCount('permissions/updated'));
+  usePolling(traffic, REFRESH_MS);
+  const { data, error } = traffic;
   const isOpen = ({ now }: Endpoint): number => Number(now.state === 'allowed');
   const endpoints = groupByEndpoint(data ?? []).sort((a, b) => isOpen(b) - isOpen(a));
   const listing = usePermissions(task);
-  const permissions = listing.permissions?.filter(({ kind }) => NETWORK_PERMISSION_KINDS.includes(kind));
+  const permissions = listing.data?.filter(({ kind }) => NETWORK_PERMISSION_KINDS.includes(kind));
   return (
     <Dialog title="Network" wide footer={<Button onClick={onClose}>Done</Button>} onClose={onClose}>
       {isConfined ? (

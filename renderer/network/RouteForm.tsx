@@ -1,15 +1,16 @@
-import { type FormEvent, type ReactElement, useState } from 'react';
+import { type ReactElement, useState } from 'react';
 import { plural } from '../../electron/protocol/format.ts';
 import type { Route, RouteAuth, SavedRoute } from '../../electron/protocol/network.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
-import { useOverview } from '../engine/store.ts';
+import { useTasks } from '../engine/store.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
+import { projectOptions } from '../rules/labels.ts';
 import { Button } from '../ui/Button.tsx';
 import { Callout, ErrorNote } from '../ui/Callout.tsx';
 import { SelectField, TextField } from '../ui/Field.tsx';
-import { formatFolderNames } from '../ui/format.ts';
+import { Form } from '../ui/Form.tsx';
 import { Spinner } from '../ui/Spinner.tsx';
 
 const USES = { api: 'An API', git: 'A git remote', npm: 'An npm registry', pip: 'A pip index' };
@@ -83,7 +84,7 @@ interface Props {
 }
 
 export function RouteForm({ task, route, onDone }: Props): ReactElement {
-  const tasks = useOverview((overview) => overview.tasks);
+  const tasks = useTasks();
   const storage = useQuery('secret/describe', {});
   const { data: routes } = useQuery('route/list', {});
   const first = route ? route.project : tasks.find(({ id }) => id === task)?.project;
@@ -108,7 +109,7 @@ export function RouteForm({ task, route, onDone }: Props): ReactElement {
   });
   const projects = {
     ...(route?.project && { [route.project]: `Project: ${route.where}` }),
-    ...Object.fromEntries(tasks.map((each) => [each.project, `Project: ${formatFolderNames(each)}`])),
+    ...projectOptions(tasks),
   };
 
   function choose(chosen: Use): void {
@@ -142,17 +143,14 @@ export function RouteForm({ task, route, onDone }: Props): ReactElement {
     return call('route/edit', { ...shared, route: route.id, name, secret: secret || undefined, task: place });
   }
 
-  function submit(event: FormEvent): void {
-    event.preventDefault();
-    run(async () => {
-      const { revoked } = await save();
-      if (revoked.length > 0) toast(`${plural(revoked.length, 'permission')} for this route ended, so it asks again.`);
-      onDone();
-    });
+  async function submit(): Promise<void> {
+    const { revoked } = await save();
+    if (revoked.length > 0) toast(`${plural(revoked.length, 'permission')} for this route ended, so it asks again.`);
+    onDone();
   }
 
   return (
-    <form className="route-form" aria-label={route ? 'Edit the route' : 'Add a route'} onSubmit={submit}>
+    <Form className="route-form" aria-label={route ? 'Edit the route' : 'Add a route'} onSubmit={() => run(submit)}>
       <SelectField label="For" value={use} options={USES} onChange={choose} />
       <SelectField
         label="Where"
@@ -224,6 +222,6 @@ export function RouteForm({ task, route, onDone }: Props): ReactElement {
           {busy && <Spinner />}
         </div>
       </div>
-    </form>
+    </Form>
   );
 }

@@ -2,7 +2,7 @@ import { plural } from '../../electron/protocol/format.ts';
 import type { Permission } from '../../electron/protocol/permissions.ts';
 
 /** Summarises for the status bar what the task can reach without asking. */
-export function networkSummary(permissions: readonly Permission[] | undefined): string {
+export function networkSummary(permissions: readonly Permission[] | null): string {
   if (!permissions) return 'Network by approval';
   const open = permissions.filter(
     ({ effect, inForce, source }) => effect === 'allow' && inForce && source !== 'setting',

@@ -1,7 +1,7 @@
+import { useTask } from '../engine/store.ts';
 import './projects.css';
 import type { ReactElement } from 'react';
 import { useView } from '../app/view.ts';
-import { useOverview } from '../engine/store.ts';
 import { SettingsPane } from '../settings/SettingsPane.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { ShowMoreList } from '../ui/ShowMoreList.tsx';
@@ -11,7 +11,7 @@ import { useProjects } from './useProjects.ts';
 export function ProjectsPage(): ReactElement {
   const { data, error } = useProjects();
   const task = useView((view) => view.task);
-  const current = useOverview(({ tasks }) => tasks.find(({ id }) => id === task)?.project);
+  const current = useTask(task)?.project;
   const projects = (data ?? []).toSorted((a, b) => Number(b.id === current) - Number(a.id === current));
   return (
     <SettingsPane

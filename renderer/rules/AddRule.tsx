@@ -1,11 +1,12 @@
-import { type FormEvent, type ReactElement, useState } from 'react';
+import { type ReactElement, useState } from 'react';
 import type { Effect, RuleKind, RuleScope } from '../../electron/protocol/gate.ts';
 import { call } from '../engine/connection.ts';
-import { useOverview } from '../engine/store.ts';
+import { useTasks } from '../engine/store.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { SelectField, TextField } from '../ui/Field.tsx';
+import { Form } from '../ui/Form.tsx';
 import { formatFolderNames, formatTaskTitle } from '../ui/format.ts';
 import { EFFECT_LABELS, RULE_KIND_LABELS } from './labels.ts';
 
@@ -27,7 +28,7 @@ interface ScopeOption {
 }
 
 export function AddRule(): ReactElement {
-  const tasks = useOverview((overview) => overview.tasks);
+  const tasks = useTasks();
   const [effect, setEffect] = useState<Effect>('allow');
   const [kind, setKind] = useState<RuleKind>('command');
   const [pattern, setPattern] = useState('');
@@ -46,18 +47,15 @@ export function AddRule(): ReactElement {
     places.set(`task ${task.id}`, { words: `Task: ${formatTaskTitle(task)}`, scope: 'task', task: task.id });
   }
 
-  function submit(event: FormEvent): void {
-    event.preventDefault();
-    run(async () => {
-      const place = places.get(where);
-      if (!place) throw new Error('That task has been removed. Choose again where the rule holds.');
-      await call('rule/add', { effect, kind, pattern, scope: place.scope, task: place.task });
-      setPattern('');
-    });
+  async function add(): Promise<void> {
+    const place = places.get(where);
+    if (!place) throw new Error('That task has been removed. Choose again where the rule holds.');
+    await call('rule/add', { effect, kind, pattern, scope: place.scope, task: place.task });
+    setPattern('');
   }
 
   return (
-    <form className="panel padded stack" aria-label="Add a rule" onSubmit={submit}>
+    <Form className="panel padded stack" aria-label="Add a rule" onSubmit={() => run(add)}>
       <h2>Add a rule</h2>
       <div className="form-row">
         <SelectField label="Effect" value={effect} options={EFFECT_LABELS} onChange={setEffect} />
@@ -82,6 +80,6 @@ export function AddRule(): ReactElement {
       </div>
       <p className="small muted">{PATTERNS[kind].meaning}</p>
       <ErrorNote error={error} />
-    </form>
+    </Form>
   );
 }

@@ -11,7 +11,7 @@ import { usePermissions } from './usePermissions.ts';
 
 export function RulesPage(): ReactElement {
   const revision = useOverview(({ revisions }) => revisions.rules);
-  const { permissions, error } = usePermissions();
+  const { data: permissions, error } = usePermissions();
   return (
     <SettingsPane title="Rules and permissions">
       <p className="muted">

@@ -2,7 +2,7 @@ import { type ReactElement, useState } from 'react';
 import type { Effect } from '../../electron/protocol/gate.ts';
 import { MODES, type Mode } from '../../electron/protocol/modes.ts';
 import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
-import { useOverview } from '../engine/store.ts';
+import { useTasks } from '../engine/store.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { SelectField, TextField } from '../ui/Field.tsx';
@@ -51,7 +51,7 @@ function Explanation({ trial, revision }: { trial: Trial; revision: number }): R
 }
 
 export function TryCommand({ revision }: { revision: number }): ReactElement {
-  const tasks = useOverview((overview) => overview.tasks);
+  const tasks = useTasks();
   const [command, setCommand] = useState('');
   const [task, setTask] = useState('');
   const [mode, setMode] = useState('');

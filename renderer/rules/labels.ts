@@ -26,3 +26,7 @@ export const SCOPE_DESCRIPTIONS: Record<RuleScope, string> = {
 export function taskOptions(tasks: Task[]): Record<string, string> {
   return Object.fromEntries(tasks.map((task) => [task.id, `${formatTaskTitle(task)} (${formatFolderNames(task)})`]));
 }
+
+export function projectOptions(tasks: Task[]): Record<string, string> {
+  return Object.fromEntries(tasks.map((task) => [task.project, `Project: ${formatFolderNames(task)}`]));
+}

@@ -1,4 +1,4 @@
-import { type ReactElement, useState } from 'react';
+import type { ReactElement } from 'react';
 import type { AcceleratorChoice } from '../../electron/protocol/settings.ts';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
@@ -16,14 +16,13 @@ const LABELS: Record<AcceleratorChoice, string> = {
 };
 
 export function AcceleratorField({ onChosen }: { onChosen(): void }): ReactElement | null {
-  const [saves, setSaves] = useState(0);
-  const { data, error } = useQuery('sandbox/accelerator', {}, saves);
+  const { data, error, reload } = useQuery('sandbox/accelerator', {});
   const saving = useMutation();
   if (!data) return <ErrorNote error={error} />;
 
   async function choose(accelerator: string): Promise<void> {
     await call('sandbox/accelerator', { choose: accelerator });
-    setSaves(saves + 1);
+    reload();
     onChosen();
   }
 

@@ -1,19 +1,19 @@
 import { type ReactElement, useState } from 'react';
 import { formatBytes } from '../../electron/protocol/format.ts';
 import type { ReclaimReport } from '../../electron/protocol/maintenance.ts';
-import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
+import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
-import { useOverview } from '../engine/store.ts';
+import { useTasks } from '../engine/store.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { Button } from '../ui/Button.tsx';
-import { Callout, ErrorNote } from '../ui/Callout.tsx';
+import { Callout, ErrorNote, WarningNote } from '../ui/Callout.tsx';
 import { ConfirmDialog } from '../ui/Dialog.tsx';
 import { formatTaskTitle } from '../ui/format.ts';
 import { Spinner } from '../ui/Spinner.tsx';
 
 /** The button that frees the space of sandboxes. It asks for confirmation only if a sandbox would be deleted. */
 export function CleanSandboxes({ onCleaned }: { onCleaned(): void }): ReactElement {
-  const tasks = useOverview((overview) => overview.tasks);
+  const tasks = useTasks();
   const [plan, setPlan] = useState<ReclaimReport | null>(null);
   const [done, setDone] = useState<ReclaimReport | null>(null);
   const { busy, error, run } = useMutation();
@@ -47,9 +47,7 @@ export function CleanSandboxes({ onCleaned }: { onCleaned(): void }): ReactEleme
         </Callout>
       ))}
       {done?.warnings.map((warning) => (
-        <Callout key={warning} tone="warn">
-          {escapeHidden(warning)}
-        </Callout>
+        <WarningNote key={warning} warning={warning} />
       ))}
       <ErrorNote error={error} />
       {plan && (

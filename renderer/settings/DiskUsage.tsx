@@ -3,7 +3,7 @@ import { type ReactElement, useState } from 'react';
 import { formatBytes } from '../../electron/protocol/format.ts';
 import { showTrash } from '../app/view.ts';
 import { call } from '../engine/connection.ts';
-import { useOverview } from '../engine/store.ts';
+import { useTasks } from '../engine/store.ts';
 import { useEventCount } from '../engine/useEventCount.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { projectName } from '../projects/useProjects.ts';
@@ -18,17 +18,13 @@ import { CleanSandboxes } from './CleanSandboxes.tsx';
 
 /** Shows the disk space that the sandboxes use, largest first, with buttons that free it. */
 export function DiskUsage(): ReactElement {
-  const tasks = useOverview((overview) => overview.tasks);
+  const tasks = useTasks();
   const [pruning, setPruning] = useState(false);
   const [removing, setRemoving] = useState<string | null>(null);
   const [resetting, setResetting] = useState<string | null>(null);
-  const [cleanings, setCleanings] = useState(0);
+
   const trash = useEventCount('trash/updated');
-  const { data, error } = useQuery(
-    'storage/disks',
-    {},
-    `${tasks.length} ${pruning} ${resetting} ${cleanings} ${trash}`,
-  );
+  const { data, error, reload } = useQuery('storage/disks', {}, `${tasks.length} ${pruning} ${resetting} ${trash}`);
   if (!data) return <ErrorNote error={error} />;
   const rows = tasks
     .map((task) => ({ task, bytes: data.tasks.find((each) => each.task === task.id)?.bytes ?? 0 }))
@@ -92,7 +88,7 @@ export function DiskUsage(): ReactElement {
         <b className="grow">In all</b>
         <strong>{formatBytes(data.total)}</strong>
       </div>
-      <CleanSandboxes onCleaned={() => setCleanings((last) => last + 1)} />
+      <CleanSandboxes onCleaned={reload} />
       {resetting && <MaintenanceDialog task={resetting} step="reset" onClose={() => setResetting(null)} />}
       {removing && <RemoveTaskDialog task={removing} onClose={() => setRemoving(null)} />}
       {pruning && (

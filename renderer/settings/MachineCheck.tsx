@@ -1,11 +1,11 @@
 import { CircleAlert, CircleCheck, TriangleAlert } from 'lucide-react';
-import { type ReactElement, useEffect, useState } from 'react';
+import { type ReactElement, useState } from 'react';
 import type { SandboxDiagnosis } from '../../electron/protocol/doctor.ts';
 import { ISOLATIONS } from '../../electron/protocol/isolation.ts';
 import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
-import { useQuery } from '../engine/useQuery.ts';
+import { usePolling, useQuery } from '../engine/useQuery.ts';
 import { Button } from '../ui/Button.tsx';
 import { Callout, ErrorNote } from '../ui/Callout.tsx';
 import { Disclosure } from '../ui/Disclosure.tsx';
@@ -36,12 +36,9 @@ function summariseDiagnosis(diagnosis: SandboxDiagnosis | null): { icon: ReactEl
 
 /** Polls the current step of the image build while `building` is true. */
 function useBuildStep(building: boolean): string | null {
-  const [tick, setTick] = useState(0);
-  useEffect(() => {
-    const timer = building ? window.setInterval(() => setTick(Date.now()), POLL_MS) : undefined;
-    return () => clearInterval(timer);
-  }, [building]);
-  return useQuery('sandbox/progress', building ? {} : null, tick).data?.step ?? null;
+  const progress = useQuery('sandbox/progress', building ? {} : null);
+  usePolling(progress, POLL_MS, building);
+  return progress.data?.step ?? null;
 }
 
 /** A list row that says whether a sandbox can run on this computer, and how to fix each problem. */

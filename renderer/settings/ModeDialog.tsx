@@ -1,3 +1,4 @@
+import { Bullets } from '../ui/Bullets.tsx';
 import './settings.css';
 import { Check } from 'lucide-react';
 import type { ReactElement } from 'react';
@@ -19,11 +20,7 @@ function Limits({ title, items }: { title: string; items: readonly string[] }): 
   return (
     <section className="small">
       <h3>{title}</h3>
-      <ul className="bullets muted">
-        {items.map((item) => (
-          <li key={item}>{item}</li>
-        ))}
-      </ul>
+      <Bullets items={items} muted />
     </section>
   );
 }

@@ -23,13 +23,11 @@ function buildSizeOptions(
 }
 
 export function SandboxSettings(): ReactElement {
-  const [saves, setSaves] = useState(0);
-  const { data, error } = useQuery('sandbox/size', {}, saves);
+  const { data, error, reload } = useQuery('sandbox/size', {});
   // This counter is the key of `MachineCheck`, so that choosing an accelerator checks the computer again.
   const [accelerators, setAccelerators] = useState(0);
   const saving = useMutation();
-  const save = (size: SandboxSize): void =>
-    saving.run(() => call('sandbox/size', { size }).then(() => setSaves(saves + 1)));
+  const save = (size: SandboxSize): void => saving.run(() => call('sandbox/size', { size }).then(reload));
   return (
     <SettingsPane
       title="Sandbox"

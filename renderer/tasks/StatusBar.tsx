@@ -24,7 +24,7 @@ function describeIsolationStatus({ isolation, sandbox }: Task, online: boolean):
 /** Shows what currently protects the user's computer from this task. It spans the window, so that no pane hides it. */
 export function StatusBar({ task }: { task: Task }): ReactElement {
   const online = useEngine((state) => state.peer !== null);
-  const network = networkSummary(usePermissions(task.id).permissions);
+  const network = networkSummary(usePermissions(task.id).data);
   const [dialog, setDialog] = useState<'isolation' | 'network' | null>(null);
   const close = (): void => setDialog(null);
   const isFull = hasFullAccess(task.isolation);

@@ -5,7 +5,7 @@ import { hasFullAccess } from '../../electron/protocol/isolation.ts';
 import { describePauseCause, type Task, type TaskState } from '../../electron/protocol/task.ts';
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { showSettings, showTask, useView } from '../app/view.ts';
-import { useOverview } from '../engine/store.ts';
+import { useOverview, useTasks } from '../engine/store.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { useProjects } from '../projects/useProjects.ts';
 import { Button } from '../ui/Button.tsx';
@@ -108,7 +108,7 @@ function ProjectGroup({ tasks, first, setUps }: { tasks: Task[]; first: Task; se
 
 /** Lists tasks by project, starting with the project that has the newest task. Archived tasks come last. */
 export function TaskList(): ReactElement {
-  const tasks = useOverview((overview) => overview.tasks).toSorted((a, b) => b.createdAt - a.createdAt);
+  const tasks = useTasks().toSorted((a, b) => b.createdAt - a.createdAt);
   const setUps = (useProjects().data ?? []).flatMap(({ runs }) => runs.map(({ task }) => task));
   const archived = tasks.filter((task) => task.archived);
   const projects = new Map<string, [Task, ...Task[]]>();
@@ -135,7 +135,7 @@ export function TaskList(): ReactElement {
 }
 
 export function TaskSearchResults({ text }: { text: string }): ReactElement {
-  const tasks = useOverview((overview) => overview.tasks);
+  const tasks = useTasks();
   const { data, error } = useQuery('task/search', { text }, tasks.length);
   return (
     <>

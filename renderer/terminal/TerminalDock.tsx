@@ -1,7 +1,7 @@
+import { useTask } from '../engine/store.ts';
 import './terminal.css';
 import { lazy, type ReactElement, Suspense } from 'react';
 import { Splitter } from '../app/Splitter.tsx';
-import { useOverview } from '../engine/store.ts';
 import { useDockVisibility } from './dock.ts';
 
 const TerminalPane = lazy(async () => ({ default: (await import('./TerminalPane.tsx')).TerminalPane }));
@@ -9,7 +9,7 @@ const TerminalPane = lazy(async () => ({ default: (await import('./TerminalPane.
 /** Terminals and jobs live in the engine, so the dock renders only those of the current task, and only while shown. */
 export function TerminalDock({ current }: { current: string | null }): ReactElement | null {
   const shown = useDockVisibility((terminals) => current !== null && terminals[current] === 'shown');
-  const task = useOverview(({ tasks }) => tasks.find(({ id }) => id === current));
+  const task = useTask(current);
   if (!shown || !task) return null;
   return (
     <Suspense>

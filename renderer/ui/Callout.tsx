@@ -19,3 +19,7 @@ export function Callout({ tone = 'muted', children }: { tone?: Tone; children: R
 export function ErrorNote({ error }: { error: string | null }): ReactElement | null {
   return error ? <Callout tone="bad">{escapeHidden(error)}</Callout> : null;
 }
+
+export function WarningNote({ warning }: { warning?: string | null }): ReactElement | null {
+  return warning ? <Callout tone="warn">{escapeHidden(warning)}</Callout> : null;
+}

@@ -1,6 +1,7 @@
 import { type ReactElement, type ReactNode, type RefObject, useLayoutEffect, useRef, useState } from 'react';
 import { plural } from '../../electron/protocol/format.ts';
 import { UntrustedText } from './UntrustedText.tsx';
+import { useStickToBottom } from './useStickToBottom.ts';
 
 interface BoxProps {
   label: string;
@@ -43,5 +44,16 @@ export function CodeBox({ label, text }: { label: string; text: string }): React
         </p>
       )}
     </>
+  );
+}
+
+/** A scrolling box that follows the end of a growing output. */
+export function OutputBox({ label, children }: Omit<BoxProps, 'ref'>): ReactElement {
+  const ref = useRef<HTMLElement>(null);
+  useStickToBottom(ref);
+  return (
+    <ScrollBox ref={ref} label={label}>
+      <pre>{children}</pre>
+    </ScrollBox>
   );
 }

@@ -1,5 +1,13 @@
 import { X } from 'lucide-react';
-import { type ReactElement, type ReactNode, useId, useLayoutEffect, useRef, useState } from 'react';
+import {
+  type ComponentProps,
+  type ReactElement,
+  type ReactNode,
+  useId,
+  useLayoutEffect,
+  useRef,
+  useState,
+} from 'react';
 import { toast } from '../app/Toast.tsx';
 import { useMutation } from '../engine/useMutation.ts';
 import { Button } from './Button.tsx';
@@ -48,6 +56,24 @@ export function Dialog({ title, footer, wide, onClose, children }: DialogProps):
       </div>
       {footer && <footer className="row">{footer}</footer>}
     </dialog>
+  );
+}
+
+interface ButtonsProps extends ComponentProps<typeof Button> {
+  busy: boolean;
+  onClose(): void;
+}
+
+/**
+ * The Cancel button of a dialog, and its main button, which gets the remaining props. Work that is under way cannot be
+ * cancelled, so the user can then only hide the dialog.
+ */
+export function DialogButtons({ busy, disabled, onClose, ...main }: ButtonsProps): ReactElement {
+  return (
+    <>
+      <Button onClick={onClose}>{busy ? 'Hide' : 'Cancel'}</Button>
+      <Button variant="primary" disabled={busy || disabled} {...main} />
+    </>
   );
 }
 

@@ -1,5 +1,6 @@
-import { type FormEvent, type ReactElement, useState } from 'react';
+import { type ReactElement, useState } from 'react';
 import { Button } from './Button.tsx';
+import { Form } from './Form.tsx';
 
 interface Props {
   label: string;
@@ -15,13 +16,12 @@ export function LineForm({ label, placeholder, verb, busy, onSubmit }: Props): R
   const [text, setText] = useState('');
   const ready = !busy && text !== '';
 
-  function submit(event: FormEvent): void {
-    event.preventDefault();
+  function submit(): void {
     if (ready) onSubmit(text, () => setText(''));
   }
 
   return (
-    <form className="line-form row small" onSubmit={submit}>
+    <Form className="line-form row small" onSubmit={submit}>
       <input
         className="input"
         aria-label={label}
@@ -34,6 +34,6 @@ export function LineForm({ label, placeholder, verb, busy, onSubmit }: Props): R
       <Button type="submit" disabled={!ready}>
         {verb}
       </Button>
-    </form>
+    </Form>
   );
 }

@@ -1,10 +1,10 @@
-import { type FormEvent, type ReactElement, type ReactNode, useId, useState } from 'react';
+import { type ReactElement, type ReactNode, useId, useState } from 'react';
 import { toast } from '../app/Toast.tsx';
 import { useMutation } from '../engine/useMutation.ts';
-import { Button } from './Button.tsx';
 import { ErrorNote } from './Callout.tsx';
-import { Dialog } from './Dialog.tsx';
+import { Dialog, DialogButtons } from './Dialog.tsx';
 import { TextField } from './Field.tsx';
+import { Form } from './Form.tsx';
 import { Spinner } from './Spinner.tsx';
 
 interface Props {
@@ -34,24 +34,18 @@ export function TextInputDialog({
   const { busy, error, run } = useMutation(toast);
   const form = useId();
 
-  function submit(event: FormEvent): void {
-    event.preventDefault();
-    run(() => onAnswer(text).then(onClose));
-  }
-
   const footer = (
     <>
       {busy && <Spinner />}
-      <Button onClick={onClose}>{busy ? 'Hide' : 'Cancel'}</Button>
-      <Button variant="primary" type="submit" form={form} singleClick disabled={busy}>
+      <DialogButtons busy={busy} onClose={onClose} type="submit" form={form} singleClick>
         {verb}
-      </Button>
+      </DialogButtons>
     </>
   );
   return (
     <Dialog title={title} footer={footer} onClose={onClose}>
       {children}
-      <form id={form} onSubmit={submit}>
+      <Form id={form} onSubmit={() => run(() => onAnswer(text).then(onClose))}>
         <TextField
           label={label}
           hint={hint}
@@ -60,7 +54,7 @@ export function TextInputDialog({
           value={text}
           onChange={setText}
         />
-      </form>
+      </Form>
       <ErrorNote error={error} />
     </Dialog>
   );

@@ -1,9 +1,10 @@
+import { WarningNote } from '../../ui/Callout.tsx';
 import './branch.css';
 import { ExternalLink, GitBranch, Upload } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import type { Repository, TaskBranch } from '../../../electron/protocol/git.ts';
 import type { Task } from '../../../electron/protocol/task.ts';
-import { escapeHidden, escapeLine } from '../../../electron/protocol/text/hidden-characters.ts';
+import { escapeLine } from '../../../electron/protocol/text/hidden-characters.ts';
 import { toast } from '../../app/Toast.tsx';
 import { call } from '../../engine/connection.ts';
 import { bridge } from '../../engine/transport.ts';
@@ -68,7 +69,7 @@ export function RepositoryPanel({ task, repository }: Props): ReactElement {
 
   return (
     <section className="repository stack small" aria-label={`Git in ${escapeLine(folder)}`}>
-      {problem && <Callout tone="warn">{escapeHidden(problem)}</Callout>}
+      <WarningNote warning={problem} />
       {branch && (
         <Callout tone={branch.upToDate ? 'good' : 'muted'}>
           The branch <UntrustedLine text={branch.name} /> {ofFolder && `in ${ofFolder}`}
@@ -76,9 +77,7 @@ export function RepositoryPanel({ task, repository }: Props): ReactElement {
         </Callout>
       )}
       {notes.map((note) => (
-        <Callout key={note} tone="warn">
-          {escapeHidden(note)}
-        </Callout>
+        <WarningNote key={note} warning={note} />
       ))}
       <div className="row wrap">
         {branch && !branch.upToDate && (

@@ -5,7 +5,7 @@ import { plural } from '../../../electron/protocol/format.ts';
 import { escapeHidden, escapeLine } from '../../../electron/protocol/text/hidden-characters.ts';
 import { useQuery } from '../../engine/useQuery.ts';
 import { Button } from '../../ui/Button.tsx';
-import { Callout } from '../../ui/Callout.tsx';
+import { Callout, WarningNote } from '../../ui/Callout.tsx';
 import { UntrustedLine } from '../../ui/UntrustedText.tsx';
 import { useArmed } from '../../ui/useArmed.ts';
 import { useNearViewport } from '../../ui/useNearViewport.ts';
@@ -154,7 +154,7 @@ export function FileChange(props: Props): ReactElement {
             <p className="muted">Kept out of the sandbox since this change was made. You can still apply it.</p>
           )}
           {blocked && <Callout tone="bad">Cannot be applied. {escapeHidden(blocked)}</Callout>}
-          {caution && !blocked && <Callout tone="warn">{escapeHidden(caution)}</Callout>}
+          {!blocked && <WarningNote warning={caution} />}
           {conflict && (
             <Conflict
               change={change}

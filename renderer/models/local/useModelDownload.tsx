@@ -1,5 +1,6 @@
 import { type ReactElement, useState } from 'react';
-import { call, failedWith } from '../../engine/connection.ts';
+import { failedWith } from '../../../electron/protocol/failure.ts';
+import { call } from '../../engine/connection.ts';
 import { ConfirmDialog } from '../../ui/Dialog.tsx';
 
 /**
