@@ -3,6 +3,7 @@ import { fileURLToPath } from 'node:url';
 import { type Session, startSession } from '../client/session.ts';
 import { Failure } from '../protocol/failure.ts';
 import type { MethodName, Params, Result } from '../protocol/methods.ts';
+import type { Task } from '../protocol/task.ts';
 
 /** This folder holds package.json and dist/. The CLI only ever runs as a bundle in dist/. */
 export const APP_ROOT = dirname(dirname(fileURLToPath(import.meta.url)));
@@ -34,4 +35,8 @@ export async function serveUntilInterrupted(announce: () => void): Promise<void>
   announce();
   if (!(await Promise.race([interrupted, (await getSession()).closed])))
     throw new Failure('engine_unreachable', 'The engine has stopped, so that address no longer works.');
+}
+
+export async function readTask(task: string): Promise<Task> {
+  return (await call('task/read', { task })).task;
 }

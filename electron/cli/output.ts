@@ -19,7 +19,7 @@ export function printNote(text: string): void {
   process.stderr.write(`${escapeHidden(text)}\n`);
 }
 
-export function formatTable(rows: readonly (readonly string[])[], whenEmpty: string): string[] {
+export function formatTable(rows: readonly (readonly string[])[], whenEmpty = ''): string[] {
   const cells = rows.map((row) => row.map(escapeLine));
   const widths = (cells[0] ?? []).map((_, column) =>
     cells.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0),
@@ -31,4 +31,22 @@ export function formatTable(rows: readonly (readonly string[])[], whenEmpty: str
       .trimEnd(),
   );
   return lines.length > 0 ? lines : [whenEmpty];
+}
+
+/** Prints a list as JSON, or as a table with a row for each item. `toNotes` gives lines to show below an item's row. */
+export function printTable<T>(
+  items: readonly T[],
+  whenEmpty: string,
+  toRow: (item: T) => string[],
+  toNotes?: (item: T) => string[],
+): void {
+  const notes = toNotes ? items.map(toNotes) : [];
+  print(
+    items,
+    formatTable(items.map(toRow), whenEmpty).flatMap((row, at) => [row, ...indent(notes[at] ?? [])]),
+  );
+}
+
+export function indent(lines: readonly string[]): string[] {
+  return lines.map((line) => `  ${line}`);
 }

@@ -13,8 +13,7 @@ export function saveChangedFile(peer: Peer, task: string, name: string, destinat
 export async function saveFileInParts(read: ReadFilePart, name: string, destination: string): Promise<void> {
   const { size, hash } = await read(0);
   const file = await open(destination, 'wx').catch((error) => {
-    const why = error.code === 'EEXIST' ? 'it exists already' : getErrorMessage(error);
-    throw new Failure('file_refused', `${destination} was not written: ${why}. Choose another name.`);
+    throw notWritten(destination, error);
   });
   try {
     const digest = createHash('sha256');
@@ -33,4 +32,10 @@ export async function saveFileInParts(read: ReadFilePart, name: string, destinat
     await rm(destination, { force: true });
     throw error;
   }
+}
+
+/** Explains why a new file could not be created. */
+export function notWritten(path: string, error: NodeJS.ErrnoException): Failure {
+  const why = error.code === 'EEXIST' ? 'it exists already' : getErrorMessage(error);
+  return new Failure('file_refused', `${path} was not written: ${why}. Choose another name.`);
 }

@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import { Peer } from '../protocol/connection/peer.ts';
 import { createLineReader } from '../protocol/connection/socket.ts';
 import { PROTOCOL_VERSION } from '../protocol/connection/version.ts';
-import { Failure } from '../protocol/failure.ts';
+import { failedWith } from '../protocol/failure.ts';
 import type { Params } from '../protocol/methods.ts';
 import { pickModelVariables } from '../protocol/models.ts';
 import { connectOrStartEngine } from './engine.ts';
@@ -25,25 +25,30 @@ export interface Session {
   close(): void;
 }
 
-export async function openSession(socket: Socket, client: 'cli' | 'app', env?: NodeJS.ProcessEnv): Promise<Session> {
+/** Speaks the protocol over a socket, without saying hello. */
+export function attachSession(socket: Socket): Session {
   const peer = new Peer((message) => socket.write(`${message}\n`));
   readLines(socket, (line) => peer.receive(line));
-  const closed = new Promise<void>((resolve) => socket.once('close', () => resolve())).then(() => peer.close());
-  const close = (): void => void socket.destroy();
+  const closed = new Promise((resolve) => socket.once('close', resolve)).then(() => peer.close());
+  return { peer, closed, close: () => void socket.destroy() };
+}
+
+export async function openSession(socket: Socket, client: 'cli' | 'app', env?: NodeJS.ProcessEnv): Promise<Session> {
+  const session = attachSession(socket);
   try {
-    await peer.call('client/hello', createHello(client, env));
+    await session.peer.call('client/hello', createHello(client, env));
   } catch (error) {
-    close();
+    session.close();
     throw error;
   }
-  return { peer, closed, close };
+  return session;
 }
 
 /** Starts the engine if none runs. An engine that was just stopping drops the connection, so this tries once more. */
 export async function startSession(appRoot: string, client: 'cli' | 'app'): Promise<Session> {
   const socket = await connectOrStartEngine(appRoot);
   return openSession(socket, client).catch(async (error) => {
-    if (!(error instanceof Failure && error.code === 'engine_unreachable')) throw error;
+    if (!failedWith(error, 'engine_unreachable')) throw error;
     return openSession(await connectOrStartEngine(appRoot), client);
   });
 }

@@ -66,6 +66,16 @@ export function estimateModelMemory(bytes: number): number {
   return bytes * 1.1 + 4 * 1024 ** 3;
 }
 
+/** A download counts as under way until its checksum has been checked. */
+export function isDownloading({ state }: LocalModel): boolean {
+  return state === 'downloading' || state === 'checking';
+}
+
+/** Lists the suggested models that are not among `models` yet. */
+export function listModelOffers(models: readonly LocalModel[]): (typeof SUGGESTED_MODELS)[number][] {
+  return SUGGESTED_MODELS.filter(({ source }) => !models.some((model) => model.source === source));
+}
+
 const Named = z.object({ name: Text });
 
 export const localModelMethods = {

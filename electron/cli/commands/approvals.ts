@@ -11,7 +11,7 @@ import { formatRule } from './rules.ts';
 
 async function decideApproval(
   decision: Omit<Params<'approval/decide'>, 'fingerprint'>,
-  givenFingerprint: string | undefined,
+  givenFingerprint?: string,
 ): Promise<void> {
   // An action's arguments never change, so naming its id is as exact as naming its fingerprint.
   const fingerprint = givenFingerprint ?? (await call('action/read', { id: decision.id })).fingerprint;
@@ -78,7 +78,5 @@ export function addApprovalCommands(program: Command): void {
     .command('reject <id>')
     .description('refuse an action')
     .option('--reason <text>', 'what to tell the agent')
-    .action((id: string, { reason }: { reason?: string }) =>
-      decideApproval({ id, decision: 'reject', reason }, undefined),
-    );
+    .action((id: string, { reason }: { reason?: string }) => decideApproval({ id, decision: 'reject', reason }));
 }

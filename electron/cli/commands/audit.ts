@@ -5,7 +5,7 @@ import { type AuditEntry, AuditEvent } from '../../protocol/gate.ts';
 import type { Params } from '../../protocol/methods.ts';
 import { resolveUserPath } from '../arguments.ts';
 import { call } from '../connection.ts';
-import { EXIT, formatTable, print } from '../output.ts';
+import { EXIT, print, printTable } from '../output.ts';
 
 type AuditFilter = Omit<Params<'audit/list'>, 'since'> & { since?: string };
 
@@ -36,7 +36,7 @@ export function addAuditCommands(program: Command): void {
       const entries: AuditEntry[] = [];
       for await (const entry of readAuditEntries({ ...filter, task })) entries.push(entry);
       if (file === undefined) {
-        const rows = entries.map((entry) => [
+        return printTable(entries, 'No entries.', (entry) => [
           String(entry.seq),
           new Date(entry.at).toISOString(),
           entry.task ?? '',
@@ -45,7 +45,6 @@ export function addAuditCommands(program: Command): void {
           entry.tool ?? '',
           JSON.stringify(entry.detail),
         ]);
-        return print(entries, formatTable(rows, 'No entries.'));
       }
       await writeFile(
         resolveUserPath(file),

@@ -45,7 +45,7 @@ export function addBranchCommands(program: Command): void {
     .option('--folder <name>', 'which folder, when several are repositories')
     .option('--from <branch>', 'a branch in the sandbox, in place of what is checked out there')
     .action(async (task: string, name: string | undefined, options: { folder?: string; from?: string }) => {
-      const result = await call('changes/branch', { task, name, folder: options.folder, from: options.from });
+      const result = await call('changes/branch', { task, name, ...options });
       for (const note of result.notes) printNote(note);
       print(result, result.branch);
     });

@@ -11,7 +11,7 @@ import { parseWholeNumber, resolveDestination } from '../arguments.ts';
 import { call, getSession } from '../connection.ts';
 import { describeApply, formatHeldPaths, printWithHeldStatus } from '../format/apply-result.ts';
 import { formatComparison } from '../format/document-diff.ts';
-import { EXIT, formatTable, print, printNote, wantsJson } from '../output.ts';
+import { EXIT, formatTable, print, printNote, printTable, wantsJson } from '../output.ts';
 import { addBranchCommands } from './branches.ts';
 
 /** Reports an incomplete list through a warning and the exit status, so that it is never taken for a complete one. */
@@ -68,13 +68,7 @@ function addReviewCommands(program: Command): void {
       const { changes, left, unavailable } = await listChanges(task);
       for (const { path, reason } of unavailable) printNote(`Not in the copy: ${escapeLine(path)}. ${reason}`);
       if (options.left)
-        return print(
-          left,
-          formatTable(
-            left.map(({ path, reason }) => [path, reason]),
-            'Nothing was left in the sandbox.',
-          ),
-        );
+        return printTable(left, 'Nothing was left in the sandbox.', ({ path, reason }) => [path, reason]);
       const rows = changes.map((change) => [
         change.kind,
         `${change.from ? `${getOldName(change)} -> ` : ''}${change.name}${change.type === 'folder' ? '/' : ''}`,

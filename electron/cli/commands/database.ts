@@ -6,7 +6,7 @@ import type { BackupKind } from '../../protocol/backups.ts';
 import { formatBytes } from '../../protocol/format.ts';
 import { resolveUserPath } from '../arguments.ts';
 import { APP_ROOT, call } from '../connection.ts';
-import { formatTable, print, printNote } from '../output.ts';
+import { print, printNote, printTable } from '../output.ts';
 
 const BACKUP_KIND_NOTES: Record<BackupKind, string> = {
   routine: '',
@@ -33,13 +33,12 @@ export function addDatabaseCommands(program: Command): void {
     .description("list the backups of Guesthouse's own database, newest first")
     .action(async () => {
       const backups = await listBackups(APP_ROOT);
-      const rows = backups.map(({ name, createdAt, bytes, kind }) => [
+      printTable(backups, 'No backups.', ({ name, createdAt, bytes, kind }) => [
         name,
         new Date(createdAt).toLocaleString(),
         formatBytes(bytes),
         BACKUP_KIND_NOTES[kind],
       ]);
-      print(backups, formatTable(rows, 'No backups.'));
     });
   group
     .command('restore [backup]')

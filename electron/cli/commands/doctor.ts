@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { getCacheFolder, getDataFolder } from '../../client/app-folders.ts';
 import { connectOrStartEngine, findEngineNode } from '../../client/engine.ts';
+import { notWritten } from '../../client/save-file.ts';
 import { openSession } from '../../client/session.ts';
 import { type DoctorResult, gradeCheck } from '../../protocol/doctor.ts';
 import { Failure, getErrorMessage } from '../../protocol/failure.ts';
@@ -64,8 +65,7 @@ function formatDoctorResult({ checks, isolation, unverified }: DoctorResult): st
 
 async function saveReport(path: string, text: string): Promise<void> {
   await writeFile(path, text, { flag: 'wx', mode: 0o600 }).catch((error) => {
-    const why = error.code === 'EEXIST' ? 'it exists already' : getErrorMessage(error);
-    throw new Failure('file_refused', `${path} was not written: ${why}. Choose another name.`);
+    throw notWritten(path, error);
   });
 }
 

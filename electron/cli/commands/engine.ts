@@ -2,8 +2,7 @@ import { spawn } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { connectIfRunning } from '../../client/engine.ts';
-import { readLines } from '../../client/session.ts';
-import { Peer } from '../../protocol/connection/peer.ts';
+import { attachSession } from '../../client/session.ts';
 import type { Result } from '../../protocol/methods.ts';
 import { parseWholeNumber } from '../arguments.ts';
 import { call, serveUntilInterrupted } from '../connection.ts';
@@ -20,9 +19,7 @@ const NO_ENGINE = { pid: null, vms: [] };
 async function queryRunningEngine(stop: boolean): Promise<Result<'engine/status'> | null> {
   const socket = await connectIfRunning();
   if (!socket) return null;
-  const peer = new Peer((message) => socket.write(`${message}\n`));
-  readLines(socket, (line) => peer.receive(line));
-  const closed = new Promise((resolve) => socket.once('close', resolve)).then(() => peer.close());
+  const { peer, closed } = attachSession(socket);
   const status = await withEngineTimeout(
     socket,
     peer.call('engine/status', {}).catch(() => null),

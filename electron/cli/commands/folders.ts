@@ -3,17 +3,11 @@ import type { SurveyResult } from '../../protocol/changes.ts';
 import { formatBytes, plural } from '../../protocol/format.ts';
 import type { Task } from '../../protocol/task.ts';
 import { collectValues, parseWholeNumber, resolveUserPath } from '../arguments.ts';
-import { call } from '../connection.ts';
-import { formatTable, print } from '../output.ts';
+import { call, readTask } from '../connection.ts';
+import { formatTable, print, printTable } from '../output.ts';
 
 function printFolders({ folders }: Task): void {
-  print(
-    folders,
-    formatTable(
-      folders.map(({ name, path, readOnly }) => [name, path, readOnly ? 'read-only' : '']),
-      'No folders.',
-    ),
-  );
+  printTable(folders, 'No folders.', ({ name, path, readOnly }) => [name, path, readOnly ? 'read-only' : '']);
 }
 
 function describeSurvey({ path, files, bytes, withheld, more, history, warnings, overrides }: SurveyResult): string[] {
@@ -28,7 +22,7 @@ function describeSurvey({ path, files, bytes, withheld, more, history, warnings,
     'Withheld:',
     ...formatTable(rows, '  nothing'),
     ...(more > 0 ? [`  and ${more} more`] : []),
-    ...(history.length > 0 ? ["Withheld from git's history:", ...formatTable(versions, '')] : []),
+    ...(history.length > 0 ? ["Withheld from git's history:", ...formatTable(versions)] : []),
     ...warnings.map((warning) => `Warning: ${warning}`),
     ...overrides.map((override) => `Override: ${override.choice} ${override.path}`),
   ];
@@ -38,7 +32,7 @@ export function addFolderCommands(program: Command): void {
   const folders = program
     .command('folders <task>')
     .description("list a task's folders")
-    .action(async (task: string) => printFolders((await call('task/read', { task })).task));
+    .action(async (task: string) => printFolders(await readTask(task)));
 
   folders
     .command('add <task> <dir>')

@@ -4,7 +4,7 @@ import { plural } from '../../protocol/format.ts';
 import { parseWholeNumber } from '../arguments.ts';
 import { call } from '../connection.ts';
 import { describeApply, formatHeldPaths, printWithHeldStatus } from '../format/apply-result.ts';
-import { formatTable, print } from '../output.ts';
+import { formatTable, indent, print, printTable } from '../output.ts';
 
 function formatApply({ number, createdAt, state, files }: ApplyRecord): string[] {
   const rows = files.map(({ kind, from, name, undone }) => [
@@ -12,10 +12,7 @@ function formatApply({ number, createdAt, state, files }: ApplyRecord): string[]
     from === undefined ? name : `${from} -> ${name}`,
     undone && state !== 'undone' ? 'undone' : '',
   ]);
-  return [
-    `Apply ${number}, ${new Date(createdAt).toLocaleString()}: ${state}`,
-    ...formatTable(rows, '').map((line) => `  ${line}`),
-  ];
+  return [`Apply ${number}, ${new Date(createdAt).toLocaleString()}: ${state}`, ...indent(formatTable(rows))];
 }
 
 /** Adds the commands that list and undo applies, and that list and rewind to checkpoints. */
@@ -43,12 +40,11 @@ export function addHistoryCommands(program: Command): void {
     .description('list the turns that a task can go back or forward to')
     .action(async (task: string) => {
       const checkpoints = await call('checkpoint/list', { task });
-      const rows = checkpoints.map(({ number, createdAt, title, rewound }) => [
+      printTable(checkpoints, '', ({ number, createdAt, title, rewound }) => [
         String(number),
         new Date(createdAt).toLocaleString(),
         rewound ? `(rewound) ${title}` : title,
       ]);
-      print(checkpoints, formatTable(rows, ''));
     });
 
   program

@@ -12,7 +12,7 @@ import {
 } from '../../protocol/isolation.ts';
 import { Isolation } from '../../protocol/task.ts';
 import { resolveUserPath } from '../arguments.ts';
-import { call } from '../connection.ts';
+import { call, readTask } from '../connection.ts';
 import { print, printNote } from '../output.ts';
 
 const TOOLCHAINS_NOTE = 'A fence can read them from its next start, except for the credentials that are found there.';
@@ -59,7 +59,7 @@ export function addIsolationCommands(program: Command): void {
       if (hasFullAccess(wanted)) warnOfFullAccess();
       const { isolation, mode } = wanted
         ? await call('task/isolate', { task, isolation: wanted, yes })
-        : (await call('task/read', { task })).task;
+        : await readTask(task);
       const report = (await call('isolation/list', {})).find(({ name }) => name === isolation);
       const confinement = report?.confinement ? [report.confinement.detail] : [];
       print({ task, isolation, mode, report }, [

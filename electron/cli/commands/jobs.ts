@@ -4,8 +4,8 @@ import { plural } from '../../protocol/format.ts';
 import { describeJobState, type Job } from '../../protocol/jobs-and-terminals.ts';
 import { escapeHidden } from '../../protocol/text/hidden-characters.ts';
 import { parseWholeNumber } from '../arguments.ts';
-import { call } from '../connection.ts';
-import { formatTable, print, printNote, wantsJson } from '../output.ts';
+import { call, readTask } from '../connection.ts';
+import { print, printNote, printTable, wantsJson } from '../output.ts';
 
 function toJobRow({ number, state, status, command }: Job): string[] {
   return [String(number), status === null ? state : `${state} (${status})`, command];
@@ -32,8 +32,7 @@ export function addJobCommands(program: Command): void {
     .command('list <task>', { isDefault: true })
     .description('list them')
     .action(async (task: string) => {
-      const list = (await call('task/read', { task })).task.jobs;
-      print(list, formatTable(list.map(toJobRow), 'There are no jobs.'));
+      printTable((await readTask(task)).jobs, 'There are no jobs.', toJobRow);
     });
   addJobCommand('output')
     .description('print the end of its output')

@@ -61,7 +61,7 @@ export function addMaintenanceCommands(program: Command): void {
         [formatBytes(disks.images), `Images${old}`],
         [formatBytes(disks.total), 'In all'],
       ];
-      print(disks, formatTable(rows, ''));
+      print(disks, formatTable(rows));
     });
 
   program

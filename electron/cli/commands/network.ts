@@ -4,7 +4,7 @@ import type { Params } from '../../protocol/methods.ts';
 import { listRouteTraits, PUBLISH_WARNING, type RouteAuth, type SavedRoute } from '../../protocol/network.ts';
 import { parseWholeNumber } from '../arguments.ts';
 import { call, serveUntilInterrupted } from '../connection.ts';
-import { formatTable, print, printNote } from '../output.ts';
+import { print, printNote, printTable } from '../output.ts';
 import { askLine, confirm } from '../terminal/prompts.ts';
 
 const MAX_SECRET_LENGTH = 8192;
@@ -108,14 +108,13 @@ function addRouteCommands(program: Command): void {
     .option('--task <task>', 'only those that hold for this task')
     .action(async (options: { task?: string }) => {
       const all = await call('route/list', options);
-      const rows = all.map((route) => [
+      printTable(all, 'No routes.', (route) => [
         route.name,
         route.upstream,
         route.address,
         listRouteTraits(route).join(', '),
         route.where,
       ]);
-      print(all, formatTable(rows, 'No routes.'));
     });
   withRouteOptions(routes.command('add <upstream>'))
     .description('add a route, or replace its secret; that is read from a prompt or standard input')
@@ -135,8 +134,7 @@ function addRouteCommands(program: Command): void {
 async function listOrPublishPorts(task: string, port: number | undefined, { yes }: { yes?: boolean }): Promise<void> {
   if (port === undefined) {
     const ports = (await call('preview/list', { task })).map((offer) => ({ port: offer.port }));
-    const rows = ports.map((offer) => [String(offer.port)]);
-    return print(ports, formatTable(rows, 'Nothing listens in the sandbox.'));
+    return printTable(ports, 'Nothing listens in the sandbox.', (offer) => [String(offer.port)]);
   }
   printNote(`${PUBLISH_WARNING} The desktop app has an isolated view.`);
   if (process.stdin.isTTY && !yes && !(await confirm('Publish it?')))

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { exportMarkdown } from '../../protocol/text/chat-export.ts';
 import { call } from '../connection.ts';
-import { formatTable, print, wantsJson } from '../output.ts';
+import { print, printTable, wantsJson } from '../output.ts';
 
 export function addOrganiseCommands(program: Command): void {
   program
@@ -27,8 +27,7 @@ export function addOrganiseCommands(program: Command): void {
     .action(async (text: string) => {
       const [found, tasks] = await Promise.all([call('task/search', { text }), call('task/list', {})]);
       const titles = new Map(tasks.map(({ id, title }) => [id, title]));
-      const rows = found.map(({ task, excerpt }) => [task, titles.get(task) ?? '', excerpt]);
-      print(found, formatTable(rows, 'No task matches.'));
+      printTable(found, 'No task matches.', ({ task, excerpt }) => [task, titles.get(task) ?? '', excerpt]);
     });
 
   program

@@ -3,7 +3,7 @@ import { DEFAULT_MODE } from '../../protocol/modes.ts';
 import { PERMISSION_KIND_LABELS, type Permission } from '../../protocol/permissions.ts';
 import { escapeLine } from '../../protocol/text/hidden-characters.ts';
 import { call } from '../connection.ts';
-import { formatTable, print } from '../output.ts';
+import { print, printTable } from '../output.ts';
 
 function formatPermission({ effect, kind, target, where }: Permission): string {
   return escapeLine(`${effect} ${PERMISSION_KIND_LABELS[kind]} ${target} (${where})`);
@@ -14,22 +14,11 @@ export function formatRemainingPermissions(remaining: readonly Permission[]): st
 }
 
 async function listPermissions(task: string | undefined): Promise<void> {
-  const all = await call('permission/list', { task });
-  const rows = formatTable(
-    all.map(({ id, effect, kind, target, where, origin }) => [
-      id,
-      effect,
-      PERMISSION_KIND_LABELS[kind],
-      target,
-      where,
-      origin,
-    ]),
+  printTable(
+    await call('permission/list', { task }),
     'Nothing is allowed or refused, beyond what the mode says.',
-  );
-  const notes = all.map(({ note }) => (note ? [`  ${escapeLine(note)}`] : []));
-  print(
-    all,
-    rows.flatMap((row, index) => [row, ...(notes[index] ?? [])]),
+    ({ id, effect, kind, target, where, origin }) => [id, effect, PERMISSION_KIND_LABELS[kind], target, where, origin],
+    ({ note }) => (note ? [escapeLine(note)] : []),
   );
 }
 

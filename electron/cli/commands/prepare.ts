@@ -1,15 +1,15 @@
 import { createReadStream } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Command, Option } from 'commander';
-import { Failure, getErrorMessage } from '../../protocol/failure.ts';
+import { Failure, failedWith, getErrorMessage } from '../../protocol/failure.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import type { Project, SetUpRun } from '../../protocol/maintenance.ts';
 import { Isolation } from '../../protocol/task.ts';
 import { escapeHidden, escapeLine } from '../../protocol/text/hidden-characters.ts';
 import { collectValues, resolveUserPath } from '../arguments.ts';
 import { call } from '../connection.ts';
-import { EXIT, formatTable, print, printNote, wantsJson } from '../output.ts';
-import { followTask } from '../terminal/follow-task.ts';
+import { EXIT, print, printNote, printTable, wantsJson } from '../output.ts';
+import { followTask, stopOnInterrupt } from '../terminal/follow-task.ts';
 
 const POLL_MS = 200;
 
@@ -36,10 +36,7 @@ async function readScript(file: string): Promise<string> {
 /** Prints a set-up run's output as it comes and, on a terminal, asks for its approvals. Ctrl-C stops the run. */
 async function followRun(project: string, { task, isolation }: SetUpRun): Promise<SetUpRun> {
   const unfollow = await followTask(task);
-  process.once('SIGINT', () => {
-    printNote('\nStopping. Press Ctrl-C again to leave at once.');
-    call('project/stop', { project }).catch(() => {});
-  });
+  stopOnInterrupt(() => call('project/stop', { project }));
   try {
     for (let from = 0; ; await sleep(POLL_MS)) {
       const { run, output, missed, next } = await call('project/output', { project, isolation, from });
@@ -68,13 +65,12 @@ export function addPrepareCommands(program: Command): void {
     .description('list projects, with their set-up scripts and starting points')
     .action(async () => {
       const projects = await call('project/list', {});
-      const rows = projects.map(({ id, paths, script, points, runs }) => [
+      printTable(projects, 'No projects.', ({ id, paths, script, points, runs }) => [
         id,
         script === null ? 'no script' : ['script', ...runs.map(({ state }) => state)].join(' '),
         points.length > 0 ? 'starting point' : 'no starting point',
         paths.join(', '),
       ]);
-      print(projects, formatTable(rows, 'No projects.'));
     });
 
   const prepare = program
@@ -113,7 +109,7 @@ export function addPrepareCommands(program: Command): void {
     .action(async (named: string, { isolation }: IsolationOption) => {
       const project = await call('project/read', { project: named });
       const last = await call('project/output', { project: named, isolation, from: 0 }).catch((error: unknown) => {
-        if (error instanceof Failure && error.code === 'not_found') return null;
+        if (failedWith(error, 'not_found')) return null;
         throw error;
       });
       print({ ...project, output: last?.output ?? null }, [

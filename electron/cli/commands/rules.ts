@@ -4,7 +4,7 @@ import { plural } from '../../protocol/format.ts';
 import { Effect, type Rule, RuleKind, RuleScope } from '../../protocol/gate.ts';
 import { Mode } from '../../protocol/modes.ts';
 import { call } from '../connection.ts';
-import { formatTable, print } from '../output.ts';
+import { formatTable, print, printTable } from '../output.ts';
 import { formatRemainingPermissions } from './permissions.ts';
 
 export function formatRule({ effect, kind, pattern, where }: Rule): string {
@@ -16,20 +16,19 @@ export function addRuleCommands(program: Command): void {
     .command('rules')
     .description('list the standing rules')
     .action(async () => {
-      const all = await call('rule/list', {});
-      const rows = all.map((rule) => [
-        rule.id,
-        rule.effect,
-        rule.kind,
-        rule.pattern,
-        rule.where,
-        `used ${plural(rule.uses, 'time')}`,
-        rule.origin,
-      ]);
-      const notes = all.map(({ note }) => (note ? [`  ${note}`] : []));
-      print(
-        all,
-        formatTable(rows, 'No rules.').flatMap((row, index) => [row, ...(notes[index] ?? [])]),
+      printTable(
+        await call('rule/list', {}),
+        'No rules.',
+        (rule) => [
+          rule.id,
+          rule.effect,
+          rule.kind,
+          rule.pattern,
+          rule.where,
+          `used ${plural(rule.uses, 'time')}`,
+          rule.origin,
+        ],
+        ({ note }) => (note ? [note] : []),
       );
     });
 
@@ -78,10 +77,7 @@ export function addRuleCommands(program: Command): void {
       const result = await call('rule/explain', { command: words.join(' '), ...options });
       const parts =
         result.parts.length > 1
-          ? formatTable(
-              result.parts.map(({ effect, command, reason }) => [`  ${effect}`, command, reason]),
-              '',
-            )
+          ? formatTable(result.parts.map(({ effect, command, reason }) => [`  ${effect}`, command, reason]))
           : [];
       print({ verdict: result.effect, ...result }, [
         `${result.effect} (in the mode ${result.mode}): ${result.reason}`,

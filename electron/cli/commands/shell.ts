@@ -7,8 +7,8 @@ import { Failure } from '../../protocol/failure.ts';
 import { RESET_TERMINAL_MODES, type Terminal, type TerminalOutput } from '../../protocol/jobs-and-terminals.ts';
 import { MAX_TERMINAL_SIZE } from '../../protocol/processes.ts';
 import { parseWholeNumber } from '../arguments.ts';
-import { call, getSession } from '../connection.ts';
-import { formatTable, print, printNote, wantsJson } from '../output.ts';
+import { call, getSession, readTask } from '../connection.ts';
+import { print, printNote, printTable, wantsJson } from '../output.ts';
 import { DetachKeyFilter } from '../terminal/detach-keys.ts';
 import { OutputRelay } from '../terminal/output-relay.ts';
 
@@ -151,9 +151,12 @@ export function addShellCommands(program: Command): void {
     .command('list <task>', { isDefault: true })
     .description('list them')
     .action(async (task: string) => {
-      const list = (await call('task/read', { task })).task.terminals;
-      const rows = list.map((terminal) => [String(terminal.number), terminal.state, describeTerminal(terminal)]);
-      print(list, formatTable(rows, 'No terminal is open.'));
+      const list = (await readTask(task)).terminals;
+      printTable(list, 'No terminal is open.', (terminal) => [
+        String(terminal.number),
+        terminal.state,
+        describeTerminal(terminal),
+      ]);
     });
   terminals
     .command('close')

@@ -8,7 +8,7 @@ import { formatBytes } from '../../protocol/format.ts';
 import { FILE_PART_BYTES } from '../../protocol/task-files.ts';
 import { resolveDestination } from '../arguments.ts';
 import { call } from '../connection.ts';
-import { formatTable, print } from '../output.ts';
+import { print, printTable } from '../output.ts';
 
 export async function checkAttachments(paths: readonly string[]): Promise<void> {
   for (const path of paths) {
@@ -38,8 +38,7 @@ export function addTaskFileCommands(program: Command): void {
     .description('list the attachments of a task, and the files that its agent has offered')
     .action(async (task: string) => {
       const files = await call('file/list', { task });
-      const rows = files.map((file) => [file.id, `from the ${file.from}`, formatBytes(file.size), file.name]);
-      print(files, formatTable(rows, 'No files.'));
+      printTable(files, 'No files.', (file) => [file.id, `from the ${file.from}`, formatBytes(file.size), file.name]);
     });
 
   program

@@ -11,7 +11,7 @@ import { resolveUserPath } from '../arguments.ts';
 import { call } from '../connection.ts';
 import { formatAction } from '../format/action.ts';
 import { EXIT, formatTable, print, printNote, wantsJson } from '../output.ts';
-import { followTask } from '../terminal/follow-task.ts';
+import { followTask, stopOnInterrupt } from '../terminal/follow-task.ts';
 import { printStorageWarning } from './database.ts';
 import { warnOfFullAccess } from './isolation.ts';
 import { describeTaskServer, warnOfIgnoredAddress } from './models/servers.ts';
@@ -80,10 +80,7 @@ async function runTurn(
   }
   const known = new Set((await call('file/list', { task })).map(({ id }) => id));
   const unfollow = await followTask(task);
-  process.once('SIGINT', () => {
-    printNote('\nStopping. Press Ctrl-C again to leave at once.');
-    call('task/stop', { task }).catch(() => {});
-  });
+  stopOnInterrupt(() => call('task/stop', { task }));
   const { state, outcome, reply, error } = await begin()
     .then(() => call('task/wait', { task, until: 'ended' }))
     .finally(unfollow);

@@ -3,7 +3,7 @@ import { plural } from '../../protocol/format.ts';
 import { TRASH_DAYS, type TrashRestoreResult } from '../../protocol/trash.ts';
 import { call } from '../connection.ts';
 import { formatHeldPaths, printWithHeldStatus } from '../format/apply-result.ts';
-import { formatTable, print } from '../output.ts';
+import { print, printTable } from '../output.ts';
 
 function describeRestored({ task, kind, restored }: TrashRestoreResult): string {
   if (kind === 'task') return `Restored the task ${task}.`;
@@ -22,14 +22,13 @@ export function addTrashCommands(program: Command): void {
     .description('list it, newest first')
     .action(async (task: string | undefined) => {
       const entries = await call('trash/list', { task });
-      const rows = entries.map((entry) => [
+      printTable(entries, 'The trash is empty.', (entry) => [
         entry.id,
         entry.task,
         entry.kind,
         new Date(entry.createdAt).toLocaleString(),
         entry.title,
       ]);
-      print(entries, formatTable(rows, 'The trash is empty.'));
     });
 
   trash

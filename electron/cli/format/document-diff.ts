@@ -8,6 +8,7 @@ import {
   type TableSection,
 } from '../../protocol/document-diff.ts';
 import { plural } from '../../protocol/format.ts';
+import { indent } from '../output.ts';
 
 function formatCellContent(content: CellContent | undefined): string {
   if (!content) return '(empty)';
@@ -37,12 +38,12 @@ function formatTableSection({ title, fate, notes, columns, rows, more }: TableSe
   const changedColumns = whole ? [] : columns.filter((column) => column.fate !== 'same');
   return [
     title ? `Sheet ${JSON.stringify(title)}${whole ? `, ${fate}` : ''}` : 'Cells',
-    ...[
+    ...indent([
       ...notes,
       ...changedColumns.map((column) => `Column ${column.letter} ${column.fate}`),
       ...lines,
       ...(more > 0 ? [`and ${plural(more, 'more row')}`] : []),
-    ].map((line) => `  ${line}`),
+    ]),
   ];
 }
 

@@ -126,3 +126,11 @@ export async function followTask(task: string): Promise<() => void> {
     for (const question of questions.values()) question.abort();
   };
 }
+
+/** Has the first Ctrl-C ask the engine to stop the work. A second one ends this process, as usual. */
+export function stopOnInterrupt(stop: () => Promise<unknown>): void {
+  process.once('SIGINT', () => {
+    printNote('\nStopping. Press Ctrl-C again to leave at once.');
+    stop().catch(() => {});
+  });
+}

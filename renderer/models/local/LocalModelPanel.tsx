@@ -1,6 +1,7 @@
+import { listModelOffers } from '../../../electron/protocol/local-models.ts';
 import './local.css';
 import { type ReactElement, useEffect, useState } from 'react';
-import { type LocalProgram, SMALL_MODEL_WARNING, SUGGESTED_MODELS } from '../../../electron/protocol/local-models.ts';
+import { type LocalProgram, SMALL_MODEL_WARNING } from '../../../electron/protocol/local-models.ts';
 import { call } from '../../engine/connection.ts';
 import { useMutation } from '../../engine/useMutation.ts';
 import { Button } from '../../ui/Button.tsx';
@@ -49,7 +50,7 @@ export function LocalModelPanel({ choice }: { choice: ModelChoice }): ReactEleme
 
   if (!status) return error ? <ErrorNote error={error} /> : <Progress>Looking…</Progress>;
   const { models, program, running } = status;
-  const offers = SUGGESTED_MODELS.filter(({ source }) => !models.some((model) => model.source === source));
+  const offers = listModelOffers(models);
   return (
     <section className="local-panel stack loose" aria-label="Local models">
       <p>

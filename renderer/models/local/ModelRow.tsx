@@ -1,7 +1,12 @@
 import { Trash2 } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import { formatBytes } from '../../../electron/protocol/format.ts';
-import { estimateModelMemory, type LocalModel, SUGGESTED_MODELS } from '../../../electron/protocol/local-models.ts';
+import {
+  estimateModelMemory,
+  isDownloading,
+  type LocalModel,
+  SUGGESTED_MODELS,
+} from '../../../electron/protocol/local-models.ts';
 import { escapeLine } from '../../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../../engine/connection.ts';
 import { useMutation } from '../../engine/useMutation.ts';
@@ -9,7 +14,7 @@ import { Button } from '../../ui/Button.tsx';
 import { ErrorNote } from '../../ui/Callout.tsx';
 import { ConfirmDialog } from '../../ui/Dialog.tsx';
 import { Spinner } from '../../ui/Spinner.tsx';
-import { isDownloading } from './useLocalModels.ts';
+
 import { useModelDownload } from './useModelDownload.tsx';
 
 interface OfferProps {

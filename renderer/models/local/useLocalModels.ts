@@ -1,12 +1,9 @@
-import type { LocalModel, LocalStatus } from '../../../electron/protocol/local-models.ts';
+import type { LocalStatus } from '../../../electron/protocol/local-models.ts';
+import { isDownloading } from '../../../electron/protocol/local-models.ts';
 import { useOverview } from '../../engine/store.ts';
 import { type Query, usePolling, useQuery } from '../../engine/useQuery.ts';
 
 const POLL_MS = 400;
-
-export function isDownloading({ state }: LocalModel): boolean {
-  return state === 'downloading' || state === 'checking';
-}
 
 /** Loads the status of local models. State changes arrive as events, but a download's progress has to be polled. */
 export function useLocalModels(): Query<LocalStatus> {

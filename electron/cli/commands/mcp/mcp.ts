@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { text as readAll } from 'node:stream/consumers';
 import type { Command } from 'commander';
-import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
+import { Failure, failedWith, getErrorMessage } from '../../../protocol/failure.ts';
 import { plural } from '../../../protocol/format.ts';
 import {
   type ImportCandidate,
@@ -15,7 +15,7 @@ import {
 import { escapeLine } from '../../../protocol/text/hidden-characters.ts';
 import { collectValues, parseWholeNumber, resolveUserPath } from '../../arguments.ts';
 import { call } from '../../connection.ts';
-import { EXIT, formatTable, print, printNote } from '../../output.ts';
+import { EXIT, formatTable, indent, print, printNote, printTable } from '../../output.ts';
 import { addTaskOptions } from '../tasks.ts';
 import {
   askSecretConsent,
@@ -63,7 +63,7 @@ function describeServerStatus({ enabled, problem, tools }: McpServer): string {
 }
 
 function indentLines(lines: readonly string[]): string[] {
-  return lines.flatMap((line) => line.split('\n')).map((line) => `  ${line}`);
+  return indent(lines.flatMap((line) => line.split('\n')));
 }
 
 function formatRevokedRules(patterns: readonly string[]): string[] {
@@ -94,7 +94,7 @@ function formatCandidate(candidate: ImportCandidate): string[] {
 
 async function withReplaceHint<T>(work: Promise<T>): Promise<T> {
   return work.catch((error) => {
-    if (!(error instanceof Failure) || error.code !== 'name_taken') throw error;
+    if (!failedWith(error, 'name_taken')) throw error;
     throw new Failure(error.code, `${error.message} Add --replace to put this one in its place.`);
   });
 }
@@ -112,19 +112,17 @@ async function findServer(name: string, task: string | undefined): Promise<McpSe
 
 async function listServers({ task }: PlacementOptions): Promise<void> {
   const [servers, found] = await Promise.all([call('mcp/list', { task }), call('mcp/found', { task })]);
-  const rows = formatTable(
-    servers.map((server) => [
+  printTable(
+    servers,
+    'No MCP servers.',
+    (server) => [
       server.name,
       describeServerStatus(server),
       server.remote ? 'remote' : 'sandbox',
       server.scope,
       server.where,
-    ]),
-    'No MCP servers.',
-  );
-  print(
-    servers,
-    rows.flatMap((row, index) => [row, ...indentLines([servers[index]?.problem ?? []].flat())]),
+    ],
+    ({ problem }) => problem?.split('\n') ?? [],
   );
   for (const file of found)
     printNote(
@@ -219,7 +217,7 @@ async function testServer(name: string, { task }: PlacementOptions): Promise<voi
   ]);
   print(server, [
     `${server.name} works, and has ${plural(tools.length, 'tool')}.`,
-    ...formatTable(tools, ''),
+    ...formatTable(tools),
     ...server.notes,
   ]);
 }

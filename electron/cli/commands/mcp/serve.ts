@@ -11,7 +11,7 @@ import { StdioServerTransport, serveStdio } from '@modelcontextprotocol/server/s
 import manifest from '../../../../package.json' with { type: 'json' };
 import { connectOrStartEngine } from '../../../client/engine.ts';
 import { openSession, type Session } from '../../../client/session.ts';
-import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
+import { failedWith, getErrorMessage } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import type { Params, Result } from '../../../protocol/methods.ts';
 import { APP_ROOT } from '../../connection.ts';
@@ -66,7 +66,7 @@ class EngineRelay {
     try {
       return await peer.call('outside/call', { ...request, call });
     } catch (error) {
-      if (!(error instanceof Failure) || error.code !== 'engine_unreachable')
+      if (!failedWith(error, 'engine_unreachable'))
         return failed(`${action ? '' : 'Not run: '}${getErrorMessage(error)}`);
       await session.closed;
       const recorded =

@@ -1,10 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
-import { Failure } from '../../../protocol/failure.ts';
+import { Failure, failedWith } from '../../../protocol/failure.ts';
 import { formatBytes } from '../../../protocol/format.ts';
 import {
+  isDownloading,
   type LocalModel,
   type LocalStatus,
+  listModelOffers,
   SMALL_MODEL_WARNING,
   SUGGESTED_MODELS,
 } from '../../../protocol/local-models.ts';
@@ -30,12 +32,14 @@ function formatStatus({ program, models, running, context }: LocalStatus): strin
     `${describeProgress(model)}${running?.name === model.name ? ', in memory' : ''}`,
     model.problem ?? model.source,
   ]);
-  const offers = SUGGESTED_MODELS.filter(({ source }) => !models.some((model) => model.source === source)).map(
-    ({ label, bytes, licence, source }) => [`  ${label}`, `${formatBytes(bytes)}, ${licence}`, source],
-  );
+  const offers = listModelOffers(models).map(({ label, bytes, licence, source }) => [
+    `  ${label}`,
+    `${formatBytes(bytes)}, ${licence}`,
+    source,
+  ]);
   return [
     ...formatTable(rows, `No local model yet. "guesthouse local download" gets ${SUGGESTED_MODELS[0].label}.`),
-    ...(offers.length > 0 ? ['', 'On offer:', ...formatTable(offers, '')] : []),
+    ...(offers.length > 0 ? ['', 'On offer:', ...formatTable(offers)] : []),
     '',
     program.advice ?? `Run by ${program.path}, with a context of up to ${context.toLocaleString('en')} tokens.`,
   ];
@@ -52,7 +56,7 @@ async function followDownload(name: string): Promise<LocalModel> {
   process.once('SIGINT', pause).once('SIGTERM', pause);
   for (let shown = ''; ; await sleep(POLL_MS)) {
     const model = (await call('local/read', {})).models.find((each) => each.name === name);
-    if (model?.state !== 'downloading' && model?.state !== 'checking') {
+    if (!model || !isDownloading(model)) {
       process.off('SIGINT', pause).off('SIGTERM', pause);
       if (process.stderr.isTTY) process.stderr.write('\r\x1b[K');
       if (!model) throw new Failure('stopped', 'The download was removed.');
@@ -81,7 +85,7 @@ async function downloadModel(
 ): Promise<void> {
   const source = stripLocalPrefix(wanted ?? SUGGESTED_MODELS[0].source);
   const { name } = await call('local/download', { source, force: options.force }).catch((error: unknown) => {
-    if (!(error instanceof Failure && error.code === 'memory_too_small')) throw error;
+    if (!failedWith(error, 'memory_too_small')) throw error;
     throw new Failure(error.code, `${error.message} Add --force to download it anyway.`);
   });
   if (SUGGESTED_MODELS.some((offer) => offer.source === source)) printNote(SMALL_MODEL_WARNING);

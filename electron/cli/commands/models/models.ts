@@ -12,8 +12,8 @@ import {
 } from '../../../protocol/models.ts';
 import { formatTokenCount } from '../../../protocol/usage.ts';
 import { parseWholeNumber } from '../../arguments.ts';
-import { call } from '../../connection.ts';
-import { formatTable, print } from '../../output.ts';
+import { call, readTask } from '../../connection.ts';
+import { formatTable, indent, print } from '../../output.ts';
 import { readKey } from '../../terminal/prompts.ts';
 import { addServerCommands, formatServers, KEY_LABELS } from './servers.ts';
 import { addLimitOptions, formatLimits, formatUsage, readLimitOptions } from './usage.ts';
@@ -44,8 +44,8 @@ function printSettings(settings: ModelSettings): void {
   const rows = Object.entries(providers).map(([provider, { url, key }]) => [provider, KEY_LABELS[key], url ?? '']);
   print(settings, [
     model ? `New tasks use ${model}.` : 'No model is chosen. See "guesthouse models --help".',
-    ...formatTable(rows, ''),
-    ...(servers.length > 0 ? ['Servers:', ...formatServers(servers).map((line) => `  ${line}`)] : []),
+    ...formatTable(rows),
+    ...(servers.length > 0 ? ['Servers:', ...indent(formatServers(servers))] : []),
     ...Object.values(overrides).map(({ variable, url }) => `${variable} is set, so new tasks go to ${url} instead.`),
     ...Object.entries(contexts).map(([id, size]) => `The context of ${id} is set to ${plural(size, 'token')}.`),
     formatLimits(limits),
@@ -84,9 +84,7 @@ export function addModelCommands(program: Command): void {
       const { ports, servers } = await call('model/find', {});
       const lines = servers.flatMap(({ product, url, needsKey, models: listed }) => [
         `${product} at ${url}`,
-        ...formatTable(toModelRows('compatible', listed), needsKey ? 'It needs a key.' : 'It has no models.').map(
-          (row) => `  ${row}`,
-        ),
+        ...indent(formatTable(toModelRows('compatible', listed), needsKey ? 'It needs a key.' : 'It has no models.')),
       ]);
       const last =
         servers.length > 0
@@ -133,7 +131,7 @@ export function addModelCommands(program: Command): void {
     .command('usage <task>')
     .description('show the tokens that a task has used')
     .action(async (task: string) => {
-      const { usage, limits } = (await call('task/read', { task })).task;
+      const { usage, limits } = await readTask(task);
       print({ task, ...usage, limits }, [
         `${plural(usage.requests, 'request')}, ${formatUsage(usage)}`,
         formatLimits(limits),
