@@ -4,6 +4,8 @@ import { Id } from './task.ts';
 export const Empty = z.object({});
 export type Empty = z.infer<typeof Empty>;
 export const OfTask = z.object({ task: Id });
+export const OfOptionalTask = OfTask.partial();
+export const Flag = z.boolean().optional();
 export const Text = z.string().max(8192);
 
 interface Method<P, R> {

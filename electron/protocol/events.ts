@@ -24,7 +24,7 @@ export type EngineEvent =
   | { type: 'model/updated' };
 
 /** The engine sends these messages without a request. */
-export interface Notifications extends TerminalNotifications {
+interface Notifications extends TerminalNotifications {
   'outside/progress': ExternalCallProgress;
   /**
    * Events go to clients that called `state/subscribe`. A snapshot already includes every event up to its own `seq`.

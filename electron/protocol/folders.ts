@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { SurveyResult } from './changes.ts';
-import { accepts, type Empty, OfTask, Text } from './define-method.ts';
+import { accepts, type Empty, Flag, OfTask, Text } from './define-method.ts';
 import type { Task } from './task.ts';
 
 export interface FolderListing {
@@ -18,9 +18,9 @@ export const folderMethods = {
     z.object({ path: Text, entry: Text, choice: z.enum(['include', 'exclude', 'default']) }),
   ).returns<Empty>(),
   /** Connects a folder to a task's project, and so to all its tasks. */
-  'folder/add': accepts(OfTask.extend({ path: Text, readOnly: z.boolean().optional() })).returns<Task>(),
+  'folder/add': accepts(OfTask.extend({ path: Text, readOnly: Flag })).returns<Task>(),
   /**
    * Removes the folder's copy from all tasks of the project. Fails with `changes_would_be_lost` unless `yes` is set.
    */
-  'folder/remove': accepts(OfTask.extend({ name: Text, yes: z.boolean().optional() })).returns<Task>(),
+  'folder/remove': accepts(OfTask.extend({ name: Text, yes: Flag })).returns<Task>(),
 };

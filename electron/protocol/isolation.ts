@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { accepts, Empty, OfTask, Text } from './define-method.ts';
+import { accepts, Empty, Flag, OfTask, Text } from './define-method.ts';
 import { MODES, type Mode } from './modes.ts';
 import { Isolation, type Task } from './task.ts';
 
@@ -124,7 +124,7 @@ export const isolationMethods = {
   /** Runs the self-test in a sandbox of its own. */
   'isolation/test': accepts(z.object({ isolation: Isolation })).returns<IsolationReport>(),
   /** Gives a task a new sandbox, with its collected changes. Fails with `changes_would_be_lost` unless `yes` is set. */
-  'task/isolate': accepts(OfTask.extend({ isolation: Isolation, yes: z.boolean().optional() })).returns<Task>(),
+  'task/isolate': accepts(OfTask.extend({ isolation: Isolation, yes: Flag })).returns<Task>(),
   /**
    * Returns the folders that every fence may read from its next start, after adding or removing the one that is named.
    */

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { accepts, Empty, Text } from './define-method.ts';
+import { accepts, Empty, Flag, Text } from './define-method.ts';
 
 /**
  * The app offers these models, the default first. `bytes` is only for display: a download uses the size that the hub
@@ -84,7 +84,7 @@ export const localModelMethods = {
    * Starts or resumes a download, and returns once it is under way. `force` skips the memory check. When the download
    * finishes, the model becomes that of new tasks if none is chosen yet.
    */
-  'local/download': accepts(z.object({ source: Text, force: z.boolean().optional() })).returns<{ name: string }>(),
+  'local/download': accepts(z.object({ source: Text, force: Flag })).returns<{ name: string }>(),
   /** Pauses a download, and keeps what has arrived. */
   'local/pause': accepts(Named).returns<Empty>(),
   /** Registers a GGUF file of the user's, which is used in place. */

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { accepts, Empty, OfTask, Text } from './define-method.ts';
+import { accepts, Empty, Flag, OfTask, Text } from './define-method.ts';
 import { Failure } from './failure.ts';
 import { LIMITS } from './limits.ts';
 import { Id, Isolation, type Task } from './task.ts';
@@ -74,7 +74,7 @@ export interface ReclaimReport {
 /** `project` is the id of a project or of one of its tasks. The isolation defaults to that task's, or else to `vm`. */
 const OfProject = z.object({ project: Id, isolation: Isolation.optional() });
 /** Without `yes`, the method fails with `changes_would_be_lost`, and the message is its impact preview. */
-const Confirmed = OfTask.extend({ yes: z.boolean().optional() });
+const Confirmed = OfTask.extend({ yes: Flag });
 
 /** These methods manage templates and set-up scripts, and fork, reset, repair and reclaim machines. */
 export const maintenanceMethods = {

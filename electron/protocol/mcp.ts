@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { accepts, type Empty, OfTask, Text } from './define-method.ts';
+import { accepts, type Empty, Flag, OfOptionalTask, OfTask, Text } from './define-method.ts';
 import type { Action } from './gate.ts';
 import { Id } from './task.ts';
 
@@ -126,7 +126,7 @@ export interface SavedMcpServer {
  * With `task`, a server is added to that task's project, and without it to all. `replace` overwrites a server of the
  * same name.
  */
-const Placement = z.object({ task: Id.optional(), replace: z.boolean().optional() });
+const Placement = z.object({ task: Id.optional(), replace: Flag });
 const FileText = z.string().max(MCP_LIMITS.file);
 const NewServer = z.object({ name: Text, definition: ServerDefinition, choices: SecretChoices.optional() });
 const ChoicesByServer = z.record(z.string(), SecretChoices).optional();
@@ -135,7 +135,7 @@ const OfCall = z.object({ call: Id });
 
 export const mcpMethods = {
   /** With `task`, it lists only that task's servers, including the disabled ones. */
-  'mcp/list': accepts(z.object({ task: Id.optional() })).returns<McpServer[]>(),
+  'mcp/list': accepts(OfOptionalTask).returns<McpServer[]>(),
   /** Fails for a secret that no route can carry, unless `choices` lets it in. */
   'mcp/add': accepts(Placement.extend(NewServer.shape)).returns<SavedMcpServer>(),
   /** Returns what `mcp/add` would store, and changes nothing. */
@@ -159,9 +159,7 @@ export const mcpMethods = {
    * Finds configuration files in connected folders that name servers which their projects lack. The engine never acts
    * on them.
    */
-  'mcp/found': accepts(z.object({ task: Id.optional() })).returns<
-    { task: string; path: string; text: string; names: string[] }[]
-  >(),
+  'mcp/found': accepts(OfOptionalTask).returns<{ task: string; path: string; text: string; names: string[] }[]>(),
   'mcp/enable': accepts(OfServer.extend({ enabled: z.boolean() })).returns<McpServer>(),
   /** Restarts a server and asks for its tools. `task` defaults to the newest task that has the server. */
   'mcp/test': accepts(OfServer.extend({ task: Id.optional() })).returns<McpServer>(),

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { ApplyRecord, ApplyResult, Checkpoint, FileDiff, HeldPath, Review, StorageUsage } from './changes.ts';
-import { accepts, Empty, OfTask, Text } from './define-method.ts';
+import { accepts, Empty, Flag, OfOptionalTask, OfTask, Text } from './define-method.ts';
 import type { DoctorResult } from './doctor.ts';
 import { documentDiffMethods } from './document-diff.ts';
 import { folderMethods } from './folders.ts';
@@ -28,7 +28,7 @@ import { permissionMethods } from './permissions.ts';
 import { processMethods } from './processes.ts';
 import { settingsMethods } from './settings.ts';
 import { Id, type Task } from './task.ts';
-import { taskFileMethods } from './task-files.ts';
+import { type FilePart, taskFileMethods } from './task-files.ts';
 import { taskMethods } from './task-methods.ts';
 import { trashMethods } from './trash.ts';
 
@@ -65,7 +65,7 @@ export const methods = {
   'state/subscribe': accepts(Empty).returns<{ seq: number; tasks: Task[]; approvals: Action[] }>(),
 
   'action/read': accepts(z.object({ id: Id })).returns<Action>(),
-  'approval/list': accepts(z.object({ task: Id.optional() })).returns<Action[]>(),
+  'approval/list': accepts(OfOptionalTask).returns<Action[]>(),
   /**
    * Only the first decision counts, and later callers fail with `already_decided`. `always` saves the rules that the
    * card offers.
@@ -82,14 +82,14 @@ export const methods = {
   ).returns<{ action: Action; rules: Rule[]; apply: ApplyResult | null }>(),
 
   /** With `refresh`, it first scans the real folders and a running sandbox. */
-  'changes/list': accepts(OfTask.extend({ refresh: z.boolean().optional() })).returns<Review>(),
+  'changes/list': accepts(OfTask.extend({ refresh: Flag })).returns<Review>(),
   'changes/diff': accepts(OfTask.extend({ names: Names })).returns<FileDiff[]>(),
   /**
    * With `fingerprint`, it fails with `fingerprint_mismatch` if the changes differ from those reviewed. `yes` confirms
    * the changes that have a caution.
    */
   'changes/apply': accepts(
-    OfTask.extend({ names: Names, hunks: Hunks, fingerprint: Text.optional(), yes: z.boolean().optional() }),
+    OfTask.extend({ names: Names, hunks: Hunks, fingerprint: Text.optional(), yes: Flag }),
   ).returns<ApplyResult>(),
   'changes/discard': accepts(OfTask.extend({ names: Names, hunks: Hunks, fingerprint: Text.optional() })).returns<{
     discarded: string[];
@@ -114,11 +114,7 @@ export const methods = {
    * Returns up to 1 MB of the task's version of a changed file, in base64. All parts of one version have the same
    * `hash`.
    */
-  'changes/read': accepts(OfTask.extend({ name: Text, offset: z.int().min(0) })).returns<{
-    data: string;
-    size: number;
-    hash: string;
-  }>(),
+  'changes/read': accepts(OfTask.extend({ name: Text, offset: z.int().min(0) })).returns<FilePart>(),
   /**
    * Creates or advances the task's branch in the real repository, and changes no working file. `from` is a branch in
    * the sandbox.
@@ -170,7 +166,7 @@ export const methods = {
       since: z.number().optional(),
       after: z.int().optional(),
       before: z.int().optional(),
-      newestFirst: z.boolean().optional(),
+      newestFirst: Flag,
       limit: z.int().min(1).max(1000).optional(),
     }),
   ).returns<{ entries: AuditEntry[]; more: boolean }>(),

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { accepts, Empty, OfTask, Text } from './define-method.ts';
+import { accepts, Empty, OfOptionalTask, OfTask, Text } from './define-method.ts';
 import { Id } from './task.ts';
 
 const Port = z.int().min(1).max(65_535);
@@ -74,7 +74,7 @@ const OfPort = OfTask.extend({ port: Port });
 
 export const networkMethods = {
   /** With `task`, it lists only the routes that hold for that task. */
-  'route/list': accepts(z.object({ task: Id.optional() })).returns<Route[]>(),
+  'route/list': accepts(OfOptionalTask).returns<Route[]>(),
   /**
    * Adds a route to the task's project, or without `task` to all. If the upstream has a route there, that one gets the
    * new secret.

@@ -1,7 +1,6 @@
 import * as z from 'zod';
-import { accepts, Text } from './define-method.ts';
+import { accepts, OfOptionalTask, Text } from './define-method.ts';
 import type { Effect, RuleScope } from './gate.ts';
-import { Id } from './task.ts';
 
 export type PermissionKind = 'host' | 'packages' | 'route' | 'server' | 'secret' | 'tool' | 'command' | 'path';
 
@@ -40,7 +39,7 @@ export interface Permission {
 
 export const permissionMethods = {
   /** With `task`, it lists only the permissions that hold for that task. */
-  'permission/list': accepts(z.object({ task: Id.optional() })).returns<Permission[]>(),
+  'permission/list': accepts(OfOptionalTask).returns<Permission[]>(),
   /**
    * The permission has ended when this returns. `remaining` lists the other permissions that still allow the same
    * thing.

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { accepts, type Empty, OfTask } from './define-method.ts';
+import { accepts, type Empty, Flag, OfTask } from './define-method.ts';
 import type { Job, Terminal } from './jobs-and-terminals.ts';
 import { LIMITS } from './limits.ts';
 import { Id } from './task.ts';
@@ -46,7 +46,7 @@ export const processMethods = {
    * `hangsUp`, the terminal is closed if the connection ends before the view is detached.
    */
   'terminal/attach': accepts(
-    OfTerminal.extend({ view: Id, lossless: z.boolean().optional(), hangsUp: z.boolean().optional(), ...Size.shape }),
+    OfTerminal.extend({ view: Id, lossless: Flag, hangsUp: Flag, ...Size.shape }),
   ).returns<Empty>(),
   'terminal/detach': accepts(OfView).returns<Empty>(),
   /** Sends the screen and its scrollback again. */
@@ -62,7 +62,7 @@ export const processMethods = {
    * Returns the output after `from`, which is the `next` of an earlier answer. With `wait`, it waits for new output or
    * the job's end.
    */
-  'job/read': accepts(OfJob.extend({ from: z.int().min(0).optional(), wait: z.boolean().optional() })).returns<{
+  'job/read': accepts(OfJob.extend({ from: z.int().min(0).optional(), wait: Flag })).returns<{
     job: Job;
     output: string;
     missed: number;

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { accepts, Empty, OfTask, Text } from './define-method.ts';
+import { accepts, Empty, Flag, OfTask, Text } from './define-method.ts';
 import { maintenanceMethods } from './maintenance.ts';
 import { Id, type Isolation, type Task } from './task.ts';
 
@@ -80,13 +80,14 @@ export const settingsMethods = {
   'sandbox/prepare': accepts(Empty).returns<Empty>(),
   'sandbox/progress': accepts(Empty).returns<{ step: string | null }>(),
   /** Returns the disk usage. `prune` first deletes the old images. */
-  'storage/disks': accepts(z.object({ prune: z.boolean().optional() })).returns<DiskUsageReport>(),
+  'storage/disks': accepts(z.object({ prune: Flag })).returns<DiskUsageReport>(),
 
   /**
    * Serves the app on loopback for as long as this connection lasts. With `launch`, it also returns `launchUrl`, which
    * works only once and expires soon, so it is safe on a command line.
    */
-  'browser/open': accepts(
-    z.object({ port: z.int().min(0).max(65535).optional(), launch: z.boolean().optional() }),
-  ).returns<{ url: string; launchUrl: string | null }>(),
+  'browser/open': accepts(z.object({ port: z.int().min(0).max(65535).optional(), launch: Flag })).returns<{
+    url: string;
+    launchUrl: string | null;
+  }>(),
 };

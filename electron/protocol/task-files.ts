@@ -5,7 +5,13 @@ import { Id } from './task.ts';
 /** One message of the protocol carries at most this many bytes of a file. */
 export const FILE_PART_BYTES = 1024 * 1024;
 
-export type ReadFilePart = (offset: number) => Promise<{ data: string; size: number; hash: string }>;
+export interface FilePart {
+  data: string;
+  size: number;
+  hash: string;
+}
+
+export type ReadFilePart = (offset: number) => Promise<FilePart>;
 
 /**
  * A task file passes between the user and the agent outside any folder. It is an attachment or a result that the agent
@@ -29,11 +35,7 @@ export const taskFileMethods = {
   'file/write': accepts(OfTask.extend({ id: Id, data: z.base64().max(FILE_PART_BYTES * 2) })).returns<Empty>(),
   'file/list': accepts(OfTask).returns<TaskFile[]>(),
   /** Returns one part, in base64. */
-  'file/read': accepts(OfTask.extend({ id: Id, offset: z.int().min(0) })).returns<{
-    data: string;
-    size: number;
-    hash: string;
-  }>(),
+  'file/read': accepts(OfTask.extend({ id: Id, offset: z.int().min(0) })).returns<FilePart>(),
   /** Records that the user has saved the file, so that removing its task loses nothing. */
   'file/saved': accepts(OfTask.extend({ id: Id })).returns<Empty>(),
   /** Returns the pictures that the model was shown with a message or an action, as data URLs. */

@@ -1,12 +1,12 @@
 import * as z from 'zod';
-import { accepts, Empty, OfTask, Text } from './define-method.ts';
+import { accepts, Empty, Flag, OfTask, Text } from './define-method.ts';
 import type { Action } from './gate.ts';
 import { LIMITS } from './limits.ts';
 import { ServerChoice } from './models.ts';
 import { Mode } from './modes.ts';
 import { Id, Isolation, type Message, type Problem, type Task, type TaskState, type TurnOutcome } from './task.ts';
 
-const NewFolders = z.array(z.object({ path: Text, readOnly: z.boolean().optional() }));
+const NewFolders = z.array(z.object({ path: Text, readOnly: Flag }));
 
 /** These methods create tasks, and start and end their turns. */
 export const taskMethods = {
@@ -54,5 +54,5 @@ export const taskMethods = {
    * Moves the task to the trash. If it has work that is nowhere else, this fails with `changes_would_be_lost` unless
    * `yes` is set.
    */
-  'task/remove': accepts(OfTask.extend({ yes: z.boolean().optional() })).returns<Empty>(),
+  'task/remove': accepts(OfTask.extend({ yes: Flag })).returns<Empty>(),
 };

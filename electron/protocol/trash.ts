@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { HeldPath } from './changes.ts';
-import { accepts } from './define-method.ts';
+import { accepts, Flag, OfOptionalTask } from './define-method.ts';
 import { Id } from './task.ts';
 
 /** The trash keeps an entry this long, if the quota allows. */
@@ -30,7 +30,7 @@ export interface TrashRestoreResult {
 
 export const trashMethods = {
   /** Lists the entries, newest first. */
-  'trash/list': accepts(z.object({ task: Id.optional() })).returns<TrashEntry[]>(),
+  'trash/list': accepts(OfOptionalTask).returns<TrashEntry[]>(),
   /**
    * `id` is that of an entry or of a removed task. No real folder changes, and whatever the restore replaces goes to
    * the trash.
@@ -40,9 +40,9 @@ export const trashMethods = {
    * Permanently deletes the given entries or tasks' entries, or without `ids` all. Fails with `changes_would_be_lost`
    * without `yes`.
    */
-  'trash/empty': accepts(z.object({ ids: z.array(Id).optional(), yes: z.boolean().optional() })).returns<{
+  'trash/empty': accepts(z.object({ ids: z.array(Id).optional(), yes: Flag })).returns<{
     deleted: string[];
   }>(),
   /** Returns what the user should know about the data folder, such as that its database was replaced. */
-  'storage/warning': accepts(z.object({ dismiss: z.boolean().optional() })).returns<{ warning: string | null }>(),
+  'storage/warning': accepts(z.object({ dismiss: Flag })).returns<{ warning: string | null }>(),
 };
