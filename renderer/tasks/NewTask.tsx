@@ -10,11 +10,12 @@ import { currentTask } from '../app/commands.ts';
 import { toast } from '../app/Toast.tsx';
 import { clearSentText, NEW_TASK_KEY, setDraft, showTask, useView } from '../app/view.ts';
 import { PromptBox } from '../chat/composer/PromptBox.tsx';
+import { sendMessage, whileSending } from '../chat/composer/sendMessage.ts';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { moveAttachments, sendWithAttachments, whileSending } from '../files/attachments.ts';
+import { moveAttachments } from '../files/attachments.ts';
 import { NewTaskFolders } from '../folders/NewTaskFolders.tsx';
 import { IsolationDialog } from '../isolation/IsolationDialog.tsx';
 import { ISOLATION_ICONS } from '../isolation/icons.ts';
@@ -86,7 +87,7 @@ export function NewTask(): ReactElement {
     const { id } = await call('task/create', { folders, mode, model, isolation });
     resetFullAccess();
     try {
-      await sendWithAttachments(id, NEW_TASK_KEY, prompt);
+      await sendMessage(id, NEW_TASK_KEY, prompt);
     } catch (failure) {
       // The task exists by now, so the request moves to its draft. Retrying here would create a second task.
       setDraft(id, prompt);

@@ -10,7 +10,6 @@ import { toast } from '../../app/Toast.tsx';
 import { clearSentText } from '../../app/view.ts';
 import { call } from '../../engine/connection.ts';
 import { useMutation } from '../../engine/useMutation.ts';
-import { sendWithAttachments, whileSending } from '../../files/attachments.ts';
 import { UsageButton } from '../../models/UsageButton.tsx';
 import { ModeDialog } from '../../settings/ModeDialog.tsx';
 import { ModelDialog } from '../../settings/ModelDialog.tsx';
@@ -19,6 +18,7 @@ import { Callout, ErrorNote } from '../../ui/Callout.tsx';
 import { isTurnUnderWay } from '../isTurnUnderWay.ts';
 import { Plan } from '../Plan.tsx';
 import { PromptBox } from './PromptBox.tsx';
+import { sendMessage, whileSending } from './sendMessage.ts';
 
 export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[]; onSent(): void }): ReactElement {
   const [dialog, setDialog] = useState<'mode' | 'model' | null>(null);
@@ -32,7 +32,7 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
   const close = (): void => setDialog(null);
 
   async function send(prompt: string): Promise<void> {
-    await sendWithAttachments(task.id, task.id, prompt);
+    await sendMessage(task.id, task.id, prompt);
     clearSentText(task.id, prompt);
     onSent();
   }

@@ -8,9 +8,10 @@ import type { TaskFile } from '../../../electron/protocol/task-files.ts';
 import { toast } from '../../app/Toast.tsx';
 import { setDraft, useView } from '../../app/view.ts';
 import { call } from '../../engine/connection.ts';
-import { attachFiles, moveAttachments, sendWithAttachments } from '../../files/attachments.ts';
+import { attachFiles, moveAttachments } from '../../files/attachments.ts';
 import { ConfirmDialog } from '../../ui/Dialog.tsx';
 import { readParts } from '../../ui/download.ts';
+import { sendMessage } from '../composer/sendMessage.ts';
 import { moveToCheckpoint, type RewindResult } from './moveToCheckpoint.ts';
 import { RewindConsequences } from './Rewind.tsx';
 
@@ -44,7 +45,7 @@ export function ResendDialog({ task, request, checkpoint, files, onMoved, onClos
     attachFiles(request.id, copies);
     try {
       if (rewound.held.length > 0) throw new Error('Some files could not go back, so the message has not been sent.');
-      await sendWithAttachments(task.id, request.id, text);
+      await sendMessage(task.id, request.id, text);
     } catch (error) {
       // The rewind has removed the request from the chat, so its text and files move to the composer.
       setDraft(task.id, [text, useView.getState().drafts[task.id]].filter(Boolean).join('\n\n'));

@@ -177,11 +177,6 @@ export function nextPosition(db: Database, id: string): number {
   return row.position;
 }
 
-/** The last position that `nextPosition` gave out. */
-export function lastPosition(db: Database, id: string): number {
-  return db.get<{ position: number }>('SELECT position FROM tasks WHERE id = ?', id)?.position ?? 0;
-}
-
 export function beginTurn(db: Database, id: string): void {
   db.run('UPDATE tasks SET turn = position, error = NULL, outcome = NULL WHERE id = ?', id);
 }
