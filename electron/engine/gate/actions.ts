@@ -116,9 +116,9 @@ export class ActionReader {
    * Returns the position of a task's latest action other than an apply, by one agent or by any, or 0 if there is none.
    */
   lastPosition(task: string, agent: string | null = null): number {
-    const sql = `SELECT max(position) AS position FROM actions
+    const sql = `SELECT max(position) FROM actions
       WHERE task = ? AND kind != 'apply' AND agent = coalesce(?, agent)`;
-    return this.db.get<{ position: number | null }>(sql, task, agent)?.position ?? 0;
+    return this.db.value(sql, task, agent) ?? 0;
   }
 
   /** Whether the verdict on any of a task's actions cites this rule. */
@@ -135,9 +135,9 @@ export class ActionReader {
 
   /** Counts the calls of a tool between two positions, leaving out those that the gate denied. */
   countUndeniedCalls(task: string, tool: string, after: number, upTo: number = Number.MAX_SAFE_INTEGER): number {
-    const sql = `SELECT count(*) AS count FROM actions
+    const sql = `SELECT count(*) FROM actions
       WHERE task = ? AND tool = ? AND position > ? AND position <= ? AND state != 'denied'`;
-    return this.db.get<{ count: number }>(sql, task, tool, after, upTo)?.count ?? 0;
+    return this.db.value(sql, task, tool, after, upTo) ?? 0;
   }
 }
 

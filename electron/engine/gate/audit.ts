@@ -32,7 +32,7 @@ export class Audit {
 
   /** Call this in the transaction that makes the change, so that neither the change nor its entry exists alone. */
   append(entry: Omit<AuditEntry, 'seq' | 'at' | 'previous' | 'hash'>): void {
-    const previous = this.#db.get<Row>('SELECT hash FROM audit ORDER BY seq DESC LIMIT 1')?.hash ?? INITIAL_HASH;
+    const previous = this.#db.value<string>('SELECT hash FROM audit ORDER BY seq DESC LIMIT 1') ?? INITIAL_HASH;
     const row = {
       ...entry,
       // A lone surrogate would not survive the round trip through the database, and would break the hash.
@@ -67,7 +67,7 @@ export class Audit {
     ];
     const used = conditions.flatMap(([sql, value]) => (value === undefined || value === '' ? [] : [{ sql, value }]));
     const limit = filter.limit ?? 200;
-    const found = this.#db.all<{ seq: number }>(
+    const found = this.#db.column<number>(
       `SELECT seq FROM audit WHERE ${['1', ...used.map((test) => test.sql)].join(' AND ')}
        ORDER BY seq ${filter.newestFirst ? 'DESC' : 'ASC'} LIMIT ?`,
       ...used.map((test) => test.value),
@@ -75,7 +75,7 @@ export class Audit {
     );
     const entries: AuditEntry[] = [];
     let size = 0;
-    for (const { seq } of found.slice(0, limit)) {
+    for (const seq of found.slice(0, limit)) {
       const row = this.#db.get<Row>('SELECT * FROM audit WHERE seq = ?', seq);
       if (!row || size > MAX_PAGE_CHARACTERS) break;
       size += row.detail.length;
@@ -88,7 +88,7 @@ export class Audit {
   wasServerRouteReadOnly(upstream: string): boolean {
     const sql = `SELECT detail ->> '$.readOnly' AS readOnly FROM audit WHERE event = 'route'
       AND detail ->> '$.upstream' = ? AND detail ->> '$.auth.kind' = 'stand-in' ORDER BY seq DESC LIMIT 1`;
-    return this.#db.get<{ readOnly: number }>(sql, upstream)?.readOnly === 1;
+    return this.#db.value(sql, upstream) === 1;
   }
 
   verify(): AuditCheck {
@@ -109,6 +109,6 @@ export class Audit {
 
   /** Reads SQLite's autoincrement counter, which does not go down when rows are deleted. */
   #lastSequenceNumber(): number {
-    return this.#db.get<{ seq: number }>("SELECT seq FROM sqlite_sequence WHERE name = 'audit'")?.seq ?? 0;
+    return this.#db.value("SELECT seq FROM sqlite_sequence WHERE name = 'audit'") ?? 0;
   }
 }

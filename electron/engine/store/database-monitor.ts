@@ -44,7 +44,7 @@ export class DatabaseMonitor {
   }
 
   get stamp(): number {
-    return this.#db.get<{ application_id: number }>('PRAGMA application_id')?.application_id ?? 0;
+    return this.#db.value('PRAGMA application_id') ?? 0;
   }
 
   /** False once the data folder was moved or deleted, even if another has its name now. */
@@ -63,7 +63,7 @@ export class DatabaseMonitor {
    * database.
    */
   updateStamp(): void {
-    const changes = this.#db.get<{ changes: number }>('SELECT total_changes() AS changes')?.changes ?? 0;
+    const changes = this.#db.value<number>('SELECT total_changes()') ?? 0;
     if (this.#isRecorded && changes !== this.#stampedChanges) {
       const next = this.#isOwnStamp ? this.stamp + 1 : newStamp();
       if (!this.#isOwnStamp) {

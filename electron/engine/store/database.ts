@@ -50,7 +50,7 @@ export class Database {
   constructor(path: string, migrations: readonly string[] = MIGRATIONS) {
     this.#sqlite = new DatabaseSync(path, { timeout: 5000 });
     this.directory = realpathSync(dirname(path));
-    const version = this.get<{ user_version: number }>('PRAGMA user_version')?.user_version ?? 0;
+    const version = this.value<number>('PRAGMA user_version') ?? 0;
     if (version > migrations.length) {
       this.close();
       throw databaseTooNew(path, version, migrations.length);
@@ -69,6 +69,16 @@ export class Database {
 
   all<Row>(sql: string, ...values: SQLInputValue[]): Row[] {
     return explainFullDisk(() => this.#prepare(sql).all(...values)) as Row[];
+  }
+
+  /** Returns the first column of the first row, or undefined if there is no row. */
+  value<T>(sql: string, ...values: SQLInputValue[]): T | undefined {
+    return Object.values(this.get<Record<string, T>>(sql, ...values) ?? {})[0];
+  }
+
+  /** Returns the first column of every row. */
+  column<T>(sql: string, ...values: SQLInputValue[]): T[] {
+    return this.all<Record<string, T>>(sql, ...values).map((row) => Object.values(row)[0] as T);
   }
 
   /** Returns how many rows it changed. */
@@ -148,7 +158,7 @@ export class Database {
   }
 
   getSetting(name: string): string | null {
-    return this.get<{ value: string }>('SELECT value FROM settings WHERE name = ?', name)?.value ?? null;
+    return this.value<string>('SELECT value FROM settings WHERE name = ?', name) ?? null;
   }
 
   saveSetting(name: string, value: string): void {

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { fileSize } from './database-file.ts';
 import { freeBytes, MB } from './disk-space.ts';
 
-export const RESERVE_FILE = 'reserve';
+const RESERVE_FILE = 'reserve';
 
 const FULL_SIZE = 16 * MB;
 const SMALLEST_STEP = MB / 2;

@@ -161,9 +161,9 @@ export class Chat {
 
   /** Returns the position of any agent's latest message in one of these roles, or 0. */
   lastPosition(task: string, roles: readonly Message['role'][]): number {
-    const sql = `SELECT max(position) AS position FROM messages
+    const sql = `SELECT max(position) FROM messages
       WHERE task = ? AND role IN (SELECT value FROM json_each(?))`;
-    return this.#db.get<{ position: number | null }>(sql, task, JSON.stringify(roles))?.position ?? 0;
+    return this.#db.value(sql, task, JSON.stringify(roles)) ?? 0;
   }
 
   /** Returns the text of the latest message by the user or an agent that matches a GLOB pattern. */

@@ -35,11 +35,11 @@ export function choosePictures(
     .flatMap(({ id, position, results }) => [id, ...results.map((result) => result.id)].map((id) => ({ id, position })))
     .map((owner) => ({ ...owner, count: countPictures(db, owner.id) }))
     .filter((owner) => owner.count > 0);
-  const refusedUpTo = db.get<{ position: number | null }>(
-    `SELECT max(position) AS position FROM refused_pictures JOIN messages ON id = message
+  const refusedUpTo = db.value<number>(
+    `SELECT max(position) FROM refused_pictures JOIN messages ON id = message
      WHERE refused_pictures.model = ? AND task = ? AND agent = ?`,
     ...[model.id, steps[0]?.task ?? '', steps[0]?.agent ?? ''],
-  )?.position;
+  );
 
   // Old pictures are dropped in batches, since each change to an early message invalidates the provider's cache.
   const total = owners.reduce((sum, owner) => sum + owner.count, 0);

@@ -62,18 +62,18 @@ export function getTaskUsage(db: Database, task: string): Usage {
 
 /** Returns how many tokens the server last counted for each one that we estimated. */
 export function getTokenRatio(db: Database, { task, agent }: UsageOwner, model: string): number {
-  const last = db.get<{ ratio: number }>(
+  const ratio = db.value<number>(
     `SELECT 1.0 * input / guess AS ratio FROM usage
      WHERE task = ? AND agent = ? AND model = ? AND ${IN_CHAT} AND NOT estimated ORDER BY rowid DESC LIMIT 1`,
     ...[task, agent, model],
   );
   // The ratio is clamped, since a server that silently truncates a request counts only what it kept.
-  return Math.min(3, Math.max(0.8, last?.ratio ?? DEFAULT_TOKEN_RATIO));
+  return Math.min(3, Math.max(0.8, ratio ?? DEFAULT_TOKEN_RATIO));
 }
 
 export function countStepsInTurn(db: Database, { task, turn }: Omit<UsageOwner, 'agent'>): number {
-  const sql = 'SELECT count(message) AS steps FROM usage WHERE task = ? AND turn = ?';
-  return db.get<{ steps: number }>(sql, task, turn)?.steps ?? 0;
+  const sql = 'SELECT count(message) FROM usage WHERE task = ? AND turn = ?';
+  return db.value(sql, task, turn) ?? 0;
 }
 
 /**

@@ -85,7 +85,7 @@ export class ModelServers {
 
   /** Returns the URL that a key from an environment variable has been used with. */
   findUrlOfKey(key: string): string | null {
-    return this.#db.get<{ url: string }>('SELECT url FROM variable_keys WHERE hash = ?', sha256(key))?.url ?? null;
+    return this.#db.value('SELECT url FROM variable_keys WHERE hash = ?', sha256(key)) ?? null;
   }
 
   bindKeyToUrl(key: string, url: string): void {

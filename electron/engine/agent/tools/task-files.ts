@@ -62,7 +62,7 @@ function checkSize(name: string, size: number): void {
 /** Returns the ids of a task's files, including those of rewound turns. */
 function listStoredIds(db: Database, task: string): Set<string> {
   const sql = 'SELECT id FROM handovers WHERE task = ?1 OR task IN (SELECT holder FROM checkpoints WHERE task = ?1)';
-  return new Set(db.all<{ id: string }>(sql, task).map(({ id }) => id));
+  return new Set(db.column<string>(sql, task));
 }
 
 /** Runs `deleteRows`, and then deletes from disk the task's files whose rows it removed. */
@@ -110,7 +110,7 @@ export class TaskFiles {
   /** Returns the names of the result files that the user is not known to have saved. */
   listUnsaved(): string[] {
     const sql = 'SELECT name FROM handovers WHERE task = ? AND action IS NOT NULL AND NOT taken';
-    return this.#db.all<{ name: string }>(sql, this.#task).map(({ name }) => name);
+    return this.#db.column(sql, this.#task);
   }
 
   async create(name: string, size: number): Promise<string> {

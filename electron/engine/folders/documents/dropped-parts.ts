@@ -40,8 +40,7 @@ function findReplacements(copy: Copy): { replacements: Replacement[]; unsure: Pa
 
 function getCachedParts({ stores: { db } }: Copy, { mine, theirs }: Replacement): string[] | null {
   const sql = 'SELECT parts FROM dropped_parts WHERE before = ? AND after = ?';
-  const row = db.get<{ parts: string }>(sql, mine.hash, theirs.hash);
-  return row ? JSON.parse(row.parts) : null;
+  return JSON.parse(db.value(sql, mine.hash, theirs.hash) ?? 'null');
 }
 
 /**

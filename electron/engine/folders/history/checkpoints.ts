@@ -23,8 +23,8 @@ export function listCheckpoints(db: Database, task: string): StoredCheckpoint[] 
 
 /** The number of the last checkpoint of the active line, or -1. */
 export function currentCheckpoint(db: Database, task: string): number {
-  const sql = 'SELECT max(number) AS number FROM checkpoints WHERE task = ? AND holder IS NULL';
-  return db.get<{ number: number | null }>(sql, task)?.number ?? -1;
+  const sql = 'SELECT max(number) FROM checkpoints WHERE task = ? AND holder IS NULL';
+  return db.value(sql, task) ?? -1;
 }
 
 /**

@@ -133,19 +133,17 @@ export class Ledger {
   /** Lists the root, and every directory that directly contains a known path. */
   parents(): string[] {
     const sql = "SELECT DISTINCT parent FROM paths WHERE owner = ? UNION SELECT ''";
-    return this.#db.all<{ parent: string }>(sql, this.#owner).map(({ parent }) => parent);
+    return this.#db.column(sql, this.#owner);
   }
 
   count(): number {
-    return (
-      this.#db.get<{ count: number }>('SELECT count(*) AS count FROM paths WHERE owner = ?', this.#owner)?.count ?? 0
-    );
+    return this.#db.value<number>('SELECT count(*) FROM paths WHERE owner = ?', this.#owner) ?? 0;
   }
 
   /** Counts the files and links of the base below a directory. `''` stands for the whole folder. */
   countFiles(directory: string): number {
-    const sql = `SELECT count(*) AS count FROM paths WHERE owner = ?1 AND base != '${FOLDER}' AND ${directory ? BELOW : "?2 = ''"}`;
-    return this.#db.get<{ count: number }>(sql, this.#owner, directory)?.count ?? 0;
+    const sql = `SELECT count(*) FROM paths WHERE owner = ?1 AND base != '${FOLDER}' AND ${directory ? BELOW : "?2 = ''"}`;
+    return this.#db.value(sql, this.#owner, directory) ?? 0;
   }
 
   update(path: string, change: (state: PathState) => PathState): void {

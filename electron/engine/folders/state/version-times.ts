@@ -10,7 +10,7 @@ export function recordVersionTime(copy: Copy, path: string, version: string, tim
 export function timeInCopy(copy: Copy, state: PathState): number | null {
   if (state.copy === state.host) return state.time;
   const sql = 'SELECT time FROM version_times WHERE owner = ? AND path = ? AND version = ?';
-  return copy.stores.db.get<{ time: number }>(sql, copy.id, state.path, state.copy)?.time ?? null;
+  return copy.stores.db.value(sql, copy.id, state.path, state.copy) ?? null;
 }
 
 /** Deletes the times of versions that no change, checkpoint, undo or trash entry can bring back. */

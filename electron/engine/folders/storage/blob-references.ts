@@ -49,7 +49,7 @@ export const ALL_REFERENCES = [...HISTORY, ...UNFINISHED, COMMITS, `SELECT copy 
 
 /** Runs one of the queries above, and returns the files among its versions, in its order. */
 export function listReferencedFiles(db: Database, sql: string): FileVersion[] {
-  return db.all<{ version: Version }>(sql).flatMap(({ version }) => asFile(version) ?? []);
+  return db.column<Version>(sql).flatMap((version) => asFile(version) ?? []);
 }
 
 /** Lists the changed paths of all copies. `owner` is the copy's id. */

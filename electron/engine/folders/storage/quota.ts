@@ -80,7 +80,7 @@ export function cleanStore({ db, blobs }: Stores): StorageUsage {
   // An unchanged file in a group that the task has changed becomes a change itself if the user edits the real file.
   for (const hash of listCompanionHashes(db)) kept.add(hash);
   const unknownBlobsSql = 'SELECT hash FROM unknown_blobs WHERE until IS NULL OR until > ?';
-  for (const { hash } of db.all<{ hash: string }>(unknownBlobsSql, Date.now())) kept.add(hash);
+  for (const hash of db.column<string>(unknownBlobsSql, Date.now())) kept.add(hash);
   blobs.keepOnly(kept);
   try {
     forgetUnusedTimes(db);

@@ -91,7 +91,7 @@ export async function findExposure(
 ): Promise<string | null> {
   const [rows, id] =
     'task' in machine ? ['seen_files WHERE task', machine.task] : ['starting_paths WHERE point', machine.point];
-  for (const { root } of db.all<{ root: string }>(`SELECT DISTINCT root FROM ${rows} = ?`, id)) {
+  for (const root of db.column<string>(`SELECT DISTINCT root FROM ${rows} = ?`, id)) {
     if (!roots.includes(root)) return `the folder ${root}, which is no longer connected`;
     const host = new HostFolder(root);
     const rules = await WithholdingRules.load(host, listOverrides(db, root));

@@ -152,7 +152,7 @@ export class Journal {
    * `knownFinished` are not read again.
    */
   static lastFinishedId(db: Database, knownFinished: number): number | null {
-    const id = db.get<{ id: number | null }>('SELECT max(id) AS id FROM writes')?.id ?? 0;
+    const id = db.value<number>('SELECT max(id) FROM writes') ?? 0;
     if (id === knownFinished) return id;
     return db.get('SELECT 1 FROM steps WHERE write = ? AND NOT done LIMIT 1', id) ? null : id;
   }
@@ -277,7 +277,7 @@ export function findLastStep(
 export function findAppliedVersion({ id, stores }: Copy, path: string): Version | undefined {
   const sql = `SELECT after FROM steps WHERE owner = ? AND path = ? AND done AND NOT undone
     ORDER BY write DESC, number DESC LIMIT 1`;
-  return stores.db.get<{ after: Version }>(sql, id, path)?.after;
+  return stores.db.value(sql, id, path);
 }
 
 /** Lists the steps carried out at a path. A merge is made on the host, so its version has no time from the sandbox. */

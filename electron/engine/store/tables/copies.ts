@@ -28,7 +28,7 @@ export function listTaskFolders(db: Database, task: string): Folder[] {
 
 /** The real paths of the folders of all tasks, those in the trash included. */
 export function listConnectedPaths(db: Database): string[] {
-  return db.all<{ path: string }>('SELECT DISTINCT path FROM copies').map(({ path }) => path);
+  return db.column('SELECT DISTINCT path FROM copies');
 }
 
 /** The copies of the folders that were disconnected from a task, each with its trash entry. Newest first. */

@@ -18,6 +18,6 @@ export function listPictures(db: Database, owner: string): Picture[] {
 
 /** By the id of a message or of an action. */
 export function countPictures(db: Database, owner: string): number {
-  const sql = 'SELECT count(*) AS count FROM pictures WHERE message = ?1 OR action = ?1';
-  return db.get<{ count: number }>(sql, owner)?.count ?? 0;
+  const sql = 'SELECT count(*) FROM pictures WHERE message = ?1 OR action = ?1';
+  return db.value(sql, owner) ?? 0;
 }

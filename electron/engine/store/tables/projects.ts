@@ -5,8 +5,8 @@ import { type Database, newId } from '../database.ts';
 
 export function findOrCreateProject(db: Database, folders: readonly Folder[]): string {
   const paths = JSON.stringify(folders.map(({ path }) => path).sort());
-  const existing = db.get<{ id: string }>('SELECT id FROM projects WHERE paths = ?', paths);
-  if (existing) return existing.id;
+  const existing = db.value<string>('SELECT id FROM projects WHERE paths = ?', paths);
+  if (existing) return existing;
   const id = newId('p');
   db.run('INSERT INTO projects VALUES (?, ?)', id, paths);
   return id;
@@ -24,7 +24,7 @@ export function listProjectsInUse(db: Database): string[] {
       SELECT project FROM tasks WHERE NOT draft AND trash IS NULL
       UNION SELECT project FROM set_up_scripts UNION SELECT project FROM starting_points
     ) ORDER BY rowid DESC`;
-  return db.all<{ id: string }>(sql).map(({ id }) => id);
+  return db.column(sql);
 }
 
 /** Says for people where a rule, a route or a server holds, given its project's `paths` column or null. */

@@ -7,7 +7,7 @@ export function addRemovedCopy(db: Database, task: string, name: string): void {
 }
 
 export function listRemovedCopies(db: Database, task: string): string[] {
-  return db.all<{ name: string }>('SELECT name FROM removed_copies WHERE task = ?', task).map(({ name }) => name);
+  return db.column('SELECT name FROM removed_copies WHERE task = ?', task);
 }
 
 /** Without a name, it forgets all of the task's. */

@@ -64,7 +64,7 @@ function toColumn(value: TaskFields[keyof TaskFields]): string | number | null {
 
 function selectIds(db: Database, condition: string, ...values: string[]): string[] {
   const sql = `SELECT id FROM tasks WHERE ${condition} ORDER BY rowid DESC`;
-  return db.all<{ id: string }>(sql, ...values).map(({ id }) => id);
+  return db.column(sql, ...values);
 }
 
 /** Undefined for a task in the trash too. */
@@ -120,12 +120,12 @@ export function hasTasksInTrashEntry(db: Database, entry: string): boolean {
 
 /** It answers for a task in the trash too. */
 export function findTaskProject(db: Database, id: string): string | null {
-  return db.get<{ project: string }>('SELECT project FROM tasks WHERE id = ?', id)?.project ?? null;
+  return db.value('SELECT project FROM tasks WHERE id = ?', id) ?? null;
 }
 
 /** It answers for a task in the trash too. */
 export function getTaskIsolation(db: Database, id: string): Isolation {
-  return db.get<{ isolation: Isolation }>('SELECT isolation FROM tasks WHERE id = ?', id)?.isolation ?? 'vm';
+  return db.value('SELECT isolation FROM tasks WHERE id = ?', id) ?? 'vm';
 }
 
 export function insertTask(
@@ -172,14 +172,9 @@ export function addHolder(db: Database, entry: string): string {
 /** Takes the next position in a task's chat. Its messages and its actions share this one order. */
 export function nextPosition(db: Database, id: string): number {
   const sql = 'UPDATE tasks SET position = position + 1 WHERE id = ? RETURNING position';
-  const row = db.get<{ position: number }>(sql, id);
-  if (!row) throw new Failure('not_found', `There is no task ${id}.`);
-  return row.position;
-}
-
-/** The last position that `nextPosition` gave out. */
-export function lastPosition(db: Database, id: string): number {
-  return db.get<{ position: number }>('SELECT position FROM tasks WHERE id = ?', id)?.position ?? 0;
+  const position = db.value<number>(sql, id);
+  if (position === undefined) throw new Failure('not_found', `There is no task ${id}.`);
+  return position;
 }
 
 export function beginTurn(db: Database, id: string): void {

@@ -47,16 +47,15 @@ export class JobRecords {
   }
 
   getCommand(number: number): string {
-    return this.#row<{ command: string }>(number, 'command').command;
+    return this.#read(number, 'command');
   }
 
   getLog(number: number): JobLog {
-    const { output, length } = this.#row<{ output: string; length: number }>(number, 'output, length');
-    return new JobLog(output, length);
+    return new JobLog(this.#read(number, 'output'), this.#read(number, 'length'));
   }
 
   getLocationNote(number: number): string {
-    return this.#row<{ whereabouts: string }>(number, 'whereabouts').whereabouts;
+    return this.#read(number, 'whereabouts');
   }
 
   /** Returns how far an agent has read the job's output. */
@@ -81,13 +80,13 @@ export class JobRecords {
   }
 
   #getReadOffsets(number: number): Record<string, number> {
-    return JSON.parse(this.#row<{ places: string }>(number, 'places').places);
+    return JSON.parse(this.#read(number, 'places'));
   }
 
-  #row<Row>(number: number, columns: string): Row {
-    const row = this.#db.get<Row>(`SELECT ${columns} FROM jobs WHERE task = ? AND number = ?`, this.#task, number);
-    if (!row) throw createNoSuchJobError(number);
-    return row;
+  #read<T>(number: number, column: string): T {
+    const value = this.#db.value<T>(`SELECT ${column} FROM jobs WHERE task = ? AND number = ?`, this.#task, number);
+    if (value === undefined) throw createNoSuchJobError(number);
+    return value;
   }
 
   #update(number: number, assignments: string, ...values: (string | number | null)[]): void {

@@ -21,7 +21,7 @@ export interface EarlierEdit {
 }
 
 /** Selects the rows of `earlier_work` for the copy ?1, together with the steps of its applies. */
-export const ALL_EARLIER_WORK = `SELECT path, kind, before, after, created_at FROM earlier_work WHERE owner = ?1
+const ALL_EARLIER_WORK = `SELECT path, kind, before, after, created_at FROM earlier_work WHERE owner = ?1
   UNION ALL SELECT path, 'applied', before, after, created_at FROM steps JOIN writes ON writes.id = write
     WHERE owner = ?1 AND done AND NOT undone AND undoes IS NULL`;
 

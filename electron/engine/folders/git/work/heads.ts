@@ -15,7 +15,7 @@ const PENDING_RESET = -1;
 function headAt({ id, task, stores: { db } }: Copy, checkpoint: number): string | null {
   const sql = `SELECT head FROM heads WHERE owner = ? AND checkpoint BETWEEN 0 AND ?
     AND checkpoint NOT IN (SELECT number FROM checkpoints WHERE task = ? AND holder NOTNULL) ORDER BY checkpoint DESC LIMIT 1`;
-  return db.get<{ head: string | null }>(sql, id, checkpoint, task)?.head ?? null;
+  return db.value(sql, id, checkpoint, task) ?? null;
 }
 
 export function currentHead(copy: Copy): string | null {

@@ -163,8 +163,8 @@ export function listCommitFiles({ id, stores }: Copy, path: string, commit: stri
 }
 
 export function countCommitFiles({ id, stores }: Copy, path: string, commit: string): number {
-  const sql = `SELECT count(*) AS count FROM commit_files WHERE ${ONE_REPOSITORY} AND id = ?`;
-  return stores.db.get<{ count: number }>(sql, id, path, commit)?.count ?? 0;
+  const sql = `SELECT count(*) FROM commit_files WHERE ${ONE_REPOSITORY} AND id = ?`;
+  return stores.db.value(sql, id, path, commit) ?? 0;
 }
 
 /** Lists every file version that the task has committed. */
@@ -213,12 +213,8 @@ export function addPack({ id, stores }: Copy, path: string, version: string): vo
 
 /** Returns a function for each stored pack, which streams its bytes. */
 export function listPacks({ id, stores }: Copy, path: string): (() => AsyncIterable<Buffer>)[] {
-  const rows = stores.db.all<{ version: string }>(`SELECT version FROM commit_packs WHERE ${ONE_REPOSITORY}`, id, path);
-  return rows.map(
-    ({ version }) =>
-      () =>
-        stores.blobs.read(asFile(version)?.hash ?? ''),
-  );
+  const versions = stores.db.column<string>(`SELECT version FROM commit_packs WHERE ${ONE_REPOSITORY}`, id, path);
+  return versions.map((version) => () => stores.blobs.read(asFile(version)?.hash ?? ''));
 }
 
 export function getDeliveredBranch(
@@ -226,12 +222,8 @@ export function getDeliveredBranch(
   path: string,
   column: 'branch' | 'intended' = 'branch',
 ): DeliveredBranch | null {
-  const row = stores.db.get<{ json: string | null }>(
-    `SELECT ${column} AS json FROM branches WHERE ${ONE_REPOSITORY}`,
-    id,
-    path,
-  );
-  return JSON.parse(row?.json ?? 'null');
+  const sql = `SELECT ${column} FROM branches WHERE ${ONE_REPOSITORY}`;
+  return JSON.parse(stores.db.value(sql, id, path) ?? 'null');
 }
 
 export function saveIntendedBranch({ id, stores }: Copy, path: string, branch: DeliveredBranch): void {

@@ -7,7 +7,7 @@ export type Attributes = Record<string, string>;
 export const FLAGS_ATTRIBUTE = 'flags';
 
 /** File times in nanoseconds since 1970. */
-export interface Times {
+interface Times {
   accessed: bigint;
   modified: bigint;
   /** The creation time is set only on systems that allow it. */

@@ -50,8 +50,7 @@ interface Exclusion {
 
 /** Lists the identities of the excluded files and folders, across all connected folders. */
 export function listExcludedIdentities(db: Database): string[] {
-  const rows = db.all<{ identity: string }>('SELECT identity FROM overrides WHERE identity NOTNULL');
-  return rows.map(({ identity }) => identity);
+  return db.column('SELECT identity FROM overrides WHERE identity NOTNULL');
 }
 
 /** Returns false if no exclusion names exactly this path. */
