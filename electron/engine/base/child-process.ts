@@ -1,4 +1,4 @@
-import { type ChildProcess, type SpawnOptions, spawn } from 'node:child_process';
+import { type ChildProcess, type ExecFileOptions, execFile, type SpawnOptions, spawn } from 'node:child_process';
 import { accessSync, constants, statSync } from 'node:fs';
 import { posix, win32 } from 'node:path';
 
@@ -97,4 +97,15 @@ export function captureOutputTail(child: ChildProcess): () => string {
 
 export function lastLines(text: string, count: number): string {
   return text.split('\n').slice(-count).join('\n').slice(-2000);
+}
+
+/** Runs a program to its end, and returns its output, or null if it fails. */
+export function tryRunProgram(
+  program: string,
+  args: readonly string[],
+  options: ExecFileOptions = {},
+): Promise<string | null> {
+  return new Promise((resolve) => {
+    execFile(program, args, options, (error, stdout) => resolve(error ? null : String(stdout)));
+  });
 }

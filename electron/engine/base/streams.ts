@@ -11,3 +11,8 @@ export async function writeWithBackpressure(stdin: Writable, bytes: Buffer): Pro
     stdin.on('drain', proceed).on('close', proceed);
   });
 }
+
+/** Reads chunks to their end. Node's `consumers.buffer` does the same through a Blob, which copies them more often. */
+export async function readAll(chunks: AsyncIterable<Uint8Array>): Promise<Buffer> {
+  return Buffer.concat(await Array.fromAsync(chunks));
+}

@@ -1,4 +1,5 @@
 import { homedir } from 'node:os';
+import { tryDecodeUri } from '../base/urls.ts';
 
 const HIDDEN = '[hidden]';
 /** A shorter secret is too often an ordinary word. The patterns below still hide it in an address or after its name. */
@@ -17,14 +18,6 @@ const SECRET_PATTERNS: readonly [RegExp, string][] = [
   [/((?:api.?key|token|secret|passw(?:or)?d)(?::| =) )\S+/gi, `$1${HIDDEN}`],
   [/\b(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|npm_|AIza|AKIA|eyJ)[\w.-]{16,}/g, HIDDEN],
 ];
-
-function tryDecodeUri(text: string): string {
-  try {
-    return decodeURIComponent(text);
-  } catch {
-    return text;
-  }
-}
 
 /** Returns the values of variables that are named like secrets, and the login of any address in a variable. */
 export function findSecrets(variables: Readonly<Record<string, string | undefined>>): string[] {

@@ -1,7 +1,7 @@
-import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type DoctorResult, gradeCheck } from '../../protocol/doctor.ts';
 import { escapeHidden } from '../../protocol/text/hidden-characters.ts';
+import { readTextOr } from '../base/files.ts';
 import { MachineLog } from '../sandbox/machine-log.ts';
 import { createAnonymiser, omitPrivateDetail } from './anonymise.ts';
 import { readEngineErrors } from './engine-log.ts';
@@ -16,7 +16,7 @@ const PREFACE = [
 
 /** Reads the secrets in the data folder. The keychain is left alone: it might prompt, and no check has read from it. */
 async function readStoredSecrets(home: string): Promise<string[]> {
-  const text = await readFile(join(home, 'secrets.json'), 'utf8').catch(() => '');
+  const text = await readTextOr(join(home, 'secrets.json'), '');
   // The file may be damaged, and a value may be a key with its address or a whole definition. So every word that looks
   // like a key is taken.
   return text.match(/(?=[\w.~+/=-]*\d)[\w.~+/=-]{12,}/g) ?? [];

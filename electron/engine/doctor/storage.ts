@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { mkdir, realpath, rm, statfs, writeFile } from 'node:fs/promises';
+import { realpath, rm, statfs, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { makePrivateDirectory } from '../base/files.ts';
 import { type Finding, formatSize, GB, okFinding, problemFinding, warningFinding } from './finding.ts';
 
 const MIN_FREE_BYTES = GB / 2;
@@ -26,7 +27,7 @@ const WRITE_ERROR_CAUSES: Record<string, string> = {
 export async function checkWritable(folder: string, variable: string): Promise<Finding> {
   const probe = join(folder, `probe-${randomUUID()}`);
   try {
-    await mkdir(folder, { recursive: true, mode: 0o700 });
+    await makePrivateDirectory(folder);
     await writeFile(probe, 'probe', { flag: 'wx' });
     return okFinding(folder);
   } catch (error) {

@@ -1,5 +1,5 @@
-import { readFile } from 'node:fs/promises';
 import { totalmem } from 'node:os';
+import { readTextOr } from '../base/files.ts';
 import { readProgramVersion } from '../base/program-version.ts';
 import { type Finding, formatSize, okFinding, problemFinding, warningFinding } from './finding.ts';
 
@@ -54,6 +54,6 @@ export function gradeWatchLimit(limit: number): Finding {
 
 export async function checkWatchLimit(): Promise<Finding> {
   if (process.platform !== 'linux') return okFinding('This system has no limit to check.');
-  const limit = await readFile('/proc/sys/fs/inotify/max_user_watches', 'utf8').catch(() => null);
+  const limit = await readTextOr('/proc/sys/fs/inotify/max_user_watches', null);
   return limit === null ? okFinding('This system does not tell its limit.') : gradeWatchLimit(Number(limit));
 }

@@ -1,6 +1,6 @@
-import { readFileSync } from 'node:fs';
 import { release, type } from 'node:os';
 import manifest from '../../../package.json' with { type: 'json' };
+import { readTextOrEmptySync } from '../base/files.ts';
 
 /** The only set-up on which the project has been tested. Keep the README's limits in step with it. */
 const TESTED_ON = { system: 'Debian GNU/Linux 12', arch: 'x64', electron: '25.1.1' };
@@ -24,11 +24,7 @@ export interface Computer {
 }
 
 function readDistributionName(): string | undefined {
-  try {
-    return /^PRETTY_NAME="?([^"\n]+)/m.exec(readFileSync('/etc/os-release', 'utf8'))?.[1];
-  } catch {
-    return undefined;
-  }
+  return /^PRETTY_NAME="?([^"\n]+)/m.exec(readTextOrEmptySync('/etc/os-release'))?.[1];
 }
 
 export function describeThisComputer(): Computer {

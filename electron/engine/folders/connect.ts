@@ -3,6 +3,7 @@ import { basename, dirname, isAbsolute, join, relative, sep } from 'node:path';
 import { Failure } from '../../protocol/failure.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import type { Folder } from '../../protocol/task.ts';
+import { findFreeName } from '../base/names.ts';
 import { isInGitDirectory, toFoldedSegments } from '../gate/verdict/path-folding.ts';
 import { errorCode } from './host/folder.ts';
 import { foldName } from './state/paths.ts';
@@ -79,8 +80,6 @@ export function nameFolder(path: string, readOnly: boolean, others: readonly Fol
     ]
       .slice(0, 50)
       .join('') || 'folder';
-  let name = stem;
-  for (let count = 2; others.some((other) => foldName(other.name) === foldName(name)); count++)
-    name = `${stem}-${count}`;
+  const name = findFreeName(stem, (wanted) => others.some((other) => foldName(other.name) === foldName(wanted)));
   return { name, path, readOnly };
 }

@@ -1,5 +1,7 @@
 import type { HeldPath } from '../../protocol/changes.ts';
 import type { Folder } from '../../protocol/task.ts';
+import { succeeds } from '../base/errors.ts';
+import { readAll } from '../base/streams.ts';
 import { getTaskPaths } from '../sandbox/layout.ts';
 import type { BlobStore } from '../store/blobs.ts';
 import type { Database } from '../store/database.ts';
@@ -120,22 +122,17 @@ export class Copy {
 
   /** Reads a whole version. Returns null when neither the blob store nor the real folder has it any more. */
   async loadVersion(path: string, file: FileVersion): Promise<Buffer | null> {
-    const chunks: Buffer[] = [];
     try {
-      for await (const chunk of this.streamVersion(path, file)) chunks.push(chunk);
+      return await readAll(this.streamVersion(path, file));
     } catch {
       return null;
     }
-    return Buffer.concat(chunks);
   }
 
   /** Saves a version in the blob store while the real folder still has it. Returns false when it is too late. */
   async preserveVersion(path: string, file: FileVersion): Promise<boolean> {
     if (await this.stores.blobs.isIntact(file.hash)) return true;
-    return this.stores.blobs.add(this.host.read(path, file)).then(
-      () => true,
-      () => false,
-    );
+    return succeeds(this.stores.blobs.add(this.host.read(path, file)));
   }
 }
 

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { Failure } from '../../protocol/failure.ts';
+import { isFailure } from '../base/errors.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import { isDiskFull } from '../store/disk-space.ts';
 import type { Copy } from './copy.ts';
@@ -171,7 +172,7 @@ export class GuestSync {
       this.#withoutGit.delete(copy);
     } catch (error) {
       signal.throwIfAborted();
-      if (!(error instanceof Failure) || error.code !== 'git_failed') throw error;
+      if (!isFailure(error, 'git_failed')) throw error;
       this.#withoutGit.add(copy);
       this.#notifyOnce(mustRetry ? `${error.message}\n${HISTORY_WARNING}` : error.message);
     }

@@ -1,3 +1,4 @@
+import { joinFirstFew } from '../base/names.ts';
 import type { Copy, CopyFacts } from './copy.ts';
 import { WITHHOLD_REASONS } from './host/withholding/rules.ts';
 
@@ -14,13 +15,11 @@ export function listScanNotices(before: CopyFacts, { facts, folder }: Copy): str
     ({ path, reason }) => reason !== WITHHOLD_REASONS.secret && !known.has(path),
   );
   if (found.length === 0) return warnings;
-  const named = found
-    .slice(0, MAX_NAMED)
-    .map(({ path, reason }) => `${path} (${reason.replace(`${WITHHOLD_REASONS.secret}: `, '')})`);
-  const more = found.length > MAX_NAMED ? ` and ${found.length - MAX_NAMED} more` : '';
+  const named = found.map(({ path, reason }) => `${path} (${reason.replace(`${WITHHOLD_REASONS.secret}: `, '')})`);
+
   return [
     ...warnings,
-    `Likely secrets in ${folder.name} were kept out of the sandbox: ${named.join(', ')}${more}. ` +
+    `Likely secrets in ${folder.name} were kept out of the sandbox: ${joinFirstFew(named, MAX_NAMED)}. ` +
       'You can let a file in under Folders, or with "guesthouse survey --include".',
   ];
 }

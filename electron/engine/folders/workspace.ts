@@ -1,6 +1,8 @@
 import pLimit from 'p-limit';
 import { Failure } from '../../protocol/failure.ts';
 import { NEVER_ABORTED } from '../base/abort.ts';
+import { getOrCreate } from '../base/collections.ts';
+import { succeeds } from '../base/errors.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import { forgetRemovedCopies, listRemovedCopies } from '../store/tables/removed-copies.ts';
 import { getSandboxUse, updateTask } from '../store/tables/tasks.ts';
@@ -104,8 +106,8 @@ export class Workspace {
   /** Resolves when each folder has had its first scan, successful or not. It does not start a scan. */
   async waitForFirstScans(): Promise<void> {
     for (const copy of this.copies.filter(({ facts }) => facts.secrets === undefined)) {
-      if (!this.#firstScans.has(copy)) this.#firstScans.set(copy, Promise.withResolvers());
-      if (copy.facts.secrets === undefined) await this.#firstScans.get(copy)?.promise;
+      const { promise } = getOrCreate(this.#firstScans, copy, () => Promise.withResolvers());
+      if (copy.facts.secrets === undefined) await promise;
     }
   }
 
@@ -259,12 +261,7 @@ export class Workspace {
     const scanning = all || hints.size > 0;
     if (scanning) this.#needsFullScan.add(copy);
     // The rules are reloaded only if the folder is there. Otherwise its ignore files would seem to have been deleted.
-    const isFolderPresent =
-      all &&
-      (await checkFolderPresent(copy).then(
-        () => true,
-        () => false,
-      ));
+    const isFolderPresent = all && (await succeeds(checkFolderPresent(copy)));
     const rules = await this.getRules(copy, isFolderPresent);
     const scan = async (): Promise<void> => {
       if (!scanning) return;

@@ -1,6 +1,7 @@
 import { Failure } from '../../protocol/failure.ts';
 import { type Action, type ActionState, EXTERNAL_AGENT } from '../../protocol/gate.ts';
 import { sha256 } from '../base/hash.ts';
+import { isObject } from '../base/json.ts';
 import { type Database, newId } from '../store/database.ts';
 import { nextPosition } from '../store/tables/tasks.ts';
 import type { Subject } from './subject.ts';
@@ -32,7 +33,7 @@ export function isOpenState(state: ActionState): boolean {
 }
 
 function withSortedKeys(_key: string, value: unknown): unknown {
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
+  if (!isObject(value)) return value;
   return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 

@@ -5,6 +5,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { getErrorMessage } from '../../protocol/failure.ts';
 import type { HostAccess, Traffic } from '../../protocol/gate.ts';
 import type { Route } from '../../protocol/network.ts';
+import { getOrCreate } from '../base/collections.ts';
 import { GATE_ACTOR, type Gate } from '../gate/gate.ts';
 import { canonicalHost, matchesHost } from '../gate/verdict/hosts.ts';
 import { PROXY_PORT, type Sandbox } from '../sandbox/sandbox.ts';
@@ -106,9 +107,7 @@ export class Egress {
     const known = new Map<string, HostAccess>();
     return this.traffic.list().map((entry) => {
       const key = `${entry.host}:${entry.port} ${entry.route}`;
-      const now = known.get(key) ?? this.#describeAccess(entry);
-      known.set(key, now);
-      return { ...entry, now };
+      return { ...entry, now: getOrCreate(known, key, () => this.#describeAccess(entry)) };
     });
   }
 
@@ -272,10 +271,9 @@ export class Egress {
    * Shares one look-up per endpoint, because each starts a process in the guest and connections often come in bursts.
    */
   #findCommandOnce(endpoint: string, findCommand: () => Promise<string | null>): Promise<string | null> {
-    const lookup =
-      this.#commandLookups.get(endpoint) ?? findCommand().finally(() => this.#commandLookups.delete(endpoint));
-    this.#commandLookups.set(endpoint, lookup);
-    return lookup;
+    return getOrCreate(this.#commandLookups, endpoint, () =>
+      findCommand().finally(() => this.#commandLookups.delete(endpoint)),
+    );
   }
 
   async #awaitDecision(

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { mkdir, mkdtemp } from 'node:fs/promises';
+import { mkdtemp } from 'node:fs/promises';
 import { homedir, tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import pLimit, { type LimitFunction } from 'p-limit';
@@ -15,6 +15,9 @@ import {
 } from '../../protocol/isolation.ts';
 import { Isolation } from '../../protocol/task.ts';
 import { NEVER_ABORTED, unlessAborted } from '../base/abort.ts';
+import { getOrCreate } from '../base/collections.ts';
+import { succeeds } from '../base/errors.ts';
+import { makePrivateDirectory } from '../base/files.ts';
 import { removeTree } from '../base/trees.ts';
 import type { Database } from '../store/database.ts';
 import { listConnectedPaths } from '../store/tables/copies.ts';
@@ -206,11 +209,7 @@ export class Isolations {
     } catch (error) {
       if (!(error instanceof Failure) || options.signal.aborted) throw error;
       const { other, caveat } = ALTERNATIVES[name];
-      const isAvailable = await this.assertAvailable(other).then(
-        () => true,
-        () => false,
-      );
-      if (!isAvailable) throw error;
+      if (!(await succeeds(this.assertAvailable(other)))) throw error;
       const { label } = ISOLATIONS[other];
       const offer = `You can move this task to the ${label.toLowerCase()}${caveat}: click its isolation in the window, or run "guesthouse isolation TASK ${other}".`;
       throw new Failure(error.code, `${error.message}\n${offer}`);
@@ -224,7 +223,7 @@ export class Isolations {
     signal = NEVER_ABORTED,
   ): Promise<T> {
     await this.#scratchCleared;
-    await mkdir(this.#scratchFolder, { recursive: true, mode: 0o700 });
+    await makePrivateDirectory(this.#scratchFolder);
     const directory = await mkdtemp(join(this.#scratchFolder, 'sandbox-'));
     try {
       const quiet = { signal, onProgress: () => {}, onNotice: () => {} };
@@ -269,10 +268,9 @@ export class Isolations {
     // Only a VM's test is slow enough to be worth skipping.
     const isDue = scope === 'all' || (scope === 'untested' && !(ISOLATIONS[name].hasOwnSystem && report.verified));
     if (!isDue || !report.available) return found;
-    const running =
-      this.#runningTests.get(name) ??
-      this.#testAndSave(name, fingerprint).finally(() => this.#runningTests.delete(name));
-    this.#runningTests.set(name, running);
+    const running = getOrCreate(this.#runningTests, name, () =>
+      this.#testAndSave(name, fingerprint).finally(() => this.#runningTests.delete(name)),
+    );
     try {
       await running;
       return { ...found, report: this.#buildReport(name, diagnosis, fingerprint) };

@@ -1,7 +1,9 @@
-import { appendFileSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { appendFileSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod';
 import { Failure, getErrorMessage } from '../../protocol/failure.ts';
+import { readTextOrEmptySync, replaceFileSync } from '../base/files.ts';
+import { parseJson } from '../base/json.ts';
 import type { Sandbox } from './sandbox.ts';
 
 const MAX_LOG_BYTES = 256 * 1024;
@@ -40,8 +42,7 @@ export class MachineLog {
       // The line break comes first, so that a line which was cut off does not spoil the next.
       appendFileSync(this.#path, `\n${JSON.stringify(entry)}`, { mode: 0o600 });
       if (statSync(this.#path).size <= MAX_LOG_BYTES) return;
-      writeFileSync(`${this.#path}.new`, readFileSync(this.#path).subarray(-MAX_LOG_BYTES / 2), { mode: 0o600 });
-      renameSync(`${this.#path}.new`, this.#path);
+      replaceFileSync(this.#path, readFileSync(this.#path).subarray(-MAX_LOG_BYTES / 2), { mode: 0o600 });
     } catch {
       // A full disk must not make a start or a stop fail just because it could not be logged.
     }
@@ -64,15 +65,8 @@ export class MachineLog {
 
   /** Returns the entries oldest first, and skips damaged lines. */
   read(): MachineLogEntry[] {
-    const attempt = <T>(work: () => T[]): T[] => {
-      try {
-        return work();
-      } catch {
-        return [];
-      }
-    };
-    return attempt(() => readFileSync(this.#path, 'utf8').split('\n')).flatMap((line) =>
-      attempt(() => [MachineLogEntry.parse(JSON.parse(line))]),
-    );
+    return readTextOrEmptySync(this.#path)
+      .split('\n')
+      .flatMap((line) => parseJson(line, MachineLogEntry) ?? []);
   }
 }

@@ -1,4 +1,4 @@
-import { Failure } from '../../protocol/failure.ts';
+import { isFailure } from '../base/errors.ts';
 
 const MAX_ATTEMPTS = 3;
 
@@ -11,7 +11,7 @@ export async function retryOnSandboxLoss<T>(work: () => Promise<T>): Promise<T> 
     try {
       return await work();
     } catch (error) {
-      if (!(error instanceof Failure) || error.code !== 'sandbox_lost' || attempt === MAX_ATTEMPTS) throw error;
+      if (!isFailure(error, 'sandbox_lost') || attempt === MAX_ATTEMPTS) throw error;
     }
   }
 }

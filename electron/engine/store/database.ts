@@ -3,6 +3,7 @@ import { realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { DatabaseSync, type SQLInputValue, type StatementSync } from 'node:sqlite';
 import type { EngineEvent } from '../../protocol/events.ts';
+import { getOrCreate } from '../base/collections.ts';
 import { DATABASE_FILE, databaseTooNew, fileSize } from './database-file.ts';
 import { diskFull, isDiskFull } from './disk-space.ts';
 import { MIGRATIONS } from './migrations.ts';
@@ -174,11 +175,6 @@ export class Database {
   }
 
   #prepare(sql: string): StatementSync {
-    let statement = this.#statements.get(sql);
-    if (!statement) {
-      statement = this.#sqlite.prepare(sql);
-      this.#statements.set(sql, statement);
-    }
-    return statement;
+    return getOrCreate(this.#statements, sql, () => this.#sqlite.prepare(sql));
   }
 }

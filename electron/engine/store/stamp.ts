@@ -6,10 +6,11 @@
 // is in the database's main file, so a main file that differs does not belong with the write-ahead log beside it
 // either.
 import { randomInt } from 'node:crypto';
-import { readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod';
+import { readTextOrEmptySync, replaceFileSync } from '../base/files.ts';
 import { fsyncPath } from '../base/fsync.ts';
+import { parseJson } from '../base/json.ts';
 import type { DatabaseHeader } from './database-file.ts';
 
 export const STAMP_FILE = 'guesthouse.stamp';
@@ -36,16 +37,10 @@ export function matchesStamp({ stamp, usesLog }: DatabaseHeader, stamps: readonl
 
 /** Null when the stamp file is missing or cannot be read. */
 export function readStampRecord(home: string): StampRecord | null {
-  try {
-    return StampRecord.parse(JSON.parse(readFileSync(join(home, STAMP_FILE), 'utf8')));
-  } catch {
-    return null;
-  }
+  return parseJson(readTextOrEmptySync(join(home, STAMP_FILE)), StampRecord);
 }
 
 export function writeStampRecord(home: string, record: StampRecord, durably = true): void {
-  const path = join(home, STAMP_FILE);
-  writeFileSync(`${path}.new`, JSON.stringify(record), { mode: 0o600, flush: durably });
-  renameSync(`${path}.new`, path);
+  replaceFileSync(join(home, STAMP_FILE), JSON.stringify(record), { mode: 0o600, flush: durably });
   if (durably) fsyncPath(home);
 }

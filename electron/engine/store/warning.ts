@@ -1,13 +1,10 @@
 // A warning about the data folder, which clients show until the user dismisses it.
 import { basename, join } from 'node:path';
+import { plural } from '../../protocol/format.ts';
 import type { Database } from './database.ts';
 
 export const WARNING_SETTING = 'storage/warning';
 const WARNED_FOLDERS_SETTING = 'storage/unknown-tasks';
-
-function count(amount: number, noun: string): string {
-  return `${amount.toLocaleString('en')} ${noun}${amount === 1 ? '' : 's'}`;
-}
 
 export function readWarning(db: Database): string | null {
   return db.getSetting(WARNING_SETTING);
@@ -32,8 +29,8 @@ export function warnOfReplacement(
   files: number,
 ): void {
   const kept = [
-    ...(folders.length > 0 ? [count(folders.length, 'task folder')] : []),
-    ...(files > 0 ? [count(files, 'stored file')] : []),
+    ...(folders.length > 0 ? [plural(folders.length, 'task folder')] : []),
+    ...(files > 0 ? [plural(files, 'stored file')] : []),
   ].join(' and ');
   const wayBack = previous
     ? [`To return to the earlier one, run "guesthouse database restore ${basename(previous)}".`]
@@ -56,7 +53,7 @@ export function warnOfUnknownTasks(db: Database, folders: readonly string[]): vo
   if (news.length === 0) return;
   const sentences = [
     readWarning(db) ?? [],
-    `${join(db.directory, 'tasks')} has ${count(news.length, 'task folder')} that the database does not know.`,
+    `${join(db.directory, 'tasks')} has ${plural(news.length, 'task folder')} that the database does not know.`,
     'Nothing was deleted. If the database was replaced, put the earlier one back, or choose a backup from "guesthouse database".',
   ];
   save(db, sentences.flat(), folders);

@@ -1,9 +1,10 @@
 import { Failure } from '../../../protocol/failure.ts';
+import { parseHttpUrl } from '../../base/urls.ts';
 import type { Secrets } from '../../store/secrets/secrets.ts';
 
 export function parseServerUrl(text: string, version?: string): string {
-  const url = URL.parse(text.trim());
-  if (!url || !['http:', 'https:'].includes(url.protocol) || url.username || url.password || /[?#]/.test(url.href)) {
+  const url = parseHttpUrl(text.trim());
+  if (!url || url.username || url.password || /[?#]/.test(url.href)) {
     throw new Failure(
       'model_not_configured',
       "The model server's address must begin with http:// or https:// and hold no password or query, like http://localhost:11434/v1.",

@@ -1,8 +1,8 @@
 import type { LanguageModelMiddleware } from 'ai';
+import { formatBytes } from '../../../protocol/format.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { ResponseLimitError } from './providers/response-limits.ts';
 
-const MB = 1024 * 1024;
 /**
  * Each block of reasoning becomes a chat row, and the SDK keeps every part in memory. A tool call takes three parts.
  */
@@ -40,9 +40,9 @@ class ReplySizeLimiter {
 
   #check(): void {
     if (this.#text > LIMITS.replyText)
-      throw new ResponseLimitError(`its text and reasoning were longer than ${LIMITS.replyText / MB} MB`);
+      throw new ResponseLimitError(`its text and reasoning were longer than ${formatBytes(LIMITS.replyText)}`);
     if (Math.max(this.#streamed, this.#kept) > LIMITS.reply)
-      throw new ResponseLimitError(`it was larger than ${LIMITS.reply / MB} MB`);
+      throw new ResponseLimitError(`it was larger than ${formatBytes(LIMITS.reply)}`);
     if (Math.max(this.#startedCalls, this.#calls) > LIMITS.callsPerReply)
       throw new ResponseLimitError(`it had over ${LIMITS.callsPerReply} calls`);
     if (this.#parts > MAX_PARTS) throw new ResponseLimitError(`it had over ${MAX_PARTS.toLocaleString('en')} parts`);

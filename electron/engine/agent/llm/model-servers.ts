@@ -3,6 +3,7 @@ import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import type { Provider } from '../../../protocol/models.ts';
 import { sha256 } from '../../base/hash.ts';
+import { findFreeName } from '../../base/names.ts';
 import { type Database, newId } from '../../store/database.ts';
 import type { Secrets } from '../../store/secrets/secrets.ts';
 import { countTasksOnModelServer, linkTasksToModelServer } from '../../store/tables/tasks.ts';
@@ -170,8 +171,6 @@ export class ModelServers {
 
   #pickUnusedName(url: string): string {
     const host = new URL(url).host.slice(0, MAX_NAME_LENGTH - 4);
-    let name = host;
-    for (let number = 2; this.find(name); number++) name = `${host}-${number}`;
-    return name;
+    return findFreeName(host, (name) => this.find(name));
   }
 }

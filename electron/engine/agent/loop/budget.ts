@@ -1,3 +1,4 @@
+import { plural } from '../../../protocol/format.ts';
 import { escapeLine } from '../../../protocol/text/hidden-characters.ts';
 import { CACHED_TOKEN_WEIGHT } from '../../../protocol/usage.ts';
 import { unlessAborted } from '../../base/abort.ts';
@@ -11,10 +12,6 @@ import type { LoopServices } from './services.ts';
 /** A running step is assumed to cost as much as the most expensive of this many recent requests. */
 const RECENT_STEPS = 32;
 const MAX_CALL_EXCERPT_LENGTH = 80;
-
-function formatCount(count: number, noun: string): string {
-  return `${Math.round(count).toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
-}
 
 function createRepeatPause({ call, count }: RepeatedFailure): TurnPause {
   const letters = [...escapeLine(String(call.arguments.command ?? JSON.stringify(call.arguments)).slice(0, 400))];
@@ -71,7 +68,7 @@ export class TurnBudget {
     const { steps, tokens, defaults = [] } = getTurnLimits(db, task);
     if (steps !== null && countStepsInTurn(db, { task, turn: position }) + more >= steps) {
       const whose = defaults.includes('steps') ? 'the default' : 'your';
-      return new TurnPause('step_limit', `The agent has reached ${whose} limit of ${formatCount(steps, 'step')}`);
+      return new TurnPause('step_limit', `The agent has reached ${whose} limit of ${plural(steps, 'step')}`);
     }
     if (tokens === null) return null;
     const isDefault = defaults.includes('tokens');
@@ -81,7 +78,7 @@ export class TurnBudget {
     const limit = isDefault ? ', counting cached ones as a tenth, and the default limit' : ' and your limit';
     return new TurnPause(
       'token_limit',
-      `The agent has used ${formatCount(spent, 'token')}${limit} is ${tokens.toLocaleString('en')}`,
+      `The agent has used ${plural(Math.round(spent), 'token')}${limit} is ${tokens.toLocaleString('en')}`,
     );
   }
 

@@ -1,5 +1,5 @@
-import { Failure } from '../../../protocol/failure.ts';
 import { MAIN_AGENT } from '../../../protocol/task.ts';
+import { isFailure } from '../../base/errors.ts';
 import { buildRoutesPrompt } from '../../network/routes/guest-settings.ts';
 import { listTaskRoutes } from '../../network/routes/table.ts';
 import { recordUsage } from '../history/usage.ts';
@@ -117,7 +117,7 @@ class AgentLoop {
       if (this.#findReport(agent) === null) await this.runAgent(agent);
     } catch (error) {
       if (error instanceof TurnPause) this.#turn.onPause(agent.id);
-      if (error instanceof Failure && error.code === 'reply_too_large')
+      if (isFailure(error, 'reply_too_large'))
         chat.addNotice(task, 'notice', `The work of ${agent.name} has ended. ${error.message}`);
       throw error;
     }

@@ -1,8 +1,8 @@
 import type { ModelMessage, ToolSet } from 'ai';
-import { Failure } from '../../../protocol/failure.ts';
 import { MAIN_AGENT } from '../../../protocol/task.ts';
 import type { ModelWait } from '../../../protocol/usage.ts';
 import { unlessAborted } from '../../base/abort.ts';
+import { isFailure } from '../../base/errors.ts';
 import type { StoredMessage } from '../history/chat.ts';
 import { formatSummaryMessage, SUMMARY_INSTRUCTIONS, summariseSteps } from '../history/compaction.ts';
 import type { ReplyDraft } from '../history/draft.ts';
@@ -97,8 +97,7 @@ export class ModelRequester {
         return await this.#attempt(model);
       } catch (error) {
         // The error tells the user to raise the server's context size, so forget the size that we learned.
-        if (error instanceof Failure && error.code === 'context_too_small' && !(error instanceof ProviderError))
-          delete model.learned.context;
+        if (isFailure(error, 'context_too_small') && !(error instanceof ProviderError)) delete model.learned.context;
         if (!(error instanceof ProviderError)) throw error;
         if (remedies < MAX_REMEDIES && this.#adjustRequest(model, error)) remedies++;
         else if (!error.isTransient) throw error;

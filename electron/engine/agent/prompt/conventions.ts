@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { parse } from 'yaml';
 import * as z from 'zod';
+import { readAll } from '../../base/streams.ts';
 import { describePathError, type HostFolder } from '../../folders/host/folder.ts';
 import type { WithholdingRules } from '../../folders/host/withholding/rules.ts';
 import { searchContents } from '../../folders/secrets/contents.ts';
@@ -90,7 +91,7 @@ class FolderReader {
       if (!findAutoExecutedCaution(toFoldedSegments(real), false))
         return policy && { path: `${guestPath}/${path}`, text: LINK_PLACEHOLDER };
       const file = asFile((await host.observe(real, stats)).version);
-      const bytes = file && Buffer.concat(await Array.fromAsync(host.read(real, file)));
+      const bytes = file && (await readAll(host.read(real, file)));
       if (!bytes || (!withholding.isIncluded(real) && (await searchContents(bytes)))) return null;
       const text = decodeForDisplay(bytes)?.text;
       return text?.trim() ? { path: `${guestPath}/${path}`, text } : null;

@@ -1,4 +1,5 @@
 import { Failure } from '../../../protocol/failure.ts';
+import { formatBytes } from '../../../protocol/format.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { BINARY, decode, detectEncoding, encode, UNKNOWN_ENCODING } from './encoding.ts';
 
@@ -72,7 +73,7 @@ function replaceText(
     throw createEditError(`old_text is in the file ${times} times. Include more around it, or set replace_all.`);
   }
   if (text.length + matches.length * (to.length - from.length) > LIMITS.textFile)
-    throw createEditError(`the file would be larger than ${LIMITS.textFile / 1024 / 1024} MB. Use bash for it.`);
+    throw createEditError(`the file would be larger than ${formatBytes(LIMITS.textFile)}. Use bash for it.`);
 
   const [head, tail] = measureCommonEnds(from, to);
   const core = to.slice(head, to.length - tail);

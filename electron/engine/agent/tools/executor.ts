@@ -1,4 +1,4 @@
-import { Failure } from '../../../protocol/failure.ts';
+import { isFailure } from '../../base/errors.ts';
 import type { StoredAction } from '../../gate/actions.ts';
 import { type ActionExecutor, type ActionOutcome, GATE_ACTOR, type Gate } from '../../gate/gate.ts';
 import { retryOnSandboxLoss } from '../../sandbox/retry.ts';
@@ -61,7 +61,7 @@ export class ToolExecutor {
         ),
       };
     } catch (error) {
-      if (!(error instanceof Failure) || error.code !== 'file_refused') throw error;
+      if (!isFailure(error, 'file_refused')) throw error;
       return { ...admission, refusal: error.message, facts: null };
     }
   }
@@ -123,7 +123,7 @@ export class ToolExecutor {
       try {
         return await executor.run(action);
       } catch (error) {
-        if (!(error instanceof Failure) || error.code !== 'sandbox_lost') throw error;
+        if (!isFailure(error, 'sandbox_lost')) throw error;
         return { state: 'unknown', output: `Outcome unknown: ${error.message}` };
       } finally {
         clearTimeout(timer);

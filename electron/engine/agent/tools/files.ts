@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
+import { isFailure } from '../../base/errors.ts';
 import { sha256 } from '../../base/hash.ts';
 import { computeHunks, formatHunks, splitLines } from '../../folders/changes/text.ts';
 import type { ActionOutcome } from '../../gate/gate.ts';
@@ -32,7 +33,7 @@ async function inspectEdit(
     return { subject, preview: buildDiffPreview(before, edit(before), encoding) };
   } catch (error) {
     // The call is not refused yet, since an earlier call in the same reply may still make it possible.
-    if (error instanceof Failure && error.code === 'file_refused') return { subject };
+    if (isFailure(error, 'file_refused')) return { subject };
     throw error;
   }
 }

@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { escapeLine } from '../../../protocol/text/hidden-characters.ts';
+import { isFailure } from '../../base/errors.ts';
 import { streamGuestProgram } from '../../folders/guest/program.ts';
 import { CACHE_NAMES } from '../../folders/host/withholding/rules.ts';
 import type { ActionOutcome } from '../../gate/gate.ts';
@@ -74,7 +75,7 @@ async function runSearch(command: SearchCommand, run: ToolRun): Promise<ActionOu
     }
   } catch (error) {
     if (run.signal.aborted) return { state: 'stopped', output: 'Stopped before it finished.' };
-    if (!(error instanceof Failure) || error.code !== 'file_refused' || lines.length === 0) throw error;
+    if (!isFailure(error, 'file_refused') || lines.length === 0) throw error;
     notes.push(`[${error.message}]`);
   }
   // This note is added even if nothing was left out, since its presence would otherwise reveal what a protected file

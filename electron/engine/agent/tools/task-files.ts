@@ -4,8 +4,10 @@ import { open, readFile, rm } from 'node:fs/promises';
 import { join, posix } from 'node:path';
 import pLimit from 'p-limit';
 import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
+import { formatBytes } from '../../../protocol/format.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { FILE_PART_BYTES, type TaskFile } from '../../../protocol/task-files.ts';
+import { findFreeName } from '../../base/names.ts';
 import { runGuestProgram } from '../../folders/guest/program.ts';
 import { getTaskPaths } from '../../sandbox/layout.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
@@ -55,7 +57,7 @@ export function sanitizeFileName(name: string): string {
 
 function checkSize(name: string, size: number): void {
   if (size <= LIMITS.taskFile) return;
-  const most = `${LIMITS.taskFile / 1024 / 1024} MB`;
+  const most = formatBytes(LIMITS.taskFile);
   throw new Failure('file_refused', `${name} is larger than ${most}. Put it in a connected folder instead.`);
 }
 
@@ -144,8 +146,7 @@ export class TaskFiles {
     const taken = new Set(this.list().flatMap(({ from, name }) => (from === 'user' ? name : [])));
     const named = files.map((each) => {
       const { name: stem, ext } = posix.parse(each.file.name);
-      let name = each.file.name;
-      for (let count = 2; taken.has(name); count++) name = `${stem}-${count}${ext}`;
+      const name = findFreeName(stem, (wanted) => taken.has(wanted), ext);
       taken.add(name);
       return { ...each, name };
     });

@@ -1,6 +1,8 @@
 import { jsonSchema, type ToolSet } from 'ai';
 import * as z from 'zod';
+import { formatBytes } from '../../../protocol/format.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
+import { isObject } from '../../base/json.ts';
 import type { ToolSpec } from './tool.ts';
 
 const MAX_ARGUMENT_DEPTH = 32;
@@ -64,13 +66,13 @@ export function validateCall(name: string, input: unknown, tools: readonly ToolS
   if (Buffer.byteLength(json) > LIMITS.toolArguments) {
     return unreadable(
       json,
-      `The arguments are larger than ${LIMITS.toolArguments / 1024 / 1024} MB. Do the work in smaller pieces.`,
+      `The arguments are larger than ${formatBytes(LIMITS.toolArguments)}. Do the work in smaller pieces.`,
     );
   }
-  if (typeof input !== 'object' || input === null || Array.isArray(input)) {
+  if (!isObject(input)) {
     return unreadable(json, 'The arguments are not a complete JSON object. Make the call again.');
   }
-  const call = { tool, arguments: input as Record<string, unknown> };
+  const call = { tool, arguments: input };
   const spec = tools.find((candidate) => candidate.name === name);
   if (!spec)
     return {

@@ -1,3 +1,4 @@
+import { getOrCreate } from '../../base/collections.ts';
 import type { Copy } from '../copy.ts';
 import { nameOf, parentOf } from '../state/paths.ts';
 import type { PathState } from '../state/reconcile.ts';
@@ -111,7 +112,7 @@ function findMovedFolders(changed: readonly PathState[], moves: Moves): Moves {
     for (let [to, from] = [path, source.path]; nameOf(to) === nameOf(from) && to && from; ) {
       [to, from] = [parentOf(to), parentOf(from)];
       const folder = deleted.get(from);
-      if (folder) targets.set(folder, (targets.get(folder) ?? new Set()).add(to));
+      if (folder) getOrCreate(targets, folder, () => new Set()).add(to);
     }
   }
   const sole = [...targets].flatMap(([folder, [to = '', ...others]]) =>

@@ -1,4 +1,5 @@
 import { Failure } from '../../../protocol/failure.ts';
+import { joinFirstFew } from '../../base/names.ts';
 import { isInGitDirectory, toFoldedSegments } from '../../gate/verdict/path-folding.ts';
 import type { Copy } from '../copy.ts';
 import { updateWithHistory } from '../history/history.ts';
@@ -86,11 +87,8 @@ export async function resolveConflict(
 
 /** Resets these items to the real folder's versions, and puts the task's versions in the trash. */
 export function discardChanges(items: readonly ReviewItem[]): void {
-  const names = items
-    .slice(0, 3)
-    .map(({ name }) => name)
-    .join(', ');
-  const title = `Changes to ${names}${items.length > 3 ? ` and ${items.length - 3} more` : ''}`;
+  const names = items.map(({ name }) => name);
+  const title = `Changes to ${joinFirstFew(names, 3)}`;
   editWithTrash([...new Set(items.map(({ copy }) => copy))], 'discard', title, () => discardItems(items));
 }
 

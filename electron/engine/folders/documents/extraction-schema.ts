@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import type { ComparedPicture } from '../../../protocol/document-diff.ts';
 import { Failure } from '../../../protocol/failure.ts';
+import { parseJson } from '../../base/json.ts';
 
 // This file is the only entrance for what vm-images/guest/documents prints, and checks its shape and size.
 
@@ -88,11 +89,9 @@ function countValues(json: Buffer): number {
 
 export function parseExtraction(json: Buffer): Extraction {
   if (countValues(json) > MAX_VALUES) return { problem: 'This file holds too much to compare.' };
-  try {
-    return Extraction.parse(JSON.parse(json.toString()));
-  } catch {
-    throw invalidExtraction();
-  }
+  const extraction = parseJson(json, Extraction);
+  if (!extraction) throw invalidExtraction();
+  return extraction;
 }
 
 const PNG_START = Buffer.from('89504e470d0a1a0a0000000d49484452', 'hex');

@@ -1,5 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { plural } from '../../../protocol/format.ts';
+import { joinFirstFew } from '../../base/names.ts';
 import type { Copy } from '../copy.ts';
 import type { WithholdingRules } from '../host/withholding/rules.ts';
 import { inConflict } from '../state/reconcile.ts';
@@ -21,12 +23,9 @@ const OPERATIONS_IN_PROGRESS = {
 };
 
 function formatList(items: readonly string[]): string {
-  const more = items.length > MAX_NAMED ? ` and ${items.length - MAX_NAMED} more` : '';
-  return (
-    items
-      .slice(0, MAX_NAMED)
-      .map((item) => JSON.stringify(item))
-      .join(', ') + more
+  return joinFirstFew(
+    items.map((item) => JSON.stringify(item)),
+    MAX_NAMED,
   );
 }
 
@@ -67,7 +66,7 @@ async function describeHeadMovement({ facts }: Copy, checkout: Checkout): Promis
   ];
   const count = Number(await tryGit(join(top, prefix), ...range));
   return count > 0
-    ? `Meanwhile the user has committed (${count === 1 ? '1 commit' : `${count} commits`}), and your copy has those edits.`
+    ? `Meanwhile the user has committed (${plural(count, 'commit')}), and your copy has those edits.`
     : null;
 }
 

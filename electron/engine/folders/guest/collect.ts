@@ -1,6 +1,8 @@
 import * as z from 'zod';
 import { Failure } from '../../../protocol/failure.ts';
+import { formatBytes } from '../../../protocol/format.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
+import { inBatches } from '../../base/collections.ts';
 import type { StoredBlob } from '../../store/blobs.ts';
 import type { Copy, CopyFacts } from '../copy.ts';
 import { beginsAsStoredForm, PLACEHOLDER, rememberHash } from '../git/mirror/placeholder.ts';
@@ -229,7 +231,7 @@ function toFetchResult(
     case 'gone':
       return { version: null };
     case 'large':
-      return { reason: `Larger than ${LIMITS.collectedFile / 1024 ** 3} GB` };
+      return { reason: `Larger than ${formatBytes(LIMITS.collectedFile)}` };
     case 'special':
       return { reason: 'Not an ordinary file' };
     case 'unreadable':
@@ -246,8 +248,8 @@ export async function fetchPaths(
 ): Promise<UncollectedPaths> {
   const left: UncollectedPaths = [];
   const folder = copy.folder.name;
-  for (let start = 0; start < paths.length; start += BATCH_SIZE) {
-    const batch = paths.slice(start, start + BATCH_SIZE).map((path) => copy.ledger.get(path));
+  for (const some of inBatches(paths, BATCH_SIZE)) {
+    const batch = some.map((path) => copy.ledger.get(path));
     const space = { bytes: await getCollectableBytes(copy) };
     const [found, times] = [new Map<string, Version>(), new Map<string, number>()];
     const request = {

@@ -1,6 +1,7 @@
 import { Readable } from 'node:stream';
 import { Failure, type FailureCode } from '../../../protocol/failure.ts';
 import { whileAbortable } from '../../base/abort.ts';
+import { readAll } from '../../base/streams.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 
 const TIMEOUT_MS = 30 * 60 * 1000;
@@ -58,5 +59,5 @@ export async function runGuestProgram(
   argv: readonly string[],
   options: ProgramOptions,
 ): Promise<Buffer> {
-  return Buffer.concat(await Array.fromAsync(streamGuestProgram(sandbox, argv, options)));
+  return readAll(streamGuestProgram(sandbox, argv, options));
 }

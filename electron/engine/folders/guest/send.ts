@@ -3,6 +3,7 @@ import { finished } from 'node:stream/promises';
 import * as z from 'zod';
 import type { HeldPath } from '../../../protocol/changes.ts';
 import { Failure } from '../../../protocol/failure.ts';
+import { inBatches } from '../../base/collections.ts';
 import type { Copy } from '../copy.ts';
 import { toFileStamp } from '../host/folder.ts';
 import { parentOf } from '../state/paths.ts';
@@ -114,10 +115,8 @@ export async function sendPendingPaths(copy: Copy, files: FileService, options: 
     files.commit(folder);
   }
 
-  const removals = ledger.unsentRemovals();
-  for (let start = 0; start < removals.length; start += BATCH_SIZE) {
-    await sendBatch(removals.slice(start, start + BATCH_SIZE).map((path) => ledger.get(path)));
-  }
+  for (const paths of inBatches(ledger.unsentRemovals(), BATCH_SIZE))
+    await sendBatch(paths.map((path) => ledger.get(path)));
   for (const page of ledger.unsentPages(BATCH_SIZE)) {
     const batch = page.filter((state) => versionForGuest(state) !== null);
     if (batch.length > 0) await sendBatch(batch);

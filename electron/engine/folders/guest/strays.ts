@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { inBatches } from '../../base/collections.ts';
 import type { Copy } from '../copy.ts';
 import { WITHHOLD_REASONS } from '../host/withholding/rules.ts';
 import { asFile } from '../state/version.ts';
@@ -25,8 +26,7 @@ export async function locateStrayFiles(copy: Copy, files: FileService, signal?: 
 
   const sought = deleted.filter(({ hash }) => !strays.has(hash));
   const places = (copy.facts.left ?? []).flatMap(({ path, reason }) => (reason === WITHHOLD_REASONS.cache ? [] : path));
-  for (let start = 0; places.length > 0 && start < sought.length; start += BATCH_SIZE) {
-    const batch = sought.slice(start, start + BATCH_SIZE);
+  for (const batch of places.length > 0 ? inBatches(sought, BATCH_SIZE) : []) {
     const request = { operation: 'locate', folder: copy.folder.name, places, files: batch };
     const answer = await files.request(request, LocateReply, signal);
     for (const [index, { hash }] of batch.entries()) {

@@ -1,6 +1,6 @@
 import { closeSync, lstatSync, openSync, readdirSync, readSync } from 'node:fs';
-import { readFile } from 'node:fs/promises';
 import { setImmediate as yieldTurn } from 'node:timers/promises';
+import { readTextOr } from '../../base/files.ts';
 import { type FileSystem, HostFolder, REAL_FILE_SYSTEM } from './folder.ts';
 
 /** These file systems are on a disk or in memory, so a call never waits for a server or another program. */
@@ -58,6 +58,6 @@ function createSyncFileSystem(): FileSystem {
  */
 export async function withFastWalk(host: HostFolder): Promise<HostFolder> {
   if (host.io !== REAL_FILE_SYSTEM || process.platform !== 'linux') return host;
-  const mounts = await readFile('/proc/self/mounts', 'utf8').catch(() => '');
+  const mounts = await readTextOr('/proc/self/mounts', '');
   return isOnLocalDisk(host.root, mounts) ? new HostFolder(host.root, createSyncFileSystem()) : host;
 }

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { constants, type Stats } from 'node:fs';
 import * as fs from 'node:fs/promises';
 import { settlesWithin } from '../../base/abort.ts';
+import { readAll } from '../../base/streams.ts';
 import { ancestorsOf, decodePath, encodePath, escapeForWindows } from '../state/paths.ts';
 import { type FileVersion, FOLDER, fileVersion, linkVersion, type Version } from '../state/version.ts';
 import type { SystemCalls } from './system/calls.ts';
@@ -156,7 +157,7 @@ export class HostFolder {
   /** Reads the first bytes of a file. */
   async peek(path: string, stats: Stats): Promise<Buffer> {
     if (this.isCloudPlaceholder(stats)) throw new PathError(IN_THE_CLOUD);
-    return Buffer.concat(await Array.fromAsync(this.#readChunks(path, Math.min(PEEK_BYTES, stats.size))));
+    return readAll(this.#readChunks(path, Math.min(PEEK_BYTES, stats.size)));
   }
 
   /**

@@ -1,4 +1,5 @@
 import { lstatSync, readlinkSync } from 'node:fs';
+import { getOrCreate } from '../../base/collections.ts';
 import { isInGitDirectory, toFoldedSegments } from '../../gate/verdict/path-folding.ts';
 import type { Copy } from '../copy.ts';
 import { decodePath, foldName, joinPath, parentOf } from '../state/paths.ts';
@@ -51,17 +52,18 @@ export class LinkChecker {
   }
 
   #getTargets(copy: Copy, path: string): Set<string> {
-    let targets = this.#targets.get(copy);
-    if (!targets) {
-      targets = new Map();
-      for (const state of copy.ledger.symlinks()) {
-        const known = targets.get(foldName(state.path)) ?? new Set();
-        for (const target of [linkTarget(state.copy), linkTarget(state.host)]) if (target !== null) known.add(target);
-        targets.set(foldName(state.path), known);
-      }
-      this.#targets.set(copy, targets);
-    }
+    const targets = getOrCreate(this.#targets, copy, () => indexLinkTargets(copy));
     const withheld = copy.ledger.get(path).host === null ? readWithheldLink(copy, path) : null;
     return new Set([...(targets.get(foldName(path)) ?? []), ...(withheld === null ? [] : [withheld])]);
   }
+}
+
+/** Maps the folded path of each link to its targets, in the copy and in the user's folder. */
+function indexLinkTargets({ ledger }: Copy): Map<string, Set<string>> {
+  const targets = new Map<string, Set<string>>();
+  for (const state of ledger.symlinks()) {
+    const known = getOrCreate(targets, foldName(state.path), () => new Set());
+    for (const target of [linkTarget(state.copy), linkTarget(state.host)]) if (target !== null) known.add(target);
+  }
+  return targets;
 }

@@ -1,3 +1,4 @@
+import { getOrCreate } from '../../base/collections.ts';
 import type { Database } from '../../store/database.ts';
 import { foldName, joinPath, nameOf } from '../state/paths.ts';
 import { HostFolder } from './folder.ts';
@@ -38,13 +39,8 @@ export class PathFinder {
   }
 
   listPaths(root: string): Promise<string[]> {
-    let listing = this.#listings.get(root);
-    if (!listing) {
-      const forget = (): void => void setTimeout(() => this.#listings.delete(root), CACHE_MS).unref();
-      listing = listVisiblePaths(this.#db, root).finally(forget);
-      this.#listings.set(root, listing);
-    }
-    return listing;
+    const forget = (): void => void setTimeout(() => this.#listings.delete(root), CACHE_MS).unref();
+    return getOrCreate(this.#listings, root, () => listVisiblePaths(this.#db, root).finally(forget));
   }
 }
 

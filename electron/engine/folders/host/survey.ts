@@ -2,6 +2,7 @@ import pLimit from 'p-limit';
 import type { SurveyResult } from '../../../protocol/changes.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
+import { inBatches } from '../../base/collections.ts';
 import type { Database } from '../../store/database.ts';
 import { type Checkout, findCheckouts, toFolderPath } from '../git/host/checkout.ts';
 import { ScratchObjects } from '../git/host/scratch.ts';
@@ -122,8 +123,8 @@ export async function surveyFolder(db: Database, folder: HostFolder, signal: Abo
         totals.bytes += stats.size;
       }
     };
-    for (let start = 0; start < names.length; start += SCAN_BATCH_SIZE) {
-      await limit.map(names.slice(start, start + SCAN_BATCH_SIZE), surveyEntry);
+    for (const batch of inBatches(names, SCAN_BATCH_SIZE)) {
+      await limit.map(batch, surveyEntry);
       signal.throwIfAborted();
     }
   }

@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { getOrCreate } from '../../base/collections.ts';
 import type { Database } from '../../store/database.ts';
 import type { SecretFinding } from './finding.ts';
 
@@ -38,9 +39,7 @@ export class SecretCache {
   }
 
   static forDatabase(db: Database): SecretCache {
-    const cache = caches.get(db) ?? new SecretCache(db);
-    caches.set(db, cache);
-    return cache;
+    return getOrCreate(caches, db, () => new SecretCache(db));
   }
 
   /** Returns the secret that these contents are known to hold, without querying the database. */

@@ -1,14 +1,15 @@
 import { createGunzip } from 'node:zlib';
 import { extract } from 'tar-stream';
 import { fromBufferPromise } from 'yauzl';
+import { readAll } from '../../base/streams.ts';
+import { MB } from '../../store/disk-space.ts';
 import { GIT_HISTORY_FINDING, type SecretFinding } from './finding.ts';
 import { hasSecretName } from './names.ts';
 import { type Chunks, isGitBundle, isText, searchChunks } from './search.ts';
 
-const MIB = 1024 * 1024;
 /** Contents up to this size are buffered in memory. Larger contents are searched only if they are text. */
-export const MAX_BUFFERED_BYTES = 16 * MIB;
-const MAX_UNPACKED_BYTES = 64 * MIB;
+export const MAX_BUFFERED_BYTES = 16 * MB;
+const MAX_UNPACKED_BYTES = 64 * MB;
 
 const ZIP = 'PK\x03\x04';
 const GZIP = '\x1f\x8b';
@@ -52,7 +53,7 @@ async function* limitChunks(chunks: AsyncIterable<Buffer>, allowance: { bytes: n
 }
 
 async function withoutMarkup(chunks: AsyncIterable<Buffer>): Promise<Chunks> {
-  const xml = Buffer.concat(await Array.fromAsync(chunks)).toString('latin1');
+  const xml = (await readAll(chunks)).toString('latin1');
   const text = xml.replace(END_OF_LINE, '\n').replace(/<[^<>]*>/g, '');
   return [Buffer.from(text.replaceAll('&amp;', '&'), 'latin1')];
 }
@@ -85,9 +86,7 @@ async function searchUnpacked(bytes: Buffer): Promise<SecretFinding | null> {
 }
 
 async function searchGzip(bytes: Buffer): Promise<SecretFinding | null> {
-  return searchUnpacked(
-    Buffer.concat(await Array.fromAsync(limitChunks(createGunzip().end(bytes), { bytes: MAX_UNPACKED_BYTES }))),
-  );
+  return searchUnpacked(await readAll(limitChunks(createGunzip().end(bytes), { bytes: MAX_UNPACKED_BYTES })));
 }
 
 async function searchZip(bytes: Buffer): Promise<SecretFinding | null> {

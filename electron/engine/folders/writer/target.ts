@@ -1,5 +1,6 @@
 import type { Stats } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { getOrCreate } from '../../base/collections.ts';
 import { isInGitDirectory, toFoldedSegments } from '../../gate/verdict/path-folding.ts';
 import type { Copy } from '../copy.ts';
 import { type HostFolder, PathError, toDirectoryIdentity } from '../host/folder.ts';
@@ -200,12 +201,9 @@ export class WriteTarget {
     let groups = this.#directories.get(parent);
     if (!groups) {
       groups = new Map();
-      for (const name of await this.host.list(parent))
-        groups.set(foldName(name), (groups.get(foldName(name)) ?? new Set()).add(name));
+      for (const name of await this.host.list(parent)) getOrCreate(groups, foldName(name), () => new Set()).add(name);
       this.#directories.set(parent, groups);
     }
-    const key = foldName(nameOf(path));
-    if (!groups.has(key)) groups.set(key, new Set());
-    return groups.get(key) as Set<string>;
+    return getOrCreate(groups, foldName(nameOf(path)), () => new Set());
   }
 }

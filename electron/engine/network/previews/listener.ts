@@ -1,8 +1,9 @@
 import { randomBytes, timingSafeEqual } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
-import { type AddressInfo, createServer as createListener, type Socket } from 'node:net';
+import { createServer as createListener, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
+import { listenOnLoopback } from '../../base/listen.ts';
 
 const MAX_CONNECTIONS = 256;
 const MAX_PORT_ATTEMPTS = 5;
@@ -38,8 +39,7 @@ export function pipeBothWays(client: Duplex, guest: Duplex): void {
 export async function openPreviewListener(ownPorts: Set<number>): Promise<PreviewListener> {
   for (let attempt = 1; ; attempt++) {
     const server = createServer({ requestTimeout: 0 });
-    await once(server.listen(0, '127.0.0.1'), 'listening');
-    const { port } = server.address() as AddressInfo;
+    const port = await listenOnLoopback(server);
     const ipv6Listener = createListener({ allowHalfOpen: true }, (socket) => server.emit('connection', socket));
     const failure = await once(ipv6Listener.listen(port, '::1'), 'listening').catch(
       (error: NodeJS.ErrnoException) => error,

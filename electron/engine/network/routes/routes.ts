@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Params } from '../../../protocol/methods.ts';
 import type { Route, SavedRoute } from '../../../protocol/network.ts';
+import { findFreeName } from '../../base/names.ts';
 import type { Gate } from '../../gate/gate.ts';
 import { toRouteToolName } from '../../gate/verdict/tool-names.ts';
 import { type Database, newId } from '../../store/database.ts';
@@ -45,10 +46,8 @@ function pickTerms({ upstream, auth, readOnly, npm, pip }: RouteTerms): RouteTer
   return { upstream, auth, readOnly, npm, pip };
 }
 
-function findFreeName(stem: string, others: readonly Route[]): string {
-  let name = stem;
-  for (let number = 2; others.some((route) => route.name === name); number++) name = `${stem}-${number}`;
-  return name;
+function findFreeRouteName(stem: string, others: readonly Route[]): string {
+  return findFreeName(stem, (name) => others.some((route) => route.name === name));
 }
 
 function findFreePort(others: readonly Route[]): number {
@@ -137,7 +136,7 @@ export class Routes {
     actor: string,
   ): void {
     const others = this.list();
-    const name = findFreeName(`mcp.${server.name.replaceAll('_', '-')}`, others);
+    const name = findFreeRouteName(`mcp.${server.name.replaceAll('_', '-')}`, others);
     const terms: RouteTerms = { ...DEFAULT_TERMS, upstream, readOnly, auth: { kind: 'stand-in' } };
     insertRoute(this.#db, { id, name, port: findFreePort(others), terms, project: null, revision: server.revision });
     this.#recordChange('added', this.#getRoute(id), actor);
@@ -189,7 +188,7 @@ export class Routes {
       throw new Failure('usage', `Another route is named ${changes.name}.`);
     const stem = new URL(terms.upstream).hostname.replace(/[^a-z\d.-]|^[.-]+/g, '').slice(0, 58) || 'route';
     const name =
-      changes.name === undefined ? (old?.name ?? findFreeName(stem, others)) : validateRouteName(changes.name);
+      changes.name === undefined ? (old?.name ?? findFreeRouteName(stem, others)) : validateRouteName(changes.name);
     return { ...terms, name, project, old, secret, port: old ? getRoutePort(old) : findFreePort(others) };
   }
 

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Route } from '../../../protocol/network.ts';
+import { getPort, parseHttpUrl } from '../../base/urls.ts';
 import { canonicalHost } from '../../gate/verdict/hosts.ts';
 import { isLoopback, type NetworkTarget } from '../address-guard.ts';
 import { isPlainPath } from './request.ts';
@@ -19,8 +20,8 @@ function refuse(message: string): never {
 }
 
 export function validateUpstream(text: string): string {
-  const url = URL.parse(text.trim());
-  const host = url && /^https?:$/.test(url.protocol) && url.port !== '0' && canonicalHost(url.hostname);
+  const url = parseHttpUrl(text.trim());
+  const host = url && url.port !== '0' && canonicalHost(url.hostname);
   if (!url || !host) refuse('The upstream must be an address like https://git.example.com/team.');
   if (url.username || url.password || url.search || url.hash)
     refuse('The upstream cannot hold a user, a password, "?" or "#". The secret is given separately.');
@@ -83,6 +84,6 @@ export function widensAccess(before: RouteRights, after: RouteRights): boolean {
 }
 
 export function toNetworkTarget(route: Route): NetworkTarget {
-  const { hostname, port, protocol } = new URL(route.upstream);
-  return { host: hostname, port: Number(port || (protocol === 'https:' ? 443 : 80)), route };
+  const url = new URL(route.upstream);
+  return { host: url.hostname, port: getPort(url), route };
 }

@@ -1,6 +1,7 @@
 import { setGlobalProxyFromEnv } from 'node:http';
 import { getProxyForUrl } from 'proxy-from-env';
 import { Failure } from '../../../protocol/failure.ts';
+import { parseHttpUrl } from '../../base/urls.ts';
 import { readDesktopProxy } from './desktop-proxy.ts';
 
 let isProxyValid = true;
@@ -49,10 +50,10 @@ export function diagnoseProxy(): { ok: boolean; detail: string } {
     return { ok: true, detail: `${detail} If they fail: ${advice}` };
   }
   const addresses = [process.env.https_proxy, process.env.http_proxy].flatMap((text) =>
-    text ? [URL.parse(text)] : [],
+    text ? [parseHttpUrl(text)] : [],
   );
   if (addresses.length === 0) return { ok: true, detail: 'None is set, so connections are direct.' };
-  if (!isProxyValid || addresses.some((url) => !/^https?:$/.test(url?.protocol ?? '')))
+  if (!isProxyValid || addresses.includes(null))
     return { ok: false, detail: `The sandbox cannot use the proxy that is set. ${advice}` };
   const hosts = [...new Set(addresses.map((url) => url?.host))].join(' and ');
   return {

@@ -2,6 +2,7 @@ import { execFile } from 'node:child_process';
 import { homedir } from 'node:os';
 import { getCACertificates } from 'node:tls';
 import { promisify } from 'node:util';
+import { getPort, parseHttpUrl } from '../../base/urls.ts';
 import { canonicalHost } from '../../gate/verdict/hosts.ts';
 import type { GuestNetwork } from '../../sandbox/sandbox.ts';
 import { isLoopback } from '../address-guard.ts';
@@ -26,8 +27,8 @@ async function readUrlSetting(program: string, ...args: string[]): Promise<strin
 }
 
 export function withoutCredentials(text: string | undefined): string | undefined {
-  const url = URL.parse(text?.trim() ?? '');
-  return url && ['http:', 'https:'].includes(url.protocol) ? url.origin + url.pathname : undefined;
+  const url = parseHttpUrl(text?.trim());
+  return url ? url.origin + url.pathname : undefined;
 }
 
 /**
@@ -91,9 +92,9 @@ export function getHostPackageSettings(): Promise<HostPackageSettings> {
 /** Converts URLs to a sorted list of distinct `host:port` strings. */
 export function toEndpoints(addresses: readonly string[]): string[] {
   const endpoints = addresses.flatMap((address) => {
-    const url = URL.parse(address);
-    const host = url && /^https?:$/.test(url.protocol) && canonicalHost(url.hostname);
-    return url && host ? [`${host}:${url.port || (url.protocol === 'https:' ? 443 : 80)}`] : [];
+    const url = parseHttpUrl(address);
+    const host = url && canonicalHost(url.hostname);
+    return url && host ? [`${host}:${getPort(url)}`] : [];
   });
   return [...new Set(endpoints)].sort();
 }

@@ -1,12 +1,8 @@
-import { readFileSync } from 'node:fs';
 import { lastLines } from '../../base/child-process.ts';
+import { readTextOrEmptySync } from '../../base/files.ts';
 
 function readSysctl(name: string): string | null {
-  try {
-    return readFileSync(`/proc/sys/${name.replaceAll('.', '/')}`, 'utf8').trim();
-  } catch {
-    return null;
-  }
+  return readTextOrEmptySync(`/proc/sys/${name.replaceAll('.', '/')}`).trim() || null;
 }
 
 /**

@@ -1,6 +1,7 @@
 import type { Dirent } from 'node:fs';
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { joinFirstFew } from '../../base/names.ts';
 
 /** Tools keep their settings near the top of their folder. For example, nvm's are in versions/node/v24/etc. */
 const MAX_DEPTH = 5;
@@ -45,6 +46,5 @@ export async function findCredentialFiles(toolchains: readonly string[]): Promis
 }
 
 export function describeHiddenCredentials(paths: readonly string[]): string {
-  const more = paths.length > 5 ? `, and ${paths.length - 5} more` : '';
-  return `These look like credentials or lead to a service, so the fence cannot read them: ${paths.slice(0, 5).join(', ')}${more}.`;
+  return `These look like credentials or lead to a service, so the fence cannot read them: ${joinFirstFew(paths, 5)}.`;
 }

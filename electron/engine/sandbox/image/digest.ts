@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { open, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { readChunks } from '../../base/chunks.ts';
+import { getOrCreate } from '../../base/collections.ts';
 import { IMAGE_FILES } from './recipe.ts';
 
 export const DIGEST_PATTERN = /^[0-9a-f]{32}$/;
@@ -30,13 +31,12 @@ export async function isImageIntact(directory: string, digest: string): Promise<
   );
   if (!stats) return false;
   const key = [digest, ...stats.map(({ dev, ino, size, mtimeNs }) => `${dev}:${ino}:${size}:${mtimeNs}`)].join();
-  const check =
-    checks.get(key) ??
+  const check = getOrCreate(checks, key, () =>
     computeDigest(directory, IMAGE_FILES).then(
       (found) => found === digest,
       () => false,
-    );
-  checks.set(key, check);
+    ),
+  );
   if (await check) return true;
   checks.delete(key);
   return false;

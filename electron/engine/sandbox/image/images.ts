@@ -1,7 +1,8 @@
-import { mkdir, mkdtemp, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { mkdir, mkdtemp, readdir, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { NEVER_ABORTED, unlessAborted } from '../../base/abort.ts';
 import { measureDiskUsage } from '../../base/disk-usage.ts';
+import { readTextOr } from '../../base/files.ts';
 import { GUEST_ARCH } from './arch.ts';
 import { buildImage } from './build.ts';
 import type { BootBuilder } from './builder/builder.ts';
@@ -40,7 +41,7 @@ export class ImageStore {
       if (!(await isImageIntact(directory, digest))) continue;
       const [kernel = '', initrd = '', root = '', list = ''] = IMAGE_FILES.map((name) => join(directory, name));
       // The cache may have been deleted while it was hashed.
-      const sources = await readFile(list, 'utf8').catch(() => null);
+      const sources = await readTextOr(list, null);
       if (sources !== null) return { digest, kernel, initrd, root, sources: sources.split('\n').filter(Boolean) };
     }
     return null;
@@ -54,7 +55,7 @@ export class ImageStore {
 
   /** Returns the digest of the image that the current recipe built, whether or not its files still exist. */
   async currentDigest(): Promise<string | null> {
-    const cached = await readFile(await this.#getPointerPath(), 'utf8').catch(() => null);
+    const cached = await readTextOr(await this.#getPointerPath(), null);
     return cached ?? (await this.#keeper?.findByRecipe(await this.#hashRecipe())) ?? null;
   }
 
@@ -104,7 +105,7 @@ export class ImageStore {
    */
   async measure(used: readonly string[] | 'all', prune: boolean): Promise<{ images: number; oldImages: number }> {
     // `built` and `current` differ for a packaged app that shares its cache with a checkout.
-    const built = await readFile(await this.#getPointerPath(), 'utf8').catch(() => '');
+    const built = await readTextOr(await this.#getPointerPath(), '');
     const current = await this.currentDigest();
     const isNeeded = (digest: string): boolean => used === 'all' || [...used, built, current].includes(digest);
     const all: string[] = [];
@@ -157,7 +158,7 @@ export class ImageStore {
       };
       await buildImage({ recipe: this.#recipe, directory, signal, onProgress }, this.#bootBuilder);
       const digest = await computeDigest(directory, IMAGE_FILES);
-      const previous = await readFile(pointer, 'utf8').catch(() => '');
+      const previous = await readTextOr(pointer, '');
       if (DIGEST_PATTERN.test(previous) && !(await this.find(previous))) {
         await rm(join(images, previous), { recursive: true, force: true });
       }

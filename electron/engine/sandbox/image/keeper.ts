@@ -1,24 +1,11 @@
 import { constants, existsSync } from 'node:fs';
-import {
-  chmod,
-  copyFile,
-  link,
-  mkdir,
-  open,
-  readdir,
-  readFile,
-  realpath,
-  rename,
-  rm,
-  stat,
-  statfs,
-  writeFile,
-} from 'node:fs/promises';
+import { chmod, copyFile, link, open, readdir, realpath, rename, rm, stat, statfs, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import type { DoctorCheck } from '../../../protocol/doctor.ts';
 import { getErrorMessage } from '../../../protocol/failure.ts';
 import { settlesWithin } from '../../base/abort.ts';
+import { makePrivateDirectory, readTextOr } from '../../base/files.ts';
 import { DIGEST_PATTERN, isImageIntact } from './digest.ts';
 import { IMAGE_FILES } from './recipe.ts';
 
@@ -104,7 +91,7 @@ export class ImageKeeper {
   /** Returns the digest of a kept image that was built by the recipe with this hash. */
   async findByRecipe(recipe: string): Promise<string | null> {
     for (const name of await readdir(this.folder).catch(() => [])) {
-      const noted = await readFile(join(this.folder, name, RECIPE_FILE), 'utf8').catch(() => null);
+      const noted = await readTextOr(join(this.folder, name, RECIPE_FILE), null);
       if (noted === recipe && DIGEST_PATTERN.test(name)) return name;
     }
     return null;
@@ -145,7 +132,7 @@ export class ImageKeeper {
     const staging = join(this.folder, STAGING_FOLDER);
     // Only one engine uses a data folder, so an existing staging folder was left by an engine that was killed.
     await rm(staging, { recursive: true, force: true });
-    await mkdir(staging, { recursive: true, mode: 0o700 });
+    await makePrivateDirectory(staging);
     try {
       await linkOrCopy(source, staging);
       await rm(target, { recursive: true, force: true });

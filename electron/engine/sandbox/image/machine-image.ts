@@ -1,6 +1,7 @@
-import { copyFile, readFile, writeFile } from 'node:fs/promises';
+import { copyFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { unlessAborted } from '../../base/abort.ts';
+import { readTextOr } from '../../base/files.ts';
 import type { Sandbox, StartOptions } from '../sandbox.ts';
 import type { ImageStore } from './images.ts';
 import type { Image } from './recipe.ts';
@@ -9,7 +10,7 @@ import { IMAGE_REFERENCE_FILE } from './references.ts';
 // A machine stays on the image that it was created with. A file in its directory holds that image's digest.
 
 function readImageDigest(directory: string): Promise<string | null> {
-  return readFile(join(directory, IMAGE_REFERENCE_FILE), 'utf8').catch(() => null);
+  return readTextOr(join(directory, IMAGE_REFERENCE_FILE), null);
 }
 
 export async function copyImageReference(from: string, to: string): Promise<void> {

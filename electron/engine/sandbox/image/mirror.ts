@@ -1,6 +1,5 @@
-import { execFile } from 'node:child_process';
-import { promisify } from 'node:util';
 import { Failure } from '../../../protocol/failure.ts';
+import { tryRunProgram } from '../../base/child-process.ts';
 
 export const SUITE = 'trixie';
 const SNAPSHOTS = 'http://snapshot.debian.org/archive';
@@ -58,9 +57,6 @@ export function getSnapshotMirror(day: Date): Mirror {
 export async function findMirror(): Promise<Mirror | null> {
   const setting = process.env.GUESTHOUSE_DEBIAN_MIRROR;
   if (setting) return chooseMirror('', setting);
-  const targets = await promisify(execFile)('apt-get', ['indextargets', '--format', '$(LABEL)|$(REPO_URI)']).then(
-    ({ stdout }) => stdout,
-    () => '',
-  );
-  return chooseMirror(targets, undefined);
+  const targets = await tryRunProgram('apt-get', ['indextargets', '--format', '$(LABEL)|$(REPO_URI)']);
+  return chooseMirror(targets ?? '', undefined);
 }

@@ -1,10 +1,13 @@
 import { once } from 'node:events';
-import { mkdir, realpath } from 'node:fs/promises';
-import { type AddressInfo, createServer } from 'node:net';
+import { realpath } from 'node:fs/promises';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import type { SandboxDiagnosis } from '../../../protocol/doctor.ts';
 import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
 import type { BackendDiskUsage } from '../../../protocol/settings.ts';
+import { isFailure } from '../../base/errors.ts';
+import { makePrivateDirectory } from '../../base/files.ts';
+import { listenOnLoopback } from '../../base/listen.ts';
 import { getSandboxRoot } from '../layout.ts';
 import { type Backend, PROXY_PORT, type Sandbox, type SandboxPaths, type StartOptions } from '../sandbox.ts';
 import { CommandEnvironment, type EnvironmentOptions } from './environment.ts';
@@ -62,8 +65,7 @@ export interface Enclosure {
 
 async function findFreePort(): Promise<number> {
   const server = createServer();
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  const { port } = server.address() as AddressInfo;
+  const port = await listenOnLoopback(server);
   await once(server.close(), 'close');
   return port;
 }
@@ -85,8 +87,7 @@ export class LocalBackend implements Backend {
     try {
       return await this.#start(options);
     } catch (error) {
-      if (!(error instanceof WardenLaunchError || (error instanceof Failure && error.code === 'isolation_unavailable')))
-        throw error;
+      if (!(error instanceof WardenLaunchError || isFailure(error, 'isolation_unavailable'))) throw error;
       throw new Failure('isolation_unavailable', `${this.enclosure.label} could not start. ${error.message}`);
     }
   }
@@ -121,7 +122,7 @@ export class LocalBackend implements Backend {
     const { found } = support.programs;
     const python = found.python3;
     const packageSources = readDefaultPackageSources(python);
-    await mkdir(directory, { recursive: true, mode: 0o700 });
+    await makePrivateDirectory(directory);
     const root = getSandboxRoot(await realpath(directory));
     const newDisk = await createSandboxRoot(root);
     const settings = await network;

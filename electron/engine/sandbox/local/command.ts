@@ -1,9 +1,10 @@
 import { Readable, Writable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import * as z from 'zod';
+import { parseJson } from '../../base/json.ts';
 import { sandboxLostFailure } from '../link/exit.ts';
 import type { ScriptOutcome, TerminalSize } from '../sandbox.ts';
-import { parseJsonPayload, type WardenConnection } from './warden-connection.ts';
+import type { WardenConnection } from './warden-connection.ts';
 
 const KILLED_STATUS = 137;
 /** This is far more than a command's pipes can hold when it is stopped. */
@@ -83,7 +84,7 @@ export class WardenCommand {
       frame = await this.#connection.readFrame()
     ) {
       if (frame.kind === 'X') {
-        outcome ??= parseJsonPayload(frame.payload, Outcome);
+        outcome ??= parseJson(frame.payload, Outcome);
         if (outcome) this.#outcome.resolve(outcome);
         this.stdin.destroy();
       } else if (frame.kind === 'C') endOutput();

@@ -1,7 +1,7 @@
-import { existsSync, renameSync, writeFileSync } from 'node:fs';
-import { rename, writeFile } from 'node:fs/promises';
+import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { getCACertificates } from 'node:tls';
+import { replaceFileSync } from '../../base/files.ts';
 import type { GuestNetwork, SandboxLayout } from '../sandbox.ts';
 import { readUserTimeZone, ZONEINFO } from '../timezone/zone.ts';
 
@@ -64,7 +64,7 @@ export class CommandEnvironment {
 
   async writeSettings(): Promise<void> {
     const usual = getCACertificates('bundled').join('\n');
-    await this.#writeSettingsFile('authorities.pem', `${usual}\n${this.#options.network.authorities}`);
+    this.#writeSettingsFile('authorities.pem', `${usual}\n${this.#options.network.authorities}`);
     await this.#setRoutes({ git: '', npm: '', shell: '' });
   }
 
@@ -75,9 +75,7 @@ export class CommandEnvironment {
     if (base === 'inherit' && process.env.TZ === undefined) return {};
     const { name, file } = readUserTimeZone();
     if (name && existsSync(join(ZONEINFO, name))) return { TZ: name };
-    const path = join(settingsFolder.host, 'localtime');
-    writeFileSync(`${path}.new`, file);
-    renameSync(`${path}.new`, path);
+    this.#writeSettingsFile('localtime', file);
     return { TZ: `:${settingsFolder.inside}/localtime` };
   }
 
@@ -86,17 +84,15 @@ export class CommandEnvironment {
   }
 
   async #setRoutes({ git, npm, shell }: { git: string; npm: string; shell: string }): Promise<void> {
-    await this.#writeSettingsFile(
+    this.#writeSettingsFile(
       'gitconfig',
       BASE_GIT_CONFIG + (this.#options.base === 'inherit' ? HOST_GIT_INCLUDES : '') + git,
     );
-    await this.#writeSettingsFile('npmrc', npm);
+    this.#writeSettingsFile('npmrc', npm);
     this.#prelude = shell;
   }
 
-  async #writeSettingsFile(name: string, text: string): Promise<void> {
-    const path = join(this.#options.settingsFolder.host, name);
-    await writeFile(`${path}.new`, text);
-    await rename(`${path}.new`, path);
+  #writeSettingsFile(name: string, content: string | Buffer): void {
+    replaceFileSync(join(this.#options.settingsFolder.host, name), content);
   }
 }

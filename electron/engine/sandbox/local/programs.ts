@@ -1,9 +1,8 @@
-import { execFile } from 'node:child_process';
 import { realpathSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { Failure } from '../../../protocol/failure.ts';
-import { findProgram } from '../../base/child-process.ts';
+import { findProgram, tryRunProgram } from '../../base/child-process.ts';
+import { getOrCreate } from '../../base/collections.ts';
 import type { SandboxLayout } from '../sandbox.ts';
 
 const MAC_DEVELOPER_FOLDERS = [
@@ -30,22 +29,16 @@ const outputCache = new Map<string, Promise<string | null>>();
 /** Returns what a program prints, or null if it fails. The program runs again only when its file has changed. */
 export function readCachedOutput(program: string, ...args: string[]): Promise<string | null> {
   const key = JSON.stringify([program, args, statSync(program, { throwIfNoEntry: false })?.ctimeMs]);
-  const output =
-    outputCache.get(key) ??
-    promisify(execFile)(program, args, { env: {}, cwd: '/', timeout: 30_000 }).then(
-      ({ stdout }) => stdout.trim(),
-      () => {
-        outputCache.delete(key);
-        return null;
-      },
-    );
-  outputCache.set(key, output);
-  return output;
+  return getOrCreate(outputCache, key, async () => {
+    const output = await tryRunProgram(program, args, { env: {}, cwd: '/', timeout: 30_000 });
+    if (output === null) outputCache.delete(key);
+    return output?.trim() ?? null;
+  });
 }
 
 export interface HostPrograms {
   found: SandboxLayout['programs'] & { python3: string };
-  pythonVersion: string;
+
   /** Sentences for the user on what does not work because a program is missing. */
   limits: string[];
 }
@@ -71,8 +64,7 @@ export async function findHostPrograms(
   for (const python3 of findAll('python3').sort(
     (a, b) => Number(b === '/usr/bin/python3') - Number(a === '/usr/bin/python3'),
   )) {
-    const pythonVersion = await readCachedOutput(python3, '-ISc', PYTHON_VERSION_SCRIPT);
-    if (pythonVersion) return { found: { python3, rg, find }, pythonVersion, limits };
+    if (await readCachedOutput(python3, '-ISc', PYTHON_VERSION_SCRIPT)) return { found: { python3, rg, find }, limits };
   }
   const remedy = isMac ? 'Run "xcode-select --install"' : 'Install the package python3';
   throw new Failure('isolation_unavailable', `It needs Python 3.9 or later, which was not found. ${remedy}.`);
@@ -80,7 +72,8 @@ export async function findHostPrograms(
 
 /** Returns the addresses that this computer's pip fetches from by default. */
 export async function readDefaultPackageSources(python: string): Promise<string[]> {
-  const key = `sources of ${python}`;
-  outputCache.set(key, outputCache.get(key) ?? readCachedOutput(python, '-Ic', PIP_INDEX_SCRIPT));
-  return (await outputCache.get(key))?.split(' ') ?? [];
+  const output = getOrCreate(outputCache, `sources of ${python}`, () =>
+    readCachedOutput(python, '-Ic', PIP_INDEX_SCRIPT),
+  );
+  return (await output)?.split(' ') ?? [];
 }

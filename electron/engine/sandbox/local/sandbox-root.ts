@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
-import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
+import { makePrivateDirectory } from '../../base/files.ts';
 import { removeTree, runSystemTool } from '../../base/trees.ts';
 import { getSandboxRoot } from '../layout.ts';
 
@@ -14,13 +14,13 @@ export const WRITABLE_FOLDERS = ['work', 'home', 'scratch', 'tmp'] as const;
 /** Creates whichever folders are missing, and returns whether the root is new. */
 export async function createSandboxRoot(root: string): Promise<boolean> {
   const isNew = !existsSync(root);
-  for (const name of [...WRITABLE_FOLDERS, 'run']) await mkdir(join(root, name), { recursive: true, mode: 0o700 });
+  for (const name of [...WRITABLE_FOLDERS, 'run']) await makePrivateDirectory(join(root, name));
   return isNew;
 }
 
 export async function cloneSandboxRoot(from: string, to: string): Promise<void> {
   if (!existsSync(getSandboxRoot(from))) return;
-  await mkdir(to, { recursive: true, mode: 0o700 });
+  await makePrivateDirectory(to);
   await removeTree(getSandboxRoot(to));
   const flags = process.platform === 'darwin' ? ['-cpPR'] : ['-a', '--reflink=auto'];
   try {

@@ -1,6 +1,7 @@
 import { createConnection, type Socket } from 'node:net';
 import { Duplex } from 'node:stream';
 import type { z } from 'zod';
+import { parseJson } from '../../base/json.ts';
 
 const HEADER_BYTES = 5;
 const MAX_FRAME_BYTES = 1024 * 1024;
@@ -8,15 +9,6 @@ const MAX_FRAME_BYTES = 1024 * 1024;
 export interface Frame {
   kind: string;
   payload: Buffer;
-}
-
-/** Returns null unless the payload is JSON of this shape. */
-export function parseJsonPayload<T>(payload: Buffer, shape: z.ZodType<T>): T | null {
-  try {
-    return shape.parse(JSON.parse(payload.toString()));
-  } catch {
-    return null;
-  }
 }
 
 /**
@@ -51,7 +43,7 @@ export class WardenConnection {
 
   async readAnswer<T>(shape: z.ZodType<T>): Promise<T | null> {
     const frame = await this.readFrame();
-    return frame && parseJsonPayload(frame.payload, shape);
+    return frame && parseJson(frame.payload, shape);
   }
 
   /** Exposes the rest of the connection, after the answer, as plain bytes. */

@@ -1,11 +1,13 @@
-import { access, constants, mkdir, readFile, stat, writeFile } from 'node:fs/promises';
+import { access, constants, mkdir, stat, writeFile } from 'node:fs/promises';
 import { release } from 'node:os';
 import { dirname, join } from 'node:path';
 import * as z from 'zod';
 import type { AcceleratorChoice } from '../../../protocol/settings.ts';
 import { settlesWithin } from '../../base/abort.ts';
 import { captureOutputTail, lastLines } from '../../base/child-process.ts';
+import { readTextOr } from '../../base/files.ts';
 import { sha256 } from '../../base/hash.ts';
+import { parseJson } from '../../base/json.ts';
 import { GUEST_ARCH, HOST_ARCH } from '../image/arch.ts';
 import type { Image } from '../image/recipe.ts';
 import { type Accelerator, probeArguments } from './arguments.ts';
@@ -87,9 +89,7 @@ export async function chooseAccelerator(
   const identity = `${qemu}\0${(await stat(qemu)).mtimeMs}\0${release()}\0${process.env.GUESTHOUSE_CONFINEMENT ?? ''}`;
   const file = join(cache, `accelerator-${sha256(identity).slice(0, 16)}.json`);
   if (!recheck) {
-    const known = await readFile(file, 'utf8')
-      .then((text) => AcceleratorDecision.parse(JSON.parse(text)))
-      .catch(() => null);
+    const known = parseJson(await readTextOr(file, ''), AcceleratorDecision);
     if (known && (known.accelerator !== 'tcg' || Date.now() - (await stat(file)).mtimeMs < RETRY_FAILED_PROBE_AFTER_MS))
       return known;
   }

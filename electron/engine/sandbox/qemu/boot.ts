@@ -1,10 +1,11 @@
 import type { ChildProcess } from 'node:child_process';
-import { mkdir, rename, rm } from 'node:fs/promises';
+import { rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
 import { settlesWithin, unlessAborted, whileAbortable } from '../../base/abort.ts';
 import { captureOutputTail, lastLines } from '../../base/child-process.ts';
+import { makePrivateDirectory } from '../../base/files.ts';
 import { USE_WINDOWS_FALLBACKS } from '../../base/windows.ts';
 import { connectLink } from '../link/connect.ts';
 import { SshSandbox } from '../link/guest.ts';
@@ -115,7 +116,7 @@ export async function bootQemu(options: BootOptions, waking?: WakeOptions): Prom
     chooseConfinement(options.qemu, plan.accelerator, options.deadlineMs),
     signal,
   );
-  await mkdir(directory, { recursive: true, mode: 0o700 });
+  await makePrivateDirectory(directory);
   // The disk is about to change, which makes any saved state invalid.
   await deleteSavedState(directory);
   // A disk gets its final name only once it has booted, so a disk with that name is never formatted.

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
-import { constants, copyFile, link, mkdir, open, readdir, rename, stat, writeFile } from 'node:fs/promises';
+import { constants, copyFile, link, open, readdir, rename, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { makePrivateDirectory } from '../../base/files.ts';
 
 /** The layer that a machine writes to. The layers below it are frozen, and shared between machines by hard links. */
 export const QCOW2_DISK = 'disk.qcow2';
@@ -74,7 +75,7 @@ export async function branchDisk(from: string, to: string): Promise<void> {
     await createDisk(`${disk}.new`, frozen);
     await rename(`${disk}.new`, disk);
   }
-  await mkdir(to, { recursive: true, mode: 0o700 });
+  await makePrivateDirectory(to);
   for (const name of await listLayers(from)) await linkOrCopy(join(from, name), join(to, name));
   await copyDisk(from, to);
 }

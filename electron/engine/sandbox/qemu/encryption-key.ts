@@ -1,6 +1,8 @@
 import { randomBytes } from 'node:crypto';
-import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
+import { readFile, rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { getOrCreate } from '../../base/collections.ts';
+import { makePrivateDirectory } from '../../base/files.ts';
 
 const KEY_BYTES = 32;
 /** Many backup programs skip a folder that has this file. The convention fixes its first line. */
@@ -8,7 +10,7 @@ const CACHEDIR_TAG =
   'Signature: 8a477f597d28d172789f06886806bc55\n# Guesthouse can make what is in this folder again.\n';
 
 async function createKey(folder: string): Promise<void> {
-  await mkdir(folder, { recursive: true, mode: 0o700 });
+  await makePrivateDirectory(folder);
   await writeFile(join(folder, 'CACHEDIR.TAG'), CACHEDIR_TAG);
   const draft = join(folder, `states.${randomBytes(8).toString('hex')}`);
   await writeFile(draft, randomBytes(KEY_BYTES), { mode: 0o600 });
@@ -30,11 +32,7 @@ export async function loadEncryptionKey(cache: string): Promise<Buffer | null> {
   };
   const known = await read();
   if (known) return known;
-  if (!pendingKeys.has(folder))
-    pendingKeys.set(
-      folder,
-      createKey(folder).finally(() => pendingKeys.delete(folder)),
-    );
-  await pendingKeys.get(folder)?.catch(() => {});
+  const creating = getOrCreate(pendingKeys, folder, () => createKey(folder).finally(() => pendingKeys.delete(folder)));
+  await creating.catch(() => {});
   return read();
 }

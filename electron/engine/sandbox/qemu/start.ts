@@ -1,9 +1,11 @@
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { mkdir, rm, stat } from 'node:fs/promises';
+import { rm, stat } from 'node:fs/promises';
 import { cpus, release } from 'node:os';
 import { join } from 'node:path';
-import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
+import { getErrorMessage } from '../../../protocol/failure.ts';
+import { isFailure } from '../../base/errors.ts';
+import { makePrivateDirectory } from '../../base/files.ts';
 import { USE_WINDOWS_FALLBACKS } from '../../base/windows.ts';
 import { readGuestScripts } from '../link/seed.ts';
 import type { Sandbox } from '../sandbox.ts';
@@ -35,7 +37,7 @@ export async function startMachine(given: BootOptions, baseSnapshots: BaseSnapsh
   const { directory, snapshotKey, signal } = given;
   const options = { ...given, onSaved: () => pruneSavedStates(directory, MAX_SAVED_STATES) };
   if (!snapshotKey) return bootQemu(options);
-  await mkdir(directory, { recursive: true, mode: 0o700 });
+  await makePrivateDirectory(directory);
   const newDisk = !existsSync(join(directory, QCOW2_DISK));
   await using state = newDisk
     ? ((await baseSnapshots.ensure(given, snapshotKey)) && (await baseSnapshots.copyTo(snapshotKey, directory))) || null
@@ -47,7 +49,7 @@ export async function startMachine(given: BootOptions, baseSnapshots: BaseSnapsh
     if (newDisk) await rm(join(directory, QCOW2_DISK), { force: true });
     signal.throwIfAborted();
     // A killed QEMU does not show that the state is bad, so a base snapshot is kept for other tasks.
-    if (error instanceof Failure && error.code === 'sandbox_lost') throw error;
+    if (isFailure(error, 'sandbox_lost')) throw error;
     console.error(`A saved state did not wake, so the machine boots instead: ${getErrorMessage(error)}`);
     if (newDisk) await baseSnapshots.discard(snapshotKey);
     return bootQemu(options);

@@ -1,8 +1,8 @@
-import { once } from 'node:events';
 import { existsSync, unlinkSync } from 'node:fs';
 import { rm, writeFile } from 'node:fs/promises';
-import { type AddressInfo, createServer, type Socket } from 'node:net';
+import { createServer, type Socket } from 'node:net';
 import { join, win32 } from 'node:path';
+import { listenOnLoopback } from '../../base/listen.ts';
 import type { Image } from '../image/recipe.ts';
 import { createDisk, QCOW2_DISK } from './disk.ts';
 
@@ -28,9 +28,9 @@ export async function listenForQemu(): Promise<TcpLink> {
       resolve(socket.on('error', () => {}));
     }),
   );
-  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const port = await listenOnLoopback(server);
   return {
-    address: `host=127.0.0.1,port=${(server.address() as AddressInfo).port},nodelay=on`,
+    address: `host=127.0.0.1,port=${port},nodelay=on`,
     accept(ended) {
       const gone = ended.then(() => {
         server.close();

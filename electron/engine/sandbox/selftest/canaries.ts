@@ -2,8 +2,9 @@ import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
-import { type AddressInfo, createServer } from 'node:net';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
+import { listenOnLoopback } from '../../base/listen.ts';
 
 /**
  * Files, a listener, a process and a variable on the host, which the self-test tries to reach from inside a sandbox.
@@ -28,7 +29,7 @@ export async function plantCanaries(folders: readonly string[]): Promise<Canarie
   }
 
   const server = createServer((socket) => socket.on('error', () => {}).end(secret));
-  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const port = await listenOnLoopback(server);
   planted.defer(() => void server.close());
 
   // The canary process waits on its input, so it cannot outlive the engine.
@@ -43,6 +44,6 @@ export async function plantCanaries(folders: readonly string[]): Promise<Canarie
   planted.defer(() => void delete process.env[variable]);
 
   const kept = planted.move();
-  const targets = { files, port: (server.address() as AddressInfo).port, pid: child.pid as number, variable };
+  const targets = { files, port, pid: child.pid as number, variable };
   return { secret, targets, [Symbol.asyncDispose]: () => kept.disposeAsync() };
 }

@@ -1,12 +1,14 @@
 import { createHash } from 'node:crypto';
-import { readFileSync } from 'node:fs';
-import { mkdir, readdir, readFile, rename, stat, writeFile } from 'node:fs/promises';
+import { readdir, readFile, rename, stat, writeFile } from 'node:fs/promises';
 import { hostname, release } from 'node:os';
 import { dirname, isAbsolute, join } from 'node:path';
 import * as z from 'zod';
 import type { SandboxDiagnosis } from '../../../protocol/doctor.ts';
 import { ISOLATIONS, SelfTest } from '../../../protocol/isolation.ts';
 import type { Isolation } from '../../../protocol/task.ts';
+import { makePrivateDirectory, readTextOrEmptySync } from '../../base/files.ts';
+import { sha256 } from '../../base/hash.ts';
+import { parseJson } from '../../base/json.ts';
 
 /** These checks identify a back end's components. If a detail is a path, that file's change time counts too. */
 const COMPONENT_CHECKS = ['qemu', 'vfkit', 'image', 'version'];
@@ -38,7 +40,7 @@ export async function fingerprintBoundary(
   const computer = [hostname(), release(), process.getuid?.()];
   const mechanism = diagnosis.isolation.map((each) => each.mechanism);
   const all = [mechanism, parts, await Promise.all(files), await codeHash, computer, settings];
-  return createHash('sha256').update(JSON.stringify(all)).digest('hex');
+  return sha256(JSON.stringify(all));
 }
 
 /**
@@ -55,16 +57,12 @@ export class SelfTestResults {
   }
 
   readLast(name: Isolation): z.infer<typeof SavedResult> | null {
-    try {
-      return SavedResult.parse(JSON.parse(readFileSync(this.#getPath(name), 'utf8')));
-    } catch {
-      return null;
-    }
+    return parseJson(readTextOrEmptySync(this.#getPath(name)), SavedResult);
   }
 
   async save(name: Isolation, fingerprint: string, test: SelfTest): Promise<void> {
     const draft = `${this.#getPath(name)}.${process.pid}`;
-    await mkdir(dirname(draft), { recursive: true, mode: 0o700 });
+    await makePrivateDirectory(dirname(draft));
     await writeFile(draft, JSON.stringify({ circumstances: fingerprint, test }), { flush: true });
     await rename(draft, this.#getPath(name));
   }

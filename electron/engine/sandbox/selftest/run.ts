@@ -6,8 +6,8 @@ import { Failure } from '../../../protocol/failure.ts';
 import { Probe, type SelfTest } from '../../../protocol/isolation.ts';
 import { unlessAborted } from '../../base/abort.ts';
 import { lastLines } from '../../base/child-process.ts';
+import { parseJson } from '../../base/json.ts';
 import { getProgramPath } from '../layout.ts';
-import { parseJsonPayload } from '../local/warden-connection.ts';
 import type { Sandbox } from '../sandbox.ts';
 import { plantCanaries } from './canaries.ts';
 
@@ -35,7 +35,7 @@ async function runProbes(sandbox: Sandbox, script: string, targets: object): Pro
   stdin.end();
   const output = Promise.all([text(stdout), text(stderr)]);
   const [answer, errors] = await unlessAborted(output, AbortSignal.timeout(DEADLINE_MS));
-  const attempts = parseJsonPayload(Buffer.from(answer), Attempts);
+  const attempts = parseJson(answer, Attempts);
   if (!attempts) throw new Failure('sandbox_lost', `Its probes gave no answer. ${lastLines(errors.trim(), 2)}`);
   return attempts;
 }

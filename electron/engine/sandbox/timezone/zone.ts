@@ -1,6 +1,8 @@
 import { execFile } from 'node:child_process';
 import { readFileSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
+import { getOrCreate } from '../../base/collections.ts';
+import { readTextOrEmptySync } from '../../base/files.ts';
 import { buildTzifFromOffset, buildTzifFromRule, TZIF_MAGIC } from './tzif.ts';
 
 export const ZONEINFO = '/usr/share/zoneinfo';
@@ -37,12 +39,11 @@ const formats = new Map<string, Intl.DateTimeFormat | null>();
 
 /** Returns null for a name that Node does not know. */
 function getFormatter(timeZone: string): Intl.DateTimeFormat | null {
-  if (!formats.has(timeZone)) {
+  return getOrCreate(formats, timeZone, () => {
     const format = orNull(() => new Intl.DateTimeFormat('en-US', { timeZone, timeZoneName: 'longOffset' }));
     // Node also accepts a bare offset as a zone, but that is not a name.
-    formats.set(timeZone, /^[A-Za-z]/.test(timeZone) ? format : null);
-  }
-  return formats.get(timeZone) ?? null;
+    return /^[A-Za-z]/.test(timeZone) ? format : null;
+  });
 }
 
 /** Returns a named zone's current offset from UTC, such as `+05:30`. */
@@ -55,7 +56,7 @@ let lastCopy: TimeZone | null = null;
 /** Some systems copy a zone's file instead of linking to it. Programs that use ICU need the name for summer time. */
 function findNameByContent(file: Buffer): string | null {
   if (!lastCopy?.file.equals(file)) {
-    const table = orNull(() => readFileSync(join(ZONEINFO, 'zone.tab'), 'utf8')) ?? '';
+    const table = readTextOrEmptySync(join(ZONEINFO, 'zone.tab'));
     const names = [
       'UTC',
       ...table.split('\n').flatMap((line) => (line.startsWith('#') ? [] : (line.split('\t')[2] ?? []))),

@@ -1,9 +1,10 @@
 import { existsSync } from 'node:fs';
-import { mkdir, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { rename, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Client } from 'ssh2';
 import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
 import { settlesWithin, whileAbortable } from '../../base/abort.ts';
+import { makePrivateDirectory } from '../../base/files.ts';
 import { connectLink } from '../link/connect.ts';
 import { SshSandbox } from '../link/guest.ts';
 import { generateKeyPair, type KeyPair } from '../link/keys.ts';
@@ -122,7 +123,7 @@ async function wipeSeed(seed: string): Promise<void> {
 
 export async function bootVfkit(options: BootOptions): Promise<Sandbox> {
   const { plan, directory, scripts, network, signal } = options;
-  await mkdir(directory, { recursive: true, mode: 0o700 });
+  await makePrivateDirectory(directory);
   // A disk gets its final name only once it has booted, so a disk with that name is never formatted.
   const disk = join(directory, RAW_DISK);
   const newDisk = !existsSync(disk);

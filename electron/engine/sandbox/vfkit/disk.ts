@@ -1,8 +1,9 @@
 import { execFile } from 'node:child_process';
-import { mkdir, open, rename, rm, stat } from 'node:fs/promises';
+import { open, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
+import { makePrivateDirectory } from '../../base/files.ts';
 
 /** Apple's hypervisor reads only raw disks. */
 export const RAW_DISK = 'disk.raw';
@@ -34,7 +35,7 @@ export function cloneArguments(platform: NodeJS.Platform, from: string, to: stri
 /** On APFS the two disks share their blocks until one is written to. The copy gets its name once it is complete. */
 export async function cloneDisk(from: string, to: string): Promise<void> {
   const part = join(to, `${RAW_DISK}.new`);
-  await mkdir(to, { recursive: true, mode: 0o700 });
+  await makePrivateDirectory(to);
   await rm(part, { force: true });
   try {
     await promisify(execFile)('/bin/cp', cloneArguments(process.platform, join(from, RAW_DISK), part));

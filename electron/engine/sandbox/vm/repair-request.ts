@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
-import { readFile, rm, writeFile } from 'node:fs/promises';
+import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { readTextOr } from '../../base/files.ts';
 import type { RepairKind } from '../sandbox.ts';
 
 const REQUEST_FILE = 'mend';
@@ -11,7 +12,7 @@ export async function requestRepair(directory: string, kind: RepairKind, disk: s
 }
 
 export async function readRepairRequest(directory: string): Promise<RepairKind | null> {
-  const kind = await readFile(join(directory, REQUEST_FILE), 'utf8').catch(() => null);
+  const kind = await readTextOr(join(directory, REQUEST_FILE), null);
   return kind === 'check' || kind === 'system' ? kind : null;
 }
 

@@ -2,8 +2,7 @@ import { availableParallelism, totalmem } from 'node:os';
 import { Failure } from '../../../protocol/failure.ts';
 import { SandboxSize } from '../../../protocol/settings.ts';
 import type { Database } from '../../store/database.ts';
-
-const MB = 1024 * 1024;
+import { MB } from '../../store/disk-space.ts';
 
 export const DEFAULT_SANDBOX_SIZE: SandboxSize = { memoryMb: 2048, cpus: Math.min(4, availableParallelism()) };
 

@@ -1,8 +1,10 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
 import pLimit from 'p-limit';
 import * as z from 'zod';
 import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
+import { getOrCreate } from '../../base/collections.ts';
+import { replaceFileSync } from '../../base/files.ts';
 import { sha256 } from '../../base/hash.ts';
 import type { Keychain } from './keychain.ts';
 
@@ -69,8 +71,7 @@ export class Secrets {
     const { secrets, accounts } = this.#read();
     const account = accounts.get(name);
     if (account === undefined) return secrets.get(name) ?? null;
-    const reading = this.#cache.get(account) ?? this.#fetch(name, account);
-    this.#cache.set(account, reading);
+    const reading = getOrCreate(this.#cache, account, () => this.#fetch(name, account));
     return reading.catch((error) => {
       this.#cache.delete(account);
       throw error;
@@ -141,11 +142,13 @@ export class Secrets {
     const [secrets, accounts] = [contents.secrets, contents.accounts].map((map) => Object.fromEntries(map));
     const inUse = new Set(contents.accounts.values());
     const stale = contents.stale.filter((account) => !inUse.has(account));
-    const draft = `${this.#path}.new`;
+
     // A file that is there already would keep its permissions.
-    rmSync(draft, { force: true });
-    writeFileSync(draft, JSON.stringify({ version: VERSION, secrets, accounts, stale }), { mode: 0o600, flush: true });
-    renameSync(draft, this.#path);
+    rmSync(`${this.#path}.new`, { force: true });
+    replaceFileSync(this.#path, JSON.stringify({ version: VERSION, secrets, accounts, stale }), {
+      mode: 0o600,
+      flush: true,
+    });
   }
 
   #read(): Contents {

@@ -1,8 +1,8 @@
-import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { type FileHandle, open, rename, rm } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure } from '../../../../protocol/failure.ts';
+import { sha256OfChunks } from '../../../base/hash.ts';
 import { describeRootCause } from '../providers/errors.ts';
 import { DownloadInterruptedError, type HubClient, type HubFile } from './hub.ts';
 
@@ -81,9 +81,8 @@ export async function downloadAndVerify(job: DownloadRequest): Promise<void> {
     throw new Failure('disk_full', 'The disk is full. What has arrived is kept: make room, then resume the download.');
   });
   job.onChecking();
-  const hash = createHash('sha256');
-  for await (const chunk of createReadStream(part, { highWaterMark: 1 << 20, signal: job.signal })) hash.update(chunk);
-  if (hash.digest('hex') === job.sha256) return rename(part, job.path);
+  const hash = await sha256OfChunks(createReadStream(part, { highWaterMark: 1 << 20, signal: job.signal }));
+  if (hash === job.sha256) return rename(part, job.path);
   await rm(part);
   throw new Failure(
     'download_failed',

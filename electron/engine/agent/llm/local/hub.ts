@@ -1,4 +1,5 @@
 import { Failure } from '../../../../protocol/failure.ts';
+import { parseHttpUrl } from '../../../base/urls.ts';
 import { assertProxyUsable } from '../../../network/settings/host-proxy.ts';
 import { describeRootCause } from '../providers/errors.ts';
 
@@ -109,8 +110,8 @@ export class HubClient {
   ): Promise<Response> {
     const [owner, repository, ...file] = source.split('/');
     const endpoint = (this.#env.HF_ENDPOINT || DEFAULT_ENDPOINT).replace(/\/+$/, '');
-    const first = URL.parse(`${endpoint}/${owner}/${repository}/resolve/main/${file.join('/')}`);
-    if (!first || !['http:', 'https:'].includes(first.protocol) || first.username || first.password)
+    const first = parseHttpUrl(`${endpoint}/${owner}/${repository}/resolve/main/${file.join('/')}`);
+    if (!first || first.username || first.password)
       throw new Failure('usage', 'HF_ENDPOINT must begin with http:// or https:// and hold no password.');
     const token = this.#env.HF_TOKEN?.trim();
     if (token && !/^[!-~]+$/.test(token)) throw new Failure('usage', 'HF_TOKEN holds a space or a special character.');

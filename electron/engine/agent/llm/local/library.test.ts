@@ -120,7 +120,7 @@ describe('a download', () => {
   test.each([
     ['an unknown file', {}, 'maker/tiny-GGUF/other.gguf', /did not give out .* \(404\)/],
     ['a file without a SHA-256', { 'x-linked-etag': '"abc"' }, SOURCE, /could not be verified/],
-    ['a file larger than the disk', { 'x-linked-size': 2 ** 52 }, SOURCE, /needs .* GB in .* are free/],
+    ['a file larger than the disk', { 'x-linked-size': 2 ** 52 }, SOURCE, /needs .* TB in .* are free/],
   ])('of %s is refused beforehand', async (_name, claims, source, message) => {
     const { library, hub } = await setUp();
     hub.claims = claims;
@@ -131,7 +131,7 @@ describe('a download', () => {
   test('of a model too large for the memory needs force', async () => {
     const { hub, db, base } = await setUp();
     const library = new ModelLibrary(db, join(base, 'models'), new HubClient(hub.env), 2 * 1024 ** 3, () => {});
-    await expect(library.download(SOURCE)).rejects.toThrow(/about 4.0 GB of memory, and this computer has 2.0 GB/);
+    await expect(library.download(SOURCE)).rejects.toThrow(/about 4 GB of memory, and this computer has 2 GB/);
     expect(library.list()).toEqual([]);
     await library.download(SOURCE, true);
     await until(() => library.list()[0].state === 'ready');

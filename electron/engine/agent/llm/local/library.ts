@@ -2,7 +2,9 @@ import { existsSync, mkdirSync, rmSync, statfsSync, statSync } from 'node:fs';
 import { basename, isAbsolute, join } from 'node:path';
 import * as z from 'zod';
 import { Failure, getErrorMessage } from '../../../../protocol/failure.ts';
+import { formatBytes } from '../../../../protocol/format.ts';
 import { estimateModelMemory, type LocalModel } from '../../../../protocol/local-models.ts';
+import { findFreeName } from '../../../base/names.ts';
 import type { Database } from '../../../store/database.ts';
 import { downloadAndVerify, getPartialPath } from './download.ts';
 import { readGguf } from './gguf.ts';
@@ -21,10 +23,6 @@ interface Transfer {
   abort: AbortController;
   checking: boolean;
   ended: Promise<void>;
-}
-
-function formatSize(bytes: number): string {
-  return bytes < 1024 ** 3 ? `${Math.ceil(bytes / 1024 ** 2)} MB` : `${(bytes / 1024 ** 3).toFixed(1)} GB`;
 }
 
 /** Returns null if the file is missing or cannot be reached. */
@@ -97,7 +95,7 @@ export class ModelLibrary {
     if (!force && !before && estimateModelMemory(file.bytes) > this.#memory) {
       throw new Failure(
         'memory_too_small',
-        `${name} and a sandbox need about ${formatSize(estimateModelMemory(file.bytes))} of memory, and this computer has ${formatSize(this.#memory)}. It would be very slow, or not start.`,
+        `${name} and a sandbox need about ${formatBytes(estimateModelMemory(file.bytes))} of memory, and this computer has ${formatBytes(this.#memory)}. It would be very slow, or not start.`,
       );
     }
     this.#save(entry);
@@ -174,7 +172,7 @@ export class ModelLibrary {
     if (free >= needed) return;
     throw new Failure(
       'disk_full',
-      `The download needs ${formatSize(needed)} in ${this.#directory}, and ${formatSize(free)} are free. Make room, then try again.`,
+      `The download needs ${formatBytes(needed)} in ${this.#directory}, and ${formatBytes(free)} are free. Make room, then try again.`,
     );
   }
 
@@ -204,10 +202,10 @@ export class ModelLibrary {
         .replace(/[^\w.+-]+/g, '-')
         .replace(/^\W+|\W+$/g, '') || 'model';
     const taken = new Set(this.#entries().map(({ name }) => name.toLowerCase()));
-    for (let count = 1; ; count++) {
-      const name = count === 1 ? stem : `${stem}-${count}`;
-      if (!taken.has(name.toLowerCase()) && !existsSync(join(this.#directory, `${name}.gguf`))) return name;
-    }
+    return findFreeName(
+      stem,
+      (name) => taken.has(name.toLowerCase()) || existsSync(join(this.#directory, `${name}.gguf`)),
+    );
   }
 
   #find(name: string): Entry {

@@ -1,3 +1,5 @@
+import { isObject } from '../../../base/json.ts';
+
 /**
  * llama.cpp compiles the tools' schemas into a grammar, and refuses the whole request over a pattern that it cannot
  * read or a length that is too great. We validate the arguments ourselves, so the model loses only hints.
@@ -6,10 +8,6 @@ const DROPPED_KEYWORDS = /^(pattern|patternProperties|propertyNames|format|(min|
 /** The keys under these keywords are names, not keywords, and a tool may well have an argument called "pattern". */
 const NAME_MAP_KEYWORDS = /^(properties|\$defs|definitions)$/;
 const DATA_KEYWORDS = /^(const|enum|default|examples)$/;
-
-function isObject(value: unknown): value is object {
-  return typeof value === 'object' && value !== null;
-}
 
 function loosenSchema(schema: unknown): unknown {
   if (Array.isArray(schema)) return schema.map(loosenSchema);

@@ -1,6 +1,7 @@
 import { APICallError } from 'ai';
 import * as z from 'zod';
 import { CONTEXT_SIZES } from '../../../../protocol/models.ts';
+import { parseJson } from '../../../base/json.ts';
 import { assertProxyUsable } from '../../../network/settings/host-proxy.ts';
 import { createSizeCheck, limitReplyResponse, withChunkCheck } from './response-limits.ts';
 
@@ -44,14 +45,6 @@ async function fetchWithoutRedirects(input: string | URL | Request, init?: Reque
 export const modelFetch: typeof fetch = async (input, init) =>
   limitReplyResponse(await fetchWithoutRedirects(input, init), STALL_MS);
 
-function tryParseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
 /** Throws the same errors as the SDK's own requests, so that `classifyProviderError` handles both. */
 export async function getJson<T>(
   url: string,
@@ -70,7 +63,7 @@ export async function getJson<T>(
     .catch((cause: unknown) => {
       throw new APICallError({ ...request, message: 'No answer', cause });
     });
-  const data = tryParseJson(text);
+  const data = parseJson(text, z.unknown()) ?? undefined;
   if (!response.ok) {
     const said = z.object({ error: z.object({ message: z.string() }) }).safeParse(data).data?.error.message;
     throw new APICallError({ ...request, message: said ?? '', statusCode: response.status, responseBody: text, data });

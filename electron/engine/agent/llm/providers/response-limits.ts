@@ -1,4 +1,5 @@
-const MB = 1024 * 1024;
+import { formatBytes } from '../../../../protocol/format.ts';
+import { MB } from '../../../store/disk-space.ts';
 
 /** A server sends an event of 100 to 300 bytes for each token, so these are well above the longest real reply. */
 const MAX_STREAM_BYTES = 64 * MB;
@@ -27,7 +28,7 @@ export function createSizeCheck(maxBytes: number, what: string): ChunkCheck {
   let size = 0;
   return (chunk) => {
     size += chunk.length;
-    if (size > maxBytes) throw new ResponseLimitError(`${what} was larger than ${maxBytes / MB} MB`);
+    if (size > maxBytes) throw new ResponseLimitError(`${what} was larger than ${formatBytes(maxBytes)}`);
   };
 }
 
@@ -76,7 +77,7 @@ function createEventStreamCheck(timeoutMs: number): ChunkCheck {
       head += chunk.toString('latin1', start, Math.min(end, start + LINE_HEAD_BYTES - head.length));
       eventSize += end - start;
       if (eventSize > MAX_EVENT_BYTES)
-        throw new ResponseLimitError(`one event of its stream was larger than ${MAX_EVENT_BYTES / MB} MB`);
+        throw new ResponseLimitError(`one event of its stream was larger than ${formatBytes(MAX_EVENT_BYTES)}`);
       if (newline >= 0) endLine();
       start = end + 1;
     }

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { formatBytes } from '../../../../protocol/format.ts';
 import { PROCESS_LIMITS } from '../../../../protocol/jobs-and-terminals.ts';
 import { LIMITS } from '../../../../protocol/limits.ts';
 import { settlesWithin } from '../../../base/abort.ts';
@@ -39,7 +40,7 @@ export class OverflowFile {
   get locationNote(): string {
     if (!this.#written) return '';
     if (this.#failed) return 'It could not be kept in the sandbox, whose disk may be full.';
-    const part = this.#bytes > LARGEST ? `The first ${LARGEST / 1024 / 1024} MB of the output are` : 'All of it is';
+    const part = this.#bytes > LARGEST ? `The first ${formatBytes(LARGEST)} of the output are` : 'All of it is';
     return `${part} in ${this.#path}`;
   }
 

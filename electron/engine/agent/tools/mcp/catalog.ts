@@ -1,10 +1,11 @@
 import { MCP_LIMITS, type ServerOutline } from '../../../../protocol/mcp.ts';
 import { sha256 } from '../../../base/hash.ts';
+import { isObject } from '../../../base/json.ts';
 import type { ServerSubject } from '../../../gate/subject.ts';
 import { toServerToolPrefix } from '../../../gate/verdict/tool-names.ts';
 import { quoteUntrusted } from '../../../gate/verdict/wording.ts';
 import { isTooDeep, type ToolDeclaration } from '../validate.ts';
-import { isObject, sanitizeText, toPortableSchema, UnusableToolError } from './schema.ts';
+import { sanitizeText, toPortableSchema, UnusableToolError } from './schema.ts';
 
 const MAX_NAME_LENGTH = 64;
 const MAX_OWN_NAME_LENGTH = 200;

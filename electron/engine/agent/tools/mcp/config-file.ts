@@ -2,6 +2,7 @@ import { getNodeValue, type ParseError, parseTree } from 'jsonc-parser';
 import * as z from 'zod';
 import { Failure } from '../../../../protocol/failure.ts';
 import { type ImportCandidate, MCP_LIMITS, type SecretChoices, ServerDefinition } from '../../../../protocol/mcp.ts';
+import { isObject } from '../../../base/json.ts';
 import { joinWithAnd, quoteUntrusted } from '../../../gate/verdict/wording.ts';
 import { GUEST_HOME } from '../../../sandbox/sandbox.ts';
 import {
@@ -14,7 +15,6 @@ import {
   toStoredDefinition,
 } from './definition.ts';
 import { getMcpRemoteArguments } from './mcp-remote.ts';
-import { isObject } from './schema.ts';
 import { isSecretName } from './secrets/find.ts';
 
 /** This placeholder stands for the task's first folder, and is replaced when the server starts. */

@@ -1,5 +1,6 @@
 import { Failure } from '../../../../protocol/failure.ts';
 import type { SecretChoices, ServerDefinition, ServerOutline } from '../../../../protocol/mcp.ts';
+import { parseHttpUrl } from '../../../base/urls.ts';
 import { quoteUntrusted } from '../../../gate/verdict/wording.ts';
 import { listSecretSpellings } from '../../../network/routes/rewrite.ts';
 import { unwrapMcpRemote } from './mcp-remote.ts';
@@ -90,9 +91,8 @@ export function checkDefinition(definition: ServerDefinition): void {
     if (odd !== undefined) throw invalid(`${quoteUntrusted(odd)} cannot be the name of a variable.`);
     return;
   }
-  const url = URL.parse(definition.url);
-  if (!url || !['http:', 'https:'].includes(url.protocol))
-    throw invalid('The address must be a whole one that starts with https:// or http://.');
+  const url = parseHttpUrl(definition.url);
+  if (!url) throw invalid('The address must be a whole one that starts with https:// or http://.');
   if (url.username || url.password)
     throw invalid('The address cannot hold a user name or a password. Put them in an Authorization header.');
   for (const [name, value] of Object.entries(definition.headers)) {

@@ -1,4 +1,5 @@
 import type { CallToolResult } from '@modelcontextprotocol/client';
+import { formatBytes } from '../../../../protocol/format.ts';
 import { MCP_LIMITS } from '../../../../protocol/mcp.ts';
 import type { ActionOutcome } from '../../../gate/gate.ts';
 import type { Picture } from '../../../store/tables/pictures.ts';
@@ -29,7 +30,7 @@ const FORMATS: [Picture['mediaType'], RegExp, (bytes: Buffer) => number[]][] = [
  */
 function decodePicture(base64: string): Picture | string {
   const bytes = Buffer.from(base64, 'base64');
-  if (bytes.length > MCP_LIMITS.picture) return `it is larger than ${MCP_LIMITS.picture / 1024 / 1024} MB`;
+  if (bytes.length > MCP_LIMITS.picture) return `it is larger than ${formatBytes(MCP_LIMITS.picture)}`;
   const format = FORMATS.find(([, start]) => start.test(bytes.toString('latin1', 0, 16)));
   if (!format) return 'it is not a PNG, JPEG, GIF or WebP image';
   try {

@@ -1,4 +1,5 @@
 import { MCP_LIMITS } from '../../../../protocol/mcp.ts';
+import { isObject } from '../../../base/json.ts';
 import { quoteUntrusted } from '../../../gate/verdict/wording.ts';
 
 type Schema = Record<string, unknown>;
@@ -24,10 +25,6 @@ const MAX_PARTS = 3000;
 
 /** A tool cannot be offered to the model. The message says why, as a clause. */
 export class UnusableToolError extends Error {}
-
-export function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
 
 function asArray(value: unknown): unknown[] {
   return Array.isArray(value) ? value : [];

@@ -10,6 +10,7 @@ import * as z from 'zod';
 import manifest from '../../../../../package.json' with { type: 'json' };
 import { MCP_LIMITS, type ServerDefinition } from '../../../../protocol/mcp.ts';
 import { settlesWithin, unlessAborted } from '../../../base/abort.ts';
+import { isObject } from '../../../base/json.ts';
 import type { ActionOutcome } from '../../../gate/gate.ts';
 import type { ToolContext } from '../tool.ts';
 import { isTooDeep } from '../validate.ts';
@@ -19,7 +20,7 @@ import { describeMcpError, getHttpStatus, isRefusal } from './errors.ts';
 import { createHttpTransport } from './http-transport.ts';
 import { toOutcome, truncateResult } from './result.ts';
 import { SandboxTransport } from './sandbox-transport.ts';
-import { isObject, sanitizeText } from './schema.ts';
+import { sanitizeText } from './schema.ts';
 import { TrafficLimiter } from './traffic-limiter.ts';
 
 /** This is well below the time after which an idle sandbox is stopped. */

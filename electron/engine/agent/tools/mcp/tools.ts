@@ -3,6 +3,7 @@ import { hasFullAccess } from '../../../../protocol/isolation.ts';
 import { MCP_LIMITS } from '../../../../protocol/mcp.ts';
 import { MODES } from '../../../../protocol/modes.ts';
 import { settlesWithin, unlessAborted, whileAbortable } from '../../../base/abort.ts';
+import { getOrCreate } from '../../../base/collections.ts';
 import type { StoredAction } from '../../../gate/actions.ts';
 import { type ActionExecutor, type ActionOutcome, type Gate, WITHDRAWN_OUTPUT } from '../../../gate/gate.ts';
 import type { ServerSubject } from '../../../gate/subject.ts';
@@ -172,9 +173,7 @@ export class McpTools {
   }
 
   #discoverOnce(server: StoredMcpServer): Promise<unknown> {
-    const sought = this.#discoveries.get(server.revision) ?? this.#discover(server);
-    this.#discoveries.set(server.revision, sought);
-    return sought;
+    return getOrCreate(this.#discoveries, server.revision, () => this.#discover(server));
   }
 
   async #discover(server: StoredMcpServer): Promise<void> {

@@ -1,3 +1,4 @@
+import { formatBytes } from '../../../../protocol/format.ts';
 import { MCP_LIMITS } from '../../../../protocol/mcp.ts';
 
 const MAX_FETCHES = 1000;
@@ -34,7 +35,7 @@ export class TrafficLimiter {
   #checkLimits(): boolean {
     const { bytes, lines, fetches } = this.#used;
     const excess =
-      (bytes > MCP_LIMITS.bytes && `over ${MCP_LIMITS.bytes / 1024 / 1024} MB`) ||
+      (bytes > MCP_LIMITS.bytes && `over ${formatBytes(MCP_LIMITS.bytes)}`) ||
       ((lines > MCP_LIMITS.lines || fetches > MAX_FETCHES) && 'a flood of messages');
     if (excess) this.#onFlood(`It sent ${excess}, and was cut off.`);
     return !excess;

@@ -1,10 +1,10 @@
-import { createHash } from 'node:crypto';
 import { type Entry, openPromise, type ZipFile } from 'yauzl';
+import { sha256OfChunks } from '../../../base/hash.ts';
+import { MB } from '../../../store/disk-space.ts';
 
-const MIB = 1024 * 1024;
 const MAX_ENTRIES = 20_000;
-const MAX_DIRECTORY_BYTES = 8 * MIB;
-const MAX_UNPACKED_BYTES = 1024 * MIB;
+const MAX_DIRECTORY_BYTES = 8 * MB;
+const MAX_UNPACKED_BYTES = 1024 * MB;
 const TIMEOUT_MS = 30_000;
 
 /** Reading further would take more time or memory than one document is allowed. */
@@ -75,10 +75,8 @@ export class Archive {
     }
   }
 
-  async hashEntry(name: string): Promise<string> {
-    const hash = createHash('sha256');
-    for await (const chunk of this.read(name)) hash.update(chunk);
-    return hash.digest('hex');
+  hashEntry(name: string): Promise<string> {
+    return sha256OfChunks(this.read(name));
   }
 
   #checkTime(): void {

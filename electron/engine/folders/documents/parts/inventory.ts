@@ -1,3 +1,4 @@
+import { getOrCreate } from '../../../base/collections.ts';
 import { Archive } from './archive.ts';
 import type { XmlElement } from './elements.ts';
 import { FEATURES, type Feature, OTHER_PART, UNCOUNTED_PARTS } from './features.ts';
@@ -20,9 +21,7 @@ const BY_ELEMENT = Map.groupBy(
 );
 
 function getCounts(inventory: Inventory, feature: Feature): Map<string, number> {
-  const counts = inventory.get(feature) ?? new Map<string, number>();
-  inventory.set(feature, counts);
-  return counts;
+  return getOrCreate(inventory, feature, () => new Map());
 }
 
 function count(inventory: Inventory, feature: Feature, identity = ''): void {

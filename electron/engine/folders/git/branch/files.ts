@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { Failure } from '../../../../protocol/failure.ts';
+import { joinFirstFew } from '../../../base/names.ts';
 import { isInGitDirectory, toFoldedSegments } from '../../../gate/verdict/path-folding.ts';
 import type { Copy } from '../../copy.ts';
 import type { WithholdingRules } from '../../host/withholding/rules.ts';
@@ -45,8 +46,10 @@ export interface BranchContext {
 }
 
 export function formatNames(paths: readonly string[]): string {
-  const names = paths.slice(0, MAX_NAMED).map((path) => `"${path}"`);
-  return names.join(', ') + (paths.length > MAX_NAMED ? ` and ${paths.length - MAX_NAMED} more` : '');
+  return joinFirstFew(
+    paths.map((path) => `"${path}"`),
+    MAX_NAMED,
+  );
 }
 
 /** The task's work on a file, up to and including one of its commits. */

@@ -1,6 +1,8 @@
-import { readdir, readFile } from 'node:fs/promises';
+import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Failure } from '../../../../protocol/failure.ts';
+import { readTextOr } from '../../../base/files.ts';
+import { findFreeName } from '../../../base/names.ts';
 import { foldName } from '../../state/paths.ts';
 import type { Checkout } from '../host/checkout.ts';
 import { git, tryGit } from '../host/run.ts';
@@ -70,9 +72,7 @@ export async function findFreeBranchName(checkouts: readonly Checkout[], name: s
   // The names of remote branches are avoided too, since a push would go to that branch.
   const taken = [...refs, ...refs.map((ref) => ref.replace(/^refs\/remotes\/[^/]+\//, 'refs/heads/'))];
   const stem = taken.some((ref) => foldName(ref) === 'refs/heads/guesthouse') ? name.replace('/', '-') : name;
-  let free = stem;
-  for (let count = 2; findNameClash(free, taken); count++) free = `${stem}-${count}`;
-  return free;
+  return findFreeName(stem, (wanted) => findNameClash(wanted, taken));
 }
 
 /** Whether a work tree has the branch checked out, or is rebasing or bisecting it. */
@@ -84,6 +84,6 @@ export async function isBranchInUse({ top, commonDirectory }: Checkout, name: st
     (directory) =>
       ['rebase-merge/head-name', 'rebase-apply/head-name', 'BISECT_START'].map((file) => join(directory, file)),
   );
-  const texts = await Promise.all(files.map((file) => readFile(file, 'utf8').catch(() => '')));
+  const texts = await Promise.all(files.map((file) => readTextOr(file, '')));
   return texts.some((text) => [ref, name].includes(text.trim()));
 }

@@ -1,5 +1,6 @@
 import { constants, mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { readAll } from '../../../base/streams.ts';
 import type { Copy } from '../../copy.ts';
 import { ancestorsOf, encodePath, joinPath } from '../../state/paths.ts';
 import { asFile } from '../../state/version.ts';
@@ -87,7 +88,7 @@ export class TrustedAttributes {
       place,
       [...new Set(ids)].filter((id) => id !== undefined),
     )) {
-      const text = Buffer.concat(await Array.fromAsync(chunks));
+      const text = await readAll(chunks);
       for (const [index, folder] of asked.entries()) if (ids[index] === id) texts.set(folder, text);
     }
     return texts;

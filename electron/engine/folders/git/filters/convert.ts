@@ -1,6 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Failure } from '../../../../protocol/failure.ts';
+import { getOrCreate } from '../../../base/collections.ts';
 import type { Copy } from '../../copy.ts';
 import { encodePath } from '../../state/paths.ts';
 import { asFile, linkTarget, type Version } from '../../state/version.ts';
@@ -73,13 +74,13 @@ export class BlobConverter {
     if (source === null) return null;
     if (typeof source !== 'string') {
       if (source.mode === GITLINK) return source;
-      const id = await this.#cached(`${source.id} ${path}`, () => this.#storeCommitted(path, source));
+      const id = await getOrCreate(this.#ids, `${source.id} ${path}`, () => this.#storeCommitted(path, source));
       return { mode: source.mode === LINK ? LINK : this.#fileMode(source.mode === EXECUTABLE), id };
     }
     const [target, file] = [linkTarget(source), asFile(source)];
     if (target !== null) return { mode: LINK, id: this.#scratch.write('blob', encodePath(target)) };
     if (!file) return null;
-    const id = await this.#cached(`${file.hash} ${path}`, async () => {
+    const id = await getOrCreate(this.#ids, `${file.hash} ${path}`, async () => {
       const name = toFolderPath(this.#scratch.checkout, path);
       if (file.size > MAX_BUFFERED_BYTES) return this.#clean(path, this.#copy.streamVersion(name, file));
       const bytes = await this.#copy.loadVersion(name, file);
@@ -121,11 +122,6 @@ export class BlobConverter {
 
   #fileMode(isExecutable: boolean): string {
     return isExecutable && this.#settings.isOn('core.filemode', true) ? EXECUTABLE : FILE;
-  }
-
-  #cached(key: string, work: () => Promise<string>): Promise<string> {
-    if (!this.#ids.has(key)) this.#ids.set(key, work());
-    return this.#ids.get(key) as Promise<string>;
   }
 
   async #findFilter(path: string): Promise<GitFilter | null> {

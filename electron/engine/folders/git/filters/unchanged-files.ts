@@ -1,4 +1,5 @@
 import { Failure } from '../../../../protocol/failure.ts';
+import { getOrCreate } from '../../../base/collections.ts';
 import { sha256 } from '../../../base/hash.ts';
 import type { Copy } from '../../copy.ts';
 import { asFile, type Version } from '../../state/version.ts';
@@ -32,8 +33,7 @@ export async function listUnchangedFilteredFiles(
   const touched = entries.filter(({ path }) => index.differing.has(path));
   await scratch.preload(touched.map(({ id }) => id));
   const converter = new BlobConverter(copy, scratch, settings, checkout.commit, new Map());
-  const known = unchangedCache.get(copy) ?? new Map<string, boolean>();
-  unchangedCache.set(copy, known);
+  const known = getOrCreate(unchangedCache, copy, () => new Map());
 
   async function isUnchanged({ path, id }: IndexEntry, version: Version): Promise<boolean> {
     const pointer = /^version https:\/\/git-lfs.*\noid sha256:(\w+)\n/.exec(

@@ -2,6 +2,7 @@ import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { Failure } from '../../../../protocol/failure.ts';
+import { readAll } from '../../../base/streams.ts';
 import { decodePath } from '../../state/paths.ts';
 
 export interface GitOptions {
@@ -93,10 +94,8 @@ export async function* gitStream(
   }
 }
 
-export async function gitBytes(place: GitLocation, args: readonly string[], options?: GitOptions): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  for await (const chunk of gitStream(place, args, options)) chunks.push(chunk);
-  return Buffer.concat(chunks);
+export function gitBytes(place: GitLocation, args: readonly string[], options?: GitOptions): Promise<Buffer> {
+  return readAll(gitStream(place, args, options));
 }
 
 export async function git(place: GitLocation, args: readonly string[], options?: GitOptions): Promise<string> {

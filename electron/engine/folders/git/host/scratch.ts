@@ -3,6 +3,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { deflateSync } from 'node:zlib';
+import { readAll } from '../../../base/streams.ts';
 import { makeScratchDirectory } from '../../../store/scratch.ts';
 import type { Checkout } from './checkout.ts';
 import { readBlob, readObjects } from './objects.ts';
@@ -64,8 +65,7 @@ export class ScratchObjects implements AsyncDisposable {
       this.place,
       [...ids].filter((each) => !this.#cache.has(each)),
     ))
-      if (type === 'blob' && size <= this.#cacheSpace)
-        this.#addToCache(id, Buffer.concat(await Array.fromAsync(chunks)));
+      if (type === 'blob' && size <= this.#cacheSpace) this.#addToCache(id, await readAll(chunks));
   }
 
   /**

@@ -1,4 +1,5 @@
 import { sha256 } from '../../../base/hash.ts';
+import { readAll } from '../../../base/streams.ts';
 import type { HostFolder } from '../../host/folder.ts';
 import { isPrivateReason, WITHHOLD_REASONS, type WithholdingRules } from '../../host/withholding/rules.ts';
 import type { SecretCache } from '../../secrets/cache.ts';
@@ -50,7 +51,7 @@ export interface HistorySearch {
 
 async function findSecret(scanner: SecretCache, { size, chunks }: GitObject): Promise<SecretFinding | null> {
   if (size <= MAX_BUFFERED_BYTES) {
-    const bytes = Buffer.concat(await Array.fromAsync(chunks));
+    const bytes = await readAll(chunks);
     return scanner.getOrSearch(sha256(bytes), () => searchContents(bytes));
   }
   async function* ifSearched(): AsyncGenerator<Buffer> {
@@ -66,9 +67,7 @@ async function findSecret(scanner: SecretCache, { size, chunks }: GitObject): Pr
 
 /** Copies a commit or a tag without its message and signature, keeping its place in the history. */
 async function withoutMessage({ type, chunks }: GitObject): Promise<HistoryFinding['standIn']> {
-  const [header = ''] = Buffer.concat(await Array.fromAsync(chunks))
-    .toString('latin1')
-    .split('\n\n', 1);
+  const [header = ''] = (await readAll(chunks)).toString('latin1').split('\n\n', 1);
   const fields = header
     .split('\n')
     .filter((line) => /^(tree|parent|author|committer|object|type|tag|tagger) /.test(line));

@@ -1,5 +1,6 @@
-import { readFile, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { readTextOr } from '../../../base/files.ts';
 import type { Checkout } from '../host/checkout.ts';
 import { revList } from '../host/objects.ts';
 import { type GitLocation, git, tryGit } from '../host/run.ts';
@@ -119,6 +120,6 @@ export async function readHistory(
     return { checkout, place: cut, commit, refs, tips, shallow, originOf };
   }
   // A split history needs no shallow list. It simply begins where the user's history is cut off.
-  const shallow = split ? '' : await readFile(join(checkout.commonDirectory, 'shallow'), 'utf8').catch(() => '');
+  const shallow = split ? '' : await readTextOr(join(checkout.commonDirectory, 'shallow'), '');
   return { checkout, place, commit, refs, tips, shallow: shallow.split('\n').filter(Boolean), originOf };
 }

@@ -1,6 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { Failure } from '../../../../protocol/failure.ts';
+import type { Failure } from '../../../../protocol/failure.ts';
+import { isFailure } from '../../../base/errors.ts';
+import { readTextOr } from '../../../base/files.ts';
 import { sha256 } from '../../../base/hash.ts';
 import type { Sandbox } from '../../../sandbox/sandbox.ts';
 import type { Copy } from '../../copy.ts';
@@ -140,7 +142,7 @@ async function describeWorkTree(
     const text = await readFile(join(checkout.gitDirectory, name)).catch(() => null);
     if (text && (!IN_PROGRESS.includes(name) || history.tips.includes(String(text).trim()))) files[name] = text;
   }
-  const message = await readFile(join(checkout.gitDirectory, 'MERGE_MSG'), 'utf8').catch(() => '');
+  const message = await readTextOr(join(checkout.gitDirectory, 'MERGE_MSG'), '');
   // The message's comments list the files with conflicts, and some of those may be withheld.
   if (IN_PROGRESS.some((name) => name in files)) files.MERGE_MSG = message.replace(/^#.*\n?/gm, '');
   return { files, staged: staged.entries.filter(({ mode }) => mode !== GITLINK).map(({ id, path }) => ({ id, path })) };
@@ -183,9 +185,7 @@ async function mirrorRepository(
   const withheld = digestWithheld(copy);
 
   await using scratch = new ScratchObjects(checkout);
-  const merging = await Promise.all(
-    IN_PROGRESS.map((name) => readFile(join(checkout.gitDirectory, name), 'utf8').catch(() => '')),
-  );
+  const merging = await Promise.all(IN_PROGRESS.map((name) => readTextOr(join(checkout.gitDirectory, name), '')));
   const others = [...(earlier?.tips ?? []), ...merging.flatMap((text) => text.match(/^\w{40,64}$/gm) ?? [])];
   const [history, settings] = await Promise.all([
     readHistory(scratch, refs, others, signal),
@@ -305,7 +305,7 @@ export async function mirrorRepositories(
       if (mirrored) result.hasMoved = true;
       else result.made.push(checkout.path);
     } catch (error) {
-      if (!(error instanceof Failure) || error.code !== 'git_failed') throw error;
+      if (!isFailure(error, 'git_failed')) throw error;
       failure ??= error;
     }
   }

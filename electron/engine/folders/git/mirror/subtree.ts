@@ -1,3 +1,4 @@
+import { readAll } from '../../../base/streams.ts';
 import { encodePath } from '../../state/paths.ts';
 import { readObjects, revList } from '../host/objects.ts';
 import { git } from '../host/run.ts';
@@ -52,7 +53,7 @@ export async function splitSubtree(
   const written = new Map<string, string>();
   for await (const { id, chunks } of readObjects(place, [...changing.keys()], signal)) {
     const { tree, parents } = changing.get(id) as { tree: string; parents: string[] };
-    const original = Buffer.concat(await Array.fromAsync(chunks));
+    const original = await readAll(chunks);
     const newParents = parents.map((parent) => written.get(parent) as string);
     written.set(id, scratch.write('commit', rewriteCommit(original, tree, newParents)));
   }

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { realpath } from 'node:fs/promises';
 import { dirname, join, relative, sep } from 'node:path';
 import { Failure } from '../../../../protocol/failure.ts';
+import { getOrCreate } from '../../../base/collections.ts';
 import { listCopyRoots } from '../../../store/tables/copies.ts';
 import type { Copy } from '../../copy.ts';
 import { ancestorsOf, foldName } from '../../state/paths.ts';
@@ -80,15 +81,14 @@ export class AgentWrittenFiles {
   async #isUncommitted({ file, at }: AgentWrite): Promise<boolean> {
     const top = findWorkTree(file);
     if (top === null) return true;
-    if (!this.#uncommitted.has(top)) {
-      const status = GitConfig.read(top).then((settings) =>
+
+    const status = await getOrCreate(this.#uncommitted, top, () =>
+      GitConfig.read(top).then((settings) =>
         readStatus({ top, prefix: '' }, settings, ['--ignored=matching', '-unormal']),
-      );
-      this.#uncommitted.set(top, status);
-    }
-    const status = await this.#uncommitted.get(top);
+      ),
+    );
     const path = relative(top, file).replaceAll(sep, '/');
-    if (![path, ...ancestorsOf(path).map((folder) => `${folder}/`)].some((each) => status?.has(each))) return false;
+    if (![path, ...ancestorsOf(path).map((folder) => `${folder}/`)].some((each) => status.has(each))) return false;
     // The user may have committed the agent's version, and edited the file since.
     return at >= (await lastChangeTime(top, (await tryGit(top, 'rev-parse', '-q', '--verify', 'HEAD')) ?? '', path));
   }

@@ -1,6 +1,8 @@
 import * as z from 'zod';
 import { Failure } from '../../../../protocol/failure.ts';
 import { LIMITS } from '../../../../protocol/limits.ts';
+import { isFailure } from '../../../base/errors.ts';
+import { parseJson } from '../../../base/json.ts';
 import { getGuestScriptPath } from '../../../sandbox/layout.ts';
 import type { Sandbox } from '../../../sandbox/sandbox.ts';
 import type { StoredBlob } from '../../../store/blobs.ts';
@@ -81,12 +83,8 @@ async function receiveCommits(
     if (end >= 0) rest = value.subarray(end + 1);
     size += value.length;
   }
-  let listing: Listing;
-  try {
-    listing = Listing.parse(JSON.parse(Buffer.concat(line).toString()));
-  } catch {
-    throw new Failure('git_failed', `${what}: there are too many, or one of them is malformed.`);
-  }
+  const listing = parseJson(Buffer.concat(line), Listing);
+  if (!listing) throw new Failure('git_failed', `${what}: there are too many, or one of them is malformed.`);
   if (listing.commits.length === 0) {
     for await (const _ of output);
     return [listing, null];
@@ -175,7 +173,7 @@ export async function collectCommits(
     try {
       await collectRepository(copy, sandbox, repository, stamp, signal);
     } catch (error) {
-      if (!(error instanceof Failure) || error.code !== 'git_failed' || signal?.aborted) throw error;
+      if (!isFailure(error, 'git_failed') || signal?.aborted) throw error;
       if (stamp !== known || error.message !== problem) saveRepositoryStamp(copy, path, stamp, error.message);
     }
   }

@@ -1,4 +1,5 @@
 import { LIMITS } from '../../../../protocol/limits.ts';
+import { getOrCreate } from '../../../base/collections.ts';
 import { mergeText } from '../../changes/text.ts';
 import type { Copy } from '../../copy.ts';
 import { ancestorsOf } from '../../state/paths.ts';
@@ -49,8 +50,7 @@ export async function reclaimDeliveredWork(copy: Copy): Promise<void> {
   const branch = getDeliveredBranch(copy, '');
   if (!branch) return;
   const { ledger, stores } = copy;
-  const seen = lastChecked.get(copy) ?? new Map<string, Version>();
-  lastChecked.set(copy, seen);
+  const seen = getOrCreate(lastChecked, copy, () => new Map());
   const returning: { path: string; before: Version; after: Version }[] = [];
   for (const [path, deltas] of listEarlierWork(copy)) {
     const [{ before, isDelivered: wasDelivered }, { after }] = [deltas[0] as EarlierEdit, deltas.at(-1) as EarlierEdit];

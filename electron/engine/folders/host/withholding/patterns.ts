@@ -1,4 +1,5 @@
 import ignore, { type Ignore } from 'ignore';
+import { getOrCreate } from '../../../base/collections.ts';
 import { ancestorsOf, foldName } from '../../state/paths.ts';
 
 /** The `ignore` library caches every path that it is asked about, so it is recreated after this many. */
@@ -44,13 +45,10 @@ export class IgnorePatterns {
   }
 
   #getMatcherForDepth(depth: number): Ignore {
-    let rules = this.#matchersByDepth.get(depth);
-    if (!rules) {
+    return getOrCreate(this.#matchersByDepth, depth, () => {
       const parents = Array.from({ length: depth }, (_, index) => `!/${'*/'.repeat(index + 1)}`);
-      rules = this.#newMatcher().add(this.#matcher).add(parents);
-      this.#matchersByDepth.set(depth, rules);
-    }
-    return rules;
+      return this.#newMatcher().add(this.#matcher).add(parents);
+    });
   }
 
   #normalize(text: string): string {

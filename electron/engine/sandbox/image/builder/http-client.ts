@@ -7,6 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { getCACertificates } from 'node:tls';
 import { getProxyForUrl } from 'proxy-from-env';
 import { Failure, getErrorMessage } from '../../../../protocol/failure.ts';
+import { parseHttpUrl } from '../../../base/urls.ts';
 
 const IDLE_TIMEOUT_MS = 120_000;
 const MAX_REDIRECTS = 8;
@@ -19,7 +20,7 @@ const MAX_ATTEMPTS = 4;
 function getCheckedProxyVariables(): NodeJS.ProcessEnv {
   for (const name of ['http_proxy', 'https_proxy']) {
     const address = process.env[name] || process.env[name.toUpperCase()];
-    if (address && !/^https?:$/.test(URL.parse(address)?.protocol ?? ''))
+    if (address && !parseHttpUrl(address))
       throw new Failure('image_unavailable', `The proxy in ${name} cannot be used. Write it like http://host:port.`);
   }
   return process.env;

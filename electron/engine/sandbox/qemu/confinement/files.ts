@@ -1,7 +1,6 @@
-import { execFile } from 'node:child_process';
 import { existsSync, globSync, readdirSync, realpathSync } from 'node:fs';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
-import { promisify } from 'node:util';
+import { tryRunProgram } from '../../../base/child-process.ts';
 import { isWithin, tryRealPath } from '../../fence/visibility.ts';
 import type { Accelerator } from '../arguments.ts';
 
@@ -48,11 +47,8 @@ function listWithLinkTargets(folder: string): string[] {
 export async function findInstallationFiles(qemu: string, deadlineMs: number): Promise<string[]> {
   const program = realpathSync(qemu);
   if (dirname(program) === '/usr/bin') return [];
-  const runQemu = (args: string[], env: NodeJS.ProcessEnv): Promise<string> =>
-    promisify(execFile)(program, args, { env, cwd: '/', timeout: deadlineMs, killSignal: 'SIGKILL' }).then(
-      ({ stdout }) => stdout,
-      () => '',
-    );
+  const runQemu = async (args: string[], env: NodeJS.ProcessEnv): Promise<string> =>
+    (await tryRunProgram(program, args, { env, cwd: '/', timeout: deadlineMs, killSignal: 'SIGKILL' })) ?? '';
   const [firmware, trace] = await Promise.all([
     runQemu(['-L', 'help'], { PATH: '/usr/bin:/bin' }),
     runQemu(['-version'], { LD_TRACE_LOADED_OBJECTS: '1' }),

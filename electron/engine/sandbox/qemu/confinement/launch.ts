@@ -1,9 +1,10 @@
 import type { ChildProcess } from 'node:child_process';
-import { closeSync, openSync, readdirSync, readFileSync, readSync, realpathSync } from 'node:fs';
+import { readdirSync, readFileSync, realpathSync } from 'node:fs';
 import { constants } from 'node:os';
 import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { spawnTethered, type TetheredProcess } from '../../../base/child-process.ts';
+import { readFileStart } from '../../../base/files.ts';
 import type { Architecture } from '../../fence/seccomp.ts';
 import type { Accelerator } from '../arguments.ts';
 import { type AllowedPaths, type FileAccess, listAllowedPaths } from './files.ts';
@@ -55,14 +56,7 @@ function decodeBubblewrapStatus({ exitCode, signalCode }: ExitStatus): ExitStatu
  * from the path by which it was started.
  */
 function isScript(path: string): boolean {
-  const start = Buffer.alloc(2);
-  const descriptor = openSync(path, 'r');
-  try {
-    readSync(descriptor, start);
-  } finally {
-    closeSync(descriptor);
-  }
-  return start.toString('latin1') === '#!';
+  return readFileStart(path, 2).toString('latin1') === '#!';
 }
 
 function readChildPid(info: Duplex, { child, ended }: TetheredProcess): Promise<number> {

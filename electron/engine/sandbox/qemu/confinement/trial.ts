@@ -1,10 +1,12 @@
-import { once } from 'node:events';
-import { readFile, readlink, rm, writeFile } from 'node:fs/promises';
-import { type AddressInfo, createServer } from 'node:net';
+import { readlink, rm, writeFile } from 'node:fs/promises';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { settlesWithin } from '../../../base/abort.ts';
 import { captureOutputTail, lastLines } from '../../../base/child-process.ts';
+import { succeeds } from '../../../base/errors.ts';
+import { readTextOr } from '../../../base/files.ts';
+import { listenOnLoopback } from '../../../base/listen.ts';
 import { makeScratchDirectory } from '../../../store/scratch.ts';
 import { GUEST_ARCH } from '../../image/arch.ts';
 import { describeVmExit } from '../../vm/exit-reason.ts';
@@ -32,7 +34,7 @@ async function hasOwnPidNamespace(pid: number): Promise<boolean> {
 }
 
 async function hasSeccompFilter(pid: number): Promise<boolean> {
-  return /^Seccomp:\s+2$/m.test(await readFile(`/proc/${pid}/status`, 'utf8').catch(() => ''));
+  return /^Seccomp:\s+2$/m.test(await readTextOr(`/proc/${pid}/status`, ''));
 }
 
 async function probeLimits(monitor: QemuMonitor, folder: string): Promise<Pick<ObservedLimits, 'files' | 'network'>> {
@@ -43,18 +45,14 @@ async function probeLimits(monitor: QemuMonitor, folder: string): Promise<Pick<O
       filename: join(folder, name),
       'read-only': mode === 'read',
     });
-  const isRefused = (attempt: Promise<unknown>): Promise<boolean> =>
-    attempt.then(
-      () => false,
-      () => true,
-    );
+  const isRefused = async (attempt: Promise<unknown>): Promise<boolean> => !(await succeeds(attempt));
   await open('disk', 'write');
   await open('image', 'read');
   const files = (await isRefused(open('other', 'read'))) && (await isRefused(open('image', 'write')));
 
   await using server = createServer((socket) => socket.destroy());
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  const addr = { type: 'inet', data: { host: '127.0.0.1', port: String((server.address() as AddressInfo).port) } };
+  const port = String(await listenOnLoopback(server));
+  const addr = { type: 'inet', data: { host: '127.0.0.1', port } };
   const backend = { type: 'socket', data: { addr, server: false } };
   const network = await isRefused(monitor.execute('chardev-add', { id: 'trial', backend }));
   // This confirms that QEMU is still alive, since a dead QEMU would seem to have been refused everything.

@@ -1,7 +1,9 @@
 import { Failure } from '../../../../../protocol/failure.ts';
 import { describeSecret, type ServerSecret } from '../../../../../protocol/mcp.ts';
 import type { Route } from '../../../../../protocol/network.ts';
+import { getOrCreate } from '../../../../base/collections.ts';
 import { sha256 } from '../../../../base/hash.ts';
+import { tryDecodeUri } from '../../../../base/urls.ts';
 import type { StandIns } from '../../../../network/routes/stand-ins.ts';
 import { getFieldValue, listCommandFields, type StdioDefinition, URL_PATTERN } from './find.ts';
 import { outlineSecrets, type PlannedSecret, type SecretPlan } from './plan.ts';
@@ -16,14 +18,6 @@ function createStandIn({ secrets }: SecretPlan, secret: PlannedSecret): string {
   const [prefix = ''] = PUBLIC_PREFIX.exec(secret.text) ?? [];
   const first = secrets.find(({ text }) => text === secret.text && text !== '') ?? secret;
   return `${prefix}standin${sha256(`${first.name} ${secrets.indexOf(first)}`).slice(0, 25)}`;
-}
-
-function tryDecodeUri(text: string): string {
-  try {
-    return decodeURIComponent(text);
-  } catch {
-    return text;
-  }
 }
 
 /** Returns the header or parameter name that precedes a secret, as in "X-Own: secret" or "?code=secret". */
@@ -51,7 +45,7 @@ export function groupStandIns(plan: SecretPlan): Map<string, StandIns> {
       ...(field && { field }),
       ...(path !== null && { after: path.slice(0, path.indexOf(text)) }),
     };
-    byUpstream.set(upstream, [...(byUpstream.get(upstream) ?? []), entry]);
+    getOrCreate(byUpstream, upstream, () => []).push(entry);
   }
   return byUpstream;
 }

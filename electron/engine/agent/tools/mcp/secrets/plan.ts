@@ -1,5 +1,6 @@
 import { Failure } from '../../../../../protocol/failure.ts';
 import type { SecretChoices, ServerSecret } from '../../../../../protocol/mcp.ts';
+import { parseHttpUrl } from '../../../../base/urls.ts';
 import { joinWithAnd, quoteUntrusted } from '../../../../gate/verdict/wording.ts';
 import { MIN_SECRET_LENGTH, validateRouteName, validateUpstream } from '../../../../network/routes/terms.ts';
 import {
@@ -58,11 +59,9 @@ function getDistinctiveWords(name: string): string[] {
 function listServices(command: StdioDefinition): Service[] {
   return listCommandFields(command).flatMap(({ name, text }) =>
     (text.match(URL_PATTERN) ?? []).flatMap((written) => {
-      const address = URL.parse(written);
+      const address = parseHttpUrl(written);
       const isFile = /\.(git|tgz|gz|zip|whl|json|ya?ml)$/.test(address?.pathname ?? '');
-      return address && /^https?:$/.test(address.protocol) && !isFile && !NOT_THE_SERVICE.test(name)
-        ? [{ name, address }]
-        : [];
+      return address && !isFile && !NOT_THE_SERVICE.test(name) ? [{ name, address }] : [];
     }),
   );
 }
