@@ -1,14 +1,11 @@
 import { Failure, type FailureCode } from '../../protocol/failure.ts';
 import { unlessAborted } from '../base/abort.ts';
-import type { Gate } from '../gate/gate.ts';
-import type { Database } from '../store/database.ts';
 import { getTask } from '../store/tables/tasks.ts';
-import type { Chat } from './history/chat.ts';
 import { describeHowToMove, NoModelServerError } from './llm/destinations.ts';
 import type { Model, Models } from './llm/models.ts';
 import { runTurn } from './loop/loop.ts';
+import type { LoopServices } from './loop/services.ts';
 import type { AgentRunner, Turn, TurnRequest } from './runner.ts';
-import type { McpServers } from './tools/mcp/servers.ts';
 
 /** All of a turn's agents share the wait for a provider to get ready, so that wait is reported under no agent's id. */
 const ALL_AGENTS = '';
@@ -20,11 +17,7 @@ const SERVER_FAILURES: readonly FailureCode[] = [
   'model_not_found',
 ];
 
-interface Services {
-  db: Database;
-  chat: Chat;
-  gate: Gate;
-  servers: McpServers;
+interface Services extends Omit<LoopServices, 'resolveModel'> {
   models: Models;
 }
 

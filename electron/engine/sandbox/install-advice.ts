@@ -16,9 +16,9 @@ export function describeSetupCommand(root = APP_ROOT): string {
 }
 
 /** Returns a sentence without its full stop. The set-up can install QEMU only with apt. */
-export function getQemuInstallAdvice(debianPackage: string, platform = process.platform): string {
-  if (platform === 'darwin') return 'Install it with "brew install qemu"';
-  if (platform === 'win32') return 'Install it with "winget install SoftwareFreedomConservancy.QEMU"';
+export function getQemuInstallAdvice(debianPackage: string): string {
+  if (process.platform === 'darwin') return 'Install it with "brew install qemu"';
+  if (process.platform === 'win32') return 'Install it with "winget install SoftwareFreedomConservancy.QEMU"';
   return `Run ${describeSetupCommand()}, or install the package ${debianPackage}`;
 }
 

@@ -25,7 +25,7 @@ export interface SandboxLayout extends SandboxPaths {
   /** The full path of each program, or null if the host lacks it. */
   programs: Record<'python3' | 'rg' | 'find', string | null>;
   /** Points git, npm and pip at the credential routes. Only a sandbox that can do so without root has this. */
-  setRoutes?(settings: { git: string; npm: string; shell: string }): Promise<void>;
+  setRoutes?(settings: RouteSettings): Promise<void>;
 }
 
 export interface TerminalSize {
@@ -149,13 +149,30 @@ export interface Backend {
    */
   repair?(directory: string, kind: RepairKind): Promise<void>;
   /** Does the slow work of a first start ahead of time, such as building the image. */
-  prepare(onProgress: (step: string) => void, network?: Promise<GuestNetwork>, signal?: AbortSignal): Promise<unknown>;
+  prepare(onProgress: OnStep, network?: Promise<GuestNetwork>, signal?: AbortSignal): Promise<unknown>;
   /**
    * Copies into the data folder the images that the machines in or below these directories use, and waits for copies
    * that are under way. It never fails: doctor reports an image that could not be kept.
    */
   keepImages?(directories: readonly string[]): Promise<void>;
   /** With `prune`, this first deletes the images that no machine in these directories or in the data folder uses. */
-  measureImages(directories: readonly string[], prune: boolean): Promise<Omit<BackendDiskUsage, 'tasks'>>;
+  measureImages(directories: readonly string[], prune: boolean): Promise<ImageUsage>;
   diagnose(recheck: boolean): Promise<SandboxDiagnosis>;
 }
+
+/** What the boot of a virtual machine needs under any hypervisor. */
+export interface MachineBoot {
+  scripts: string;
+  network: GuestNetwork;
+  directory: string;
+  deadlineMs: number;
+  signal: AbortSignal;
+}
+
+/** The texts that send git, npm and a command's shell through the credential routes. */
+export type RouteSettings = Record<'git' | 'npm' | 'shell', string>;
+
+/** Receives the name of each step of slow work, such as building the image. */
+export type OnStep = (step: string) => void;
+
+export type ImageUsage = Omit<BackendDiskUsage, 'tasks'>;

@@ -31,8 +31,19 @@ const LINK_PLACEHOLDER = '[It is a link. Read it with read_file before you begin
  * not.
  */
 export interface Conventions {
-  guides: { path: string; text: string }[];
-  skills: { path: string; name: string; description: string }[];
+  guides: Guide[];
+  skills: Skill[];
+}
+
+interface Guide {
+  path: string;
+  text: string;
+}
+
+interface Skill {
+  path: string;
+  name: string;
+  description: string;
 }
 
 export interface ConventionSource {
@@ -50,7 +61,7 @@ const SkillHeader = z.object({
 });
 
 /** Returns null unless the text begins with a skill's YAML header and lets a model use the skill. */
-function parseSkill(text: string, path: string): Conventions['skills'][number] | null {
+function parseSkill(text: string, path: string): Skill | null {
   const header = /^---[ \t]*\r?\n(.*?)\r?\n---/s.exec(text.slice(0, 16_000))?.[1] ?? '';
   let fields: unknown;
   try {
@@ -76,7 +87,7 @@ class FolderReader {
     this.#policy = policy;
   }
 
-  async readText(path: string): Promise<{ path: string; text: string } | null> {
+  async readText(path: string): Promise<Guide | null> {
     const { host, guestPath, withholding } = this.#source;
     try {
       const real = await this.#resolve(path);
@@ -134,7 +145,7 @@ class FolderReader {
   }
 }
 
-function truncateGuide(guide: Conventions['guides'][number], length: number): Conventions['guides'][number] {
+function truncateGuide(guide: Guide, length: number): Guide {
   if (guide.text.length <= length) return guide;
   const text = `${guide.text.slice(0, toCharBoundary(guide.text, length))}\n[The rest is left out. Read it with read_file.]`;
   return { ...guide, text };
@@ -156,21 +167,21 @@ export function fitConventions({ guides, skills }: Conventions, context: number)
   };
 }
 
-export function readBuiltInSkills(guestScripts: string): Conventions['skills'] {
+export function readBuiltInSkills(guestScripts: string): Skill[] {
   return readdirSync(join(guestScripts, 'skills')).flatMap((name) => {
     const path = `skills/${name}/SKILL.md`;
     return parseSkill(readFileSync(join(guestScripts, path), 'utf8'), `${GUEST_SCRIPTS}/${path}`) ?? [];
   });
 }
 
-async function readGuide(reader: FolderReader, folder: string): Promise<Conventions['guides']> {
+async function readGuide(reader: FolderReader, folder: string): Promise<Guide[]> {
   const found = await Promise.all(GUIDE_FILES.map((path) => reader.readText(joinPath(folder, path))));
   const guide = found.find((each) => each !== null);
   return guide ? [truncateGuide({ ...guide, text: guide.text.trim() }, MAX_GUIDE_LENGTH)] : [];
 }
 
 /** A repository's guides also apply to a package inside it. The outermost guide comes first. */
-async function readParentGuides({ above }: ConventionSource): Promise<Conventions['guides']> {
+async function readParentGuides({ above }: ConventionSource): Promise<Guide[]> {
   if (!above) return [];
   const reader = new FolderReader({ ...above, guestPath: "(the user's repository, outside your copy)" }, null);
   const folders = ['', ...ancestorsOf(above.prefix.slice(0, -1))];
@@ -183,10 +194,10 @@ async function readParentGuides({ above }: ConventionSource): Promise<Convention
 export async function readConventions(
   sources: readonly ConventionSource[],
   policy: Policy,
-  builtIn: Conventions['skills'],
+  builtIn: Skill[],
 ): Promise<Conventions> {
-  const guides: Conventions['guides'] = [];
-  const skills = new Map<string, Conventions['skills'][number]>();
+  const guides: Guide[] = [];
+  const skills = new Map<string, Skill>();
   for (const source of sources) {
     const reader = new FolderReader(source, policy);
     guides.push(...(await readParentGuides(source)), ...(await readGuide(reader, '')));

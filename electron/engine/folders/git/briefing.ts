@@ -80,7 +80,7 @@ export async function buildGitBriefing(copy: Copy, checkout: Checkout, rules: Wi
     tryGit(top, 'rev-parse', '--abbrev-ref', '@{upstream}'),
   ]);
   copy.updateFacts({ toldHead: { commit, branch } });
-  const [own] = listSandboxBranches(copy, listRepositories(copy)[0] ?? { path: '', refs: null });
+  const [own] = listSandboxBranches(copy, listRepositories(copy)[0]);
   const underWay = Object.entries(OPERATIONS_IN_PROGRESS).find(([name]) => existsSync(join(gitDirectory, name)))?.[1];
   const conflicts = copy.ledger.changed().flatMap((state) => (inConflict(state) && !state.withheld ? state.path : []));
   const taken = getDeliveredBranch(copy, '');

@@ -47,7 +47,7 @@ export function summarizeRepository(copy: Copy, title: string): Repository {
       upToDate: isWorkDelivered(copy),
       pushed: pushed ? { remote: pushed.remote, upToDate: pushed.commit === branch.commit, url: pushed.url } : null,
     },
-    suggestedName: suggestBranchName(copy, title, listSandboxBranches(copy, records[0] ?? { path: '', refs: null })[0]),
+    suggestedName: suggestBranchName(copy, title, listSandboxBranches(copy, records[0])[0]),
     problem: records.flatMap(({ problem }) => problem ?? []).join('\n') || null,
   };
 }

@@ -1,6 +1,7 @@
 import { closeSync, lstatSync, openSync, readdirSync, readSync } from 'node:fs';
 import { setImmediate as yieldTurn } from 'node:timers/promises';
 import { readTextOr } from '../../base/files.ts';
+import { isWithin } from '../../sandbox/fence/visibility.ts';
 import { type FileSystem, HostFolder, REAL_FILE_SYSTEM } from './folder.ts';
 
 /** These file systems are on a disk or in memory, so a call never waits for a server or another program. */
@@ -10,15 +11,14 @@ const MAX_BLOCKING_MS = 8;
 
 /** Whether the folder and everything below it are on local file systems. `mounts` is the text of /proc/self/mounts. */
 export function isOnLocalDisk(root: string, mounts: string): boolean {
-  const within = (inner: string, outer: string): boolean => `${inner}/`.startsWith(outer === '/' ? '/' : `${outer}/`);
   let holder = { place: '', type: '' };
   for (const line of mounts.split('\n')) {
     const [, escaped, type = ''] = line.split(' ');
     if (!escaped) continue;
     const place = escaped.replace(/\\(\d{3})/g, (_, octal) => String.fromCharCode(Number.parseInt(octal, 8)));
-    if (within(place, root) && !LOCAL_FILE_SYSTEMS.has(type)) return false;
+    if (isWithin(place, root) && !LOCAL_FILE_SYSTEMS.has(type)) return false;
     // A later mount hides an earlier mount at or below its mount point.
-    if (within(root, place))
+    if (isWithin(root, place))
       holder = place.length >= holder.place.length || !LOCAL_FILE_SYSTEMS.has(type) ? { place, type } : holder;
   }
   return LOCAL_FILE_SYSTEMS.has(holder.type);

@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { Mode } from '../../../protocol/modes.ts';
 import type { AppliedPath } from '../subject.ts';
 import { computeApplyVerdicts } from './apply.ts';
-import { APP, DOCS, makePolicy, type RuleText } from './fixture.ts';
+import { APP, DOCS, makePolicy, type RuleText } from './testing/policy.ts';
 
 function change(path: string, facts: Partial<AppliedPath> = {}): AppliedPath {
   return { folder: 'app', path, kind: 'modified', type: 'file', leadsOut: false, undoable: true, ...facts };

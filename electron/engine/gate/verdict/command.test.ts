@@ -1,6 +1,6 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: the strings are shell text
 import { describe, expect, it } from 'vitest';
-import { makePolicy, type RuleText, run } from './fixture.ts';
+import { makePolicy, type RuleText, run } from './testing/policy.ts';
 import { computeVerdict, explainCommand } from './verdict.ts';
 
 describe('an allow rule', () => {

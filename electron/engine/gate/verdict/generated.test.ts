@@ -5,9 +5,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import * as fc from 'fast-check';
 import { expect, it, onTestFinished } from 'vitest';
-import { APP, connect, edit, LIB, makePolicy, type RuleText, run } from './fixture.ts';
 import { offerRules } from './offer.ts';
 import { normalizePattern } from './pattern.ts';
+import { APP, connect, edit, LIB, makePolicy, type RuleText, run } from './testing/policy.ts';
 import { computeVerdict } from './verdict.ts';
 
 const seed = 7;

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import type { Policy, Subject } from '../subject.ts';
-import { APP, connect, edit, LIB, makePolicy, run } from './fixture.ts';
 import { offerRules } from './offer.ts';
+import { APP, connect, edit, LIB, makePolicy, run } from './testing/policy.ts';
 import { computeVerdict } from './verdict.ts';
 
 function offered(subject: Subject, policy: Policy = makePolicy('ask')): string[] {

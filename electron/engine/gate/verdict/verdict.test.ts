@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
 import { ALWAYS_ASKS, ALWAYS_REFUSED, Mode } from '../../../protocol/modes.ts';
 import type { Subject } from '../subject.ts';
-import { APP, connect, DOCS, edit, LIB, makePolicy, mcpCall, type RuleText, read, run } from './fixture.ts';
 import { buildGatePrompt } from './prompt.ts';
+import { APP, connect, DOCS, edit, LIB, makePolicy, mcpCall, type RuleText, read, run } from './testing/policy.ts';
 import { describeWildcardLimit } from './tool-names.ts';
 import { computeVerdict } from './verdict.ts';
 

@@ -1,8 +1,9 @@
 import type { Route } from '../../../protocol/network.ts';
 import { shellQuote } from '../../base/shell-quote.ts';
+import type { RouteSettings } from '../../sandbox/sandbox.ts';
 
 /** Builds the settings that vm-images/guest/routes installs. If two routes claim one setting, the later route wins. */
-export function buildGuestRouteSettings(routes: readonly Route[]): { git: string; npm: string; shell: string } {
+export function buildGuestRouteSettings(routes: readonly Route[]): RouteSettings {
   const git: string[] = [];
   const npm = new Map<string, string>();
   const variables = new Map<string, string>();

@@ -4,6 +4,7 @@ import pLimit from 'p-limit';
 import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
 import type { Route } from '../../../protocol/network.ts';
 import { settlesWithin } from '../../base/abort.ts';
+import type { RouteSettings } from '../../sandbox/sandbox.ts';
 import { GUEST_SCRIPTS, type Sandbox } from '../../sandbox/sandbox.ts';
 import { buildGuestRouteSettings } from './guest-settings.ts';
 import { createRelay, type OpenRoute } from './relay.ts';
@@ -66,7 +67,7 @@ export class RouteListeners {
     this.#installed = JSON.stringify(settings);
   }
 
-  async #installAsRoot(settings: ReturnType<typeof buildGuestRouteSettings>): Promise<void> {
+  async #installAsRoot(settings: RouteSettings): Promise<void> {
     const argv = ['/usr/bin/sudo', '-n', 'sh', `${GUEST_SCRIPTS}/routes`, settings.git, settings.npm, settings.shell];
     const { stdin, stdout, stderr, exit } = await this.#options.sandbox.spawn(argv, '/');
     stdin.end();

@@ -1,5 +1,5 @@
+import type { BufferedReader } from '../../base/buffered-reader.ts';
 import { BlockedError } from '../address-guard.ts';
-import type { BufferedReader } from './reader.ts';
 import type { ServerState } from './server-state.ts';
 
 const RECORD_HEADER_LENGTH = 5;

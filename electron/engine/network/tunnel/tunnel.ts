@@ -1,11 +1,11 @@
 import { METHODS } from 'node:http';
 import { type Duplex, PassThrough, Readable, Transform } from 'node:stream';
 import { settlesWithin } from '../../base/abort.ts';
+import { BufferedReader } from '../../base/buffered-reader.ts';
 import { canonicalHost } from '../../gate/verdict/hosts.ts';
 import { quoteUntrusted } from '../../gate/verdict/wording.ts';
 import { BlockedError, isLoopback, type NetworkTarget, toLiteralAddress } from '../address-guard.ts';
 import { MAX_HEAD_LENGTH, relayHttp } from './http.ts';
-import { BufferedReader } from './reader.ts';
 import { ServerState } from './server-state.ts';
 import { type ClientHello, relayTls, takeHandshake } from './tls.ts';
 

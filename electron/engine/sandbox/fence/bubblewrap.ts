@@ -8,24 +8,13 @@ import { findProgram } from '../../base/child-process.ts';
 import { removeTree } from '../../base/trees.ts';
 import { DEFAULT_PATHS } from '../layout.ts';
 import type { Enclosure, Quota } from '../local/backend.ts';
-import { findHostPrograms, getSystemPath, readCachedOutput } from '../local/programs.ts';
+import { getSystemPath, readCachedOutput } from '../local/programs.ts';
 import { GUEST_HOME, GUEST_SCRIPTS, GUEST_WORK } from '../sandbox.ts';
 import { MAX_SANDBOX_SIZE } from '../vm/size.ts';
 import { explainBubblewrapError } from './bubblewrap-errors.ts';
-import { describeHiddenCredentials, findCredentialFiles } from './credentials.ts';
 import { buildSeccompFilter } from './seccomp.ts';
-import {
-  buildFenceVariables,
-  buildVisibilityLayers,
-  describeMissingToolchain,
-  type FenceHost,
-  isPathVisible,
-  isWithin,
-  listProgramFolders,
-  partitionToolchains,
-  tryRealPath,
-  type VisibilityLayer,
-} from './visibility.ts';
+import { buildFenceView } from './view.ts';
+import { buildFenceVariables, type FenceHost, isWithin, type VisibilityLayer } from './visibility.ts';
 
 const SYSTEM_FOLDERS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32'];
 /** These hold the settings and state of local software, such as npm's tokens. */
@@ -139,18 +128,14 @@ export function createBubblewrapEnclosure(host: FenceHost): Enclosure {
       if (!program)
         throw unavailableFailure(`It needs bubblewrap, which was not found (${name}). Install the package bubblewrap.`);
 
-      const { present, missing } = partitionToolchains(host);
       const kinds = SYSTEM_FOLDERS.map((path) => ({ path, stats: lstatSync(path, { throwIfNoEntry: false }) }));
       const links = kinds.flatMap(({ path, stats }) =>
         stats?.isSymbolicLink() ? [[readlinkSync(path), path] as const] : [],
       );
       const system = kinds.flatMap(({ path, stats }) => (stats?.isDirectory() ? path : []));
-      const hidden = [...PRIVATE_FOLDERS, ...host.hidden()].flatMap((path) => tryRealPath(path) ?? []);
-      const layers = buildVisibilityLayers(system, present, hidden);
+      const { toolchains, layers, findPrograms, checkToolchains } = buildFenceView(host, system, PRIVATE_FOLDERS);
       const [programs, version] = await Promise.all([
-        findHostPrograms([...getSystemPath('linux'), ...listProgramFolders(present)], (path) =>
-          isPathVisible(layers, path),
-        ),
+        findPrograms(getSystemPath('linux')),
         readCachedOutput(program, '--version'),
         assertBubblewrapWorks(program),
       ]);
@@ -160,21 +145,20 @@ export function createBubblewrapEnclosure(host: FenceHost): Enclosure {
         version: `${program}, ${version}`,
         limits: asRoot ? [ROOT_WARNING] : [],
         async plan(root, _proxyPort, onNotice) {
-          for (const path of missing) onNotice(describeMissingToolchain(path));
+          const credentials = await checkToolchains(onNotice);
           // These folders are emptied, so that a toolchain's mount point cannot meet a link that the agent left there.
-          for (const name of present.some((path) => isWithin(path, '/tmp')) ? ['shm', 'tmp'] : ['shm']) {
+          for (const name of toolchains.some((path) => isWithin(path, '/tmp')) ? ['shm', 'tmp'] : ['shm']) {
             if (existsSync(join(root, name))) await removeTree(join(root, name));
             await mkdir(join(root, name));
           }
-          const credentials = (await findCredentialFiles(present)).filter((path) => isPathVisible(layers, path));
-          if (credentials.length > 0) onNotice(describeHiddenCredentials(credentials));
+
           const masked = [...credentials, ...(asRoot ? listRootOnlyProcFiles() : [])];
           await writeFile(join(root, 'run', 'empty'), '');
           for (const [file, text] of Object.entries(GENERATED_ETC_FILES))
             await writeFile(join(root, 'run', file), text);
           const etcFiles = globSync(SHARED_ETC_FILES, { cwd: '/etc' });
           const args = bubblewrapArguments({ layers, links, etcFiles, masked, asRoot, root, sources: host.sources });
-          const base = buildFenceVariables(GUEST_HOME, present, getSystemPath('linux'));
+          const base = buildFenceVariables(GUEST_HOME, toolchains, getSystemPath('linux'));
           return {
             paths: DEFAULT_PATHS,
             scripts: GUEST_SCRIPTS,

@@ -4,20 +4,10 @@ import { Failure } from '../../../protocol/failure.ts';
 import { findProgram } from '../../base/child-process.ts';
 import { getPathsUnderRoot } from '../layout.ts';
 import type { Enclosure } from '../local/backend.ts';
-import { findHostPrograms, getSystemPath } from '../local/programs.ts';
+import { getSystemPath } from '../local/programs.ts';
 import { WRITABLE_FOLDERS } from '../local/sandbox-root.ts';
-import { describeHiddenCredentials, findCredentialFiles } from './credentials.ts';
-import {
-  buildFenceVariables,
-  buildVisibilityLayers,
-  describeMissingToolchain,
-  type FenceHost,
-  isPathVisible,
-  listProgramFolders,
-  partitionToolchains,
-  tryRealPath,
-  type VisibilityLayer,
-} from './visibility.ts';
+import { buildFenceView } from './view.ts';
+import { buildFenceVariables, type FenceHost, tryRealPath, type VisibilityLayer } from './visibility.ts';
 
 const SANDBOX_EXEC = '/usr/bin/sandbox-exec';
 
@@ -108,23 +98,23 @@ export function createSeatbeltEnclosure(host: FenceHost, program: string = SANDB
           'isolation_unavailable',
           `It needs ${program}, which this macOS lacks. Use the virtual machine.`,
         );
-      const { present, missing } = partitionToolchains(host);
-      const hidden = [...PRIVATE_FOLDERS, ...host.hidden()].flatMap((path) => tryRealPath(path) ?? []);
-      const layers = buildVisibilityLayers(SYSTEM_FOLDERS, present, hidden);
+
+      const { toolchains, layers, findPrograms, checkToolchains } = buildFenceView(
+        host,
+        SYSTEM_FOLDERS,
+        PRIVATE_FOLDERS,
+      );
       const path = getSystemPath('darwin');
       return {
-        programs: await findHostPrograms([...path, ...listProgramFolders(present)], (real) =>
-          isPathVisible(layers, real),
-        ),
+        programs: await findPrograms(path),
         version: `Darwin ${release()}`,
         limits: [
           "The loopback is this computer's own, so commands cannot use it: servers, previews and credential routes do not work.",
           'Stop misses a program that has made itself a daemon. It stays fenced.',
         ],
         async plan(root, proxyPort, onNotice) {
-          for (const each of missing) onNotice(describeMissingToolchain(each));
-          const credentials = (await findCredentialFiles(present)).filter((each) => isPathVisible(layers, each));
-          if (credentials.length > 0) onNotice(describeHiddenCredentials(credentials));
+          const credentials = await checkToolchains(onNotice);
+
           const masked = [...layers, ...credentials.map((each) => ({ path: each, shown: false }))];
           const places = getPathsUnderRoot(root);
           const sources = tryRealPath(host.sources) ?? host.sources;
@@ -134,7 +124,7 @@ export function createSeatbeltEnclosure(host: FenceHost, program: string = SANDB
             warden: join(sources, 'warden'),
             settingsFolder: join(root, 'run'),
             baseVariables: {
-              ...buildFenceVariables(places.home, present, path),
+              ...buildFenceVariables(places.home, toolchains, path),
               TMPDIR: join(root, 'tmp'),
               LANG: 'en_US.UTF-8',
             },

@@ -57,17 +57,6 @@ export function buildVisibilityLayers(
   return layers;
 }
 
-/** A toolchain counts as missing if it is gone, or has become a link to somewhere else. */
-export function partitionToolchains(host: FenceHost): { present: string[]; missing: string[] } {
-  const all = host.toolchains();
-  const present = all.filter((path) => tryRealPath(path) === path);
-  return { present, missing: all.filter((path) => !present.includes(path)) };
-}
-
-export function describeMissingToolchain(path: string): string {
-  return `The toolchain folder ${path} is gone or has become a link, so the fence does without it.`;
-}
-
 export function listProgramFolders(toolchains: readonly string[]): string[] {
   const candidates = toolchains.flatMap((path) =>
     basename(path) === 'bin' ? path : [join(path, 'shims'), join(path, 'bin')],

@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { NEVER_ABORTED, unlessAborted } from '../../base/abort.ts';
 import { measureDiskUsage } from '../../base/disk-usage.ts';
 import { readTextOr } from '../../base/files.ts';
+import type { ImageUsage, OnStep } from '../sandbox.ts';
 import { GUEST_ARCH } from './arch.ts';
 import { buildImage } from './build.ts';
 import type { BootBuilder } from './builder/builder.ts';
@@ -21,7 +22,7 @@ export class ImageStore {
   readonly #recipe: string;
   readonly #cache: string;
   readonly #keeper: ImageKeeper | undefined;
-  readonly #watchers = new Set<(step: string) => void>();
+  readonly #watchers = new Set<OnStep>();
   readonly #bootBuilder: BootBuilder | undefined;
   #building: { image: Promise<Image>; cancel: AbortController } | null = null;
 
@@ -73,7 +74,7 @@ export class ImageStore {
    * Returns the current image, and builds it if needed. Callers share one build, which is cancelled and cleaned up when
    * the last of them aborts.
    */
-  async ensure(onProgress: (step: string) => void, signal: AbortSignal = NEVER_ABORTED): Promise<Image> {
+  async ensure(onProgress: OnStep, signal: AbortSignal = NEVER_ABORTED): Promise<Image> {
     const current = await this.current();
     if (typeof current !== 'string') return current;
     if (this.#building?.cancel.signal.aborted) await this.#building.image.catch(() => {});
@@ -103,7 +104,7 @@ export class ImageStore {
    * Returns the bytes of all images, and of the old ones, which are neither current nor in `used`. With `prune`, the
    * old images are deleted first.
    */
-  async measure(used: readonly string[] | 'all', prune: boolean): Promise<{ images: number; oldImages: number }> {
+  async measure(used: readonly string[] | 'all', prune: boolean): Promise<ImageUsage> {
     // `built` and `current` differ for a packaged app that shares its cache with a checkout.
     const built = await readTextOr(await this.#getPointerPath(), '');
     const current = await this.currentDigest();

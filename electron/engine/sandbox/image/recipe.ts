@@ -2,6 +2,7 @@ import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { Failure } from '../../../protocol/failure.ts';
 import { lastLines } from '../../base/child-process.ts';
+import type { OnStep } from '../sandbox.ts';
 
 /** The recipe (vm-images/recipe/build.sh) produces these files, which together are an image. */
 export const IMAGE_FILES = ['kernel', 'initrd', 'root.squashfs', 'sources'];
@@ -33,10 +34,7 @@ function parseProgress(line: string): string | null {
 }
 
 /** Reports the steps in the recipe's output, and returns a function that reads the output's last lines. */
-export function reportBuildProgress(
-  outputs: readonly (Readable | null)[],
-  onProgress: (step: string) => void,
-): () => string {
+export function reportBuildProgress(outputs: readonly (Readable | null)[], onProgress: OnStep): () => string {
   let tail = '';
   for (const input of outputs) {
     if (!input) continue;

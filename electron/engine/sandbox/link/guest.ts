@@ -103,7 +103,7 @@ export class SshSandbox implements Sandbox {
       const listener = this.#listeners.get(destPort);
       if (!listener || this.#forwards >= MAX_FORWARDS) return void reject();
       this.#forwards++;
-      listener(this.#toDuplex(this.#limitBuffering(accept()).once('close', () => this.#forwards--)), srcPort);
+      listener(this.#toDuplex(accept().once('close', () => this.#forwards--)), srcPort);
     });
     // The disk or saved state still has the time zone of its last run, or that of the image.
     void this.#zone.sync();
@@ -159,11 +159,11 @@ export class SshSandbox implements Sandbox {
 
   async openFileService(restart = false): Promise<Duplex> {
     if (restart) await this.#runGuestScript('restart-files');
-    return this.#toDuplex(this.#limitBuffering(await connectToDaemon(this.#client, 'files', () => this.isAlive)));
+    return this.#toDuplex(await connectToDaemon(this.#client, 'files', () => this.isAlive));
   }
 
   async openPortWatch(): Promise<Duplex> {
-    return this.#toDuplex(this.#limitBuffering(await connectToDaemon(this.#client, 'ports', () => this.isAlive)));
+    return this.#toDuplex(await connectToDaemon(this.#client, 'ports', () => this.isAlive));
   }
 
   async listen(port: number, listener: (stream: Duplex, from: number) => void): Promise<Disposable> {
@@ -189,7 +189,7 @@ export class SshSandbox implements Sandbox {
     // The host is given by name, since some servers listen only on ::1.
     return new Promise((resolve) => {
       this.#client.forwardOut('127.0.0.1', 0, 'localhost', port, (error, channel) =>
-        resolve(error ? null : this.#toDuplex(this.#limitBuffering(channel))),
+        resolve(error ? null : this.#toDuplex(channel)),
       );
     });
   }
@@ -284,7 +284,7 @@ export class SshSandbox implements Sandbox {
   }
 
   #toDuplex(channel: Channel): Duplex {
-    channel.on('error', () => {});
+    this.#limitBuffering(channel).on('error', () => {});
     const output = channel.pipe(new PassThrough());
     const input = this.#toWritable(channel).once('close', () => {
       channel.unpipe().resume().close();

@@ -4,11 +4,11 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import type { SandboxDiagnosis } from '../../../protocol/doctor.ts';
 import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
-import type { BackendDiskUsage } from '../../../protocol/settings.ts';
 import { isFailure } from '../../base/errors.ts';
 import { makePrivateDirectory } from '../../base/files.ts';
 import { listenOnLoopback } from '../../base/listen.ts';
 import { getSandboxRoot } from '../layout.ts';
+import type { ImageUsage } from '../sandbox.ts';
 import { type Backend, PROXY_PORT, type Sandbox, type SandboxPaths, type StartOptions } from '../sandbox.ts';
 import { CommandEnvironment, type EnvironmentOptions } from './environment.ts';
 import { type HostPrograms, readDefaultPackageSources } from './programs.ts';
@@ -100,7 +100,7 @@ export class LocalBackend implements Backend {
     return this.enclosure.inspect();
   }
 
-  async measureImages(): Promise<Omit<BackendDiskUsage, 'tasks'>> {
+  async measureImages(): Promise<ImageUsage> {
     return { images: 0, oldImages: 0 };
   }
 

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { getCACertificates } from 'node:tls';
 import { replaceFileSync } from '../../base/files.ts';
-import type { GuestNetwork, SandboxLayout } from '../sandbox.ts';
+import type { GuestNetwork, RouteSettings, SandboxLayout } from '../sandbox.ts';
 import { readUserTimeZone, ZONEINFO } from '../timezone/zone.ts';
 
 const AGENT_EMAIL = 'agent@guesthouse.invalid';
@@ -83,7 +83,7 @@ export class CommandEnvironment {
     return this.#prelude ? ['/bin/sh', '-c', `${this.#prelude}exec "$@"`, 'sh', ...argv] : argv;
   }
 
-  async #setRoutes({ git, npm, shell }: { git: string; npm: string; shell: string }): Promise<void> {
+  async #setRoutes({ git, npm, shell }: RouteSettings): Promise<void> {
     this.#writeSettingsFile(
       'gitconfig',
       BASE_GIT_CONFIG + (this.#options.base === 'inherit' ? HOST_GIT_INCLUDES : '') + git,

@@ -1,23 +1,19 @@
 import { dirname, join } from 'node:path';
 import pLimit from 'p-limit';
-import type { DoctorCheck, SandboxDiagnosis } from '../../../protocol/doctor.ts';
+import type { SandboxDiagnosis } from '../../../protocol/doctor.ts';
 import { Failure } from '../../../protocol/failure.ts';
-import type { BackendDiskUsage, SandboxSize } from '../../../protocol/settings.ts';
 import { NEVER_ABORTED, unlessAborted } from '../../base/abort.ts';
 import { findProgram } from '../../base/child-process.ts';
 import { GUEST_ARCH } from '../image/arch.ts';
 import type { BuilderMachine } from '../image/builder/builder.ts';
-import { createImageStore } from '../image/bundled.ts';
-import type { ImageStore } from '../image/images.ts';
-import { createImageKeeper } from '../image/keeper.ts';
 import { copyImageReference, startOnImage } from '../image/machine-image.ts';
 import type { Image } from '../image/recipe.ts';
 import { findImageReferences } from '../image/references.ts';
 import { getQemuInstallAdvice } from '../install-advice.ts';
-import type { Backend, GuestNetwork, RepairKind, Sandbox, StartOptions } from '../sandbox.ts';
-import { describeImage, getRequestedAccelerator, type HypervisorBackend, type VmSettings } from '../vm/hypervisor.ts';
+import type { Backend, GuestNetwork, ImageUsage, OnStep, RepairKind, Sandbox, StartOptions } from '../sandbox.ts';
+import { BaseHypervisor, getRequestedAccelerator, type HypervisorBackend } from '../vm/hypervisor.ts';
 import { requestRepair } from '../vm/repair-request.ts';
-import { DEFAULT_SANDBOX_SIZE, MAX_SANDBOX_SIZE } from '../vm/size.ts';
+import { DEFAULT_SANDBOX_SIZE } from '../vm/size.ts';
 import { type AcceleratorDecision, chooseAccelerator } from './accelerator.ts';
 import { BaseSnapshots } from './base-snapshots.ts';
 import { type BootOptions, bootQemu, describeMechanism } from './boot.ts';
@@ -45,60 +41,39 @@ export function findQemu(): string | Failure {
   );
 }
 
-function requireQemu(): string {
-  const qemu = findQemu();
-  if (qemu instanceof Failure) throw qemu;
-  return qemu;
-}
-
-export class QemuBackend implements Backend, HypervisorBackend {
+export class QemuBackend extends BaseHypervisor implements Backend, HypervisorBackend {
   readonly label = 'QEMU';
   readonly diskFile = QCOW2_DISK;
   readonly fallbackAdvice = 'QEMU can take its place, as it must on an Intel Mac: "brew install qemu".';
-  readonly #settings: VmSettings;
-  readonly #images: ImageStore;
-  readonly #baseSnapshots: BaseSnapshots;
+
+  readonly #baseSnapshots = new BaseSnapshots(this.settings.cache);
   readonly #cloneQueue = pLimit(1);
 
-  constructor(settings: VmSettings, keeper = createImageKeeper(settings.keptImages)) {
-    this.#settings = settings;
-    this.#images = createImageStore(settings.sources, settings.cache, (it) => this.#bootBuilder(it), keeper);
-    this.#baseSnapshots = new BaseSnapshots(settings.cache);
+  protected findProgram(): string | Failure {
+    return findQemu();
   }
 
-  get capacity(): number {
-    return Math.floor(MAX_SANDBOX_SIZE.memoryMb / this.#size.memoryMb);
-  }
-
-  get isInstalled(): boolean {
-    return !(findQemu() instanceof Failure);
-  }
-
-  get #size(): SandboxSize {
-    return this.#settings.size?.() ?? DEFAULT_SANDBOX_SIZE;
-  }
-
-  async measureImages(directories: readonly string[], prune: boolean): Promise<Omit<BackendDiskUsage, 'tasks'>> {
-    const { keptImages } = this.#settings;
+  async measureImages(directories: readonly string[], prune: boolean): Promise<ImageUsage> {
+    const { keptImages } = this.settings;
     const { digests, isComplete } = await findImageReferences(
       keptImages ? [...directories, dirname(keptImages)] : directories,
     );
-    const use = await this.#images.measure(isComplete ? digests : 'all', prune);
+    const use = await this.images.measure(isComplete ? digests : 'all', prune);
     return { ...use, images: use.images + (await this.#baseSnapshots.measure()) };
   }
 
   async keepImages(directories: readonly string[]): Promise<void> {
     const { digests } = await findImageReferences(directories);
-    await Promise.all(digests.map((digest) => this.#images.keep(digest)));
+    await Promise.all(digests.map((digest) => this.images.keep(digest)));
   }
 
   async prepare(
-    onProgress: (step: string) => void,
+    onProgress: OnStep,
     network?: Promise<GuestNetwork>,
     signal = NEVER_ABORTED,
   ): Promise<AcceleratorDecision> {
-    const qemu = requireQemu();
-    const image = await this.#images.ensure(onProgress, signal);
+    const qemu = this.requireProgram();
+    const image = await this.images.ensure(onProgress, signal);
     const choice = await this.#chooseAccelerator(qemu, image);
     if (!network) return choice;
     onProgress('Readying the sandbox for quick starts');
@@ -122,11 +97,11 @@ export class QemuBackend implements Backend, HypervisorBackend {
   }
 
   #chooseAccelerator(qemu: string, image: Image, recheck = false): Promise<AcceleratorDecision> {
-    return chooseAccelerator(qemu, image, this.#settings.cache, recheck, getRequestedAccelerator(this.#settings));
+    return chooseAccelerator(qemu, image, this.settings.cache, recheck, getRequestedAccelerator(this.settings));
   }
 
-  async #bootBuilder({ image, ...machine }: BuilderMachine): Promise<Sandbox> {
-    const qemu = requireQemu();
+  protected async bootBuilder({ image, ...machine }: BuilderMachine): Promise<Sandbox> {
+    const qemu = this.requireProgram();
     const { accelerator } = await this.#chooseAccelerator(qemu, image);
     return bootQemu({
       ...machine,
@@ -143,24 +118,24 @@ export class QemuBackend implements Backend, HypervisorBackend {
     network: GuestNetwork,
     signal: AbortSignal,
   ): Promise<Omit<BootOptions, 'directory'>> {
-    const scripts = join(this.#settings.sources, 'guest');
-    const machine = { qemu, plan: { arch: GUEST_ARCH, accelerator, ...this.#size, image }, scripts, network } as const;
-    const encryptionKey = await loadEncryptionKey(this.#settings.cache);
+    const scripts = join(this.settings.sources, 'guest');
+    const machine = { qemu, plan: { arch: GUEST_ARCH, accelerator, ...this.size, image }, scripts, network } as const;
+    const encryptionKey = await loadEncryptionKey(this.settings.cache);
     // Without a key nothing is saved, since a task's memory must not be stored in the clear.
     const snapshotKey = encryptionKey && (await computeSnapshotKey(machine));
     return {
       ...machine,
       snapshotKey,
       encryptionKey: encryptionKey ?? undefined,
-      deadlineMs: this.#settings.bootSeconds * 1000,
+      deadlineMs: this.settings.bootSeconds * 1000,
       signal,
     };
   }
 
   async start(options: StartOptions): Promise<Sandbox> {
     const { directory, signal } = options;
-    const qemu = requireQemu();
-    return startOnImage(this.#images, options, async (image) => {
+    const qemu = this.requireProgram();
+    return startOnImage(this.images, options, async (image) => {
       const choice = await unlessAborted(this.#chooseAccelerator(qemu, image), signal);
       const bootOptions = await this.#buildBootOptions(qemu, image, choice, await options.network, signal);
       return startMachine({ ...bootOptions, directory }, this.#baseSnapshots);
@@ -168,14 +143,9 @@ export class QemuBackend implements Backend, HypervisorBackend {
   }
 
   async diagnose(recheck: boolean): Promise<SandboxDiagnosis> {
-    const qemu = findQemu();
-    const image = await this.#images.current();
-    const checks: DoctorCheck[] = [
-      { name: 'qemu', ok: typeof qemu === 'string', detail: typeof qemu === 'string' ? qemu : qemu.message },
-      { name: 'image', ok: typeof image !== 'string', detail: describeImage(image) },
-    ];
-    if (typeof qemu === 'string') checks.push(await checkQemuVersion(qemu));
-    const ready = typeof qemu === 'string' && typeof image !== 'string';
+    const { program: qemu, image, checks } = await this.inspect('qemu');
+    if (qemu) checks.push(await checkQemuVersion(qemu));
+    const ready = qemu !== null && image !== null;
     if (recheck) clearConfinementCache();
     const choice = ready ? await this.#chooseAccelerator(qemu, image, recheck) : null;
     if (choice) checks.push({ name: 'accelerator', ok: true, detail: choice.detail });

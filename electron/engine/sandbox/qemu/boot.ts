@@ -11,7 +11,7 @@ import { connectLink } from '../link/connect.ts';
 import { SshSandbox } from '../link/guest.ts';
 import { generateKeyPair } from '../link/keys.ts';
 import { buildWakeMessage, writeSeed } from '../link/seed.ts';
-import type { GuestNetwork, Sandbox } from '../sandbox.ts';
+import type { MachineBoot, Sandbox } from '../sandbox.ts';
 import { bootStoppedFailure, bootTimeoutFailure, damagedDiskFailure, formatLogExcerpt } from '../vm/boot-failures.ts';
 import { describeVmExit } from '../vm/exit-reason.ts';
 import { clearRepairRequest, readRepairRequest } from '../vm/repair-request.ts';
@@ -42,14 +42,10 @@ const DISK_DAMAGED_PATTERN =
 const DISK_UNREACHABLE_PATTERN =
   /Failed to get "[^"]+" lock|Could not open '.*': (Permission denied|Read-only|Too many open)/;
 
-export interface BootOptions {
+export interface BootOptions extends MachineBoot {
   qemu: string;
   plan: MachinePlan;
-  scripts: string;
-  network: GuestNetwork;
-  directory: string;
-  deadlineMs: number;
-  signal: AbortSignal;
+
   /** Identifies everything that a saved state depends on. It is null if no state can be saved. */
   snapshotKey: string | null;
   /** Encrypts the saved state. Only a base snapshot, which holds nothing of the user's, is saved without a key. */

@@ -9,7 +9,8 @@ import { connectLink } from '../link/connect.ts';
 import { SshSandbox } from '../link/guest.ts';
 import { generateKeyPair, type KeyPair } from '../link/keys.ts';
 import { writeSeed } from '../link/seed.ts';
-import { GUEST_SCRIPTS, type GuestNetwork, type Sandbox } from '../sandbox.ts';
+import type { MachineBoot } from '../sandbox.ts';
+import { GUEST_SCRIPTS, type Sandbox } from '../sandbox.ts';
 import { bootStoppedFailure, bootTimeoutFailure, damagedDiskFailure } from '../vm/boot-failures.ts';
 import { clearRepairRequest, readRepairRequest } from '../vm/repair-request.ts';
 import { taskArguments, type VfkitPlan } from './arguments.ts';
@@ -27,14 +28,10 @@ export interface VfkitGuest {
   clientKey: KeyPair;
 }
 
-export interface BootOptions {
+export interface BootOptions extends MachineBoot {
   vfkit: string;
   plan: VfkitPlan;
-  scripts: string;
-  network: GuestNetwork;
-  directory: string;
-  deadlineMs: number;
-  signal: AbortSignal;
+
   /** Takes ownership of a guest that was suspended. Without this, suspending powers the guest off. */
   onPaused?(guest: VfkitGuest): Promise<void>;
 }

@@ -2,12 +2,12 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { SandboxDiagnosis } from '../../../protocol/doctor.ts';
 import { Failure } from '../../../protocol/failure.ts';
-import type { AcceleratorChoice, BackendDiskUsage } from '../../../protocol/settings.ts';
+import type { AcceleratorChoice } from '../../../protocol/settings.ts';
 import { NEVER_ABORTED, unlessAborted } from '../../base/abort.ts';
 import { GUEST_ARCH, HOST_ARCH } from '../image/arch.ts';
 import { createImageKeeper, type ImageKeeper } from '../image/keeper.ts';
 import { QemuBackend } from '../qemu/backend.ts';
-import type { Backend, GuestNetwork, RepairKind, Sandbox, StartOptions } from '../sandbox.ts';
+import type { Backend, GuestNetwork, ImageUsage, OnStep, RepairKind, Sandbox, StartOptions } from '../sandbox.ts';
 import { VfkitBackend } from '../vfkit/backend.ts';
 import { getRequestedAccelerator, type HypervisorBackend, type VmSettings } from './hypervisor.ts';
 
@@ -48,7 +48,7 @@ export class VmBackend implements Required<Backend> {
     return this.#default.capacity;
   }
 
-  measureImages(directories: readonly string[], prune: boolean): Promise<Omit<BackendDiskUsage, 'tasks'>> {
+  measureImages(directories: readonly string[], prune: boolean): Promise<ImageUsage> {
     return this.#default.measureImages(directories, prune);
   }
 
@@ -57,11 +57,7 @@ export class VmBackend implements Required<Backend> {
     await this.#keeper?.settled();
   }
 
-  async prepare(
-    onProgress: (step: string) => void,
-    network?: Promise<GuestNetwork>,
-    signal = NEVER_ABORTED,
-  ): Promise<unknown> {
+  async prepare(onProgress: OnStep, network?: Promise<GuestNetwork>, signal = NEVER_ABORTED): Promise<unknown> {
     return (await this.#choose(onProgress, signal)).prepare(onProgress, network, signal);
   }
 
@@ -103,7 +99,7 @@ export class VmBackend implements Required<Backend> {
   }
 
   /** Chooses the hypervisor for a new machine. */
-  async #choose(onProgress: (step: string) => void, signal: AbortSignal): Promise<HypervisorBackend> {
+  async #choose(onProgress: OnStep, signal: AbortSignal): Promise<HypervisorBackend> {
     const [first = 'qemu', second] = this.#candidates();
     const [preferred, fallback] = [this.#backends[first], second && this.#backends[second]];
     const obstacle = await preferred.findObstacle?.(onProgress, signal);

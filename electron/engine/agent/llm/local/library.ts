@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, rmSync, statfsSync, statSync } from 'node:fs';
+import { existsSync, mkdirSync, rmSync, statfsSync } from 'node:fs';
 import { basename, isAbsolute, join } from 'node:path';
 import * as z from 'zod';
 import { Failure, getErrorMessage } from '../../../../protocol/failure.ts';
@@ -6,6 +6,7 @@ import { formatBytes } from '../../../../protocol/format.ts';
 import { estimateModelMemory, type LocalModel } from '../../../../protocol/local-models.ts';
 import { findFreeName } from '../../../base/names.ts';
 import type { Database } from '../../../store/database.ts';
+import { fileSize } from '../../../store/database-file.ts';
 import { downloadAndVerify, getPartialPath } from './download.ts';
 import { readGguf } from './gguf.ts';
 import { type HubClient, parseHubSource } from './hub.ts';
@@ -23,15 +24,6 @@ interface Transfer {
   abort: AbortController;
   checking: boolean;
   ended: Promise<void>;
-}
-
-/** Returns null if the file is missing or cannot be reached. */
-function getFileSize(path: string): number | null {
-  try {
-    return statSync(path).size;
-  } catch {
-    return null;
-  }
 }
 
 /** The list of local models: those downloaded into our folder, and files that the user added. */
@@ -91,7 +83,7 @@ export class ModelLibrary {
     const path = this.#getPath(entry);
     mkdirSync(this.#directory, { recursive: true, mode: 0o700 });
     if (before?.sha256 !== file.sha256) for (const old of [path, getPartialPath(path)]) rmSync(old, { force: true });
-    this.#checkDisk(file.bytes - (getFileSize(getPartialPath(path)) ?? 0));
+    this.#checkDisk(file.bytes - fileSize(getPartialPath(path)));
     if (!force && !before && estimateModelMemory(file.bytes) > this.#memory) {
       throw new Failure(
         'memory_too_small',
@@ -120,7 +112,7 @@ export class ModelLibrary {
     }
     const name = this.#entries().find((entry) => this.#getPath(entry) === path)?.name;
     if (name) return name;
-    const entry = { name: this.#pickUnusedName(path), source: path, bytes: getFileSize(path) ?? 0, sha256: null };
+    const entry = { name: this.#pickUnusedName(path), source: path, bytes: fileSize(path), sha256: null };
     this.#save(entry);
     this.#onReady(entry.name);
     return entry.name;
@@ -183,8 +175,7 @@ export class ModelLibrary {
     const transfer = this.#transfers.get(name);
     const atRest = existsSync(path) ? 'ready' : own ? 'missing' : 'paused';
     const state = transfer ? (transfer.checking ? 'checking' : 'downloading') : atRest;
-    const received =
-      state === 'ready' || state === 'checking' ? bytes : own ? 0 : (getFileSize(getPartialPath(path)) ?? 0);
+    const received = state === 'ready' || state === 'checking' ? bytes : own ? 0 : fileSize(getPartialPath(path));
     return { name, source, own, state, bytes, received, problem: this.#problems.get(name) ?? null };
   }
 

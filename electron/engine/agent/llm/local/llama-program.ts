@@ -8,15 +8,12 @@ import type { Database } from '../../../store/database.ts';
 
 const PROGRAM_NAME = 'llama-server';
 const INSTALLERS = ['brew', 'micromamba', 'mamba', 'conda'];
-/** An app that is started from the desktop does not have Homebrew on its PATH. */
-const HOMEBREW_DIRECTORIES = process.platform === 'darwin' ? ['/opt/homebrew/bin', '/usr/local/bin'] : [];
 /** We reach llama-server through a Unix socket, which Node cannot use on Windows. */
 const WINDOWS_ADVICE = 'On Windows, start llama.cpp or another server yourself, and choose "OpenAI-compatible server".';
 const INSTALL_DEADLINE_MS = 60 * 60 * 1000;
 
 function findFirstProgram(names: readonly string[]): string | null {
-  const places = names.flatMap((name) => [name, ...HOMEBREW_DIRECTORIES.map((folder) => join(folder, name))]);
-  return places.map(findProgram).find(Boolean) ?? null;
+  return names.map(findProgram).find(Boolean) ?? null;
 }
 
 /** Finds llama.cpp's server program, or installs it with a package manager that the user has. */

@@ -80,7 +80,7 @@ export function chooseSandboxBranches(
   { name, from }: BranchChoice,
   found: DeliveredBranch | null,
 ): [SandboxBranch, ...SandboxBranch[]] {
-  const [head, ...others] = listSandboxBranches(copy, listRepositories(copy)[0] ?? { path: '', refs: null });
+  const [head, ...others] = listSandboxBranches(copy, listRepositories(copy)[0]);
   if (from !== undefined) {
     const sandboxBranch = [head, ...others].find(({ branch }) => branch === from);
     const choices = others.length > 0 ? ` These have: ${formatNames(others.map(({ branch }) => branch))}.` : '';

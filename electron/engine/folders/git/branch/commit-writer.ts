@@ -1,18 +1,14 @@
 import { join } from 'node:path';
 import { Failure } from '../../../../protocol/failure.ts';
-import { encodePath } from '../../state/paths.ts';
 import type { GitConfig } from '../host/config.ts';
-import type { GitEntry } from '../host/objects.ts';
-import { configOverrides, git, tryGit } from '../host/run.ts';
+import type { TreeChanges } from '../host/objects.ts';
+import { configOverrides, git, joinWithNuls, tryGit } from '../host/run.ts';
 import type { ScratchObjects } from '../host/scratch.ts';
 
 const AGENT = { name: 'Guesthouse agent', email: 'agent@guesthouse.invalid' };
 const TRAILER = `Co-authored-by: ${AGENT.name} <${AGENT.email}>`;
 /** This is long enough for the user to type a signing key's passphrase. */
 const SIGNING_TIMEOUT_MS = 120_000;
-
-/** What a commit changes, by path in the sandbox's repository. Null deletes the path. */
-export type TreeChanges = ReadonlyMap<string, GitEntry | null>;
 
 function withTrailer(message: string): string {
   const text = message.trim() || 'Work from Guesthouse';
@@ -55,9 +51,9 @@ export class CommitWriter {
     // Deletions go first, since a file can take a folder's name.
     const lines = [...changes]
       .toSorted(([, a], [, b]) => Number(a !== null) - Number(b !== null))
-      .map(([path, entry]) => `${entry ? `${entry.mode} ${entry.id}` : gone} 0\t${checkout.prefix}${path}\0`);
+      .map(([path, entry]) => `${entry ? `${entry.mode} ${entry.id}` : gone} 0\t${checkout.prefix}${path}`);
     await git(place, ['read-tree', commit || '--empty'], { env });
-    await git(place, ['update-index', '-z', '--index-info'], { env, input: [encodePath(lines.join(''))] });
+    await git(place, ['update-index', '-z', '--index-info'], { env, input: [joinWithNuls(lines)] });
     // A partial clone may lack the blobs of unchanged files.
     return git(place, ['write-tree', '--missing-ok'], { env });
   }

@@ -5,6 +5,7 @@ import { asFile } from '../../state/version.ts';
 import { BlobConverter } from '../filters/convert.ts';
 import { type Checkout, toFolderPath } from '../host/checkout.ts';
 import type { GitConfig } from '../host/config.ts';
+import type { TreeChanges, TreeEntries } from '../host/objects.ts';
 import {
   findExistingObjects,
   GITLINK,
@@ -60,15 +61,15 @@ export interface BranchSpec {
 /** Works out what a branch has at each path of one repository, both in the end and after each of the task's commits. */
 export class BranchContents {
   /** The files of the base commit. */
-  readonly base: ReadonlyMap<string, GitEntry>;
+  readonly base: TreeEntries;
   readonly separator: WorkSeparator;
   /**
    * The files of each commit of the user's that the task has checked out or merged, and that the base does not include.
    */
-  readonly merged = new Map<string, ReadonlyMap<string, GitEntry>>();
+  readonly merged = new Map<string, TreeEntries>();
   readonly notes: string[] = [];
   /** What the branch has in the end, at each path that the task has worked on. */
-  final = new Map<string, GitEntry | null>();
+  final: TreeChanges = new Map();
   readonly #context: BranchContext;
   readonly #scratch: ScratchObjects;
   readonly #checkout: Checkout;
@@ -79,7 +80,7 @@ export class BranchContents {
   readonly #files = new Map<string, CommitFile[]>();
   readonly #lastChanges: ReadonlyMap<string, CommitFile>;
   /** The files of the user's commit that the task's commits were made on, if that is older than the base. */
-  #olderBase: ReadonlyMap<string, GitEntry> | null = null;
+  #olderBase: TreeEntries | null = null;
   #uncommittedLines: UncommittedLines | null = null;
   #renamed = new Set<string>();
   readonly #untracked = new Set<string>();
@@ -91,7 +92,7 @@ export class BranchContents {
     scratch: ScratchObjects,
     settings: GitConfig,
     spec: BranchSpec,
-    base: ReadonlyMap<string, GitEntry>,
+    base: TreeEntries,
   ) {
     this.#context = context;
     this.#scratch = scratch;
@@ -132,7 +133,7 @@ export class BranchContents {
   }
 
   /** Returns what one of the task's commits changes on the branch. */
-  async changesInCommit(commit: string): Promise<Map<string, GitEntry | null>> {
+  async changesInCommit(commit: string): Promise<TreeChanges> {
     const changes = new Map<string, GitEntry | null>();
     for (const file of this.#files.get(commit) ?? []) {
       const entry = await this.#changeAt(file);
@@ -171,9 +172,7 @@ export class BranchContents {
   }
 
   /** Finds the edits of files, and the submodules that the task has added, moved to another commit or removed. */
-  async #findEdits(
-    status: ReadonlyMap<string, string>,
-  ): Promise<{ edits: Map<string, PathWork>; links: Map<string, GitEntry | null> }> {
+  async #findEdits(status: ReadonlyMap<string, string>): Promise<{ edits: Map<string, PathWork>; links: TreeChanges }> {
     const [context, checkout] = [this.#context, this.#checkout];
     const { sandboxBranch, submodules } = this.#spec;
     const edits = new Map<string, PathWork>();

@@ -5,11 +5,12 @@ import { joinFirstFew } from '../../../base/names.ts';
 import { isInGitDirectory, toFoldedSegments } from '../../../gate/verdict/path-folding.ts';
 import type { Copy } from '../../copy.ts';
 import type { WithholdingRules } from '../../host/withholding/rules.ts';
-import { ancestorsOf, encodePath, nameOf } from '../../state/paths.ts';
+import { ancestorsOf, nameOf } from '../../state/paths.ts';
 import { inConflict, isChanged } from '../../state/reconcile.ts';
 import { type Checkout, findCheckoutFor, toCheckoutPath, toFolderPath } from '../host/checkout.ts';
-import { GITLINK, type GitEntry, isSameEntry } from '../host/objects.ts';
-import { gitFields } from '../host/run.ts';
+import type { TreeChanges, TreeEntries } from '../host/objects.ts';
+import { GITLINK, isSameEntry } from '../host/objects.ts';
+import { gitFields, joinWithNuls } from '../host/run.ts';
 import { containsPlaceholder, isPlaceholder, placeholderFailure } from '../mirror/placeholder.ts';
 import { type EarlierEdit, editsAsOf, leafOrNull, listPendingWork } from '../work/earlier-work.ts';
 import type { CommitFile } from '../work/records.ts';
@@ -120,7 +121,7 @@ export function checkOutsideGit(paths: Iterable<string>): void {
 /** Returns those of these paths that git ignores and does not track. */
 async function findIgnored(directory: string, paths: readonly string[]): Promise<Set<string>> {
   if (paths.length === 0) return new Set();
-  const input = [encodePath(paths.map((path) => `./${path}\0`).join(''))];
+  const input = [joinWithNuls(paths.map((path) => `./${path}`))];
   // `git check-ignore` fails when none of the paths is ignored.
   const ignored = await gitFields(directory, ['check-ignore', '-z', '--stdin'], { input }).catch(() => []);
   return new Set(ignored.map((path) => path.slice(2)));
@@ -131,7 +132,7 @@ export async function dropUncommittableEdits(
   { copy, leftOff }: BranchContext,
   checkout: Checkout,
   edits: Map<string, PathWork>,
-  base: ReadonlyMap<string, GitEntry>,
+  base: TreeEntries,
 ): Promise<void> {
   const root = join(checkout.top, checkout.prefix);
   const leave = (path: string, reason: LeftOffReason): void => {
@@ -155,7 +156,7 @@ export async function dropUncommittableEdits(
 }
 
 /** Finds the paths at which one side has a file and the other a folder. */
-function findTypeClashes(outcomes: ReadonlyMap<string, MergeOutcome>, base: ReadonlyMap<string, GitEntry>): string[] {
+function findTypeClashes(outcomes: ReadonlyMap<string, MergeOutcome>, base: TreeEntries): string[] {
   const staying = [...base.keys()].filter((path) => outcomes.get(path) !== null);
   const [files, folders] = [new Set(staying), new Set(staying.flatMap(ancestorsOf))];
   const added = [...outcomes].flatMap(([path, outcome]) => (outcome && !base.has(path) ? path : []));
@@ -167,12 +168,12 @@ export function requireNoConflicts(
   { copy }: BranchContext,
   checkout: Checkout,
   outcomes: ReadonlyMap<string, MergeOutcome>,
-  base: ReadonlyMap<string, GitEntry>,
+  base: TreeEntries,
   onto: string,
-): Map<string, GitEntry | null> {
+): TreeChanges {
   const conflicts = [...outcomes].flatMap(([path, outcome]) => (outcome === CONFLICT ? path : []));
   const names = [...conflicts, ...findTypeClashes(outcomes, base)].map((path) => toFolderPath(checkout, path));
-  if (names.length === 0) return new Map(outcomes as Map<string, GitEntry | null>);
+  if (names.length === 0) return new Map(outcomes as TreeChanges);
   const inReview = names.filter((name) => inConflict(copy.ledger.get(name)));
   throw new BranchConflictError(
     'git_failed',
@@ -184,10 +185,6 @@ export function requireNoConflicts(
 }
 
 /** Whether the work changes a file of this name, in any folder. */
-export function changesFile(
-  work: ReadonlyMap<string, GitEntry | null>,
-  base: ReadonlyMap<string, GitEntry>,
-  name: string,
-): boolean {
+export function changesFile(work: TreeChanges, base: TreeEntries, name: string): boolean {
   return [...work].some(([path, entry]) => nameOf(path) === name && !isSameEntry(entry, base.get(path)));
 }

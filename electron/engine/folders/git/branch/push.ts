@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { resolve } from 'node:path';
 import { Failure } from '../../../../protocol/failure.ts';
 import type { PushResult, PushTargets } from '../../../../protocol/git.ts';
+import { captureOutputTail } from '../../../base/child-process.ts';
 import type { Copy } from '../../copy.ts';
 import type { WithholdingRules } from '../../host/withholding/rules.ts';
 import { type Checkout, findCheckouts } from '../host/checkout.ts';
@@ -14,7 +15,6 @@ import { findBranch } from './choice.ts';
 import { findPullRequestPage, remoteToWebAddress } from './forge.ts';
 
 const PUSH_TIMEOUT_MS = 30 * 60 * 1000;
-const MAX_OUTPUT_LENGTH = 20_000;
 
 /** The task's branch in one repository. */
 interface OutgoingBranch {
@@ -112,15 +112,11 @@ function runPush(cwd: string, args: readonly string[]): Promise<{ hasWorked: boo
     windowsHide: true,
     timeout: PUSH_TIMEOUT_MS,
   });
-  let output = '';
-  for (const stream of [child.stdout, child.stderr])
-    stream.setEncoding('utf8').on('data', (text: string) => {
-      output = (output + text).slice(-MAX_OUTPUT_LENGTH);
-    });
+  const readOutput = captureOutputTail(child);
   return new Promise((settle) => {
     child.on('error', ({ message }) => settle({ hasWorked: false, output: message }));
     child.on('close', (status) =>
-      settle({ hasWorked: status === 0, output: output.replace(/(:\/\/)[^/@\s]+@/g, '$1') }),
+      settle({ hasWorked: status === 0, output: readOutput().replace(/(:\/\/)[^/@\s]+@/g, '$1') }),
     );
   });
 }

@@ -1,5 +1,6 @@
 import type { Version } from '../../state/version.ts';
 import type { BlobConverter } from '../filters/convert.ts';
+import type { TreeEntries } from '../host/objects.ts';
 import { type GitEntry, isSameEntry, lastChangeTime } from '../host/objects.ts';
 import type { ScratchObjects } from '../host/scratch.ts';
 import type { EarlierEdit } from '../work/earlier-work.ts';
@@ -48,10 +49,10 @@ export class WorkSeparator {
   readonly #scratch: ScratchObjects;
   readonly #converter: BlobConverter;
   readonly #base: string;
-  readonly #entries: ReadonlyMap<string, GitEntry>;
+  readonly #entries: TreeEntries;
   readonly #lines = new Map<string, Set<string>>();
 
-  constructor(scratch: ScratchObjects, converter: BlobConverter, base: string, entries: ReadonlyMap<string, GitEntry>) {
+  constructor(scratch: ScratchObjects, converter: BlobConverter, base: string, entries: TreeEntries) {
     this.#scratch = scratch;
     this.#converter = converter;
     this.#base = base;

@@ -3,7 +3,7 @@ import { isText } from '../../changes/text.ts';
 import type { Copy } from '../../copy.ts';
 import { asFile } from '../../state/version.ts';
 import { toFolderPath } from '../host/checkout.ts';
-import type { GitEntry } from '../host/objects.ts';
+import type { GitEntry, TreeChanges, TreeEntries } from '../host/objects.ts';
 import type { ScratchObjects } from '../host/scratch.ts';
 
 /** A shorter line, such as a closing brace, is too common to prove anything. */
@@ -19,11 +19,11 @@ export function distinctLines(bytes: Buffer | null): Set<string> {
 /** Holds the user's uncommitted lines, to recognise them when the task has copied or moved them to another file. */
 export class UncommittedLines {
   readonly #scratch: ScratchObjects;
-  readonly #base: ReadonlyMap<string, GitEntry>;
+  readonly #base: TreeEntries;
   /** The uncommitted lines of each path. */
   readonly #lines = new Map<string, Set<string>>();
 
-  private constructor(scratch: ScratchObjects, base: ReadonlyMap<string, GitEntry>) {
+  private constructor(scratch: ScratchObjects, base: TreeEntries) {
     this.#scratch = scratch;
     this.#base = base;
   }
@@ -36,8 +36,8 @@ export class UncommittedLines {
     copy: Copy,
     scratch: ScratchObjects,
     paths: readonly string[],
-    base: ReadonlyMap<string, GitEntry>,
-    work: ReadonlyMap<string, GitEntry | null>,
+    base: TreeEntries,
+    work: TreeChanges,
   ): Promise<UncommittedLines> {
     const result = new UncommittedLines(scratch, base);
     const some = paths.slice(0, MAX_FILES);

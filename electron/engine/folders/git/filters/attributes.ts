@@ -5,7 +5,8 @@ import type { Copy } from '../../copy.ts';
 import { ancestorsOf, encodePath, joinPath } from '../../state/paths.ts';
 import { asFile } from '../../state/version.ts';
 import { readObjects } from '../host/objects.ts';
-import { gitBytes, gitFields } from '../host/run.ts';
+import type { GitDirectory } from '../host/run.ts';
+import { gitBytes, gitFields, joinWithNuls } from '../host/run.ts';
 import type { ScratchObjects } from '../host/scratch.ts';
 import type { AgentWrittenFiles } from '../work/agent-files.ts';
 
@@ -22,7 +23,7 @@ export type Attributes = Partial<Record<(typeof ATTRIBUTE_NAMES)[number], string
  * commit and the user's own edits of them.
  */
 export class TrustedAttributes {
-  readonly place: { cwd: string; env: Record<string, string> };
+  readonly place: GitDirectory;
   readonly #copy: Copy;
   readonly #scratch: ScratchObjects;
   readonly #agentFiles: AgentWrittenFiles;
@@ -45,7 +46,7 @@ export class TrustedAttributes {
     const unknown = [...new Set(paths)].filter((path) => !this.#known.has(path));
     if (unknown.length === 0) return;
     await this.#writeFiles(unknown);
-    const input = [encodePath(unknown.map((path) => `${path}\0`).join(''))];
+    const input = [joinWithNuls(unknown)];
     const fields = await gitFields(this.place, ['check-attr', '-z', '--stdin', ...ATTRIBUTE_NAMES], { input });
     for (const [index, path] of unknown.entries()) {
       const values = ATTRIBUTE_NAMES.map((name, at) => [name, fields[(index * ATTRIBUTE_NAMES.length + at) * 3 + 2]]);

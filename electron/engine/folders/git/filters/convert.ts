@@ -7,6 +7,7 @@ import { encodePath } from '../../state/paths.ts';
 import { asFile, linkTarget, type Version } from '../../state/version.ts';
 import { toFolderPath } from '../host/checkout.ts';
 import { type GitConfig, type GitFilter, isForLargeFiles } from '../host/config.ts';
+import type { TreeEntries } from '../host/objects.ts';
 import { findExistingObjects, GITLINK, type GitEntry } from '../host/objects.ts';
 import { gitBytes, gitFields } from '../host/run.ts';
 import type { ScratchObjects } from '../host/scratch.ts';
@@ -43,16 +44,10 @@ export class BlobConverter {
   readonly #attributes: TrustedAttributes;
   readonly #runner: FilterRunner;
   /** The files of the commit whose attributes apply. */
-  readonly #entries: ReadonlyMap<string, GitEntry>;
+  readonly #entries: TreeEntries;
   readonly #ids = new Map<string, Promise<string>>();
 
-  constructor(
-    copy: Copy,
-    scratch: ScratchObjects,
-    settings: GitConfig,
-    commit: string,
-    entries: ReadonlyMap<string, GitEntry>,
-  ) {
+  constructor(copy: Copy, scratch: ScratchObjects, settings: GitConfig, commit: string, entries: TreeEntries) {
     this.#copy = copy;
     this.#scratch = scratch;
     this.#settings = settings;

@@ -1,7 +1,6 @@
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { encodePath } from '../../state/paths.ts';
-import { configOverrides, gitFields } from './run.ts';
+import { configOverrides, gitFields, joinWithNuls } from './run.ts';
 
 const GIT_TIMEOUT_MS = 60_000;
 
@@ -94,7 +93,7 @@ export async function readFilterNames(
   paths: readonly string[],
   ...options: string[]
 ): Promise<Map<string, string>> {
-  const input = [encodePath(paths.map((path) => `${path}\0`).join(''))];
+  const input = [joinWithNuls(paths)];
   const fields = await gitFields(directory, ['check-attr', ...options, '-z', '--stdin', 'filter'], { input });
   const named = paths.map((path, index) => [path, fields[index * 3 + 2] ?? 'unset'] as const);
   return new Map(named.filter(([, name]) => !['unspecified', 'unset', 'set'].includes(name)));

@@ -1,3 +1,4 @@
+import { BufferedReader } from '../../../base/buffered-reader.ts';
 import { decodePath, encodePath } from '../../state/paths.ts';
 import { type GitLocation, git, gitBytes, gitFields, gitStream, tryGit } from './run.ts';
 
@@ -66,7 +67,7 @@ export async function* listObjects(
   place: GitLocation,
   range: readonly string[],
   { onlyBlobs, signal }: { onlyBlobs?: boolean; signal?: AbortSignal } = {},
-): AsyncGenerator<{ id: string; path: string }> {
+): AsyncGenerator<ObjectAtPath> {
   const options = ['--objects', '--missing=allow-any', ...(onlyBlobs ? ['--filter=object:type=blob'] : [])];
   for await (const line of revList(place, options, range, signal)) {
     const [id = ''] = line.split(' ', 1);
@@ -78,6 +79,17 @@ export async function* listObjects(
 export interface GitEntry {
   mode: string;
   id: string;
+}
+
+/** The files of a tree, by path. */
+export type TreeEntries = ReadonlyMap<string, GitEntry>;
+
+/** What a commit changes, by path in the sandbox's repository. Null deletes the path. */
+export type TreeChanges = ReadonlyMap<string, GitEntry | null>;
+
+export interface ObjectAtPath {
+  id: string;
+  path: string;
 }
 
 export const GITLINK = '160000';
@@ -123,35 +135,26 @@ export async function* readObjects(
   if (ids.length === 0) return;
   const input = [`${ids.join('\n')}\n`];
   const output = gitStream(place, ['--no-replace-objects', 'cat-file', '--batch', '--buffer'], { input, signal });
-  let rest: Buffer = Buffer.alloc(0);
-  let left = 0;
+  const reader = new BufferedReader(output);
+  let unread = 0;
 
-  async function readMore(): Promise<boolean> {
-    const { done, value } = await output.next();
-    if (!done) rest = rest.length > 0 ? Buffer.concat([rest, value]) : value;
-    return !done;
-  }
-
-  async function* body(keep: number): AsyncGenerator<Buffer> {
-    while (left > keep && (rest.length > 0 || (await readMore()))) {
-      const chunk = rest.subarray(0, left - keep);
-      rest = rest.subarray(chunk.length);
-      left -= chunk.length;
+  async function* body(): AsyncGenerator<Buffer> {
+    for await (const chunk of reader.stream(unread)) {
+      unread -= chunk.length;
       yield chunk;
     }
   }
 
   try {
-    while (true) {
-      while (!rest.includes('\n')) if (!(await readMore())) return;
-      const end = rest.indexOf('\n');
-      const [id = '', type = '', size] = rest.toString('latin1', 0, end).split(' ');
-      rest = rest.subarray(end + 1);
+    for (;;) {
+      const header = await reader.takeLine(Infinity);
+      if (!header) return;
+      const [id = '', type = '', size] = header.toString('latin1').trimEnd().split(' ');
       if (size === undefined) continue;
-      // A line break follows the contents.
-      left = Number(size) + 1;
-      yield { id, type, size: Number(size), chunks: body(1) };
-      for await (const _ of body(0));
+      unread = Number(size);
+      yield { id, type, size: unread, chunks: body() };
+      // What the caller has left unread is skipped, with the line break that follows the contents.
+      for await (const _ of reader.stream(unread + 1));
     }
   } finally {
     await output.return(undefined);

@@ -3,7 +3,7 @@ import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { Failure } from '../../../../protocol/failure.ts';
 import { readAll } from '../../../base/streams.ts';
-import { decodePath } from '../../state/paths.ts';
+import { decodePath, encodePath } from '../../state/paths.ts';
 
 export interface GitOptions {
   input?: AsyncIterable<Buffer | string> | Iterable<Buffer | string>;
@@ -12,7 +12,12 @@ export interface GitOptions {
 }
 
 /** Where git runs: a directory, optionally with variables that point git at another object store, index or config. */
-export type GitLocation = string | { cwd: string; env: Record<string, string> };
+export type GitLocation = string | GitDirectory;
+
+export interface GitDirectory {
+  cwd: string;
+  env: Record<string, string>;
+}
 
 /**
  * The GIT_ variables that are passed on, which only describe the user. Others, such as an inherited GIT_DIR, could
@@ -112,4 +117,9 @@ export async function gitFields(place: GitLocation, args: readonly string[], opt
   return decodePath(await gitBytes(place, args, options))
     .split('\0')
     .slice(0, -1);
+}
+
+/** Encodes a list as git reads it under `-z`, with a NUL after each item. */
+export function joinWithNuls(items: readonly string[]): Buffer {
+  return encodePath(items.map((item) => `${item}\0`).join(''));
 }

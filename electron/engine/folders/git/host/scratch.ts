@@ -7,6 +7,7 @@ import { readAll } from '../../../base/streams.ts';
 import { makeScratchDirectory } from '../../../store/scratch.ts';
 import type { Checkout } from './checkout.ts';
 import { readBlob, readObjects } from './objects.ts';
+import type { GitDirectory } from './run.ts';
 import { git } from './run.ts';
 
 /** Blobs are cached in memory up to this many bytes in total, so that git need not be started for each. */
@@ -19,7 +20,7 @@ export class ScratchObjects implements AsyncDisposable {
   /** Callers may put other temporary files in this directory too. */
   readonly directory = makeScratchDirectory();
   readonly checkout: Checkout;
-  readonly place: { cwd: string; env: Record<string, string> };
+  readonly place: GitDirectory;
   readonly #objects = join(this.directory, 'objects');
   readonly #written = new Set<string>();
   readonly #cache = new Map<string, Buffer>();

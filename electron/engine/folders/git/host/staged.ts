@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import type { Checkout } from './checkout.ts';
 import type { GitConfig } from './config.ts';
-import type { GitEntry } from './objects.ts';
+import type { GitEntry, TreeEntries } from './objects.ts';
 import { gitFields } from './run.ts';
 
 export interface IndexEntry extends GitEntry {
@@ -52,7 +52,7 @@ export interface StagedChanges {
 /** Works out how an index differs from a commit, at the paths that go into the copy. */
 export function findStagedChanges(
   index: GitIndex,
-  commit: ReadonlyMap<string, GitEntry>,
+  commit: TreeEntries,
   goesIn: (path: string) => boolean,
 ): StagedChanges {
   const isIntended = ({ path }: IndexEntry): boolean => index.differing.get(path) === 'A';

@@ -1,3 +1,4 @@
+import { shellQuote } from '../../../base/shell-quote.ts';
 import type { Checkout } from '../host/checkout.ts';
 import type { GitConfig } from '../host/config.ts';
 
@@ -31,7 +32,7 @@ function quoteValue(text: string): string {
 }
 
 function commandLine(argv: readonly string[]): string {
-  return argv.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(' ');
+  return argv.map(shellQuote).join(' ');
 }
 
 /** Builds a post-index-change hook that runs a command whenever git has written files. */

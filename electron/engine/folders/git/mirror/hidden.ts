@@ -8,6 +8,7 @@ import type { SecretFinding } from '../../secrets/finding.ts';
 import { searchChunks as searchStream } from '../../secrets/search.ts';
 import { parentOf } from '../../state/paths.ts';
 import { toFolderPath } from '../host/checkout.ts';
+import type { ObjectAtPath } from '../host/objects.ts';
 import { GITLINK, type GitEntry, type GitObject, listObjects, readObjects, readTreeEntries } from '../host/objects.ts';
 import { git } from '../host/run.ts';
 import type { MirroredHistory } from './history.ts';
@@ -15,11 +16,6 @@ import { findVersionsUnderFormerNames } from './renames.ts';
 import { listPastVersions, type PastVersion } from './versions.ts';
 
 const WITHHELD_MESSAGE = 'This message is withheld from the sandbox.\n';
-
-export interface ObjectAtPath {
-  id: string;
-  path: string;
-}
 
 /** A version of a file, or the message of a commit or a tag, that holds a secret. */
 interface HistoryFinding extends ObjectAtPath, SecretFinding {

@@ -13,7 +13,9 @@ import { FOLDER } from '../../state/version.ts';
 import { listUnchangedFilteredFiles } from '../filters/unchanged-files.ts';
 import { type Checkout, findCheckouts, toCheckoutPath, toFolderPath } from '../host/checkout.ts';
 import { GitConfig } from '../host/config.ts';
+import type { ObjectAtPath } from '../host/objects.ts';
 import { GITLINK, readTreeEntries } from '../host/objects.ts';
+import { joinWithNuls } from '../host/run.ts';
 import { ScratchObjects } from '../host/scratch.ts';
 import { findStagedChanges, readIndex } from '../host/staged.ts';
 import { repositoryName, repositoryProgram } from '../work/collect-commits.ts';
@@ -30,7 +32,7 @@ import { listSandboxBranches } from '../work/sandbox-branches.ts';
 import { buildGuestConfig, buildGuestHook } from './guest-config.ts';
 import { type HostRefs, type MirroredHistory, readHistory, readRefs } from './history.ts';
 import { readOuterRules } from './outer-rules.ts';
-import { type ArchiveFiles, createArchive, joinWithNuls, packObjects } from './payload.ts';
+import { type ArchiveFiles, createArchive, packObjects } from './payload.ts';
 
 // Mirroring gives a copy git repositories of its own, in which `git status` says the same as in the real folder. No
 // hook, program, address or credential of the user's goes in. The guest's repositories/update.py unpacks what is sent
@@ -108,7 +110,7 @@ async function describeWorkTree(
   scratch: ScratchObjects,
   history: MirroredHistory,
   settings: GitConfig,
-): Promise<{ files: ArchiveFiles; staged: { id: string; path: string }[] }> {
+): Promise<{ files: ArchiveFiles; staged: ObjectAtPath[] }> {
   const { checkout } = history;
   const [index, entries] = await Promise.all([
     readIndex(checkout, settings, signal),
@@ -253,7 +255,7 @@ function recordBase(copy: Copy, { branch, commit }: Checkout, record: Repository
   const hasWork =
     copy.ledger.changed().length > 0 ||
     getDeliveredBranch(copy, '') !== null ||
-    listSandboxBranches(copy, record ?? { path: '', refs: null }).some(({ commits }) => commits.length > 0);
+    listSandboxBranches(copy, record).some(({ commits }) => commits.length > 0);
   const { base = copy.facts.git } = copy.facts;
   copy.updateFacts({ base: hasWork && base ? { branch: base.branch, commit: base.commit } : { branch, commit } });
 }

@@ -6,14 +6,14 @@ import { pack } from 'tar-stream';
 import type { Copy } from '../../copy.ts';
 import type { WithholdingRules } from '../../host/withholding/rules.ts';
 import { SecretCache } from '../../secrets/cache.ts';
-import { encodePath } from '../../state/paths.ts';
 import { holdsSecret } from '../../state/withheld.ts';
 import { toFolderPath } from '../host/checkout.ts';
+import type { ObjectAtPath } from '../host/objects.ts';
 import { findExistingObjects, listObjects } from '../host/objects.ts';
 import { git } from '../host/run.ts';
 import type { ScratchObjects } from '../host/scratch.ts';
 import { listCommittedBlobs, listPacks } from '../work/records.ts';
-import { findHiddenObjects, type ObjectAtPath } from './hidden.ts';
+import { findHiddenObjects } from './hidden.ts';
 import type { MirroredHistory } from './history.ts';
 import { PLACEHOLDER } from './placeholder.ts';
 
@@ -33,10 +33,6 @@ export interface PackOptions {
   /** When what is withheld has changed, this lists the objects that the sandbox says it has stand-ins for. */
   standIns: ReadonlySet<string> | null;
   signal?: AbortSignal;
-}
-
-export function joinWithNuls(items: readonly string[]): Buffer {
-  return encodePath(items.map((item) => `${item}\0`).join(''));
 }
 
 /**

@@ -1,6 +1,6 @@
 import type { Copy } from '../../copy.ts';
 import { asFile, type Version } from '../../state/version.ts';
-import type { GitEntry } from '../host/objects.ts';
+import type { GitEntry, ObjectAtPath } from '../host/objects.ts';
 
 /**
  * What was last mirrored into the sandbox from one of the user's repositories. Ids are the user's, except in
@@ -17,7 +17,7 @@ export interface MirroredState {
   /** The commits that HEAD has been at, each with the id that the sandbox sees. */
   heads: { commit: string; inSandbox: string }[];
   /** The blobs that the user had staged. */
-  staged: { id: string; path: string }[];
+  staged: ObjectAtPath[];
   /** HEAD, the refs and the tips, with the ids that the sandbox sees. */
   inSandbox: { commit: string; refs: Record<string, string>; tips: string[] };
 }
@@ -168,7 +168,7 @@ export function countCommitFiles({ id, stores }: Copy, path: string, commit: str
 }
 
 /** Lists every file version that the task has committed. */
-export function listCommittedBlobs({ id, stores }: Copy, path: string): { id: string; path: string }[] {
+export function listCommittedBlobs({ id, stores }: Copy, path: string): ObjectAtPath[] {
   return stores.db.all(
     `SELECT DISTINCT blob AS id, path FROM commit_files WHERE ${ONE_REPOSITORY} AND blob NOTNULL`,
     id,

@@ -30,7 +30,7 @@ function selectAncestry(commits: readonly TaskCommit[], tip: string): TaskCommit
 /** Lists the checked-out branch, followed by each other branch that has commits which the first lacks. */
 export function listSandboxBranches(
   copy: Copy,
-  { path, refs }: Pick<RepositoryRecord, 'path' | 'refs'>,
+  { path, refs }: Pick<RepositoryRecord, 'path' | 'refs'> = { path: '', refs: null },
 ): [SandboxBranch, ...SandboxBranch[]] {
   const all = [...listTaskCommits(copy, path).values()];
   // After a rewind, HEAD may not have been reset in the sandbox yet, so the recorded head counts.

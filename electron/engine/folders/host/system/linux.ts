@@ -52,7 +52,7 @@ export function createLinuxCalls(bind = bindLibraryCall): SystemCalls {
   const removexattr = bind('int lremovexattr(const void *, const void *)');
   const utimensat = bind('int utimensat(int, const void *, const void *, int)');
   const fcntl = koffi.load(null).func('int fcntl(int, int, long)');
-  const writers = cacheWriters(listWriters);
+  const nameWriter = cacheWriters(listWriters);
 
   const rename = (from: Buffer, to: Buffer, flags: number): Promise<boolean> =>
     renameat2(AT_FDCWD, cString(from), AT_FDCWD, cString(to), flags).then(
@@ -96,11 +96,12 @@ export function createLinuxCalls(bind = bindLibraryCall): SystemCalls {
       await using file = await open(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
       const answer = await tryLease(file, path, LEASE.read);
       if (answer === 'granted') return null;
-      const { dev, ino } = await file.stat({ bigint: true });
-      const named = async (fresh: boolean): Promise<string | undefined> => (await writers(fresh)).get(`${dev}:${ino}`);
-      if (answer === 'refused') return (await named(false)) ?? (await named(true)) ?? UNNAMED_PROGRAM;
+      const stats = await file.stat({ bigint: true });
+
+      if (answer === 'refused')
+        return (await nameWriter(stats, false)) ?? (await nameWriter(stats, true)) ?? UNNAMED_PROGRAM;
       // A program in the cached listing may have closed the file since, so a fresh listing must confirm it.
-      return ((await named(false)) && (await named(true))) ?? null;
+      return (await nameWriter(stats, false)) && (await nameWriter(stats, true));
     },
     async openExclusive(path) {
       const file = await open(path, constants.O_RDWR | constants.O_NOFOLLOW | constants.O_NONBLOCK);

@@ -82,7 +82,7 @@ export function createMacosCalls(): SystemCalls {
   const removexattr = bindLibraryCall('int removexattr(const void *, const void *, int)');
   const utimensat = bindLibraryCall('int utimensat(int, const void *, const void *, int)');
   const acl = bindAclCalls();
-  const writers = cacheWriters(listWriters);
+  const nameWriter = cacheWriters(listWriters);
 
   const rename = (from: Buffer, to: Buffer, flags: number): Promise<boolean> =>
     renamex(cString(from), cString(to), flags).then(() => true, fallbackOn(UNSUPPORTED_CODES, false));
@@ -110,10 +110,10 @@ export function createMacosCalls(): SystemCalls {
         await utimensat(AT_FDCWD, cString(path), timespecs(accessed, time), AT_SYMLINK_NOFOLLOW);
     },
     async findWriter(path) {
-      const { dev, ino } = await lstat(path, { bigint: true });
-      const named = async (fresh: boolean): Promise<string | undefined> => (await writers(fresh)).get(`${dev}:${ino}`);
+      const stats = await lstat(path, { bigint: true });
+
       // A program in the cached listing may have closed the file since, so a fresh listing must confirm it.
-      return ((await named(false)) && (await named(true))) ?? null;
+      return (await nameWriter(stats, false)) && (await nameWriter(stats, true));
     },
     openExclusive: (path) => open(path, constants.O_RDWR | constants.O_NOFOLLOW | constants.O_NONBLOCK),
   };

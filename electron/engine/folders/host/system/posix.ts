@@ -1,3 +1,4 @@
+import type { BigIntStats } from 'node:fs';
 import { constants } from 'node:os';
 import koffi from 'koffi';
 import { decodePath, encodePath } from '../../state/paths.ts';
@@ -68,13 +69,16 @@ export async function readExtendedAttributes(
 export type Writers = Map<string, string>;
 
 /**
- * Listing every program's open files is slow, so a listing is reused briefly unless the caller asks for a `fresh` one.
+ * Returns a function that names the program that is writing to a file. Listing every program's open files is slow, so a
+ * listing is reused briefly unless the caller asks for a `fresh` one.
  */
-export function cacheWriters(list: () => Promise<Writers>): (fresh?: boolean) => Promise<Writers> {
+export function cacheWriters(
+  list: () => Promise<Writers>,
+): (file: BigIntStats, fresh: boolean) => Promise<string | null> {
   let last: { writers: Writers; at: number } | null = null;
-  return async (fresh = false) => {
+  return async ({ dev, ino }, fresh) => {
     if (fresh || !last || performance.now() - last.at > LISTING_CACHE_MS)
       last = { writers: await list(), at: performance.now() };
-    return last.writers;
+    return last.writers.get(`${dev}:${ino}`) ?? null;
   };
 }

@@ -4,7 +4,8 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { Failure, getErrorMessage } from '../../../../protocol/failure.ts';
 import { whileAbortable } from '../../../base/abort.ts';
-import { GUEST_SCRIPTS, type GuestNetwork, PROXY_PORT, type Sandbox } from '../../sandbox.ts';
+import type { MachineBoot } from '../../sandbox.ts';
+import { GUEST_SCRIPTS, PROXY_PORT, type Sandbox } from '../../sandbox.ts';
 import { GUEST_ARCH } from '../arch.ts';
 import type { Mirror } from '../mirror.ts';
 import type { Image } from '../recipe.ts';
@@ -20,13 +21,8 @@ const OUTPUT_FOLDER = '/scratch/image';
 const BOOT_DEADLINE_MS = 15 * 60 * 1000;
 
 /** The builder is laid out like a task's machine, so each hypervisor boots it with its usual code. */
-export interface BuilderMachine {
+export interface BuilderMachine extends MachineBoot {
   image: Image;
-  scripts: string;
-  network: GuestNetwork;
-  directory: string;
-  deadlineMs: number;
-  signal: AbortSignal;
 }
 
 export type BootBuilder = (machine: BuilderMachine) => Promise<Sandbox>;

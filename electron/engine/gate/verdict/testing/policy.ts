@@ -1,6 +1,6 @@
-import type { Effect, RuleKind } from '../../../protocol/gate.ts';
-import type { Mode } from '../../../protocol/modes.ts';
-import type { Policy, PolicyRoot, Subject } from '../subject.ts';
+import type { Effect, RuleKind } from '../../../../protocol/gate.ts';
+import type { Mode } from '../../../../protocol/modes.ts';
+import type { Policy, PolicyRoot, Subject } from '../../subject.ts';
 
 export const APP: PolicyRoot = { name: 'app', path: '/home/ada/app', guestPath: '/work/app', readOnly: false };
 export const LIB: PolicyRoot = { name: 'lib', path: 'C:\\Users\\Ada\\lib', guestPath: '/work/lib', readOnly: false };
