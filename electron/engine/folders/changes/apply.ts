@@ -3,7 +3,7 @@ import type { Copy } from '../copy.ts';
 import { type Metadata, toFileTimes, tryReadMetadata } from '../host/metadata.ts';
 import { companionGroupKey, listGroupMembers } from '../state/companions.ts';
 import { afterDiscard, isChanged, type PathState } from '../state/reconcile.ts';
-import { asFile, FOLDER, fileVersion, isLeaf, sameContent, type Version } from '../state/version.ts';
+import { asFile, fileVersion, isLeaf, sameContent, type Version } from '../state/version.ts';
 import { timeInCopy } from '../state/version-times.ts';
 import { appliedMode, pathKey, type Step, type StepDetails } from '../writer/plan.ts';
 import { writeSteps } from '../writer/write.ts';
