@@ -1,6 +1,7 @@
 import { Failure } from '../../protocol/failure.ts';
 import { type Action, type ActionState, EXTERNAL_AGENT } from '../../protocol/gate.ts';
 import { sha256 } from '../base/hash.ts';
+import { isObject } from '../base/json.ts';
 import { type Database, newId } from '../store/database.ts';
 import { nextPosition } from '../store/tables/tasks.ts';
 import type { Subject } from './subject.ts';
@@ -32,7 +33,7 @@ export function isOpenState(state: ActionState): boolean {
 }
 
 function withSortedKeys(_key: string, value: unknown): unknown {
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
+  if (!isObject(value)) return value;
   return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 
@@ -116,9 +117,9 @@ export class ActionReader {
    * Returns the position of a task's latest action other than an apply, by one agent or by any, or 0 if there is none.
    */
   lastPosition(task: string, agent: string | null = null): number {
-    const sql = `SELECT max(position) AS position FROM actions
+    const sql = `SELECT max(position) FROM actions
       WHERE task = ? AND kind != 'apply' AND agent = coalesce(?, agent)`;
-    return this.db.get<{ position: number | null }>(sql, task, agent)?.position ?? 0;
+    return this.db.value(sql, task, agent) ?? 0;
   }
 
   /** Whether the verdict on any of a task's actions cites this rule. */
@@ -135,9 +136,9 @@ export class ActionReader {
 
   /** Counts the calls of a tool between two positions, leaving out those that the gate denied. */
   countUndeniedCalls(task: string, tool: string, after: number, upTo: number = Number.MAX_SAFE_INTEGER): number {
-    const sql = `SELECT count(*) AS count FROM actions
+    const sql = `SELECT count(*) FROM actions
       WHERE task = ? AND tool = ? AND position > ? AND position <= ? AND state != 'denied'`;
-    return this.db.get<{ count: number }>(sql, task, tool, after, upTo)?.count ?? 0;
+    return this.db.value(sql, task, tool, after, upTo) ?? 0;
   }
 }
 

@@ -1,8 +1,8 @@
-import { existsSync, renameSync, writeFileSync } from 'node:fs';
-import { rename, writeFile } from 'node:fs/promises';
+import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { getCACertificates } from 'node:tls';
-import type { GuestNetwork, SandboxLayout } from '../sandbox.ts';
+import { replaceFileSync } from '../../base/files.ts';
+import type { GuestNetwork, RouteSettings, SandboxLayout } from '../sandbox.ts';
 import { readUserTimeZone, ZONEINFO } from '../timezone/zone.ts';
 
 const AGENT_EMAIL = 'agent@guesthouse.invalid';
@@ -64,7 +64,7 @@ export class CommandEnvironment {
 
   async writeSettings(): Promise<void> {
     const usual = getCACertificates('bundled').join('\n');
-    await this.#writeSettingsFile('authorities.pem', `${usual}\n${this.#options.network.authorities}`);
+    this.#writeSettingsFile('authorities.pem', `${usual}\n${this.#options.network.authorities}`);
     await this.#setRoutes({ git: '', npm: '', shell: '' });
   }
 
@@ -75,9 +75,7 @@ export class CommandEnvironment {
     if (base === 'inherit' && process.env.TZ === undefined) return {};
     const { name, file } = readUserTimeZone();
     if (name && existsSync(join(ZONEINFO, name))) return { TZ: name };
-    const path = join(settingsFolder.host, 'localtime');
-    writeFileSync(`${path}.new`, file);
-    renameSync(`${path}.new`, path);
+    this.#writeSettingsFile('localtime', file);
     return { TZ: `:${settingsFolder.inside}/localtime` };
   }
 
@@ -85,18 +83,16 @@ export class CommandEnvironment {
     return this.#prelude ? ['/bin/sh', '-c', `${this.#prelude}exec "$@"`, 'sh', ...argv] : argv;
   }
 
-  async #setRoutes({ git, npm, shell }: { git: string; npm: string; shell: string }): Promise<void> {
-    await this.#writeSettingsFile(
+  async #setRoutes({ git, npm, shell }: RouteSettings): Promise<void> {
+    this.#writeSettingsFile(
       'gitconfig',
       BASE_GIT_CONFIG + (this.#options.base === 'inherit' ? HOST_GIT_INCLUDES : '') + git,
     );
-    await this.#writeSettingsFile('npmrc', npm);
+    this.#writeSettingsFile('npmrc', npm);
     this.#prelude = shell;
   }
 
-  async #writeSettingsFile(name: string, text: string): Promise<void> {
-    const path = join(this.#options.settingsFolder.host, name);
-    await writeFile(`${path}.new`, text);
-    await rename(`${path}.new`, path);
+  #writeSettingsFile(name: string, content: string | Buffer): void {
+    replaceFileSync(join(this.#options.settingsFolder.host, name), content);
   }
 }

@@ -1,16 +1,17 @@
 import type { ChildProcess } from 'node:child_process';
-import { mkdir, rename, rm } from 'node:fs/promises';
+import { rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
 import { settlesWithin, unlessAborted, whileAbortable } from '../../base/abort.ts';
 import { captureOutputTail, lastLines } from '../../base/child-process.ts';
+import { makePrivateDirectory } from '../../base/files.ts';
 import { USE_WINDOWS_FALLBACKS } from '../../base/windows.ts';
 import { connectLink } from '../link/connect.ts';
 import { SshSandbox } from '../link/guest.ts';
 import { generateKeyPair } from '../link/keys.ts';
 import { buildWakeMessage, writeSeed } from '../link/seed.ts';
-import type { GuestNetwork, Sandbox } from '../sandbox.ts';
+import type { MachineBoot, Sandbox } from '../sandbox.ts';
 import { bootStoppedFailure, bootTimeoutFailure, damagedDiskFailure, formatLogExcerpt } from '../vm/boot-failures.ts';
 import { describeVmExit } from '../vm/exit-reason.ts';
 import { clearRepairRequest, readRepairRequest } from '../vm/repair-request.ts';
@@ -41,14 +42,10 @@ const DISK_DAMAGED_PATTERN =
 const DISK_UNREACHABLE_PATTERN =
   /Failed to get "[^"]+" lock|Could not open '.*': (Permission denied|Read-only|Too many open)/;
 
-export interface BootOptions {
+export interface BootOptions extends MachineBoot {
   qemu: string;
   plan: MachinePlan;
-  scripts: string;
-  network: GuestNetwork;
-  directory: string;
-  deadlineMs: number;
-  signal: AbortSignal;
+
   /** Identifies everything that a saved state depends on. It is null if no state can be saved. */
   snapshotKey: string | null;
   /** Encrypts the saved state. Only a base snapshot, which holds nothing of the user's, is saved without a key. */
@@ -115,7 +112,7 @@ export async function bootQemu(options: BootOptions, waking?: WakeOptions): Prom
     chooseConfinement(options.qemu, plan.accelerator, options.deadlineMs),
     signal,
   );
-  await mkdir(directory, { recursive: true, mode: 0o700 });
+  await makePrivateDirectory(directory);
   // The disk is about to change, which makes any saved state invalid.
   await deleteSavedState(directory);
   // A disk gets its final name only once it has booted, so a disk with that name is never formatted.

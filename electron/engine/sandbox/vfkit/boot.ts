@@ -1,14 +1,16 @@
 import { existsSync } from 'node:fs';
-import { mkdir, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { rename, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Client } from 'ssh2';
 import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
 import { settlesWithin, whileAbortable } from '../../base/abort.ts';
+import { makePrivateDirectory } from '../../base/files.ts';
 import { connectLink } from '../link/connect.ts';
 import { SshSandbox } from '../link/guest.ts';
 import { generateKeyPair, type KeyPair } from '../link/keys.ts';
 import { writeSeed } from '../link/seed.ts';
-import { GUEST_SCRIPTS, type GuestNetwork, type Sandbox } from '../sandbox.ts';
+import type { MachineBoot } from '../sandbox.ts';
+import { GUEST_SCRIPTS, type Sandbox } from '../sandbox.ts';
 import { bootStoppedFailure, bootTimeoutFailure, damagedDiskFailure } from '../vm/boot-failures.ts';
 import { clearRepairRequest, readRepairRequest } from '../vm/repair-request.ts';
 import { taskArguments, type VfkitPlan } from './arguments.ts';
@@ -26,14 +28,10 @@ export interface VfkitGuest {
   clientKey: KeyPair;
 }
 
-export interface BootOptions {
+export interface BootOptions extends MachineBoot {
   vfkit: string;
   plan: VfkitPlan;
-  scripts: string;
-  network: GuestNetwork;
-  directory: string;
-  deadlineMs: number;
-  signal: AbortSignal;
+
   /** Takes ownership of a guest that was suspended. Without this, suspending powers the guest off. */
   onPaused?(guest: VfkitGuest): Promise<void>;
 }
@@ -122,7 +120,7 @@ async function wipeSeed(seed: string): Promise<void> {
 
 export async function bootVfkit(options: BootOptions): Promise<Sandbox> {
   const { plan, directory, scripts, network, signal } = options;
-  await mkdir(directory, { recursive: true, mode: 0o700 });
+  await makePrivateDirectory(directory);
   // A disk gets its final name only once it has booted, so a disk with that name is never formatted.
   const disk = join(directory, RAW_DISK);
   const newDisk = !existsSync(disk);

@@ -1,9 +1,12 @@
-import { existsSync, mkdirSync, rmSync, statfsSync, statSync } from 'node:fs';
+import { existsSync, mkdirSync, rmSync, statfsSync } from 'node:fs';
 import { basename, isAbsolute, join } from 'node:path';
 import * as z from 'zod';
 import { Failure, getErrorMessage } from '../../../../protocol/failure.ts';
+import { formatBytes } from '../../../../protocol/format.ts';
 import { estimateModelMemory, type LocalModel } from '../../../../protocol/local-models.ts';
+import { findFreeName } from '../../../base/names.ts';
 import type { Database } from '../../../store/database.ts';
+import { fileSize } from '../../../store/database-file.ts';
 import { downloadAndVerify, getPartialPath } from './download.ts';
 import { readGguf } from './gguf.ts';
 import { type HubClient, parseHubSource } from './hub.ts';
@@ -21,19 +24,6 @@ interface Transfer {
   abort: AbortController;
   checking: boolean;
   ended: Promise<void>;
-}
-
-function formatSize(bytes: number): string {
-  return bytes < 1024 ** 3 ? `${Math.ceil(bytes / 1024 ** 2)} MB` : `${(bytes / 1024 ** 3).toFixed(1)} GB`;
-}
-
-/** Returns null if the file is missing or cannot be reached. */
-function getFileSize(path: string): number | null {
-  try {
-    return statSync(path).size;
-  } catch {
-    return null;
-  }
 }
 
 /** The list of local models: those downloaded into our folder, and files that the user added. */
@@ -93,11 +83,11 @@ export class ModelLibrary {
     const path = this.#getPath(entry);
     mkdirSync(this.#directory, { recursive: true, mode: 0o700 });
     if (before?.sha256 !== file.sha256) for (const old of [path, getPartialPath(path)]) rmSync(old, { force: true });
-    this.#checkDisk(file.bytes - (getFileSize(getPartialPath(path)) ?? 0));
+    this.#checkDisk(file.bytes - fileSize(getPartialPath(path)));
     if (!force && !before && estimateModelMemory(file.bytes) > this.#memory) {
       throw new Failure(
         'memory_too_small',
-        `${name} and a sandbox need about ${formatSize(estimateModelMemory(file.bytes))} of memory, and this computer has ${formatSize(this.#memory)}. It would be very slow, or not start.`,
+        `${name} and a sandbox need about ${formatBytes(estimateModelMemory(file.bytes))} of memory, and this computer has ${formatBytes(this.#memory)}. It would be very slow, or not start.`,
       );
     }
     this.#save(entry);
@@ -122,7 +112,7 @@ export class ModelLibrary {
     }
     const name = this.#entries().find((entry) => this.#getPath(entry) === path)?.name;
     if (name) return name;
-    const entry = { name: this.#pickUnusedName(path), source: path, bytes: getFileSize(path) ?? 0, sha256: null };
+    const entry = { name: this.#pickUnusedName(path), source: path, bytes: fileSize(path), sha256: null };
     this.#save(entry);
     this.#onReady(entry.name);
     return entry.name;
@@ -174,7 +164,7 @@ export class ModelLibrary {
     if (free >= needed) return;
     throw new Failure(
       'disk_full',
-      `The download needs ${formatSize(needed)} in ${this.#directory}, and ${formatSize(free)} are free. Make room, then try again.`,
+      `The download needs ${formatBytes(needed)} in ${this.#directory}, and ${formatBytes(free)} are free. Make room, then try again.`,
     );
   }
 
@@ -185,8 +175,7 @@ export class ModelLibrary {
     const transfer = this.#transfers.get(name);
     const atRest = existsSync(path) ? 'ready' : own ? 'missing' : 'paused';
     const state = transfer ? (transfer.checking ? 'checking' : 'downloading') : atRest;
-    const received =
-      state === 'ready' || state === 'checking' ? bytes : own ? 0 : (getFileSize(getPartialPath(path)) ?? 0);
+    const received = state === 'ready' || state === 'checking' ? bytes : own ? 0 : fileSize(getPartialPath(path));
     return { name, source, own, state, bytes, received, problem: this.#problems.get(name) ?? null };
   }
 
@@ -204,10 +193,10 @@ export class ModelLibrary {
         .replace(/[^\w.+-]+/g, '-')
         .replace(/^\W+|\W+$/g, '') || 'model';
     const taken = new Set(this.#entries().map(({ name }) => name.toLowerCase()));
-    for (let count = 1; ; count++) {
-      const name = count === 1 ? stem : `${stem}-${count}`;
-      if (!taken.has(name.toLowerCase()) && !existsSync(join(this.#directory, `${name}.gguf`))) return name;
-    }
+    return findFreeName(
+      stem,
+      (name) => taken.has(name.toLowerCase()) || existsSync(join(this.#directory, `${name}.gguf`)),
+    );
   }
 
   #find(name: string): Entry {

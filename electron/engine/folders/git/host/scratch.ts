@@ -3,9 +3,11 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { deflateSync } from 'node:zlib';
+import { readAll } from '../../../base/streams.ts';
 import { makeScratchDirectory } from '../../../store/scratch.ts';
 import type { Checkout } from './checkout.ts';
 import { readBlob, readObjects } from './objects.ts';
+import type { GitDirectory } from './run.ts';
 import { git } from './run.ts';
 
 /** Blobs are cached in memory up to this many bytes in total, so that git need not be started for each. */
@@ -18,7 +20,7 @@ export class ScratchObjects implements AsyncDisposable {
   /** Callers may put other temporary files in this directory too. */
   readonly directory = makeScratchDirectory();
   readonly checkout: Checkout;
-  readonly place: { cwd: string; env: Record<string, string> };
+  readonly place: GitDirectory;
   readonly #objects = join(this.directory, 'objects');
   readonly #written = new Set<string>();
   readonly #cache = new Map<string, Buffer>();
@@ -64,8 +66,7 @@ export class ScratchObjects implements AsyncDisposable {
       this.place,
       [...ids].filter((each) => !this.#cache.has(each)),
     ))
-      if (type === 'blob' && size <= this.#cacheSpace)
-        this.#addToCache(id, Buffer.concat(await Array.fromAsync(chunks)));
+      if (type === 'blob' && size <= this.#cacheSpace) this.#addToCache(id, await readAll(chunks));
   }
 
   /**

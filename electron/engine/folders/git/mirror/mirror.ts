@@ -1,6 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { Failure } from '../../../../protocol/failure.ts';
+import type { Failure } from '../../../../protocol/failure.ts';
+import { isFailure } from '../../../base/errors.ts';
+import { readTextOr } from '../../../base/files.ts';
 import { sha256 } from '../../../base/hash.ts';
 import type { Sandbox } from '../../../sandbox/sandbox.ts';
 import type { Copy } from '../../copy.ts';
@@ -11,7 +13,9 @@ import { FOLDER } from '../../state/version.ts';
 import { listUnchangedFilteredFiles } from '../filters/unchanged-files.ts';
 import { type Checkout, findCheckouts, toCheckoutPath, toFolderPath } from '../host/checkout.ts';
 import { GitConfig } from '../host/config.ts';
+import type { ObjectAtPath } from '../host/objects.ts';
 import { GITLINK, readTreeEntries } from '../host/objects.ts';
+import { joinWithNuls } from '../host/run.ts';
 import { ScratchObjects } from '../host/scratch.ts';
 import { findStagedChanges, readIndex } from '../host/staged.ts';
 import { repositoryName, repositoryProgram } from '../work/collect-commits.ts';
@@ -28,7 +32,7 @@ import { listSandboxBranches } from '../work/sandbox-branches.ts';
 import { buildGuestConfig, buildGuestHook } from './guest-config.ts';
 import { type HostRefs, type MirroredHistory, readHistory, readRefs } from './history.ts';
 import { readOuterRules } from './outer-rules.ts';
-import { type ArchiveFiles, createArchive, joinWithNuls, packObjects } from './payload.ts';
+import { type ArchiveFiles, createArchive, packObjects } from './payload.ts';
 
 // Mirroring gives a copy git repositories of its own, in which `git status` says the same as in the real folder. No
 // hook, program, address or credential of the user's goes in. The guest's repositories/update.py unpacks what is sent
@@ -106,7 +110,7 @@ async function describeWorkTree(
   scratch: ScratchObjects,
   history: MirroredHistory,
   settings: GitConfig,
-): Promise<{ files: ArchiveFiles; staged: { id: string; path: string }[] }> {
+): Promise<{ files: ArchiveFiles; staged: ObjectAtPath[] }> {
   const { checkout } = history;
   const [index, entries] = await Promise.all([
     readIndex(checkout, settings, signal),
@@ -140,7 +144,7 @@ async function describeWorkTree(
     const text = await readFile(join(checkout.gitDirectory, name)).catch(() => null);
     if (text && (!IN_PROGRESS.includes(name) || history.tips.includes(String(text).trim()))) files[name] = text;
   }
-  const message = await readFile(join(checkout.gitDirectory, 'MERGE_MSG'), 'utf8').catch(() => '');
+  const message = await readTextOr(join(checkout.gitDirectory, 'MERGE_MSG'), '');
   // The message's comments list the files with conflicts, and some of those may be withheld.
   if (IN_PROGRESS.some((name) => name in files)) files.MERGE_MSG = message.replace(/^#.*\n?/gm, '');
   return { files, staged: staged.entries.filter(({ mode }) => mode !== GITLINK).map(({ id, path }) => ({ id, path })) };
@@ -183,9 +187,7 @@ async function mirrorRepository(
   const withheld = digestWithheld(copy);
 
   await using scratch = new ScratchObjects(checkout);
-  const merging = await Promise.all(
-    IN_PROGRESS.map((name) => readFile(join(checkout.gitDirectory, name), 'utf8').catch(() => '')),
-  );
+  const merging = await Promise.all(IN_PROGRESS.map((name) => readTextOr(join(checkout.gitDirectory, name), '')));
   const others = [...(earlier?.tips ?? []), ...merging.flatMap((text) => text.match(/^\w{40,64}$/gm) ?? [])];
   const [history, settings] = await Promise.all([
     readHistory(scratch, refs, others, signal),
@@ -253,7 +255,7 @@ function recordBase(copy: Copy, { branch, commit }: Checkout, record: Repository
   const hasWork =
     copy.ledger.changed().length > 0 ||
     getDeliveredBranch(copy, '') !== null ||
-    listSandboxBranches(copy, record ?? { path: '', refs: null }).some(({ commits }) => commits.length > 0);
+    listSandboxBranches(copy, record).some(({ commits }) => commits.length > 0);
   const { base = copy.facts.git } = copy.facts;
   copy.updateFacts({ base: hasWork && base ? { branch: base.branch, commit: base.commit } : { branch, commit } });
 }
@@ -305,7 +307,7 @@ export async function mirrorRepositories(
       if (mirrored) result.hasMoved = true;
       else result.made.push(checkout.path);
     } catch (error) {
-      if (!(error instanceof Failure) || error.code !== 'git_failed') throw error;
+      if (!isFailure(error, 'git_failed')) throw error;
       failure ??= error;
     }
   }

@@ -1,6 +1,6 @@
 import type { Copy } from '../../copy.ts';
 import { asFile, type Version } from '../../state/version.ts';
-import type { GitEntry } from '../host/objects.ts';
+import type { GitEntry, ObjectAtPath } from '../host/objects.ts';
 
 /**
  * What was last mirrored into the sandbox from one of the user's repositories. Ids are the user's, except in
@@ -17,7 +17,7 @@ export interface MirroredState {
   /** The commits that HEAD has been at, each with the id that the sandbox sees. */
   heads: { commit: string; inSandbox: string }[];
   /** The blobs that the user had staged. */
-  staged: { id: string; path: string }[];
+  staged: ObjectAtPath[];
   /** HEAD, the refs and the tips, with the ids that the sandbox sees. */
   inSandbox: { commit: string; refs: Record<string, string>; tips: string[] };
 }
@@ -163,12 +163,12 @@ export function listCommitFiles({ id, stores }: Copy, path: string, commit: stri
 }
 
 export function countCommitFiles({ id, stores }: Copy, path: string, commit: string): number {
-  const sql = `SELECT count(*) AS count FROM commit_files WHERE ${ONE_REPOSITORY} AND id = ?`;
-  return stores.db.get<{ count: number }>(sql, id, path, commit)?.count ?? 0;
+  const sql = `SELECT count(*) FROM commit_files WHERE ${ONE_REPOSITORY} AND id = ?`;
+  return stores.db.value(sql, id, path, commit) ?? 0;
 }
 
 /** Lists every file version that the task has committed. */
-export function listCommittedBlobs({ id, stores }: Copy, path: string): { id: string; path: string }[] {
+export function listCommittedBlobs({ id, stores }: Copy, path: string): ObjectAtPath[] {
   return stores.db.all(
     `SELECT DISTINCT blob AS id, path FROM commit_files WHERE ${ONE_REPOSITORY} AND blob NOTNULL`,
     id,
@@ -213,12 +213,8 @@ export function addPack({ id, stores }: Copy, path: string, version: string): vo
 
 /** Returns a function for each stored pack, which streams its bytes. */
 export function listPacks({ id, stores }: Copy, path: string): (() => AsyncIterable<Buffer>)[] {
-  const rows = stores.db.all<{ version: string }>(`SELECT version FROM commit_packs WHERE ${ONE_REPOSITORY}`, id, path);
-  return rows.map(
-    ({ version }) =>
-      () =>
-        stores.blobs.read(asFile(version)?.hash ?? ''),
-  );
+  const versions = stores.db.column<string>(`SELECT version FROM commit_packs WHERE ${ONE_REPOSITORY}`, id, path);
+  return versions.map((version) => () => stores.blobs.read(asFile(version)?.hash ?? ''));
 }
 
 export function getDeliveredBranch(
@@ -226,12 +222,8 @@ export function getDeliveredBranch(
   path: string,
   column: 'branch' | 'intended' = 'branch',
 ): DeliveredBranch | null {
-  const row = stores.db.get<{ json: string | null }>(
-    `SELECT ${column} AS json FROM branches WHERE ${ONE_REPOSITORY}`,
-    id,
-    path,
-  );
-  return JSON.parse(row?.json ?? 'null');
+  const sql = `SELECT ${column} FROM branches WHERE ${ONE_REPOSITORY}`;
+  return JSON.parse(stores.db.value(sql, id, path) ?? 'null');
 }
 
 export function saveIntendedBranch({ id, stores }: Copy, path: string, branch: DeliveredBranch): void {
