@@ -39,7 +39,7 @@ export interface Verdict {
 }
 
 /** An approval card offers to save a narrow allow rule, which then lasts until it is revoked. */
-export interface RuleOffer {
+export interface SuggestedRule {
   kind: RuleKind;
   pattern: string;
   description: string;
@@ -93,7 +93,7 @@ export interface Action {
   state: ActionState;
   verdict: Verdict;
   /** Together these allow rules would let the action run. The list is empty when no rule is narrow enough. */
-  offers: RuleOffer[];
+  offers: SuggestedRule[];
   /** For a file tool, this is the path in the sandbox that the arguments lead to, with links resolved. */
   target: string | null;
   server: McpDestination | null;

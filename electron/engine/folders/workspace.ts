@@ -66,7 +66,7 @@ export class Workspace {
   #announcedRevision = '';
   #runningCommands = 0;
   /** No command has run in the sandbox since the current collection began. */
-  #isIdle = false;
+  #isCollectionFinal = false;
 
   constructor(task: string, folders: Folders, hooks: WorkspaceHooks) {
     this.task = task;
@@ -115,7 +115,7 @@ export class Workspace {
   trackCommand(): Disposable {
     this.#markUncollected(true);
     this.#runningCommands++;
-    this.#isIdle = false;
+    this.#isCollectionFinal = false;
     return { [Symbol.dispose]: () => void this.#runningCommands-- };
   }
 
@@ -198,17 +198,21 @@ export class Workspace {
     // Until an interrupted write is recovered, a scan would take its files for the user's own edits.
     if (failures.size > 0) return new Map(this.copies.map((copy) => [copy, failures.get(first as Copy) as Failure]));
     const guestSync = this.#guestSync;
-    this.#isIdle =
+    this.#isCollectionFinal =
       options.collect !== false && guestSync !== null && this.#runningCommands === 0 && this.hasUncollected;
-    if (this.#isIdle && !guestSync?.collectionReportsBusy(this.copies) && (await guestSync?.isBusy().catch(() => true)))
-      this.#isIdle = false;
+    if (
+      this.#isCollectionFinal &&
+      !guestSync?.collectionReportsBusy(this.copies) &&
+      (await guestSync?.isBusy().catch(() => true))
+    )
+      this.#isCollectionFinal = false;
     for (const copy of this.copies) await this.#syncCopy(copy, options, (work) => attempt(copy, work));
     for (const copy of this.copies) {
       await checkDroppedParts(copy);
       if (options.collect === true || options.host === 'all')
         await recordStayingFolders(copy, await this.getRules(copy));
     }
-    if (this.#isIdle && failures.size === 0) this.#markUncollected(false);
+    if (this.#isCollectionFinal && failures.size === 0) this.#markUncollected(false);
     this.announceChanges();
     return failures;
   }
@@ -293,7 +297,7 @@ export class Workspace {
     const wasBehind = guestSync.needsSending(copy);
     if (!filled && (options.collect || wasBehind)) {
       const onBusy = (): void => {
-        this.#isIdle = false;
+        this.#isCollectionFinal = false;
       };
       await attempt(() => guestSync.collect(copy, rules, { byEvents: options.collect !== true, signal, onBusy }));
     }

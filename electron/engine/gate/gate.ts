@@ -16,7 +16,7 @@ import { Audit } from './audit.ts';
 import { Grants } from './grants.ts';
 import { type NewRule, Rules } from './rules.ts';
 import type { Policy, Subject } from './subject.ts';
-import { offerRules } from './verdict/offer.ts';
+import { suggestRules } from './verdict/suggested-rules.ts';
 import { computeVerdict } from './verdict/verdict.ts';
 
 export interface ActionOutcome {
@@ -302,7 +302,7 @@ export class Gate {
   #evaluate(task: string, subject: Subject): ActionUpdate & { verdict: Verdict } {
     const policy = this.getPolicy(task);
     const update = toActionUpdate(computeVerdict(subject, policy));
-    return update.state === 'pending' ? { ...update, offers: offerRules(subject, policy) } : update;
+    return update.state === 'pending' ? { ...update, offers: suggestRules(subject, policy) } : update;
   }
 
   /** A network action has nothing to run, since the approval is its whole effect. */

@@ -42,8 +42,8 @@ export function listGrantKeys(subject: NetworkSubject): readonly string[] {
 }
 
 /**
- * The `grants` table, which is the only record of one-time network decisions that are in force. The actions in the chat
- * are only history, so no rewind or restore brings a decision back.
+ * The `grants` table, which is the only record of the network decisions that people have made for one task. The actions in
+ * the chat are only history, so no rewind or restore brings a decision back.
  */
 export class Grants {
   readonly #db: Database;

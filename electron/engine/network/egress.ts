@@ -62,8 +62,8 @@ function formatTarget({ host, port, route }: NetworkTarget): string {
 }
 
 /**
- * A task's only way to the network. It serves the proxy and the credential routes to the sandbox, puts each host before
- * the gate, connects from the host, logs the traffic, and cuts connections whose permission has ended.
+ * A task's only way to the network. It serves the proxy and the credential routes to the sandbox, puts each destination
+ * before the gate, connects from this computer, logs the traffic, and cuts connections whose permission has ended.
  */
 export class Egress {
   readonly traffic: TrafficLog;

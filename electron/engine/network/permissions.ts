@@ -17,14 +17,15 @@ export type PermissionStatus = { allowed: true } | { allowed: false; reason: str
 
 const TOO_MANY_HOSTS: PermissionStatus = { allowed: false, reason: 'This task has asked for too many hosts.' };
 
-/** What decides on a host now: a person's one-time decision if `grant` is set, and otherwise the verdict. */
+/** What decides on a host now: a person's decision for this task if `grant` is set, and otherwise the verdict. */
 export interface HostDecision {
   verdict: Verdict;
   grant: Grant | null;
 }
 
 /**
- * A grant overrides the mode and the ask rules that it answered. A refusal overrides every ask rule. Other rules win.
+ * Allow and deny rules always win over a person's decision. An approval wins over the mode, and over the ask rules that
+ * existed when it was given. A refusal wins over the mode and every ask rule.
  */
 function grantOverrides(grant: Grant, { effect, source, rules }: Verdict): boolean {
   if (source === 'mode') return true;

@@ -110,7 +110,8 @@ async function handleConnect(
 ): Promise<void> {
   const { host, port, wildcard } = parseHostPattern(incoming.url ?? '') ?? {};
   if (!host || !port || wildcard) throw new BlockedError('CONNECT takes a host and a port.');
-  // SSH signals that a client gave up only by ending its input, and a stream emits `end` only while it is being read.
+  // The guest's connection is a channel of the VM's SSH link, which shows that a client gave up only by ending its
+  // input. A stream emits `end` only while it is being read.
   const hungUp = new AbortController();
   const peek = (): void => void guest.read(0);
   const abort = (): void => hungUp.abort();

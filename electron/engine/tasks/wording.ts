@@ -1,9 +1,10 @@
+import { joinFirstFew } from '../base/names.ts';
+
 const MAX_LISTED_NAMES = 8;
 
 /** Joins the first few names for a sentence, and counts the rest. */
 export function listNames(names: readonly string[]): string {
-  const more = names.length - MAX_LISTED_NAMES;
-  return names.slice(0, MAX_LISTED_NAMES).join(', ') + (more > 0 ? ` and ${more} more` : '');
+  return joinFirstFew(names, MAX_LISTED_NAMES);
 }
 
 /** The start of a message, on one line, as the title of a task or a checkpoint. */

@@ -32,7 +32,7 @@ export interface PathState {
   timeUnsent: boolean;
   /** For a host file with several names (hard links): `<device>:<inode>:<number of names>`. */
   links: string | null;
-  /** The change came back by an undo, or was rejected, so it is never applied automatically. */
+  /** The change is never applied automatically, because it came back by an undo or a rewind, or was rejected. */
   undone: boolean;
   cause: ChangeCause | null;
   /**

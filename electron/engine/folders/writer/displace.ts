@@ -15,7 +15,8 @@ import type { Step } from './plan.ts';
 
 // The writer never renames over a file of the user's, and never deletes one under its own name. It first moves the file
 // to a temporary name (displaces it), checks what it moved, and only then deletes it. So an edit that lands after the
-// last check is noticed, and the file is put back.
+// last check is noticed, and the file is put back. A file that has to be rewritten in place (see rewrite.ts) lacks this
+// protection.
 
 /** The temporary names that a step uses next to its path. Scans skip them. */
 export interface TemporaryNames {

@@ -177,7 +177,9 @@ async function writeBatch(
 
 /**
  * Plans, journals and carries out an apply, or the undo of the apply `undoes`. This is the only code that changes a
- * connected folder. The caller runs one write at a time, and none while the task's last write awaits `recoverWrites`. A
+ * connected folder's working files.
+ *
+ * The caller runs one write at a time, and none while the task's last write awaits `recoverWrites`. A
  * failure at one path is returned, and the other paths go on. When a folder goes missing, the write stops and is left
  * to `recoverWrites`.
  */

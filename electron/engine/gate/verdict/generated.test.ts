@@ -5,8 +5,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import * as fc from 'fast-check';
 import { expect, it, onTestFinished } from 'vitest';
-import { offerRules } from './offer.ts';
 import { normalizePattern } from './pattern.ts';
+import { suggestRules } from './suggested-rules.ts';
 import { APP, connect, edit, LIB, makePolicy, type RuleText, run } from './testing/policy.ts';
 import { computeVerdict } from './verdict.ts';
 
@@ -82,7 +82,7 @@ it('offers only valid rules that turn the question into a yes', async () => {
   const standing = fc.subarray<RuleText>(['allow command ls', 'ask command git test', 'deny path lib']);
   let offered = 0;
   const helps = fc.property(subjects, standing, (subject, rules) => {
-    const offers = offerRules(subject, makePolicy('ask', rules, [APP, LIB]));
+    const offers = suggestRules(subject, makePolicy('ask', rules, [APP, LIB]));
     if (offers.length === 0) return;
     offered++;
     const added = offers.map(({ kind, pattern }): RuleText => `allow ${kind} ${normalizePattern(kind, pattern)}`);

@@ -1,6 +1,7 @@
 import type { ApplyRecord, ApplyResult, HeldPath } from '../../../protocol/changes.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import { NEVER_ABORTED } from '../../base/abort.ts';
+import { isFailure } from '../../base/errors.ts';
 import { applyItems } from '../../folders/changes/apply.ts';
 import { type JudgedItem, needsExplicitYes, toApplyArguments } from '../../folders/changes/review.ts';
 import { countUndoable, describeApply, toUndoArguments, undoApply } from '../../folders/changes/undo.ts';
@@ -194,7 +195,7 @@ export class Applier {
   /** An apply that was waiting for the sandbox must not go ahead without it because the user has pressed Stop. */
   #checkNotStopped(): void {
     const { wakeError } = this.#parts.refresher;
-    if (wakeError instanceof Failure && wakeError.code === 'stopped') throw wakeError;
+    if (isFailure(wakeError, 'stopped')) throw wakeError;
   }
 
   #findUndoable(number: number | undefined): Journal {

@@ -10,10 +10,10 @@ import { extractInSandbox } from '../../folders/documents/extract.ts';
 import { getExtension } from '../../folders/documents/kinds.ts';
 import { asFile, type FileVersion } from '../../folders/state/version.ts';
 import type { Workspace } from '../../folders/workspace.ts';
+import { MB } from '../../store/disk-space.ts';
 import { getTaskIsolation } from '../../store/tables/tasks.ts';
 import type { Services } from '../services.ts';
 
-const MB = 1024 * 1024;
 const MAX_FILE_MB = 50;
 const WITHHELD = "Your version is withheld from the sandbox, so all of the task's version is shown as new.";
 const NO_READER = 'A document is never opened unconfined, so comparing it takes a fence or a virtual machine.';

@@ -36,7 +36,7 @@ import type { Applier, Selection } from './applier.ts';
 import type { ApplyApprovals } from './approvals.ts';
 import type { Branches } from './branches.ts';
 import { DocumentComparer } from './documents.ts';
-import { listJudgedChanges, listUnavailablePaths } from './listing.ts';
+import { listJudgedChanges, listUnavailablePaths, nameHeld, nameRestored } from './listing.ts';
 import type { ChangeRefresher } from './refresher.ts';
 
 const READ_SIZE = 1024 * 1024;
@@ -86,9 +86,11 @@ export class Reviewer {
     const gaps = copies.flatMap(({ facts }) => facts.uncollectable ?? []);
     if (refresher.wakeError && refresher.isIncomplete) gaps.push(getErrorMessage(refresher.wakeError));
     const left = copies.flatMap((copy) =>
-      (copy.facts.left ?? [])
-        .filter(({ path }) => !copy.ledger.get(path).pulled)
-        .map(({ path, reason }) => ({ path: toChangeName(copies, copy, path), reason })),
+      nameHeld(
+        copies,
+        copy,
+        copy.facts.left?.filter(({ path }) => !copy.ledger.get(path).pulled),
+      ),
     );
     return {
       fingerprint: reviewFingerprint(items),
@@ -199,10 +201,7 @@ export class Reviewer {
     return this.#editChanges(undefined, async () => {
       const { copies } = this.#workspace;
       const moved = [...restoreTrashedChanges(copies, getTrashEntry(this.#services.db, entry).id)];
-      const restored = moved.flatMap(([copy, each]) => each.restored.map((path) => toChangeName(copies, copy, path)));
-      const held = moved.flatMap(([copy, each]) =>
-        each.held.map(({ path, reason }) => ({ path: toChangeName(copies, copy, path), reason })),
-      );
+      const { restored, held } = nameRestored(copies, moved);
       if (restored.length + held.length === 0 && listTrash(this.#services.db).some(({ id }) => id === entry))
         throw new Failure(
           'usage',
@@ -232,7 +231,7 @@ export class Reviewer {
       );
       return {
         pulled: pulled.map((each) => toChangeName(copies, copy, each)),
-        held: held.map((each) => ({ ...each, path: toChangeName(copies, copy, each.path) })),
+        held: nameHeld(copies, copy, held),
       };
     });
   }
@@ -289,7 +288,7 @@ export class Reviewer {
   /** A window asks for each file that it shows, so the list of changes is reused until the database is next written. */
   #selectCached(names: readonly string[] | undefined): ReviewItem[] {
     const { copies } = this.#workspace;
-    const writes = this.#services.db.get<{ writes: number }>('SELECT total_changes() AS writes')?.writes;
+    const writes = this.#services.db.value<number>('SELECT total_changes()');
     const last = this.#cachedList;
     const items = (last?.copies === copies && last.writes === writes && last.items.deref()) || listItems(copies);
     this.#cachedList = { writes, copies, items: new WeakRef(items) };

@@ -2,7 +2,6 @@ import { Failure } from '../../../protocol/failure.ts';
 import type { Result } from '../../../protocol/methods.ts';
 import { Chat } from '../../agent/history/chat.ts';
 import { reassignTaskFiles } from '../../agent/tools/task-files.ts';
-import { toChangeName } from '../../folders/changes/review.ts';
 import type { Copy } from '../../folders/copy.ts';
 import { currentHead, dropRewoundHeads, hasCommittedSince, rewindHead } from '../../folders/git/work/heads.ts';
 import {
@@ -21,6 +20,7 @@ import { ActionReader, reassignActions } from '../../gate/actions.ts';
 import type { Database } from '../../store/database.ts';
 import { addHolder, deleteTaskRow, hasTasksInTrashEntry } from '../../store/tables/tasks.ts';
 import { addToTrash, deleteTrashEntry } from '../../store/tables/trash.ts';
+import { nameRestored } from '../changes/listing.ts';
 
 // The part of a rewind that happens in the database. Each rewound checkpoint's part of the chat goes to a holder in the
 // trash, so that the rewind can itself be taken back.
@@ -106,10 +106,7 @@ export function moveToCheckpoint(
       ...route.forward.flatMap((each) => goForward(db, task, copies, each)),
     ];
     for (const [copy, was] of heads) rewindHead(copy, was);
-    const restored = moves.flatMap(([copy, moved]) => moved.restored.map((path) => toChangeName(copies, copy, path)));
-    const held = moves.flatMap(([copy, moved]) =>
-      moved.held.map(({ path, reason }) => ({ path: toChangeName(copies, copy, path), reason })),
-    );
+    const { restored, held } = nameRestored(copies, moves);
     return {
       restored: [...new Set(restored)],
       held: [...new Map(held.map((each) => [each.path, each])).values()],

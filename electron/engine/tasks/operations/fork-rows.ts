@@ -46,7 +46,7 @@ function copyRows(
   changed: Record<string, string>,
   owners: SQLInputValue[],
 ): void {
-  const columns = db.all<{ name: string }>('SELECT name FROM pragma_table_info(?)', table).map(({ name }) => name);
+  const columns = db.column<string>('SELECT name FROM pragma_table_info(?)', table);
   const values = columns.map((name) => changed[name] ?? `"${name}"`);
   const ordered = db.get('SELECT 1 FROM pragma_table_list(?) WHERE NOT wr', table) ? 'ORDER BY rowid' : '';
   db.run(
@@ -76,9 +76,9 @@ export function forkRows(db: Database, from: string, to: string): void {
     ]);
     for (const [table, { where, ids = [] }] of Object.entries(TASK_TABLES))
       copyRows(db, table, where, { task: '?2', ...Object.fromEntries(ids.map((id) => [id, NEW_ID(id)])) }, [from, to]);
-    for (const { id } of db.all<{ id: number }>('SELECT id FROM copies WHERE task = ? ORDER BY id', from)) {
+    for (const id of db.column<number>('SELECT id FROM copies WHERE task = ? ORDER BY id', from)) {
       copyRows(db, 'copies', 'id = ?1', { id: 'NULL', task: '?2' }, [id, to]);
-      const forkCopy = db.get<{ id: number }>('SELECT last_insert_rowid() AS id')?.id ?? 0;
+      const forkCopy = db.value<number>('SELECT last_insert_rowid()') ?? 0;
       for (const table of COPY_TABLES) copyRows(db, table, 'owner = ?1', { owner: '?2' }, [id, forkCopy]);
       copyEarlierWork(db, id, forkCopy);
     }

@@ -2,7 +2,6 @@ import { ISOLATIONS } from '../../../protocol/isolation.ts';
 import { type ConventionSource, readConventions } from '../../agent/prompt/conventions.ts';
 import type { FolderBriefing, WithheldPaths } from '../../agent/prompt/system-prompt.ts';
 import { settlesWithin } from '../../base/abort.ts';
-import { toChangeName } from '../../folders/changes/review.ts';
 import type { Copy } from '../../folders/copy.ts';
 import { buildGitBriefing } from '../../folders/git/briefing.ts';
 import { type Checkout, findCheckouts } from '../../folders/git/host/checkout.ts';
@@ -11,7 +10,7 @@ import { listOverrides } from '../../folders/host/withholding/overrides.ts';
 import { WithholdingRules } from '../../folders/host/withholding/rules.ts';
 import type { Workspace } from '../../folders/workspace.ts';
 import type { Database } from '../../store/database.ts';
-import { listUnavailablePaths } from '../changes/listing.ts';
+import { listUnavailablePaths, nameHeld } from '../changes/listing.ts';
 import type { Services } from '../services.ts';
 
 /** How long the first model request waits for the scan that finds what is withheld. A later request has it anyway. */
@@ -19,9 +18,7 @@ const FIRST_SCAN_MS = 3000;
 
 function listWithheld({ copies }: Workspace): WithheldPaths {
   return {
-    secrets: copies.flatMap((copy) =>
-      (copy.facts.secrets ?? []).map(({ path, reason }) => ({ path: toChangeName(copies, copy, path), reason })),
-    ),
+    secrets: copies.flatMap((copy) => nameHeld(copies, copy, copy.facts.secrets)),
     keptOut: copies.reduce((sum, { facts }) => sum + (facts.keptOut ?? 0), 0),
   };
 }

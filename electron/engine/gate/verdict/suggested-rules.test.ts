@@ -1,11 +1,11 @@
 import { expect, it } from 'vitest';
 import type { Policy, Subject } from '../subject.ts';
-import { offerRules } from './offer.ts';
+import { suggestRules } from './suggested-rules.ts';
 import { APP, connect, edit, LIB, makePolicy, run } from './testing/policy.ts';
 import { computeVerdict } from './verdict.ts';
 
 function offered(subject: Subject, policy: Policy = makePolicy('ask')): string[] {
-  return offerRules(subject, policy).map((offer) => offer.pattern);
+  return suggestRules(subject, policy).map((offer) => offer.pattern);
 }
 
 it.each([
@@ -42,7 +42,7 @@ it.each([
 it.each(['"Fix it\n\ntoken ghp_dummy"', `"$(cat <<'EOF'\nFix it\n\ntoken ghp_dummy\nEOF\n)"`])(
   'keeps the message %j out of the rule for a commit',
   (message) => {
-    const offers = offerRules(run(`git commit -m ${message}`), makePolicy('ask'));
+    const offers = suggestRules(run(`git commit -m ${message}`), makePolicy('ask'));
     expect(offers).toEqual([{ kind: 'command', pattern: 'git commit', description: expect.not.stringMatching('ghp') }]);
     expect(computeVerdict(run('git commit -m other'), makePolicy('ask', ['allow command git commit'])).effect).toBe(
       'allow',

@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import type { RuleOffer } from '../../../protocol/gate.ts';
+import type { SuggestedRule } from '../../../protocol/gate.ts';
 import type { Policy, RuleTerms, Subject } from '../subject.ts';
 import { computeCoverage, getCommandRules, parseCalls } from './command.ts';
 import { canonicalHost } from './hosts.ts';
@@ -14,7 +14,7 @@ import { quoteUntrusted } from './wording.ts';
 /** A person would not read more rules than this before clicking "Always allow". */
 const MAX_OFFERS = 6;
 
-function offerCommandRules(command: string, policy: Policy): RuleOffer[] {
+function suggestCommandRules(command: string, policy: Policy): SuggestedRule[] {
   const patterns = new Set<string>();
   for (const call of computeCoverage(parseCalls(command, policy), getCommandRules(policy)).uncovered) {
     const prefix = findNarrowPrefix(call.words);
@@ -28,7 +28,7 @@ function offerCommandRules(command: string, policy: Policy): RuleOffer[] {
   }));
 }
 
-function offerEditRules(target: string, policy: Policy): RuleOffer[] {
+function suggestEditRules(target: string, policy: Policy): SuggestedRule[] {
   const place = locateInRoots(target, policy);
   if (place === null || place.path === '') return [];
   const atTop = !place.path.includes('/');
@@ -40,12 +40,12 @@ function offerEditRules(target: string, policy: Policy): RuleOffer[] {
   return [{ kind: 'path', pattern, description: `Edit ${what}, in the sandbox's copy` }];
 }
 
-function listCandidateRules(subject: Subject, policy: Policy): RuleOffer[] {
+function listCandidateRules(subject: Subject, policy: Policy): SuggestedRule[] {
   switch (subject.class) {
     case 'command':
-      return offerCommandRules(subject.command, policy);
+      return suggestCommandRules(subject.command, policy);
     case 'edit':
-      return offerEditRules(subject.target, policy);
+      return suggestEditRules(subject.target, policy);
     case 'server': {
       const { name, tool } = subject.server;
       const description = `Use ${quoteUntrusted(tool)} of the MCP server ${quoteUntrusted(name)} with any arguments`;
@@ -71,7 +71,7 @@ function listCandidateRules(subject: Subject, policy: Policy): RuleOffer[] {
  * Proposes narrow allow rules that together would allow this subject, for "Always allow". The list is empty if none
  * would.
  */
-export function offerRules(subject: Subject, policy: Policy): RuleOffer[] {
+export function suggestRules(subject: Subject, policy: Policy): SuggestedRule[] {
   if (computeVerdict(subject, policy).effect !== 'ask') return [];
   const offers = listCandidateRules(subject, policy);
   // The agent chooses names, so a folder called `**` must not become the pattern for everything.
