@@ -10,7 +10,7 @@ export function listJudgedChanges(gate: Gate, { task, copies }: Pick<Workspace, 
 }
 
 /** Gives paths of one copy the names that they have for users. */
-export function nameHeld(copies: readonly Copy[], copy: Copy, held: readonly Held[] = []): Held[] {
+export function nameHeld(copies: readonly Copy[], copy: Copy, held: readonly HeldPath[] = []): HeldPath[] {
   return held.map(({ path, reason }) => ({ path: toChangeName(copies, copy, path), reason }));
 }
 
@@ -22,8 +22,8 @@ export function listUnavailablePaths({ copies }: Pick<Workspace, 'copies'>): Hel
 /** Joins what was restored and held in each copy, under the names that the changes have for users. */
 export function nameRestored(
   copies: readonly Copy[],
-  results: readonly (readonly [Copy, { restored: string[]; held: Held[] }])[],
-): { restored: string[]; held: Held[] } {
+  results: readonly (readonly [Copy, { restored: string[]; held: HeldPath[] }])[],
+): { restored: string[]; held: HeldPath[] } {
   return {
     restored: results.flatMap(([copy, { restored }]) => restored.map((path) => toChangeName(copies, copy, path))),
     held: results.flatMap(([copy, { held }]) => nameHeld(copies, copy, held)),
