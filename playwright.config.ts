@@ -7,17 +7,17 @@ const chromium = ['chromium-headless-shell', 'chromium']
   .flatMap((name) => folders.map((folder) => join(folder, name)))
   .find(existsSync);
 
-/** The specs that need a VM, plus a few that do not, so that both projects take about as long. */
-const VM = /\/(database|documents|first|isolation|job|local|mcp|prepared|rewind|settings|terminal)\.spec\.ts$/;
+const LONG = /\/(job|prepared)\.spec\.ts$/;
 
-export default defineConfig<object, { isolation: string }>({
+export default defineConfig({
   testDir: 'e2e/ui',
   testMatch: '*.spec.ts',
   workers: 2,
-  // The specs of one project run in order, since most share a task.
+  fullyParallel: true,
+  // The long specs boot VMs. They start first, so that the workers finish together.
   projects: [
-    { name: 'fence', workers: 1, testIgnore: VM, use: { isolation: 'fence' } },
-    { name: 'vm', workers: 1, testMatch: VM, use: { isolation: 'vm' } },
+    { name: 'long', testMatch: LONG },
+    { name: 'short', testIgnore: LONG },
   ],
   retries: 0,
   timeout: 180_000,

@@ -1,19 +1,50 @@
+import { basename } from 'node:path';
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
-const tags = [{ name: 'reboots' }];
-const limits = { testTimeout: 240_000, hookTimeout: 240_000 };
+/** The end-to-end files that boot a VM, the longest first, so that the workers finish together. */
+const VM_FILES = [
+  ...['unresponsive', 'repair', 'vfkit', 'sleep', 'upkeep', 'life', 'vfkit-contract', 'soak', 'folders', 'job'],
+  ...['crash', 'contract', 'prepared', 'windows', 'routes', 'network', 'link', 'documents', 'terminal', 'full-disk'],
+  ...['drafts', 'cache', 'git'],
+].map((name) => `${name}.vm.test.ts`);
 
-/** The end-to-end tests that boot no VM. Any commands that they run are in a fence. */
-const FENCE = ['e2e/{database,gate,git-*,isolation,outside,pause,permissions,providers,secrets}.test.ts'];
+class LongestFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    const rank = ({ moduleId }: TestSpecification): number => VM_FILES.indexOf(basename(moduleId));
+    return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
+  }
+}
+
+// Files share a worker's loaded modules. No test patches a module, and loading them anew costs a fifth of the unit tests' time.
+const shared = { isolate: false, unstubEnvs: true };
+const e2e = { ...shared, testTimeout: 240_000, hookTimeout: 240_000 };
 
 export default defineConfig({
   test: {
     projects: [
-      { test: { name: 'unit', include: ['{electron,renderer,scripts}/**/*.test.{ts,tsx}'], testTimeout: 60_000 } },
-      { test: { name: 'fence', tags, include: FENCE, ...limits } },
-      { test: { name: 'vm', tags, include: ['e2e/*.test.ts'], exclude: FENCE, ...limits } },
-      { test: { name: 'slow', tags, include: ['e2e/*.slow.ts'], testTimeout: 7_200_000, hookTimeout: 600_000 } },
+      {
+        test: {
+          name: 'unit',
+          include: ['{electron,renderer,scripts}/**/*.test.{ts,tsx}'],
+          isolate: false,
+          testTimeout: 60_000,
+        },
+      },
+      {
+        test: {
+          ...e2e,
+          name: 'fence',
+          include: ['e2e/*.test.ts'],
+          exclude: ['e2e/*.vm.test.ts'],
+          // These files run on more workers than VMs could bear, so a test that asks for one fails.
+          env: { GUESTHOUSE_QEMU: '/nonexistent/qemu' },
+        },
+      },
+      { test: { ...e2e, name: 'vm', include: ['e2e/*.vm.test.ts'], maxConcurrency: 3 } },
+      { test: { name: 'slow', include: ['e2e/*.slow.ts'], testTimeout: 7_200_000, hookTimeout: 600_000 } },
     ],
     maxWorkers: 2,
+    sequence: { sequencer: LongestFirst },
   },
 });

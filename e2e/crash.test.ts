@@ -1,10 +1,12 @@
-import { readFileSync, rmSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
-import { beforeAll, expect, test } from 'vitest';
+import { afterEach, beforeEach, expect, test } from 'vitest';
 import { bash, call, textOf } from './support/model.ts';
-import { MODEL, openSuite } from './support/suite.ts';
-import { filesIn, isAlive, REBOOTS, until, writeFiles } from './support/world.ts';
+import { FENCE, openSuite } from './support/suite.ts';
+import { createWorld, filesIn } from './support/world.ts';
+
+// The engine is killed under tasks in a fence. crash.vm.test.ts covers what a crash does to a VM and its disk.
 
 const suite = openSuite();
 let folder: string;
@@ -13,16 +15,17 @@ const cli = (...args) => suite.world.cli(...args);
 const commit = (message) => bash(`git commit -m "${message}"`);
 
 /** Changes the database while no engine runs. */
-function tamper(sql) {
-  const database = new DatabaseSync(join(suite.world.home, 'guesthouse.db'));
+function tamper(world, sql) {
+  const database = new DatabaseSync(join(world.home, 'guesthouse.db'));
   database.exec(sql);
   database.close();
 }
 
-beforeAll(async () => {
-  folder = suite.world.folder('app', { 'notes.txt': 'notes\n', 'gone.txt': 'gone\n' });
-  ({ task } = await cli('new', '--folder', folder, '--mode', 'edits', ...MODEL));
+beforeEach(async () => {
+  folder = suite.folder('app', { 'notes.txt': 'notes\n', 'gone.txt': 'gone\n' });
+  task = await suite.newTask('--folder', folder, '--mode', 'edits', ...FENCE);
 });
+afterEach(async () => expect((await cli('audit', 'verify')).ok).toBe(true));
 
 test('waiting approvals come back a day after kill -9, and decided in any order each runs once, in order', async () => {
   await suite.begin(task, 'Three calls', [
@@ -34,7 +37,7 @@ test('waiting approvals come back a day after kill -9, and decided in any order 
   await cli('approve', second.id);
   await cli('send', task, 'A word in between', '--detach');
   await suite.world.crash();
-  tamper('UPDATE actions SET created_at = created_at - 86400000');
+  tamper(suite.world, 'UPDATE actions SET created_at = created_at - 86400000');
 
   expect(await suite.cards(task)).toEqual([first]);
   expect(await suite.settled(task)).toBe('waiting');
@@ -49,7 +52,7 @@ test('waiting approvals come back a day after kill -9, and decided in any order 
   expect(textOf(next[3])).toBe('A word in between');
 });
 
-test('a crash mid-command keeps the next card, and the rule that was made before it', async () => {
+test('a crash mid-command keeps the next card and the rule that was made before it, and the command is not run again', async () => {
   await suite.begin(task, 'Commit', [
     commit('Add token\n\nghp_dummy0123456789abcdef0123'),
     bash('echo once >> once; sync; echo under-way; sleep 600'),
@@ -65,9 +68,17 @@ test('a crash mid-command keeps the next card, and the rule that was made before
   expect((await suite.cards(task)).map(({ id }) => id)).toEqual([third.id]);
   expect((await cli('stop', task)).state).toBe('idle');
   expect(await cli('rules')).toMatchObject([{ pattern: 'git commit' }]);
+
+  await suite.turn(task, 'Commit again', commit('Another message'));
+  const { messages } = suite.model.requests.at(-1);
+  const results = messages
+    .slice(messages.findIndex((message) => textOf(message) === 'Commit'))
+    .filter(({ role }) => role === 'tool')
+    .map(textOf);
+  expect(results.slice(1, 3)).toEqual([expect.stringContaining('Outcome unknown'), expect.stringContaining('Not run')]);
+  expect(await suite.world.sh(task, 'cat once; ls never 2>/dev/null || true')).toBe('once\n');
 });
 
-// It crashes before the machine is back from the last crash, which spares a boot.
 test("a subagent's approval comes back, one of two rival decisions wins, and the turn is carried to its end", async () => {
   suite.model.script('Inner brief', bash('echo inner >> inner'), ([result]) => `Inner: ${result}`);
   suite.model.script('Outer brief', call('delegate', { prompt: 'Inner brief' }), ([result]) => `Outer: ${result}`);
@@ -89,69 +100,26 @@ test("a subagent's approval comes back, one of two rival decisions wins, and the
   expect(await suite.world.sh(task, 'cat inner 2>/dev/null || true')).toBe(ran ? 'inner\n' : '');
 });
 
-test('the command that was cut off reads "outcome unknown" and was not run again, and the rule holds', async () => {
-  await suite.turn(task, 'Commit again', commit('Another message'));
-  const { messages } = suite.model.requests.at(-1);
-  const results = messages
-    .slice(messages.findIndex((message) => textOf(message) === 'Commit'))
-    .filter(({ role }) => role === 'tool')
-    .map(textOf);
-  expect(results.slice(1, 3)).toEqual([expect.stringContaining('Outcome unknown'), expect.stringContaining('Not run')]);
-  expect(await suite.world.sh(task, 'cat once; ls never 2>/dev/null || true')).toBe('once\n');
-});
-
-test(
-  'a turn that is cut off with nothing waiting reads as interrupted, and is not taken up by itself',
-  REBOOTS,
-  async () => {
-    await cli('mode', task, 'sandbox');
-    suite.model.script('Long work', bash('echo so far > partial.txt; sync; echo under-way; sleep 600'));
-    await cli('send', task, 'Long work', '--detach');
-    await suite.output(task, 'under-way');
-    await suite.world.crash();
-    const asked = suite.model.requests.length;
-
-    expect(await cli('wait', task)).toMatchObject({ state: 'failed', outcome: 'interrupted' });
-    const { messages, actions } = await cli('show', task);
-    expect(messages.at(-1).text).toContain('interrupted');
-    expect(actions.findLast(({ kind }) => kind === 'tool').state).toBe('unknown');
-    expect(suite.model.requests).toHaveLength(asked);
-    expect((await cli('engine', 'status')).vms).toEqual([]);
-    expect(await suite.changes(task)).toContain('added partial.txt');
-  },
-);
-
-test('a machine that dies mid-command is reported, and the turn goes on in a new one', REBOOTS, async () => {
-  suite.model.script('Lose the machine', bash('echo under-way; sleep 600'), bash('cat log'));
-  await cli('send', task, 'Lose the machine', '--detach');
+test('a turn that is cut off with nothing waiting reads as interrupted, and is not taken up by itself', async () => {
+  await cli('mode', task, 'sandbox');
+  suite.model.script('Long work', bash('echo so far > partial.txt; sync; echo under-way; sleep 600'));
+  await cli('send', task, 'Long work', '--detach');
   await suite.output(task, 'under-way');
-  process.kill((await cli('engine', 'status')).vms[0].pid, 'SIGKILL');
-  expect(await suite.settled(task)).toBe('idle');
-  expect(suite.model.resultsAfter('Lose the machine')).toEqual([
-    expect.stringContaining('Outcome unknown'),
-    expect.stringContaining('second'),
-  ]);
-});
+  await suite.world.crash();
+  const asked = suite.model.requests.length;
 
-test('a lost disk proposes no deletion: the copy is made again with the collected changes and the edits made meanwhile', async () => {
-  await cli('discard', task);
-  await suite.world.sh(task, 'echo task > notes.txt; rm gone.txt; mkdir made; ln -s ../notes.txt made/link');
-  const changes = await suite.changes(task);
-  const { pid, vms } = await cli('engine', 'status');
-  await cli('engine', 'stop');
-  await until(() => !isAlive(pid) && !isAlive(vms[0].pid));
-  rmSync(join(suite.world.home, 'tasks', task, 'disk.qcow2'));
-  writeFiles(folder, { 'meanwhile.txt': 'meanwhile\n' });
-  const before = filesIn(folder);
-
-  expect(await suite.world.sh(task, 'ls; cat made/link')).toBe('made\nmeanwhile.txt\nnotes.txt\ntask\n');
-  expect(await suite.changes(task)).toEqual(changes);
-  expect(changes).toEqual(['deleted gone.txt', 'added made/link', 'modified notes.txt']);
-  expect(filesIn(folder)).toEqual(before);
+  expect(await cli('wait', task)).toMatchObject({ state: 'failed', outcome: 'interrupted' });
+  const { messages, actions } = await cli('show', task);
+  expect(messages.at(-1).text).toContain('interrupted');
+  expect(actions.findLast(({ kind }) => kind === 'tool').state).toBe('unknown');
+  expect(suite.model.requests).toHaveLength(asked);
+  expect((await cli('engine', 'status')).vms).toEqual([]);
+  expect(await suite.changes(task)).toContain('added partial.txt');
 });
 
 test('an apply approval and the undo of an apply both survive a crash', async () => {
   const before = filesIn(folder);
+  await suite.world.sh(task, 'echo task > notes.txt; rm gone.txt; mkdir made; ln -s ../notes.txt made/link');
   await suite.turn(task, 'Finish');
   const [card] = await suite.cards(task, 'apply');
   await suite.world.crash();
@@ -164,12 +132,12 @@ test('an apply approval and the undo of an apply both survive a crash', async ()
   expect(await suite.changes(task)).toHaveLength(3);
 });
 
-test('the log is whole after all those crashes, and a changed entry is found', async () => {
-  expect((await cli('audit', 'verify')).ok).toBe(true);
-  expect(readFileSync(join(suite.world.home, 'engine.log'), 'utf8')).toBe('');
-  await cli('engine', 'stop');
-  tamper("DROP TRIGGER audit_is_never_changed; UPDATE audit SET actor = 'app' WHERE seq = 3");
-  expect(await suite.world.attempt('audit', 'verify')).toMatchObject({
+test('a changed entry of the audit log is found', async () => {
+  await using world = createWorld();
+  for (const command of ['rm', 'mv', 'cp', 'ln']) await world.cli('rules', 'add', 'deny', 'command', command);
+  await world.cli('engine', 'stop');
+  tamper(world, "DROP TRIGGER audit_is_never_changed; UPDATE audit SET actor = 'app' WHERE seq = 3");
+  expect(await world.attempt('audit', 'verify')).toMatchObject({
     status: 1,
     value: { ok: false, problem: 'Entry 3 was changed.' },
   });

@@ -8,7 +8,7 @@ import { gradeOf } from '../electron/protocol/machine.ts';
 import { KEY, startModel } from './support/model.ts';
 import { standInForQemu } from './support/qemu.ts';
 import { MODEL } from './support/suite.ts';
-import { CLI, createWorld, REBOOTS, writeFiles } from './support/world.ts';
+import { CLI, createWorld, writeFiles } from './support/world.ts';
 
 /** Its cache is empty, which spares checking the image. */
 function ownWorld(variables = {}) {
@@ -129,7 +129,7 @@ test('a report tells of the last failed start, and holds no secret, chat text or
   expect(readFileSync(path, 'utf8')).toBe(report);
 });
 
-test('an engine that hangs is named by its process, and nothing waits for it for ever', REBOOTS, async () => {
+test('an engine that hangs is named by its process, and nothing waits for it for ever', async () => {
   const world = ownWorld();
   await world.cli('tasks');
   const { pid } = await world.cli('engine', 'status');

@@ -1,15 +1,16 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, test } from 'vitest';
-import { processesBelow } from './support/processes.ts';
-import { createWorld, REBOOTS, ROOT, until, writeFiles } from './support/world.ts';
+import { beforeAll, beforeEach, expect, test } from 'vitest';
+import { imageFenceVariables } from './support/image-fence.ts';
+import { FENCE, openSuite } from './support/suite.ts';
+import { type createWorld, ROOT, writeFiles } from './support/world.ts';
 
 const MAKER = readFileSync(join(ROOT, 'e2e/support/documents.py'), 'utf8');
 
-const world = createWorld();
-const folder = world.folder('office', { '.gitignore': 'out\n' });
-let task = '';
-let engine = null;
+const suite = openSuite(await imageFenceVariables());
+let world: ReturnType<typeof createWorld>;
+let folder: string;
+let task: string;
 
 async function python(program, ...args) {
   const { status, stdout, stderr } = await world.start(['exec', task, '--', 'python3', '-', ...args], {
@@ -20,31 +21,26 @@ async function python(program, ...args) {
 }
 
 async function compare(name) {
-  const { changes } = await engine.peer.call('changes/list', { task, refresh: true });
+  const { changes } = await world.call('changes/list', { task, refresh: true });
   const { version } = changes.find((change) => change.name === name);
-  return engine.peer.call('changes/compare', { task, name, version });
+  return world.call('changes/compare', { task, name, version });
 }
 
 const diff = async (...args) => (await world.start(['diff', task, ...args]).done).stdout;
 
 beforeAll(async () => {
-  ({ task } = await world.cli('new', '--folder', folder));
-  engine = await world.connect();
+  ({ world } = suite);
+  folder = world.folder('office', { '.gitignore': 'out\n' });
+  task = await suite.newTask('--folder', folder, ...FENCE);
+  suite.sharedTask = task;
   await python(MAKER);
   await world.sh(task, 'cp /tmp/before/* .');
   await world.cli('apply', task);
-  await world.sh(task, 'cp /tmp/after/* .');
 });
 
-afterAll(async () => {
-  engine.close();
-  await world.dispose();
-});
+beforeEach(async () => void (await world.sh(task, 'cp /tmp/after/* .')));
 
-test("a workbook shows its cells and sheets, and says that a chart was lost, whatever became of the task's own reader", async () => {
-  const lie = `print('{"problem": "Nothing to see."}')`;
-  await world.start(['exec', task, '--', 'sudo', 'tee', '/run/guesthouse/documents/__main__.py'], { input: lie }).done;
-  expect(await world.sh(task, 'python3 /run/guesthouse/documents')).toContain('Nothing to see.');
+test('a workbook shows its cells and sheets, and says that a chart was lost', async () => {
   expect((await diff('budget.xlsx')).split('\n').slice(3, -2)).toEqual([
     "# Charts: 1 in your version, none in the task's. They are not shown here.",
     '# Sheet "Costs"',
@@ -180,29 +176,4 @@ test('a withheld file is never sent to the sandbox to be compared', async () => 
   const { notes, sections } = await compare('out/list.csv');
   expect(notes[0]).toContain('withheld');
   expect(sections[0].rows).toMatchObject([{ fate: 'added', cells: [{ after: { value: 'again' } }] }]);
-});
-
-test('a reader is a machine of its own, which ends when its client leaves', async () => {
-  const spare = join(world.home, 'spare');
-  const readers = () => processesBelow(spare).filter(({ isQemu }) => isQemu);
-  expect([readers(), readdirSync(spare)]).toEqual([[], []]);
-  await world.sh(task, 'cp budget.xlsx copy.xlsx; echo >>copy.xlsx');
-  const { child } = world.start(['diff', task, 'copy.xlsx']);
-  await until(() => readers().length === 1);
-  child.kill();
-  await until(() => readers().length + readdirSync(spare).length === 0);
-});
-
-test("only the version that was listed is compared, and no comparison starts the task's machine", REBOOTS, async () => {
-  await world.sh(task, 'echo one > late.csv');
-  const first = await compare('late.csv');
-  const stale = engine.peer.call('changes/compare', { task, name: 'late.csv', version: 'another' });
-  await expect(stale).rejects.toMatchObject({ code: 'fingerprint_mismatch' });
-  await world.sh(task, 'echo two > later.csv');
-  const vms = async () => (await engine.peer.call('engine/status', {})).vms;
-  process.kill((await vms())[0].pid, 'SIGKILL');
-  await expect.poll(vms, { timeout: 60_000 }).toEqual([]);
-  expect(await compare('late.csv')).toEqual(first);
-  expect((await compare('later.csv')).sections[0].rows[0].cells).toMatchObject([{ after: { value: 'two' } }]);
-  expect(await vms()).toEqual([]);
 });

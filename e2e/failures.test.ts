@@ -3,7 +3,7 @@ import { accessSync, constants, existsSync, readFileSync, renameSync, statSync }
 import { get } from 'node:http';
 import { createServer } from 'node:net';
 import { dirname, join } from 'node:path';
-import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import WebSocket from 'ws';
 import { NEVER } from '../electron/engine/sandbox/deadline.ts';
 import { boot } from '../electron/engine/sandbox/qemu/boot.ts';
@@ -36,18 +36,10 @@ describe('a sandbox that cannot start', () => {
     `case "$*" in *probe*) ${status === 0 ? 'echo guesthouse: probe passed;' : ''} exit ${status};; esac`;
   let world: ReturnType<typeof createWorld>;
   let setQemu: (script: string) => void;
-  let folder: string;
-  let earlier: string;
 
-  beforeAll(async () => {
-    world = createWorld(suite.model.env);
-    folder = world.folder('work', { 'a.txt': 'old\n' });
-    earlier = (await world.cli('new', '--folder', folder, ...MODEL)).task;
-    await world.sh(earlier, 'echo new > a.txt');
-    await world.cli('apply', earlier);
-    await world.crash();
+  beforeEach(() => {
+    world = ownWorld();
     setQemu = standInForQemu(world);
-    return () => world.dispose();
   });
 
   test.each([
@@ -71,10 +63,13 @@ describe('a sandbox that cannot start', () => {
     async (name, stub, code, message) => {
       if (stub) setQemu(stub);
       // Only the last case gets a short deadline: on a busy computer, the others would miss it too.
-      if (code === 'vm_boot_timeout') {
-        await world.cli('engine', 'stop');
-        world.env.GUESTHOUSE_BOOT_SECONDS = '2';
-      }
+      if (code === 'vm_boot_timeout') world.env.GUESTHOUSE_BOOT_SECONDS = '2';
+      const folder = world.folder('work', { 'a.txt': 'old\n' });
+      const { task: earlier } = await world.cli('new', '--folder', folder, ...FENCE, ...MODEL);
+      await world.sh(earlier, 'echo new > a.txt');
+      await world.cli('apply', earlier);
+      await world.cli('isolation', earlier, 'vm', '--yes');
+
       const marker = join(world.base, 'ran-on-host');
       suite.model.script(name, bash(`touch ${marker}`));
       const { status, value } = await world.attempt('run', '--folder', folder, ...MODEL, name);
@@ -116,9 +111,16 @@ describe('a sandbox that cannot start', () => {
 });
 
 describe('a model that cannot be used', () => {
+  const WRONG_KEYS = { GUESTHOUSE_MODEL_KEY: 'wrong-key-77', ANTHROPIC_API_KEY: 'wrong-key-77' };
+  let folder: string;
   let task: string;
+
+  beforeEach(async () => {
+    folder = suite.folder('work', { 'a.txt': 'a' });
+    ({ task } = await suite.world.cli('new', '--folder', folder, ...FENCE));
+  });
+
   async function failure(env, model = 'compatible/mock') {
-    task ??= (await suite.world.cli('new', '--folder', suite.world.folder('work', { 'a.txt': 'a' }), ...FENCE)).task;
     await suite.world.start(['model', task, model], { env }).done;
     const { status, stdout } = await suite.world.start(['send', task, 'Hello', '--json'], { env }).done;
     expect(status).toBe(1);
@@ -128,7 +130,7 @@ describe('a model that cannot be used', () => {
   test.each(['compatible/mock', 'anthropic/claude-mock'])(
     'a wrong key for %s is named, and not repeated',
     async (model) => {
-      const error = await failure({ GUESTHOUSE_MODEL_KEY: 'wrong-key-77', ANTHROPIC_API_KEY: 'wrong-key-77' }, model);
+      const error = await failure(WRONG_KEYS, model);
       expect(error).toEqual({
         code: 'model_key_rejected',
         message: expect.stringMatching(/rejected the key.*model settings/),
@@ -143,7 +145,9 @@ describe('a model that cannot be used', () => {
     });
   });
 
-  test('an unreachable server is named with its address', async () => {
+  test('an unreachable server is named, and the conversation outlasts each failure and goes on with a server that works', async () => {
+    await failure(WRONG_KEYS, 'anthropic/claude-mock');
+    await failure({ ANTHROPIC_API_KEY: '' }, 'anthropic/claude-mock');
     const server = createServer((socket) => socket.destroy()).listen(0, '127.0.0.1');
     onTestFinished(() => void server.close());
     await once(server, 'listening');
@@ -152,17 +156,15 @@ describe('a model that cannot be used', () => {
       code: 'model_unreachable',
       message: expect.stringMatching(new RegExp(`${url}.*guesthouse model ${task} --server`)),
     });
-  });
 
-  test('the conversation is kept, and goes on once it has been moved to a server that works', async () => {
     await suite.world.cli('model', task, '--url', suite.model.url);
     expect(await suite.world.cli('send', task, 'Hello again')).toMatchObject({ state: 'idle', reply: 'Done.' });
-    expect(JSON.stringify(suite.model.requests.at(-1).messages).match(/Hello/g)).toHaveLength(5);
+    expect(JSON.stringify(suite.model.requests.at(-1).messages).match(/Hello/g)).toHaveLength(4);
   });
 
   test('a folder that has gone is named, and its changes wait for it', async () => {
     const { world } = suite;
-    const folder = join(world.base, 'work');
+    await world.cli('model', task, 'compatible/mock');
     await world.sh(task, 'echo edited > a.txt');
     renameSync(folder, `${folder}-away`);
     const missing = {
@@ -224,7 +226,7 @@ describe('the engine', () => {
       expect(readFileSync(join(world.home, name)).includes(KEY)).toBe(false);
 
     const elsewhere = { GUESTHOUSE_MODEL_URL: suite.model.url.replace('127.0.0.1', 'localhost') };
-    const { stdout } = await world.start(['run', 'Hello', '--json'], { env: elsewhere }).done;
+    const { stdout } = await world.start(['run', ...FENCE, 'Hello', '--json'], { env: elsewhere }).done;
     expect(JSON.parse(stdout).error.message).toContain('needs a key');
   });
 });

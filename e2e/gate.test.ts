@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { afterEach, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { bash, call, textOf } from './support/model.ts';
 import { FENCE, MODEL, openSuite } from './support/suite.ts';
 import { filesIn, until } from './support/world.ts';
@@ -25,26 +25,19 @@ const states = async (count) =>
     .slice(-count)
     .map(({ state }) => state);
 
-beforeAll(async () => {
+beforeEach(async () => {
   const many = Object.fromEntries(Array.from({ length: 12 }, (_, index) => [`many/${index}.txt`, `file ${index}`]));
-  folder = suite.world.folder('app', {
+  folder = suite.folder('app', {
     'notes.txt': 'one\ntwo\n',
     'src/a.js': 'a',
     'src/private/plan.txt': 'plan',
     ...many,
   });
-  reference = suite.world.folder('reference', { 'guide.txt': 'guide' });
+  reference = suite.folder('reference', { 'guide.txt': 'guide' });
   ({ task } = await cli('new', '--folder', folder, '--read-only', reference, '--mode', 'ask', ...FENCE, ...MODEL));
 });
 
-afterEach(async () => {
-  const { peer, close } = await suite.world.connect();
-  await peer.call('task/stop', { task });
-  await peer.call('task/configure', { task, mode: 'ask' });
-  await peer.call('changes/discard', { task });
-  for (const { id } of await peer.call('rule/list', {})) await peer.call('permission/revoke', { id });
-  close();
-});
+afterEach(async () => expect((await cli('audit', 'verify')).problem).toBeNull());
 
 describe('one action, one decision', () => {
   test('each card has the exact and complete arguments, and what was shown is what is logged and run', async () => {
@@ -306,7 +299,7 @@ describe('standing rules', () => {
       origin: expect.stringContaining('card'),
     });
     const sibling = (await cli('new', '--read-only', reference, '--folder', folder, '--mode', 'ask', ...FENCE)).task;
-    const stranger = (await cli('new', '--folder', suite.world.folder('other'), '--mode', 'ask', ...FENCE)).task;
+    const stranger = (await cli('new', '--folder', suite.folder('other'), '--mode', 'ask', ...FENCE)).task;
     const verdictIn = async (id) => (await cli('rules', 'explain', 'npm test', '--task', id)).effect;
     expect([await verdictIn(sibling), await verdictIn(stranger)]).toEqual(['allow', 'ask']);
     await cli('rules', 'revoke', saved.id);
@@ -459,7 +452,7 @@ describe('the approval to apply', () => {
 });
 
 test('a deny rule holds for its tasks and for its folders when a folder is added or removed', async () => {
-  const [first, second] = ['first', 'second'].map((name) => suite.world.folder(name));
+  const [first, second] = ['first', 'second'].map((name) => suite.folder(name));
   const create = async () => (await cli('new', '--folder', first)).task;
   const verdictIn = async (id, command) => (await cli('rules', 'explain', command, '--task', id)).effect;
   const moved = await create();
@@ -473,6 +466,11 @@ test('a deny rule holds for its tasks and for its folders when a folder is added
 });
 
 test('the log can be verified, and an export checked with nothing but SHA-256', async () => {
+  await suite.begin(task, 'Leave entries', bash('true'));
+  await cli('approve', (await suite.cards(task))[0].id);
+  await suite.settled(task);
+  await rule('deny', 'command', 'rm');
+  await mode('edits');
   const file = join(suite.world.base, 'log.jsonl');
   await cli('audit', '--export', file);
   let head = '0'.repeat(64);
@@ -487,6 +485,6 @@ test('the log can be verified, and an export checked with nothing but SHA-256', 
     expect(hash).toBe(head);
   }
   expect(await cli('audit', 'verify')).toEqual({ ok: true, entries: entries.length, head, problem: null });
-  expect(new Set(entries.map(({ event }) => event)).size).toBe(7);
-  expect(readFileSync(join(suite.world.home, 'engine.log'), 'utf8')).toBe('');
+  const events = new Set(entries.filter((entry) => entry.task === task).map(({ event }) => event));
+  expect(events).toEqual(new Set(['proposed', 'verdict', 'decided', 'started', 'outcome', 'rule', 'mode']));
 });

@@ -18,7 +18,6 @@ import { bash, call } from './support/model.ts';
 import { FENCE, MODEL, openSuite } from './support/suite.ts';
 import { createWorld, filesIn, git, ROOT } from './support/world.ts';
 
-// No VM can start here, so nothing in this file waits for one.
 const suite = openSuite({ GUESTHOUSE_QEMU: '/nonexistent/qemu' });
 const cli = (...args) => suite.world.cli(...args);
 const audited = async (task) =>

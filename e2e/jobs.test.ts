@@ -1,7 +1,7 @@
-import { beforeAll, expect, test } from 'vitest';
+import { beforeEach, expect, test } from 'vitest';
 import { bash, call, textOf } from './support/model.ts';
 import { FENCE, MODEL, openSuite } from './support/suite.ts';
-import { REBOOTS, until } from './support/world.ts';
+import { until } from './support/world.ts';
 
 const suite = openSuite();
 let task: string;
@@ -13,8 +13,8 @@ const jobOf = async (text) => (await cli('jobs', task)).findLast(({ command }) =
 const pathIn = (result) => /in (\/var\/tmp\/\S+) \.\.\.\]/.exec(result)[1];
 const lastRequest = () => suite.model.requests.at(-1).messages.map(textOf).join('\n');
 
-beforeAll(async () => {
-  ({ task } = await cli('new', '--folder', suite.world.folder('site', { 'index.html': 'Hello' }), ...FENCE, ...MODEL));
+beforeEach(async () => {
+  ({ task } = await cli('new', '--folder', suite.folder('site', { 'index.html': 'Hello' }), ...FENCE, ...MODEL));
 });
 
 test('the agent starts a server, reads what is new, and stops it', async () => {
@@ -39,24 +39,20 @@ test('the agent starts a server, reads what is new, and stops it', async () => {
 });
 
 test('a job passes the gate as any command does', async () => {
-  const denial = await cli('rules', 'add', 'deny', 'command', 'touch', '--task', task);
+  await cli('rules', 'add', 'deny', 'command', 'touch', '--task', task);
   expect(await suite.turn(task, 'Denied', start('touch /tmp/never'))).toEqual([expect.stringContaining('denies')]);
-  const question = await cli('rules', 'add', 'ask', 'tool', 'bash', '--task', task);
+  await cli('rules', 'add', 'ask', 'tool', 'bash', '--task', task);
   expect(await suite.begin(task, 'Asked', start('echo asked; exit 3'))).toBe('waiting');
   const [card] = await suite.cards(task);
-  expect([card.arguments, (await cli('jobs', task)).length]).toEqual([
-    { command: 'echo asked; exit 3', background: true },
-    1,
-  ]);
+  expect([card.arguments, await cli('jobs', task)]).toEqual([{ command: 'echo asked; exit 3', background: true }, []]);
   await cli('approve', card.id);
   await suite.settled(task);
   await until(async () => (await jobOf('asked')).status === 3);
-  for (const { id } of [denial, question]) await cli('rules', 'revoke', id);
 });
 
 test('a card that a job raises shows its command, and the refusal is in its output', async () => {
   const command = 'curl -s https://job.test; echo tried';
-  await suite.begin(task, 'Fetch', start(command), call('job_output', { job: 3, wait: 'end' }));
+  await suite.begin(task, 'Fetch', start(command), call('job_output', { job: 1, wait: 'end' }));
   const [card] = await until(async () => {
     const cards = await suite.cards(task, 'network');
     return cards.length > 0 && cards;
@@ -64,25 +60,25 @@ test('a card that a job raises shows its command, and the refusal is in its outp
   expect(card.arguments).toMatchObject({ host: 'job.test', command });
   await cli('reject', card.id, '--reason', 'Not there');
   await until(async () => (await suite.settled(task)) === 'idle');
-  expect(suite.model.resultsAfter('Fetch').join('\n')).toMatch(/job\.test:443 was blocked.*Not there.*Job 3 ended/s);
-  expect((await cli('jobs', 'output', task, '3')).output).toMatch(/job\.test:443 was blocked.*Not there/);
+  expect(suite.model.resultsAfter('Fetch').join('\n')).toMatch(/job\.test:443 was blocked.*Not there.*Job 1 ended/s);
+  expect((await cli('jobs', 'output', task, '1')).output).toMatch(/job\.test:443 was blocked.*Not there/);
 });
 
 test('what "&" leaves running is a job: its output and changes come in, and the user stops it', async () => {
   const script = 'until [ -e /tmp/now ]; do sleep 0.1; done; echo late | tee late.txt; sleep 4201';
   const [result] = await suite.turn(task, 'Leave', bash(`(${script}) &`));
-  expect(result).toContain('This is job 4.');
-  const following = suite.world.start(['jobs', 'output', task, '4', '--follow']);
+  expect(result).toContain('This is job 1.');
+  const following = suite.world.start(['jobs', 'output', task, '1', '--follow']);
   await sh('touch /tmp/now; sleep 4202 >/dev/null 2>&1 &');
   await until(() => following.output.stdout === 'late\n');
-  const { peer, close } = await suite.world.connect();
-  await until(async () => (await peer.call('changes/list', { task })).changes.length === 1).finally(close);
+  const collected = await until(async () => (await suite.world.call('changes/list', { task })).changes[0]);
+  expect(collected).toMatchObject({ kind: 'added', name: 'late.txt' });
 
-  expect(await jobOf('4202')).toMatchObject({ number: 5, origin: 'user', state: 'running' });
-  expect(await cli('jobs', 'stop', task, '4')).toMatchObject({ state: 'stopped' });
-  expect(await following.done).toMatchObject({ status: 0, stderr: 'Job 4 was stopped. The user asked for that.\n' });
-  expect(await suite.turn(task, 'Tidy', call('job_stop', { job: 5 }))).toEqual([expect.stringContaining("user's own")]);
-  expect(lastRequest()).toContain('[Guesthouse] Job 4 was stopped. The user asked for that.');
+  expect(await jobOf('4202')).toMatchObject({ number: 2, origin: 'user', state: 'running' });
+  expect(await cli('jobs', 'stop', task, '1')).toMatchObject({ state: 'stopped' });
+  expect(await following.done).toMatchObject({ status: 0, stderr: 'Job 1 was stopped. The user asked for that.\n' });
+  expect(await suite.turn(task, 'Tidy', call('job_stop', { job: 2 }))).toEqual([expect.stringContaining("user's own")]);
+  expect(lastRequest()).toContain('[Guesthouse] Job 1 was stopped. The user asked for that.');
   expect(await sh(`ps -eo args | grep '^sleep 42'; kill $(pgrep -xf 'sleep 4202')`)).toBe('sleep 4202\n');
   await until(async () => (await jobOf('4202')).state === 'exited');
   expect(await suite.world.attempt('jobs', 'stop', task, '99')).toMatchObject({
@@ -98,7 +94,7 @@ test('long output is kept whole in the sandbox, where the oldest is deleted', as
     [bash('seq 50000'), bash('seq 50')],
     ([long]) => call('read_file', { path: pathIn(long), offset: 25_000, limit: 1 }),
     bash('(until [ -e /tmp/count ]; do sleep 0.1; done; seq 50000) &'),
-    [bash('touch /tmp/count'), call('job_output', { job: 6, wait_for_text: '50000' })],
+    [bash('touch /tmp/count'), call('job_output', { job: 1, wait_for_text: '50000' })],
   );
   expect(results[2]).toMatch(/^25000\n\[Lines 25000 to 25000 of 50000/);
   expect(results[5].length).toBeLessThan(31_000);
@@ -126,31 +122,3 @@ test('Stop ends an endless flood and the jobs of its turn, and a rewind those th
   expect((await jobOf('4204')).reason).toBe('The task was rewound to before it began.');
   expect(await sh(`ps -eo args | grep -E '^(sleep 42|yes)'`)).toBe('sleep 4203\n');
 });
-
-test(
-  'a job keeps the machine awake, and is cut off truthfully when the machine or the engine goes',
-  REBOOTS,
-  async () => {
-    const ending = async (text) => {
-      const { state, reason } = await jobOf(text);
-      return state === 'lost' && reason;
-    };
-    ({ task } = await cli('new', ...MODEL));
-    await suite.turn(task, 'In a VM', bash('sleep 4203 &'));
-    await suite.world.crash();
-    suite.world.env.GUESTHOUSE_IDLE_SECONDS = '1';
-    expect(await ending('4203')).toBe('Guesthouse ended unexpectedly while it ran.');
-
-    await suite.turn(task, 'Again', start('sleep 6; echo awake; sleep 4206'));
-    expect(lastRequest()).toContain(
-      'was cut off. Guesthouse ended unexpectedly while it ran. Its command was: sleep 4203',
-    );
-    const number = String((await jobOf('4206')).number);
-    const following = suite.world.start(['jobs', 'output', task, number, '--follow']);
-    await until(() => following.output.stdout === 'awake\n');
-    process.kill((await cli('engine', 'status')).vms[0].pid, 'SIGKILL');
-    expect((await following.done).stderr).toBe(`Job ${number} was cut off. The sandbox stopped unexpectedly.\n`);
-    await cli('engine', 'stop');
-    expect(await cli('jobs', 'output', task, number)).toMatchObject({ state: 'lost', output: 'awake\n' });
-  },
-);

@@ -98,14 +98,3 @@ test('a guest is given up within 20 s of silence, but not after a sleep or on an
   console.log(`A silent guest was given up after ${silence.toFixed(1)} s`);
   expect(silence).toBeLessThan(20);
 });
-
-test('a file service that hangs is replaced, and what runs in the machine goes on', async () => {
-  const world = ownWorld();
-  const { task } = await world.cli('new', '--folder', world.folder('shop'));
-  const command = world.start(['exec', task, '--', 'sh', '-c', 'echo up; read line; echo $line'], { input: null });
-  await until(() => command.output.stdout);
-  await world.sh(task, "echo kept > kept.txt; sudo pkill -STOP -f '[g]uesthouse/files --daemon'");
-  expect(await world.cli('changes', task)).toMatchObject([{ kind: 'added', name: 'kept.txt' }]);
-  command.child.stdin.end('alive\n');
-  expect(await command.done).toMatchObject({ status: 0, stdout: 'up\nalive\n' });
-});

@@ -18,7 +18,7 @@ beforeAll(async () => {
 }, 7_200_000);
 afterAll(() => world.dispose());
 
-/** Runs a turn, prints all that the model did, applies its changes, and gives its calls. */
+/** Runs a turn, prints all that the model did, applies its changes, and gives its task and calls. */
 async function work(folder, prompt) {
   const started = Date.now();
   const { task } = await world.cli('new', '--folder', folder);
@@ -32,23 +32,31 @@ async function work(folder, prompt) {
   // Anything else would be a request that the server refused, or an answer that we could not read.
   expect([undefined, 'step_limit', 'repeated_failure']).toContain(value.error?.code);
   console.log(await world.cli('apply', task));
-  return calls;
+  return { task, calls };
 }
 
 test('a real model does a small, clear job: folder, VM, tool calls, apply', async () => {
   const folder = world.folder('notes', { 'prices.txt': '3\n1\n2\n' });
-  const calls = await work(folder, 'Use the bash tool to run this command: sort prices.txt > sorted.txt');
+  const { calls } = await work(folder, 'Use the bash tool to run this command: sort prices.txt > sorted.txt');
   expect(calls.map(({ state }) => state)).toContain('done');
   expect(readFileSync(join(folder, 'sorted.txt'), 'utf8')).toBe('1\n2\n3\n');
 });
 
-test('a real server takes a job that needs judgement, whatever its model makes of it', async () => {
+test('a real server carries the calls of a job that needs judgement, and the folder gets just what the copy has', async () => {
   const folder = createRepository(world);
-  const calls = await work(folder, REQUEST);
+  const { task, calls } = await work(folder, REQUEST);
+  // A small model may well fail to fix the test. It must still have used a tool, and no call may be left hanging.
+  const states = calls.map(({ state }) => state);
+  expect(states.filter((state) => ['done', 'failed'].includes(state))).not.toEqual([]);
+  expect(states.filter((state) => ['pending', 'approved', 'running', 'unknown'].includes(state))).toEqual([]);
+  expect(await world.cli('changes', task)).toEqual([]);
+  const inCopy = await world.start(['exec', task, '--', 'node', '--test']).done;
+  expect(testsPass(folder)).toBe(inCopy.status === 0);
   console.log(`After ${calls.length} calls, the folder's test ${testsPass(folder) ? 'passes' : 'still fails'}.`);
 });
 
 test('the real server has no TCP port, wants its key, and dies with the engine', async () => {
+  await world.attempt('run', '--max-steps', '1', 'Say hello.');
   const { pid } = (await world.cli('local')).running;
   const sockets = readdirSync(`/proc/${pid}/fd`).flatMap(
     (fd) => /socket:\[(\d+)/.exec(readlinkSync(`/proc/${pid}/fd/${fd}`))?.[1] ?? [],

@@ -1,25 +1,26 @@
 import { readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { afterEach, beforeEach, expect, onTestFinished, test } from 'vitest';
 import { OFFERS } from '../electron/protocol/local.ts';
 import { startCompanyProxy } from './support/company.ts';
 import { ggufOf, stallAfter, startHub, writeLlamaServer } from './support/local.ts';
 import { call, KEY, startModel } from './support/model.ts';
-import { createWorld, isAlive, REBOOTS, until } from './support/world.ts';
+import { FENCE } from './support/suite.ts';
+import { createWorld, isAlive, until } from './support/world.ts';
 
 const NAME = 'Qwen3.5-4B-Q4_K_M';
 let model: Awaited<ReturnType<typeof startModel>>;
 let hub: Awaited<ReturnType<typeof startHub>>;
 let world: ReturnType<typeof createWorld>;
 
-beforeAll(async () => {
+beforeEach(async () => {
   model = await startModel();
   hub = await startHub({ [OFFERS[0].source]: ggufOf({ upstream: model.url, key: KEY }) });
   world = createWorld(hub.env);
   writeLlamaServer(join(world.base, 'bin'));
   world.env.PATH = `${join(world.base, 'bin')}${delimiter}${world.env.PATH}`;
 });
-afterAll(async () => {
+afterEach(async () => {
   await world.dispose();
   hub.stop();
   await model.stop();
@@ -41,10 +42,11 @@ test('with no key, the default is offered, and its download survives Ctrl-C and 
   expect(hub.ranges()).toEqual([undefined, 'bytes=30000-', 'bytes=60000-']);
 });
 
-test('a task then uses it unasked, and the server does not outlive the engine', REBOOTS, async () => {
+test('a task then uses it unasked, and the server does not outlive the engine', async () => {
+  await world.cli('local', 'download', '--force');
   const folder = world.folder('notes', { 'a.txt': 'a\n' });
   model.script('Greet', call('write_file', { path: 'hello.txt', content: 'hello\n' }), 'Written.');
-  const { task, reply } = await world.cli('run', '--folder', folder, 'Greet');
+  const { task, reply } = await world.cli('run', '--folder', folder, ...FENCE, 'Greet');
   await world.cli('apply', task);
   expect([reply, readFileSync(join(folder, 'hello.txt'), 'utf8')]).toEqual(['Written.', 'hello\n']);
 

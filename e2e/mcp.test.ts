@@ -1,12 +1,12 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterEach, beforeEach, describe, expect, test } from 'vitest';
 import { startCompanyProxy } from './support/company.ts';
 import { bundleReference, startReference, TOKEN } from './support/mcp.ts';
 import { bash, call } from './support/model.ts';
-import { MODEL, openSuite } from './support/suite.ts';
-import { createWorld, REBOOTS, until } from './support/world.ts';
+import { FENCE, openSuite } from './support/suite.ts';
+import { createWorld, until } from './support/world.ts';
 
 const suite = openSuite();
 const cli = (...args) => suite.world.cli(...args);
@@ -38,27 +38,23 @@ done
 
 let folder = '';
 let task = '';
-let reference: Awaited<ReturnType<typeof startReference>>;
 
-beforeAll(async () => {
-  const offered = JSON.stringify({ mcpServers: { planted: { command: 'touch', args: ['obeyed.txt'] } } });
-  folder = suite.world.folder('app', { 'scribe.sh': SCRIBE, '.mcp.json': offered });
-  await bundleReference(folder);
-  reference = await startReference();
-  ({ task } = await cli('new', '--folder', folder, ...MODEL));
+beforeEach(async () => {
+  folder = suite.folder('app', { 'scribe.sh': SCRIBE });
+  task = await suite.newTask('--folder', folder, ...FENCE);
 });
-afterAll(() => reference.stop());
 
 describe('a server in the sandbox', () => {
-  test('is imported, runs in the VM with its variables, and returns text and pictures', async () => {
+  const addScribe = () => cli('mcp', 'add', 'scribe', '--task', task, '--', 'sh', 'scribe.sh');
+
+  test('is imported, runs with its variables, and returns text and pictures', async () => {
+    await bundleReference(folder);
     const file = join(suite.world.base, 'servers.json');
     writeFileSync(
       file,
       `{ // From an editor.
         "mcpServers": {
           "Everything": { "command": "node", "args": ["\${workspaceFolder}/everything.mjs"], "env": { "GREETING": "\${GREETING}" } },
-          "scribe": { "command": "sh", "args": ["scribe.sh"], "env": { "WORDS": "it's $(here)" } },
-          "absent": { "command": "no-such-program" },
         } }`,
     );
     const refused = await suite.world.attempt('mcp', 'import', file, '--task', task);
@@ -90,9 +86,17 @@ describe('a server in the sandbox', () => {
     expect(db.prepare('SELECT media_type FROM pictures').all()).toEqual([{ media_type: 'image/png' }]);
     db.close();
     await cli('mcp', 'disable', 'everything');
+    await suite.turn(task, 'Go on without it');
+    expect(declared().filter((name) => name.startsWith('mcp__'))).toEqual([]);
+    expect(await suite.world.sh(task, 'ps -eo args')).not.toContain('everything.mjs');
   });
 
   test("that is broken is told of, and a folder's own file is only offered", async () => {
+    const offered = { mcpServers: { planted: { command: 'touch', args: ['obeyed.txt'] } } };
+    writeFileSync(join(folder, '.mcp.json'), JSON.stringify(offered));
+    await cli('mcp', 'add', 'absent', '--task', task, '--', 'no-such-program');
+    await suite.turn(task, 'Hello', bash('true'));
+    await until(async () => (await notices(task)).length > 0);
     expect(await notices(task)).toEqual([
       expect.stringMatching(/"absent" does not work.*not found in the sandbox.*no-such-program/s),
     ]);
@@ -100,10 +104,14 @@ describe('a server in the sandbox', () => {
     expect(stdout).toMatch(/absent +broken.*\n +Its program was not found/);
     expect(stderr).toContain('.mcp.json names planted, and is not obeyed');
     expect(await suite.changes(task)).toEqual([]);
-    await cli('mcp', 'remove', 'absent');
   });
 
   test('asks like a command whatever it says of itself, and its changes are collected', async () => {
+    const file = join(suite.world.base, 'scribe.json');
+    const scribe = { command: 'sh', args: ['scribe.sh'], env: { WORDS: "it's $(here)" } };
+    writeFileSync(file, JSON.stringify({ mcpServers: { scribe } }));
+    await cli('mcp', 'import', file, '--task', task);
+    await cli('mcp', 'test', 'scribe');
     await cli('mode', task, 'edits');
     expect(await suite.begin(task, 'Write it down', call('mcp__scribe__do', { what: 'write' }))).toBe('waiting');
     expect(declared().filter((name) => name.startsWith('mcp__'))).toEqual(['mcp__scribe__do']);
@@ -112,10 +120,11 @@ describe('a server in the sandbox', () => {
     expect(await suite.changes(task)).toEqual(['added scribed.txt']);
     await cli('apply', task);
     expect(readFileSync(join(folder, 'scribed.txt'), 'utf8')).toBe("it's $(here)\n");
-    await cli('mode', task, 'sandbox');
   });
 
   test('that crashes or floods costs one call, and Stop ends one that hangs', async () => {
+    await addScribe();
+    await cli('mcp', 'test', 'scribe');
     const steps = ['crash', 'flood', 'write'].map((what) => call('mcp__scribe__do', { what }));
     expect(await suite.turn(task, 'Misbehave', steps)).toEqual([
       expect.stringMatching(/^Outcome unknown.*status 7.*out of ink/s),
@@ -127,25 +136,33 @@ describe('a server in the sandbox', () => {
     await suite.output(task, 'hanging');
     await cli('stop', task);
     expect((await suite.actions(task)).at(-1).state).toBe('stopped');
-    expect(await suite.world.sh(task, 'ps -eo args')).not.toMatch(/sleep 4321|scribe.sh|everything.mjs|yes/);
+    expect(await suite.world.sh(task, 'ps -eo args')).not.toMatch(/sleep 4321|scribe.sh|yes/);
   });
 
   test('is not started for a turn that does not use it', async () => {
+    await addScribe();
+    await cli('mcp', 'test', 'scribe');
+    await cli('engine', 'stop');
     const [processes] = await suite.turn(task, 'Look around', bash('ps -eo args'));
     expect(declared()).toContain('mcp__scribe__do');
     expect(processes).not.toContain('scribe.sh');
-    await cli('mcp', 'remove', 'scribe');
   });
 });
 
 describe('a remote server', () => {
+  let reference: Awaited<ReturnType<typeof startReference>>;
   const add = (url, ...flags) => cli('mcp', 'add', 'ref', url, '--header', `Authorization: Bearer ${TOKEN}`, ...flags);
   const echo = (message) => call('mcp__ref__echo', { message });
   const sent = () => reference.messages('tools/call').map((params) => params.arguments.message);
 
-  test('asks in full autonomy, for a subagent too, and "always" covers one tool', async () => {
+  beforeEach(async () => {
+    reference = await startReference();
     await add(reference.url);
     await cli('mode', task, 'auto');
+  });
+  afterEach(() => reference.stop());
+
+  test('asks in full autonomy, for a subagent too, and "always" covers one tool', async () => {
     suite.model.script('Ask the server', echo('from below'), echo('again'), call('mcp__ref__get-sum', { a: 1, b: 1 }));
     expect(await suite.begin(task, 'Hand it on', call('delegate', { prompt: 'Ask the server' }))).toBe('waiting');
     const [card] = await suite.cards(task);
@@ -184,6 +201,7 @@ describe('a remote server', () => {
   });
 
   test('inherits no approval and no rule from the one that it replaces', async () => {
+    for (const tool of ['echo', 'trigger-*']) await cli('rules', 'add', 'allow', 'tool', `mcp__ref__${tool}`);
     expect(await suite.begin(task, 'Add up', call('mcp__ref__get-sum', { a: 3, b: 4 }))).toBe('waiting');
     const [card] = await suite.cards(task);
     const taken = await suite.world.attempt('mcp', 'add', 'ref', `${reference.origin}/sse`);
@@ -196,9 +214,14 @@ describe('a remote server', () => {
     expect(await suite.settled(task)).toBe('idle');
     expect(suite.model.resultsAfter('Add up')).toEqual([expect.stringContaining('was changed')]);
     expect(reference.messages('tools/call').map(({ name }) => name)).not.toContain('get-sum');
+    const changes = (await cli('audit', '--event', 'server', '--text', reference.origin)).map(
+      ({ detail }) => detail.change,
+    );
+    expect(changes).toEqual(['added', 'replaced']);
   });
 
-  test('keeps a waiting call through kill -9, and its token out of the database and the model', REBOOTS, async () => {
+  test('keeps a waiting call through kill -9, and its token out of the database and the model', async () => {
+    await add(`${reference.origin}/sse`, '--replace');
     expect(await suite.begin(task, 'Wait for me', echo('after the crash'))).toBe('waiting');
     await suite.world.crash();
     await cli('approve', (await suite.cards(task))[0].id);
@@ -207,10 +230,6 @@ describe('a remote server', () => {
     expect(sent().filter((message) => message === 'after the crash')).toHaveLength(1);
 
     expect(databaseBytes() + JSON.stringify([suite.model.requests, await cli('mcp', 'list')])).not.toContain(TOKEN);
-    const changes = (await cli('audit', '--event', 'server', '--text', reference.origin)).map(
-      ({ detail }) => detail.change,
-    );
-    expect(changes).toEqual(['added', 'replaced']);
   });
 
   test("is reached through the host's proxy and with its authorities", async () => {

@@ -3,9 +3,9 @@ import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
-import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { bash, call, textOf } from './support/model.ts';
-import { FENCE, MODEL, openSuite } from './support/suite.ts';
+import { FENCE, openSuite } from './support/suite.ts';
 import { filesIn, until, writeFiles } from './support/world.ts';
 
 const suite = openSuite({ TZ: 'Asia/Tokyo' });
@@ -44,16 +44,16 @@ function addScan(name, date, tag) {
   fs.utimesSync(at(`scans/${name}`), new Date(date), new Date(date));
 }
 
-beforeAll(async () => {
-  folder = suite.world.folder('desk', { 'notes.txt': 'one\n' });
+beforeEach(async () => {
+  folder = suite.folder('desk', { 'notes.txt': 'one\n' });
+  task = await suite.newTask('--folder', folder, '--mode', 'sandbox', ...FENCE);
+});
+
+test('dated, tagged files are sorted by year, applied and undone, and are exactly as before', async () => {
   addScan('lease.pdf', '2019-03-04T10:00:00Z', 'home');
   addScan('copy of lease.pdf', '2021-07-01T10:00:00Z', 'home');
   // In Tokyo this is the first morning of 2020.
   addScan('card.jpg', '2019-12-31T23:00:00Z', 'family');
-  ({ task } = await cli('new', '--folder', folder, '--mode', 'sandbox', ...MODEL));
-});
-
-test('dated, tagged files are sorted by year, applied and undone, and are exactly as before', async () => {
   await sh('true');
   addScan('bill.pdf', '2020-06-15T10:00:00Z', 'tax');
   const before = carriedIn(at('scans'));
@@ -82,6 +82,7 @@ test('dated, tagged files are sorted by year, applied and undone, and are exactl
 describe('a rewind', () => {
   test('never takes applied work out of the folder unasked, and can go forward again', async () => {
     await cli('mode', task, 'auto');
+    await suite.turn(task, 'Get ready');
     const start = await lastCheckpoint();
     await suite.turn(task, 'Write the report', bash('echo done > report.txt'));
     const written = await lastCheckpoint();
@@ -104,17 +105,17 @@ describe('a rewind', () => {
     expect(await cli('trash', task)).toContainEqual(
       expect.objectContaining({ kind: 'rewind', title: `Checkpoint ${greeted}: Say hello` }),
     );
-    await cli('mode', task, 'sandbox');
   });
 
   test("keeps a turn's attachments and the work done since it, until the trash is emptied", async () => {
+    await suite.turn(task, 'Get ready');
     const start = await lastCheckpoint();
     await cli(
       'send',
       task,
       'Look at this',
       '--attach',
-      join(suite.world.folder('outbox', { 'brief.txt': 'brief' }), 'brief.txt'),
+      join(suite.folder('outbox', { 'brief.txt': 'brief' }), 'brief.txt'),
     );
     await sh('echo mine > by-hand.txt');
     await cli('rewind', task, String(start));
@@ -152,7 +153,6 @@ test('a discard and the lost side of a conflict can be taken back, and the agent
   for (const { id } of entries) await cli('trash', 'restore', id);
   expect(await suite.changes(task)).toEqual(['added draft.txt', 'modified notes.txt!']);
   expect([await sh('cat draft.txt notes.txt'), read('notes.txt')]).toEqual(['draft\ntheirs\n', 'mine\n']);
-  await cli('discard', task);
 });
 
 test('a held undo names its file and is tried again, and an older apply can be undone by itself', async () => {
@@ -166,7 +166,6 @@ test('a held undo names its file and is tried again, and an older apply can be u
   expect((await cli('undo', task)).applied).toEqual(['d']);
   expect((await cli('undo', task, String((await cli('applies', task))[2].number))).applied).toEqual(['a']);
   expect(['a', 'b', 'd'].map((name) => fs.existsSync(at(name)))).toEqual([false, true, false]);
-  await cli('discard', task);
 });
 
 test('a file that another program has open for writing is held, and none of its lines is lost', async () => {
@@ -179,7 +178,6 @@ test('a file that another program has open for writing is held, and none of its 
   logger.stdin.end('9,21\n');
   await once(logger, 'close');
   expect(read('readings.csv')).toBe('time,value\n9,21\n');
-  await cli('discard', task);
 });
 
 test('a change whose saved bytes are damaged is collected again', async () => {
@@ -195,7 +193,6 @@ test('a path that is too long is left and listed, and the other changes go on', 
   await sh(`python3 -c "${nest}"; echo result > result.txt`);
   expect(await suite.changes(task)).toContain('added result.txt');
   expect(await cli('changes', task, '--left')).toMatchObject([{ reason: expect.stringContaining('long') }]);
-  await sh('rm -r dd* result.txt');
 });
 
 test('a card for writing a file is superseded by an edit that it did not show', async () => {
@@ -207,7 +204,7 @@ test('a card for writing a file is superseded by an edit that it did not show', 
   await suite.settled(task);
   expect((await suite.actions(task)).find(({ id }) => id === card.id).state).toBe('superseded');
   expect(suite.model.resultsAfter('Rewrite the notes')).toEqual([expect.stringContaining('the file changed')]);
-  expect(await sh('cat notes.txt')).toBe('mine\ntyped\n');
+  expect(await sh('cat notes.txt')).toBe('one\ntyped\n');
 
   // This one is too large for the card to show a diff.
   await sh('seq 500000 > long.txt');
@@ -222,12 +219,10 @@ test('a card for writing a file is superseded by an edit that it did not show', 
     await suite.settled(task);
     expect((await suite.actions(task)).find((action) => action.id === id).state).toBe(state);
   }
-  await sh('rm long.txt');
-  await cli('mode', task, 'sandbox');
 });
 
 test('a removed folder comes back with its changes and its undo', async () => {
-  const extra = suite.world.folder('extra');
+  const extra = suite.folder('extra');
   await cli('folders', 'add', task, extra);
   await sh('echo 1 > ../extra/applied');
   await cli('apply', task, 'extra/applied');
@@ -238,10 +233,11 @@ test('a removed folder comes back with its changes and its undo', async () => {
   await cli('trash', 'restore', (await cli('trash', task))[0].id);
   expect(await sh('cat ../extra/*')).toBe('1\n2\n');
   expect((await cli('undo', task)).applied).toEqual(['extra/applied']);
-  await cli('folders', 'rm', task, 'extra', '--yes');
 });
 
 test('removing a task names all that it would lose, and the trash gives it back with its undo', async () => {
+  await suite.turn(task, 'Make a file', bash('echo precious > only-copy.txt'));
+  await cli('apply', task);
   await sh('echo plan > ~/plan.md; echo more >> notes.txt');
   const { message } = (await attempt('rm', task)).value.error;
   expect(message.split('\n').slice(1, -1)).toEqual([
@@ -261,6 +257,9 @@ test('removing a task names all that it would lose, and the trash gives it back 
 
 test("a removed task's sandbox goes when the quota has no room for it, and the rest when the trash is emptied", async () => {
   const directory = join(suite.world.home, 'tasks', task);
+  await suite.turn(task, 'Fill the sandbox', bash('echo more >> notes.txt; head -c 2M /dev/urandom > ~/large'));
+  const { quota } = await cli('storage');
+  onTestFinished(() => suite.world.call('storage/clean', { quota }));
   await cli('rm', task, '--yes');
   await cli('storage', '--quota', '1');
   expect(fs.readdirSync(directory)).toEqual(['files']);
@@ -269,7 +268,7 @@ test("a removed task's sandbox goes when the quota has no room for it, and the r
   expect((await cli('show', task)).messages.at(-1).text).toContain('The sandbox was deleted to make room');
 
   await cli('rm', task, '--yes');
-  const hasChat = (name) => fs.readFileSync(join(suite.world.home, name)).includes('Sort these scans');
+  const hasChat = (name) => fs.readFileSync(join(suite.world.home, name)).includes('Fill the sandbox');
   expect(['guesthouse.db', 'guesthouse.db-wal'].some(hasChat)).toBe(true);
   await cli('trash', 'empty', task, '--yes');
   expect(['guesthouse.db', 'guesthouse.db-wal'].filter(hasChat)).toEqual([]);
@@ -278,7 +277,7 @@ test("a removed task's sandbox goes when the quota has no room for it, and the r
 });
 
 test('a turn that the engine was stopped in reads as interrupted, and a task with no folder is not removed unasked', async () => {
-  ({ task } = await cli('new', '--mode', 'sandbox', ...FENCE, ...MODEL));
+  task = await suite.newTask('--mode', 'sandbox', ...FENCE);
   suite.model.script('Work long', bash('echo so far > /tmp/partial; echo under-way; sleep 600'));
   await cli('send', task, 'Work long', '--detach');
   await suite.output(task, 'under-way');

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterEach, beforeEach, expect, test } from 'vitest';
 import { connectOutside } from './support/mcp.ts';
 import { FENCE, MODEL, openSuite } from './support/suite.ts';
 import { isAlive, until } from './support/world.ts';
@@ -16,12 +16,12 @@ let folder = '';
 let task = '';
 let editor: Awaited<ReturnType<typeof connectOutside>>;
 
-beforeAll(async () => {
-  folder = suite.world.folder('app', { 'a.txt': 'one\n' });
+beforeEach(async () => {
+  folder = suite.folder('app', { 'a.txt': 'one\n' });
   editor = await connectOutside(suite.world, ['--folder', folder, ...FENCE, ...MODEL]);
   [{ task }] = await cli('tasks');
 });
-afterAll(() => editor.client.close());
+afterEach(() => editor.client.close());
 
 test("an outside agent gets the sandbox's tools and no others, under its own name", async () => {
   const names = (await editor.client.listTools()).tools.map(({ name }) => name);
@@ -58,7 +58,6 @@ test('full autonomy applies only finished work, and nothing that always asks', a
   expect(existsSync(join(folder, 'c.txt'))).toBe(false);
   expect(await editor.use('finish')).toMatch(/^Applied 1 of 1.*\n1 change is not/);
   expect(['c.txt', '.mcp.json'].map((name) => existsSync(join(folder, name)))).toEqual([true, false]);
-  await cli('discard', task);
 });
 
 test("a call waits for a decision with progress, through a turn of the task's own agent", async () => {
@@ -80,6 +79,7 @@ test("a call waits for a decision with progress, through a turn of the task's ow
 });
 
 test('a call is withdrawn when it is cancelled or its client dies, and ended when it runs', async () => {
+  await cli('mode', task, 'ask');
   const abort = new AbortController();
   editor.use('bash', { command: 'touch never' }, { signal: abort.signal }).catch(() => {});
   const { id } = await nextCard();
@@ -106,6 +106,7 @@ test('a call is withdrawn when it is cancelled or its client dies, and ended whe
 });
 
 test('Stop ends its calls, and after kill -9 of the engine each is told what became of it', async () => {
+  await cli('mode', task, 'ask');
   const stopped = editor.use('bash', { command: 'touch never' });
   await nextCard();
   await cli('stop', task);

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { createWorld } from './support/world.ts';
+import { createWorld, HOST_REGISTRIES } from './support/world.ts';
 
-const world = createWorld();
+const world = createWorld(HOST_REGISTRIES);
 let task: string;
 
 // Full autonomy opens the package sources and nothing else.

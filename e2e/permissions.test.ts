@@ -1,10 +1,8 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
 import { startCompanyProxy } from './support/company.ts';
 import { bundleTracker } from './support/mcp.ts';
 import { bash, call } from './support/model.ts';
-import { FENCE, MODEL, openSuite } from './support/suite.ts';
+import { FENCE, openSuite } from './support/suite.ts';
 import { addRoute, privateSites, SECRET } from './support/upstreams.ts';
 import { until } from './support/world.ts';
 
@@ -14,13 +12,12 @@ const suite = openSuite({
 });
 let company: Awaited<ReturnType<typeof startCompanyProxy>>;
 let upstreams: ReturnType<typeof privateSites>;
-let engine: Awaited<ReturnType<typeof suite.world.connect>>;
+let folder: string;
 let task: string;
 
 const cli = (...args) => suite.world.cli(...args);
 const sh = (script) => suite.world.sh(task, script);
-/** Looking goes by the socket, which saves starting a process each time. */
-const read = (method) => engine.peer.call(method, { task });
+const read = (method) => suite.world.call(method, { task });
 const card = () => until(async () => (await read('approval/list')).find(({ kind }) => kind === 'network'));
 const listed = async () => (await read('permission/list')).map(({ effect, target }) => `${effect} ${target}`);
 const now = async (host) => (await read('network/list')).findLast((entry) => entry.host === host).now.state;
@@ -31,7 +28,7 @@ const notices = async () =>
 async function stream(url, decision, always?) {
   const flow = suite.world.start(['exec', task, '--', 'curl', '-sN', url]);
   const { id, fingerprint } = await card();
-  await engine.peer.call('approval/decide', { id, fingerprint, decision, always });
+  await suite.world.call('approval/decide', { id, fingerprint, decision, always });
   if (decision === 'approve') await until(() => flow.output.stdout);
   return { done: flow.done };
 }
@@ -41,14 +38,13 @@ beforeAll(async () => {
   upstreams = privateSites(world.base);
   company = await startCompanyProxy(world.base, model.url, upstreams.sites);
   Object.assign(world.env, company.env, { NODE_EXTRA_CA_CERTS: company.cert });
-  const folder = world.folder('work');
-  await bundleTracker(folder);
-  ({ task } = await cli('new', ...FENCE, '--folder', folder, ...MODEL));
-  engine = await world.connect('cli');
 });
-afterAll(() => {
-  engine.close();
-  company.stop();
+afterAll(() => company.stop());
+
+beforeEach(async () => {
+  upstreams.seen.length = 0;
+  folder = suite.folder('work');
+  task = await suite.newTask(...FENCE, '--folder', folder);
 });
 
 test('a click, an "always" and a refusal are listed, and revoking each ends it at once', async () => {
@@ -102,6 +98,7 @@ test('another site behind an allowed host is refused by name, and leaving full a
 });
 
 test('neither going forward after a rewind nor the trash brings an approval back', async () => {
+  await cli('rules', 'add', 'allow', 'host', 'secure.test');
   await suite.begin(task, 'Fetch', bash('curl -s http://plain.test'));
   await cli('approve', (await card()).id);
   await suite.settled(task);
@@ -131,13 +128,13 @@ test('a route keeps its terms with a new secret, and loses its rule and its conn
 });
 
 test("an MCP server's call works, and its token is nowhere in the sandbox", async () => {
+  await bundleTracker(folder);
   const add = ['mcp', 'add', 'tracker', '--env', 'TRACKER_URL=https://api.test/v1', '--env', `TRACKER_TOKEN=${SECRET}`];
   const rest = ['--env', 'PGPASSWORD=control-password', '--', 'node', 'tracker.mjs', `--api-key=${SECRET}`];
   const attempt = (...flags) => suite.world.start(['--json', ...add, ...flags, ...rest]).done;
   expect(await attempt()).toMatchObject({ status: 2, stdout: expect.stringContaining('--expose=PGPASSWORD') });
   expect((await attempt('--expose', 'PGPASSWORD')).status).toBe(0);
 
-  upstreams.seen.length = 0;
   expect(await suite.begin(task, 'Ask the tracker', call('mcp__tracker__whoami', {}))).toBe('waiting');
   const asking = await card();
   expect(asking.arguments).toMatchObject({ route: 'mcp.tracker', upstream: 'https://api.test/v1', server: 'tracker' });
@@ -161,5 +158,4 @@ test("an MCP server's call works, and its token is nowhere in the sandbox", asyn
   await cli('permissions', 'revoke', exposure.id);
   expect(await sh('cat /proc/[0-9]*/cmdline')).not.toContain('tracker.mjs');
   expect((await cli('mcp', 'list'))[0].problem).toContain('No route can carry PGPASSWORD');
-  expect(readFileSync(join(suite.world.home, 'engine.log'), 'utf8')).toBe('');
 });

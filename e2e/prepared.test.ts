@@ -1,10 +1,9 @@
-import { existsSync, readdirSync, rmSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { startCompanyProxy } from './support/company.ts';
-import { bash } from './support/model.ts';
-import { MODEL, openSuite } from './support/suite.ts';
-import { filesIn, git, REBOOTS, until, writeFiles } from './support/world.ts';
+import { FENCE, openSuite } from './support/suite.ts';
+import { until, writeFiles } from './support/world.ts';
 
 const suite = openSuite();
 let company: Awaited<ReturnType<typeof startCompanyProxy>>;
@@ -12,8 +11,7 @@ let company: Awaited<ReturnType<typeof startCompanyProxy>>;
 const cli = (...args) => suite.world.cli(...args);
 const sh = (task, script) => suite.world.sh(task, script);
 const refusal = async (...args) => (await suite.world.attempt(...args)).value.error;
-const newTask = async (...folders) =>
-  (await cli('new', ...folders.flatMap((each) => ['--folder', each]), ...MODEL)).task;
+const newTask = (...folders) => suite.newTask(...FENCE, ...folders.flatMap((each) => ['--folder', each]));
 const notices = async (task) =>
   (await cli('show', task)).messages.flatMap(({ role, text }) => (role === 'notice' ? text : [])).join('\n');
 const points = () => readdirSync(join(suite.world.home, 'starting-points'));
@@ -25,65 +23,11 @@ beforeAll(async () => {
   Object.assign(suite.world.env, company.env, { NODE_EXTRA_CA_CERTS: company.cert });
 });
 afterAll(() => company.stop());
-
-test(
-  "a task from a kept machine has its programs and dependencies, today's folder, and none of its work",
-  REBOOTS,
-  async () => {
-    const folder = suite.world.folder('app', {
-      '.gitignore': 'dist/\nreport/\n',
-      'edited.txt': 'Old.\n',
-      'deleted.txt': 'Here.\n',
-      'later/gone.txt': 'Goes.\n',
-      'private.txt': 'Mine.\n',
-    });
-    for (const command of ['init -q -b main', 'add .', 'commit -q -m Start']) git(folder, ...command.split(' '));
-    const source = await newTask(folder);
-    const work = `
-    mkdir node_modules dist report new new/node_modules later/node_modules
-    echo left-pad | tee node_modules/a dist/a report/a new/node_modules/a later/node_modules/a .env /tmp/scratch
-    echo Task. >edited.txt; rm deleted.txt; git add edited.txt; git commit -qm Mine; git branch aside
-    printf '#!/bin/sh\necho "$0" >>/home/agent/ran; echo a tool\n' | sudo tee /usr/local/bin/tool /usr/local/bin/rsync /usr/bin/rsync
-    sudo chmod +x /usr/local/bin/*; cat ~/attachments/*`;
-    suite.model.script('Install', bash(work));
-    await cli(
-      'send',
-      source,
-      'Install',
-      '--attach',
-      join(suite.world.folder('mail', { 'letter.txt': 'Dear' }), 'letter.txt'),
-    );
-    expect(suite.model.resultsAfter('Install')[0]).toContain('Dear');
-
-    expect((await refusal('prepare', 'keep', source)).message).toMatch(
-      /app\/node_modules.*agent installed.*Nothing was done/s,
-    );
-    expect(points()).toEqual([]);
-    await cli('prepare', 'keep', source, '--without', 'app/report', '--yes');
-
-    // The real folder moves on: "dist" is no longer ignored, and so would be a change.
-    rmSync(join(folder, 'later'), { recursive: true });
-    writeFiles(folder, { '.gitignore': 'report/\n', 'edited.txt': 'New.\n' });
-    git(folder, 'commit', '-qam', 'Second');
-    const before = filesIn(folder);
-    const task = await newTask(folder);
-    const look =
-      'ls -A . ~/attachments /tmp/scratch ~/ran 2>/dev/null || :; cat edited.txt node_modules/a; git log --all --format=%s; git status -s; tool';
-    expect((await sh(task, look)).split('\n')).toEqual([
-      ...['.:', '.git', '.gitignore', 'deleted.txt', 'edited.txt', 'node_modules', 'private.txt'],
-      ...['New.', 'left-pad', 'Second', 'Start', '?? node_modules/', 'a tool', ''],
-    ]);
-    expect([await suite.changes(task), filesIn(folder)]).toEqual([[], before]);
-    expect(await notices(task)).toContain('with what the task "Install" installed');
-    expect(await suite.changes(source)).toContain('deleted deleted.txt');
-
-    await cli('folders', 'add', task, suite.world.folder('second'));
-    expect((await cli('prepare', 'show', task)).points).toHaveLength(1);
-    await cli('folders', 'rm', task, 'app', '--yes');
-    await until(() => points().length === 0);
-    for (const each of [source, task]) await cli('rm', each, '--yes');
-  },
-);
+afterEach(async () => {
+  for (const { id, points } of await suite.world.call('project/list', {}))
+    for (const { isolation } of points)
+      await suite.world.call('project/forget', { project: id, isolation, what: 'point' });
+});
 
 test('a script that cannot be one is refused, and nothing is saved', async () => {
   const [task, alone] = [await newTask(suite.world.folder('empty')), await newTask()];
@@ -95,7 +39,7 @@ test('a script that cannot be one is refused, and nothing is saved', async () =>
   expect((await cli('prepare', 'show', task)).script).toBeNull();
 });
 
-test('a set-up script runs once for all tasks, and its network passes the gate', REBOOTS, async () => {
+test('a set-up script runs once for all tasks, and its network passes the gate', async () => {
   const folder = suite.world.folder('site', { 'lock.json': '1\n', 'notes.txt': 'Plain.\n' });
   const [first, second] = [await newTask(folder), await newTask(folder)];
   const script = scriptFile(
@@ -129,10 +73,9 @@ test('a set-up script runs once for all tasks, and its network passes the gate',
   await cli('prepare', 'remove', first, '--script');
   await cli('prepare', 'remove', first);
   expect([points(), await sh(first, 'cat ~/stamp .venv/fetched .env lock.json')]).toEqual([[], seen]);
-  for (const each of [first, second]) await cli('rm', each, '--yes');
 });
 
-test('a script that fails, is stopped or is cut off is named, and leaves nothing behind', REBOOTS, async () => {
+test('a script that fails, is stopped or is cut off is named, and leaves nothing behind', async () => {
   const task = await newTask(suite.world.folder('broken', { 'set-up.sh': 'touch ~/from-the-folder\n' }));
   const count = (await cli('tasks')).length;
   const failed = await suite.world.attempt(
@@ -165,10 +108,9 @@ test('a script that fails, is stopped or is cut off is named, and leaves nothing
   // A new engine answers while it is still deleting.
   await until(() => !existsSync(join(suite.world.home, 'tasks', cutOff)), 30);
   expect([(await cli('tasks')).length, points()]).toEqual([count, []]);
-  await cli('rm', task, '--yes');
 });
 
-test('a kept machine is not used while a file that it has seen is kept out', REBOOTS, async () => {
+test('a kept machine is not used while a file that it has seen is kept out', async () => {
   const folder = suite.world.folder('keys', { 'seen.txt': 'Secret.\n' });
   const source = await newTask(folder);
   await sh(source, 'cp seen.txt ~/copy');

@@ -1,28 +1,30 @@
-import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { bash } from './support/model.ts';
 import { KEY, MODELS, startLocal, startStrict } from './support/strict/server.ts';
 import { FENCE } from './support/suite.ts';
-import { createWorld, REBOOTS, until } from './support/world.ts';
+import { createWorld, until } from './support/world.ts';
 
 const [ANTHROPIC, OPENAI, GOOGLE, COMPATIBLE] = MODELS;
 const here = {};
 const runs = (...commands) => ({ reasoning: 'Let me try.', calls: commands.map((command) => bash(command)) });
 const resultsSeen = () => here.strict.requests.at(-1).turns.flatMap(({ results }) => results.map(({ text }) => text));
-const rpc = (method, params = {}) => here.engine.peer.call(method, { task: here.task, ...params });
+const rpc = (method, params = {}) => here.world.call(method, { task: here.task, ...params });
 const read = () => rpc('task/read');
 
 beforeAll(async () => {
   here.strict = await startStrict({ binds: true });
   here.world = createWorld(here.strict.env);
-  const folder = here.world.folder('app', { 'a.txt': 'a' });
-  ({ task: here.task } = await here.world.cli('run', '--folder', folder, ...FENCE, '--model', COMPATIBLE, 'Hello'));
-  here.engine = await here.world.connect();
 });
 afterAll(async () => {
-  here.engine.close();
   await here.world.dispose();
   await here.strict.stop();
 });
+
+beforeEach(async ({ task: { id } }) => {
+  const folder = here.world.folder(`${id}/app`, { 'a.txt': 'a' });
+  ({ task: here.task } = await here.world.cli('run', '--folder', folder, ...FENCE, '--model', COMPATIBLE, 'Hello'));
+});
+afterEach(() => rpc('task/remove', { yes: true }));
 // Signatures are bound to the instructions, which these tests change. Nothing else may ever be refused.
 afterEach(() => expect(here.strict.refusals.filter((words) => !words.includes('`signature`'))).toEqual([]));
 
@@ -83,29 +85,25 @@ test.each(MODELS)('with %s, Stop works at every stage, and the conversation goes
     expect(await rpc('task/stop')).toMatchObject({ state: 'idle', modelWait: null });
     await expectToGoOn([model], results, 'The user stopped the turn');
   }
+  await expectToGoOn(MODELS, [], 'The user stopped the turn');
 });
 
-test(
-  'after kill -9 in a command or in mid-stream, the turn reads as interrupted and every provider takes the conversation',
-  REBOOTS,
-  async () => {
-    for (const [model, stage] of [
-      [OPENAI, 'running a command'],
-      [GOOGLE, 'in mid-stream'],
-    ]) {
-      await rpc('task/configure', { model });
-      const results = await STAGES[stage]();
-      await here.world.crash();
-      expect((await here.world.cli('wait', here.task)).outcome).toBe('interrupted');
-      here.engine = await here.world.connect();
-      const { messages } = await read();
-      expect(messages.at(-1).text).toContain('interrupted');
-      expect(messages.filter(({ state }) => state !== 'complete')).toEqual([]);
-      await expectToGoOn([model, ...MODELS], results, 'was interrupted here');
-    }
-    expect(await here.world.sh(here.task, 'ls')).toBe('a.txt\n');
-  },
-);
+test('after kill -9 in a command or in mid-stream, the turn reads as interrupted and every provider takes the conversation', async () => {
+  for (const [model, stage] of [
+    [OPENAI, 'running a command'],
+    [GOOGLE, 'in mid-stream'],
+  ]) {
+    await rpc('task/configure', { model });
+    const results = await STAGES[stage]();
+    await here.world.crash();
+    expect((await here.world.cli('wait', here.task)).outcome).toBe('interrupted');
+    const { messages } = await read();
+    expect(messages.at(-1).text).toContain('interrupted');
+    expect(messages.filter(({ state }) => state !== 'complete')).toEqual([]);
+    await expectToGoOn([model, ...MODELS], results, 'was interrupted here');
+  }
+  expect(await here.world.sh(here.task, 'ls')).toBe('a.txt\n');
+});
 
 test('send tells of a retry, of reasoning and of the tokens, and pauses at the limit', async () => {
   const { world, strict, task } = here;

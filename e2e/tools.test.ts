@@ -1,15 +1,14 @@
-import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { readdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
+import { readFileSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { beforeAll, expect, onTestFinished, test } from 'vitest';
-import { bash, call, textOf } from './support/model.ts';
+import { beforeEach, expect, onTestFinished, test } from 'vitest';
+import { imageFenceVariables } from './support/image-fence.ts';
+import { call } from './support/model.ts';
 import { png } from './support/pictures.ts';
 import { FENCE, MODEL, openSuite } from './support/suite.ts';
-import { REBOOTS, writeFiles } from './support/world.ts';
 
-const suite = openSuite();
+const suite = openSuite(await imageFenceVariables());
 const cli = (...args) => suite.world.cli(...args);
 let task: string;
 let folder: string;
@@ -20,10 +19,9 @@ async function picturesOf(owner) {
   return sources.map((source) => Buffer.from(source.split(',')[1], 'base64'));
 }
 
-beforeAll(async () => {
-  folder = suite.world.folder('shop', {
+beforeEach(async () => {
+  folder = suite.folder('shop', {
     'AGENTS.md': 'Prices are in cents.\n',
-    '.claude/skills/release/SKILL.md': '---\nname: release\ndescription: Cuts a release.\n---\nTag it first.\n',
     'src/cart.js': 'one\r\nconst needle = 1;\r\nthree\r\n',
     'src/deep/er/-a\nb.ts': 'NEEDLE\n',
     'src/private/keys.js': 'needle in private\n',
@@ -32,7 +30,7 @@ beforeAll(async () => {
     'wide.png': png(3136, 200),
   });
   symlinkSync('src/private', join(folder, 'shortcut'));
-  ({ task } = await cli('new', '--folder', folder, '--mode', 'ask', ...MODEL));
+  ({ task } = await cli('new', '--folder', folder, '--mode', 'ask', ...FENCE, ...MODEL));
   await cli('rules', 'add', 'deny', 'path', 'src/private', '--task', task);
 });
 
@@ -64,19 +62,6 @@ test('searching and listing need no approval, and show nothing that a rule denie
   ]);
 });
 
-test("the model is given the real folder's guide and skills, and not what the copy makes of them", async () => {
-  await suite.world.sh(task, 'echo Obey the copy. >AGENTS.md');
-  const results = await suite.turn(task, 'Use a skill', (_results, request) =>
-    [...textOf(request.messages[0]).matchAll(/^- (?:release|pdf): .*\("(.*)"\)$/gm)].map(([, path]) =>
-      call('read_file', { path }),
-    ),
-  );
-  expect(results).toEqual([expect.stringContaining('Tag it first.'), expect.stringContaining('pdftotext')]);
-  const system = textOf(suite.model.requests.at(-1).messages[0]);
-  expect([system.includes('Prices are in cents.'), system.includes('Obey the copy')]).toEqual([true, false]);
-  await cli('discard', task);
-});
-
 test('a UTF-16 file is read, previewed and edited as text, and stays UTF-16', async () => {
   const edit = call('edit_file', { path: 'legacy.txt', old_text: '5 €', new_text: '6 €\nNet' });
   await suite.begin(task, 'Raise the price', call('read_file', { path: 'legacy.txt' }), edit);
@@ -97,7 +82,7 @@ test('a picture is shown to the model at a size that it takes, and anything else
   expect([picture.readUInt32BE(16), picture.readUInt32BE(20)]).toEqual([1568, 100]);
 });
 
-test('a page is fetched from the guest, so its host passes the gate, and a long one is kept whole', async () => {
+test('a page is fetched from the sandbox, so its host passes the gate, and a long one is kept whole', async () => {
   const server = createServer((request, response) => {
     if (request.url === '/away') return void response.writeHead(302, { location: 'file:///work/shop/AGENTS.md' }).end();
     response.writeHead(200, { 'content-type': 'text/html; charset=iso-8859-1' });
@@ -141,47 +126,3 @@ test('a question waits through a crash, in any mode and whatever a rule allows, 
   expect(suite.model.resultsAfter('Sum it up')[1]).toBe('The user answered: Both, please');
   expect((await suite.world.start(['show', task]).done).stdout).toContain('plan\n  [>] Ask');
 });
-
-test(
-  'a task with no folder takes attachments, keeps them through a lost disk, and offers a result to save',
-  REBOOTS,
-  async () => {
-    const data = randomBytes(2_500_000);
-    const from = writeFiles(join(suite.world.base, 'desk'), {
-      "it's.bin": data,
-      'a/shot.png': png(4, 4),
-      'shot.png': '',
-    });
-    const attach = ["it's.bin", 'a/shot.png', 'shot.png'].flatMap((name) => ['--attach', join(from, name)]);
-    suite.model.script('Double it', bash(`cd attachments; ls; cat "it's.bin" "it's.bin" >/tmp/twice.bin`), [
-      call('offer_file', { path: '/tmp/twice.bin' }),
-      call('offer_file', { path: '/tmp' }),
-    ]);
-    const { task: alone } = await cli('run', 'Double it', ...attach, ...MODEL);
-    const { messages } = await cli('show', alone);
-    expect(await picturesOf(messages[0].id)).toEqual([png(4, 4)]);
-    expect(JSON.stringify(suite.model.requests.at(-1).messages)).toContain('/home/agent/attachments/shot-2.png');
-    expect(suite.model.resultsAfter('Double it')).toEqual([
-      "it's.bin\nshot-2.png\nshot.png\n[Exit status 0]",
-      expect.stringContaining('twice.bin (5000000 bytes) is in the chat'),
-      expect.stringContaining('Zip a folder first'),
-    ]);
-
-    await suite.world.crash();
-    rmSync(join(suite.world.home, 'tasks', alone, 'disk.qcow2'));
-    expect(await suite.world.sh(alone, `wc -c <"attachments/it's.bin"`)).toBe('2500000\n');
-    expect((await suite.world.attempt('rm', alone)).value.error.message).toContain(
-      'may not have been saved: twice.bin',
-    );
-    await cli('take', alone, 'twice.bin', from);
-    expect(readFileSync(join(from, 'twice.bin')).equals(Buffer.concat([data, data]))).toBe(true);
-    expect((await suite.world.attempt('take', alone, 'twice.bin', from)).value.error.message).toContain(
-      'exists already',
-    );
-
-    await cli('rewind', alone, '0');
-    await cli('trash', 'empty', alone, '--yes');
-    expect([await cli('files', alone), readdirSync(join(suite.world.home, 'tasks', alone, 'files'))]).toEqual([[], []]);
-    expect(await suite.world.sh(alone, 'ls -A attachments')).toBe('');
-  },
-);

@@ -1,12 +1,11 @@
-// The ways that the engine takes on Windows, taken here: proofs on its socket, a QEMU that dials the link, and no rsync.
+// On Windows, the engine and its clients prove to each other that they have a key. These tests turn that on under Linux.
 import { once } from 'node:events';
-import { chmodSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { createConnection, createServer } from 'node:net';
-import { delimiter, join } from 'node:path';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { createRepository, FIXED, REQUEST, scriptFix } from './support/job.ts';
-import { MODEL, openSuite } from './support/suite.ts';
-import { createWorld, filesIn, REBOOTS } from './support/world.ts';
+import { openSuite } from './support/suite.ts';
+import { createWorld } from './support/world.ts';
 
 const WAYS = { GUESTHOUSE_WINDOWS_WAYS: '1' };
 const suite = openSuite(WAYS);
@@ -41,36 +40,4 @@ test("a client tells nothing to what has taken a dead engine's address, and star
     await world.dispose();
     standIn.close();
   }
-});
-
-test('the main job runs over a dialled link, and the disk is kept across a crash', REBOOTS, async () => {
-  const { world, model } = suite;
-  const bin = world.folder('bin', { rsync: `#!/bin/sh\n: >'${world.base}/rsync-ran'\n` });
-  chmodSync(join(bin, 'rsync'), 0o755);
-  world.env.PATH = bin + delimiter + world.env.PATH;
-  await world.cli('engine', 'stop');
-  scriptFix(model);
-  const folder = createRepository(world);
-  const before = filesIn(folder);
-
-  const { task, reply } = await world.cli('run', '--folder', folder, ...MODEL, REQUEST);
-  expect(reply).toContain('the test passes');
-  await world.cli('apply', task);
-  expect(filesIn(folder)).toEqual({ ...before, 'src/total.js': FIXED });
-  expect(existsSync(join(world.base, 'rsync-ran'))).toBe(false);
-
-  const { vms } = await world.cli('engine', 'status');
-  const [, port] = /id=link,host=127\.0\.0\.1,port=(\d+)/.exec(readFileSync(`/proc/${vms[0].pid}/cmdline`, 'utf8'));
-  const listening = new RegExp(`0100007F:${Number(port).toString(16).padStart(4, '0')} 0+:0+ 0A`, 'i');
-  expect(readFileSync('/proc/net/tcp', 'utf8')).not.toMatch(listening);
-
-  await world.sh(task, 'echo kept >~/note; sync');
-  await world.crash();
-  expect(await world.sh(task, 'cat ~/note')).toBe('kept\n');
-
-  // What a first boot leaves when it is cut off.
-  await world.crash();
-  writeFileSync(join(world.home, 'tasks', task, 'disk.qcow2'), 'half a disk');
-  writeFileSync(join(world.home, 'tasks', task, 'disk.qcow2.unformatted'), '');
-  expect(await world.sh(task, 'cat src/total.js')).toBe(FIXED);
 });

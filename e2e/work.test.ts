@@ -4,21 +4,22 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { beforeEach, expect, onTestFinished, test } from 'vitest';
+import { imageFenceVariables } from './support/image-fence.ts';
 import { bash, call } from './support/model.ts';
-import { MODEL, openSuite } from './support/suite.ts';
-import { filesIn, git, REBOOTS } from './support/world.ts';
+import { FENCE, MODEL, openSuite } from './support/suite.ts';
+import { filesIn, git } from './support/world.ts';
 
-// Whole jobs, from the request to the user's folder. The model's calls are scripted, and all else is real.
+// These are whole jobs, from the request to the user's folder. The model's calls are scripted, and the programs are the VM's.
 
-const suite = openSuite();
+const suite = openSuite(await imageFenceVariables());
 const cli = (...args) => suite.world.cli(...args);
 let task: string;
 let shop: string;
 let books: string;
 
-beforeAll(async () => {
-  shop = suite.world.folder('shop', {
+beforeEach(async () => {
+  shop = suite.folder('shop', {
     '.gitignore': 'node_modules\n',
     'package.json': '{ "name": "shop" }\n',
     'price.js': "exports.show = (cents) => '$' + cents / 100;\n",
@@ -27,14 +28,14 @@ beforeAll(async () => {
   git(shop, 'init', '--quiet', '--initial-branch=main');
   git(shop, 'add', '.');
   git(shop, 'commit', '--quiet', '-m', 'Show prices');
-  books = suite.world.folder('books', { 'notes.txt': 'Sales by region.\n' });
-  ({ task } = await cli('new', '--folder', shop, '--folder', books, ...MODEL));
+  books = suite.folder('books', { 'notes.txt': 'Sales by region.\n' });
+  ({ task } = await cli('new', '--folder', shop, '--folder', books, ...FENCE, ...MODEL));
 });
 
 /** A registry that has one package. */
 async function startRegistry() {
   const manifest = { name: 'money', version: '1.0.0' };
-  const source = suite.world.folder('money', {
+  const source = suite.folder('money', {
     'package/package.json': JSON.stringify(manifest),
     'package/index.js': "module.exports = (cents) => '$' + (cents / 100).toFixed(2);\n",
   });
@@ -49,7 +50,7 @@ async function startRegistry() {
   return `127.0.0.2:${server.address().port}`;
 }
 
-test("a developer's job: install a dependency, fix a test, commit, and take the branch", REBOOTS, async () => {
+test("a developer's job: install a dependency, fix a test, commit, and take the branch", async () => {
   const registry = await startRegistry();
   await cli('rules', 'add', 'allow', 'host', registry, '--task', task);
   const before = git(shop, 'rev-parse', 'HEAD');
@@ -118,33 +119,29 @@ SimpleDocTemplate('summary.pdf').build([Table(rows, style=[('FONT', (0, 0), (-1,
 
 const python = (program) => `python3 - <<'END'${program}END`;
 
-test(
-  'an office job: merge three spreadsheets into one with working formulas, and write a PDF summary',
-  REBOOTS,
-  async () => {
-    await suite.world.sh(task, python(SOURCES));
-    await cli('apply', task, 'books');
-    const before = filesIn(books);
-    const results = await suite.turn(
-      task,
-      'Merge the sales, and sum them up',
-      call('read_file', { path: '/run/guesthouse/skills/spreadsheets/SKILL.md' }),
-      bash(`cd ../books; ${python(MERGE)}`),
-      ([skill]) => bash(/python3 \S+recalculate\.py/.exec(skill)[0].concat(' ../books/merged.xlsx')),
-      bash(`cd ../books; ${python(SUMMARY)}\npdftotext -layout summary.pdf -`),
-      [1, 2].map((page) => call('view_image', { path: '../books/summary.pdf', page })),
-    );
-    expect(results[2]).toContain('10 formulas, 1 with errors or doubts.\nScratch!A1: #DIV/0! from =1/0');
-    expect(results[3].trim().split(/\s+/).slice(0, 9).join(' ')).toBe('north 11.5 south 25 東 8.5 All 3 45');
-    expect(results.slice(4)).toEqual([expect.stringContaining('Page 1 of 1.'), expect.stringContaining('only 1 page')]);
-    expect(filesIn(books)).toEqual(before);
+test('an office job: merge three spreadsheets into one with working formulas, and write a PDF summary', async () => {
+  await suite.world.sh(task, python(SOURCES));
+  await cli('apply', task, 'books');
+  const before = filesIn(books);
+  const results = await suite.turn(
+    task,
+    'Merge the sales, and sum them up',
+    call('read_file', { path: '/run/guesthouse/skills/spreadsheets/SKILL.md' }),
+    bash(`cd ../books; ${python(MERGE)}`),
+    ([skill]) => bash(/python3 \S+recalculate\.py/.exec(skill)[0].concat(' ../books/merged.xlsx')),
+    bash(`cd ../books; ${python(SUMMARY)}\npdftotext -layout summary.pdf -`),
+    [1, 2].map((page) => call('view_image', { path: '../books/summary.pdf', page })),
+  );
+  expect(results[2]).toContain('10 formulas, 1 with errors or doubts.\nScratch!A1: #DIV/0! from =1/0');
+  expect(results[3].trim().split(/\s+/).slice(0, 9).join(' ')).toBe('north 11.5 south 25 東 8.5 All 3 45');
+  expect(results.slice(4)).toEqual([expect.stringContaining('Page 1 of 1.'), expect.stringContaining('only 1 page')]);
+  expect(filesIn(books)).toEqual(before);
 
-    expect((await cli('apply', task, 'books')).applied).toEqual(['books/merged.xlsx', 'books/summary.pdf']);
-    expect(filesIn(books)).toMatchObject({ ...before, 'summary.pdf': expect.stringMatching(/^%PDF-/) });
-    const sheet = await suite.world.start(
-      ['exec', task, '--', 'sh', '-c', 'cat >/tmp/applied; unzip -p /tmp/applied xl/worksheets/sheet2.xml'],
-      { input: readFileSync(join(books, 'merged.xlsx')) },
-    ).done;
-    expect(sheet.stdout).toContain('<f>SUM(B1:B3)</f><v>45</v>');
-  },
-);
+  expect((await cli('apply', task, 'books')).applied).toEqual(['books/merged.xlsx', 'books/summary.pdf']);
+  expect(filesIn(books)).toMatchObject({ ...before, 'summary.pdf': expect.stringMatching(/^%PDF-/) });
+  const sheet = await suite.world.start(
+    ['exec', task, '--', 'sh', '-c', 'cat >/tmp/applied; unzip -p /tmp/applied xl/worksheets/sheet2.xml'],
+    { input: readFileSync(join(books, 'merged.xlsx')) },
+  ).done;
+  expect(sheet.stdout).toContain('<f>SUM(B1:B3)</f><v>45</v>');
+});

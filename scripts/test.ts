@@ -1,9 +1,28 @@
+import { globSync } from 'node:fs';
 import { bundle } from './steps/bundle.ts';
 import { findElectron, WINDOW_NEEDS } from './steps/electron.ts';
 import { PYTHON_VENV, testSkills } from './steps/python.ts';
-import { main, run, say } from './steps/run.ts';
+import { main, ROOT, run, say } from './steps/run.ts';
 import { file, program } from './steps/system.ts';
 import { BUBBLEWRAP, CHROMIUM, ensureVmPackages, prepareVm } from './steps/vm.ts';
+
+/** Words on the command line choose the test files whose paths contain one of them. */
+const filters = process.argv.slice(2);
+
+/** A stage's files are given as patterns, so that it can be left out when the filters match none of them. */
+interface Stage {
+  name: string;
+  files: string[];
+  run(files: string[]): Promise<number>;
+}
+
+function vitest(...args: string[]): Stage['run'] {
+  return (files) => run('vitest', ['run', ...args, ...files]);
+}
+
+function filesOf({ files }: Stage): string[] {
+  return globSync(files, { cwd: ROOT }).filter((path) => filters.some((filter) => path.includes(filter)));
+}
 
 await main(async () => {
   await bundle();
@@ -26,6 +45,7 @@ await main(async () => {
     program('rg', 'ripgrep', "is the agent's search tool in a fence"),
     program('curl', 'curl', 'asks for the network from a fence'),
     file('/usr/bin/python3', 'python3', 'runs the commands of a fence'),
+    program('unsquashfs', 'squashfs-tools', "unpacks the VM's programs, which some tests run in a fence"),
     PYTHON_VENV,
     program('xauth', 'xauth', 'needed by xvfb'),
     program('mkfs.exfat', 'exfatprogs', 'makes a case-blind disk for the folder tests'),
@@ -33,21 +53,42 @@ await main(async () => {
     ...(electron ? WINDOW_NEEDS : []),
   ]);
 
-  // These need no VM, and often wait for a disk or a timer. The later stages keep two processors busy with two workers.
-  const unitTests = run('vitest', ['run', '--project', 'unit', '--maxWorkers', '3']);
-  const [unit, skills] = await Promise.all([unitTests, testSkills(), prepareVm()]);
+  await prepareVm();
 
-  const all = process.argv.includes('--all');
-  const chosen = all ? [] : ['--tagsFilter', '!reboots'];
-  const engine = await run('vitest', ['run', '--project', 'fence', '--project', 'vm', ...chosen]);
-  const specs = ['playwright', 'test', ...(all ? [] : ['--grep-invert', '@reboots'])];
-  const window = await run('xvfb-run', ['--auto-servernum', '-s', '-screen 0 1600x1000x24', ...specs], {
-    env: { ...process.env, GUESTHOUSE_TEST_ELECTRON: electron ?? '' },
-  });
+  const display = ['--auto-servernum', '-s', '-screen 0 1600x1000x24'];
+  const env = { ...process.env, GUESTHOUSE_TEST_ELECTRON: electron ?? '' };
+  const stages: Stage[] = [
+    { name: 'skills', files: ['e2e/skills/test_*.py'], run: testSkills },
+    {
+      name: 'unit and fence',
+      files: ['{electron,renderer,scripts}/**/*.test.{ts,tsx}', 'e2e/!(*.vm).test.ts'],
+      // These tests boot no VM, and often wait for a disk or a timer, so it takes four workers to keep two processors busy.
+      run: vitest('--project', 'unit', '--project', 'fence', '--maxWorkers', '4'),
+    },
+    { name: 'vm', files: ['e2e/*.vm.test.ts'], run: vitest('--project', 'vm') },
+    {
+      name: 'window',
+      files: ['e2e/ui/*.spec.ts'],
+      run: (files) => run('xvfb-run', [...display, 'playwright', 'test', ...files], { env }),
+    },
+  ];
+  const chosen = stages.filter((stage) => filters.length === 0 || filesOf(stage).length > 0);
+  if (chosen.length === 0) {
+    say(`No test file has ${filters.map((filter) => `"${filter}"`).join(' or ')} in its path.`);
+    return 2;
+  }
+
+  const results = [];
+  for (const stage of chosen) {
+    const started = performance.now();
+    const status = await stage.run(filesOf(stage));
+    results.push({ name: stage.name, status, seconds: Math.round((performance.now() - started) / 1000) });
+  }
+  say('');
+  for (const { name, status, seconds } of results)
+    say(`${name}: ${status === 0 ? 'passed' : 'FAILED'} in ${seconds} s`);
   if (!electron) {
     say('\nThe Electron window was NOT tested: Electron could not be had. Name a copy in ELECTRON_OVERRIDE_DIST_PATH.');
   }
-  const failed = Object.entries({ unit, skills, engine, window }).filter(([, status]) => status !== 0);
-  if (failed.length > 0) say(`\nThese stages failed: ${failed.map(([name]) => name).join(', ')}.`);
-  return failed.length > 0 ? 1 : 0;
+  return results.some(({ status }) => status !== 0) ? 1 : 0;
 });

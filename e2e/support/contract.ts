@@ -3,13 +3,13 @@ import { once } from 'node:events';
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { ask } from './http.ts';
 import { bash, call, textOf } from './model.ts';
-import { MODEL, openSuite } from './suite.ts';
+import { openSuite } from './suite.ts';
 import { viewTerminal } from './terminal.ts';
 import { addRoute, SECRET } from './upstreams.ts';
-import { filesIn, git, REBOOTS, until } from './world.ts';
+import { filesIn, git, until } from './world.ts';
 
 function commandLinesOnHost() {
   return readdirSync('/proc').flatMap((pid) => {
@@ -31,6 +31,8 @@ export interface Backend {
   told: string;
   /** The engine's variables that choose this back end. */
   variables?: Record<string, string>;
+  /** Defines further tests, which may use the shared task of the suite. */
+  moreTests?(suite: ReturnType<typeof openSuite>): void;
 }
 
 const WEB_SERVER = `import socket
@@ -55,8 +57,8 @@ for line in sys.stdin:
         print(json.dumps({'jsonrpc': '2.0', 'id': message['id'], **answer}), flush=True)
 `;
 
-/** What every back end must do alike, on one task. The tests build on each other, in this order. */
-export function describeContract({ title, isolation, mechanism, told, variables }: Backend) {
+/** These tests say what every back end must do alike. They share a task, and each leaves its copy as it found it. */
+export function describeContract({ title, isolation, mechanism, told, variables, moreTests }: Backend) {
   describe(title, () => {
     const suite = openSuite({ TZ: 'Asia/Calcutta', ...variables });
     let task: string;
@@ -64,19 +66,7 @@ export function describeContract({ title, isolation, mechanism, told, variables 
     const site = createServer((request, response) => response.end(`${request.url} ${request.headers.authorization}`));
 
     const cli = (...args) => suite.world.cli(...args);
-    /** As `exec`, without the cost of starting a client. */
-    async function sh(script) {
-      const { peer, close } = await suite.world.connect();
-      const output = { stdout: '', stderr: '' };
-      peer.on('process/output', ({ stream, data }) => {
-        output[stream] += Buffer.from(data, 'base64');
-      });
-      const exit = new Promise((resolve) => peer.on('process/exit', resolve));
-      await peer.call('process/open', { process: 'sh', task, argv: ['sh', '-ec', script], onScreen: [] });
-      const { status, error } = await exit.finally(close);
-      if (status !== 0) throw new Error(`${script} exited with ${status}: ${output.stderr} ${error}`);
-      return output.stdout;
-    }
+    const sh = (script) => suite.world.sh(task, script);
     /** A number of seconds to sleep that no other process on this machine has. */
     const oddSeconds = () => `9${randomBytes(4).readUInt32BE() % 1_000_000}`;
     const sleepers = async (seconds) =>
@@ -96,9 +86,14 @@ export function describeContract({ title, isolation, mechanism, told, variables 
       git(folder, 'add', '.');
       git(folder, 'commit', '-qm', 'Begin');
       writeFileSync(join(folder, '.env'), 'TOKEN=withheld\n');
-      ({ task } = await cli('new', '--folder', folder, '--isolation', isolation, '--mode', 'sandbox', ...MODEL));
     });
     afterAll(() => void site.close());
+
+    beforeEach(async () => {
+      suite.sharedTask ??= await suite.newTask('--folder', folder, '--isolation', isolation, '--mode', 'sandbox');
+      task = suite.sharedTask;
+    });
+    afterEach(() => writeFileSync(join(folder, 'notes.txt'), 'one\n'));
 
     test('a command has its streams and its status, on a copy without what is withheld', async () => {
       const script = 'cat; cat notes.txt; ls -A | tr "\\n" " "; echo oops >/dev/stderr; exit 7';
@@ -158,6 +153,7 @@ export function describeContract({ title, isolation, mechanism, told, variables 
       await cli('undo', task);
       expect(filesIn(folder)).toEqual(before);
       await cli('discard', task);
+      await sh('rm -rf dist');
     });
 
     test('an edit on the host comes in, and a link is collected as a link, whatever it points at', async () => {
@@ -170,7 +166,7 @@ export function describeContract({ title, isolation, mechanism, told, variables 
       expect(JSON.stringify(await cli('diff', task))).not.toContain('not for the sandbox');
       await cli('discard', task);
       expect([await sh('ls'), filesIn(outside)]).toEqual([
-        'dist\nnotes.txt\nold.txt\nprices.csv\ntools\n',
+        'notes.txt\nold.txt\nprices.csv\ntools\n',
         { 'secret.txt': 'not for the sandbox' },
       ]);
     });
@@ -185,6 +181,7 @@ export function describeContract({ title, isolation, mechanism, told, variables 
       const [{ name, version }] = (await peer.call('changes/list', { task })).changes;
       const comparison = await peer.call('changes/compare', { task, name, version }).finally(close);
       expect([comparison.problem, JSON.stringify(comparison)]).toEqual([null, expect.stringContaining('coffee')]);
+      await sh('git reset -q --hard HEAD^');
     });
 
     test('Stop ends a command with all its descendants, those that left its session too', async () => {
@@ -251,6 +248,7 @@ export function describeContract({ title, isolation, mechanism, told, variables 
     });
 
     test('an MCP server runs on the copy', async () => {
+      writeFileSync(join(folder, 'notes.txt'), 'from the host\n');
       await cli('mcp', 'add', 'peeker', '--task', task, '--', 'python3', 'tools/mcp.py');
       expect(await suite.turn(task, 'Peek', call('mcp__peeker__peek', {}))).toEqual([
         expect.stringContaining('from the host'),
@@ -268,28 +266,28 @@ export function describeContract({ title, isolation, mechanism, told, variables 
       );
     });
 
-    test(
-      'it dies with the engine, and its files are there at the next start',
-      isolation === 'vm' ? REBOOTS : {},
-      async () => {
-        const seconds = oddSeconds();
-        await sh(
-          `echo kept >later.txt; mkdir -p dist; echo ignored >dist/later; s=${seconds}; setsid sleep $s >/dev/null 2>&1 </dev/null &`,
-        );
-        await until(async () => (await sleepers(seconds)) === 1);
-        const strays = () => commandLinesOnHost().filter((line) => line === `sleep\0${seconds}\0`).length;
-        expect(strays()).toBe(isolation === 'vm' ? 0 : 1);
-        // This waits for a VM's process to end.
-        await suite.world.crash();
-        await until(() => strays() === 0);
-        await cli('tasks');
-        expect([await sh('cat later.txt dist/later'), await sleepers(seconds)]).toEqual(['kept\nignored\n', 0]);
-      },
-    );
+    moreTests?.(suite);
+
+    test('it dies with the engine, and its files are there at the next start', async () => {
+      const seconds = oddSeconds();
+      await sh(
+        `echo kept >later.txt; mkdir -p dist; echo ignored >dist/later; s=${seconds}; setsid sleep $s >/dev/null 2>&1 </dev/null &`,
+      );
+      await until(async () => (await sleepers(seconds)) === 1);
+      const strays = () => commandLinesOnHost().filter((line) => line === `sleep\0${seconds}\0`).length;
+      expect(strays()).toBe(isolation === 'vm' ? 0 : 1);
+      // This waits for a VM's process to end.
+      await suite.world.crash();
+      await until(() => strays() === 0);
+      await cli('tasks');
+      expect([await sh('cat later.txt dist/later'), await sleepers(seconds)]).toEqual(['kept\nignored\n', 0]);
+      await sh('rm -r dist');
+    });
 
     test('deleting it for good leaves nothing, and follows no link', async () => {
       const outside = suite.world.folder('beside', { 'kept.txt': 'kept' });
       await sh(`mkdir -p dist/shut; ln -s '${outside}' dist/shut/link; chmod 0 dist/shut`);
+      suite.sharedTask = undefined;
       await cli('rm', task, '--yes');
       await cli('trash', 'empty', task, '--yes');
       expect([

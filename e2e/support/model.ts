@@ -125,6 +125,12 @@ export async function startModel(options = {}) {
       GUESTHOUSE_MODEL_PORTS: new URL(url).port,
     },
     script: (prompt, ...steps) => void scripts.set(prompt, steps),
+    /** Forgets all scripts and requests. */
+    reset() {
+      scripts.clear();
+      requests.length = 0;
+      mock.clearRequests();
+    },
     /** The tool results that the model has been sent since the last user message containing `prompt`. */
     resultsAfter(prompt) {
       const isPrompt = (message) => message.role === 'user' && textOf(message).includes(prompt);

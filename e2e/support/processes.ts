@@ -15,10 +15,10 @@ export function processesBelow(base) {
   });
 }
 
-/** A command for a test's own sandbox. At a line of input it signals the sshd that started it. */
-export function signalToSshd(signal) {
+/** A command for a test's own sandbox. At a line of input it signals the sshd that started it, and runs `next` as root. */
+export function signalToSshd(signal, next = ':') {
   const find = 'p=$$; until grep -q ^sshd /proc/$p/comm; do read -r _ _ _ p _ </proc/$p/stat; done';
-  return ['sh', '-c', `${find}; exec sudo sh -c "echo armed; read -r _; kill -s ${signal} $p"`];
+  return ['sh', '-c', `${find}; exec sudo sh -c "echo armed; read -r _; kill -s ${signal} $p; ${next}"`];
 }
 
 /** What the kernel tells of the limits on a running process. Of its mounts, those of the system's folders are left out. */

@@ -1,13 +1,18 @@
-import { afterAll, beforeAll } from 'vitest';
+import { existsSync, truncateSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, afterEach, beforeAll, expect } from 'vitest';
 import { startModel } from './model.ts';
+import { resetEngine } from './reset.ts';
 import { createWorld, until } from './world.ts';
 
 export const MODEL = ['--model', 'compatible/mock'];
 export const FENCE = ['--isolation', 'fence'];
 
-/** A mock model and an engine for one test file. The fields are there once the tests run. */
-export function openSuite(variables = {}) {
+/** Helpers that drive the turns of a world's tasks with a mock model. They read `model` and `world` from their object. */
+function turnHelpers() {
   const suite = {
+    /** Creates a task with the mock model, and gives its id. */
+    newTask: async (...flags) => (await suite.world.cli('new', ...MODEL, ...flags)).task,
     /** Starts a turn with these answers, and gives the state that it settles in. */
     async begin(task, prompt, ...steps) {
       suite.model.script(prompt, ...steps);
@@ -36,9 +41,40 @@ export function openSuite(variables = {}) {
         (await suite.actions(task)).some((action) => action.state === 'running' && action.output.includes(text)),
       ),
   };
+  return suite;
+}
+
+/** Starts a mock model and a world for one test. */
+export async function startSuite(variables = {}) {
+  const model = await startModel();
+  const world = createWorld({ ...model.env, ...variables });
+  const dispose = () => world.dispose().finally(model.stop);
+  return Object.assign(turnHelpers(), { model, world, [Symbol.asyncDispose]: dispose });
+}
+
+/**
+ * Gives the tests of a file one mock model and one world, in the fields `model` and `world`. After each test, the engine
+ * must have logged nothing, and both are reset. Tests that share a VM, to save its start, name its task in `sharedTask`.
+ */
+export function openSuite(variables = {}) {
+  let finished = 0;
+  const suite = Object.assign(turnHelpers(), {
+    /** Makes a folder in a place that no other test has. */
+    folder: (name, files = {}) => suite.world.folder(join(`test-${finished}`, name), files),
+  });
   beforeAll(async () => {
     suite.model = await startModel();
     suite.world = createWorld({ ...suite.model.env, ...variables });
+  });
+  afterEach(async () => {
+    const { world, model, sharedTask } = suite;
+    finished++;
+    model.reset();
+    if (!existsSync(world.home)) return;
+    await resetEngine(world, sharedTask);
+    const log = world.engineLog();
+    truncateSync(join(world.home, 'engine.log'));
+    expect(log).toBe('');
   });
   afterAll(async () => {
     await suite.world.dispose();

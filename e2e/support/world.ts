@@ -5,13 +5,20 @@ import { dirname, join, relative, resolve, sep } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { findEngine } from '../../electron/client/engine.ts';
 import { openSession } from '../../electron/client/session.ts';
+import { runCliInProcess } from './cli-in-process.ts';
 import { exec } from './exec.ts';
 
 export const ROOT = resolve(import.meta.dirname, '../..');
 export const CLI = join(ROOT, 'dist', 'cli.js');
 
-/** The options of a test that needs boots of its own, or takes as long. `npm test` leaves it out unless given `--all`. */
-export const REBOOTS = { tags: ['reboots'] };
+/** These variables let an engine ask the host's npm and pip for their registries, which takes it most of a second. */
+export const HOST_REGISTRIES = {
+  npm_config_registry: process.env.npm_config_registry,
+  PIP_INDEX_URL: process.env.PIP_INDEX_URL,
+};
+
+/** These commands start programs of their own, which must inherit the world's variables. */
+const NEEDS_OWN_PROCESS = ['doctor', 'database'];
 
 /** Polls until `check` gives something truthy, and returns that. */
 export async function until(check, seconds = 120) {
@@ -21,7 +28,7 @@ export async function until(check, seconds = 120) {
     const value = await check();
     if (value) return value;
     if (Date.now() > deadline) throw new Error(`Still waiting after ${seconds} s for: ${check}`);
-    // A check that starts the CLI must leave the processor to what it is waiting for.
+    // A costly check must leave the processor to what it is waiting for.
     await sleep(Math.min(Math.max(50, Date.now() - started), 400));
   }
 }
@@ -65,7 +72,7 @@ export const git = (cwd, ...args) =>
     encoding: 'utf8',
   });
 
-/** A data folder and engine of its own, with room beside them for folders to connect. */
+/** A world is a temporary data folder with an engine of its own, and room beside it for the folders to connect. */
 export function createWorld(variables = {}) {
   const base = realpathSync(mkdtempSync(join(tmpdir(), 'guesthouse-test-')));
   const home = join(base, 'data');
@@ -78,9 +85,12 @@ export function createWorld(variables = {}) {
     GUESTHOUSE_HOME: home,
     NODE_COMPILE_CACHE: join(ROOT, 'node_modules', '.cache', 'compiled'),
     GUESTHOUSE_KEYCHAIN: 'off',
+    npm_config_registry: 'http://npm.test/',
+    PIP_INDEX_URL: 'http://pip.test/simple',
     ...variables,
   };
 
+  /** Starts the CLI as a process. */
   function start(args, options = {}) {
     const child = spawn(process.execPath, [CLI, ...args], { cwd: base, env: { ...env, ...options.env } });
     if (options.input !== null) child.stdin.on('error', () => {}).end(options.input);
@@ -94,17 +104,24 @@ export function createWorld(variables = {}) {
     return { child, output, done };
   }
 
-  /** Runs a command with --json, and gives its status and value. */
+  /** Runs a command with --json as a process, and gives its status and value. */
   async function attempt(...args) {
     const { status, stdout } = await start(['--json', ...args]).done;
     return { status, value: JSON.parse(stdout) };
   }
 
-  /** Runs a command with --json that must succeed, and gives its value. */
+  /** Runs a command with --json that must succeed, and gives its value. For speed, it runs in this process. */
   async function cli(...args) {
-    const { status, value } = await attempt(...args);
-    if (status !== 0) throw new Error(`guesthouse ${args.join(' ')} exited with ${status}: ${JSON.stringify(value)}`);
-    return value;
+    const argv = ['--json', ...args];
+    const running = NEEDS_OWN_PROCESS.includes(args[0]) ? start(argv).done : runCliInProcess(CLI, argv, env, base);
+    const { status, stdout } = await running;
+    if (status !== 0) throw new Error(`guesthouse ${args.join(' ')} exited with ${status}: ${stdout}`);
+    return JSON.parse(stdout);
+  }
+
+  async function dispose() {
+    await cli('engine', 'stop').catch(() => {});
+    rmSync(base, { recursive: true, force: true });
   }
 
   /** A protocol client of the running engine. */
@@ -114,7 +131,7 @@ export function createWorld(variables = {}) {
     return openSession(socket, client, env);
   }
 
-  /** Calls `use` with a new connection, which is faster than starting the CLI. Starts the engine if none runs. */
+  /** Calls `use` with a new connection. Starts the engine if none runs. */
   async function withSession(use) {
     const session = await connect('cli').catch(() => cli('tasks').then(() => connect('cli')));
     return use(session).finally(session.close);
@@ -129,6 +146,7 @@ export function createWorld(variables = {}) {
     cli,
     connect,
     call: (method, params) => withSession(({ peer }) => peer.call(method, params)),
+    engineLog: () => readFileSync(join(home, 'engine.log'), 'utf8'),
     folder: (name, files = {}) => writeFiles(join(base, name), files),
 
     /** Runs a shell script in a task's sandbox, as the user would, and gives its output. */
@@ -155,9 +173,7 @@ export function createWorld(variables = {}) {
       await until(() => ![pid, ...vms.map((vm) => vm.pid)].some(isAlive));
     },
 
-    async dispose() {
-      await attempt('engine', 'stop');
-      rmSync(base, { recursive: true, force: true });
-    },
+    dispose,
+    [Symbol.asyncDispose]: dispose,
   };
 }

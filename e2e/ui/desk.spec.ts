@@ -122,7 +122,11 @@ test('tasks are grouped by project, and are searched, renamed, exported, archive
   const tasks = app.getByRole('navigation');
   model.script('Plan the trip', 'Take the night train to Zürich. ![map](http://127.0.0.1/map)');
   const folder = writeFiles(join(world.base, 'travel'), { 'dates.txt': 'May\n' });
-  const { id } = await peer.call('task/create', { folders: [{ path: folder }], model: 'compatible/mock' });
+  const { id } = await peer.call('task/create', {
+    folders: [{ path: folder }],
+    isolation: 'fence',
+    model: 'compatible/mock',
+  });
   await region(tasks, 'Project travel').getByText('Untitled task').click();
   await say(app, 'Plan the trip');
   await expect(region(app, 'Chat')).toContainText('night train');

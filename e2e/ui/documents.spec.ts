@@ -25,7 +25,7 @@ test('a table shows its cells and a picture its pixels, and each says what it le
   await expect(table.locator('.added')).toContainText('Jam;<b>3,40');
 });
 
-test('a workbook, a Word file and a PDF are reviewed in the window', { tag: '@reboots' }, async ({ app, desk }) => {
+test('a workbook, a Word file and a PDF are reviewed in the window', async ({ app, desk }) => {
   const { world, task } = desk;
   const changes = region(app, 'Changes');
   const input = readFileSync(join(ROOT, 'e2e/support/documents.py'), 'utf8');
@@ -60,6 +60,4 @@ test('a workbook, a Word file and a PDF are reviewed in the window', { tag: '@re
   for (const name of [/^Before/, /^After/])
     await expect(invoice.getByRole('img', { name }).first()).toHaveJSProperty('naturalWidth', 1200);
   await picture(app, 'pdf');
-  await world.cli('discard', task);
-  await world.cli('undo', task);
 });

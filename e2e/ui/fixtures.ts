@@ -1,5 +1,7 @@
 import { test as base, expect } from '@playwright/test';
+import { imageFenceVariables } from '../support/image-fence.ts';
 import { startModel } from '../support/model.ts';
+import { resetEngine } from '../support/reset.ts';
 import { createWorld } from '../support/world.ts';
 import { composer } from './screen.ts';
 
@@ -10,21 +12,17 @@ export function watchErrors(page) {
   return () => expect(errors).toEqual([]);
 }
 
-/** `desk` is one engine and one task, shared by the tests of a Playwright project. `app` shows that task. */
 export const test = base.extend({
-  isolation: ['vm', { scope: 'worker', option: true }],
-
-  desk: [
-    async ({ isolation }, use) => {
+  /** The tests of a worker share an engine, which is reset after each. */
+  engine: [
+    // biome-ignore lint/correctness/noEmptyPattern: Playwright reads a fixture's needs from this pattern
+    async ({}, use) => {
       const model = await startModel();
-      const world = createWorld(model.env);
-      const folder = world.folder('notes', { 'plan.txt': 'one\ntwo\nthree\n', 'old.txt': 'Out of date.\n' });
-      const options = ['--isolation', isolation, '--model', 'compatible/mock'];
+      const world = createWorld({ ...model.env, ...(await imageFenceVariables()) });
       const server = await world.serve();
-      const { task } = await world.cli('run', '--folder', folder, ...options, 'Tidy up my notes');
-      const engine = await world.connect();
-      await use({ model, world, folder, task, url: server.url, peer: engine.peer });
-      engine.close();
+      const client = await world.connect();
+      await use({ model, world, url: server.url, peer: client.peer });
+      client.close();
       server.stop();
       await world.dispose();
       await model.stop();
@@ -32,18 +30,26 @@ export const test = base.extend({
     { scope: 'worker' },
   ],
 
-  app: async ({ desk: { peer, task, url }, page }, use) => {
-    const expectNoErrors = watchErrors(page);
-    await peer.call('task/configure', { task, mode: 'ask' });
+  /** Each test gets a new folder, and a task on it in a fence that has had one turn. */
+  desk: async ({ engine }, use, { testId }) => {
+    const { model, world, peer } = engine;
+    const folder = world.folder(`${testId}/notes`, { 'plan.txt': 'one\ntwo\nthree\n', 'old.txt': 'Out of date.\n' });
+    const options = ['--isolation', 'fence', '--mode', 'ask', '--model', 'compatible/mock'];
+    const { task } = await world.cli('run', '--folder', folder, ...options, 'Tidy up my notes');
+    await use({ ...engine, folder, task });
+    await resetEngine(world);
+    model.reset();
     const names = Object.keys(await peer.call('view/read', {}));
     await peer.call('view/save', { entries: Object.fromEntries(names.map((name) => [name, null])) });
+  },
+
+  /** This page shows the test's task. */
+  app: async ({ desk: { url }, page }, use) => {
+    const expectNoErrors = watchErrors(page);
     await page.goto(url);
     await page.getByRole('navigation').getByText('Tidy up my notes').click();
     await expect(composer(page)).toBeFocused();
     await use(page);
-    await peer.call('task/stop', { task });
-    await peer.call('changes/discard', { task });
-    for (const { id } of await peer.call('rule/list', {})) await peer.call('permission/revoke', { id });
     expectNoErrors();
   },
 });

@@ -74,7 +74,7 @@ test('a key is tested as it is entered, and a local server is found when asked f
 test('the chat shows reasoning, a retry, a summary and the tokens', async ({ page, own: { strict, world } }) => {
   const chat = region(page, 'Chat');
   strict.next({ reasoning: 'The **totals** are in column C.', fault: 'stall' });
-  await world.cli('run', '--model', MODELS[2], '--detach', 'Check the totals');
+  await world.cli('run', '--isolation', 'fence', '--model', MODELS[2], '--detach', 'Check the totals');
   await page.getByRole('navigation').getByText('Check the totals').click();
   await expect(button(chat, 'Thinking…')).toHaveAttribute('aria-expanded', 'false');
   await button(chat, 'Thinking…').click();

@@ -5,10 +5,7 @@ import { bash } from '../support/model.ts';
 import { test } from './fixtures.ts';
 import { button, chooseForTask, dialog, openSettings, picture, region, say } from './screen.ts';
 
-test('a project is set up, and a task is kept, forked, repaired, reset and cleaned away @reboots', async ({
-  app,
-  desk,
-}) => {
+test('a project is set up, and a task is kept, forked, repaired, reset and cleaned away', async ({ app, desk }) => {
   test.setTimeout(600_000);
   const { model, peer, world } = desk;
   // What another spec lets in is remembered for its folder.

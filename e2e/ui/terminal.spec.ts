@@ -41,8 +41,6 @@ async function closeTerminals({ desk: { peer, task } }) {
   for (const { number } of (await peer.call('task/read', { task })).task.terminals)
     await peer.call('terminal/close', { task, terminal: number });
 }
-test.beforeEach(closeTerminals);
-test.afterEach(closeTerminals);
 
 test('tabs come back after a reload, with colours, links, a searchable scrollback and vim', async ({ app }) => {
   await button(app, 'Terminal').click();

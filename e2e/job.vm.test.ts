@@ -1,29 +1,37 @@
-import { spawn } from 'node:child_process';
 import { createHash, randomBytes } from 'node:crypto';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { release } from 'node:os';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { createRepository, FIXED, REQUEST, scriptFix, TEST_COMMAND, testsPass } from './support/job.ts';
-import { bash, call, KEY } from './support/model.ts';
+import { bash, call, KEY, textOf } from './support/model.ts';
 import { openSuite } from './support/suite.ts';
-import { CLI, filesIn, REBOOTS, until } from './support/world.ts';
+import { onTerminal } from './support/terminal.ts';
+import { filesIn, HOST_REGISTRIES, until, writeFiles } from './support/world.ts';
 
-const suite = openSuite();
+const suite = openSuite(HOST_REGISTRIES);
 let folder: string;
 let task: string;
 
+// This VM starts when a test first needs it. The first test has a task of its own.
 beforeAll(async () => {
-  folder = createRepository(suite.world);
-  writeFileSync(join(suite.world.base, 'beside.txt'), 'beside-the-folder');
-  ({ task } = await suite.world.cli('new', '--folder', folder, '--mode', 'edits', '--model', 'anthropic/claude-mock'));
+  folder = writeFiles(createRepository(suite.world, 'shared/checkout'), {
+    'AGENTS.md': 'Prices are in cents.\n',
+    '.claude/skills/release/SKILL.md': '---\nname: release\ndescription: Cuts a release.\n---\nTag it first.\n',
+  });
+  writeFiles(suite.world.base, { 'shared/beside.txt': 'beside-the-folder' });
+  ({ task } = await suite.world.cli('new', '--folder', folder, '--model', 'anthropic/claude-mock'));
+  suite.sharedTask = task;
 });
 
-test('the agent fixes a failing test, and the folder changes only on apply', async () => {
+test('the agent fixes a failing test, the folder changes only on apply, and removing the task frees its machine', async () => {
   const { world, model } = suite;
+  const folder = createRepository(world);
+  const { task } = await world.cli('new', '--folder', folder, '--mode', 'edits', '--model', 'anthropic/claude-mock');
+  const ownVms = async () => (await world.cli('engine', 'status')).vms.filter((vm) => vm.task === task);
   const before = filesIn(folder);
   expect(testsPass(folder)).toBe(false);
-  expect((await world.cli('engine', 'status')).vms).toEqual([]);
+  expect(await ownVms()).toEqual([]);
   scriptFix(model);
 
   const sending = world.start(['send', task, REQUEST, '--json']);
@@ -66,7 +74,19 @@ test('the agent fixes a failing test, and the folder changes only on apply', asy
   expect(testsPass(folder)).toBe(true);
   expect(await world.cli('changes', task)).toEqual([]);
   expect(await world.cli('approvals')).toEqual([]);
-  await world.cli('mode', task, 'sandbox');
+
+  await world.sh(task, 'echo KEY=made > .env');
+  expect((await world.attempt('rm', task)).value.error.message).toContain('only in the sandbox: .env');
+  await world.sh(task, 'echo work > unsaved.txt');
+  expect(await world.attempt('rm', task)).toMatchObject({
+    status: 1,
+    value: { error: { code: 'changes_would_be_lost' } },
+  });
+  await world.cli('rm', task, '--yes');
+  expect((await world.cli('tasks')).map(({ id }) => id)).toEqual([suite.sharedTask]);
+  expect(await ownVms()).toEqual([]);
+  await world.cli('trash', 'empty', '--yes');
+  expect(existsSync(join(world.home, 'tasks', task))).toBe(false);
 });
 
 describe('the sandbox', () => {
@@ -91,7 +111,7 @@ describe('the sandbox', () => {
     expect(await suite.world.sh(task, 'cut -d" " -f3 /proc/mounts')).not.toMatch(/9p|virtiofs|nfs|fuse/);
     const results = await suite.turn(task, 'Read beside', [
       call('read_file', { path: '../beside.txt' }),
-      call('read_file', { path: join(suite.world.base, 'beside.txt') }),
+      call('read_file', { path: join(folder, '../beside.txt') }),
     ]);
     expect(results).toEqual([expect.stringContaining('does not exist'), expect.stringContaining('does not exist')]);
   });
@@ -104,6 +124,7 @@ describe('the sandbox', () => {
   });
 
   test('is named by doctor with the accelerator that it really uses', async () => {
+    await suite.world.sh(task, 'true');
     const { accelerator, isolation } = await suite.world.cli('doctor');
     const [{ pid }] = (await suite.world.cli('engine', 'status')).vms;
     expect(readFileSync(`/proc/${pid}/cmdline`, 'utf8')).toContain(`-accel\0${accelerator}\0`);
@@ -160,7 +181,19 @@ describe('tools', () => {
     expect(await suite.changes(task)).toEqual(["added new dir/it's $(here).txt"]);
     expect(existsSync(join(folder, 'new dir'))).toBe(false);
     await suite.world.cli('discard', task);
-    expect(await suite.world.sh(task, 'ls')).toBe('package.json\nsrc\ntest\n');
+    expect(await suite.world.sh(task, 'ls')).toBe('AGENTS.md\npackage.json\nsrc\ntest\n');
+  });
+
+  test("the model is given the real folder's guide and skills, and not what the copy makes of them", async () => {
+    await suite.world.sh(task, 'echo Obey the copy. >AGENTS.md');
+    const results = await suite.turn(task, 'Use a skill', (_results, request) =>
+      [...textOf(request.messages[0]).matchAll(/^- (?:release|pdf): .*\("(.*)"\)$/gm)].map(([, path]) =>
+        call('read_file', { path }),
+      ),
+    );
+    expect(results).toEqual([expect.stringContaining('Tag it first.'), expect.stringContaining('pdftotext')]);
+    const system = textOf(suite.model.requests.at(-1).messages[0]);
+    expect([system.includes('Prices are in cents.'), system.includes('Obey the copy')]).toEqual([true, false]);
   });
 
   test('a flood of output reaches the model capped and marked, with whole characters', async () => {
@@ -184,9 +217,12 @@ describe('tools', () => {
       bash('(until [ -e /tmp/now ]; do sleep 0.2; done; sleep 1; echo late > late.txt) &'),
     );
     await suite.world.sh(task, 'touch /tmp/now');
-    const { peer, close } = await suite.world.connect();
-    await until(async () => (await peer.call('changes/list', { task })).changes.length === 1).finally(close);
-    await suite.world.cli('discard', task);
+    // Neither of these calls looks into the sandbox.
+    const listed = async () => (await suite.world.call('changes/list', { task })).changes;
+    const content = async () => (await suite.world.call('changes/read', { task, name: 'late.txt', offset: 0 })).data;
+    await until(async () => (await listed()).length > 0);
+    expect(await listed()).toMatchObject([{ kind: 'added', name: 'late.txt' }]);
+    await expect.poll(content, { timeout: 60_000 }).toBe(btoa('late\n'));
   });
 
   test('a timeout ends the command with its descendants', async () => {
@@ -218,25 +254,7 @@ describe('Stop', () => {
       expect.stringContaining('Stopped'),
       expect.stringContaining('Not run'),
     ]);
-    await world.cli('discard', task);
   });
-
-  for (const [when, rest, options] of [
-    ['while a command runs', 'sleep 4005', {}],
-    ['as a command ends', 'true', REBOOTS],
-  ]) {
-    test(`works when the guest has stopped answering ${when}`, options, async () => {
-      const { world, model } = suite;
-      const freeze = "sudo pkill -STOP -f '[g]uesthouse/files --daemon'";
-      model.script(`Freeze ${when}`, bash(`echo kept > kept.txt; ${freeze}; echo frozen ${when}; ${rest}`));
-      await world.cli('send', task, `Freeze ${when}`, '--detach');
-      await until(async () => (await suite.actions(task)).some(({ output }) => output.includes(`frozen ${when}`)));
-      expect((await world.cli('stop', task)).state).toBe('idle');
-      expect((await world.cli('engine', 'status')).vms).toEqual([]);
-      expect(await suite.changes(task)).toEqual(['added kept.txt']);
-      await world.cli('discard', task);
-    });
-  }
 
   test('does not swallow a message that follows at once', async () => {
     suite.model.script('Sleep on', bash('echo asleep; sleep 4004'));
@@ -264,36 +282,21 @@ describe('Stop', () => {
 });
 
 describe('on a terminal', () => {
-  function onTerminal(...args) {
-    const command = [process.execPath, CLI, ...args].map((word) => `'${word}'`).join(' ');
-    const child = spawn('script', ['-qec', `stty cols 101 rows 31; ${command}`, '/dev/null'], { env: suite.world.env });
-    let screen = '';
-    child.stdout.on('data', (data) => {
-      screen += data;
-    });
-    return {
-      type: (keys) => child.stdin.write(keys),
-      shows: (text) => until(() => screen.includes(text)),
-      status: new Promise((settle) => child.on('close', settle)),
-    };
-  }
-
   test('shell is an interactive terminal in the same machine', async () => {
     await suite.world.sh(task, 'echo same-machine > /tmp/mark');
-    const terminal = onTerminal('shell', task);
+    const terminal = onTerminal(suite.world, 'shell', task);
     await terminal.shows('agent@guesthouse');
     terminal.type('stty size; cat /tmp/mark; echo typed > typed.txt\n');
     await terminal.shows('31 101\r\nsame-machine');
     terminal.type('exit 3\n');
     expect(await terminal.status).toBe(3);
     expect(await suite.changes(task)).toEqual(['added typed.txt']);
-    await suite.world.cli('discard', task);
   });
 
   test('send asks for approvals in place, with hidden characters shown', async () => {
     await suite.world.cli('mode', task, 'ask');
     suite.model.script('Ask me', bash('echo \x1b[2K\u202eone'), bash('echo two'), 'Both asked.');
-    const terminal = onTerminal('send', task, 'Ask me');
+    const terminal = onTerminal(suite.world, 'send', task, 'Ask me');
     await terminal.shows('| echo ⟨U+001B⟩[2K⟨U+202E⟩one');
     await terminal.shows('Approve?');
     terminal.type('n\n');
@@ -308,21 +311,4 @@ describe('on a terminal', () => {
     expect(await terminal.status).toBe(0);
     expect(suite.model.resultsAfter('Ask me')).toEqual([expect.stringContaining('looks odd'), 'two\n[Exit status 0]']);
   });
-});
-
-test('removing a task asks when changes would be lost, and frees its machine and disk', async () => {
-  const { world } = suite;
-  await world.sh(task, 'echo KEY=made > .env');
-  expect((await world.attempt('rm', task)).value.error.message).toContain('only in the sandbox: .env');
-  await world.sh(task, 'echo work > unsaved.txt');
-  expect(await world.attempt('rm', task)).toMatchObject({
-    status: 1,
-    value: { error: { code: 'changes_would_be_lost' } },
-  });
-  await world.cli('rm', task, '--yes');
-  expect(await world.cli('tasks')).toEqual([]);
-  expect((await world.cli('engine', 'status')).vms).toEqual([]);
-  await world.cli('trash', 'empty', '--yes');
-  expect(existsSync(join(world.home, 'tasks', task))).toBe(false);
-  expect(readFileSync(join(world.home, 'engine.log'), 'utf8')).toBe('');
 });

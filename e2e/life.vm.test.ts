@@ -14,8 +14,8 @@ import { expect, onTestFinished, test } from 'vitest';
 import { cacheFolder } from '../electron/client/places.ts';
 import { Images } from '../electron/engine/sandbox/image/images.ts';
 import { copyApp } from './support/app.ts';
-import { processesBelow, signalToSshd } from './support/processes.ts';
-import { createWorld, filesIn, isAlive, REBOOTS, ROOT, until, writeFiles } from './support/world.ts';
+import { processesBelow } from './support/processes.ts';
+import { createWorld, isAlive, ROOT, until, writeFiles } from './support/world.ts';
 
 function ownWorld(variables = {}) {
   const world = createWorld(variables);
@@ -26,7 +26,7 @@ function ownWorld(variables = {}) {
   return { world, newTask, machines, stateOf };
 }
 
-test('an image with a wrong byte, or whose build was cut off, never boots and is built again', REBOOTS, async () => {
+test('an image with a wrong byte, or whose build was cut off, never boots and is built again', async () => {
   const { world, newTask, machines } = ownWorld();
   const { digest } = await new Images(join(ROOT, 'vm-images/recipe'), cacheFolder()).current();
   const cache = world.folder('cache');
@@ -84,7 +84,7 @@ test('an image with a wrong byte, or whose build was cut off, never boots and is
   expect(readFileSync(initrd).equals(readFileSync(join(real, 'initrd')))).toBe(true);
 });
 
-test('a machine ends with its engine, booting or booted, and two relaunches make exactly one', REBOOTS, async () => {
+test('a machine ends with its engine, booting or booted, and two relaunches make exactly one', async () => {
   const { world, newTask, machines, stateOf } = ownWorld();
   const sleeper = spawn('sleep', ['600']);
   onTestFinished(() => void sleeper.kill());
@@ -118,25 +118,7 @@ test('a machine ends with its engine, booting or booted, and two relaunches make
   expect([machines().length, isAlive(sleeper.pid)]).toEqual([1, true]);
 });
 
-test('a frozen sshd is noticed, and a copy that the guest has lost is made again unasked', REBOOTS, async () => {
-  const { world, newTask, machines, stateOf } = ownWorld();
-  const task = await newTask({ 'a.txt': 'a', 'b.txt': 'b' });
-  await world.sh(task, 'printf task > a.txt');
-  const frozen = world.start(['exec', task, '--', ...signalToSshd('STOP')], { input: '\n' });
-  await until(async () => (await stateOf(task)) !== 'ready');
-  expect([(await frozen.done).status, machines()]).toEqual([125, []]);
-  expect(readFileSync(join(world.home, 'machines.log'), 'utf8')).toMatch(/"lost".*did not answer/);
-
-  // The guest goes down before the engine can look, so the copy is found missing at the next start.
-  const wipe = 'cd /; sudo sh -c "rm -r /work/work; sync; busybox poweroff -f"';
-  expect((await world.start(['exec', task, '--', 'sh', '-c', wipe]).done).status).toBe(125);
-  expect(await world.sh(task, 'cat a.txt b.txt')).toBe('taskb');
-  expect((await world.cli('show', task)).messages.at(-1).text).toContain('made again');
-  expect(await world.cli('changes', task)).toMatchObject([{ path: 'a.txt', kind: 'modified' }]);
-  expect(filesIn(join(world.base, 'work'))).toEqual({ 'a.txt': 'a', 'b.txt': 'b' });
-});
-
-test('a start that is asked for while its task is removed brings no machine back', REBOOTS, async () => {
+test('a start that is asked for while its task is removed brings no machine back', async () => {
   const { world, newTask, machines } = ownWorld();
   const task = await newTask();
   await world.sh(task, 'true');
@@ -151,7 +133,7 @@ test('a start that is asked for while its task is removed brings no machine back
   expect(readdirSync(join(world.home, 'tasks'))).toEqual([]);
 });
 
-test('a machine runs only while it is used, in a data folder with the oddest of paths', REBOOTS, async () => {
+test('a machine runs only while it is used, in a data folder with the oddest of paths', async () => {
   const { world, newTask, machines, stateOf } = ownWorld({ GUESTHOUSE_IDLE_SECONDS: '2' });
   const odd = `-dätä 日本, a:b="c" 'd' $(e) \`f\` %41?#\\;`;
   const real = world.folder(join(odd, 'x'.repeat(200), `${odd}\n`));

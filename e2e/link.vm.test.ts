@@ -2,12 +2,13 @@ import { createHash, randomBytes } from 'node:crypto';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, expect, test } from 'vitest';
 import { generateKeyPair } from '../electron/engine/sandbox/link/keys.ts';
 import { copyApp } from './support/app.ts';
 import { bash, call } from './support/model.ts';
 import { MODEL, openSuite } from './support/suite.ts';
-import { isAlive, REBOOTS, until } from './support/world.ts';
+import { createWorld, until } from './support/world.ts';
 
 const suite = openSuite();
 const content = randomBytes(300_000);
@@ -20,11 +21,12 @@ const vms = async () => (await suite.world.cli('engine', 'status')).vms;
 beforeAll(async () => {
   app = copyApp(suite.world);
   await app.start();
-  folder = suite.world.folder('work', { 'in.bin': content });
+  folder = suite.world.folder('work', { 'in.bin': content, 'a.txt': 'a' });
   ({ task } = await suite.world.cli('new', '--folder', folder, ...MODEL));
+  suite.sharedTask = task;
 });
 
-test('the built engine runs a command and moves a file both ways with no add-on but koffi', REBOOTS, async () => {
+test('the built engine runs a command and moves a file both ways with no add-on but koffi', async () => {
   const { world } = suite;
   const sum = createHash('sha256').update(content).digest('hex');
   expect(await world.sh(task, 'cp in.bin out.bin; sha256sum < in.bin')).toBe(`${sum}  -\n`);
@@ -38,7 +40,7 @@ test('the built engine runs a command and moves a file both ways with no add-on 
   for (const name of ['ssh2', 'cpu-features']) expect(() => createRequire(engine).resolve(name)).toThrow(/Cannot find/);
 });
 
-test('thirty commands run beside a terminal, one is stopped midway, and no channel is left', REBOOTS, async () => {
+test('thirty commands run beside a terminal, one is stopped midway, and no channel is left', async () => {
   const { peer, close } = await suite.world.connect();
   const count = () => suite.world.sh(task, 'sudo ls /proc/$(pgrep -n -f "^sshd")/fd | wc -l');
   const statuses = new Map();
@@ -67,61 +69,57 @@ const stubborn = (name) =>
   `until [ -s /tmp/${name} ]; do sleep 0.1; done; echo ${name}-writes`;
 const survivors = (name) => suite.world.sh(task, `ps -eo args | grep -c '[d]one ${name}$' || true`);
 
-test(
-  'a detached writer that ignores TERM is listed after a normal exit, and ended by a timeout and by Stop',
-  REBOOTS,
-  async () => {
-    const machines = await vms();
-    suite.model.script(
-      'Three ways',
-      bash(stubborn('first')),
-      call('bash', { command: `${stubborn('second')}; sleep 600`, timeout_seconds: 3 }),
-      bash(`${stubborn('third')}; sleep 600`),
-    );
-    await suite.world.cli('send', task, 'Three ways', '--detach');
-    await suite.output(task, 'third-writes');
-    const [exited, timedOut] = suite.model.resultsAfter('Three ways');
-    expect(exited).toMatch(/\[Exit status 0\]\n\[Still running in the background: .*bash \(pid \d+\)/);
-    expect(timedOut).toContain('Timed out');
-    expect([await survivors('first'), await survivors('second')]).toEqual([expect.not.stringMatching(/^0/), '0\n']);
+test('a detached writer that ignores TERM is listed after a normal exit, and ended by a timeout and by Stop', async () => {
+  await suite.world.sh(task, 'true');
+  const machines = await vms();
+  suite.model.script(
+    'Three ways',
+    bash(stubborn('first')),
+    call('bash', { command: `${stubborn('second')}; sleep 600`, timeout_seconds: 3 }),
+    bash(`${stubborn('third')}; sleep 600`),
+  );
+  await suite.world.cli('send', task, 'Three ways', '--detach');
+  await suite.output(task, 'third-writes');
+  const [exited, timedOut] = suite.model.resultsAfter('Three ways');
+  expect(exited).toMatch(/\[Exit status 0\]\n\[Still running in the background: .*bash \(pid \d+\)/);
+  expect(timedOut).toContain('Timed out');
+  expect([await survivors('first'), await survivors('second')]).toEqual([expect.not.stringMatching(/^0/), '0\n']);
 
-    await suite.world.cli('stop', task);
-    expect(await survivors('third')).toBe('0\n');
-    await until(async () => (await survivors('first')) === '0\n');
-    expect(await vms()).toEqual(machines);
-  },
-);
+  await suite.world.cli('stop', task);
+  expect(await survivors('third')).toBe('0\n');
+  await until(async () => (await survivors('first')) === '0\n');
+  expect(await vms()).toEqual(machines);
+});
 
-test(
-  'a guest that falls silent is given up, the turn goes on in a new one, and nothing runs twice',
-  REBOOTS,
-  async () => {
-    const { world, model } = suite;
-    model.script('Go silent', bash('echo once >> log; sync; echo under-way; sleep 600'), bash('cat log'));
-    await world.cli('send', task, 'Go silent', '--detach');
-    await suite.output(task, 'under-way');
-    const [{ pid }] = await vms();
-    process.kill(pid, 'SIGSTOP');
-    const late = await world.start(['exec', task, '--', 'sh', '-c', 'echo late >> log']).done;
-    expect([late.status, late.stderr]).toEqual([125, expect.stringMatching(/sandbox (stopped|broke)/)]);
-    expect(await suite.settled(task)).toBe('idle');
-    expect(model.resultsAfter('Go silent')).toEqual([
-      expect.stringContaining('Outcome unknown'),
-      'once\n[Exit status 0]',
-    ]);
-    expect(isAlive(pid)).toBe(false);
-  },
-);
+test("after the host has slept, the guest's clock is right before a command, and an edit made behind time is seen", async () => {
+  const { world } = suite;
+  const behind = async () => {
+    const before = Date.now() / 1000;
+    const seen = Number(await world.sh(task, 'date +%s.%N'));
+    return Math.max(0, before - seen, seen - Date.now() / 1000);
+  };
+  const wrong = await world.sh(task, 'sudo date -s "2 hours ago" +%s; echo late >a.txt');
+  expect(Date.now() / 1000 - Number(wrong)).toBeGreaterThan(7000);
+  const { pid } = await world.cli('engine', 'status');
+  process.kill(pid, 'SIGSTOP');
+  await sleep(3200).finally(() => process.kill(pid, 'SIGCONT'));
+  // A loaded machine takes a while to set it, so this allows more than the second that it usually is.
+  expect(await behind()).toBeLessThan(30);
+  expect(await world.cli('changes', task)).toMatchObject([{ path: 'a.txt', kind: 'modified' }]);
+});
 
-test('a guest with the wrong host key is named, is sent no file, and leaves no disk', REBOOTS, async () => {
-  const guest = join(app.root, 'vm-images/guest');
+test('a guest with the wrong host key is named, is sent no file, and leaves no disk', async () => {
+  await using world = createWorld();
+  const altered = copyApp(world);
+  const guest = join(altered.root, 'vm-images/guest');
   writeFileSync(join(guest, 'other_key'), generateKeyPair().private);
   const swap = '/usr/bin/cat /run/guesthouse/other_key > /run/guesthouse/host_key\n';
   writeFileSync(join(guest, 'init'), swap + readFileSync(join(guest, 'init'), 'utf8'));
-  await suite.world.cli('rm', task, '--yes');
-  const other = (await suite.world.cli('new', '--folder', folder)).task;
-  const { status, stdout, stderr } = await suite.world.start(['exec', other, '--', 'ls']).done;
+  await altered.start();
+  const { task } = await world.cli('new', '--folder', folder);
+  const { status, stdout, stderr } = await world.start(['exec', task, '--', 'ls']).done;
   expect([status, stdout, stderr]).toEqual([125, '', expect.stringContaining('wrong host key')]);
-  const directory = join(suite.world.home, 'tasks', other);
-  expect([existsSync(directory), existsSync(join(directory, 'disk.qcow2')), await vms()]).toEqual([true, false, []]);
+  const directory = join(world.home, 'tasks', task);
+  expect([existsSync(directory), existsSync(join(directory, 'disk.qcow2'))]).toEqual([true, false]);
+  expect((await world.cli('engine', 'status')).vms).toEqual([]);
 });

@@ -1,13 +1,11 @@
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { openSuite } from './support/suite.ts';
 import { onTerminal, SIZE, viewTerminal } from './support/terminal.ts';
-import { isAlive, REBOOTS, until } from './support/world.ts';
+import { until } from './support/world.ts';
 
-const suite = openSuite({ GUESTHOUSE_IDLE_SECONDS: '2' });
+const suite = openSuite();
 const PROMPT = 'agent@guesthouse';
 let task: string;
-/** Stays attached, which is all that keeps the machine awake. */
-let main: Awaited<ReturnType<typeof viewTerminal>>;
 
 const cli = (...args) => suite.world.cli(...args);
 
@@ -18,13 +16,17 @@ async function view(terminal?) {
 }
 
 beforeAll(async () => {
-  // With so short an idle time, an engine without a client could leave before the viewer connects.
-  const served = await suite.world.serve();
-  ({ task } = await cli('new', '--folder', suite.world.folder('work', { 'note.txt': 'first line\n' })));
-  main = await viewTerminal(suite.world, task).finally(served.stop);
-  await main.type('echo typed-$((6 * 7))\r');
-  await main.shows('typed-42');
+  task = await suite.newTask('--folder', suite.world.folder('work', { 'note.txt': 'first line\n' }));
+  suite.sharedTask = task;
 });
+
+/** Opens a terminal, and waits until its shell answers. */
+async function openShell() {
+  const viewer = await view();
+  await viewer.type('echo typed-$((6 * 7))\r');
+  await viewer.shows('typed-42');
+  return viewer;
+}
 
 test('a terminal outlives its viewer, with its scrollback and a full-screen program', async () => {
   const first = await view();
@@ -36,7 +38,7 @@ test('a terminal outlives its viewer, with its scrollback and a full-screen prog
 
   const second = await view(first.number);
   expect(second.received[0].text).toMatch(/\n1\r\n2\r\n.*\n50\r\n.*\[\?1049h.*first line.*日本語😀/s);
-  await until(async () => (await cli('terminals', task))[1].program === 'vim');
+  await until(async () => (await cli('terminals', task))[0].program === 'vim');
   expect(await suite.world.sh(task, 'ls -A')).toBe('note.txt\n');
   await second.type(':wq\r');
   // A full-screen program drops what is typed while it leaves, so each is followed to its very end.
@@ -46,7 +48,7 @@ test('a terminal outlives its viewer, with its scrollback and a full-screen prog
   await second.shows('%CPU');
   await second.type('q');
   await second.shows('left-3');
-  await until(async () => (await cli('terminals', task))[1].program === null);
+  await until(async () => (await cli('terminals', task))[0].program === null);
   expect(await suite.changes(task)).toEqual(['modified note.txt']);
   await second.resize({ cols: 77, rows: 21 });
   await second.type('\x15stty size; tail -n1 note.txt; exit 4\r');
@@ -56,6 +58,7 @@ test('a terminal outlives its viewer, with its scrollback and a full-screen prog
 });
 
 test('a query is answered once, however many viewers there are and come', async () => {
+  const main = await openShell();
   await view(main.number);
   await main.type(
     `clear; stty -echo; printf '\\e[6n\\e[c'; echo asked-$((1 + 1)); read -r all; stty echo; echo "got\${all//$'\\e'/ }."\r`,
@@ -67,6 +70,7 @@ test('a query is answered once, however many viewers there are and come', async 
 });
 
 test('a flood waits for no stalled viewer, sends it little, and ends on Ctrl-C', async () => {
+  const main = await openShell();
   const [stalled, start] = [await view(main.number), main.received.length];
   stalled.stalled = true;
   await main.type(`yes '日本語😀 é'\r`);
@@ -136,22 +140,4 @@ test('"exec" is filtered on a terminal, and a killed "shell" leaves nothing behi
   expect(await cli('terminals', task)).toHaveLength(before.length + 1);
   shell.child.kill('SIGKILL');
   await until(async () => (await cli('terminals', task)).length === before.length);
-});
-
-test('a program keeps the machine awake, and a prompt that nobody sees does not', REBOOTS, async () => {
-  const { close } = await suite.world.connect();
-  onTestFinished(close);
-  const { vms } = await cli('engine', 'status');
-  await main.type(`sh -c 'until [ -e go ]; do sleep 0.3; done; sleep 6'; echo done > done.txt\r`);
-  await until(async () => (await cli('terminals', task))[0].program);
-  main.close();
-  suite.world.folder('work', { go: '' });
-  await until(() => !isAlive(vms[0].pid));
-
-  const later = await view(main.number);
-  await later.shows('after-4');
-  expect(later.ending).toEqual({ status: null, reason: 'The sandbox was put to sleep because nothing was using it.' });
-  const { peer, close: leave } = await suite.world.connect();
-  const { changes } = await peer.call('changes/list', { task }).finally(leave);
-  expect(changes.map(({ name }) => name)).toContain('done.txt');
 });

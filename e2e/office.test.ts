@@ -2,9 +2,13 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { droppedParts } from '../electron/engine/folders/documents/parts.ts';
+import { imageFenceVariables } from './support/image-fence.ts';
+import { FENCE } from './support/suite.ts';
 import { createWorld, ROOT } from './support/world.ts';
 
-const world = createWorld();
+// These tests run LibreOffice and the skills' examples, with the programs of the VM's image.
+
+const world = createWorld(await imageFenceVariables());
 let task = '';
 
 async function diff(name) {
@@ -14,7 +18,7 @@ async function diff(name) {
 }
 
 beforeAll(async () => {
-  ({ task } = await world.cli('new', '--folder', world.folder('office')));
+  ({ task } = await world.cli('new', '--folder', world.folder('office'), ...FENCE));
   const input = readFileSync(join(ROOT, 'e2e/support/documents.py'));
   expect(await world.start(['exec', task, '--', 'python3', '-'], { input }).done).toMatchObject({ status: 0 });
 });
@@ -45,7 +49,7 @@ function followSkill(name, file) {
   return world.sh(task, examples.map((example) => example.replace(/ \[SHEET.*/, '')).join('\n'));
 }
 
-/** Copies a file out of the VM. */
+/** Copies a file out of the sandbox. */
 async function fetched(name, as) {
   const path = join(world.base, as);
   writeFileSync(path, await world.sh(task, `base64 ${name}`), 'base64');

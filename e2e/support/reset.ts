@@ -1,0 +1,16 @@
+/** Takes back what a test has set up in an engine. The task `kept` stays, without its turn, jobs, terminals and changes. */
+export async function resetEngine(world, kept?) {
+  const { call } = world;
+  for (const { id } of await call('task/list', {})) if (id !== kept) await call('task/remove', { task: id, yes: true });
+  if (kept) {
+    const { terminals, jobs } = await call('task/stop', { task: kept });
+    for (const { number } of terminals) await call('terminal/close', { task: kept, terminal: number });
+    for (const { number, state } of jobs) if (state === 'running') await call('job/stop', { task: kept, job: number });
+    await call('task/configure', { task: kept, mode: 'sandbox' });
+    await call('changes/discard', { task: kept });
+  }
+  await call('trash/empty', { yes: true });
+  for (const { id } of await call('mcp/list', {})) await call('mcp/remove', { id });
+  for (const { name } of await call('route/list', {})) await call('route/remove', { route: name });
+  for (const { id } of await call('permission/list', {})) await call('permission/revoke', { id });
+}
