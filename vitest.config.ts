@@ -1,3 +1,5 @@
+import { readFileSync, statfsSync } from 'node:fs';
+import { release, tmpdir } from 'node:os';
 import { basename } from 'node:path';
 import { defineConfig } from 'vitest/config';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
@@ -14,6 +16,17 @@ class LongestFirst extends BaseSequencer {
     const rank = ({ moduleId }: TestSpecification): number => VM_FILES.indexOf(basename(moduleId));
     return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
   }
+}
+
+/**
+ * A fence flushes the whole file system that it lies on, which stalls every other test there. So the fence's tests work in
+ * memory, where Linux has room for that, lets programs run there, and keeps extended attributes (since version 6.6).
+ */
+function fenceTemporaryFolder(): string {
+  if (process.platform !== 'linux' || release().localeCompare('6.6', 'en', { numeric: true }) < 0) return tmpdir();
+  const isUsable = /^\S+ \/dev\/shm tmpfs (?!.*noexec)/m.test(readFileSync('/proc/mounts', 'utf8'));
+  const { bavail = 0, bsize = 0 } = isUsable ? statfsSync('/dev/shm') : {};
+  return bavail * bsize > 4 * 1024 ** 3 ? '/dev/shm' : tmpdir();
 }
 
 // Files share a worker's loaded modules. No test patches a module, and loading them anew costs a fifth of the unit tests' time.
@@ -38,7 +51,7 @@ export default defineConfig({
           include: ['e2e/*.test.ts'],
           exclude: ['e2e/*.vm.test.ts'],
           // These files run on more workers than VMs could bear, so a test that asks for one fails.
-          env: { GUESTHOUSE_QEMU: '/nonexistent/qemu' },
+          env: { GUESTHOUSE_QEMU: '/nonexistent/qemu', TMPDIR: fenceTemporaryFolder() },
         },
       },
       { test: { ...e2e, name: 'vm', include: ['e2e/*.vm.test.ts'], maxConcurrency: 3 } },

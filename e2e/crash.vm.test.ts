@@ -35,22 +35,22 @@ test('work and commits outlast a killed engine and then a killed machine, each c
 
   model.script(
     'Lose the machine',
-    bash('sleep 4204 &'),
+    call('bash', { command: 'echo alive; sleep 4204', background: true }),
     bash('echo again under way; sleep 600'),
     bash('cat log; git log -1 --format=%s'),
   );
   await cli('send', task, 'Lose the machine', '--detach');
   await suite.output(task, 'again under way');
+  const following = world.start(['jobs', 'output', task, '2', '--follow']);
+  await until(() => following.output.stdout === 'alive\n');
   process.kill((await cli('engine', 'status')).vms[0].pid, 'SIGKILL');
+  expect((await following.done).stderr).toBe('Job 2 was cut off. The sandbox stopped unexpectedly.\n');
   expect(await suite.settled(task)).toBe('idle');
   expect(model.resultsAfter('Lose the machine').slice(1)).toEqual([
     expect.stringContaining('Outcome unknown'),
     expect.stringContaining('once\nKept\n'),
   ]);
-  expect([(await jobs())[1], await world.sh(task, 'cat log')]).toEqual([
-    'lost: The sandbox stopped unexpectedly.',
-    'once\n',
-  ]);
+  expect(await cli('jobs', 'output', task, '2')).toMatchObject({ state: 'lost', output: 'alive\n' });
   expect((await cli('audit', 'verify')).ok).toBe(true);
 
   // A guest can also end by itself.

@@ -21,7 +21,7 @@ beforeEach(async () => {
 });
 afterEach(() => client.close());
 
-test('a job keeps the sandbox awake, and is reported as cut off when the sandbox or the engine goes', async () => {
+test('a job keeps the sandbox awake, and is reported as cut off when the engine goes', async () => {
   const jobOf = async (text) => (await cli('jobs', task)).findLast(({ command }) => command.includes(text));
   await suite.turn(task, 'Leave a job', bash('sleep 4203 &'));
   await suite.world.crash();
@@ -34,17 +34,16 @@ test('a job keeps the sandbox awake, and is reported as cut off when the sandbox
   const number = String((await jobOf('4206')).number);
   const following = suite.world.start(['jobs', 'output', task, number, '--follow']);
   await until(() => following.output.stdout === 'awake\n');
-  process.kill((await cli('engine', 'status')).vms[0].pid, 'SIGKILL');
-  expect((await following.done).stderr).toBe(`Job ${number} was cut off. The sandbox stopped unexpectedly.\n`);
   await cli('engine', 'stop');
+  await following.done;
   expect(await cli('jobs', 'output', task, number)).toMatchObject({ state: 'lost', output: 'awake\n' });
 });
 
 test('a program in a terminal keeps the sandbox awake, and a prompt that nobody sees does not', async () => {
   const first = await viewTerminal(suite.world, task);
-  const { vms } = await cli('engine', 'status');
   await first.type('echo before-$((2 + 2))\r');
   await first.shows('before-4');
+  const { vms } = await cli('engine', 'status');
   await first.type(`sh -c 'until [ -e go ]; do sleep 0.3; done; sleep 6'; echo done > done.txt\r`);
   await until(async () => (await cli('terminals', task))[0].program);
   first.close();

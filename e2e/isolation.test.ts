@@ -5,8 +5,10 @@ import {
   existsSync,
   linkSync,
   mkdirSync,
+  mkdtempSync,
   readFileSync,
   realpathSync,
+  rmSync,
   statSync,
   writeFileSync,
 } from 'node:fs';
@@ -16,7 +18,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { findProgram } from '../electron/engine/sandbox/lifeline.ts';
 import { bash, call } from './support/model.ts';
 import { FENCE, MODEL, openSuite } from './support/suite.ts';
-import { createWorld, filesIn, git, ROOT } from './support/world.ts';
+import { createWorld, filesIn, git, ROOT, writeFiles } from './support/world.ts';
 
 const suite = openSuite({ GUESTHOUSE_QEMU: '/nonexistent/qemu' });
 const cli = (...args) => suite.world.cli(...args);
@@ -111,7 +113,10 @@ test('a fork of a fenced task has its files, and shares none of them', async () 
 });
 
 test('a toolchain folder is shown to the next fence, and one that would expose too much is refused', async () => {
-  const kit = suite.world.folder('kit', { 'bin/hello': '#!/bin/sh\necho hello\n' });
+  // The world may lie below /dev, where no toolchain is allowed.
+  const place = mkdtempSync('/tmp/guesthouse-test-');
+  onTestFinished(() => rmSync(place, { recursive: true }));
+  const kit = writeFiles(join(place, 'kit'), { 'bin/hello': '#!/bin/sh\necho hello\n' });
   chmodSync(join(kit, 'bin/hello'), 0o755);
   for (const path of [suite.world.base, join(suite.world.home, 'run'), '/'])
     expect((await suite.world.attempt('toolchains', 'add', path)).value.error.code).toBe('folder_refused');

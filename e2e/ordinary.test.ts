@@ -139,6 +139,7 @@ describe('a rewind', () => {
 });
 
 test('a discard and the lost side of a conflict can be taken back, and the agent is told', async () => {
+  await suite.turn(task, 'Get ready');
   await sh('echo draft > draft.txt; echo theirs > notes.txt');
   fs.writeFileSync(at('notes.txt'), 'mine\n');
   await cli('discard', task, 'draft.txt');
@@ -257,7 +258,8 @@ test('removing a task names all that it would lose, and the trash gives it back 
 
 test("a removed task's sandbox goes when the quota has no room for it, and the rest when the trash is emptied", async () => {
   const directory = join(suite.world.home, 'tasks', task);
-  await suite.turn(task, 'Fill the sandbox', bash('echo more >> notes.txt; head -c 2M /dev/urandom > ~/large'));
+  suite.model.script('Fill the sandbox', bash('echo more >> notes.txt; head -c 2M /dev/urandom > ~/large'));
+  await cli('send', task, 'Fill the sandbox', '--attach', at('notes.txt'));
   const { quota } = await cli('storage');
   onTestFinished(() => suite.world.call('storage/clean', { quota }));
   await cli('rm', task, '--yes');

@@ -37,6 +37,9 @@ async function unpackImage() {
   const image = join(cacheFolder(), 'images', digest, 'root.squashfs');
   const paths = ['usr', 'etc', 'opt', 'var/lib/libreoffice'];
   execFileSync('unsquashfs', ['-quiet', '-no-progress', '-no-xattrs', '-dest', join(draft, 'root'), image, ...paths]);
+  // A fence covers these folders if the host has them, and cannot make them in a read-only /usr.
+  for (const path of ['usr/etc', 'usr/local/etc', 'usr/local/var'])
+    mkdirSync(join(draft, 'root', path), { recursive: true });
   writeFileSync(join(draft, 'bwrap'), WRAPPER, { mode: 0o755 });
   try {
     renameSync(draft, folder);
