@@ -30,17 +30,17 @@ function fenceTemporaryFolder(): string {
 }
 
 // Files share a worker's loaded modules. No test patches a module, and loading them anew costs a fifth of the unit tests' time.
-const shared = { isolate: false, unstubEnvs: true };
-const e2e = { ...shared, testTimeout: 240_000, hookTimeout: 240_000 };
+const shared = { isolate: false, setupFiles: ['e2e/support/between-files.ts'] };
+const e2e = { ...shared, unstubEnvs: true, testTimeout: 240_000, hookTimeout: 240_000 };
 
 export default defineConfig({
   test: {
     projects: [
       {
         test: {
+          ...shared,
           name: 'unit',
           include: ['{electron,renderer,scripts}/**/*.test.{ts,tsx}'],
-          isolate: false,
           testTimeout: 60_000,
         },
       },

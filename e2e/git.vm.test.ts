@@ -84,7 +84,7 @@ test("a package's copy with an LFS file and a submodule has the host's status, f
   ).toBe('Outer\n\nweb/big.bin\nweb/library\nInner\n');
   expect(user(`git show ${branch}:web/big.bin`)).toMatch(/^version https:.*size 23893\n$/s);
 
-  await sh('git commit -q --allow-empty -m Last');
+  await sh('echo task >> a.txt; git commit -qm Work a.txt; git commit -q --allow-empty -m Last --only');
   await suite.world.crash();
   rmSync(join(suite.world.home, 'tasks', task, 'disk.qcow2'));
   const last = await cli('branch', task, '--folder', 'repository');
