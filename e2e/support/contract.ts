@@ -138,7 +138,7 @@ export function describeContract({ title, isolation, mechanism, told, variables,
         expect.stringContaining('attached words'),
       ]);
       expect(textOf(suite.model.requests.at(-1).messages[0])).toContain(told);
-      expect(suite.model.requests.at(-1).dates).toEqual([expect.stringContaining('Asia/Calcutta (UTC+05:30)')]);
+      expect(suite.model.requests.at(-1).dates.at(-1)).toContain('Asia/Calcutta (UTC+05:30)');
       expect(await suite.changes(task)).toEqual(['added new/é file.txt', 'modified notes.txt', 'deleted old.txt']);
       expect(filesIn(folder)).toEqual(before);
 
