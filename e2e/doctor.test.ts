@@ -3,7 +3,7 @@ import { appendFileSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { inspect } from 'node:util';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { gradeOf } from '../electron/protocol/machine.ts';
 import { KEY, startModel } from './support/model.ts';
 import { standInForQemu } from './support/qemu.ts';
@@ -86,6 +86,8 @@ test('an engine that cannot start is explained without one, and its data is not 
 });
 
 test('a report tells of the last failed start, and holds no secret, chat text or file contents', async () => {
+  // A report takes paths below /dev for the system's own, and leaves them as they are.
+  vi.stubEnv('TMPDIR', '/tmp');
   const model = await startModel();
   onTestFinished(() => model.stop());
   const planted = {

@@ -3,7 +3,7 @@ import { accessSync, constants, existsSync, readFileSync, renameSync, statSync }
 import { get } from 'node:http';
 import { createServer } from 'node:net';
 import { dirname, join } from 'node:path';
-import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
+import { beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import WebSocket from 'ws';
 import { NEVER } from '../electron/engine/sandbox/deadline.ts';
 import { boot } from '../electron/engine/sandbox/qemu/boot.ts';
@@ -38,6 +38,8 @@ describe('a sandbox that cannot start', () => {
   let setQemu: (script: string) => void;
 
   beforeEach(() => {
+    // On another file system than the cache's, each engine would copy the image and not link it.
+    vi.stubEnv('TMPDIR', '/tmp');
     world = ownWorld();
     setQemu = standInForQemu(world);
   });
