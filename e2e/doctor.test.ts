@@ -3,12 +3,12 @@ import { appendFileSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { inspect } from 'node:util';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { gradeCheck } from '../electron/protocol/doctor.ts';
 import { KEY, startModel } from './support/model.ts';
 import { standInForQemu } from './support/qemu.ts';
 import { MODEL } from './support/suite.ts';
-import { CLI, createWorld, REBOOTS, writeFiles } from './support/world.ts';
+import { CLI, createWorld, writeFiles } from './support/world.ts';
 
 /** Its cache is empty, which spares checking the image. */
 function ownWorld(variables = {}) {
@@ -86,6 +86,8 @@ test('an engine that cannot start is explained without one, and its data is not 
 });
 
 test('a report tells of the last failed start, and holds no secret, chat text or file contents', async () => {
+  // A report takes paths below /dev for the system's own, and leaves them as they are.
+  vi.stubEnv('TMPDIR', '/tmp');
   const model = await startModel();
   onTestFinished(() => model.stop());
   const planted = {
@@ -129,7 +131,7 @@ test('a report tells of the last failed start, and holds no secret, chat text or
   expect(readFileSync(path, 'utf8')).toBe(report);
 });
 
-test('an engine that hangs is named by its process, and nothing waits for it for ever', REBOOTS, async () => {
+test('an engine that hangs is named by its process, and nothing waits for it for ever', async () => {
   const world = ownWorld();
   await world.cli('tasks');
   const { pid } = await world.cli('engine', 'status');

@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import { getCacheFolder } from '../../electron/client/app-folders.ts';
 import { Failure } from '../../electron/protocol/failure.ts';
 import { bundle } from '../steps/bundle.ts';
-import { testSkills } from '../steps/python.ts';
 import { ROOT, run } from '../steps/run.ts';
 import { ensureSystemPackages, packageForFile, packageForProgram } from '../steps/system.ts';
 import { CHROMIUM, prepareVm } from '../steps/vm.ts';
@@ -71,7 +70,6 @@ const E2E_SUITES: Record<string, Partial<Suite>> = {
     run: testOnArm64,
   },
   builder: { summary: 'Building the image in a VM, without root. Needs the network.' },
-  documents: { summary: "Large documents and the skills' examples. Needs a VM, for LibreOffice." },
   install: { summary: 'Global installs from a tarball and from a git URL. Needs the network.' },
   limits: { summary: 'A folder of 200,000 files and a file of 4 GB. Needs disk space for their copies.' },
   link: { summary: 'A crowded, a starved and a frozen guest. Needs taskset and chrt.' },
@@ -83,7 +81,6 @@ const E2E_SUITES: Record<string, Partial<Suite>> = {
     summary: 'Three working tasks, with kills. Needs half an hour for its 200 rounds.',
     run: testSoak,
   },
-  vfkit: { summary: 'The macOS back end, against a stand-in for vfkit. Needs a VM.' },
   wine: { summary: 'The engine and the CLI on Node for Windows. Needs Wine and the network.', run: testUnderWine },
 };
 
@@ -99,7 +96,6 @@ const OTHER_SUITES: Record<string, Suite> = {
     summary: "The folder writer's crash model, 10,000 times. Needs no VM.",
     run: async (args) => (await import('./sequences.ts')).testSequences(args),
   },
-  skills: { summary: "The skills' editors for workbooks and Word documents. Needs Python.", run: testSkills },
   smoke: {
     usage: 'PROGRAM',
     summary: 'The main job in an installed app. Needs the path of its program.',

@@ -96,8 +96,12 @@ function bubblewrapArguments(mounts: Mounts): string[] {
 
 /** These files reveal what only root should know, such as the kernel's addresses and the use of every page. */
 function listRootOnlyProcFiles(): string[] {
-  const files = readdirSync('/proc', { withFileTypes: true }).filter((entry) => entry.isFile());
-  return files.map(({ name }) => `/proc/${name}`).filter((path) => (lstatSync(path).mode & 0o004) === 0);
+  // The folders of processes are left out by name, since looking at one fails when its process has just ended.
+  const paths = readdirSync('/proc').flatMap((name) => (/^\d+$/.test(name) ? [] : `/proc/${name}`));
+  return paths.filter((path) => {
+    const stats = lstatSync(path);
+    return stats.isFile() && (stats.mode & 0o004) === 0;
+  });
 }
 
 function unavailableFailure(message: string): Failure {
