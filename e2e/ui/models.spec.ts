@@ -4,7 +4,7 @@ import { test as base, expect } from '@playwright/test';
 import { KEY, MODELS, startLocal, startStrict } from '../support/strict/server.ts';
 import { createWorld, until } from '../support/world.ts';
 import { watchErrors } from './fixtures.ts';
-import { button, composer, dialog, openSettings, picture, region, say, waitForMockAddress } from './screen.ts';
+import { button, composer, dialog, openSettings, picture, region, say } from './screen.ts';
 
 const test = base.extend({
   own: async ({ page }, use) => {
@@ -24,12 +24,29 @@ const test = base.extend({
   },
 });
 
+test('no key can be typed until the form knows the address that it would go to', async ({ page, own }) => {
+  const settingsAllowed = Promise.withResolvers();
+  await page.routeWebSocket(/\/rpc/, (socket) => {
+    const engine = socket.connectToServer();
+    socket.onMessage(async (message) => {
+      if (String(message).includes('model/read')) await settingsAllowed.promise;
+      engine.send(message);
+    });
+  });
+  await page.reload();
+  await button(page, 'Choose model').click();
+  const form = dialog(page, 'Choose a model');
+  await expect(form.getByLabel('API key')).toBeDisabled();
+  settingsAllowed.resolve();
+  await expect(form.getByLabel('API key')).toBeEnabled();
+  await expect(form).toContainText(`are sent to http://127.0.0.1:${own.strict.port}`);
+});
+
 test('a key is tested as it is entered, and a local server is found when asked for', async ({ page, own }) => {
   const form = dialog(page, 'Choose a model');
   const models = form.getByRole('group', { name: 'Models' });
   await button(page, 'Choose model').click();
   await expect(models).toContainText('Enter a key');
-  await waitForMockAddress(form);
   await form.getByLabel('API key').fill('wrong-key');
   await form.getByLabel('Model name').fill('son');
   await expect(models).toContainText('rejected the key');

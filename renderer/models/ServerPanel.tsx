@@ -91,6 +91,8 @@ export function ServerPanel({ choice }: { choice: ModelChoice }): ReactElement {
           label={company ? 'API key' : 'API key (optional)'}
           className="grow"
           type="password"
+          // Until the settings have come, the form does not know its address, and would send a key to the default one.
+          disabled={!settings}
           required={!!company && (server ?? known)?.key === 'none'}
           hint={`${KEY_STATES[keyState]} ${settings?.keyStorage ?? ''}`}
           value={entry.key ?? ''}

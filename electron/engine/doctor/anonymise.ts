@@ -3,7 +3,7 @@ import type { MachineLogEntry } from '../sandbox/machine-log.ts';
 
 /** These failures concern the hypervisor, the image or the fence. Any other may name the user's folders and files. */
 const SANDBOX_FAILURE_CODE = /^(vm_|qemu_|vfkit_|image_|isolation_|sandbox_)/;
-const SYSTEM_PATH = /^\/(usr|bin|sbin|lib\w*|etc|dev|proc|sys|System|opt\/(homebrew|Guesthouse))(\/|$)/;
+const SYSTEM_PATH = /^\/(usr|bin|sbin|lib\w*|etc|dev(?!\/shm\/)|proc|sys|System|opt\/(homebrew|Guesthouse))(\/|$)/;
 /** A path may contain spaces, so a match runs up to the punctuation that ends the phrase. */
 const PATH = /(?<=^|[\s"'(=])(?:~?\/|[A-Za-z]:\\|\\\\)[^\s"'](?:(?![.,:;)](?:\s|$))[^\n"'])*/g;
 const ADDRESS = /(\b[a-z][a-z\d+]*:\/\/)(?!host:port)[^\s"']*[^\s"'.,:;)]/g;

@@ -139,6 +139,7 @@ test.each([
   ["Could not open '/mnt/Client X/a.b/disk': denied", "Could not open '[path]': denied"],
   ['~/Project Falcon/qemu. Install it again.', '[path]. Install it again.'],
   ['Cannot read C:\\Users\\Ada Byron\\x.txt: busy', 'Cannot read [path]: busy'],
+  ['It cannot open /dev/shm/falcon/plan.txt.', 'It cannot open [path].'],
   ['/usr/bin/bwrap cannot bind /mnt/falcon, nor /dev/kvm.', '/usr/bin/bwrap cannot bind [path], nor /dev/kvm.'],
   ['No answer from https://mirror.corp.example/debian.', 'No answer from https://[address].'],
   ['gate.corp.example:8080, as Ada Byron on ada-laptop', '[proxy], as [account] on [computer]'],
