@@ -23,6 +23,6 @@ test('its programs run, and a document that they make comes back', async () => {
   expect(await world.sh(task, script)).toBe('aarch64\narm64\n3\nHello\n');
   await world.cli('apply', task);
   expect(filesIn(folder)['note.pdf']).toMatch(/^%PDF-/);
-  // The first program opens the console before it loads any driver, and Apple's machine has only this one.
+  // The guest's first program opens the console before loading any driver, and Apple's VM has only the virtio console.
   expect(await world.sh(task, 'grep -c /virtio_console.ko /usr/lib/modules/*/modules.builtin')).toBe('1\n');
 });

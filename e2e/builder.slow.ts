@@ -8,7 +8,7 @@ import { measureDiskUsage } from '../electron/engine/base/disk-usage.ts';
 import { standInVfkit } from './support/vfkit/stand-in.ts';
 import { isAlive, ROOT, until, writeFiles } from './support/world.ts';
 
-// The set-up of `npm start`, run from a copy of the app by a user who is not root. It needs the network.
+// These tests run the set-up of `npm start` from a copy of the app, as a user who is not root. They need the network.
 
 const IS_FULL = process.env.GUESTHOUSE_TEST_RECIPE === 'full';
 const FEWEST_PACKAGES =
@@ -31,7 +31,7 @@ const env = {
   GUESTHOUSE_CACHE: join(base, 'cache'),
   GUESTHOUSE_KEYCHAIN: 'off',
   GUESTHOUSE_BOOT_SECONDS: '900',
-  // "nobody" has no range of ids, so it is given the builder without asking.
+  // "nobody" has no range of subordinate ids, so set-up chooses the builder VM for that user by itself.
   ...(isRoot ? {} : { GUESTHOUSE_BUILD_ON: 'vm' }),
 };
 const cli = (...args) => `${execFileSync(node, [join(app, 'dist/cli.js'), ...args], { env, cwd: base, ...user })}`;
@@ -69,7 +69,7 @@ function setUp(more = {}, who = user) {
     await until(() => run.said.includes(step) || child.exitCode !== null, DAY_SECONDS);
     expect(run.said).toContain(step);
     const childrenOf = (pid) => readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').match(/\d+/g) ?? [];
-    // bubblewrap stands between, and has QEMU's arguments among its own.
+    // QEMU may be a grandchild, below bubblewrap, whose own arguments include QEMU's.
     const below = childrenOf(child.pid).flatMap((pid) => [pid, ...childrenOf(pid)]);
     return below.find((pid) =>
       /^(?![^\0]*bwrap|\/bin\/sh).*(qemu-system|vfkit)/s.test(readFileSync(`/proc/${pid}/cmdline`, 'utf8')),
@@ -111,7 +111,7 @@ test('Ctrl-C ends the builder, and leaves nothing', async () => {
 
 test('the builder runs on vfkit too, and dies with its parent', async () => {
   rmSync(images, { recursive: true, force: true });
-  // As the tests' own user, since the stand-in lies in the checkout.
+  // This runs as the tests' own user, since the stand-in for vfkit is in the checkout.
   const run = setUp({ ...standInVfkit(base).variables, GUESTHOUSE_BUILD_ON: 'vm' }, {});
   const hypervisor = await run.reach('Installing Debian');
   expect(isAlive(hypervisor)).toBe(true);

@@ -1,4 +1,4 @@
-// What becomes of the data folder when its database is taken away or replaced. No sandbox is started.
+// These tests show what happens to the data folder when its database is removed or replaced. No sandbox is started.
 import { createHash } from 'node:crypto';
 import { copyFileSync, existsSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { basename, join } from 'node:path';
@@ -10,13 +10,13 @@ const BLOB = `blobs/${createHash('sha256').update(UNDO_DATA).digest('hex')}`;
 
 function ownWorld() {
   const world = createWorld();
-  // An empty cache spares doctor the check of the image.
+  // With an empty cache, doctor has no image to spend time checking.
   world.env.GUESTHOUSE_CACHE = join(world.base, 'empty');
   onTestFinished(() => world.dispose());
   return { ...world, database: join(world.home, 'guesthouse.db'), aside: join(world.base, 'aside.db') };
 }
 
-/** A task with files in the data folder. Gives its id, and a check that they are all still there. */
+/** Creates a task with files in the data folder. Returns its id, and a check that those files are all still there. */
 async function taskWithFiles(world) {
   const { task } = await world.cli('new');
   const files = { [`tasks/${task}/disk.qcow2`]: 'disk', [BLOB]: UNDO_DATA };

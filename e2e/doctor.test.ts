@@ -10,7 +10,7 @@ import { standInForQemu } from './support/qemu.ts';
 import { MODEL } from './support/suite.ts';
 import { CLI, createWorld, writeFiles } from './support/world.ts';
 
-/** Its cache is empty, which spares checking the image. */
+/** Creates a world with an empty cache, so that doctor has no image to spend time checking. */
 function ownWorld(variables = {}) {
   const world = createWorld(variables);
   world.env.GUESTHOUSE_CACHE = join(world.base, 'empty');
@@ -18,7 +18,7 @@ function ownWorld(variables = {}) {
   return world;
 }
 
-/** What doctor finds wrong, by the name of each check. */
+/** Returns the problems that doctor finds, by the name of each check. */
 async function faultsOf(world, ...flags) {
   const { status, value } = await world.attempt('doctor', ...flags);
   expect(status).toBe(1);
@@ -86,7 +86,7 @@ test('an engine that cannot start is explained without one, and its data is not 
 });
 
 test('a report tells of the last failed start, and holds no secret, chat text or file contents', async () => {
-  // A report takes paths below /dev for the system's own, and leaves them as they are.
+  // A report treats paths below /dev as the system's own and does not redact them, so this world must be elsewhere.
   vi.stubEnv('TMPDIR', '/tmp');
   const model = await startModel();
   onTestFinished(() => model.stop());

@@ -52,7 +52,7 @@ describe('a sandbox that cannot start', () => {
       'vm_boot_failed',
       /free memory.*cannot set up guest memory/s,
     ],
-    // Without the device no accelerator is ever asked for, and the test after these stands in.
+    // Without access to KVM's device, the engine never asks for an accelerator. A later test covers that case.
     ...(mayOpenKvm() ? [['a refused accelerator', `${passingProbe(0)}; ${REFUSAL}`, 'vm_boot_failed', REFUSED]] : []),
     [
       'a boot that never ends',

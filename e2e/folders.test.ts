@@ -134,7 +134,7 @@ describe('withheld files', () => {
     expect(await cli('apply', task, 'dist/report.txt')).toEqual({ applied: ['dist/report.txt'], held: [] });
     expect(filesIn(at('dist'))).toEqual({ 'old.js': 'old', 'report.txt': 'report\n' });
 
-    // It stays withheld: what the user writes there never goes in, and is never written over.
+    // The path stays withheld: what the user writes there never enters the sandbox, and is never overwritten.
     writeFiles(folder, { 'dist/report.txt': 'private' });
     expect(await sh('cat dist/report.txt; echo second > dist/report.txt; rm pipe')).toBe('report\n');
     expect((await suite.world.attempt('apply', task)).status).toBe(3);

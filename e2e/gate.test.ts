@@ -18,7 +18,7 @@ const mode = (name) => cli('mode', task, name);
 const rule = (effect, kind, pattern) => cli('rules', 'add', effect, kind, pattern, '--task', task);
 const write = (path, content = 'x') => call('write_file', { path, content });
 const lastInstructions = () => textOf(suite.model.requests.at(-1).messages[0]);
-/** The states of the last actions that were proposed. */
+/** Returns the states of the last `count` actions. */
 const states = async (count) =>
   (await suite.actions(task))
     .filter(({ kind }) => kind === 'tool')
@@ -87,7 +87,7 @@ describe('one action, one decision', () => {
     watcher.peer.on('event', ({ event }) => event.action?.id === id && heard.push(event.action.state));
     await watcher.peer.call('state/subscribe', {});
 
-    // Forty speak the app's protocol, and are connected before any is let go. Ten are the CLI.
+    // Forty clients use the app's protocol, and all connect before any of them decides. Ten more use the CLI.
     const decisionOf = (index) => (index % 2 ? 'approve' : 'reject');
     const apps = Array.from({ length: 40 }, (_, index) => {
       const child = spawn(process.execPath, [

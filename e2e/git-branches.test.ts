@@ -394,7 +394,7 @@ describe("the task's commits", () => {
     expect(user(subjects((await take({ from: 'other' })).branch))).toBe('Other\nFirst\n');
     expect(await refusal({ from: 'none' })).toContain('These have: "feat", "other"');
 
-    // What is kept out since does not come back with the commits.
+    // A file that has been withheld in the meantime does not come back with the commits.
     user('lines plan.txt');
     await cli('survey', folder, '--exclude', 'plan.txt');
     await agent('git switch -q other');

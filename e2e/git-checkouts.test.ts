@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { openGitSuite, TRAILER, USER } from './support/repositories.ts';
 
-// Branches are made on the host, so these run in a fence. git.test.ts has a VM.
+// Branches are made on the host, so these tests run in a fence. git.vm.test.ts covers git in a VM.
 
 const suite = openGitSuite();
 
@@ -85,7 +85,7 @@ test.for(Object.entries(KINDS))(
     const { user, agent, take, edits, close } = await suite.open(`${setUp}\n${dirty}`, { letIn });
     const status = `git status --short --branch .; git diff --cached --relative; cd ${at}; git status --short .`;
     const expected = user(status).replace(/^index .*\n/gm, '');
-    // A file that is touched is read and filtered again.
+    // Touching a file makes git read and filter it again.
     expect((await agent(`touch ${file}; ${status}`)).replace(/^index .*\n/gm, '')).toBe(expected);
 
     await agent(`edit ${file} 3 task; (cd ${at}; save 'By the task'); edit ${file} 7 task; lines ${at}/new.txt`);
@@ -127,7 +127,7 @@ test.for(Object.entries(KINDS))(
     );
     const branch = await check(mine);
 
-    // What the user's own git makes of the branch's files is what the branch has.
+    // Adding the branch's files again with the user's own git must change nothing.
     const again = `cd ${at}; git reset -q --hard; git switch -q ${branch}; git add --renormalize f.txt new.txt; git status --short f.txt new.txt`;
     if (staysClean && !setUp.includes('text=auto')) expect(user(again)).toBe('');
     if (setUp.includes('text=auto'))

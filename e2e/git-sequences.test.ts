@@ -2,7 +2,7 @@ import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { openGitSuite } from './support/repositories.ts';
 
-// Every edit has a line of its own, so nothing conflicts, and each line tells whose it is.
+// Every edit changes a different line, so nothing conflicts, and each line shows who edited it.
 
 const suite = openGitSuite();
 const RUNS = Number(process.env.GUESTHOUSE_TEST_RUNS ?? 1);
@@ -37,7 +37,7 @@ test.for(sequences.map((steps, index) => [index, steps]))(
       "start; for name in f g; do seq -f 'line %g.' 80 > $name.txt; done; save Second",
     );
     const told = steps.map((step) => step.join(' ')).join('; ');
-    /** By file: the lines that the branch must have. */
+    /** This maps each file to the lines that the branch must have. */
     const wanted = new Map(FILES.map((file) => [file, new Set()]));
     const marked = (command) => user(command).match(/^(?!line)[a-z]+ \d+/gm) ?? [];
     // The user's uncommitted lines are put aside and back, as `git pull --autostash` does.

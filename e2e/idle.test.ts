@@ -11,7 +11,7 @@ const suite = openSuite({ GUESTHOUSE_IDLE_SECONDS: '1' });
 const cli = (...args) => suite.world.cli(...args);
 let folder: string;
 let task: string;
-/** With so short an idle time, an engine without a client would leave. */
+/** This client stays connected, since with so short an idle time an engine without a client would exit. */
 let client: Awaited<ReturnType<typeof suite.world.connect>>;
 
 beforeEach(async () => {

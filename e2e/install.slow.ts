@@ -1,4 +1,5 @@
-// Global installs by the user's own npm and Node, each into a prefix of its own. They need npm's registry.
+// These tests install the app globally with the user's own npm and Node, each into a separate prefix. They need npm's
+// registry.
 import { execFileSync } from 'node:child_process';
 import { cpSync, existsSync, mkdtempSync, readdirSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -29,7 +30,7 @@ let model: Awaited<ReturnType<typeof startModel>>;
 let tarball: string;
 
 beforeAll(async () => {
-  // A fresh clone, but with what is not committed yet.
+  // The copy is like a fresh clone, but includes uncommitted work.
   const files = git(ROOT, 'ls-files', '-z', '--cached', '--others', '--exclude-standard').split('\0');
   for (const file of files.filter((path) => path && existsSync(join(ROOT, path))))
     cpSync(join(ROOT, file), join(source, file));
@@ -55,7 +56,7 @@ test.each([
   expect(readdirSync(join(root, 'node_modules'))).not.toContain('ssh2');
   expect(readdirSync(join(root, 'node_modules', '@koromix'))).toEqual([`koffi-${process.platform}-${process.arch}`]);
 
-  // With the checkout's cache, since the recipe is the same and a build takes minutes.
+  // The user shares the checkout's cache, since the recipe is the same and building an image takes minutes.
   const user = createUser(command, { ...model.env, PATH, GUESTHOUSE_CACHE: getCacheFolder() }, true);
   try {
     const lacking = await user.start(command, ['doctor'], { GUESTHOUSE_QEMU: join(base, 'no-qemu') }).done;
@@ -85,7 +86,7 @@ test('SIGTERM to "npm start" ends all that it started', async () => {
     await until(() => output.stdout.includes('http://') || child.exitCode !== null, 600);
     expect(child.exitCode, output.stderr).toBeNull();
     child.kill('SIGTERM');
-    // Its output closes only when the last process that shares it has ended.
+    // The child's output closes only when the last process that shares it has ended.
     await until(() => child.stdout.closed);
     await done;
   } finally {

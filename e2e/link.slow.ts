@@ -10,7 +10,7 @@ import { spawnTethered } from '../electron/engine/base/child-process.ts';
 import { QemuBackend } from '../electron/engine/sandbox/qemu/backend.ts';
 import { createWorld, ROOT, until, writeFiles } from './support/world.ts';
 
-/** 1 is 10,000 small files and one of 500 MB. */
+/** At a scale of 1, the folder has 10,000 small files and one of 500 MB. */
 const SCALE = Number(process.env.GUESTHOUSE_TEST_SCALE || 1);
 const MOST_MEMORY_MB = 400;
 const HASH = 'find . -type f | LC_ALL=C sort | xargs sha256sum | sha256sum';
@@ -85,7 +85,7 @@ test('a guest is given up within 20 s of silence, but not after a sleep or on an
   await sleep(30_000);
   for (const each of [pid, qemu]) process.kill(each, 'SIGCONT');
 
-  // With the least priority, and a rival on its one processor, the guest gets 1% of it at most.
+  // With the lowest priority and a busy loop on its only processor, the guest gets at most 1% of that processor.
   const rival = spawnTethered('taskset', ['-c', '0', 'sh', '-c', 'while :; do :; done'], 'KILL');
   onTestFinished(rival.terminate);
   execFileSync('taskset', ['--all-tasks', '--cpu-list', '--pid', '0', String(qemu)]);

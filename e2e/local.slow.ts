@@ -5,9 +5,9 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { createRepository, REQUEST, testsPass } from './support/job.ts';
 import { createWorld, isAlive, until } from './support/world.ts';
 
-/** Without this the default model is downloaded. */
+/** This names a model file to use. Without it, the default model is downloaded. */
 const FILE = process.env.GUESTHOUSE_TEST_GGUF;
-/** A small model may go round in circles. */
+/** The steps are limited because a small model may go round in circles. */
 const STEPS = process.env.GUESTHOUSE_TEST_STEPS || '8';
 
 const world = createWorld({ GUESTHOUSE_IDLE_SECONDS: '3600' });

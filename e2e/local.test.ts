@@ -50,7 +50,7 @@ test('a task then uses it unasked, and the server does not outlive the engine', 
   await world.cli('apply', task);
   expect([reply, readFileSync(join(folder, 'hello.txt'), 'utf8')]).toEqual(['Written.', 'hello\n']);
 
-  // A real llama-server refuses a request over one of these.
+  // A real llama-server refuses a request whose tool schemas have `pattern` or `maxLength`.
   expect(JSON.stringify(model.requests.at(-1).tools)).not.toMatch(/"(pattern":"|maxLength")/);
 
   const { running } = await world.cli('local');

@@ -19,7 +19,9 @@ const databaseBytes = () =>
     .map((name) => readFileSync(join(suite.world.home, name), 'latin1'))
     .join('');
 
-/** A server in a few lines of shell, which starts at once. It logs to its output, as many do. */
+/**
+ * This MCP server is a few lines of shell, so it starts at once. It logs to its standard output, as many servers do.
+ */
 const SCRIBE = `
 echo 'scribe is starting'
 while read -r line; do
@@ -237,7 +239,8 @@ describe('a remote server', () => {
     const world = createWorld({ ...proxy.env, NODE_EXTRA_CA_CERTS: proxy.cert });
     try {
       await world.cli('mcp', 'add', 'far', 'https://secure.test/mcp');
-      // The proxy answers for the host in plain words, which are read only once its certificate is trusted.
+      // The proxy answers for the host with plain text, which the engine reads only once it trusts the proxy's
+      // certificate.
       const { value } = await world.attempt('mcp', 'test', 'far');
       expect(value.error.message).toContain('Unexpected content type');
       expect(proxy.seen).toContain('CONNECT secure.test:443');

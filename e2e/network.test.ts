@@ -18,7 +18,10 @@ const sh = (script) => suite.world.sh(task, script);
 const cards = () => suite.cards(task, 'network');
 const status = (url, flags = '') =>
   sh(`curl -s -m 30 --noproxy '' -o /dev/null -w '%{http_code}' ${flags} ${url} || true`);
-/** A client that waits until `giveUp`. With a time limit of its own, it could be gone before anyone sees it wait. */
+/**
+ * Returns a command that waits until `giveUp` ends it. With a timeout of its own, it could end before the test sees it
+ * waiting.
+ */
 const client = (url) => `sh -c 'echo $$ >/tmp/client; exec curl -s ${url}'`;
 const giveUp = () => sh('kill $(cat /tmp/client)');
 

@@ -41,7 +41,10 @@ test('an older workbook is read by way of LibreOffice', async () => {
   expect(await diff('budget.xls')).toContain('Row 3 added: A "Insurance", B "1", C "480", D =B3*C3 [480]');
 });
 
-/** Runs the commands and scripts that a skill shows for the file, as the agent would copy them, but for its synopses. */
+/**
+ * Runs the commands and scripts that a skill shows for the file, as the agent would copy them. Usage summaries are
+ * skipped.
+ */
 function followSkill(name, file) {
   const skill = readFileSync(join(ROOT, 'vm-images/guest/skills', name, 'SKILL.md'), 'utf8');
   const examples = [...skill.matchAll(/^ {4}(python3 .*)$|^```sh\n([^`]*)```/gm)].map((found) => found[1] ?? found[2]);

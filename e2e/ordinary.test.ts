@@ -24,7 +24,7 @@ const lastCheckpoint = async () => (await cli('checkpoints', task)).findLast(({ 
 const python = (code, ...args) =>
   execFileSync('/usr/bin/python3', ['-c', `import os, sys; ${code}`, ...args], { encoding: 'utf8' });
 
-/** All that a file or folder carries, by path. */
+/** Returns the contents and metadata of each file and folder, by path. */
 function carriedIn(root) {
   const paths = ['', ...fs.readdirSync(root, { recursive: true })].sort();
   const tags = "[print([os.getxattr(p, n) for n in os.listxattr(p) if n.startswith('user.')]) for p in sys.argv[1:]]";
@@ -207,7 +207,7 @@ test('a card for writing a file is superseded by an edit that it did not show', 
   expect(suite.model.resultsAfter('Rewrite the notes')).toEqual([expect.stringContaining('the file changed')]);
   expect(await sh('cat notes.txt')).toBe('one\ntyped\n');
 
-  // This one is too large for the card to show a diff.
+  // This file is too large for the card to show a diff.
   await sh('seq 500000 > long.txt');
   for (const [edit, state] of [
     ['echo typed >> long.txt', 'superseded'],

@@ -145,7 +145,8 @@ test("an MCP server's call works, and its token is nowhere in the sandbox", asyn
   ]);
   expect(upstreams.seen).toEqual(['GET api.test/v1/me with the secret']);
 
-  // The server still runs, and has written down all that it was given. The password shows that the search finds things.
+  // The server still runs, and has saved its environment and arguments to a file. Finding the password shows that the
+  // search works.
   for (const place of ['/proc/[0-9]*/environ /proc/[0-9]*/cmdline', '$(find . /tmp ~ -type f)']) {
     const found = await sh(
       `cat ${place} 2>/dev/null | grep -aoE 'planted-route-[a-z0-9-]+|control-password' | sort -u`,

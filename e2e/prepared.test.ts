@@ -63,7 +63,7 @@ test('a set-up script runs once for all tasks, and its network passes the gate',
   expect([await suite.changes(second), await outputOf(first)]).toEqual([[], 'secure.test got 0 bytes\n']);
   expect((await cli('tasks')).map(({ id }) => id)).not.toContain(card.task);
 
-  // A file that its machine has seen is now private, so the script runs again without it.
+  // A file that the template has seen is now private, so the set-up script runs again without that file.
   await cli('rules', 'add', 'allow', 'host', 'secure.test', '--task', first);
   writeFiles(folder, { '.guesthouseignore': 'notes.txt\n' });
   await cli('reset', second, '--yes');

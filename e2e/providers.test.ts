@@ -34,7 +34,10 @@ async function turn(model, prompt) {
   return rpc('task/wait', { until: 'ended' });
 }
 
-/** Each begins a turn, returns once that is at its stage, and gives the results that the model must be told later. */
+/**
+ * Each function starts a turn, waits until the turn reaches the named stage, and returns the tool results that the
+ * model must get later.
+ */
 const STAGES = {
   async 'waiting to retry'() {
     here.strict.next({ status: 429, message: 'Slow down', headers: { 'retry-after': '600' } });

@@ -6,7 +6,8 @@ import { bash } from './support/model.ts';
 import { FENCE, MODEL, openSuite } from './support/suite.ts';
 import { git, writeFiles } from './support/world.ts';
 
-// What goes in is decided on the host, so these run in a fence. git.test.ts tries the history's part in a VM.
+// The host decides which files enter a sandbox, so these tests run in a fence. git.test.ts covers secrets in git's
+// history.
 
 const suite = openSuite();
 const cli = (...args) => suite.world.cli(...args);

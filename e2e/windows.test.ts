@@ -34,7 +34,7 @@ test("a client tells nothing to what has taken a dead engine's address, and star
     rmSync(addressOf(world));
     await once(standIn.listen(addressOf(world)), 'listening');
     expect(await world.cli('tasks')).toEqual([]);
-    // Its challenge, and nothing more.
+    // The engine has sent its challenge and nothing more.
     expect(Buffer.concat(heard)).toHaveLength(32);
   } finally {
     await world.dispose();

@@ -1,5 +1,5 @@
-// The engine and the command on Node for Windows, under Wine. That has Windows' pipes, jobs and paths, but no accounts
-// to keep apart and no QEMU. It needs npm's registry.
+// These tests run the engine and the CLI on Node for Windows, under Wine. Wine has Windows' pipes, jobs and paths, but
+// no separate accounts and no QEMU. The tests need npm's registry.
 import { execFileSync, spawnSync } from 'node:child_process';
 import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -33,7 +33,8 @@ beforeAll(async () => {
   unpack(`${ADD_ON}@${manifest.dependencies.koffi}`, join(base, 'node_modules', ADD_ON));
   for (const path of ['dist', 'vm-images', 'package.json'])
     cpSync(join(ROOT, path), join(base, 'app', path), { recursive: true });
-  // The one function of Node 24 that the engine imports and this Node lacks. Nothing here uses a proxy.
+  // The engine imports one function of Node 24 that this Node lacks, so that function is replaced. Nothing here uses a
+  // proxy.
   const engine = join(base, 'app', 'dist', 'engine.js');
   const lacking = 'import { setGlobalProxyFromEnv } from "node:http";';
   writeFileSync(engine, readFileSync(engine, 'utf8').replace(lacking, 'const setGlobalProxyFromEnv = () => () => {};'));
@@ -53,7 +54,7 @@ beforeAll(async () => {
   expect(seen.platform).toBe('win32');
 });
 afterAll(() => {
-  // Only what runs in this prefix.
+  // This ends only the programs in the test's own Wine prefix.
   for (const option of ['--kill', '--wait']) spawnSync('wineserver', [option], { env });
   rmSync(prefix, { recursive: true, force: true });
 });

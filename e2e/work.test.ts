@@ -32,7 +32,7 @@ beforeEach(async () => {
   ({ task } = await cli('new', '--folder', shop, '--folder', books, ...FENCE, ...MODEL));
 });
 
-/** A registry that has one package. */
+/** Starts a registry that has one package. */
 async function startRegistry() {
   const manifest = { name: 'money', version: '1.0.0' };
   const source = suite.folder('money', {

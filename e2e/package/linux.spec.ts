@@ -1,4 +1,5 @@
-// The ways of Linux packages. The last test takes the package apart, so it needs a copy that was installed for it.
+// These tests cover what is particular to Linux packages. The last test takes the package apart, so it needs a
+// disposable installation.
 import { readFileSync, renameSync, rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { expect, test } from '@playwright/test';
@@ -33,7 +34,7 @@ test('a task keeps what it installed when the app moves, and when its image leav
     };
     await expectToRunFrom(join(partsOf(PROGRAM).root, 'vm-images'));
 
-    // As an AppImage does at each start.
+    // The app moves to another folder, as an AppImage does at each start.
     const moved = `${dirname(PROGRAM)}, moved`;
     renameSync(dirname(PROGRAM), moved);
     const { root, command } = partsOf(join(moved, basename(PROGRAM)));

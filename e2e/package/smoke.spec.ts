@@ -1,4 +1,4 @@
-// An installed package, on any system. GUESTHOUSE_TEST_APP names the program that opens its window.
+// These tests run an installed package on any system. GUESTHOUSE_TEST_APP names the program that opens its window.
 import { readdirSync, readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { FuseV1Options, getCurrentFuseWire } from '@electron/fuses';
@@ -47,7 +47,7 @@ test('the fuses are set, the only add-ons are for the keychain and system calls,
 });
 
 test('in the window, the agent fixes a failing test and the user applies the fix', async () => {
-  // With its fuse unset, Electron would run as a bare Node here.
+  // If the RunAsNode fuse were left on, Electron would run as plain Node here.
   const app = user.start(PROGRAM, ['--remote-debugging-port=0'], { ELECTRON_RUN_AS_NODE: '1' });
   try {
     const page = await windowOf(app);
@@ -72,7 +72,7 @@ test('in the window, the agent fixes a failing test and the user applies the fix
     const { pid, vms } = await user.cli('engine', 'status');
     if (process.platform === 'win32') await page.close();
     else {
-      // A signal asks no question, even in the middle of a turn.
+      // On a signal the app quits without asking, even in the middle of a turn.
       model.script('Take your time', bash('sleep 600'));
       await user.cli('send', task, 'Take your time', '--detach');
       app.child.kill('SIGTERM');

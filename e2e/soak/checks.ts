@@ -1,21 +1,24 @@
-// The soak's verdicts. Each takes plain facts, and gives what is wrong as sentences.
+// These are the soak test's checks. Each takes plain facts about a run, and returns the problems as sentences.
 
 const MB = 1024 * 1024;
 
-/** What may follow each decision. A crash may leave an outcome unknown, but may not take a decision back. */
+/**
+ * These are the states that an action may have after each decision. A crash may leave an outcome unknown, but may not
+ * take a decision back.
+ */
 const AFTER = { approve: ['done', 'unknown'], reject: ['rejected'] };
 
 const linesOf = (text = '') => text.split('\n').filter(Boolean);
 const times = (list, value) => list.filter((each) => each === value).length;
 
-/** `cards` were shown to the user, and carry the decision once the engine has confirmed it. */
+/** `cards` are the approvals that the user was shown. A card has a `decision` once the engine has confirmed it. */
 export function lostApprovals({ cards, actions, changes, kept }) {
   const problems = cards.flatMap(({ id, kind, fingerprint, decision }) => {
     const action = actions.find((each) => each.id === id);
     if (action?.fingerprint !== fingerprint) return `The card ${id} is gone, or is another one.`;
     if (kind === 'apply')
       return decision && action.state !== 'done' ? `The apply ${id} was confirmed, and is ${action.state}.` : [];
-    // Without a confirmation the decision was cut off, and the card was offered again.
+    // If the engine never confirmed a decision, a kill interrupted it and the card was offered again.
     const allowed = decision ? AFTER[decision] : Object.values(AFTER).flat();
     return allowed.includes(action.state) ? [] : `The card ${id} (${decision}) is ${action.state}: ${action.output}`;
   });
@@ -25,7 +28,10 @@ export function lostApprovals({ cards, actions, changes, kept }) {
   return problems;
 }
 
-/** `kept` is the work that was reported as done, `own` the user's file, and `host` the real folder. */
+/**
+ * `kept` is the work that was reported as done, `own` is the file that the user edits, and `host` holds the real
+ * folder's files.
+ */
 export function lostChanges({ kept, own, host, changes, actions }) {
   const waiting = new Map(changes.map((change) => [change.name, change]));
   const latest = (name) => waiting.get(name)?.content ?? host[name];
@@ -45,7 +51,10 @@ export function lostChanges({ kept, own, host, changes, actions }) {
   ];
 }
 
-/** `calls` reached a server outside the sandbox, where no crash can erase them. `starts` are from the audit log. */
+/**
+ * Finds commands that ran too often or too seldom. `calls` were counted by a server outside the sandbox, where no crash
+ * can erase them. `starts` come from the audit log.
+ */
 export function wrongRuns({ actions, calls, starts, host }) {
   const RUNS = { done: [1], unknown: [0, 1] };
   const log = linesOf(host.log);
@@ -58,7 +67,7 @@ export function wrongRuns({ actions, calls, starts, host }) {
   ];
 }
 
-/** `processes` work in the soak's folders. `tasks` are those that may have a machine. */
+/** `processes` are those that run in the soak test's folders. Only the tasks in `tasks` may have a VM. */
 export function strayProcesses({ processes, tasks }) {
   const machines = processes.filter(({ isQemu }) => isQemu).map(({ task }) => task);
   return processes
@@ -70,7 +79,10 @@ const IN_DATA_FOLDER =
   /^(guesthouse\.(db(-wal|-shm)?|stamp)|reserve|backups\/[\w.-]+-routine\.db|engine\.(lock(-journal)?|log|json)|machines\.log|run\/engine\.sock|blobs\/[0-9a-f]{64}|images\/[0-9a-f]{32}\/[\w.]+)$/;
 const OF_A_MACHINE = /^tasks\/(\w+)\/(disk\.qcow2|layer-\w+\.qcow2|image|state|state\.json)$/;
 
-/** By paths within the data folder, the temporary folder and a connected folder. */
+/**
+ * Finds files that should have been deleted. The paths are relative to the data folder, the temporary folder and a
+ * connected folder.
+ */
 export function strayFiles({ data = [], temporary = [], folder = [], tasks = [] }) {
   const isOfTask = (path) => tasks.includes(OF_A_MACHINE.exec(path)?.[1]);
   return [
@@ -83,10 +95,16 @@ export function strayFiles({ data = [], temporary = [], folder = [], tasks = [] 
 }
 
 export const FEWEST_SAMPLES = 12;
-/** From the middle third of an engine's life to the last. A machine that is asleep or awake accounts for this much. */
+/**
+ * These limits apply between the middle and the last third of an engine's run. They allow for the difference between a
+ * suspended and a running VM.
+ */
 const MOST_GROWTH = { retained: 1.5 * MB, resident: 40 * MB, descriptors: 12 };
 
-/** The first third warms the engine up. Each later one counts by its lowest sample, which work in flight does not raise. */
+/**
+ * The first third of the samples is warm-up. Each later third is measured by its lowest sample, which work in progress
+ * does not raise.
+ */
 export function growthOf(samples) {
   const third = Math.floor(samples.length / 3);
   const lowest = (part, name) => Math.min(...part.map((sample) => sample[name]));

@@ -20,8 +20,8 @@ async function armSshdKiller(rig, task, process) {
 }
 
 /**
- * Lies in wait for the planned moment of one task's round. `finish` gives what came of it. A kill whose moment never
- * came is made at the end of the round.
+ * Arranges to kill `victim` at the planned moment of one task's round. `finish` returns the outcome. If the moment
+ * never comes, the kill happens at the end of the round.
  */
 export async function ambush(rig, { victim, moment, delay }, task, token) {
   const killSshd = victim === 'sshd' ? await armSshdKiller(rig, task, token) : null;
@@ -56,7 +56,7 @@ export async function ambush(rig, { victim, moment, delay }, task, token) {
   outcome.catch(() => {});
 
   return {
-    /** Call it while the task's cards wait. */
+    /** The caller runs this while the task's approvals are pending. */
     async whileWaiting() {
       if (moment !== 'waiting') return;
       sign.resolve();

@@ -3,11 +3,14 @@ import { bash, call } from '../support/model.ts';
 import { filesIn, until, writeFiles } from '../support/world.ts';
 import { lostApprovals, lostChanges, strayFiles, wrongRuns } from './checks.ts';
 
-/** Enough for an apply to take a moment. */
+/** Each command writes several files, so that an apply lasts long enough to be interrupted. */
 const FILES = ['one', 'two', 'three', 'four'];
 const TOKEN = /r\d+-\d[a-z]?/;
 
-/** It calls the witness through the sandbox's proxy. Bash does that alone, since every program costs an emulator dear. */
+/**
+ * The command reports its run to the `witness` server through the sandbox's proxy. It uses only Bash's built-ins, since
+ * starting a program is slow under emulation.
+ */
 function command(token, witness) {
   const request = `GET http://${witness}/${token} HTTP/1.1\\r\\nHost: ${witness}\\r\\nConnection: close\\r\\n\\r\\n`;
   return bash(
@@ -16,7 +19,7 @@ function command(token, witness) {
   );
 }
 
-/** One user with one task and its folder, who remembers all that the app has shown and confirmed. */
+/** Simulates a user with one task and its folder, and records everything that the engine has shown and confirmed. */
 export async function openLane(rig, name) {
   const folder = rig.world.folder(name, { log: '', 'user.txt': '', 'out/r0-0.note': '' });
   const { id: task } = await rig.call('task/create', {
@@ -38,7 +41,10 @@ export async function openLane(rig, name) {
     cards.get(id).decision = decision;
   }
 
-  /** An apply looks into a running sandbox first, and says so when that dies or has more. The user then tries again. */
+  /**
+   * An apply first scans the running sandbox, and fails if the sandbox dies or has newer changes. The user then tries
+   * again.
+   */
   async function apply(peer, tries = 3) {
     const [card] = await pending(peer, 'apply');
     if (!card) return;
@@ -49,7 +55,7 @@ export async function openLane(rig, name) {
   }
 
   async function factsFrom(peer) {
-    // Without a refresh, this starts no machine.
+    // Without `refresh`, listing the changes starts no VM.
     const listed = (await peer.call('changes/list', { task })).changes;
     const changes = [];
     for (const change of listed.filter(({ type }) => type === 'file')) {
@@ -61,7 +67,7 @@ export async function openLane(rig, name) {
       const token = action.kind === 'tool' ? TOKEN.exec(JSON.stringify(action.arguments))[0] : '';
       return { ...action, token, round: `${token.replace(/[a-z]$/, '')}\n` };
     });
-    // A result that carries a warning tells the model that its changes were not collected.
+    // A result with a warning tells the model that its changes were not collected, so those changes may be missing.
     const sure = actions.filter(
       ({ token, state, output }) => token && state === 'done' && !output.includes('[Guesthouse]'),
     );
@@ -86,13 +92,13 @@ export async function openLane(rig, name) {
 
   const lane = {
     task,
-    /** False while it is meant to fall asleep. */
+    /** This is false while the test waits for the VM to be suspended. */
     staysAwake: true,
 
     /** The user edits a file, asks for a turn with one edit and two commands, decides, and perhaps applies. */
     async play(token, plan, whileWaiting) {
       if (plan.sleeps) {
-        // Only a machine that is up can be suspended.
+        // Only a running VM can be suspended.
         if (rig.stateOf(task) !== 'ready') await rig.world.start(['exec', task, '--', 'true']).done;
         lane.staysAwake = false;
         await until(() => rig.stateOf(task) === 'off');
@@ -118,7 +124,8 @@ export async function openLane(rig, name) {
           if (state === 'failed') throw new Error(`The turn of ${token} failed with ${error.code}: ${error.message}`);
           const listed = await pending(peer, 'tool');
           await whileWaiting();
-          // The later one first, so that a decision has to wait on the disk for its turn.
+          // The later card is decided first, so that its decision must stay in the database until the earlier call is
+          // done.
           for (const card of listed.toReversed()) {
             const isWanted = plan.approvesBoth || card.arguments.command.includes(`${token}a`);
             await decide(peer, card, isWanted ? 'approve' : 'reject');
@@ -134,7 +141,7 @@ export async function openLane(rig, name) {
       return { facts, problems: [...problems, ...strayFiles({ folder: Object.keys(facts.host) })] };
     },
 
-    /** Applies the rest, so that all that was kept has to be in the real folder, and removes the task. */
+    /** Applies the remaining changes, checks that all finished work is in the real folder, and removes the task. */
     async close() {
       await rig.persist(apply);
       const { facts } = await lane.judge();

@@ -2,19 +2,19 @@ import { createHash } from 'node:crypto';
 
 export const LANES = 3;
 
-/** For each moment, the most milliseconds by which a kill trails its sign. */
+/** For each moment, this is the longest delay in milliseconds between reaching the moment and the kill. */
 export const MOMENTS = { start: 1500, resume: 1500, waiting: 0, command: 250, apply: 15, suspend: 50, any: 2500 };
 
-/** sshd is killed from inside, which needs a sandbox that is up and staying. */
+/** sshd is killed from inside the guest, so only at moments when the sandbox is running and not about to stop. */
 export const KILLS = [
   ...['engine', 'qemu'].flatMap((victim) => Object.keys(MOMENTS).map((moment) => ({ victim, moment }))),
   ...['waiting', 'command', 'apply', 'any'].map((moment) => ({ victim: 'sshd', moment })),
 ];
 
-/** A kill costs up to three boots from the disk, and those are most of the soak's time. */
+/** A kill costs up to three cold boots, which take most of the soak test's time. */
 const KILL_CHANCE = 0.35;
 const REPLACE_CHANCE = 0.08;
-/** The part of a run in which the engine is spared, so that a leak has time to show. */
+/** The engine is not killed during this fraction of a run, so that a leak has time to show. */
 const SPARED = { from: 0.3, to: 0.75 };
 
 function generator(seed) {
@@ -23,8 +23,8 @@ function generator(seed) {
 }
 
 /**
- * What each task does in each round, and what is killed. Unless `kills` names one for each round, they are dealt like
- * cards, so that a long run has every kind.
+ * Plans what each task does in each round, and what is killed. Unless `kills` names a kill for each round, kills are
+ * drawn from a shuffled deck, so that a long run has every kind.
  */
 export function planSoak(rounds, seed, kills = null) {
   const random = generator(seed);

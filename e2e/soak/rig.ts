@@ -7,10 +7,10 @@ import { startModel } from '../support/model.ts';
 import { processesBelow } from '../support/processes.ts';
 import { createWorld, isAlive, until } from '../support/world.ts';
 
-/** A task that is meant to stay awake is touched more often than this. */
+/** A VM is suspended after this idle time. The test touches a task more often than this to keep it running. */
 export const IDLE_SECONDS = 2;
 
-/** Every file below a folder that was last written before `time`, by relative path. */
+/** Lists the relative paths of the files below `root` that last changed before `time`. */
 export function filesBefore(root, time = Number.POSITIVE_INFINITY) {
   return readdirSync(root, { withFileTypes: true }).flatMap((entry) => {
     const path = join(root, entry.name);
@@ -23,7 +23,10 @@ export function filesBefore(root, time = Number.POSITIVE_INFINITY) {
   });
 }
 
-/** An engine with a client that outlasts it, a model, and a server that each command reports to. */
+/**
+ * Starts an engine, a client that reconnects after each kill, a mock model, and the `witness` server to which each
+ * command reports its run.
+ */
 export async function startRig() {
   const model = await startModel();
   const world = createWorld({ ...model.env, GUESTHOUSE_IDLE_SECONDS: String(IDLE_SECONDS) });
@@ -34,7 +37,7 @@ export async function startRig() {
     SOAK_SAMPLE: sampleFile,
     NODE_OPTIONS: `--import=${pathToFileURL(join(import.meta.dirname, 'probe.mjs'))}`,
   });
-  /** Emits "MOMENT TASK" or "command TOKEN" as that is reached. */
+  /** This emits "MOMENT TASK" or "command TOKEN" when a round reaches that point. */
   const signs = new EventEmitter();
   const calls = [];
   const witness = createServer((request, response) => {
@@ -69,7 +72,7 @@ export async function startRig() {
     processes: () => processesBelow(world.base),
     qemuOf: (task) => rig.processes().find((each) => each.isQemu && each.task === task)?.pid,
 
-    /** Runs `work` with the engine's client, and anew whenever we have killed the engine under it. */
+    /** Runs `work` with a connection to the engine, and runs it again if the test killed the engine meanwhile. */
     async persist(work) {
       for (;;) {
         const session = current;
@@ -83,7 +86,10 @@ export async function startRig() {
     },
     call: (method, params) => rig.persist((peer) => peer.call(method, params)),
 
-    /** Gives the processes that outlived it by ten seconds, once the next engine is up. */
+    /**
+     * Kills the engine and waits for the next one. Returns the processes that were still running ten seconds after the
+     * kill.
+     */
     async killEngine() {
       const { pid } = await current;
       const doomed = rig.processes().map((each) => each.pid);
@@ -103,7 +109,7 @@ export async function startRig() {
       return { pid, ...JSON.parse(readFileSync(sampleFile, 'utf8')) };
     },
 
-    /** With `keep`, the folders stay to be looked at. */
+    /** With `keep`, the folders are left on disk for debugging. */
     async stop(keep) {
       await (keep ? world.attempt('engine', 'stop') : world.dispose());
       witness.close().closeAllConnections();

@@ -7,10 +7,10 @@ import { openLane } from './lane.ts';
 import { filesBefore, IDLE_SECONDS, startRig } from './rig.ts';
 
 const ROUND_SECONDS = 600;
-/** Clearing up is not instant. What is left for good is still there after this. */
+/** Cleaning up takes time, so a file or process counts as left behind only after this long. */
 const GRACE_SECONDS = 20;
 
-/** What `check` still finds when it has had its time. */
+/** Returns the problems that `check` still finds after the grace period. */
 const lasting = (check) => until(() => check().length === 0, GRACE_SECONDS).then(() => [], check);
 
 function demand(problems) {
@@ -23,7 +23,7 @@ async function inTime(work) {
   return Promise.race([work, promise]).finally(() => clearTimeout(timer));
 }
 
-/** Plays the rounds of a plan, and throws at the first that breaks a promise. */
+/** Runs the rounds of a plan, and throws at the first round that fails a check. */
 export async function soak(plan, onRound = () => {}) {
   const rig = await startRig();
   const { home, base } = rig.world;
@@ -50,7 +50,7 @@ export async function soak(plan, onRound = () => {}) {
     }
     const tokenOf = (index) => `r${number}-${index}`;
     const trap = kill && (await ambush(rig, kill, lanes[kill.lane].task, tokenOf(kill.lane)));
-    // What a killed engine leaves is looked for at once, before the task's next start would clear it away.
+    // A killed engine's leftover files are looked for at once, because the task's next start would delete them.
     const swept = trap?.outcome.then(({ at }) => (kill.victim === 'engine' ? lasting(() => leftFiles(at - 10)) : []));
     swept?.catch(() => {});
     const whileWaiting = (index) => () => index === kill?.lane && trap.whileWaiting();
@@ -64,9 +64,10 @@ export async function soak(plan, onRound = () => {}) {
       tally.kills.push({ victim: kill.victim, when: outcome.when });
       demand([...strayProcesses({ processes: outcome.survivors, tasks: [] }), ...(await swept)]);
     }
-    // A new engine answers while it recovers an apply. The clean-up of the store waits for that, and starts no machine.
+    // A new engine answers while it is still recovering an apply. `storage/clean` waits for that recovery, and starts
+    // no VM.
     if (kill?.victim === 'engine') await rig.call('storage/clean', {});
-    // The waker may have started a machine that had just died, and a boot can outlast the time for clearing up.
+    // The keep-awake timer may have restarted a VM that had just died, and a boot can outlast the grace period.
     await until(() => tasks().every((task) => rig.stateOf(task) !== 'starting'));
     for (const lane of lanes) demand((await lane.judge()).problems);
 

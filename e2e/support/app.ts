@@ -3,7 +3,7 @@ import { cpSync, mkdirSync, realpathSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { ROOT } from './world.ts';
 
-/** What a package would hold, in a world's folder: the built code, Node and koffi, and no other module. */
+/** Copies what a package would hold into a world's folder: the built code, Node and koffi, and no other module. */
 export function copyApp(world) {
   const root = join(world.base, 'app');
   for (const path of ['dist', 'vm-images', 'package.json'])

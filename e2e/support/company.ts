@@ -10,8 +10,8 @@ import { ROOT } from './world.ts';
 const NAMES = ['secure', 'model', 'git', 'packages', 'api'].map((name) => `DNS:${name}.test`);
 
 /**
- * The paths of a key and its certificate. All of a day's tests share them, since each certificate authority costs the boot
- * of a blank machine.
+ * Returns the paths of a key and its certificate. All of a day's tests share them, since each new certificate authority
+ * costs a boot to make a new base snapshot.
  */
 function certificateFor(directory) {
   const shared = join(ROOT, 'node_modules', '.cache', 'company', new Date().toISOString().slice(0, 10));
@@ -27,7 +27,7 @@ function certificateFor(directory) {
     try {
       renameSync(draft, shared);
     } catch {
-      // Another test file was quicker.
+      // Another test file created the certificate first.
       rmSync(draft, { recursive: true });
     }
   }
@@ -36,9 +36,9 @@ function certificateFor(directory) {
 }
 
 /**
- * A company's proxy on loopback, with a password and a certificate authority of its own. It connects to nothing: it
- * answers for every host itself, by repeating the request. As model.test it passes requests on to the mock model.
- * `sites` has a request handler for any host that should answer otherwise. Only those in NAMES have TLS.
+ * Starts a company's proxy on loopback, with a password and a certificate authority of its own. The proxy answers for
+ * every host itself, by describing the request, and forwards only model.test, to the mock model. `sites` has a request
+ * handler for each host that should answer differently. Only the hosts in NAMES have TLS.
  */
 export async function startCompanyProxy(directory, modelUrl, sites = {}) {
   const [key, cert] = certificateFor(directory);

@@ -22,14 +22,14 @@ function commandLinesOnHost() {
 }
 
 export interface Backend {
-  /** For the tests' names. */
+  /** This names the group of tests. */
   title: string;
   isolation: 'vm' | 'fence' | 'none';
-  /** What a running task must name as its mechanism. */
+  /** A running task's `sandbox.mechanism` must match this. */
   mechanism: RegExp;
-  /** What the model must be told of its computer. */
+  /** The model's instructions must contain this description of its computer. */
   told: string;
-  /** The engine's variables that choose this back end. */
+  /** These environment variables make the engine choose this back end. */
   variables?: Record<string, string>;
   /** Defines further tests, which may use the shared task of the suite. */
   moreTests?(suite: ReturnType<typeof openSuite>): void;
@@ -67,7 +67,7 @@ export function describeContract({ title, isolation, mechanism, told, variables,
 
     const cli = (...args) => suite.world.cli(...args);
     const sh = (script) => suite.world.sh(task, script);
-    /** A number of seconds to sleep that no other process on this machine has. */
+    /** Returns a random duration for `sleep`, by which the test can tell its process from all others on the host. */
     const oddSeconds = () => `9${randomBytes(4).readUInt32BE() % 1_000_000}`;
     const sleepers = async (seconds) =>
       Number(await sh(`cat /proc/[0-9]*/cmdline 2>/dev/null | tr '\\0' ' ' | grep -o '[s]leep ${seconds} ' | wc -l`));

@@ -7,7 +7,7 @@ export async function listening(server) {
   return server.address().port;
 }
 
-/** One request to a fixture's port, with its path exactly as given. */
+/** Sends one request to a fixture's port, with the path exactly as given. */
 export async function ask(port, path, { body = undefined, ...options } = {}) {
   const [response] = await once(
     request({ host: '127.0.0.1', port, path, agent: false, ...options }).end(body),

@@ -44,7 +44,7 @@ async function unpackImage() {
   try {
     renameSync(draft, folder);
   } catch {
-    // Another test file was quicker.
+    // Another test file unpacked the image first.
     rmSync(draft, { recursive: true });
   }
   return folder;

@@ -10,7 +10,7 @@ import { filesIn, until, writeFiles } from './world.ts';
 const WINDOWS = process.platform === 'win32';
 const NOBODY = 65534;
 
-/** Where the parts of a package lie, given the program that opens its window. */
+/** Returns the paths inside an installed package, given the program that opens its window. */
 export function partsOf(program) {
   const resources = join(dirname(program), process.platform === 'darwin' ? '../Resources' : 'resources');
   const root = join(resources, 'guesthouse');
@@ -30,8 +30,8 @@ export function isRunning(pid) {
 }
 
 /**
- * Someone who has installed Guesthouse, and has no checkout, no data and an empty cache. `command` is their `guesthouse`.
- * Root plays the part as "nobody", unless `asSelf`.
+ * Simulates a user who has installed Guesthouse, and has no checkout, no data and an empty cache. `command` is the path
+ * of their `guesthouse`. When the tests run as root, the user is "nobody" unless `asSelf` is set.
  */
 export function createUser(command, variables = {}, asSelf = false) {
   const base = realpathSync.native(mkdtempSync(join(tmpdir(), 'guesthouse user ')));
@@ -43,7 +43,7 @@ export function createUser(command, variables = {}, asSelf = false) {
   const foreign = /^(npm_|NODE_|ELECTRON_|XDG_|ANTHROPIC_|OPENAI_|(GOOGLE_)?GEMINI_|GUESTHOUSE_MODEL_|PATH$)/i;
   const env = {
     ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !foreign.test(name))),
-    // Without the checkout's programs, and on Windows without a QEMU that only PATH would find.
+    // This PATH leaves out the checkout's programs, and on Windows any QEMU that only PATH would find.
     PATH: WINDOWS ? `${process.env.SystemRoot}\\System32` : '/usr/bin:/bin',
     GUESTHOUSE_HOME: join(base, 'data'),
     GUESTHOUSE_CACHE: join(base, 'cache'),
@@ -101,7 +101,10 @@ export function createUser(command, variables = {}, asSelf = false) {
   return user;
 }
 
-/** The page of an app that was started with `--remote-debugging-port=0`. Its fuses keep Playwright's launcher out. */
+/**
+ * Returns the page of an app that was started with `--remote-debugging-port=0`. Playwright's own launcher cannot be
+ * used, because of the app's Electron fuses.
+ */
 export async function windowOf({ child, output }) {
   const address = await until(() => {
     if (child.exitCode !== null || child.signalCode) throw new Error(`The app ended: ${output.stderr}`);
@@ -111,7 +114,10 @@ export async function windowOf({ child, output }) {
   return until(() => browser.contexts()[0].pages()[0]);
 }
 
-/** The main job from a terminal, with a model that `scriptFix` has prepared. Gives the task. */
+/**
+ * Fixes the failing test through the CLI, applies and undoes the fix, and returns the task. `scriptFix` must have
+ * prepared the model.
+ */
 export async function doTheJobByCommand(user) {
   const folder = user.repository('shop');
   const before = filesIn(folder);

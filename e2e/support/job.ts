@@ -7,7 +7,7 @@ export const TEST_COMMAND = 'node test/total.test.js';
 export const BROKEN = 'export function total(prices) {\n  return prices.reduce((sum, price) => sum - price, 0);\n}\n';
 export const FIXED = BROKEN.replace('sum - price', 'sum + price');
 
-/** A small git repository with one failing test. */
+/** Creates a small git repository with one failing test. */
 export function createRepository(world, name = 'checkout') {
   const folder = world.folder(name, {
     'package.json': '{ "type": "module" }\n',
@@ -28,7 +28,10 @@ export function createRepository(world, name = 'checkout') {
 
 export const testsPass = (folder) => spawnSync(process.execPath, ['--test'], { cwd: folder }).status === 0;
 
-/** The agent's side of the job. It claims success only if the sandbox's own test runs failed and then passed. */
+/**
+ * Scripts the model to fix the failing test. The model claims success only if the test failed and then passed in the
+ * sandbox.
+ */
 export function scriptFix(model) {
   model.script(
     REQUEST,

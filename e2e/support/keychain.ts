@@ -8,8 +8,8 @@ import { until } from './world.ts';
 const LOGIN = '/org/freedesktop/secrets/collection/login';
 
 /**
- * GNOME Keyring on a session bus and in a home folder of its own. The bus can start no service, and `env` leads nowhere
- * else, so the developer's keychain is out of reach. Elsewhere than on Linux, `env` would not keep it so.
+ * Starts GNOME Keyring with a session bus and a home folder of its own. The bus can start no service, and `env` names
+ * no other bus, so the developer's keychain is out of reach. That holds only on Linux.
  */
 export async function startKeychain() {
   if (process.platform !== 'linux') throw new Error('A private keychain can only be had on Linux.');
@@ -39,7 +39,7 @@ export async function startKeychain() {
     daemon = null;
   }
 
-  /** As at a login: starts the service anew on what it has stored, unlocked. */
+  /** Restarts the service with its stored entries unlocked, as a login does. */
   async function restart() {
     await end();
     const args = ['--foreground', '--unlock', '--components=secrets'];
@@ -57,7 +57,7 @@ export async function startKeychain() {
 
   return {
     env,
-    /** What an engine needs to use it. */
+    /** These variables make an engine use this keychain. */
     variables: { GUESTHOUSE_KEYCHAIN: 'on', DBUS_SESSION_BUS_ADDRESS: address },
     restart,
     end,

@@ -5,7 +5,10 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { shellQuote } from '../../electron/engine/base/shell-quote.ts';
 
-/** A file that begins like a model trained for 8192 tokens. `behaviour` is for llama.mjs. */
+/**
+ * Returns bytes that begin like a GGUF model with a context of 8192 tokens. The fake server in llama.mjs reads
+ * `behaviour` from them.
+ */
 export const ggufOf = (behaviour = {}, bytes = 100_000) =>
   Buffer.concat([
     Buffer.from(`GGUFllama.context_length\x04\0\0\0\0\x20\0\0\n${JSON.stringify(behaviour)}\n`, 'latin1'),
@@ -26,9 +29,9 @@ export const writeLlamaServer = (folder) =>
   );
 
 /**
- * A model hub on loopback that, like the real one, describes a file and sends the client on to storage elsewhere.
- * `files` holds contents by `OWNER/REPOSITORY/FILE`. Each of `faults` is used up by one request to the storage, and is
- * given the response, the bytes that were asked for, and the way to send the usual headers.
+ * Starts a model hub on loopback that, like the real one, describes a file and redirects the client to a storage
+ * server. `files` holds contents by `OWNER/REPOSITORY/FILE`. Each function in `faults` handles one request to the
+ * storage, and gets the response, the requested bytes, and a function that sends the usual headers.
  */
 export async function startHub(files = {}) {
   const hub = { files, faults: [], claims: {}, requests: [] };
@@ -64,5 +67,5 @@ export async function startHub(files = {}) {
   });
 }
 
-/** A fault: sends so many bytes, and then nothing. */
+/** Returns a fault for the hub that sends `count` bytes and then stalls. */
 export const stallAfter = (count) => (_response, bytes, begin) => begin().write(bytes.subarray(0, count));

@@ -20,13 +20,16 @@ const AS_ONE_FILE = {
   banner: { js: "import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);" },
 } as const;
 
-/** The protocol's reference server as one file, so that a sandbox can run it without a network. */
+/** Bundles MCP's reference server as one file, so that a sandbox can run it without a network. */
 export async function bundleReference(folder) {
   const entryPoints = ['@modelcontextprotocol/server-everything/dist/transports/stdio.js'];
   await build({ ...AS_ONE_FILE, entryPoints, outfile: join(folder, 'everything.mjs') });
 }
 
-/** A server of the usual kind, which calls a service with a token. It also writes down all that it was started with. */
+/**
+ * Bundles a typical MCP server, which calls a service with a token. The server also saves its environment and arguments
+ * to a file.
+ */
 export async function bundleTracker(folder) {
   const contents = `
     import { writeFileSync } from 'node:fs';
@@ -43,7 +46,7 @@ export async function bundleTracker(folder) {
   await build({ ...AS_ONE_FILE, stdin: { contents, resolveDir: ROOT }, outfile: join(folder, 'tracker.mjs') });
 }
 
-/** An HTTP server on loopback that notes each request. `handle` gets the parsed body too. */
+/** Starts an HTTP server on loopback that records each request. `handle` also gets the parsed body. */
 export async function listen(handle) {
   const seen = [];
   const server = createServer(async (request, response) => {
@@ -62,8 +65,8 @@ export async function listen(handle) {
 }
 
 /**
- * The reference server behind TOKEN, at /mcp and with the older transport at /sse. Its own launcher would listen on
- * every interface.
+ * Serves the reference server, which requires TOKEN, at /mcp and with the older transport at /sse. The server's own
+ * launcher is not used, because it would listen on every interface.
  */
 export async function startReference() {
   const sessions = new Map();
@@ -102,7 +105,7 @@ export async function startReference() {
   return { ...http, url: `${http.origin}/mcp`, forgetSessions: () => sessions.clear(), stop };
 }
 
-/** The real client library, on `guesthouse mcp`. */
+/** Connects the real MCP client library to `guesthouse mcp`, as an outside agent does. */
 export async function connectOutside(world, args, name = 'Test Editor', options = {}) {
   const transport = new StdioClientTransport({
     command: process.execPath,
@@ -113,7 +116,7 @@ export async function connectOutside(world, args, name = 'Test Editor', options 
   });
   const client = new Client({ name, version: '1' }, options);
   await client.connect(transport);
-  /** Gives the text of the result, after "error: " if it is one. */
+  /** Calls a tool and returns the text of its result. A failure's text begins with "error: ". */
   async function use(tool, input = {}, request = {}) {
     const { content, isError } = await client.callTool(
       { name: tool, arguments: input },

@@ -13,7 +13,10 @@ export const bash = (command) => call('bash', { command });
 export const textOf = (message) =>
   Array.isArray(message.content) ? message.content.map((part) => part.text ?? '').join('') : (message.content ?? '');
 
-/** In Anthropic's format, results and the user's next words share a message. The mock puts those words first. */
+/**
+ * In Anthropic's format, tool results and the user's next words share a message. The mock library puts the words first,
+ * so this moves them back behind the results.
+ */
 function restoreOrder(messages) {
   for (let at = 0; at + 1 < messages.length; at++) {
     if (messages[at].role === 'user' && messages[at + 1].role === 'tool')
@@ -23,7 +26,7 @@ function restoreOrder(messages) {
 
 const isUser = (message, opening) => message.role === 'user' && textOf(message).startsWith(`[Guesthouse] ${opening}`);
 
-/** Instructions that change in mid-turn come as a message. Here they join the rest of the instructions. */
+/** Instructions that change during a turn arrive as a user message. This moves them into the system message. */
 function gatherInstructions(messages) {
   for (const note of messages.filter((message) => isUser(message, 'Your instructions have changed'))) {
     messages[0] = { ...messages[0], content: `${textOf(messages[0])}\n\n${textOf(note)}` };
@@ -53,7 +56,10 @@ const listing = {
   },
 };
 
-/** What real providers refuse: a call without exactly one result straight after it, or an empty message. */
+/**
+ * Describes a fault that real providers refuse: a call without exactly one result straight after it, or an empty
+ * message. Returns null if there is none.
+ */
 function malformed(messages) {
   let open = [];
   for (const message of messages) {
@@ -111,7 +117,7 @@ export async function startModel(options = {}) {
   return {
     mock,
     url: `${url}/v1`,
-    /** Every request so far, in OpenAI's shape whichever format it came in. */
+    /** This holds every request so far, converted to OpenAI's format. */
     requests,
     env: {
       GUESTHOUSE_MODEL_URL: `${url}/v1`,
@@ -131,7 +137,7 @@ export async function startModel(options = {}) {
       requests.length = 0;
       mock.clearRequests();
     },
-    /** The tool results that the model has been sent since the last user message containing `prompt`. */
+    /** Returns the tool results that the model has been sent since the last user message containing `prompt`. */
     resultsAfter(prompt) {
       const isPrompt = (message) => message.role === 'user' && textOf(message).includes(prompt);
       const { messages } = requests.findLast((request) => request.messages.some(isPrompt));

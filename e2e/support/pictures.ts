@@ -1,6 +1,6 @@
 import { crc32, deflateSync } from 'node:zlib';
 
-/** A picture in one colour. */
+/** Returns a PNG picture in one colour. */
 export function png(width, height, colour = [76, 91, 212]) {
   const word = (number) => Buffer.from(number.toString(16).padStart(8, '0'), 'hex');
   const chunk = (type, data) => {

@@ -1,6 +1,9 @@
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 
-/** The living processes whose working directory is below a test's own folder: its engine, and all that that started. */
+/**
+ * Lists the running processes whose working directory is below a test's folder, which are its engine and the engine's
+ * descendants.
+ */
 export function processesBelow(base) {
   return readdirSync('/proc').flatMap((pid) => {
     try {
@@ -15,13 +18,16 @@ export function processesBelow(base) {
   });
 }
 
-/** A command for a test's own sandbox. At a line of input it signals the sshd that started it, and runs `next` as root. */
+/**
+ * Returns a command for a test's sandbox. When the command reads a line of input, it signals the sshd that started it,
+ * and then runs `next` as root.
+ */
 export function signalToSshd(signal, next = ':') {
   const find = 'p=$$; until grep -q ^sshd /proc/$p/comm; do read -r _ _ _ p _ </proc/$p/stat; done';
   return ['sh', '-c', `${find}; exec sudo sh -c "echo armed; read -r _; kill -s ${signal} $p; ${next}"`];
 }
 
-/** What the kernel tells of the limits on a running process. Of its mounts, those of the system's folders are left out. */
+/** Reads from /proc how a running process is confined. Mounts of the system's folders are left out. */
 export function confinementOf(pid) {
   const read = (name, id = pid) => readFileSync(`/proc/${id}/${name}`, 'utf8');
   const field = (name, id = pid) => new RegExp(`^${name}:\\s+(\\S+)`, 'm').exec(read('status', id))[1];

@@ -2,12 +2,16 @@ import { symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { getCacheFolder } from '../../electron/client/app-folders.ts';
 
-/** Gives a world's next engine a stand-in for QEMU. Returns the function that sets its script, which is absent until then. */
+/**
+ * Makes a world's next engine run a shell script in place of QEMU. Returns a function that writes the script, which
+ * does not exist until then.
+ */
 export function standInForQemu(world) {
   world.env.GUESTHOUSE_QEMU = join(world.base, 'qemu');
-  // Only the stand-in is ever started, so it can be asked for any accelerator.
+  // The real QEMU is never started, so the engine may ask for any accelerator.
   world.env.GUESTHOUSE_ACCELERATOR = 'auto';
-  // The images are shared, and what is learnt about the stand-in is not.
+  // The world shares the images but not the rest of the cache, where the engine saves what it learns about the fake
+  // QEMU.
   world.env.GUESTHOUSE_CACHE = world.folder('cache');
   for (const name of ['images', 'recipes'])
     symlinkSync(join(getCacheFolder(), name), join(world.env.GUESTHOUSE_CACHE, name));

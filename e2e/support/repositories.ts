@@ -11,7 +11,10 @@ export const TRAILER = 'Co-authored-by: Guesthouse agent <agent@guesthouse.inval
 const CONFIG = `[user]\nname = Test User\nemail = user@example.invalid\n[init]\ndefaultBranch = main
 [protocol "file"]\nallow = always\n[uploadpack]\nallowFilter = true\n[advice]\ndetachedHead = false\n`;
 
-/** Shell functions for the user's side and the task's. `edit FILE N WORD` turns "line N." into "WORD N.". */
+/**
+ * These shell functions are available on the host and in the sandbox. `edit FILE N WORD` turns "line N." into "WORD
+ * N.".
+ */
 const HELPERS = `lines() { mkdir -p "$(dirname "$1")"; seq -f "line %g. of $1" 30 > "$1"; }
 edit() { perl -0777 -pi -e 'BEGIN { ($old, $new) = splice @ARGV, 1 } for $gap ("", "\\0") {
   ($a, $b) = map { join $gap, split // } $old, $new; s/\\Q$a/$b/ and $done = 1 } END { exit !$done }' "$1" "line $2." "$3 $2."; }
@@ -19,7 +22,9 @@ save() { git add -A; git commit -qm "\${1:-Save}"; }
 start() { git init -q "$@"; lines f.txt; lines g.txt; lines other/o.txt; save First; }
 `;
 
-/** A suite whose git knows one user and none of this machine's settings. Its tasks run in a fence unless told otherwise. */
+/**
+ * Opens a suite whose git has one test user and none of this computer's settings. Its tasks run in a fence by default.
+ */
 export function openGitSuite() {
   const home = mkdtempSync(join(tmpdir(), 'guesthouse-git-'));
   writeFileSync(join(home, 'config'), CONFIG);
@@ -37,7 +42,7 @@ export function openGitSuite() {
     });
   const call = (method, params) => suite.world.call(method, params);
 
-  /** Runs `setUp` in a new folder, and gives a task on the folder that it ends in. */
+  /** Runs the script `setUp` in a new folder, and creates a task on the script's final working directory. */
   async function open(setUp, { isolation = 'fence', mode = 'ask', letIn = [] } = {}) {
     const base = suite.world.folder(`case-${++folders}/repository`);
     const folder = host(base, `{ ${setUp}\n} >&2; pwd`).trim();
@@ -61,7 +66,7 @@ export function openGitSuite() {
           ({ branch }) => `It made ${branch}.`,
           ({ message }) => message,
         ),
-      /** The words that differ from the first "line" of each line of a file in a commit, as "WORD N". */
+      /** Lists the edited lines of a file in a commit, each as "WORD N". An unedited line begins with "line". */
       edits: (revision, path = 'f.txt', cwd = '.') =>
         host(folder, `cd ${cwd}; git cat-file --filters '${revision}:./${path}' | tr -d '\\0\\377\\376'`).match(
           /^(?!line)[a-z]+ \d+/gm,

@@ -1,4 +1,7 @@
-/** Takes back what a test has set up in an engine. The task `kept` stays, without its turn, jobs, terminals and changes. */
+/**
+ * Removes what a test has set up in an engine. The task `kept` stays, but its turn, jobs and terminals are stopped and
+ * its changes discarded.
+ */
 export async function resetEngine(world, kept?) {
   const { call } = world;
   for (const { id } of await call('task/list', {})) if (id !== kept) await call('task/remove', { task: id, yes: true });

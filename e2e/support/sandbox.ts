@@ -2,7 +2,7 @@ import { expect, onTestFinished } from 'vitest';
 import { NEVER_ABORTED } from '../../electron/engine/base/abort.ts';
 import { getHostPackageSettings } from '../../electron/engine/network/settings/package-sources.ts';
 
-/** Starts a machine with no engine, for the length of a test. `sh` gives the output of a script that must succeed. */
+/** Starts a sandbox without an engine, until the test ends. `sh` returns the output of a script that must succeed. */
 export async function startSandbox(backend, directory) {
   const options = { network: getHostPackageSettings(), signal: NEVER_ABORTED, onProgress() {}, onNotice: expect.fail };
   const sandbox = await backend.start({ ...options, directory });

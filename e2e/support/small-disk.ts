@@ -26,7 +26,7 @@ export function worldOnSmallDisk(variables = {}) {
     await world.dispose();
   });
   const free = () => statfsSync(disk).bavail * statfsSync(disk).bsize;
-  /** Takes every free byte, as another program would. */
+  /** Fills the disk completely, as another program might. */
   function fill(path = join(disk, 'filler')) {
     expect(() => {
       for (;;) appendFileSync(path, Buffer.alloc(8 * MB));

@@ -8,12 +8,14 @@ import { createWorld, until } from './world.ts';
 export const MODEL = ['--model', 'compatible/mock'];
 export const FENCE = ['--isolation', 'fence'];
 
-/** Helpers that drive the turns of a world's tasks with a mock model. They read `model` and `world` from their object. */
+/** Returns helpers that run turns with a mock model. The caller must add `model` and `world` to the returned object. */
 function turnHelpers() {
   const suite = {
     /** Creates a task with the mock model, and gives its id. */
     newTask: async (...flags) => (await suite.world.cli('new', ...MODEL, ...flags)).task,
-    /** Starts a turn with these answers, and gives the state that it settles in. */
+    /**
+     * Starts a turn in which the model answers with `steps`, and returns the task's state once the turn ends or waits.
+     */
     async begin(task, prompt, ...steps) {
       suite.model.script(prompt, ...steps);
       await suite.world.call('task/send', { task, prompt, attachments: [] });

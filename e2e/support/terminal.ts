@@ -4,14 +4,17 @@ import { CLI, until } from './world.ts';
 
 export const SIZE = { cols: 100, rows: 30 };
 
-/** Waits for a text or a pattern, and on giving up tells what was there instead. */
+/** Waits until `read` returns a text or a pattern. On a timeout, the error shows what was read instead. */
 function showing(read, wanted) {
   return until(() => (typeof wanted === 'string' ? read().includes(wanted) : read().match(wanted)), 60).catch(() => {
     throw new Error(`${JSON.stringify(String(wanted))} never came: ${JSON.stringify(read().slice(-1500))}`);
   });
 }
 
-/** A client on a connection of its own that draws one terminal. While `stalled`, it acknowledges nothing. */
+/**
+ * Attaches a client with its own connection and screen to one terminal. While `stalled` is set, the client acknowledges
+ * no output.
+ */
 export async function viewTerminal(world, task, terminal?, size = SIZE) {
   const { peer, close } = await world.connect();
   const number = terminal ?? (await peer.call('terminal/open', { task, ...size })).number;
@@ -27,7 +30,7 @@ export async function viewTerminal(world, task, terminal?, size = SIZE) {
     received: [],
     ending: null,
     stalled: false,
-    /** What it shows now, as escape sequences and text. */
+    /** Returns the screen's present contents, as escape sequences and text. */
     drawn: () => screen.replay(100),
     shows: (text) => showing(viewer.drawn, text),
     resize(to) {
@@ -41,7 +44,7 @@ export async function viewTerminal(world, task, terminal?, size = SIZE) {
   };
   peer.on('terminal/output', ({ kind, text }) => {
     viewer.received.push({ kind, text });
-    // It answers queries, as any real terminal would.
+    // The screen answers queries through `send`, as a real terminal would.
     if (kind !== 'more') screen = new Screen(size, send);
     screen.write([text]).then(() => (viewer.stalled ? owed++ : acknowledge()));
   });

@@ -16,7 +16,10 @@ function repository(path, files) {
 const archive = (path, files, format) =>
   execFileSync('git', ['archive', `--format=${format}`, 'HEAD'], { cwd: repository(path, files) });
 
-/** Private servers that want SECRET, as sites of the company's proxy. `seen` has each request and its credential. */
+/**
+ * Creates private git, package and API servers that require SECRET, as sites for the company's proxy. `seen` records
+ * each request and whether it had the secret.
+ */
 export function privateSites(base) {
   const seen = [];
   const root = join(base, 'remotes');
@@ -89,7 +92,7 @@ export function privateSites(base) {
   return { seen, remote, sites };
 }
 
-/** `guesthouse routes add`, with SECRET on standard input. */
+/** Runs `guesthouse routes add` with SECRET on standard input. */
 export async function addRoute(world, ...args) {
   const { status, stdout, stderr } = await world.start(['--json', 'routes', 'add', ...args], { input: `${SECRET}\n` })
     .done;

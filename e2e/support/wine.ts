@@ -1,4 +1,4 @@
-// Runs on Node for Windows, bundled: wine.js BASE. It leaves what it saw in BASE/seen.json.
+// This script is bundled and run on Node for Windows as `wine.js BASE`. It writes its results to BASE/seen.json.
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';

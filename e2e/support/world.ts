@@ -28,12 +28,16 @@ export async function until(check, seconds = 120) {
     const value = await check();
     if (value) return value;
     if (Date.now() > deadline) throw new Error(`Still waiting after ${seconds} s for: ${check}`);
-    // A costly check must leave the processor to what it is waiting for.
+    // The pause grows with the check's duration, so that a slow check leaves processor time for the work that it waits
+    // for.
     await sleep(Math.min(Math.max(50, Date.now() - started), 400));
   }
 }
 
-/** A killed process reads as a zombie while its other threads, which may wait for the disk, still hold its files. */
+/**
+ * A killed process shows as a zombie while its other threads, which may wait for the disk, still hold its files. Such a
+ * process counts as alive.
+ */
 export function isAlive(pid) {
   try {
     return !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8')) || readdirSync(`/proc/${pid}/task`).length > 1;
@@ -51,7 +55,10 @@ export function writeFiles(root, files) {
   return root;
 }
 
-/** Every file below a folder, .git included, by relative path. An apply may be under way, and its files come and go. */
+/**
+ * Reads every file below a folder, .git included, by relative path. Files that vanish meanwhile are skipped, since an
+ * apply may be under way.
+ */
 export function filesIn(root) {
   const entries = readdirSync(root, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
   const paths = entries.map((entry) => join(entry.parentPath, entry.name)).sort();
@@ -124,7 +131,7 @@ export function createWorld(variables = {}) {
     rmSync(base, { recursive: true, force: true });
   }
 
-  /** A protocol client of the running engine. */
+  /** Connects a protocol client to the running engine. */
   async function connect(client = 'app') {
     const socket = await connectIfRunning(env.GUESTHOUSE_HOME);
     if (!socket) throw new Error('No engine runs.');
@@ -166,7 +173,7 @@ export function createWorld(variables = {}) {
       return { url, stop: () => child.kill() };
     },
 
-    /** `kill -9` for this world's engine. Returns once it and its VMs are gone. */
+    /** Kills this world's engine with SIGKILL, and waits until the engine and its VMs are gone. */
     async crash() {
       const { pid, vms } = await cli('engine', 'status');
       process.kill(pid, 'SIGKILL');

@@ -7,7 +7,7 @@ import { button, cards, dialog, picture, region } from './screen.ts';
 
 const ELECTRON = process.env.GUESTHOUSE_TEST_ELECTRON;
 
-/** The addresses that the desktop app hands to the user's browser when the button is pressed. */
+/** Returns the addresses that the desktop app opens in the user's browser when the button is pressed. */
 async function openedByElectron(env) {
   const args = [...(process.getuid() === 0 ? ['--no-sandbox'] : []), ROOT];
   const app = await _electron.launch({ executablePath: ELECTRON, args, env });

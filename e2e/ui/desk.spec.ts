@@ -104,7 +104,8 @@ test('"@" offers the files that go into the sandbox, and no secret', async ({ ap
   await button(app, 'New task in letters').click();
   const request = app.getByLabel('Request');
   await request.pressSequentially('Read @');
-  // At once: the list for "en" looks the same, but takes no Enter while the next is awaited.
+  // The text is inserted in one step, because the list for "en" looks the same but ignores Enter while the next list
+  // loads.
   await app.keyboard.insertText('env');
   await expect(app.getByRole('option')).toHaveText(['envelope.txt', 'old/Dear env.txt']);
   await picture(app, 'mention');

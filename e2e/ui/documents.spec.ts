@@ -44,7 +44,7 @@ test('a workbook, a Word file and a PDF are reviewed in the window', async ({ ap
   const letter = await open('letter.docx');
   await expect(letter.locator('ins').first()).toContainText('due on the fifth');
   await expect(letter).toContainText('Pets are welcome.');
-  // The PDF above it grows when it has been read.
+  // The PDF's row above grows once the PDF has been read, which moves the rows below.
   await expect(
     row(changes, 'invoice.pdf')
       .getByRole('img', { name: /^After/ })

@@ -9,7 +9,7 @@ import { button, card, cards, chooseMode, dialog, enterPath, picture, region, ro
 
 const ELECTRON = process.env.GUESTHOUSE_TEST_ELECTRON;
 
-/** A first start: no key is stored or in the environment. */
+/** The `fresh` fixture is a first start, with no key stored or in the environment. */
 const test = base.extend({
   // biome-ignore lint/correctness/noEmptyPattern: Playwright reads a fixture's needs from this pattern
   fresh: async ({}, use) => {

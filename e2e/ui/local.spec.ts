@@ -17,7 +17,7 @@ test('with no key and no server, a local model is offered, downloaded, paused, c
   stack.defer(world.dispose);
   const server = await world.serve();
   stack.defer(server.stop);
-  // One that has gone is missing even on a computer that has llama.cpp.
+  // A configured program that was deleted counts as missing, even on a computer that has llama.cpp.
   const program = writeLlamaServer(join(world.base, 'bin'));
   await world.cli('local', 'set', '--program', program);
   rmSync(program);

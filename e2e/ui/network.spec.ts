@@ -15,7 +15,7 @@ const ELECTRON = process.env.GUESTHOUSE_TEST_ELECTRON;
 const WAYS = ['beacon', 'fetch', 'frame', 'image', 'quic', 'redirect', 'socket', 'stun', 'turn', 'worker'];
 
 const test = base.extend({
-  /** A server on port 5173 of the guest. */
+  /** This fixture runs a server on port 5173 of the guest. */
   site: async ({ desk: { world, task } }, use) => {
     const source = readFileSync(join(ROOT, 'e2e/support/site.py'), 'utf8');
     const { child, done } = world.start(['exec', task, '--', 'python3', '-c', source]);
@@ -24,7 +24,7 @@ const test = base.extend({
     await done;
   },
 
-  /** Listeners on the host's loopback that note how they were reached. */
+  /** This fixture listens on the host's loopback, and records how each listener was reached. */
   // biome-ignore lint/correctness/noEmptyPattern: Playwright reads a fixture's needs from this pattern
   bait: async ({}, use) => {
     const reached = new Set();
@@ -52,7 +52,10 @@ const test = base.extend({
   },
 });
 
-/** Runs in a page. Tries each of WAYS, and returns once they have ended, but for the slow two that `window.gaveUp` tells of. */
+/**
+ * Runs in a page, and tries each of WAYS. Returns once all have ended but the two slow ones, whose end `window.gaveUp`
+ * reports.
+ */
 async function tryEveryWay({ web, turn, stun, quic }) {
   const at = (way) => `http://127.0.0.1:${web}/${way}`;
   const ended = (target, ...events) =>
@@ -147,7 +150,7 @@ test('in a browser, a port is published only after a warning, and its page is in
   const page = await browser.newPage();
   await page.goto(url);
   await expect(page.locator('#live')).toHaveText('Live');
-  // The control for the next test: each way does reach its listener when nothing stops it.
+  // This is the control for the next test: each way does reach its listener when nothing stops it.
   await page.evaluate(tryEveryWay, bait.ports);
   await expect.poll(() => [...bait.reached]).toEqual(expect.arrayContaining(WAYS));
 

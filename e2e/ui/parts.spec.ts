@@ -5,7 +5,7 @@ import { filesIn, writeFiles } from '../support/world.ts';
 import { test } from './fixtures.ts';
 import { barriers, button, dialog, picture, region, returnToWindow, row } from './screen.ts';
 
-/** Thirty numbered lines, with some replaced. */
+/** Returns thirty numbered lines, with those in `edits` replaced. */
 const lines = (edits = {}) => Array.from({ length: 30 }, (_, at) => `${edits[at + 1] ?? at + 1}\n`).join('');
 
 test('hunks are applied and discarded singly, and never once the file has moved on', async ({ app, desk }) => {
@@ -173,7 +173,7 @@ test('a name that the folder cannot take is renamed, and then applied', async ({
 test('a review that could not see the sandbox gives the problem, and never "No changes"', async ({ app }) => {
   const changes = region(app, 'Changes');
   await expect(changes).toContainText('No changes to review');
-  // A real one takes a full disk.
+  // The problem is injected into the reply, since causing a real one needs a full disk.
   await app.routeWebSocket(/\/rpc/, (socket) =>
     socket.connectToServer().onMessage((message) => {
       const troubled = '"problem":"The disk is full.","incomplete":true';
@@ -191,7 +191,8 @@ test('a path that cannot be read is shown as missing from the copy', async ({ ap
   execFileSync('mkdir', ['-p', `deep${`/${'x'.repeat(250)}`.repeat(17)}`], { cwd: folder });
   try {
     const missing = /1 path missing from the task's copy\s*deep.*too long/;
-    // A return starts no scan while the page's first is under way, and that one may have come too early.
+    // Returning to the window starts no scan while the page's first scan is under way, and that scan may have come too
+    // early.
     await expect(async () => {
       await returnToWindow(app);
       await expect(region(app, 'Changes')).toContainText(missing, { timeout: 2000 });

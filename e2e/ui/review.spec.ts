@@ -50,7 +50,7 @@ test('a caution needs a yes, a conflict needs a choice, and an apply can be undo
   await button(changes, 'Undo last apply').click();
   await expect(changes).toContainText('Took 1 change back');
   expect(filesIn(folder)).toEqual(before);
-  // Its diff comes after its row, and moves the conflict's buttons, which disarms them.
+  // This file's diff loads after its row and moves the conflict's buttons, which disarms them.
   await expect(row(changes, '.vscode/tasks.json').locator('.added')).toContainText('{}');
 
   await button(changes, "Keep the task's").click();

@@ -4,7 +4,7 @@ import { filesIn } from '../support/world.ts';
 import { test } from './fixtures.ts';
 import { barriers, button, dialog, openSettings, picture, region, row, say } from './screen.ts';
 
-/** The engine is paused in between, so that the work is certain to be under way. */
+/** The engine is paused between confirming and cancelling, so that the work is certain to be under way. */
 async function confirmAndCancel(app, { peer }, verb) {
   const { pid } = await peer.call('engine/status', {});
   process.kill(pid, 'SIGSTOP');

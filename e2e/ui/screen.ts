@@ -18,7 +18,10 @@ export async function say(page, text) {
 
 export const dialog = (page, name) => page.getByRole('dialog', { name, exact: true });
 
-/** The chooser's first listing sets this field. If that comes between the selecting and the typing, the two are joined. */
+/**
+ * Types a path, and tries again if needed. The chooser's first listing also sets this field, and if that happens
+ * between selecting and typing, the two paths are joined.
+ */
 export async function enterPath(scope, path) {
   const field = scope.getByLabel('Path');
   await expect(async () => {
@@ -36,7 +39,7 @@ export async function chooseFolder(page, opener, path) {
   await chooser.waitFor({ state: 'detached' });
 }
 
-/** What happens when the user comes back from editing their files in another window. */
+/** Simulates the user coming back from editing their files in another window. */
 export const returnToWindow = (page) => page.evaluate(() => window.dispatchEvent(new Event('focus')));
 
 export async function chooseMode(page, opener, label) {
@@ -55,7 +58,7 @@ export async function chooseForTask(page, item) {
   await page.getByRole('menuitem', { name: item }).click();
 }
 
-/** What axe finds serious or critical on the screen. */
+/** Lists the serious and critical accessibility violations that axe finds on the page. */
 export async function barriers(page) {
   if (!(await page.evaluate(() => 'axe' in window))) await page.evaluate(axe.source);
   const { violations } = await page.evaluate(() => window.axe.run({ resultTypes: ['violations'] }));
@@ -64,7 +67,7 @@ export async function barriers(page) {
     .flatMap(({ id, nodes }) => nodes.map(({ html, any }) => `${id}: ${html.slice(0, 150)} ${any[0]?.message ?? ''}`));
 }
 
-/** With GUESTHOUSE_TEST_PICTURES naming a folder, saves the screen there in both themes and two sizes, and runs axe. */
+/** If GUESTHOUSE_TEST_PICTURES names a folder, saves screenshots there in both themes and two sizes, and runs axe. */
 export async function picture(page, name) {
   const folder = process.env.GUESTHOUSE_TEST_PICTURES;
   const usual = page.viewportSize();

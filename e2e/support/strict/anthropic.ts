@@ -44,7 +44,7 @@ export const anthropic = {
   error: (_status, message) => ({ type: 'error', error: { type: 'invalid_request_error', message } }),
   overloaded: { type: 'error', error: { type: 'overloaded_error', message: 'Overloaded' } },
   tooLong: (tokens, size) => `prompt is too long: ${tokens} tokens > ${size} maximum`,
-  /** What a signature is bound to. */
+  /** Returns the part of a request that a reasoning signature is bound to. */
   before: (body, index = body.messages.length) => [body.system, body.tools, body.messages.slice(0, index)],
 
   read(body, seal) {

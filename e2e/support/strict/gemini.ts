@@ -1,6 +1,6 @@
 import { demand, halves, picture, turn } from './rules.ts';
 
-/** Google's documented stand-in, for calls that another model made. */
+/** Google documents this placeholder signature for calls that another model made. */
 const UNSIGNED = 'skip_thought_signature_validator';
 
 function readContent({ role, parts }, seal) {

@@ -1,14 +1,14 @@
-/** A request that a real provider would answer with 400. */
+/** This error marks a request that a real provider would answer with status 400. */
 export class Refusal extends Error {}
 
 export function demand(condition, message) {
   if (!condition) throw new Refusal(message);
 }
 
-/** A message in the shape that all formats are read into. */
+/** Creates a message in the common shape that all formats are parsed into. */
 export const turn = (role, more = {}) => ({ role, text: '', calls: [], results: [], pictures: [], ...more });
 
-/** A picture as `type:content`. The tests' pictures are short texts. */
+/** Describes a picture as `type:content`. The tests' pictures are short texts. */
 export const picture = (type, base64) => `${type}:${Buffer.from(base64, 'base64').toString().slice(0, 40)}`;
 
 export function pictureAt(url) {
@@ -19,7 +19,10 @@ export function pictureAt(url) {
 
 export const halves = (text) => [text.slice(0, text.length >> 1), text.slice(text.length >> 1)];
 
-/** What all formats ask: each call has exactly one result, straight after it, and the model is not asked to go on with itself. */
+/**
+ * Checks the rules that all formats share: each call has exactly one result straight after it, no message is empty, and
+ * the last message is not the model's.
+ */
 export function checkPairs(turns) {
   demand(turns[0]?.role === 'user', 'The first message must be from the user');
   demand(turns.at(-1).role !== 'assistant', 'The conversation must end with a user message');

@@ -12,7 +12,7 @@ export const KEY = 'strict-key-81d2';
 
 const FORMATS = { anthropic, openai, google, compatible };
 
-/** A model of each format, named so that the SDK takes it for one that reasons. */
+/** There is one model for each format, named so that the SDK treats it as a reasoning model. */
 export const MODELS = [
   'anthropic/claude-sonnet-4-6',
   'openai/gpt-5',
@@ -22,7 +22,7 @@ export const MODELS = [
 
 export const unmarked = (value) => JSON.stringify(value, (key, inner) => (key === 'cache_control' ? undefined : inner));
 
-/** A server on a port of its own. `handle` gets the request with its body read. */
+/** Starts a server on a free loopback port. `handle` gets each request with its body already read. */
 export async function listen(handle) {
   const server = createServer(async (request, response) => {
     const json = (value, status = 200, headers = {}) =>
@@ -68,17 +68,19 @@ export async function startStrict(options = {}) {
   const signatures = new Map();
   const strict = {
     context: 200_000,
-    /** Whether listings give the context size. */
+    /** This says whether model listings include the context size. */
     tells: true,
     thinking: 'adaptive',
-    /** Whether Anthropic's signatures hold only after the very request that they came from. */
+    /**
+     * This says whether Anthropic's signatures are valid only while everything before them in the request is unchanged.
+     */
     binds: false,
-    /** Further rules: gives the words of a refusal, or nothing. */
+    /** A test adds a rule here, by returning the message of a refusal or null. */
     refuses: (_request) => null,
     otherwise: () => 'Done.',
     summary: () => 'Notes on the work so far.',
     ...options,
-    /** Those that passed the rules. */
+    /** This holds the requests that passed the rules. */
     requests: [],
     refusals: [],
     next: (...answers) => void queue.push(...answers),
@@ -97,14 +99,14 @@ export async function startStrict(options = {}) {
     const read = format.read(body, { holds });
     checkPairs(read.turns);
     const pictures = read.turns.flatMap((turn) => turn.pictures);
-    // More than the engine's first guess, as for code.
+    // The token count is higher than the engine's first estimate, as a real count is for code.
     const words = JSON.stringify([
       read.system,
       body.tools,
       read.turns.map(({ text, calls, results }) => [text, calls, results]),
     ]);
     const tokens = Math.ceil(Buffer.byteLength(words) / 3.3) + 1000 * pictures.length;
-    // The dates stay in `body` and `words`.
+    // The date notes are removed from `turns`, but stay in `body` and `words`.
     const turns = read.turns.map((turn) => ({ ...turn, text: undated(turn.text) }));
     const request = { format: name, body, ...read, turns, pictures, tokens, words, bond: bond() };
     demand(tokens <= strict.context, format.tooLong(tokens, strict.context));
@@ -180,7 +182,10 @@ export async function startStrict(options = {}) {
   return Object.assign(strict, { url, port, env, stop });
 }
 
-/** A keyless server that answers GET requests from a table, as a local one does. `asked` holds what it has seen. */
+/**
+ * Starts a server that needs no key and answers GET requests from a table, like a local model server. `asked` records
+ * its requests.
+ */
 export async function startLocal(answers) {
   const asked = [];
   const server = await listen(({ path, headers, json }) => {

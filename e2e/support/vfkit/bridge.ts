@@ -5,9 +5,10 @@ import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { extract, pack } from 'tar-stream';
 
-// QEMU has no vsock without a device of the host's kernel. So the guest gets bridge.py, which dials from inside.
+// QEMU's vsock needs a device of the host's kernel. So the guest runs bridge.py, which relays a serial port to its own
+// vsock.
 
-/** Copies a seed, with an `init` that starts the bridge before it does all that it did. */
+/** Copies a seed archive, adding bridge.py and a first line in `init` that starts it. */
 export async function plantBridge(seed, copy, port) {
   const [reader, writer] = [extract(), pack()];
   const writing = pipeline(writer, createWriteStream(copy));
@@ -22,7 +23,10 @@ export async function plantBridge(seed, copy, port) {
   await writing;
 }
 
-/** Like vfkit, it accepts every connection, and hangs up on those that the guest does not take. */
+/**
+ * Serves the vsock's Unix socket. Like vfkit, it accepts every connection, and closes those that the guest does not
+ * take.
+ */
 export function serveVsock(path, serial) {
   let isFree = false;
   let current = null;

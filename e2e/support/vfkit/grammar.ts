@@ -2,8 +2,8 @@ import { openSync, readSync, statSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
 import { parseArgs } from 'node:util';
 
-// vfkit's command line, by its manual and its parser, as far as a Linux guest without a network needs it. Whatever else
-// vfkit would take is refused here, a network card and a shared folder above all.
+// This parses vfkit's command line as its manual and its own parser define it, as far as a Linux guest without a
+// network needs. Every other option is refused, above all a network card or a shared folder.
 
 const DEVICES = {
   'virtio-blk': { path: 'value', readonly: 'flag', deviceId: 'value' },
@@ -37,7 +37,7 @@ function socketAt(path) {
   return path;
 }
 
-/** Commas within quotation marks do not split here, though they do in a device. */
+/** A comma inside quotation marks does not separate a bootloader's options, though it does separate a device's. */
 function bootloaderOf(text = '') {
   demand(text.split('"').length % 2 === 1, 'mismatched "');
   const [type, ...parts] = text.match(/(?:[^,"]|"[^"]*")+/g) ?? [];

@@ -36,7 +36,8 @@ const qemu = spawn(
     ...(arch === 'arm64' ? ['-M', 'virt', '-cpu', 'cortex-a72'] : ['-M', 'q35']),
     ...(arch === 'arm64' ? [] : ['-cpu', 'qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdrand']),
     ...['-kernel', machine.kernel, '-initrd', machine.initrd, '-append'],
-    // The loopback's address takes the place of the host's.
+    // The guest is told to expect connections from vsock's loopback address, where the bridge is, in place of the
+    // host's.
     `${machine.cmdline.replace(/guesthouse\.vsock=\d+/, '$&,1')} norandmaps mitigations=off`,
     ...disks.flatMap(({ readonly }, place) => [
       '-drive',

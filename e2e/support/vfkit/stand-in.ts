@@ -3,7 +3,10 @@ import { join } from 'node:path';
 import { shellQuote } from '../../../electron/engine/base/shell-quote.ts';
 import { GUEST_ARCH } from '../../../electron/engine/sandbox/image/arch.ts';
 
-/** Puts the stand-in for vfkit in a folder. `variables` have an engine use it, and `calls` is what it was asked. */
+/**
+ * Writes the stand-in for vfkit to a folder. `variables` make an engine use it, and `calls` returns its logged starts
+ * and REST calls.
+ */
 export function standInVfkit(folder) {
   const [program, log] = [join(folder, 'vfkit'), join(folder, 'vfkit.log')];
   const command = [process.execPath, join(import.meta.dirname, 'main.ts'), GUEST_ARCH, log].map(shellQuote).join(' ');
