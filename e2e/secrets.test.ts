@@ -6,8 +6,7 @@ import { bash } from './support/model.ts';
 import { FENCE, MODEL, openSuite } from './support/suite.ts';
 import { git, writeFiles } from './support/world.ts';
 
-// The host decides which files enter a sandbox, so these tests run in a fence. git.test.ts covers secrets in git's
-// history.
+// The host decides which files enter a sandbox, so these tests run in a fence. git.vm.test.ts covers git's history.
 
 const suite = openSuite();
 const cli = (...args) => suite.world.cli(...args);
