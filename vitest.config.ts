@@ -6,9 +6,9 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 /** The end-to-end files that boot a VM, the longest first, so that the workers finish together. */
 const VM_FILES = [
-  ...['unresponsive', 'repair', 'vfkit', 'sleep', 'upkeep', 'life', 'vfkit-contract', 'soak', 'folders', 'job'],
-  ...['crash', 'contract', 'prepared', 'windows', 'routes', 'network', 'link', 'documents', 'terminal', 'full-disk'],
-  ...['drafts', 'cache', 'git'],
+  ...['repair', 'unresponsive', 'vfkit', 'life', 'vfkit-contract', 'upkeep', 'sleep', 'folders', 'job', 'soak'],
+  ...['crash', 'git', 'contract', 'routes', 'link', 'prepared', 'windows', 'network', 'cache', 'terminal'],
+  ...['documents', 'drafts', 'full-disk'],
 ].map((name) => `${name}.vm.test.ts`);
 
 class LongestFirst extends BaseSequencer {

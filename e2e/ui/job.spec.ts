@@ -5,7 +5,19 @@ import { createRepository, FIXED, REQUEST, scriptFix, TEST_COMMAND, testsPass } 
 import { bash, KEY, startModel } from '../support/model.ts';
 import { createWorld, filesIn, isAlive, ROOT, writeFiles } from '../support/world.ts';
 import { watchErrors } from './fixtures.ts';
-import { button, card, cards, chooseMode, dialog, enterPath, picture, region, row, say } from './screen.ts';
+import {
+  button,
+  card,
+  cards,
+  chooseMode,
+  dialog,
+  enterPath,
+  picture,
+  region,
+  row,
+  say,
+  waitForMockAddress,
+} from './screen.ts';
 
 const ELECTRON = process.env.GUESTHOUSE_TEST_ELECTRON;
 
@@ -162,6 +174,7 @@ test('in a confined Electron window, the same job runs, survives a crash, and en
       },
       async enterModel(dialog) {
         await dialog.getByLabel('Anthropic').check();
+        await waitForMockAddress(dialog);
         await dialog.getByLabel('Model name').fill('claude-sonnet-4-5');
         await dialog.getByLabel('API key').fill(KEY);
       },

@@ -4,7 +4,7 @@ import { test as base, expect } from '@playwright/test';
 import { KEY, MODELS, startLocal, startStrict } from '../support/strict/server.ts';
 import { createWorld, until } from '../support/world.ts';
 import { watchErrors } from './fixtures.ts';
-import { button, composer, dialog, openSettings, picture, region, say } from './screen.ts';
+import { button, composer, dialog, openSettings, picture, region, say, waitForMockAddress } from './screen.ts';
 
 const test = base.extend({
   own: async ({ page }, use) => {
@@ -29,6 +29,7 @@ test('a key is tested as it is entered, and a local server is found when asked f
   const models = form.getByRole('group', { name: 'Models' });
   await button(page, 'Choose model').click();
   await expect(models).toContainText('Enter a key');
+  await waitForMockAddress(form);
   await form.getByLabel('API key').fill('wrong-key');
   await form.getByLabel('Model name').fill('son');
   await expect(models).toContainText('rejected the key');

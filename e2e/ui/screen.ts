@@ -45,6 +45,11 @@ export async function chooseMode(page, opener, label) {
   await page.getByRole('dialog').waitFor({ state: 'detached' });
 }
 
+/** Until a model form has loaded the mock's address, a key that is typed there would be tried at the real provider's. */
+export async function waitForMockAddress(form) {
+  await expect(form).toContainText('are sent to http://127.0.0.1');
+}
+
 export async function openSettings(page, tab) {
   await button(page, 'Settings').click();
   await page.getByRole('tab', { name: tab }).click();

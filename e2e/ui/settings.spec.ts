@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { _electron, expect, test } from '@playwright/test';
 import { KEY, MODELS, startStrict } from '../support/strict/server.ts';
 import { createWorld, ROOT, writeFiles } from '../support/world.ts';
-import { button, openSettings } from './screen.ts';
+import { button, openSettings, waitForMockAddress } from './screen.ts';
 
 const ELECTRON = process.env.GUESTHOUSE_TEST_ELECTRON;
 
@@ -16,6 +16,7 @@ test('a model that is saved in the settings is the one that new tasks get', asyn
     await page.goto(server.url);
     await openSettings(page, 'Models');
     const pane = page.getByRole('tabpanel');
+    await waitForMockAddress(pane);
     await pane.getByLabel('API key').fill(KEY);
     await pane.getByLabel('API key').blur();
     await button(pane, /claude-sonnet-4-6/).click();
