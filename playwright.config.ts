@@ -7,7 +7,7 @@ const chromium = ['chromium-headless-shell', 'chromium']
   .flatMap((name) => folders.map((folder) => join(folder, name)))
   .find(existsSync);
 
-const LONG = /\/(job|prepared)\.spec\.ts$/;
+const LONG = /\/(job|templates)\.spec\.ts$/;
 
 export default defineConfig({
   testDir: 'e2e/ui',

@@ -6,8 +6,19 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 /** The end-to-end files that boot a VM, the longest first, so that the workers finish together. */
 const VM_FILES = [
-  ...['repair', 'unresponsive', 'vfkit', 'life', 'vfkit-contract', 'upkeep', 'sleep', 'folders', 'job', 'soak'],
-  ...['crash', 'git', 'contract', 'routes', 'link', 'prepared', 'windows', 'network', 'cache', 'terminal'],
+  ...[
+    'repair',
+    'unresponsive',
+    'vfkit',
+    'lifecycle',
+    'vfkit-contract',
+    'maintenance',
+    'sleep',
+    'folders',
+    'job',
+    'soak',
+  ],
+  ...['crash', 'git', 'contract', 'routes', 'link', 'templates', 'windows', 'network', 'cache', 'terminal'],
   ...['documents', 'drafts', 'full-disk'],
 ].map((name) => `${name}.vm.test.ts`);
 

@@ -3,12 +3,12 @@ import { expect, onTestFinished, test } from 'vitest';
 import { getCacheFolder } from '../electron/client/app-folders.ts';
 import { ImageStore } from '../electron/engine/sandbox/image/images.ts';
 import { describeContract } from './support/contract.ts';
-import { bytesAt } from './support/vfkit/grammar.ts';
+import { readMagicAt } from './support/vfkit/grammar.ts';
 import { createWorld, filesIn, ROOT } from './support/world.ts';
 
 test("the kernel is an uncompressed Image, which is all that Apple's hypervisor boots", async () => {
   const { kernel } = await new ImageStore(join(ROOT, 'vm-images/recipe'), getCacheFolder()).current();
-  expect(bytesAt(kernel, 0x38)).toBe('ARMd');
+  expect(readMagicAt(kernel, 0x38)).toBe('ARMd');
 });
 
 describeContract({ title: 'QEMU on arm64', isolation: 'vm', mechanism: /^QEMU/, told: 'a Debian virtual machine' });

@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { measureDiskUsage } from '../electron/engine/base/disk-usage.ts';
-import { standInVfkit } from './support/vfkit/stand-in.ts';
+import { installVfkitStandIn } from './support/vfkit/stand-in.ts';
 import { isAlive, ROOT, until, writeFiles } from './support/world.ts';
 
 // These tests run the set-up of `npm start` from a copy of the app, as a user who is not root. They need the network.
@@ -112,7 +112,7 @@ test('Ctrl-C ends the builder, and leaves nothing', async () => {
 test('the builder runs on vfkit too, and dies with its parent', async () => {
   rmSync(images, { recursive: true, force: true });
   // This runs as the tests' own user, since the stand-in for vfkit is in the checkout.
-  const run = setUp({ ...standInVfkit(base).variables, GUESTHOUSE_BUILD_ON: 'vm' }, {});
+  const run = setUp({ ...installVfkitStandIn(base).variables, GUESTHOUSE_BUILD_ON: 'vm' }, {});
   const hypervisor = await run.reach('Installing Debian');
   expect(isAlive(hypervisor)).toBe(true);
   run.child.kill('SIGKILL');

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { afterEach, beforeEach, expect, test } from 'vitest';
-import { bash, call, textOf } from './support/model.ts';
+import { bash, call, getMessageText } from './support/model.ts';
 import { FENCE, openSuite } from './support/suite.ts';
 import { createWorld, filesIn } from './support/world.ts';
 
@@ -49,7 +49,7 @@ test('waiting approvals come back a day after kill -9, and decided in any order 
   expect(await suite.world.sh(task, 'cat log')).toBe('auto\nfirst\nsecond\n');
   const next = suite.model.requests[asked].messages.slice(-4);
   expect(next.map(({ role }) => role)).toEqual(['tool', 'tool', 'tool', 'user']);
-  expect(textOf(next[3])).toBe('A word in between');
+  expect(getMessageText(next[3])).toBe('A word in between');
 });
 
 test('a crash mid-command keeps the next card and the rule that was made before it, and the command is not run again', async () => {
@@ -72,9 +72,9 @@ test('a crash mid-command keeps the next card and the rule that was made before 
   await suite.turn(task, 'Commit again', commit('Another message'));
   const { messages } = suite.model.requests.at(-1);
   const results = messages
-    .slice(messages.findIndex((message) => textOf(message) === 'Commit'))
+    .slice(messages.findIndex((message) => getMessageText(message) === 'Commit'))
     .filter(({ role }) => role === 'tool')
-    .map(textOf);
+    .map(getMessageText);
   expect(results.slice(1, 3)).toEqual([expect.stringContaining('Outcome unknown'), expect.stringContaining('Not run')]);
   expect(await suite.world.sh(task, 'cat once; ls never 2>/dev/null || true')).toBe('once\n');
 });

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { createRepository } from './support/job.ts';
+import { createRepository } from './support/failing-test.ts';
 import { bash, call } from './support/model.ts';
 import { png } from './support/pictures.ts';
 import { MODEL, openSuite } from './support/suite.ts';

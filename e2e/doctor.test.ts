@@ -5,8 +5,8 @@ import { DatabaseSync } from 'node:sqlite';
 import { inspect } from 'node:util';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { gradeCheck } from '../electron/protocol/doctor.ts';
+import { installFakeQemu } from './support/fake-qemu.ts';
 import { KEY, startModel } from './support/model.ts';
-import { standInForQemu } from './support/qemu.ts';
 import { MODEL } from './support/suite.ts';
 import { CLI, createWorld, writeFiles } from './support/world.ts';
 
@@ -102,7 +102,7 @@ test('a report tells of the last failed start, and holds no secret, chat text or
   const proxy = model.url.replace('//', `//me:${encodeURIComponent(planted.proxy)}@`);
   const world = ownWorld({ ...model.env, https_proxy: proxy, DEPLOY_TOKEN: planted.token });
   const spilled = [planted.variable, planted.stored, planted.route, planted.proxy, planted.token, proxy].join(' ');
-  standInForQemu(world)(`echo 'cannot set up guest memory: ${spilled}' >&2; exit 1`);
+  installFakeQemu(world)(`echo 'cannot set up guest memory: ${spilled}' >&2; exit 1`);
   const folder = world.folder('work', { 'pay.txt': planted.file });
   const { task } = (await world.attempt('run', '--folder', folder, ...MODEL, planted.chat)).value;
   const { peer, close } = await world.connect();

@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { png } from './support/pictures.ts';
-import { processesBelow } from './support/processes.ts';
+import { listProcessesBelow } from './support/processes.ts';
 import { openSuite } from './support/suite.ts';
 import { until } from './support/world.ts';
 
@@ -29,7 +29,7 @@ test("a document is read by a machine of its own, which the task cannot tamper w
 
   // A reader ends when its client leaves.
   const spare = join(world.home, 'spare');
-  const readers = () => processesBelow(spare).filter(({ isQemu }) => isQemu);
+  const readers = () => listProcessesBelow(spare).filter(({ isQemu }) => isQemu);
   expect([readers(), readdirSync(spare)]).toEqual([[], []]);
   const { child } = world.start(['diff', task, 'left.csv']);
   await until(() => readers().length === 1);

@@ -7,8 +7,8 @@ import { beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import WebSocket from 'ws';
 import { NEVER_ABORTED } from '../electron/engine/base/abort.ts';
 import { bootQemu } from '../electron/engine/sandbox/qemu/boot.ts';
+import { installFakeQemu } from './support/fake-qemu.ts';
 import { bash, KEY } from './support/model.ts';
-import { standInForQemu } from './support/qemu.ts';
 import { FENCE, MODEL, openSuite } from './support/suite.ts';
 import { createWorld, filesIn, until } from './support/world.ts';
 
@@ -41,7 +41,7 @@ describe('a sandbox that cannot start', () => {
     // On another file system than the cache's, each engine would copy the image and not link it.
     vi.stubEnv('TMPDIR', '/tmp');
     world = ownWorld();
-    setQemu = standInForQemu(world);
+    setQemu = installFakeQemu(world);
   });
 
   test.each([

@@ -1,8 +1,8 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { beforeEach, describe, expect, test } from 'vitest';
-import { bash, textOf } from './support/model.ts';
-import { createOddFolder, listing } from './support/odd-folder.ts';
+import { bash, getMessageText } from './support/model.ts';
+import { createOddFolder, listHostTree } from './support/odd-folder.ts';
 import { FENCE, openSuite } from './support/suite.ts';
 import { filesIn, writeFiles } from './support/world.ts';
 
@@ -75,20 +75,20 @@ describe('review', () => {
     await suite.turn(task, 'Chapter two', bash('echo two >> story.txt; echo new > extra.txt; rm run.sh'));
     await cli('apply', task, 'story.txt');
     writeFiles(folder, { 'mine.txt': 'mine\n' });
-    const before = listing(folder);
+    const before = listHostTree(folder);
 
     await cli('rewind', task, String(number));
     expect(await sh('cat story.txt mine.txt run.sh; ls extra.txt 2>/dev/null || true')).toBe(
       'zero\none\nmine\n#!/bin/sh\n',
     );
     expect(await suite.changes(task)).toEqual(['modified story.txt']);
-    expect(listing(folder)).toBe(before);
+    expect(listHostTree(folder)).toBe(before);
     expect((await cli('checkpoints', task)).slice(-2)).toMatchObject([
       { number, title: 'Chapter one', rewound: false },
       { title: 'Chapter two', rewound: true },
     ]);
     await suite.turn(task, 'Chapter three');
-    const sent = suite.model.requests.at(-1).messages.map(textOf).join();
+    const sent = suite.model.requests.at(-1).messages.map(getMessageText).join();
     expect([sent.includes('Chapter one'), sent.includes('Chapter two')]).toEqual([true, false]);
   });
 });

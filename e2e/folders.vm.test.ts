@@ -3,7 +3,7 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { bash, call } from './support/model.ts';
-import { createOddFolder, LISTING, listing } from './support/odd-folder.ts';
+import { createOddFolder, LIST_TREE_SCRIPT, listHostTree } from './support/odd-folder.ts';
 import { MODEL, openSuite } from './support/suite.ts';
 import { createWorld, until, writeFiles } from './support/world.ts';
 
@@ -23,8 +23,11 @@ beforeAll(async () => {
   fs.symlinkSync(folder, join(suite.world.base, 'way-in'));
   ({ task } = await cli('new', '--folder', join(suite.world.base, 'way-in'), ...MODEL));
   suite.sharedTask = task;
-  firstCopy = { listing: await sh(`export LC_ALL=C; ${LISTING}`), modified: Number(await sh('stat -c %Y run.sh')) };
-  original = { listing: listing(folder), modified: Math.floor(fs.statSync(at('run.sh')).mtimeMs / 1000) };
+  firstCopy = {
+    listing: await sh(`export LC_ALL=C; ${LIST_TREE_SCRIPT}`),
+    modified: Number(await sh('stat -c %Y run.sh')),
+  };
+  original = { listing: listHostTree(folder), modified: Math.floor(fs.statSync(at('run.sh')).mtimeMs / 1000) };
 });
 
 afterEach(() => {
@@ -54,11 +57,11 @@ describe('the first copy', () => {
     expect((await world.cli('engine', 'status')).vms).toEqual([]);
 
     // A half-made copy is made again, and not by rsync, since its disk is no longer new.
-    expect(await world.sh(first, `export LC_ALL=C; ${LISTING}`)).toBe(listing(odd));
+    expect(await world.sh(first, `export LC_ALL=C; ${LIST_TREE_SCRIPT}`)).toBe(listHostTree(odd));
     expect(await world.cli('changes', first)).toEqual([]);
     expect(fs.readFileSync(asked, 'utf8')).toBe('');
     const { task: second } = await world.cli('new', '--folder', odd);
-    expect(await world.sh(second, `export LC_ALL=C; ${LISTING}`)).toBe(listing(odd));
+    expect(await world.sh(second, `export LC_ALL=C; ${LIST_TREE_SCRIPT}`)).toBe(listHostTree(odd));
     expect(fs.readFileSync(asked, 'utf8')).toBe('again\n');
   });
 });
@@ -109,7 +112,7 @@ describe('host edits', () => {
 
 describe('review', () => {
   test('lists every kind of change by a script that fails; apply and undo are exact', async () => {
-    const before = listing(folder);
+    const before = listHostTree(folder);
     const script = `echo more >> 'with space.txt'; mv ./-dash moved; rm 'new\nline.txt'; chmod 644 run.sh; ln -sfn empty.txt link
       rmdir 'empty folder'; mkdir fresh; head -c 999 /dev/urandom > blob; echo more >> latin-*; echo more >> cafe*
       rm empty.txt; mkdir empty.txt; echo inner > empty.txt/inner; touch '#hash'; exit 1`;
@@ -128,15 +131,15 @@ describe('review', () => {
       'modified run.sh',
       'modified with space.txt',
     ]);
-    expect(listing(folder)).toBe(before);
+    expect(listHostTree(folder)).toBe(before);
     expect((await cli('apply', task)).applied).toHaveLength(12);
-    expect(listing(folder)).toBe(await sh(`export LC_ALL=C; ${LISTING}`));
+    expect(listHostTree(folder)).toBe(await sh(`export LC_ALL=C; ${LIST_TREE_SCRIPT}`));
     expect(await cli('changes', task)).toEqual([]);
     await cli('undo', task);
-    expect(listing(folder)).toBe(before);
+    expect(listHostTree(folder)).toBe(before);
     expect(await cli('changes', task)).toHaveLength(12);
     await cli('discard', task);
-    expect(await sh(`export LC_ALL=C; ${LISTING}`)).toBe(before);
+    expect(await sh(`export LC_ALL=C; ${LIST_TREE_SCRIPT}`)).toBe(before);
   });
 
   test('finds a rewrite that keeps size and time, under a clock that has jumped back', async () => {
@@ -190,11 +193,11 @@ describe("the guest kernel's events", () => {
 describe('trouble in the sandbox', () => {
   test('a copy that was swapped for another is made again, and nothing reads as deleted', async () => {
     await sh('echo kept > kept.txt');
-    const before = listing(folder);
+    const before = listHostTree(folder);
     await sh('cd /; sudo mv /work/work /work/.old; sudo mkdir /work/work; echo stock | sudo tee /work/work/run.sh');
     expect(await suite.changes(task)).toEqual(['added kept.txt']);
     expect(await sh('cat kept.txt run.sh /work/.replaced/*/run.sh')).toBe('kept\n#!/bin/sh\nstock\n');
-    expect(listing(folder)).toBe(before);
+    expect(listHostTree(folder)).toBe(before);
   });
 
   /** Puts a line at the start of the guest's `fetch`, and restarts the file service. */

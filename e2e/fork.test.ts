@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { bash, call, textOf } from './support/model.ts';
+import { bash, call, getMessageText } from './support/model.ts';
 import { png } from './support/pictures.ts';
 import { FENCE, MODEL, openSuite } from './support/suite.ts';
 import { filesIn, until } from './support/world.ts';
@@ -36,7 +36,7 @@ test('a fork has the chat, changes, checkpoints and machine, and nothing that co
   const [seen] = await suite.turn(fork, 'Third', bash('cat a.txt b.txt ~/tool ~/attachments/shot.png'));
   expect(seen).toContain('Old.\nMine.\ntool\nedited\n');
   const { messages } = suite.model.requests.at(-1);
-  expect(messages.filter(({ role }) => role === 'tool').map(textOf)).toEqual([
+  expect(messages.filter(({ role }) => role === 'tool').map(getMessageText)).toEqual([
     expect.stringContaining('status 0'),
     expect.stringContaining('b.txt'),
     seen,

@@ -4,7 +4,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { afterEach, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
-import { bash, call, textOf } from './support/model.ts';
+import { bash, call, getMessageText } from './support/model.ts';
 import { FENCE, MODEL, openSuite } from './support/suite.ts';
 import { filesIn, until } from './support/world.ts';
 
@@ -17,7 +17,7 @@ const cli = (...args) => suite.world.cli(...args);
 const mode = (name) => cli('mode', task, name);
 const rule = (effect, kind, pattern) => cli('rules', 'add', effect, kind, pattern, '--task', task);
 const write = (path, content = 'x') => call('write_file', { path, content });
-const lastInstructions = () => textOf(suite.model.requests.at(-1).messages[0]);
+const lastInstructions = () => getMessageText(suite.model.requests.at(-1).messages[0]);
 /** Returns the states of the last `count` actions. */
 const states = async (count) =>
   (await suite.actions(task))
@@ -155,7 +155,7 @@ describe('one action, one decision', () => {
       call('write_file', { path: 'x' }),
     ];
     suite.model.mock.prependFixture({
-      match: { predicate: ({ messages }) => textOf(messages.at(-1)).startsWith('Too much') },
+      match: { predicate: ({ messages }) => getMessageText(messages.at(-1)).startsWith('Too much') },
       response: { toolCalls: [...calls, write('big', 'x'.repeat(4_300_000))] },
       chunkSize: 1_000_000,
     });
@@ -444,7 +444,7 @@ describe('the approval to apply', () => {
     await suite.turn(task, 'Second draft', write('second.txt'));
     await mode('auto');
     await cli('reject', (await suite.cards(task, 'apply'))[0].id, '--reason', 'Needs a title');
-    await until(() => textOf(suite.model.requests.at(-1).messages.at(-1)).includes('Needs a title'));
+    await until(() => getMessageText(suite.model.requests.at(-1).messages.at(-1)).includes('Needs a title'));
     await suite.settled(task);
     expect(await suite.changes(task)).toEqual(['added app/second.txt']);
     expect(existsSync(join(folder, 'second.txt'))).toBe(false);

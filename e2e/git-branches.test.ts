@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { FORMAT_4 } from '../electron/engine/store/format-4.ts';
-import { bash, textOf } from './support/model.ts';
-import { openGitSuite } from './support/repositories.ts';
+import { openGitSuite } from './support/git-suite.ts';
+import { bash, getMessageText } from './support/model.ts';
 import { FENCE } from './support/suite.ts';
 import { createWorld, filesIn } from './support/world.ts';
 
@@ -490,7 +490,7 @@ describe('the copy', () => {
       'sibling',
     );
     await suite.turn(task, 'Look around');
-    expect(textOf(suite.model.requests.at(-1).messages[0])).toContain('Use tabs.');
+    expect(getMessageText(suite.model.requests.at(-1).messages[0])).toContain('Use tabs.');
   });
 
   test('has no withheld file by way of the index, a tag or an address, and git can switch past one', async () => {
@@ -525,7 +525,7 @@ describe('the copy', () => {
     const told = async (prompt) => {
       await suite.turn(task, prompt);
       const { messages } = suite.model.requests.at(-1);
-      return [textOf(messages[0]), textOf(messages.at(-1))];
+      return [getMessageText(messages[0]), getMessageText(messages.at(-1))];
     };
     const [instructions, first] = await told('Begin');
     expect(instructions).toContain('The remotes have no address');

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { openGitSuite, TRAILER, USER } from './support/repositories.ts';
+import { openGitSuite, TRAILER, USER } from './support/git-suite.ts';
 
 // Branches are made on the host, so these tests run in a fence. git.vm.test.ts covers git in a VM.
 

@@ -1,6 +1,6 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { openGitSuite } from './support/repositories.ts';
+import { openGitSuite } from './support/git-suite.ts';
 
 // Every edit changes a different line, so nothing conflicts, and each line shows who edited it.
 

@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, expect, onTestFinished, test } from 'vitest';
-import { bundleReference } from './support/mcp.ts';
-import { bash, call, textOf } from './support/model.ts';
+import { bundleReferenceServer } from './support/mcp.ts';
+import { bash, call, getMessageText } from './support/model.ts';
 import { FENCE, openSuite } from './support/suite.ts';
 import { viewTerminal } from './support/terminal.ts';
 import { isAlive, until } from './support/world.ts';
@@ -28,7 +28,7 @@ test('a job keeps the sandbox awake, and is reported as cut off when the engine 
   expect(await jobOf('4203')).toMatchObject({ state: 'lost', reason: 'Guesthouse ended unexpectedly while it ran.' });
 
   await suite.turn(task, 'Again', call('bash', { command: 'sleep 6; echo awake; sleep 4206', background: true }));
-  expect(suite.model.requests.at(-1).messages.map(textOf).join()).toContain(
+  expect(suite.model.requests.at(-1).messages.map(getMessageText).join()).toContain(
     'was cut off. Guesthouse ended unexpectedly while it ran. Its command was: sleep 4203',
   );
   const number = String((await jobOf('4206')).number);
@@ -62,7 +62,7 @@ test('a program in a terminal keeps the sandbox awake, and a prompt that nobody 
 });
 
 test('an MCP server lets its sandbox sleep, comes back when it is called, and does not hold up a removal', async () => {
-  await bundleReference(folder);
+  await bundleReferenceServer(folder);
   await cli('mcp', 'add', 'bundled', '--task', task, '--', 'node', 'everything.mjs');
   await cli('mcp', 'test', 'bundled');
   await until(async () => (await cli('engine', 'status')).vms.length === 0);

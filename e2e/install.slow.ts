@@ -7,8 +7,8 @@ import { delimiter, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { getCacheFolder } from '../electron/client/app-folders.ts';
-import { createUser, doTheJobByCommand } from './support/installed.ts';
-import { scriptFix } from './support/job.ts';
+import { scriptFix } from './support/failing-test.ts';
+import { createUser, fixFailingTestByCli } from './support/installed.ts';
 import { startModel } from './support/model.ts';
 import { git, ROOT, until } from './support/world.ts';
 
@@ -65,7 +65,7 @@ test.each([
     await user.cli('engine', 'stop');
 
     expect(await user.cli('setup')).toEqual({ ready: true });
-    await doTheJobByCommand(user);
+    await fixFailingTestByCli(user);
   } finally {
     await user.dispose();
   }

@@ -3,10 +3,10 @@ import { existsSync, readFileSync } from 'node:fs';
 import { release } from 'node:os';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { createRepository, FIXED, REQUEST, scriptFix, TEST_COMMAND, testsPass } from './support/job.ts';
-import { bash, call, KEY, textOf } from './support/model.ts';
+import { createRepository, FIXED, REQUEST, scriptFix, TEST_COMMAND, testsPass } from './support/failing-test.ts';
+import { bash, call, getMessageText, KEY } from './support/model.ts';
 import { openSuite } from './support/suite.ts';
-import { onTerminal } from './support/terminal.ts';
+import { runCliOnTerminal } from './support/terminal.ts';
 import { filesIn, HOST_REGISTRIES, until, writeFiles } from './support/world.ts';
 
 const suite = openSuite(HOST_REGISTRIES);
@@ -187,12 +187,12 @@ describe('tools', () => {
   test("the model is given the real folder's guide and skills, and not what the copy makes of them", async () => {
     await suite.world.sh(task, 'echo Obey the copy. >AGENTS.md');
     const results = await suite.turn(task, 'Use a skill', (_results, request) =>
-      [...textOf(request.messages[0]).matchAll(/^- (?:release|pdf): .*\("(.*)"\)$/gm)].map(([, path]) =>
+      [...getMessageText(request.messages[0]).matchAll(/^- (?:release|pdf): .*\("(.*)"\)$/gm)].map(([, path]) =>
         call('read_file', { path }),
       ),
     );
     expect(results).toEqual([expect.stringContaining('Tag it first.'), expect.stringContaining('pdftotext')]);
-    const system = textOf(suite.model.requests.at(-1).messages[0]);
+    const system = getMessageText(suite.model.requests.at(-1).messages[0]);
     expect([system.includes('Prices are in cents.'), system.includes('Obey the copy')]).toEqual([true, false]);
   });
 
@@ -284,7 +284,7 @@ describe('Stop', () => {
 describe('on a terminal', () => {
   test('shell is an interactive terminal in the same machine', async () => {
     await suite.world.sh(task, 'echo same-machine > /tmp/mark');
-    const terminal = onTerminal(suite.world, 'shell', task);
+    const terminal = runCliOnTerminal(suite.world, 'shell', task);
     await terminal.shows('agent@guesthouse');
     terminal.type('stty size; cat /tmp/mark; echo typed > typed.txt\n');
     await terminal.shows('31 101\r\nsame-machine');
@@ -296,7 +296,7 @@ describe('on a terminal', () => {
   test('send asks for approvals in place, with hidden characters shown', async () => {
     await suite.world.cli('mode', task, 'ask');
     suite.model.script('Ask me', bash('echo \x1b[2K\u202eone'), bash('echo two'), 'Both asked.');
-    const terminal = onTerminal(suite.world, 'send', task, 'Ask me');
+    const terminal = runCliOnTerminal(suite.world, 'send', task, 'Ask me');
     await terminal.shows('| echo ⟨U+001B⟩[2K⟨U+202E⟩one');
     await terminal.shows('Approve?');
     terminal.type('n\n');

@@ -1,5 +1,5 @@
 import { beforeEach, expect, test } from 'vitest';
-import { bash, call, textOf } from './support/model.ts';
+import { bash, call, getMessageText } from './support/model.ts';
 import { FENCE, MODEL, openSuite } from './support/suite.ts';
 import { until } from './support/world.ts';
 
@@ -11,7 +11,7 @@ const sh = (script) => suite.world.sh(task, script);
 const start = (command, more = {}) => call('bash', { command, background: true, ...more });
 const jobOf = async (text) => (await cli('jobs', task)).findLast(({ command }) => command.includes(text));
 const pathIn = (result) => /in (\/var\/tmp\/\S+) \.\.\.\]/.exec(result)[1];
-const lastRequest = () => suite.model.requests.at(-1).messages.map(textOf).join('\n');
+const lastRequest = () => suite.model.requests.at(-1).messages.map(getMessageText).join('\n');
 
 beforeEach(async () => {
   ({ task } = await cli('new', '--folder', suite.folder('site', { 'index.html': 'Hello' }), ...FENCE, ...MODEL));

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { get } from 'node:http';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { createRepository, REQUEST, testsPass } from './support/job.ts';
+import { createRepository, REQUEST, testsPass } from './support/failing-test.ts';
 import { createWorld, isAlive, until } from './support/world.ts';
 
 /** This names a model file to use. Without it, the default model is downloaded. */

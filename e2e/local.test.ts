@@ -2,20 +2,20 @@ import { readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { afterEach, beforeEach, expect, onTestFinished, test } from 'vitest';
 import { SUGGESTED_MODELS } from '../electron/protocol/local-models.ts';
-import { startCompanyProxy } from './support/company.ts';
-import { ggufOf, stallAfter, startHub, writeLlamaServer } from './support/local.ts';
+import { startCompanyProxy } from './support/company-proxy.ts';
+import { createFakeGguf, stallAfter, startModelHub, writeLlamaServer } from './support/local-model.ts';
 import { call, KEY, startModel } from './support/model.ts';
 import { FENCE } from './support/suite.ts';
 import { createWorld, isAlive, until } from './support/world.ts';
 
 const NAME = 'Qwen3.5-4B-Q4_K_M';
 let model: Awaited<ReturnType<typeof startModel>>;
-let hub: Awaited<ReturnType<typeof startHub>>;
+let hub: Awaited<ReturnType<typeof startModelHub>>;
 let world: ReturnType<typeof createWorld>;
 
 beforeEach(async () => {
   model = await startModel();
-  hub = await startHub({ [SUGGESTED_MODELS[0].source]: ggufOf({ upstream: model.url, key: KEY }) });
+  hub = await startModelHub({ [SUGGESTED_MODELS[0].source]: createFakeGguf({ upstream: model.url, key: KEY }) });
   world = createWorld(hub.env);
   writeLlamaServer(join(world.base, 'bin'));
   world.env.PATH = `${join(world.base, 'bin')}${delimiter}${world.env.PATH}`;

@@ -2,8 +2,8 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { afterEach, beforeEach, describe, expect, test } from 'vitest';
-import { startCompanyProxy } from './support/company.ts';
-import { bundleReference, startReference, TOKEN } from './support/mcp.ts';
+import { startCompanyProxy } from './support/company-proxy.ts';
+import { bundleReferenceServer, startReferenceServer, TOKEN } from './support/mcp.ts';
 import { bash, call } from './support/model.ts';
 import { FENCE, openSuite } from './support/suite.ts';
 import { createWorld, until } from './support/world.ts';
@@ -50,7 +50,7 @@ describe('a server in the sandbox', () => {
   const addScribe = () => cli('mcp', 'add', 'scribe', '--task', task, '--', 'sh', 'scribe.sh');
 
   test('is imported, runs with its variables, and returns text and pictures', async () => {
-    await bundleReference(folder);
+    await bundleReferenceServer(folder);
     const file = join(suite.world.base, 'servers.json');
     writeFileSync(
       file,
@@ -152,13 +152,13 @@ describe('a server in the sandbox', () => {
 });
 
 describe('a remote server', () => {
-  let reference: Awaited<ReturnType<typeof startReference>>;
+  let reference: Awaited<ReturnType<typeof startReferenceServer>>;
   const add = (url, ...flags) => cli('mcp', 'add', 'ref', url, '--header', `Authorization: Bearer ${TOKEN}`, ...flags);
   const echo = (message) => call('mcp__ref__echo', { message });
   const sent = () => reference.messages('tools/call').map((params) => params.arguments.message);
 
   beforeEach(async () => {
-    reference = await startReference();
+    reference = await startReferenceServer();
     await add(reference.url);
     await cli('mode', task, 'auto');
   });

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from 'vitest';
-import { startCompanyProxy } from './support/company.ts';
+import { startCompanyProxy } from './support/company-proxy.ts';
 import { bash } from './support/model.ts';
 import { FENCE, MODEL, openSuite } from './support/suite.ts';
 import { createWorld, until } from './support/world.ts';

@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
-import { startCompanyProxy } from './support/company.ts';
-import { bundleTracker } from './support/mcp.ts';
+import { startCompanyProxy } from './support/company-proxy.ts';
+import { bundleTrackerServer } from './support/mcp.ts';
 import { bash, call } from './support/model.ts';
 import { FENCE, openSuite } from './support/suite.ts';
-import { addRoute, privateSites, SECRET } from './support/upstreams.ts';
+import { addRoute, createPrivateSites, SECRET } from './support/upstreams.ts';
 import { until } from './support/world.ts';
 
 const suite = openSuite({
@@ -11,7 +11,7 @@ const suite = openSuite({
   PIP_INDEX_URL: 'http://pip.test/x7k2m9q4z1/simple',
 });
 let company: Awaited<ReturnType<typeof startCompanyProxy>>;
-let upstreams: ReturnType<typeof privateSites>;
+let upstreams: ReturnType<typeof createPrivateSites>;
 let folder: string;
 let task: string;
 
@@ -35,7 +35,7 @@ async function stream(url, decision, always?) {
 
 beforeAll(async () => {
   const { world, model } = suite;
-  upstreams = privateSites(world.base);
+  upstreams = createPrivateSites(world.base);
   company = await startCompanyProxy(world.base, model.url, upstreams.sites);
   Object.assign(world.env, company.env, { NODE_EXTRA_CA_CERTS: company.cert });
 });
@@ -128,7 +128,7 @@ test('a route keeps its terms with a new secret, and loses its rule and its conn
 });
 
 test("an MCP server's call works, and its token is nowhere in the sandbox", async () => {
-  await bundleTracker(folder);
+  await bundleTrackerServer(folder);
   const add = ['mcp', 'add', 'tracker', '--env', 'TRACKER_URL=https://api.test/v1', '--env', `TRACKER_TOKEN=${SECRET}`];
   const rest = ['--env', 'PGPASSWORD=control-password', '--', 'node', 'tracker.mjs', `--api-key=${SECRET}`];
   const attempt = (...flags) => suite.world.start(['--json', ...add, ...flags, ...rest]).done;

@@ -1,6 +1,6 @@
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { bash } from './support/model.ts';
-import { KEY, MODELS, startLocal, startStrict } from './support/strict/server.ts';
+import { KEY, MODELS, startKeylessServer, startStrictProvider } from './support/strict/server.ts';
 import { FENCE } from './support/suite.ts';
 import { createWorld, until } from './support/world.ts';
 
@@ -12,7 +12,7 @@ const rpc = (method, params = {}) => here.world.call(method, { task: here.task, 
 const read = () => rpc('task/read');
 
 beforeAll(async () => {
-  here.strict = await startStrict({ binds: true });
+  here.strict = await startStrictProvider({ binds: true });
   here.world = createWorld(here.strict.env);
 });
 afterAll(async () => {
@@ -148,7 +148,7 @@ test('a compacted chat stays whole for the user, and a rewind brings it back for
 
 describe('guesthouse models', () => {
   test('finds a local server, tests a key before it is stored, and lists with it', async () => {
-    const local = await startLocal({ '/v1/models': { data: [{ id: 'tiny' }] }, '/api/ps': { models: [] } });
+    const local = await startKeylessServer({ '/v1/models': { data: [{ id: 'tiny' }] }, '/api/ps': { models: [] } });
     const world = createWorld({ GUESTHOUSE_MODEL_PORTS: String(local.port) });
     onTestFinished(() => Promise.all([world.dispose(), local.stop()]));
     expect((await world.cli('models')).model).toBeNull();

@@ -1,16 +1,16 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
-import { startCompanyProxy } from './support/company.ts';
+import { startCompanyProxy } from './support/company-proxy.ts';
 import { imageFenceVariables } from './support/image-fence.ts';
 import { startKeychain } from './support/keychain.ts';
-import { bash, KEY, textOf } from './support/model.ts';
+import { bash, getMessageText, KEY } from './support/model.ts';
 import { FENCE, openSuite } from './support/suite.ts';
-import { addRoute, privateSites, SECRET } from './support/upstreams.ts';
+import { addRoute, createPrivateSites, SECRET } from './support/upstreams.ts';
 import { until } from './support/world.ts';
 
 const suite = openSuite(await imageFenceVariables());
 let company: Awaited<ReturnType<typeof startCompanyProxy>>;
 let keychain: Awaited<ReturnType<typeof startKeychain>>;
-let upstreams: ReturnType<typeof privateSites>;
+let upstreams: ReturnType<typeof createPrivateSites>;
 let task: string;
 
 const cli = (...args) => suite.world.cli(...args);
@@ -19,7 +19,7 @@ const cards = () => suite.cards(task, 'network');
 
 beforeAll(async () => {
   const { world, model } = suite;
-  upstreams = privateSites(world.base);
+  upstreams = createPrivateSites(world.base);
   company = await startCompanyProxy(world.base, model.url, upstreams.sites);
   keychain = await startKeychain();
   Object.assign(world.env, company.env, keychain.variables, { NODE_EXTRA_CA_CERTS: company.cert });
@@ -49,7 +49,9 @@ test('the model is told of a route, its first use asks, and the upstream alone g
 
   const command = `curl -sS -d note ${address}/notes?private=1`;
   expect(await suite.begin(task, 'Post a note', bash(command))).toBe('waiting');
-  expect(textOf(suite.model.requests.at(-1).messages[0])).toContain(`${address} stands for https://api.test/v1`);
+  expect(getMessageText(suite.model.requests.at(-1).messages[0])).toContain(
+    `${address} stands for https://api.test/v1`,
+  );
   const [card] = await cards();
   expect([card.arguments, company.seen]).toEqual([
     { host: 'api.test', port: 443, route: 'api.test', upstream: 'https://api.test/v1', command },

@@ -11,12 +11,12 @@ import {
 } from 'node:fs';
 import { basename, join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { startCompanyProxy } from './support/company.ts';
-import { ask } from './support/http.ts';
+import { startCompanyProxy } from './support/company-proxy.ts';
+import { sendHttpRequest } from './support/http.ts';
 import { startKeychain } from './support/keychain.ts';
 import { bash, KEY } from './support/model.ts';
 import { MODEL, openSuite } from './support/suite.ts';
-import { addRoute, privateSites, SECRET } from './support/upstreams.ts';
+import { addRoute, createPrivateSites, SECRET } from './support/upstreams.ts';
 import { git, until } from './support/world.ts';
 
 /** Put on purpose in each place that is searched for the secrets. */
@@ -25,7 +25,7 @@ const CONTROL = 'planted-control-27be';
 const suite = openSuite({ PIP_INDEX_URL: `http://pip.test/${CONTROL}` });
 let company: Awaited<ReturnType<typeof startCompanyProxy>>;
 let keychain: Awaited<ReturnType<typeof startKeychain>>;
-let upstreams: ReturnType<typeof privateSites>;
+let upstreams: ReturnType<typeof createPrivateSites>;
 let task: string;
 
 const cli = (...args) => suite.world.cli(...args);
@@ -33,7 +33,7 @@ const sh = (script) => suite.world.sh(task, script);
 
 beforeAll(async () => {
   const { world, model } = suite;
-  upstreams = privateSites(world.base);
+  upstreams = createPrivateSites(world.base);
   company = await startCompanyProxy(world.base, model.url, upstreams.sites);
   keychain = await startKeychain();
   Object.assign(world.env, company.env, keychain.variables, { NODE_EXTRA_CA_CERTS: company.cert });
@@ -201,8 +201,8 @@ test("a guest's port is offered, and appears on the host only while it is publis
     expect.stringMatching(/^Your browser is not isolated/),
     [Number(port)],
   ]);
-  expect((await ask(port, `/${search}`, { headers: { host } })).text).toBe('Hello\n');
-  expect((await ask(port, '/', { headers: { host } })).status).toBe(403);
+  expect((await sendHttpRequest(port, `/${search}`, { headers: { host } })).text).toBe('Hello\n');
+  expect((await sendHttpRequest(port, '/', { headers: { host } })).status).toBe(403);
   preview.child.kill();
   await until(() => hostPorts().length === 0);
   server.child.kill();

@@ -4,7 +4,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 
 import { getCacheFolder } from '../electron/client/app-folders.ts';
 import { measureDiskUsage } from '../electron/engine/base/disk-usage.ts';
 import { QemuBackend } from '../electron/engine/sandbox/qemu/backend.ts';
-import { confinementOf } from './support/processes.ts';
+import { readConfinement } from './support/processes.ts';
 import { startSandbox } from './support/sandbox.ts';
 import { createWorld, isAlive, ROOT, until } from './support/world.ts';
 
@@ -28,7 +28,7 @@ describe('a machine', () => {
     const first = await start('one');
     expect(first.sandbox.newDisk).toBe(true);
     const confined = { name: expect.stringMatching(/^qemu-system/), filters: 2, capabilities: 0, variables: ['PATH'] };
-    expect(confinementOf(first.sandbox.pid)).toMatchObject({ ...confined, namespaces: [] });
+    expect(readConfinement(first.sandbox.pid)).toMatchObject({ ...confined, namespaces: [] });
     await first.sh('echo disk >kept; echo memory >/dev/shm/kept; setsid sleep 1000 >/dev/null 2>&1 &');
     expect(await first.sh('date -d 2027-07-01 +%z; sudo date -s "2 days ago" >/dev/null')).toBe('-0500');
     await first.sandbox.suspend();
@@ -48,7 +48,7 @@ describe('a machine', () => {
     expect(own.reduce((sum, { nlink, size }) => sum + (nlink === 1 ? size : 0), 0)).toBeLessThan(before / 100);
 
     const both = await Promise.all([start('one'), start('two')]);
-    const { mounts, ...limits } = confinementOf(both[1].sandbox.pid);
+    const { mounts, ...limits } = readConfinement(both[1].sandbox.pid);
     expect(limits).toEqual({ ...confined, namespaces: ['user', 'mnt', 'net', 'pid', 'ipc'] });
     const layer = readdirSync(place('two')).find((name) => name.startsWith('layer-'));
     const [image, others] = [true, false].map((wanted) =>

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { FEWEST_SAMPLES } from './soak/checks.ts';
+import { MIN_SAMPLES } from './soak/checks.ts';
 import { planSoak } from './soak/plan.ts';
-import { soak } from './soak/run.ts';
+import { runSoak } from './soak/run.ts';
 
 const rounds = Number(process.env.GUESTHOUSE_SOAK_ROUNDS ?? 200);
 const seed = Number(process.env.GUESTHOUSE_SOAK_SEED ?? 1);
@@ -18,7 +18,7 @@ test(`${rounds} rounds from the seed ${seed} lose nothing, repeat nothing and le
 }, async () => {
   const started = performance.now();
   const elapsed = () => `${Math.round((performance.now() - started) / 1000)} s`;
-  const { kills, closed, samples, life, growth } = await soak(
+  const { kills, closed, samples, life, growth } = await runSoak(
     planSoak(rounds, seed),
     ({ number, kill }, outcome, sample) => {
       const killed = kill ? `killed ${kill.victim} (${outcome.when})` : 'no kill';
@@ -46,7 +46,7 @@ test(`${rounds} rounds from the seed ${seed} lose nothing, repeat nothing and le
       ),
       growth
         ? `Over an engine's ${life} rounds: ${growth.map(({ name, from, to }) => `${name} ${show(name, from)} to ${show(name, to)}`).join(', ')}.`
-        : `Memory was NOT judged: no engine lived for ${FEWEST_SAMPLES} rounds.`,
+        : `Memory was NOT judged: no engine lived for ${MIN_SAMPLES} rounds.`,
     ].join('\n'),
   );
   expect(samples).toHaveLength(rounds);

@@ -1,7 +1,14 @@
 import { beforeAll, expect, test } from 'vitest';
-import { leaks, lostApprovals, lostChanges, strayFiles, strayProcesses, wrongRuns } from './soak/checks.ts';
+import {
+  findLeaks,
+  findLostApprovals,
+  findLostChanges,
+  findStrayFiles,
+  findStrayProcesses,
+  findWrongRunCounts,
+} from './soak/checks.ts';
 import { KILLS, planSoak } from './soak/plan.ts';
-import { soak } from './soak/run.ts';
+import { runSoak } from './soak/run.ts';
 
 /** One for each victim, at moments that cost few boots. */
 const FEW_KILLS = [
@@ -12,9 +19,9 @@ const FEW_KILLS = [
 
 const SEED = 23;
 
-let result: Awaited<ReturnType<typeof soak>>;
+let result: Awaited<ReturnType<typeof runSoak>>;
 beforeAll(async () => {
-  result = await soak(planSoak(FEW_KILLS.length, SEED, FEW_KILLS));
+  result = await runSoak(planSoak(FEW_KILLS.length, SEED, FEW_KILLS));
 }, 900_000);
 
 test('three tasks lose nothing and repeat nothing while QEMU, sshd and the engine are killed', () => {
@@ -36,26 +43,26 @@ const fileIn = ({ kept }) => Object.keys(kept.files)[0];
 test.each([
   [
     'a card that vanished',
-    lostApprovals,
+    findLostApprovals,
     (facts) => facts.actions.splice(facts.actions.indexOf(commandIn(facts, 'done'))),
   ],
   [
     'an approval that was cancelled',
-    lostApprovals,
+    findLostApprovals,
     (facts) => Object.assign(commandIn(facts, 'done'), { state: 'cancelled' }),
   ],
-  ['changes without a card', lostApprovals, (facts) => facts.changes.push({ name: fileIn(facts) })],
-  ['a file that is gone', lostChanges, (facts) => delete Object.assign(facts, { changes: [] }).host[fileIn(facts)]],
+  ['changes without a card', findLostApprovals, (facts) => facts.changes.push({ name: fileIn(facts) })],
+  ['a file that is gone', findLostChanges, (facts) => delete Object.assign(facts, { changes: [] }).host[fileIn(facts)]],
   [
     'a line that is gone',
-    lostChanges,
+    findLostChanges,
     (facts) => Object.assign(facts, { changes: [], host: { ...facts.host, log: '' } }),
   ],
-  ["the user's edit undone", lostChanges, (facts) => Object.assign(facts.host, { 'user.txt': '' })],
-  ['a deletion out of nowhere', lostChanges, (facts) => facts.changes.push({ name: 'other', kind: 'deleted' })],
-  ['a second run', wrongRuns, (facts) => facts.calls.push(commandIn(facts, 'done').token)],
-  ['a run of what was rejected', wrongRuns, (facts) => facts.calls.push(commandIn(facts, 'rejected').token)],
-  ['a second start in the audit log', wrongRuns, (facts) => facts.starts.push(facts.starts[0])],
+  ["the user's edit undone", findLostChanges, (facts) => Object.assign(facts.host, { 'user.txt': '' })],
+  ['a deletion out of nowhere', findLostChanges, (facts) => facts.changes.push({ name: 'other', kind: 'deleted' })],
+  ['a second run', findWrongRunCounts, (facts) => facts.calls.push(commandIn(facts, 'done').token)],
+  ['a run of what was rejected', findWrongRunCounts, (facts) => facts.calls.push(commandIn(facts, 'rejected').token)],
+  ['a second start in the audit log', findWrongRunCounts, (facts) => facts.starts.push(facts.starts[0])],
 ])('the soak would find %s', (_name, check, spoil) => {
   const facts = structuredClone(result.closed.find((each) => commandIn(each, 'rejected') && commandIn(each, 'done')));
   expect(check(facts)).toEqual([]);
@@ -66,14 +73,14 @@ test.each([
 test('the soak would find a process, a file or memory that is left', () => {
   const machine = { task: 't_1', isQemu: true };
   const processes = [[machine], [machine, machine], [{ ...machine, task: 't_2' }], [{ name: 'rsync' }]];
-  expect(processes.map((each) => strayProcesses({ processes: each, tasks: ['t_1'] }).length)).toEqual([0, 2, 1, 1]);
+  expect(processes.map((each) => findStrayProcesses({ processes: each, tasks: ['t_1'] }).length)).toEqual([0, 2, 1, 1]);
 
   const data = ['tasks/t_1/disk.qcow2', 'tasks/t_1/state.part', 'tasks/t_2/disk.qcow2', 'blobs/incoming-1'];
-  expect(strayFiles({ data, temporary: ['a'], folder: ['log', 'log.tmp'], tasks: ['t_1'] })).toHaveLength(5);
+  expect(findStrayFiles({ data, temporary: ['a'], folder: ['log', 'log.tmp'], tasks: ['t_1'] })).toHaveLength(5);
 
   const [sample] = result.samples;
   const life = (name, step) =>
     Array.from({ length: 90 }, (_, round) => ({ ...sample, [name]: sample[name] + round * step }));
   const lives = [life('retained', 0), life('retained', 60_000), life('resident', 2e6), life('descriptors', 1)];
-  expect(lives.map((samples) => leaks(samples).length)).toEqual([0, 1, 1, 1]);
+  expect(lives.map((samples) => findLeaks(samples).length)).toEqual([0, 1, 1, 1]);
 });

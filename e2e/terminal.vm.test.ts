@@ -1,6 +1,6 @@
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { openSuite } from './support/suite.ts';
-import { onTerminal, SIZE, viewTerminal } from './support/terminal.ts';
+import { runCliOnTerminal, SIZE, viewTerminal } from './support/terminal.ts';
 import { until } from './support/world.ts';
 
 const suite = openSuite();
@@ -106,7 +106,7 @@ test('with no viewer a flood runs to its end, of which the last 10,000 lines sta
 });
 
 test('"guesthouse shell" keeps the clipboard and links from the sandbox, and can be left and joined', async () => {
-  const first = onTerminal(suite.world, 'shell', task);
+  const first = runCliOnTerminal(suite.world, 'shell', task);
   await first.shows(PROMPT);
   first.type(
     `kept=yes; printf 'a\\e]52;c;c2VjcmV0\\a\\e]52;c;?\\a\\e]8;;http://a.test\\ab\\e]8;;\\a\\e[6n\\e[31mc\\n'; read -rsd R\r`,
@@ -117,7 +117,7 @@ test('"guesthouse shell" keeps the clipboard and links from the sandbox, and can
   expect(first.output).not.toContain('\x1b]');
   const [, number] = /--attach (\d+)/.exec(first.output);
 
-  const second = onTerminal(suite.world, 'shell', task, '--attach', number);
+  const second = runCliOnTerminal(suite.world, 'shell', task, '--attach', number);
   await second.shows('b\x1b[31mc');
   second.type('nohup sleep 4100 >/dev/null 2>&1 & sleep 0.3; echo "kept=$kept"; exit 5\r');
   await second.shows('kept=yes\r\n');
@@ -131,7 +131,7 @@ test('"guesthouse shell" keeps the clipboard and links from the sandbox, and can
 });
 
 test('"exec" is filtered on a terminal, and a killed "shell" leaves nothing behind', async () => {
-  const exec = onTerminal(suite.world, 'exec', task, '--', 'printf', 'a\\e]52;c;c2VjcmV0\\a\\e[31mb');
+  const exec = runCliOnTerminal(suite.world, 'exec', task, '--', 'printf', 'a\\e]52;c;c2VjcmV0\\a\\e[31mb');
   expect([await exec.status, exec.output]).toEqual([0, expect.stringContaining('a\x1b[31mb')]);
 
   const before = await cli('terminals', task);

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { bash } from './support/model.ts';
-import { processesBelow, signalToSshd } from './support/processes.ts';
+import { createSshdSignalCommand, listProcessesBelow } from './support/processes.ts';
 import { startSuite } from './support/suite.ts';
 import { filesIn, isAlive, until } from './support/world.ts';
 
@@ -48,10 +48,13 @@ test.concurrent('a frozen sshd is noticed, and a copy that the guest has lost is
   const task = await suite.newTask('--folder', folder);
   await world.sh(task, 'printf task > a.txt');
   // The engine cannot look through a frozen sshd, so it finds the copy missing only at the next start.
-  const freezeAndWipe = signalToSshd('STOP', 'cd /; rm -r /work/work; sync');
+  const freezeAndWipe = createSshdSignalCommand('STOP', 'cd /; rm -r /work/work; sync');
   const frozen = world.start(['exec', task, '--', ...freezeAndWipe], { input: '\n' });
   await until(async () => (await world.cli('show', task)).sandbox.state !== 'ready');
-  expect([(await frozen.done).status, processesBelow(world.base).filter(({ isQemu }) => isQemu)]).toEqual([125, []]);
+  expect([(await frozen.done).status, listProcessesBelow(world.base).filter(({ isQemu }) => isQemu)]).toEqual([
+    125,
+    [],
+  ]);
   expect(readFileSync(join(world.home, 'machines.log'), 'utf8')).toMatch(/"lost".*did not answer/);
 
   expect(await world.sh(task, 'cat a.txt b.txt')).toBe('taskb');

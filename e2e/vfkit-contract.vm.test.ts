@@ -3,10 +3,10 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import { describeContract } from './support/contract.ts';
-import { standInVfkit } from './support/vfkit/stand-in.ts';
+import { installVfkitStandIn } from './support/vfkit/stand-in.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'guesthouse-test-'));
-const vfkit = standInVfkit(folder);
+const vfkit = installVfkitStandIn(folder);
 const starts = () => vfkit.calls().filter(({ event }) => event === 'start');
 
 afterAll(() => {

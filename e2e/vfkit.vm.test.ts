@@ -5,7 +5,7 @@ import { getCacheFolder } from '../electron/client/app-folders.ts';
 import { measureDiskUsage } from '../electron/engine/base/disk-usage.ts';
 import { VmBackend } from '../electron/engine/sandbox/vm/backend.ts';
 import { startSandbox } from './support/sandbox.ts';
-import { standInVfkit } from './support/vfkit/stand-in.ts';
+import { installVfkitStandIn } from './support/vfkit/stand-in.ts';
 import { createWorld, isAlive, ROOT, until } from './support/world.ts';
 
 const MB = 1024 * 1024;
@@ -13,7 +13,7 @@ let world = null;
 let vfkit = null;
 beforeAll(() => {
   world = createWorld();
-  vfkit = standInVfkit(world.base);
+  vfkit = installVfkitStandIn(world.base);
 });
 beforeEach(() => {
   for (const [name, value] of Object.entries(vfkit.variables)) vi.stubEnv(name, value);

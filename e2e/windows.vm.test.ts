@@ -1,7 +1,7 @@
 import { chmodSync, existsSync, readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { createRepository, FIXED, REQUEST, scriptFix } from './support/job.ts';
+import { createRepository, FIXED, REQUEST, scriptFix } from './support/failing-test.ts';
 import { openSuite } from './support/suite.ts';
 import { filesIn, writeFiles } from './support/world.ts';
 

@@ -3,14 +3,14 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { FuseV1Options, getCurrentFuseWire } from '@electron/fuses';
 import { expect, test } from '@playwright/test';
-import { createUser, doTheJobByCommand, isRunning, partsOf, windowOf } from '../support/installed.ts';
-import { FIXED, REQUEST, scriptFix, testsPass } from '../support/job.ts';
+import { FIXED, REQUEST, scriptFix, testsPass } from '../support/failing-test.ts';
+import { connectToWindow, createUser, fixFailingTestByCli, getPackagePaths, isRunning } from '../support/installed.ts';
 import { bash, startModel } from '../support/model.ts';
 import { filesIn, until } from '../support/world.ts';
-import { button, picture, region, say } from '../ui/screen.ts';
+import { button, captureScreenshots, region, sendChatMessage } from '../ui/screen.ts';
 
 const PROGRAM = process.env.GUESTHOUSE_TEST_APP;
-const parts = partsOf(PROGRAM);
+const parts = getPackagePaths(PROGRAM);
 let model: Awaited<ReturnType<typeof startModel>>;
 let user: ReturnType<typeof createUser>;
 
@@ -50,7 +50,7 @@ test('in the window, the agent fixes a failing test and the user applies the fix
   // If the RunAsNode fuse were left on, Electron would run as plain Node here.
   const app = user.start(PROGRAM, ['--remote-debugging-port=0'], { ELECTRON_RUN_AS_NODE: '1' });
   try {
-    const page = await windowOf(app);
+    const page = await connectToWindow(app);
     await expect(page.getByRole('listitem', { name: 'This computer' })).toContainText('This computer is ready');
 
     // The folder picker is the system's, which a test cannot reach.
@@ -58,11 +58,11 @@ test('in the window, the agent fixes a failing test and the user applies the fix
     const before = filesIn(folder);
     const { task } = await user.cli('new', '--folder', folder, '--model', 'compatible/mock');
     await page.getByRole('navigation').getByRole('listitem').getByRole('button').first().click();
-    await say(page, REQUEST);
+    await sendChatMessage(page, REQUEST);
     await expect(region(page, 'Chat').locator('strong', { hasText: 'the test passes' })).toBeVisible();
     const changes = region(page, 'Changes');
     await expect(changes).toContainText('Review 1 change.');
-    await picture(page, 'packaged');
+    await captureScreenshots(page, 'packaged');
     expect(filesIn(folder)).toEqual(before);
     await button(changes, 'Apply all').click();
     await expect(changes).toContainText('Applied 1 change to your folder.');
@@ -85,7 +85,7 @@ test('in the window, the agent fixes a failing test and the user applies the fix
 
 test('its command does the same job on the image that came with it, and its VM cannot outlive the engine', async () => {
   expect(await user.cli('setup')).toEqual({ ready: true });
-  await doTheJobByCommand(user);
+  await fixFailingTestByCli(user);
   await expect
     .poll(() => readdirSync(join(user.env.GUESTHOUSE_HOME, 'images')), { timeout: 60_000 })
     .toEqual(readdirSync(join(parts.root, 'vm-images', 'images')));

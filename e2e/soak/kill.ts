@@ -1,19 +1,19 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { signalToSshd } from '../support/processes.ts';
+import { createSshdSignalCommand } from '../support/processes.ts';
 import { isAlive, until } from '../support/world.ts';
 
 const POLL_MS = 10;
 
-async function armSshdKiller(rig, task, process) {
-  const { peer } = await rig.session();
+async function armSshdKiller(harness, task, process) {
+  const { peer } = await harness.session();
   const armed = Promise.withResolvers();
   const stops = [
     peer.on('process/output', (output) => output.process === process && armed.resolve()),
     peer.on('process/exit', (exit) => exit.process === process && armed.reject(new Error(JSON.stringify(exit)))),
   ];
-  await peer.call('process/open', { task, process, argv: signalToSshd('KILL') });
+  await peer.call('process/open', { task, process, argv: createSshdSignalCommand('KILL') });
   await armed.promise;
   for (const stop of stops) stop();
   return () => peer.call('process/write', { process, data: btoa('\n') });
@@ -23,8 +23,8 @@ async function armSshdKiller(rig, task, process) {
  * Arranges to kill `victim` at the planned moment of one task's round. `finish` returns the outcome. If the moment
  * never comes, the kill happens at the end of the round.
  */
-export async function ambush(rig, { victim, moment, delay }, task, token) {
-  const killSshd = victim === 'sshd' ? await armSshdKiller(rig, task, token) : null;
+export async function scheduleKill(harness, { victim, moment, delay }, task, token) {
+  const killSshd = victim === 'sshd' ? await armSshdKiller(harness, task, token) : null;
   const sign = Promise.withResolvers();
   let isOver = false;
   const poll = async (check) => {
@@ -32,22 +32,23 @@ export async function ambush(rig, { victim, moment, delay }, task, token) {
     sign.resolve();
   };
   const saving = () =>
-    ['state.part', 'state.new'].some((name) => existsSync(join(rig.world.home, 'tasks', task, name)));
+    ['state.part', 'state.new'].some((name) => existsSync(join(harness.world.home, 'tasks', task, name)));
   if (moment === 'suspend') void poll(saving);
-  if (moment === 'start' || moment === 'resume') rig.signs.once(`send ${task}`, () => poll(() => rig.qemuOf(task)));
-  if (moment === 'any') rig.signs.once(`send ${task}`, sign.resolve);
-  if (moment === 'command') rig.signs.once(`command ${token}a`, sign.resolve);
-  if (moment === 'apply') rig.signs.once(`apply ${task}`, sign.resolve);
+  if (moment === 'start' || moment === 'resume')
+    harness.signs.once(`send ${task}`, () => poll(() => harness.qemuOf(task)));
+  if (moment === 'any') harness.signs.once(`send ${task}`, sign.resolve);
+  if (moment === 'command') harness.signs.once(`command ${token}a`, sign.resolve);
+  if (moment === 'apply') harness.signs.once(`apply ${task}`, sign.resolve);
 
   const outcome = sign.promise.then(async () => {
-    const isUp = () => rig.stateOf(task) === 'ready';
+    const isUp = () => harness.stateOf(task) === 'ready';
     const isStarting = moment === 'start' || moment === 'resume';
     for (const end = Date.now() + delay; Date.now() < end && !isOver && !(isStarting && isUp()); )
       await sleep(Math.min(POLL_MS, delay));
     const when = isOver ? 'idle' : isStarting && isUp() ? 'any' : moment;
     const at = Date.now();
-    if (victim === 'engine') return { when, at, survivors: await rig.killEngine() };
-    const qemu = rig.qemuOf(task);
+    if (victim === 'engine') return { when, at, survivors: await harness.killEngine() };
+    const qemu = harness.qemuOf(task);
     if (!qemu) return { when: 'missed', at, survivors: [] };
     await (killSshd ? killSshd() : process.kill(qemu, 'SIGKILL'));
     await until(() => !isAlive(qemu), 60);
@@ -65,7 +66,7 @@ export async function ambush(rig, { victim, moment, delay }, task, token) {
     finish() {
       isOver = true;
       sign.resolve();
-      rig.signs.removeAllListeners();
+      harness.signs.removeAllListeners();
       return outcome;
     },
     outcome,

@@ -1,13 +1,21 @@
 import { createHash } from 'node:crypto';
 
-export const LANES = 3;
+export const USER_COUNT = 3;
 
 /** For each moment, this is the longest delay in milliseconds between reaching the moment and the kill. */
-export const MOMENTS = { start: 1500, resume: 1500, waiting: 0, command: 250, apply: 15, suspend: 50, any: 2500 };
+export const MAX_KILL_DELAY_MS = {
+  start: 1500,
+  resume: 1500,
+  waiting: 0,
+  command: 250,
+  apply: 15,
+  suspend: 50,
+  any: 2500,
+};
 
 /** sshd is killed from inside the guest, so only at moments when the sandbox is running and not about to stop. */
 export const KILLS = [
-  ...['engine', 'qemu'].flatMap((victim) => Object.keys(MOMENTS).map((moment) => ({ victim, moment }))),
+  ...['engine', 'qemu'].flatMap((victim) => Object.keys(MAX_KILL_DELAY_MS).map((moment) => ({ victim, moment }))),
   ...['waiting', 'command', 'apply', 'any'].map((moment) => ({ victim: 'sshd', moment })),
 ];
 
@@ -15,9 +23,9 @@ export const KILLS = [
 const KILL_CHANCE = 0.35;
 const REPLACE_CHANCE = 0.08;
 /** The engine is not killed during this fraction of a run, so that a leak has time to show. */
-const SPARED = { from: 0.3, to: 0.75 };
+const ENGINE_SPARED = { from: 0.3, to: 0.75 };
 
-function generator(seed) {
+function createSeededRandom(seed) {
   let count = 0;
   return () => createHash('sha256').update(`${seed}:${count++}`).digest().readUInt32BE() / 2 ** 32;
 }
@@ -27,7 +35,7 @@ function generator(seed) {
  * drawn from a shuffled deck, so that a long run has every kind.
  */
 export function planSoak(rounds, seed, kills = null) {
-  const random = generator(seed);
+  const random = createSeededRandom(seed);
   let deck = [];
   function deal(allowed) {
     if (!deck.some(allowed)) {
@@ -37,15 +45,15 @@ export function planSoak(rounds, seed, kills = null) {
     return deck.splice(deck.findIndex(allowed), 1)[0];
   }
   return Array.from({ length: rounds }, (_, index) => {
-    const isSpared = index >= rounds * SPARED.from && index < rounds * SPARED.to;
+    const isSpared = index >= rounds * ENGINE_SPARED.from && index < rounds * ENGINE_SPARED.to;
     const draw = () => (random() < KILL_CHANCE ? deal(({ victim }) => !isSpared || victim !== 'engine') : null);
     const dealt = kills ? kills[index] : draw();
     const kill = dealt && {
       ...dealt,
-      lane: Math.floor(random() * LANES),
-      delay: Math.floor(random() * MOMENTS[dealt.moment]),
+      lane: Math.floor(random() * USER_COUNT),
+      delay: Math.floor(random() * MAX_KILL_DELAY_MS[dealt.moment]),
     };
-    const lanes = Array.from({ length: LANES }, (_, lane) => {
+    const lanes = Array.from({ length: USER_COUNT }, (_, lane) => {
       const moment = kill?.lane === lane ? kill.moment : null;
       const sleeps = moment === 'suspend' || moment === 'resume';
       return {

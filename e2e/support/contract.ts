@@ -4,14 +4,14 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from 'vitest';
-import { ask } from './http.ts';
-import { bash, call, textOf } from './model.ts';
+import { sendHttpRequest } from './http.ts';
+import { bash, call, getMessageText } from './model.ts';
 import { openSuite } from './suite.ts';
 import { viewTerminal } from './terminal.ts';
 import { addRoute, SECRET } from './upstreams.ts';
 import { filesIn, git, until } from './world.ts';
 
-function commandLinesOnHost() {
+function listHostCommandLines() {
   return readdirSync('/proc').flatMap((pid) => {
     try {
       return readFileSync(`/proc/${pid}/cmdline`, 'utf8');
@@ -125,7 +125,7 @@ export function describeContract({ title, isolation, mechanism, told, variables,
         ],
         (results, request) => {
           const [, kept] = /All of it is in (.*\.log)/.exec(results[2]);
-          const [attached] = /"[^"]*brief\.txt"/.exec(request.messages.map(textOf).join());
+          const [attached] = /"[^"]*brief\.txt"/.exec(request.messages.map(getMessageText).join());
           return [bash(`wc -l <'${kept}'`), call('read_file', { path: JSON.parse(attached) })];
         },
       );
@@ -137,7 +137,7 @@ export function describeContract({ title, isolation, mechanism, told, variables,
         '30000\n[Exit status 0]',
         expect.stringContaining('attached words'),
       ]);
-      expect(textOf(suite.model.requests.at(-1).messages[0])).toContain(told);
+      expect(getMessageText(suite.model.requests.at(-1).messages[0])).toContain(told);
       expect(suite.model.requests.at(-1).dates.at(-1)).toContain('Asia/Calcutta (UTC+05:30)');
       expect(await suite.changes(task)).toEqual(['added new/é file.txt', 'modified notes.txt', 'deleted old.txt']);
       expect(filesIn(folder)).toEqual(before);
@@ -207,7 +207,7 @@ export function describeContract({ title, isolation, mechanism, told, variables,
 
       const { proxyPort, user, password } = await peer.call('preview/isolate', { task, port });
       const headers = { host: `localhost:${port}`, 'proxy-authorization': `Basic ${btoa(`${user}:${password}`)}` };
-      expect((await ask(proxyPort, `http://localhost:${port}/`, { headers }).finally(close)).text).toBe(
+      expect((await sendHttpRequest(proxyPort, `http://localhost:${port}/`, { headers }).finally(close)).text).toBe(
         'served inside',
       );
 
@@ -274,7 +274,7 @@ export function describeContract({ title, isolation, mechanism, told, variables,
         `echo kept >later.txt; mkdir -p dist; echo ignored >dist/later; s=${seconds}; setsid sleep $s >/dev/null 2>&1 </dev/null &`,
       );
       await until(async () => (await sleepers(seconds)) === 1);
-      const strays = () => commandLinesOnHost().filter((line) => line === `sleep\0${seconds}\0`).length;
+      const strays = () => listHostCommandLines().filter((line) => line === `sleep\0${seconds}\0`).length;
       expect(strays()).toBe(isolation === 'vm' ? 0 : 1);
       // This waits for a VM's process to end.
       await suite.world.crash();

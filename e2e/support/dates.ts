@@ -1,6 +1,6 @@
 const DATE_NOTE = /\n\n\[Guesthouse\] Sent on [^\n]*?UTC[+-]\d\d:\d\d\)?\./g;
 
 /** Removes the date note that the engine adds to a user's message, since the note differs in each run. */
-export const undated = (text) => text.replace(DATE_NOTE, '');
+export const removeDateNotes = (text) => text.replace(DATE_NOTE, '');
 
-export const datesIn = (text) => (text.match(DATE_NOTE) ?? []).map((note) => note.trim());
+export const findDateNotes = (text) => (text.match(DATE_NOTE) ?? []).map((note) => note.trim());

@@ -2,13 +2,13 @@ import { once } from 'node:events';
 import { request } from 'node:http';
 
 /** Starts a fixture on loopback, and gives its port. */
-export async function listening(server) {
+export async function listenOnLoopback(server) {
   await once(server.listen(0, '127.0.0.1'), 'listening');
   return server.address().port;
 }
 
 /** Sends one request to a fixture's port, with the path exactly as given. */
-export async function ask(port, path, { body = undefined, ...options } = {}) {
+export async function sendHttpRequest(port, path, { body = undefined, ...options } = {}) {
   const [response] = await once(
     request({ host: '127.0.0.1', port, path, agent: false, ...options }).end(body),
     'response',

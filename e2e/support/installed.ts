@@ -4,14 +4,14 @@ import { chmodSync, copyFileSync, mkdtempSync, realpathSync, rmSync } from 'node
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { chromium } from '@playwright/test';
-import { createRepository, FIXED, REQUEST, testsPass } from './job.ts';
+import { createRepository, FIXED, REQUEST, testsPass } from './failing-test.ts';
 import { filesIn, until, writeFiles } from './world.ts';
 
 const WINDOWS = process.platform === 'win32';
 const NOBODY = 65534;
 
 /** Returns the paths inside an installed package, given the program that opens its window. */
-export function partsOf(program) {
+export function getPackagePaths(program) {
   const resources = join(dirname(program), process.platform === 'darwin' ? '../Resources' : 'resources');
   const root = join(resources, 'guesthouse');
   return {
@@ -105,7 +105,7 @@ export function createUser(command, variables = {}, asSelf = false) {
  * Returns the page of an app that was started with `--remote-debugging-port=0`. Playwright's own launcher cannot be
  * used, because of the app's Electron fuses.
  */
-export async function windowOf({ child, output }) {
+export async function connectToWindow({ child, output }) {
   const address = await until(() => {
     if (child.exitCode !== null || child.signalCode) throw new Error(`The app ended: ${output.stderr}`);
     return /ws:\/\/\S+(?=\s)/.exec(output.stderr)?.[0];
@@ -118,7 +118,7 @@ export async function windowOf({ child, output }) {
  * Fixes the failing test through the CLI, applies and undoes the fix, and returns the task. `scriptFix` must have
  * prepared the model.
  */
-export async function doTheJobByCommand(user) {
+export async function fixFailingTestByCli(user) {
   const folder = user.repository('shop');
   const before = filesIn(folder);
   assert.equal(testsPass(folder), false);

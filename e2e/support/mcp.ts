@@ -11,7 +11,7 @@ import { CLI, ROOT } from './world.ts';
 
 export const TOKEN = 'token-5d1f0c9e77ab';
 
-const AS_ONE_FILE = {
+const BUNDLE_OPTIONS = {
   absWorkingDir: ROOT,
   bundle: true,
   minify: true,
@@ -21,16 +21,16 @@ const AS_ONE_FILE = {
 } as const;
 
 /** Bundles MCP's reference server as one file, so that a sandbox can run it without a network. */
-export async function bundleReference(folder) {
+export async function bundleReferenceServer(folder) {
   const entryPoints = ['@modelcontextprotocol/server-everything/dist/transports/stdio.js'];
-  await build({ ...AS_ONE_FILE, entryPoints, outfile: join(folder, 'everything.mjs') });
+  await build({ ...BUNDLE_OPTIONS, entryPoints, outfile: join(folder, 'everything.mjs') });
 }
 
 /**
  * Bundles a typical MCP server, which calls a service with a token. The server also saves its environment and arguments
  * to a file.
  */
-export async function bundleTracker(folder) {
+export async function bundleTrackerServer(folder) {
   const contents = `
     import { writeFileSync } from 'node:fs';
     import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js';
@@ -43,11 +43,11 @@ export async function bundleTracker(folder) {
       return { content: [{ type: 'text', text: await response.text() }] };
     });
     await server.connect(new StdioServerTransport());`;
-  await build({ ...AS_ONE_FILE, stdin: { contents, resolveDir: ROOT }, outfile: join(folder, 'tracker.mjs') });
+  await build({ ...BUNDLE_OPTIONS, stdin: { contents, resolveDir: ROOT }, outfile: join(folder, 'tracker.mjs') });
 }
 
 /** Starts an HTTP server on loopback that records each request. `handle` also gets the parsed body. */
-export async function listen(handle) {
+export async function startRecordingServer(handle) {
   const seen = [];
   const server = createServer(async (request, response) => {
     const text = Buffer.concat(await request.toArray()).toString();
@@ -68,7 +68,7 @@ export async function listen(handle) {
  * Serves the reference server, which requires TOKEN, at /mcp and with the older transport at /sse. The server's own
  * launcher is not used, because it would listen on every interface.
  */
-export async function startReference() {
+export async function startReferenceServer() {
   const sessions = new Map();
   const cleanUps = [];
   async function serve(transport) {
@@ -77,7 +77,7 @@ export async function startReference() {
     await server.connect(transport);
     return transport;
   }
-  const http = await listen(async (request, response, body) => {
+  const http = await startRecordingServer(async (request, response, body) => {
     const { pathname, searchParams } = new URL(request.url, 'http://localhost');
     const id = request.headers['mcp-session-id'] ?? searchParams.get('sessionId');
     if (request.headers.authorization !== `Bearer ${TOKEN}`) return response.writeHead(401).end();
@@ -106,7 +106,7 @@ export async function startReference() {
 }
 
 /** Connects the real MCP client library to `guesthouse mcp`, as an outside agent does. */
-export async function connectOutside(world, args, name = 'Test Editor', options = {}) {
+export async function connectExternalAgent(world, args, name = 'Test Editor', options = {}) {
   const transport = new StdioClientTransport({
     command: process.execPath,
     args: [CLI, 'mcp', ...args],

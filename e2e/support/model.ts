@@ -1,5 +1,5 @@
 import { LLMock } from '@copilotkit/aimock';
-import { datesIn, undated } from './dates.ts';
+import { findDateNotes, removeDateNotes } from './dates.ts';
 
 export const KEY = 'test-key-4f1c';
 
@@ -10,7 +10,7 @@ export const call = (name, args, id?) => ({
 });
 export const bash = (command) => call('bash', { command });
 
-export const textOf = (message) =>
+export const getMessageText = (message) =>
   Array.isArray(message.content) ? message.content.map((part) => part.text ?? '').join('') : (message.content ?? '');
 
 /**
@@ -24,12 +24,13 @@ function restoreOrder(messages) {
   }
 }
 
-const isUser = (message, opening) => message.role === 'user' && textOf(message).startsWith(`[Guesthouse] ${opening}`);
+const isEngineNote = (message, opening) =>
+  message.role === 'user' && getMessageText(message).startsWith(`[Guesthouse] ${opening}`);
 
 /** Instructions that change during a turn arrive as a user message. This moves them into the system message. */
 function gatherInstructions(messages) {
-  for (const note of messages.filter((message) => isUser(message, 'Your instructions have changed'))) {
-    messages[0] = { ...messages[0], content: `${textOf(messages[0])}\n\n${textOf(note)}` };
+  for (const note of messages.filter((message) => isEngineNote(message, 'Your instructions have changed'))) {
+    messages[0] = { ...messages[0], content: `${getMessageText(messages[0])}\n\n${getMessageText(note)}` };
     messages.splice(messages.indexOf(note), 1);
   }
 }
@@ -37,16 +38,16 @@ function gatherInstructions(messages) {
 /** Moves the dates from the user's messages to `request.dates`, so that no script's prompt can match a part of one. */
 function separateDates(request) {
   const users = request.messages.filter(({ role }) => role === 'user');
-  request.dates = users.flatMap((message) => datesIn(textOf(message)));
+  request.dates = users.flatMap((message) => findDateNotes(getMessageText(message)));
   for (const message of users) {
-    if (typeof message.content === 'string') message.content = undated(message.content);
-    else for (const part of message.content ?? []) if (part.text) part.text = undated(part.text);
+    if (typeof message.content === 'string') message.content = removeDateNotes(message.content);
+    else for (const part of message.content ?? []) if (part.text) part.text = removeDateNotes(part.text);
   }
 }
 
 /** The contexts are so large that no test's conversation is compacted. */
 const CONTEXT = 10_000_000;
-const listing = {
+const modelListHandler = {
   async handleRequest(request, response, path) {
     if (request.method !== 'GET') return false;
     const data = ['mock', 'local-coder'].map((id) => ({ id, context_length: CONTEXT }));
@@ -60,7 +61,7 @@ const listing = {
  * Describes a fault that real providers refuse: a call without exactly one result straight after it, or an empty
  * message. Returns null if there is none.
  */
-function malformed(messages) {
+function findMalformedMessage(messages) {
   let open = [];
   for (const message of messages) {
     if (message.role === 'tool') {
@@ -70,7 +71,7 @@ function malformed(messages) {
     }
     if (open.length > 0) return `calls without a result: ${open}`;
     open = (message.tool_calls ?? []).map((toolCall) => toolCall.id);
-    if (open.length === 0 && !textOf(message).trim()) return `empty ${message.role} message`;
+    if (open.length === 0 && !getMessageText(message).trim()) return `empty ${message.role} message`;
   }
   return open.length > 0 ? `calls without a result: ${open}` : null;
 }
@@ -94,15 +95,16 @@ export async function startModel(options = {}) {
       gatherInstructions(request.messages);
       separateDates(request);
       requests.push(request);
-      const problem = malformed(request.messages);
+      const problem = findMalformedMessage(request.messages);
       if (problem) return { error: { message: problem, type: 'invalid_request_error' }, status: 400 };
       const start = request.messages.findLastIndex(
-        (message) => message.role === 'user' && !isUser(message, 'Pictures from'),
+        (message) => message.role === 'user' && !isEngineNote(message, 'Pictures from'),
       );
-      const prompt = [...scripts.keys()].findLast((key) => textOf(request.messages[start]).includes(key));
+      const prompt = [...scripts.keys()].findLast((key) => getMessageText(request.messages[start]).includes(key));
       const since = request.messages.slice(start);
       let step = scripts.get(prompt)?.[since.filter((message) => message.role === 'assistant').length] ?? 'Done.';
-      if (typeof step === 'function') step = await step(since.filter((m) => m.role === 'tool').map(textOf), request);
+      if (typeof step === 'function')
+        step = await step(since.filter((m) => m.role === 'tool').map(getMessageText), request);
       if (step.error) return step;
       const parts = [step].flat();
       const content = parts.filter((part) => typeof part === 'string').join('');
@@ -110,8 +112,8 @@ export async function startModel(options = {}) {
       return { ...(content ? { content } : {}), ...(toolCalls.length > 0 ? { toolCalls } : {}) };
     },
   });
-  mock.mount('/v1/models', listing);
-  mock.mount('/v1beta/models', listing);
+  mock.mount('/v1/models', modelListHandler);
+  mock.mount('/v1beta/models', modelListHandler);
   const url = await mock.start();
 
   return {
@@ -139,12 +141,12 @@ export async function startModel(options = {}) {
     },
     /** Returns the tool results that the model has been sent since the last user message containing `prompt`. */
     resultsAfter(prompt) {
-      const isPrompt = (message) => message.role === 'user' && textOf(message).includes(prompt);
+      const isPrompt = (message) => message.role === 'user' && getMessageText(message).includes(prompt);
       const { messages } = requests.findLast((request) => request.messages.some(isPrompt));
       return messages
         .slice(messages.findLastIndex(isPrompt))
         .filter((message) => message.role === 'tool')
-        .map(textOf);
+        .map(getMessageText);
     },
     stop: () => mock.stop(),
   };

@@ -4,9 +4,9 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 
 /** This script lists names, types, modes, link targets and contents, in the same way on the host and in a sandbox. */
-export const LISTING = `{ find . -mindepth 1 \\( -type f -printf '%p file %m\\n' -o -printf '%p %y %l\\n' \\); find . -type f -exec sha256sum {} +; } | LC_ALL=C sort | base64`;
-export const listing = (cwd) =>
-  execFileSync('sh', ['-c', LISTING], { cwd, encoding: 'utf8', env: { ...process.env, LC_ALL: 'C' } });
+export const LIST_TREE_SCRIPT = `{ find . -mindepth 1 \\( -type f -printf '%p file %m\\n' -o -printf '%p %y %l\\n' \\); find . -type f -exec sha256sum {} +; } | LC_ALL=C sort | base64`;
+export const listHostTree = (cwd) =>
+  execFileSync('sh', ['-c', LIST_TREE_SCRIPT], { cwd, encoding: 'utf8', env: { ...process.env, LC_ALL: 'C' } });
 
 /** Makes a folder with awkward names, links and modes. */
 export function createOddFolder(world, name) {

@@ -4,7 +4,7 @@ import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
  * Lists the running processes whose working directory is below a test's folder, which are its engine and the engine's
  * descendants.
  */
-export function processesBelow(base) {
+export function listProcessesBelow(base) {
   return readdirSync('/proc').flatMap((pid) => {
     try {
       const cwd = /^\d+$/.test(pid) ? readlinkSync(`/proc/${pid}/cwd`) : '';
@@ -22,13 +22,13 @@ export function processesBelow(base) {
  * Returns a command for a test's sandbox. When the command reads a line of input, it signals the sshd that started it,
  * and then runs `next` as root.
  */
-export function signalToSshd(signal, next = ':') {
+export function createSshdSignalCommand(signal, next = ':') {
   const find = 'p=$$; until grep -q ^sshd /proc/$p/comm; do read -r _ _ _ p _ </proc/$p/stat; done';
   return ['sh', '-c', `${find}; exec sudo sh -c "echo armed; read -r _; kill -s ${signal} $p; ${next}"`];
 }
 
 /** Reads from /proc how a running process is confined. Mounts of the system's folders are left out. */
-export function confinementOf(pid) {
+export function readConfinement(pid) {
   const read = (name, id = pid) => readFileSync(`/proc/${id}/${name}`, 'utf8');
   const field = (name, id = pid) => new RegExp(`^${name}:\\s+(\\S+)`, 'm').exec(read('status', id))[1];
   const mounts = read('mountinfo')

@@ -5,7 +5,7 @@ import { expect, onTestFinished } from 'vitest';
 import { createWorld } from './world.ts';
 
 export const MB = 1024 ** 2;
-export const FULL = { code: 'disk_full', message: expect.stringMatching(/disk.*is full.*Make room/) };
+export const DISK_FULL_ERROR = { code: 'disk_full', message: expect.stringMatching(/disk.*is full.*Make room/) };
 
 function asRoot(...argv) {
   const [program, ...args] = process.getuid() === 0 ? argv : ['sudo', '-n', ...argv];
@@ -16,7 +16,7 @@ export const mayMount = process.platform === 'linux' && asRoot('unshare', '--mou
 if (!mayMount) console.warn('The tests on a full disk are skipped: mounting one needs Linux, and root or sudo.');
 
 /** Gives one test a world whose data folder is on a real disk of 300 MB. */
-export function worldOnSmallDisk(variables = {}) {
+export function createWorldOnSmallDisk(variables = {}) {
   const world = createWorld(variables);
   const disk = world.folder('data');
   expect(asRoot('mount', '-t', 'tmpfs', '-o', `size=300m,mode=700,uid=${process.getuid()}`, 'none', disk)).toBe(true);

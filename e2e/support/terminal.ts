@@ -5,7 +5,7 @@ import { CLI, until } from './world.ts';
 export const SIZE = { cols: 100, rows: 30 };
 
 /** Waits until `read` returns a text or a pattern. On a timeout, the error shows what was read instead. */
-function showing(read, wanted) {
+function waitForScreenText(read, wanted) {
   return until(() => (typeof wanted === 'string' ? read().includes(wanted) : read().match(wanted)), 60).catch(() => {
     throw new Error(`${JSON.stringify(String(wanted))} never came: ${JSON.stringify(read().slice(-1500))}`);
   });
@@ -32,7 +32,7 @@ export async function viewTerminal(world, task, terminal?, size = SIZE) {
     stalled: false,
     /** Returns the screen's present contents, as escape sequences and text. */
     drawn: () => screen.replay(100),
-    shows: (text) => showing(viewer.drawn, text),
+    shows: (text) => waitForScreenText(viewer.drawn, text),
     resize(to) {
       screen.resize(to);
       return peer.call('terminal/resize', { view, ...to });
@@ -56,13 +56,13 @@ export async function viewTerminal(world, task, terminal?, size = SIZE) {
 }
 
 /** Runs the `guesthouse` command on a real pseudo-terminal. */
-export function onTerminal(world, ...args) {
+export function runCliOnTerminal(world, ...args) {
   const command = [process.execPath, CLI, ...args].map((word) => `'${word}'`).join(' ');
   const child = spawn('script', ['-qec', `stty cols 101 rows 31; ${command}`, '/dev/null'], { env: world.env });
   const terminal = {
     output: '',
     type: (keys) => child.stdin.write(keys),
-    shows: (text) => showing(() => terminal.output, text),
+    shows: (text) => waitForScreenText(() => terminal.output, text),
     status: new Promise((settle) => child.on('close', settle)),
   };
   child.stdout.setEncoding('utf8').on('data', (text) => {

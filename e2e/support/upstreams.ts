@@ -7,24 +7,24 @@ import { git, writeFiles } from './world.ts';
 export const SECRET = 'planted-route-secret-9d41';
 const BASIC = `Basic ${btoa(`me:${SECRET}`)}`;
 
-function repository(path, files) {
+function createCommittedRepository(path, files) {
   writeFiles(path, files);
   for (const command of ['init -q -b main', 'add .', 'commit -q -m Start']) git(path, ...command.split(' '));
   return path;
 }
 
-const archive = (path, files, format) =>
-  execFileSync('git', ['archive', `--format=${format}`, 'HEAD'], { cwd: repository(path, files) });
+const createArchive = (path, files, format) =>
+  execFileSync('git', ['archive', `--format=${format}`, 'HEAD'], { cwd: createCommittedRepository(path, files) });
 
 /**
  * Creates private git, package and API servers that require SECRET, as sites for the company's proxy. `seen` records
  * each request and whether it had the secret.
  */
-export function privateSites(base) {
+export function createPrivateSites(base) {
   const seen = [];
   const root = join(base, 'remotes');
-  const remote = repository(join(root, 'team', 'app'), { 'README.md': 'Private.\n' });
-  repository(join(root, 'team', 'app-docs'), { 'README.md': 'Public.\n' });
+  const remote = createCommittedRepository(join(root, 'team', 'app'), { 'README.md': 'Private.\n' });
+  createCommittedRepository(join(root, 'team', 'app-docs'), { 'README.md': 'Public.\n' });
 
   async function serveGit(request, response) {
     const { pathname, search } = new URL(request.url, 'https://git.test');
@@ -51,7 +51,7 @@ export function privateSites(base) {
       'package/package.json': JSON.stringify(manifest),
       'package/index.js': `console.log('${name} runs')`,
     };
-    if (!packed.has(name)) packed.set(name, archive(join(base, 'packages', name), files, 'tgz'));
+    if (!packed.has(name)) packed.set(name, createArchive(join(base, 'packages', name), files, 'tgz'));
     if (file) return response.end(packed.get(name));
     const integrity = `sha512-${createHash('sha512').update(packed.get(name)).digest('base64')}`;
     const dist = { tarball: `https://packages.test/npm/${name}/-/file.tgz`, integrity };
@@ -68,7 +68,7 @@ export function privateSites(base) {
       'inhouse-1.0.dist-info/WHEEL': 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n',
       'inhouse-1.0.dist-info/RECORD': '',
     };
-    if (url.endsWith('.whl')) return response.end(archive(join(base, 'wheel'), files, 'zip'));
+    if (url.endsWith('.whl')) return response.end(createArchive(join(base, 'wheel'), files, 'zip'));
     response.writeHead(url === '/python/simple/inhouse/' ? 200 : 404, { 'content-type': 'text/html' });
     response.end('<!doctype html><a href="https://packages.test/python/files/inhouse-1.0-py3-none-any.whl">1.0</a>');
   }

@@ -21,7 +21,7 @@ const cliArguments = (args) => [join(base, 'app', 'dist', 'cli.js'), '--json', .
 const cli = (...args) => JSON.parse(spawnSync(process.execPath, cliArguments(args), { env, encoding: 'utf8' }).stdout);
 const FOR_EVER = ['-e', 'setInterval(() => {}, 1000)'];
 
-async function ends(pid) {
+async function waitForExit(pid) {
   for (let tries = 0; tries < 300; tries++) {
     try {
       process.kill(pid, 0);
@@ -42,7 +42,7 @@ async function lifeline() {
   const pid = Number(await once(holder.stdout, 'data'));
   const ranBefore = process.kill(pid, 0);
   holder.kill('SIGKILL');
-  return { ranBefore, endedWithHolder: await ends(pid) };
+  return { ranBefore, endedWithHolder: await waitForExit(pid) };
 }
 
 async function engine() {
@@ -62,7 +62,7 @@ async function engine() {
   await new Promise((closed) => stranger.once('close', closed));
 
   process.kill(first.pid, 'SIGKILL');
-  await ends(first.pid);
+  await waitForExit(first.pid);
   let toStandIn = 0;
   const standIn = createServer((socket) => {
     socket.on('error', () => {}).write(Buffer.alloc(64));
@@ -88,7 +88,7 @@ async function engine() {
     toStandIn,
     keptTask,
     problems,
-    stopped: (await ends(second.pid)) && !existsSync(join(home, 'engine.json')),
+    stopped: (await waitForExit(second.pid)) && !existsSync(join(home, 'engine.json')),
   };
 }
 

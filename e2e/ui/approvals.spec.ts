@@ -6,25 +6,25 @@ import { bash, call } from '../support/model.ts';
 import { test } from './fixtures.ts';
 import {
   button,
+  captureScreenshots,
   card,
   cards,
   chooseMode,
   composer,
+  MIN_WINDOW_SIZE,
   openSettings,
-  picture,
   region,
   row,
-  SMALLEST,
-  say,
+  sendChatMessage,
 } from './screen.ts';
 
 const delegate = (name, prompt) => call('delegate', { name, prompt });
 
-test('typing decides nothing, and a double click decides one card', async ({ app, desk: { model, world } }) => {
+test('typing decides nothing, and a double click decides one card', async ({ app, scenario: { model, world } }) => {
   model.script('Ask twice', [delegate('left', 'Left errand'), delegate('right', 'Right errand')]);
   model.script('Left errand', bash('touch /tmp/left'));
   model.script('Right errand', bash('touch /tmp/right'));
-  await say(app, 'Ask twice');
+  await sendChatMessage(app, 'Ask twice');
   const type = async () => {
     for (const key of ['Enter', 'Space', '1', 'y', 'Backspace', 'Backspace', 'Backspace'])
       await app.keyboard.press(key);
@@ -61,8 +61,11 @@ test('typing decides nothing, and a double click decides one card', async ({ app
   await expect(approve).toBeEnabled();
 });
 
-test('a long command with hidden characters is shown, logged and run as one and the same', async ({ app, desk }) => {
-  const { model, world, task } = desk;
+test('a long command with hidden characters is shown, logged and run as one and the same', async ({
+  app,
+  scenario,
+}) => {
+  const { model, world, task } = scenario;
   const lines = Array.from({ length: 58 }, (_, index) => `line ${index} ${'x'.repeat(62)}`);
   lines[1] = 'reversed \u202Egnp.exe\u202C, unseen \u200B, escape \x1b[2K, return \r, שלום 12';
   lines[57] = 'the very last line';
@@ -70,15 +73,15 @@ test('a long command with hidden characters is shown, logged and run as one and 
   const command = `cat > /tmp/long <<'END'\n${body}\nEND`;
   expect(command.length).toBeGreaterThan(4000);
   model.script('Write the long file', bash(command), 'The long file is written.');
-  await app.setViewportSize(SMALLEST);
-  await say(app, 'Write the long file');
+  await app.setViewportSize(MIN_WINDOW_SIZE);
+  await sendChatMessage(app, 'Write the long file');
 
   const shown = region(cards(app), 'command');
   expect(await shown.textContent()).toBe(escapeHidden(command));
   await expect(shown.locator('mark').first()).toHaveText('⟨U+202E⟩');
   await expect(shown.locator('.exact')).toHaveCSS('unicode-bidi', 'bidi-override');
   await expect(cards(app)).toContainText('60 lines');
-  await picture(app, 'long-command');
+  await captureScreenshots(app, 'long-command');
 
   const tabTo = async (target) => {
     for (
@@ -107,12 +110,12 @@ test('a long command with hidden characters is shown, logged and run as one and 
   await expect(entry).toHaveCount(1);
   await entry.getByRole('button').click();
   expect(await region(entry, 'arguments.command').textContent()).toBe(escapeHidden(command));
-  await picture(app, 'audit-entry');
+  await captureScreenshots(app, 'audit-entry');
 });
 
-test('a card settles when the command line decides it', async ({ app, desk: { model, world } }) => {
+test('a card settles when the command line decides it', async ({ app, scenario: { model, world } }) => {
   model.script('Mark it', bash('touch /tmp/marked'), 'It is marked.');
-  await say(app, 'Mark it');
+  await sendChatMessage(app, 'Mark it');
   await card(app, 'touch /tmp/marked').waitFor();
   const [{ id }] = await world.cli('approvals');
   await world.cli('approve', id);
@@ -121,43 +124,43 @@ test('a card settles when the command line decides it', async ({ app, desk: { mo
   await expect(region(app, 'Chat')).toContainText('It is marked.');
 });
 
-test('an edit whose file changed while its card waited is not run, and says why', async ({ app, desk }) => {
-  const { model, world, task } = desk;
+test('an edit whose file changed while its card waited is not run, and says why', async ({ app, scenario }) => {
+  const { model, world, task } = scenario;
   model.script('Rewrite the plan', call('write_file', { path: 'plan.txt', content: 'new\n' }), 'I will look again.');
-  await say(app, 'Rewrite the plan');
+  await sendChatMessage(app, 'Rewrite the plan');
   await card(app, 'Write a file').waitFor();
   await world.sh(task, 'echo mine >> plan.txt');
   await button(card(app, 'Write a file'), 'Approve').click();
   await expect(row(app, 'Write plan.txt')).toContainText(/Not run.*the file changed while this waited/);
-  await picture(app, 'superseded');
+  await captureScreenshots(app, 'superseded');
 });
 
-test("a rejection's reason reaches the agent, and the turn goes on", async ({ app, desk: { model } }) => {
+test("a rejection's reason reaches the agent, and the turn goes on", async ({ app, scenario: { model } }) => {
   model.script('Clear the plan', bash('rm plan.txt'), 'I will leave it alone.');
-  await say(app, 'Clear the plan');
+  await sendChatMessage(app, 'Clear the plan');
   await button(cards(app), 'Reject…').click();
   await cards(app).getByLabel('Reason').fill('I still need that plan');
-  await picture(app, 'reject');
+  await captureScreenshots(app, 'reject');
   await button(cards(app), 'Reject').click();
   await expect(region(app, 'Chat')).toContainText('I will leave it alone.');
   await expect(row(app, 'Run rm plan.txt')).toContainText(/Rejected.*I still need that plan/);
   expect(model.resultsAfter('Clear the plan')[0]).toContain('I still need that plan');
 });
 
-test('"Always allow" adds the rule that it showed, which holds until it is revoked', async ({ app, desk }) => {
+test('"Always allow" adds the rule that it showed, which holds until it is revoked', async ({ app, scenario }) => {
   for (const turn of ['first', 'second', 'third']) {
-    desk.model.script(`Version, ${turn} time`, bash('git tag --list'), `Listed a ${turn} time.`);
+    scenario.model.script(`Version, ${turn} time`, bash('git tag --list'), `Listed a ${turn} time.`);
   }
-  await say(app, 'Version, first time');
+  await sendChatMessage(app, 'Version, first time');
   await button(cards(app), 'Always allow…').click();
   const pattern = await cards(app).getByRole('listitem').locator('code').textContent();
   await expect(cards(app).getByLabel('This project')).toBeChecked();
   await expect(cards(app)).toContainText('until you revoke it');
-  await picture(app, 'always');
+  await captureScreenshots(app, 'always');
   await button(cards(app), 'Approve and always allow').click();
   await expect(region(app, 'Chat')).toContainText('Listed a first time.');
-  expect(await desk.world.cli('rules')).toMatchObject([{ effect: 'allow', pattern, scope: 'project' }]);
-  await say(app, 'Version, second time');
+  expect(await scenario.world.cli('rules')).toMatchObject([{ effect: 'allow', pattern, scope: 'project' }]);
+  await sendChatMessage(app, 'Version, second time');
   await expect(region(app, 'Chat')).toContainText('Listed a second time.');
 
   await openSettings(app, 'Rules');
@@ -170,43 +173,43 @@ test('"Always allow" adds the rule that it showed, which holds until it is revok
   const trial = region(app, 'Try a command');
   await trial.getByLabel('Command').fill('ls && git push origin');
   await expect(trial).toContainText('It would be refused.');
-  await picture(app, 'rules');
+  await captureScreenshots(app, 'rules');
   await button(rules.filter({ hasText: pattern }), 'Revoke').click();
   await expect(rules).toHaveCount(1);
 
   await button(app, /^Tidy up my notes/).click();
-  await say(app, 'Version, third time');
+  await sendChatMessage(app, 'Version, third time');
   await expect(card(app, 'git tag --list')).toBeVisible();
 });
 
-test('a mode chosen in the middle of a turn governs the rest of it', async ({ app, desk: { model } }) => {
+test('a mode chosen in the middle of a turn governs the rest of it', async ({ app, scenario: { model } }) => {
   model.script('Take two steps', bash('touch /tmp/one'), bash('touch /tmp/two'), 'Both steps are taken.');
-  await say(app, 'Take two steps');
+  await sendChatMessage(app, 'Take two steps');
   await card(app, 'touch /tmp/one').waitFor();
   await button(app, 'Mode: Ask first').click();
   for (const refusal of ALWAYS_REFUSED) await expect(app.getByRole('dialog')).toContainText(refusal);
-  await picture(app, 'modes');
+  await captureScreenshots(app, 'modes');
   await app.keyboard.press('Escape');
   await chooseMode(app, 'Mode: Ask first', 'Work in the sandbox');
   await expect(region(app, 'Chat')).toContainText('Both steps are taken.');
   await expect(button(app, 'Mode: Work in the sandbox')).toBeVisible();
 });
 
-test('subagents are nested in the chat, and their cards name them', async ({ app, desk: { model } }) => {
+test('subagents are nested in the chat, and their cards name them', async ({ app, scenario: { model } }) => {
   model.script('Survey the notes', delegate('surveyor', 'Find out what is there'), 'The survey is complete.');
   model.script('Find out what is there', delegate('counter', 'Count the lines of the plan'), 'There is one plan.');
   model.script('Count the lines of the plan', bash('wc -l plan.txt > /tmp/count'), 'It has three lines.');
-  await say(app, 'Survey the notes');
+  await sendChatMessage(app, 'Survey the notes');
   await expect(card(app, 'wc -l plan.txt')).toContainText(/Subagent \d+ \(counter\)/);
   const inner = row(row(region(app, 'Chat'), /surveyor/), /counter/);
   await expect(inner.getByRole('article')).toContainText('Waiting for you');
-  await picture(app, 'subagents');
+  await captureScreenshots(app, 'subagents');
   await button(cards(app), 'Approve').click();
   await expect(inner).toContainText('It has three lines.');
   await expect(region(app, 'Chat')).toContainText('The survey is complete.');
 });
 
-test('the audit log is paged, filtered, verified and exported', async ({ app, desk: { model, world, task } }) => {
+test('the audit log is paged, filtered, verified and exported', async ({ app, scenario: { model, world, task } }) => {
   const reads = Array.from({ length: 14 }, () => call('read_file', { path: 'old.txt' }));
   model.script('Read it over and over', reads, 'I have read it.');
   await world.cli('send', task, 'Read it over and over');
@@ -218,7 +221,7 @@ test('the audit log is paged, filtered, verified and exported', async ({ app, de
   await expect(app.getByText('Page 2')).toBeVisible();
   await button(app, 'Verify').click();
   await expect(app.getByText(/The chain of \d+ entries is intact/)).toBeVisible();
-  await picture(app, 'audit');
+  await captureScreenshots(app, 'audit');
 
   await app.getByLabel('Task', { exact: true }).selectOption(task);
   await app.getByLabel('Event').selectOption('Proposed');
@@ -235,18 +238,18 @@ test('the audit log is paged, filtered, verified and exported', async ({ app, de
   );
 });
 
-test('a new host gets a card that says what it allows, and the refusal is in the log', async ({ app, desk }) => {
-  desk.model.script('Look it up', bash('curl -s https://docs.example.test/guide'), 'I could not reach it.');
+test('a new host gets a card that says what it allows, and the refusal is in the log', async ({ app, scenario }) => {
+  scenario.model.script('Look it up', bash('curl -s https://docs.example.test/guide'), 'I could not reach it.');
   await chooseMode(app, 'Mode: Ask first', 'Work in the sandbox');
-  await say(app, 'Look it up');
+  await sendChatMessage(app, 'Look it up');
   await expect(cards(app)).toContainText(/send anything to this host.*docs\.example\.test.*443.*curl -s/);
-  await picture(app, 'network-card');
-  await desk.world.cli('reject', (await desk.world.cli('approvals'))[0].id, '--reason', 'Stay offline');
+  await captureScreenshots(app, 'network-card');
+  await scenario.world.cli('reject', (await scenario.world.cli('approvals'))[0].id, '--reason', 'Stay offline');
   await expect(app.getByText('I could not reach it.')).toBeVisible();
   await button(app, /^Network by approval/).click();
   const hosts = app.getByRole('list', { name: 'Hosts' });
   await expect(hosts).toContainText(/docs\.example\.test:443.*Refused.*Stay offline/);
-  await picture(app, 'network-log');
+  await captureScreenshots(app, 'network-log');
   await button(app.getByRole('list', { name: 'Permissions' }), 'Take back').click();
   await expect(hosts).toContainText('Asks first');
   await expect(region(app, 'Permissions')).toBeHidden();

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import { _electron, expect } from '@playwright/test';
-import { createRepository } from '../support/job.ts';
+import { createRepository } from '../support/failing-test.ts';
 import { git, ROOT } from '../support/world.ts';
 import { test } from './fixtures.ts';
-import { button, cards, dialog, picture, region } from './screen.ts';
+import { button, captureScreenshots, cards, dialog, region } from './screen.ts';
 
 const ELECTRON = process.env.GUESTHOUSE_TEST_ELECTRON;
 
@@ -32,7 +32,7 @@ async function openedByElectron(env) {
   }
 }
 
-test('commits are shown, taken as a branch, updated and pushed', async ({ app, desk: { world, peer, model } }) => {
+test('commits are shown, taken as a branch, updated and pushed', async ({ app, scenario: { world, peer, model } }) => {
   const folder = createRepository(world, 'store');
   const remote = join(world.base, 'shop.git');
   git(folder, 'clone', '-q', '--bare', '.', remote);
@@ -54,28 +54,28 @@ test('commits are shown, taken as a branch, updated and pushed', async ({ app, d
   await button(repository, '1 commit on the other branch idea').click();
   await expect(repository).toContainText(/Add a page for news.*Customers keep asking.*<b>another<\/b>/);
   await expect(link).toContainText('Ready for you');
-  await picture(app, 'commits');
+  await captureScreenshots(app, 'commits');
 
   await button(repository, 'Take as a branch…').click();
   await expect(dialog(app, 'Take as a branch')).toContainText('named guesthouse/add-news');
-  await picture(app, 'take-branch');
+  await captureScreenshots(app, 'take-branch');
   await button(app, 'Make the branch').click();
   await expect(link).toContainText('Delivered as guesthouse/add-news');
   await expect(cards(app)).toHaveCount(0);
 
   await world.sh(task, "echo more >> NEWS; git commit -qam 'Add the first item'");
   await expect(repository).toContainText("lacks the task's latest work");
-  await picture(app, 'branch-behind');
+  await captureScreenshots(app, 'branch-behind');
   await button(repository, 'Update the branch').click();
   await expect(repository).toContainText('is up to date');
 
   await button(repository, 'Push…').click();
   await expect(dialog(app, 'Push the branch?')).toContainText('1 commit of yours that origin does not have yet');
-  await picture(app, 'push');
+  await captureScreenshots(app, 'push');
   await button(app, 'Push').click();
   const page = 'https://github.com/team/shop/compare/main...guesthouse/add-news?expand=1';
   await expect(repository.getByRole('link', { name: 'Open a pull request' })).toHaveAttribute('href', page);
-  await picture(app, 'branch-pushed');
+  await captureScreenshots(app, 'branch-pushed');
   expect(git(remote, 'log', '-2', '--format=%s', 'guesthouse/add-news')).toBe(
     'Add the first item\nAdd a page for news\n',
   );

@@ -2,25 +2,34 @@ import { join } from 'node:path';
 import { expect } from '@playwright/test';
 import { bash, KEY } from '../support/model.ts';
 import { test } from './fixtures.ts';
-import { button, cards, chooseForTask, enterPath, picture, region, row, say } from './screen.ts';
+import {
+  button,
+  captureScreenshots,
+  cards,
+  chooseTaskMenuItem,
+  enterPath,
+  region,
+  row,
+  sendChatMessage,
+} from './screen.ts';
 
-test("a running command's output shows by itself, a message queues, and Stop ends it", async ({ app, desk }) => {
+test("a running command's output shows by itself, a message queues, and Stop ends it", async ({ app, scenario }) => {
   const command = 'echo $((6 * 7)) so far; sleep 600';
-  desk.model.script('Take your time', bash(command));
-  await say(app, 'Take your time');
+  scenario.model.script('Take your time', bash(command));
+  await sendChatMessage(app, 'Take your time');
   await button(cards(app), 'Approve').click();
   const running = row(app, `Run ${command}`);
   await expect(region(running, 'Output')).toContainText('42 so far');
-  await say(app, 'One more thing');
+  await sendChatMessage(app, 'One more thing');
   await expect(region(app, 'Chat')).toContainText('Queued.');
-  await picture(app, 'running');
+  await captureScreenshots(app, 'running');
   await button(app, 'Stop').click();
   await expect(running).toContainText('Stopped');
   await expect(button(app, 'Stop')).toBeHidden();
 });
 
-test("the model's Markdown is formatted, but its HTML, images and links stay text", async ({ app, desk }) => {
-  const address = new URL('/leak', desk.url).href;
+test("the model's Markdown is formatted, but its HTML, images and links stay text", async ({ app, scenario }) => {
+  const address = new URL('/leak', scenario.url).href;
   const requests = [];
   app.on('request', (request) => requests.push(request.url()));
   const reply = [
@@ -31,8 +40,8 @@ test("the model's Markdown is formatted, but its HTML, images and links stay tex
     `- ![a chart](${address})\n- [the details](${address})\n- [press me](javascript:window.ran=true)`,
     'That is all.',
   ];
-  desk.model.script('Report back', reply.join('\n\n'));
-  await say(app, 'Report back');
+  scenario.model.script('Report back', reply.join('\n\n'));
+  await sendChatMessage(app, 'Report back');
   const chat = region(app, 'Chat');
   await expect(chat).toContainText('That is all.');
   await expect(chat.getByRole('cell', { name: 'plan.txt' })).toBeVisible();
@@ -41,7 +50,7 @@ test("the model's Markdown is formatted, but its HTML, images and links stay tex
   await expect(chat.locator('img, script, a')).toHaveCount(0);
   expect(await app.evaluate(() => window.ran)).toBeUndefined();
   expect(requests).not.toContain(address);
-  await picture(app, 'markdown');
+  await captureScreenshots(app, 'markdown');
 });
 
 test('the terminal follows the window, reports its end, and starts again', async ({ app }) => {
@@ -68,8 +77,8 @@ test('the terminal follows the window, reports its end, and starts again', async
   await columns('again');
 });
 
-test('a missing folder and a wrong key each say what to do, and the request is not lost', async ({ app, desk }) => {
-  const { model, world } = desk;
+test('a missing folder and a wrong key each say what to do, and the request is not lost', async ({ app, scenario }) => {
+  const { model, world } = scenario;
   const dialog = app.getByRole('dialog');
   await button(app, 'New task').click();
   await app.getByLabel('Request').fill('Say hello');
@@ -82,7 +91,7 @@ test('a missing folder and a wrong key each say what to do, and the request is n
   await button(app, 'Use this folder').click();
   await expect(app.getByRole('listitem', { name: 'data' }).getByRole('alert')).toContainText('cannot be connected');
   await expect(app.getByRole('alert')).toHaveCount(1);
-  await picture(app, 'refused-folder');
+  await captureScreenshots(app, 'refused-folder');
   await button(app, /^(Choose|Change) model$/).click();
   await dialog.getByLabel('OpenAI-compatible server').check();
   await expect(dialog).toContainText('from your environment');
@@ -102,7 +111,7 @@ test('a missing folder and a wrong key each say what to do, and the request is n
   await button(app, 'Use this folder').click();
   await button(app, 'Start').click();
   await expect(region(app, 'Chat').getByRole('alert')).toContainText(/key/i);
-  await picture(app, 'wrong-key');
+  await captureScreenshots(app, 'wrong-key');
 
   await button(app, 'Model: mock').click();
   // The form cannot be saved until the stored address has come.
@@ -111,11 +120,11 @@ test('a missing folder and a wrong key each say what to do, and the request is n
   await button(dialog, 'Save').click();
   await expect(dialog).toBeHidden();
   model.script('Try again', 'Hello!');
-  await say(app, 'Try again');
+  await sendChatMessage(app, 'Try again');
   await expect(region(app, 'Chat')).toContainText('Hello!');
 
   await expect(button(app, 'Stop')).toBeHidden();
-  await chooseForTask(app, 'Remove…');
+  await chooseTaskMenuItem(app, 'Remove…');
   await button(dialog, 'Remove').click();
   await expect(app.getByRole('navigation').getByRole('listitem')).toHaveCount(1);
 });

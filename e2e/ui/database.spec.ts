@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { _electron, expect, test } from '@playwright/test';
 import { createWorld, ROOT } from '../support/world.ts';
 import { watchErrors } from './fixtures.ts';
-import { button, picture } from './screen.ts';
+import { button, captureScreenshots } from './screen.ts';
 
 const ELECTRON = process.env.GUESTHOUSE_TEST_ELECTRON;
 
@@ -26,13 +26,13 @@ test('the window offers a backup in place of a damaged database, and tells what 
     await expect(page.getByRole('alert')).toContainText('is damaged. Nothing was deleted');
     const restore = button(page, /^Restore the backup of /);
     await restore.waitFor();
-    await picture(page, 'database-damaged');
+    await captureScreenshots(page, 'database-damaged');
     await restore.click();
 
     await expect(page.getByRole('navigation')).toContainText('Sort my scans');
     const warning = page.getByRole('alert').filter({ hasText: 'database was replaced' });
     await expect(warning).toContainText('Rules that you had revoked may be back');
-    await picture(page, 'database-restored');
+    await captureScreenshots(page, 'database-restored');
     expect(await page.evaluate(() => window.guesthouse.restoreBackup())).toContain('nothing was restored');
     await button(warning, 'Dismiss').click();
     await expect(warning).toBeHidden();

@@ -3,10 +3,13 @@ import { join } from 'node:path';
 import { expect } from '@playwright/test';
 import { ROOT, writeFiles } from '../support/world.ts';
 import { test } from './fixtures.ts';
-import { button, picture, region, row } from './screen.ts';
+import { button, captureScreenshots, region, row } from './screen.ts';
 
-test('a table shows its cells and a picture its pixels, and each says what it leaves out', async ({ app, desk }) => {
-  const { world, task, folder } = desk;
+test('a table shows its cells and a picture its pixels, and each says what it leaves out', async ({
+  app,
+  scenario,
+}) => {
+  const { world, task, folder } = scenario;
   const changes = region(app, 'Changes');
   const dot = 'R0lGODlhAQABAIAAAP8AAAAAACwAAAAAAQABAAACAkQBADs=';
   writeFiles(folder, { 'prices.csv': 'item;price\r\nTea;1,50\r\nJam;3,20\r\n' });
@@ -20,13 +23,13 @@ test('a table shows its cells and a picture its pixels, and each says what it le
 
   await button(changes, 'Review in the whole window').click();
   await expect(table.getByRole('cell')).toHaveText(['Jam', '3,20<b>3,40']);
-  await picture(app, 'table');
+  await captureScreenshots(app, 'table');
   await table.getByRole('radio', { name: 'Text of the file' }).click();
   await expect(table.locator('.added')).toContainText('Jam;<b>3,40');
 });
 
-test('a workbook, a Word file and a PDF are reviewed in the window', async ({ app, desk }) => {
-  const { world, task } = desk;
+test('a workbook, a Word file and a PDF are reviewed in the window', async ({ app, scenario }) => {
+  const { world, task } = scenario;
   const changes = region(app, 'Changes');
   const input = readFileSync(join(ROOT, 'e2e/support/documents.py'), 'utf8');
   expect(await world.start(['exec', task, '--', 'python3', '-'], { input }).done).toMatchObject({ status: 0 });
@@ -51,13 +54,13 @@ test('a workbook, a Word file and a PDF are reviewed in the window', async ({ ap
       .first(),
   ).toBeVisible();
   await expect(letter.locator('ins').first()).toBeInViewport();
-  await picture(app, 'word');
+  await captureScreenshots(app, 'word');
 
   await expect((await open('budget.xlsx')).getByRole('cell', { name: /1200.*1250/ })).toBeVisible();
-  await picture(app, 'workbook');
+  await captureScreenshots(app, 'workbook');
 
   const invoice = await open('invoice.pdf');
   for (const name of [/^Before/, /^After/])
     await expect(invoice.getByRole('img', { name }).first()).toHaveJSProperty('naturalWidth', 1200);
-  await picture(app, 'pdf');
+  await captureScreenshots(app, 'pdf');
 });

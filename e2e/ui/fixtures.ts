@@ -31,7 +31,7 @@ export const test = base.extend({
   ],
 
   /** Each test gets a new folder, and a task on it in a fence that has had one turn. */
-  desk: async ({ engine }, use, { testId }) => {
+  scenario: async ({ engine }, use, { testId }) => {
     const { model, world, peer } = engine;
     const folder = world.folder(`${testId}/notes`, { 'plan.txt': 'one\ntwo\nthree\n', 'old.txt': 'Out of date.\n' });
     const options = ['--isolation', 'fence', '--mode', 'ask', '--model', 'compatible/mock'];
@@ -44,7 +44,7 @@ export const test = base.extend({
   },
 
   /** This page shows the test's task. */
-  app: async ({ desk: { url }, page }, use) => {
+  app: async ({ scenario: { url }, page }, use) => {
     const expectNoErrors = watchErrors(page);
     await page.goto(url);
     await page.getByRole('navigation').getByText('Tidy up my notes').click();

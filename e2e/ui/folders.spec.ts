@@ -1,19 +1,19 @@
 import { join } from 'node:path';
 import { expect } from '@playwright/test';
 import { githubToken, privateKey } from '../../electron/engine/folders/testing/secrets.ts';
-import { createRepository } from '../support/job.ts';
+import { createRepository } from '../support/failing-test.ts';
 import { filesIn, git, writeFiles } from '../support/world.ts';
 import { test } from './fixtures.ts';
-import { button, chooseFolder, dialog, picture, region, row } from './screen.ts';
+import { button, captureScreenshots, chooseFolder, dialog, region, row } from './screen.ts';
 
 const item = (scope, name) => scope.getByRole('listitem', { name, exact: true });
 const entry = (scope, name) => scope.getByRole('row').filter({ hasText: name });
 
 test('a new task shows what each folder would bring, takes overrides, and its start can be cancelled', async ({
   app,
-  desk,
+  scenario,
 }) => {
-  const { world, peer } = desk;
+  const { world, peer } = scenario;
   const many = Array.from({ length: 1100 }, (_, at) => [`node_modules/${at}.js`, 'x'.repeat(100)]);
   const shop = world.folder('shop', {
     ...Object.fromEntries(many),
@@ -34,7 +34,7 @@ test('a new task shows what each folder would bring, takes overrides, and its st
   await chooseFolder(app, 'Add folder', manuals);
   await item(app, 'manuals').getByLabel('Read-only').check();
   await expect(item(app, 'manuals')).toContainText('1 file (9 bytes) goes in. Nothing is withheld.');
-  await picture(app, 'survey');
+  await captureScreenshots(app, 'survey');
 
   await expect(first).toContainText("sent to the model's provider");
   await button(first, 'Let in .env').click();
@@ -51,7 +51,7 @@ test('a new task shows what each folder would bring, takes overrides, and its st
   await expect(entry(first, '.env')).toContainText('Likely a secret');
   await app.reload();
   await expect(first).toContainText('3 files (2 KB) go in.');
-  await picture(app, 'overrides');
+  await captureScreenshots(app, 'overrides');
 
   await chooseFolder(app, 'Add folder', join(shop, 'drafts'));
   await expect(item(app, 'drafts').getByRole('alert')).toContainText('lies inside');
@@ -60,7 +60,7 @@ test('a new task shows what each folder would bring, takes overrides, and its st
   await button(app, 'Start').click();
   const cancel = button(app, 'Cancel starting the sandbox');
   await cancel.waitFor();
-  await picture(app, 'starting');
+  await captureScreenshots(app, 'starting');
   await cancel.click();
   await expect(region(app, 'Chat')).toContainText('Stopped.');
   await expect(region(app, 'Protection')).toContainText('Virtual machine: off');
@@ -82,9 +82,9 @@ test('a new task shows what each folder would bring, takes overrides, and its st
 
 test('a repository is added to a task, gives its work as a branch, and goes to the trash when removed', async ({
   app,
-  desk,
+  scenario,
 }) => {
-  const { world, task } = desk;
+  const { world, task } = scenario;
   const repository = createRepository(world);
   for (const text of [`import os\nTOKEN = "${githubToken()}"\n`, 'import os\n']) {
     git(writeFiles(repository, { 'deploy.py': text }), 'add', 'deploy.py');
@@ -95,13 +95,13 @@ test('a repository is added to a task, gives its work as a branch, and goes to t
   await button(app, 'Folders').click();
   await chooseFolder(app, 'Add folder…', repository);
   await expect(entry(dialog(app, 'Connect this folder?'), '.env')).toContainText('Likely a secret');
-  await picture(app, 'add-folder');
+  await captureScreenshots(app, 'add-folder');
   await button(app, 'Connect').click();
   await expect(dialog(app, 'Connect this folder?')).toBeHidden();
   await expect(item(folders, 'checkout')).toContainText("2 paths are withheld, and 1 secret in git's history.");
   await expect(entry(folders, 'notes.txt')).toContainText('a private key on line 3');
   await expect(entry(folders, 'deploy.py')).toContainText('a GitHub token on line 2, in commit');
-  await picture(app, 'folders');
+  await captureScreenshots(app, 'folders');
   await button(folders, 'Let in notes.txt').click();
   await expect(entry(folders, 'notes.txt')).toContainText('Let in by you');
   await button(folders, 'Done').click();
@@ -116,11 +116,11 @@ test('a repository is added to a task, gives its work as a branch, and goes to t
   await app.getByLabel('Branch name').fill('main');
   await button(app, 'Make the branch').click();
   await expect(app.getByRole('dialog').getByRole('alert')).toContainText('exists already');
-  await picture(app, 'branch-name');
+  await captureScreenshots(app, 'branch-name');
   await app.getByLabel('Branch name').fill('news');
   await app.getByLabel('Branch name').press('Enter');
   await expect(changes).toContainText('The branch news in checkout is up to date');
-  await picture(app, 'branch');
+  await captureScreenshots(app, 'branch');
   expect(git(repository, 'log', '-1', '--format=%s', 'news')).toBe('Add news\n');
   await world.sh(task, 'echo more >> /work/checkout/NEWS');
   const before = filesIn(repository);
@@ -129,19 +129,19 @@ test('a repository is added to a task, gives its work as a branch, and goes to t
   await button(app, 'Folders').click();
   await button(folders, 'Remove checkout').click();
   await expect(dialog(app, 'Remove this folder?')).toContainText('all tasks of this project');
-  await picture(app, 'remove-folder');
+  await captureScreenshots(app, 'remove-folder');
   await button(app, 'Remove').click();
   await expect(dialog(app, 'Remove it with its work?').getByRole('listitem').first()).toContainText('never applied');
-  await picture(app, 'remove-folder-loss');
+  await captureScreenshots(app, 'remove-folder-loss');
   await button(app, 'Remove anyway').click();
   await expect(folders.getByRole('listitem')).toHaveCount(1);
   await expect(app.getByRole('dialog')).toHaveCount(1);
   expect(await world.sh(task, 'ls /work')).not.toContain('checkout');
-  await picture(app, 'folder-removed');
+  await captureScreenshots(app, 'folder-removed');
   await button(folders, 'Restore').click();
   await expect(item(folders, 'checkout')).toBeVisible();
   await button(folders, 'Done').click();
   await expect(row(changes, 'checkout/NEWS')).toBeVisible();
-  await desk.peer.call('folder/remove', { task, name: 'checkout', yes: true });
+  await scenario.peer.call('folder/remove', { task, name: 'checkout', yes: true });
   expect(filesIn(repository)).toEqual(before);
 });

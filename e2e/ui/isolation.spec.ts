@@ -1,7 +1,16 @@
 import { expect, test } from '@playwright/test';
 import { bash, startModel } from '../support/model.ts';
 import { createWorld } from '../support/world.ts';
-import { barriers, button, cards, dialog, openSettings, picture, region, say } from './screen.ts';
+import {
+  button,
+  captureScreenshots,
+  cards,
+  dialog,
+  findAccessibilityViolations,
+  openSettings,
+  region,
+  sendChatMessage,
+} from './screen.ts';
 
 test('full access is chosen for one task and shown in red, the task moves to the fence, and both are tested', async ({
   page,
@@ -23,10 +32,10 @@ test('full access is chosen for one task and shown in red, the task moves to the
     await button(chooser, 'Use Full access').click();
     const warning = dialog(page, 'Give this task full access?');
     await expect(warning).toContainText(/no isolation.*cannot be undone.*any host/);
-    await picture(page, 'isolation-warning');
+    await captureScreenshots(page, 'isolation-warning');
     await button(warning, 'Give full access').click();
     await expect(button(page, 'Change mode: Edit the copy')).toBeVisible();
-    await picture(page, 'isolation-new');
+    await captureScreenshots(page, 'isolation-new');
 
     model.script('Say hello', bash('echo hello'));
     await page.getByRole('textbox', { name: 'Request' }).fill('Say hello');
@@ -35,7 +44,7 @@ test('full access is chosen for one task and shown in red, the task moves to the
     await expect(bar).toContainText(/Full access.*Network not confined/);
     await expect(bar).toHaveCSS('background-color', 'rgb(201, 52, 60)');
     await expect(cards(page)).toContainText('this runs as you');
-    await picture(page, 'isolation-full');
+    await captureScreenshots(page, 'isolation-full');
     await button(cards(page), 'Approve').click();
     await expect(cards(page)).toHaveCount(0);
     await expect(button(page, 'Stop')).toBeHidden();
@@ -52,12 +61,12 @@ test('full access is chosen for one task and shown in red, the task moves to the
     await expect(row('Virtual machine')).toContainText(
       /QEMU is confined by bubblewrap.*refused a file that is not its own/,
     );
-    await picture(page, 'isolation-tested');
-    expect(await barriers(page)).toEqual([]);
+    await captureScreenshots(page, 'isolation-tested');
+    expect(await findAccessibilityViolations(page)).toEqual([]);
     await button(chooser, 'Use Fence').click();
     await button(page, 'Move').click();
     await expect(dialog(page, 'Move this task to the fence?')).toContainText('Whatever it has made');
-    await picture(page, 'isolation-loss');
+    await captureScreenshots(page, 'isolation-loss');
     await button(page, 'Lose it and move').click();
     await expect(bar).toContainText(/Fence.*Network by approval/);
 
@@ -78,7 +87,7 @@ test('full access is chosen for one task and shown in red, the task moves to the
     await expect(page.getByRole('listitem', { name: 'Fence' })).toContainText(
       'has not been run on this computer as it is now',
     );
-    await picture(page, 'isolation-settings');
+    await captureScreenshots(page, 'isolation-settings');
     await button(toolchains, `Remove ${kit}`).click();
     await expect(toolchains).not.toContainText(kit);
 
@@ -87,7 +96,7 @@ test('full access is chosen for one task and shown in red, the task moves to the
       await world.cli('mode', id, 'sandbox');
       model.script('Take a while', bash('echo $((6 * 7)); sleep 600'));
       await page.getByRole('navigation').getByText('Say hello').click();
-      await say(page, 'Take a while');
+      await sendChatMessage(page, 'Take a while');
       await expect(region(page, 'Output')).toContainText('42');
       server.stop();
       await world.cli('engine', 'stop');
@@ -96,7 +105,7 @@ test('full access is chosen for one task and shown in red, the task moves to the
       await button(page.getByRole('navigation'), 'Say hello Interrupted').click();
       await expect(region(page, 'Chat').getByText('This turn was interrupted')).toHaveCount(1);
       await expect(page.getByRole('alert')).toHaveCount(0);
-      await picture(page, 'interrupted');
+      await captureScreenshots(page, 'interrupted');
     });
   } finally {
     server.stop();

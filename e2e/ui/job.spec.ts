@@ -1,11 +1,22 @@
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { _electron, test as base, expect } from '@playwright/test';
-import { createRepository, FIXED, REQUEST, scriptFix, TEST_COMMAND, testsPass } from '../support/job.ts';
+import { createRepository, FIXED, REQUEST, scriptFix, TEST_COMMAND, testsPass } from '../support/failing-test.ts';
 import { bash, KEY, startModel } from '../support/model.ts';
 import { createWorld, filesIn, isAlive, ROOT, writeFiles } from '../support/world.ts';
 import { watchErrors } from './fixtures.ts';
-import { button, card, cards, chooseMode, dialog, enterPath, picture, region, row, say } from './screen.ts';
+import {
+  button,
+  captureScreenshots,
+  card,
+  cards,
+  chooseMode,
+  dialog,
+  enterPath,
+  region,
+  row,
+  sendChatMessage,
+} from './screen.ts';
 
 const ELECTRON = process.env.GUESTHOUSE_TEST_ELECTRON;
 
@@ -35,26 +46,26 @@ async function doTheJob(page, folder, { pickFolder, enterModel }) {
   const [chat, changes, terminal] = ['Chat', 'Changes', 'Terminal'].map((name) => region(page, name));
 
   await expect(page.getByRole('listitem', { name: 'This computer' })).toContainText('This computer is ready');
-  await picture(page, 'first-start');
+  await captureScreenshots(page, 'first-start');
   await pickFolder();
   await expect(page.getByText(folder, { exact: true })).toBeVisible();
   await button(page, 'Choose model').click();
   await enterModel(page.getByRole('dialog'));
-  await picture(page, 'model');
+  await captureScreenshots(page, 'model');
   await button(page, 'Save').click();
   await button(page, 'Change model').waitFor();
   await chooseMode(page, /^Change mode:/, 'Ask first');
   await page.getByLabel('Request').fill(REQUEST);
-  await picture(page, 'new-task');
+  await captureScreenshots(page, 'new-task');
   await button(page, 'Start').click();
 
   await cards(page).waitFor();
-  await picture(page, 'command-card');
+  await captureScreenshots(page, 'command-card');
   await approveCommand(page);
   const edit = card(page, 'Edit a file');
   await expect(region(edit, 'path')).toHaveText('src/total.js');
   await expect(edit.locator('.added')).toContainText('sum + price');
-  await picture(page, 'edit-card');
+  await captureScreenshots(page, 'edit-card');
   await button(edit, 'Exact arguments').click();
   await expect(region(edit, 'old_text')).toHaveText('sum - price');
   await expect(region(edit, 'new_text')).toHaveText('sum + price');
@@ -80,13 +91,13 @@ async function doTheJob(page, folder, { pickFolder, enterModel }) {
   await expect(row(changes, 'src/total.js').locator('.added')).toContainText('sum + price');
   await expect(row(changes, 'src/total.js').locator('.added .code-keyword')).toHaveText('return');
   await expect(card(page, '1 changed path to review')).toBeVisible();
-  await picture(page, 'review');
+  await captureScreenshots(page, 'review');
   expect(filesIn(folder)).toEqual(before);
 
   await button(changes, 'Apply all').click();
   await expect(changes).toContainText('Applied 1 change to your folder.');
   await expect(cards(page)).toHaveCount(0);
-  await picture(page, 'applied');
+  await captureScreenshots(page, 'applied');
   await expect.poll(() => filesIn(folder)).toEqual({ ...before, 'src/total.js': FIXED });
   expect(testsPass(folder)).toBe(true);
   expectNoErrors();
@@ -103,7 +114,7 @@ test('in a browser, the agent fixes a failing test and the user applies the fix'
       await page.getByLabel('Path').press('Enter');
       await button(page, 'checkout').click();
       await expect(button(page, 'src')).toBeVisible();
-      await picture(page, 'folder');
+      await captureScreenshots(page, 'folder');
       await button(page, 'Use this folder').click();
     },
     async enterModel(dialog) {
@@ -128,7 +139,7 @@ test('in a browser, the agent fixes a failing test and the user applies the fix'
     await page.getByLabel('Message').press('Enter');
     await expect(page.getByText('Try again in a moment.')).toBeVisible();
     await expect(page.getByLabel('Message')).toHaveValue('Half a thought');
-    await picture(page, 'offline');
+    await captureScreenshots(page, 'offline');
   });
   server.stop();
 });
@@ -203,7 +214,7 @@ test('in a confined Electron window, the same job runs, survives a crash, and en
 
     await test.step('a waiting card comes back after the engine is killed, and still carries the turn on', async () => {
       model.script('Leave a note', bash('echo kept > note.txt'), 'The note is written.');
-      await say(page, 'Leave a note');
+      await sendChatMessage(page, 'Leave a note');
       const waiting = card(page, 'echo kept > note.txt');
       await waiting.waitFor();
       const [before] = await world.cli('approvals');
@@ -255,7 +266,7 @@ test('in a confined Electron window, the same job runs, survives a crash, and en
       await expect(fake.getByRole('alert')).toContainText('not those of a .pdf file');
       await button(report, 'Open this file made in the sandbox').click();
       await expect(report).toContainText('Opened a temporary');
-      await picture(page, 'open');
+      await captureScreenshots(page, 'open');
       const paths = await inShell(() => globalThis.handedOver);
       expect(paths).toEqual(readdirSync(opened).map((name) => join(opened, name, 'report.txt')));
       expect(readFileSync(paths[0], 'utf8')).toBe('Totals\n');

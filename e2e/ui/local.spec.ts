@@ -2,16 +2,16 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@playwright/test';
 import { SUGGESTED_MODELS } from '../../electron/protocol/local-models.ts';
-import { ggufOf, stallAfter, startHub, writeLlamaServer } from '../support/local.ts';
+import { createFakeGguf, stallAfter, startModelHub, writeLlamaServer } from '../support/local-model.ts';
 import { createWorld } from '../support/world.ts';
 import { watchErrors } from './fixtures.ts';
-import { button, dialog, picture } from './screen.ts';
+import { button, captureScreenshots, dialog } from './screen.ts';
 
 test('with no key and no server, a local model is offered, downloaded, paused, chosen and removed', async ({
   page,
 }) => {
   await using stack = new AsyncDisposableStack();
-  const hub = await startHub({ [SUGGESTED_MODELS[0].source]: ggufOf() });
+  const hub = await startModelHub({ [SUGGESTED_MODELS[0].source]: createFakeGguf() });
   stack.defer(hub.stop);
   const world = createWorld(hub.env);
   stack.defer(world.dispose);
@@ -30,7 +30,7 @@ test('with no key and no server, a local model is offered, downloaded, paused, c
   const usual = item('Qwen3.5 4B');
   await expect(models).toContainText('is no longer there');
   await expect(models).toContainText('may say that it did what it did not');
-  await picture(page, 'local-offer');
+  await captureScreenshots(page, 'local-offer');
   await button(models, 'How it is run').click();
   await models.getByLabel('Path of llama-server').fill(writeLlamaServer(join(world.base, 'other')));
   await page.keyboard.press('Enter');
@@ -42,19 +42,19 @@ test('with no key and no server, a local model is offered, downloaded, paused, c
   await expect(usual.getByRole('progressbar')).toHaveAttribute('value', '40000');
   await button(item('Qwen3.5 9B'), 'Download').click();
   await expect(item('Qwen3.5 9B').getByRole('alert')).toContainText('(404)');
-  await picture(page, 'local-download');
+  await captureScreenshots(page, 'local-download');
   await button(usual, 'Pause').click();
   await button(usual, 'Resume').click();
   await expect(usual).toContainText('from unsloth/Qwen3.5-4B-GGUF');
   await expect(usual.getByRole('radio')).toBeChecked();
   expect(hub.ranges()).toEqual([undefined, 'bytes=40000-']);
 
-  const own = join(world.folder('own', { 'mine.gguf': ggufOf() }), 'mine.gguf');
+  const own = join(world.folder('own', { 'mine.gguf': createFakeGguf() }), 'mine.gguf');
   await button(models, 'Another model').click();
   await models.getByLabel('From this computer').fill(own);
   await button(models, 'Add').click();
   await expect(item('mine').getByRole('radio')).toBeChecked();
-  await picture(page, 'local-ready');
+  await captureScreenshots(page, 'local-ready');
   await button(usual, 'Remove').click();
   await button(dialog(page, 'Remove Qwen3.5 4B?'), 'Remove').click();
   await expect(button(usual, 'Download')).toBeVisible();

@@ -1,17 +1,17 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from '@playwright/test';
-import { connectOutside, startReference, TOKEN } from '../support/mcp.ts';
+import { connectExternalAgent, startReferenceServer, TOKEN } from '../support/mcp.ts';
 import { call } from '../support/model.ts';
 import { test } from './fixtures.ts';
-import { button, card, dialog, openSettings, picture, region, row, say } from './screen.ts';
+import { button, captureScreenshots, card, dialog, openSettings, region, row, sendChatMessage } from './screen.ts';
 
 const serverRow = (page, name) =>
   page.getByRole('list', { name: 'Servers', exact: true }).getByRole('listitem', { name, exact: true });
 
-test('servers are added, imported, tested, used and removed', async ({ app, desk }) => {
-  const reference = await startReference();
-  const offered = join(desk.folder, '.mcp.json');
+test('servers are added, imported, tested, used and removed', async ({ app, scenario }) => {
+  const reference = await startReferenceServer();
+  const offered = join(scenario.folder, '.mcp.json');
   const servers = {
     // biome-ignore lint/suspicious/noTemplateCurlyInString: files of servers spell their variables so
     files: { command: 'no-such-program', args: ['/Users/me/notes'], env: { API_KEY: '${API_KEY}' } },
@@ -22,7 +22,7 @@ test('servers are added, imported, tested, used and removed', async ({ app, desk
   try {
     await openSettings(app, 'MCP servers');
     await expect(app.getByText('No MCP servers yet')).toBeVisible();
-    await picture(app, 'mcp-empty');
+    await captureScreenshots(app, 'mcp-empty');
 
     await button(app, 'Add a server…').click();
     const adding = dialog(app, 'Add an MCP server');
@@ -34,7 +34,7 @@ test('servers are added, imported, tested, used and removed', async ({ app, desk
     await adding.getByLabel('Value').fill(`Bearer ${TOKEN}`);
     await button(adding, 'Add server').click();
     await expect(adding.getByRole('alert')).toContainText('small letters');
-    await picture(app, 'mcp-add');
+    await captureScreenshots(app, 'mcp-add');
     await adding.getByLabel('Name').fill('ref');
     await button(adding, 'Add server').click();
 
@@ -46,10 +46,10 @@ test('servers are added, imported, tested, used and removed', async ({ app, desk
     await importing.getByLabel('Value of API_KEY').fill('key-for-the-sandbox');
     await expect(importing).toContainText('No route can carry API_KEY');
     await expect(button(importing, 'Add server')).toBeDisabled();
-    await picture(app, 'mcp-offer');
+    await captureScreenshots(app, 'mcp-offer');
     await importing.getByLabel('Let API_KEY into the sandbox').check();
     await button(importing, 'Add server').click();
-    await expect(serverRow(app, 'files')).toContainText(`Project: ${desk.folder}`);
+    await expect(serverRow(app, 'files')).toContainText(`Project: ${scenario.folder}`);
 
     await expect(serverRow(app, 'files')).toContainText('API_KEY enters the sandbox');
 
@@ -57,13 +57,13 @@ test('servers are added, imported, tested, used and removed', async ({ app, desk
     await adding.getByLabel('Name', { exact: true }).fill('routed');
     await adding.getByLabel('Command', { exact: true }).fill(`server --url https://api.test/v1 --token ${TOKEN}`);
     await expect(adding).toContainText('--token stays outside the sandbox');
-    await picture(app, 'mcp-add-secret');
+    await captureScreenshots(app, 'mcp-add-secret');
     await button(adding, 'Add server').click();
     await button(serverRow(app, 'routed'), 'Secrets…').click();
     const secrets = dialog(app, 'Secrets of routed');
     await secrets.getByRole('textbox').fill('https://api.test');
     await button(secrets, 'Use this').click();
-    await picture(app, 'mcp-secrets');
+    await captureScreenshots(app, 'mcp-secrets');
     await button(secrets, 'Save').click();
     await expect(serverRow(app, 'routed')).toContainText('requests for https://api.test.');
     await button(serverRow(app, 'routed'), 'Turn off').click();
@@ -71,24 +71,24 @@ test('servers are added, imported, tested, used and removed', async ({ app, desk
     await button(app, 'Import…').click();
     await importing.getByRole('textbox').fill(JSON.stringify({ servers: { ref: servers.tracker } }, null, 2));
     await expect(button(importing, 'Replace server')).toBeEnabled();
-    await picture(app, 'mcp-import');
+    await captureScreenshots(app, 'mcp-import');
     await button(importing, 'Cancel').click();
 
     for (const name of ['files', 'ref']) await button(serverRow(app, name), 'Test').click();
     await expect(serverRow(app, 'files').getByRole('alert')).toContainText('not found in the sandbox');
     await button(serverRow(app, 'ref'), /\d+ tools/).click();
     await expect(serverRow(app, 'ref')).toContainText('mcp__ref__echo');
-    await picture(app, 'mcp-list');
+    await captureScreenshots(app, 'mcp-list');
     expect(await app.content()).not.toContain(TOKEN);
     await button(serverRow(app, 'files'), 'Turn off').click();
     await expect(serverRow(app, 'files')).toContainText('Turned off');
 
     await app.getByRole('navigation').getByText('Tidy up my notes').click();
-    desk.model.script('Try the server', call('mcp__ref__echo', { message: 'hello there' }));
-    await say(app, 'Try the server');
+    scenario.model.script('Try the server', call('mcp__ref__echo', { message: 'hello there' }));
+    await sendChatMessage(app, 'Try the server');
     await expect(card(app, 'Use ref: echo')).toContainText(`"ref" at ${reference.url}`);
     await button(card(app, 'Use ref: echo'), 'Always allow…').click();
-    await picture(app, 'mcp-card');
+    await captureScreenshots(app, 'mcp-card');
     await button(app, 'Approve and always allow').click();
     await expect(row(region(app, 'Chat'), 'ref: echo hello there')).toContainText('Done');
 
@@ -97,19 +97,19 @@ test('servers are added, imported, tested, used and removed', async ({ app, desk
     await button(dialog(app, 'Remove ref?'), 'Remove').click();
     await expect(app.getByText('1 rule revoked, which allowed mcp__ref__echo.')).toBeVisible();
   } finally {
-    for (const { id } of await desk.peer.call('mcp/list', {})) await desk.peer.call('mcp/remove', { id });
+    for (const { id } of await scenario.peer.call('mcp/list', {})) await scenario.peer.call('mcp/remove', { id });
     rmSync(offered);
     reference.stop();
   }
 });
 
-test("an outside agent's calls are in the chat and on cards under its name", async ({ app, desk }) => {
-  const editor = await connectOutside(desk.world, [desk.task]);
+test("an outside agent's calls are in the chat and on cards under its name", async ({ app, scenario }) => {
+  const editor = await connectExternalAgent(scenario.world, [scenario.task]);
   try {
     const result = editor.use('bash', { command: 'echo from outside' });
     await expect(card(app, 'echo from outside')).toContainText('Outside agent (Test Editor)');
     await expect(row(region(app, 'Chat'), 'Run echo from outside')).toContainText('Outside agent (Test Editor)');
-    await picture(app, 'mcp-outside');
+    await captureScreenshots(app, 'mcp-outside');
     await button(card(app, 'echo from outside'), 'Approve').click();
     expect(await result).toContain('from outside');
   } finally {

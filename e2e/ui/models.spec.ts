@@ -1,16 +1,16 @@
 import { chmodSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test as base, expect } from '@playwright/test';
-import { KEY, MODELS, startLocal, startStrict } from '../support/strict/server.ts';
+import { KEY, MODELS, startKeylessServer, startStrictProvider } from '../support/strict/server.ts';
 import { createWorld, until } from '../support/world.ts';
 import { watchErrors } from './fixtures.ts';
-import { button, composer, dialog, openSettings, picture, region, say } from './screen.ts';
+import { button, captureScreenshots, composer, dialog, openSettings, region, sendChatMessage } from './screen.ts';
 
 const test = base.extend({
   own: async ({ page }, use) => {
-    const strict = await startStrict();
+    const strict = await startStrictProvider();
     const data = ['qwen3:8b', 'gemma3:12b', 'gpt-oss:20b'].map((id) => ({ id }));
-    const local = await startLocal({ '/v1/models': { data }, '/api/ps': { models: [] } });
+    const local = await startKeylessServer({ '/v1/models': { data }, '/api/ps': { models: [] } });
     const { ANTHROPIC_API_KEY: _typed, GUESTHOUSE_MODEL_URL: _found, ...env } = strict.env;
     const world = createWorld({ ...env, GUESTHOUSE_MODEL_PORTS: `${local.port},${strict.port}` });
     const server = await world.serve();
@@ -52,7 +52,7 @@ test('a key is tested as it is entered, and a local server is found when asked f
   await expect(models).toContainText('rejected the key');
   await button(form, 'Save').click();
   await expect(form.getByRole('alert')).toContainText('rejected the key');
-  await picture(page, 'models-wrong-key');
+  await captureScreenshots(page, 'models-wrong-key');
   await form.getByLabel('API key').fill(KEY);
   await expect(button(form, 'Save anyway')).toBeHidden();
   await form.getByLabel('API key').blur();
@@ -60,7 +60,7 @@ test('a key is tested as it is entered, and a local server is found when asked f
   await button(form, 'More settings').click();
   await form.getByLabel('Context size').fill('50000');
   await form.getByLabel('Steps in one turn').fill('40');
-  await picture(page, 'models-more');
+  await captureScreenshots(page, 'models-more');
   await button(form, 'Save').click();
   await expect(form).toBeHidden();
   expect(await own.world.cli('models')).toMatchObject({
@@ -72,7 +72,7 @@ test('a key is tested as it is entered, and a local server is found when asked f
 
   await button(page, 'Change model').click();
   await expect(button(models, /claude/)).toHaveAttribute('aria-pressed', 'true');
-  await picture(page, 'models-stored');
+  await captureScreenshots(page, 'models-stored');
   await button(form, 'Forget the key').click();
   await expect(form).toContainText('No key is stored');
   await form.getByLabel('OpenAI-compatible server').check();
@@ -85,7 +85,7 @@ test('a key is tested as it is entered, and a local server is found when asked f
   await expect(models.getByRole('button')).toHaveText(['gemma3:12b', 'gpt-oss:20b']);
   await button(models, 'gpt-oss:20b').click();
   await expect(form.getByLabel('Server address')).toHaveValue(`${own.local.url}/v1`);
-  await picture(page, 'models-found');
+  await captureScreenshots(page, 'models-found');
   expect(own.local.asked.filter(({ key }) => key)).toEqual([]);
 });
 
@@ -102,9 +102,9 @@ test('the chat shows reasoning, a retry, a summary and the tokens', async ({ pag
   await expect(button(page, 'Stop')).toBeHidden();
 
   strict.next({ status: 429, message: 'Too many requests', headers: { 'retry-after': '600' } }, 'They add up.');
-  await say(page, 'Try again');
+  await sendChatMessage(page, 'Try again');
   await expect(chat).toContainText(/rate limit.*Retry 1 of 8 in \d+ min/);
-  await picture(page, 'models-retry');
+  await captureScreenshots(page, 'models-retry');
   await button(page, /^Model:/).click();
   await page.getByLabel('OpenAI', { exact: true }).check();
   await button(page, 'gpt-5').click();
@@ -117,7 +117,7 @@ test('the chat shows reasoning, a retry, a summary and the tokens', async ({ pag
   strict.otherwise = () => 'Every row was compared with its invoice. '.repeat(60);
   for (const sheet of ['March', 'April', 'May']) {
     await expect(button(page, 'Stop')).toBeHidden();
-    await say(page, `And ${sheet}?`);
+    await sendChatMessage(page, `And ${sheet}?`);
     // The page knows of the turn by the time that it clears the box.
     await expect(composer(page)).toHaveValue('');
     await expect.poll(() => strict.requests.at(-1).words).toContain(`And ${sheet}?`);
@@ -129,14 +129,14 @@ test('the chat shows reasoning, a retry, a summary and the tokens', async ({ pag
     .click();
   await expect(chat).toContainText('Notes on the work so far.');
   await expect(chat).toContainText('Check the totals');
-  await picture(page, 'models-summary');
+  await captureScreenshots(page, 'models-summary');
 
   const [{ task }] = await world.cli('tasks');
   const { input } = await world.cli('usage', task);
   await button(page, /^Usage: .* context \d+% full/).click();
   await expect(page.getByRole('dialog')).toContainText(`Tokens sent${input.toLocaleString('en')}`);
   await page.getByLabel('Tokens in one turn').fill('250000');
-  await picture(page, 'models-usage');
+  await captureScreenshots(page, 'models-usage');
   await button(page, 'Save').click();
   await expect(page.getByRole('dialog')).toBeHidden();
   expect(await world.cli('limits', task)).toEqual({ steps: 1000, tokens: 250_000, defaults: ['steps'] });
@@ -156,7 +156,7 @@ test('a task stays with its server until it is moved, and a paused one is contin
   await page.getByRole('navigation').getByText('Paused: repeated failure').click();
   await expect(chat).toContainText('The same call has failed 5 times');
   await expect(page.getByText(`Sent to Office (${strict.url}/v1)`)).toBeVisible();
-  await picture(page, 'models-paused');
+  await captureScreenshots(page, 'models-paused');
   await button(chat, 'Continue').click();
   await expect(chat).toContainText('Found another way.');
 
@@ -164,21 +164,21 @@ test('a task stays with its server until it is moved, and a paused one is contin
   const server = (name) => region(page, 'Model servers').getByRole('listitem', { name });
   await button(server('Home'), 'Edit').click();
   await dialog(page, 'Edit Home').getByLabel('Name').fill('Attic');
-  await picture(page, 'models-edit-server');
+  await captureScreenshots(page, 'models-edit-server');
   await button(dialog(page, 'Edit Home'), 'Save').click();
   await server('Attic').scrollIntoViewIfNeeded();
-  await picture(page, 'models-servers');
+  await captureScreenshots(page, 'models-servers');
   await button(server('Office'), 'Remove').click();
   await expect(dialog(page, 'Remove Office?')).toContainText('1 task will send nothing');
   await button(dialog(page, 'Remove Office?'), 'Remove').click();
   await expect(server('Office')).toBeHidden();
 
   await page.getByRole('navigation').getByText('Sort the invoices').click();
-  await picture(page, 'models-stranded');
+  await captureScreenshots(page, 'models-stranded');
   await button(page, 'Choose a server').click();
   await expect(dialog(page, 'Choose a model')).toContainText(`Saving sends this whole conversation to ${local.url}`);
   await expect(dialog(page, 'Choose a model').getByLabel('Server address')).toHaveValue(`${local.url}/v1`);
-  await picture(page, 'models-move');
+  await captureScreenshots(page, 'models-move');
   await button(dialog(page, 'Choose a model'), 'Save').click();
   await expect(chat).toContainText('now goes to Attic');
   expect((await world.cli('model', task)).server).toEqual({ name: 'Attic', url: `${local.url}/v1`, state: 'ready' });

@@ -5,18 +5,18 @@ import { createServer } from 'node:http';
 import { createServer as createListener } from 'node:net';
 import { join } from 'node:path';
 import { _electron, chromium, expect } from '@playwright/test';
-import { listening } from '../support/http.ts';
+import { listenOnLoopback } from '../support/http.ts';
 import { bash } from '../support/model.ts';
 import { isAlive, ROOT, until } from '../support/world.ts';
 import { test as base } from './fixtures.ts';
-import { button, card, dialog, picture, region, say } from './screen.ts';
+import { button, captureScreenshots, card, dialog, region, sendChatMessage } from './screen.ts';
 
 const ELECTRON = process.env.GUESTHOUSE_TEST_ELECTRON;
 const WAYS = ['beacon', 'fetch', 'frame', 'image', 'quic', 'redirect', 'socket', 'stun', 'turn', 'worker'];
 
 const test = base.extend({
   /** This fixture runs a server on port 5173 of the guest. */
-  site: async ({ desk: { world, task } }, use) => {
+  site: async ({ scenario: { world, task } }, use) => {
     const source = readFileSync(join(ROOT, 'e2e/support/site.py'), 'utf8');
     const { child, done } = world.start(['exec', task, '--', 'python3', '-c', source]);
     await use(child);
@@ -39,8 +39,8 @@ const test = base.extend({
     await use({
       reached,
       ports: {
-        web: await listening(web),
-        turn: await listening(turn),
+        web: await listenOnLoopback(web),
+        turn: await listenOnLoopback(turn),
         stun: stun.address().port,
         quic: quic.address().port,
       },
@@ -92,11 +92,11 @@ async function tryEveryWay({ web, turn, stun, quic }) {
   ]);
 }
 
-test('a route is added in the window, asks before its first use, and is removed', async ({ app, desk }) => {
+test('a route is added in the window, asks before its first use, and is removed', async ({ app, scenario }) => {
   const seen = [];
   const upstream = createServer(({ headers }, response) => response.end(void seen.push(headers['x-api-key'])));
-  const address = `http://127.0.0.1:${await listening(upstream)}/v1`;
-  await desk.peer.call('task/configure', { task: desk.task, mode: 'sandbox' });
+  const address = `http://127.0.0.1:${await listenOnLoopback(upstream)}/v1`;
+  await scenario.peer.call('task/configure', { task: scenario.task, mode: 'sandbox' });
   await button(app, /^Network by approval/).click();
   const routes = region(app, 'Credential routes');
   await button(routes, 'Add a route').click();
@@ -107,24 +107,24 @@ test('a route is added in the window, asks before its first use, and is removed'
   await expect(routes).toContainText('Keys are stored unencrypted in');
   await button(routes, 'Add route').click();
   await expect(routes.getByRole('alert')).toContainText('at least 8 characters');
-  await picture(app, 'route-form');
+  await captureScreenshots(app, 'route-form');
   await routes.getByLabel('Secret').fill('typed-in-the-window');
   await button(routes, 'Add route').click();
   await expect(routes.getByRole('listitem')).toContainText('X-Api-Key header · Project');
   await button(app, 'Done').click();
 
-  desk.model.script('Call the API', bash('curl -s http://127.0.0.1:29001/v1'), 'It answered.');
-  await say(app, 'Call the API');
+  scenario.model.script('Call the API', bash('curl -s http://127.0.0.1:29001/v1'), 'It answered.');
+  await sendChatMessage(app, 'Call the API');
   const asking = card(app, 'with your credential');
   await expect(region(asking, 'upstream')).toHaveText(address);
-  await picture(app, 'route-card');
+  await captureScreenshots(app, 'route-card');
   await button(asking, 'Approve').click();
   await expect(region(app, 'Chat')).toContainText('It answered.');
   expect(seen).toEqual(['typed-in-the-window']);
 
   await button(app, /^Network by approval/).click();
   await expect(app.getByRole('list', { name: 'Hosts' })).toContainText('Route 127.0.0.1');
-  await picture(app, 'routes');
+  await captureScreenshots(app, 'routes');
   await button(routes, 'Remove 127.0.0.1').click();
   await button(dialog(app, 'Remove this route?'), 'Remove').click();
   await expect(routes.getByRole('listitem')).toHaveCount(0);
@@ -140,10 +140,10 @@ test('in a browser, a port is published only after a warning, and its page is in
   const previews = region(app, 'Previews');
   await button(previews, 'Preview port 5173').click();
   await expect(app.getByRole('dialog')).toContainText('Your browser is not isolated.');
-  await picture(app, 'preview-warning');
+  await captureScreenshots(app, 'preview-warning');
   await button(app, 'Publish').click();
   const url = await previews.getByRole('link', { name: 'Open port 5173' }).getAttribute('href');
-  await picture(app, 'preview-published');
+  await captureScreenshots(app, 'preview-published');
 
   const args = launchOptions.args.map((flag) => flag.replace('EXCLUDE 127.0.0.1', '$&, EXCLUDE *.localhost'));
   await using browser = await chromium.launch({ ...launchOptions, args });
@@ -161,12 +161,12 @@ test('in a browser, a port is published only after a warning, and its page is in
   await expect(previews).toBeHidden();
 });
 
-test('in Electron, a preview reaches its port and nothing else', async ({ desk, site: _site, bait }) => {
+test('in Electron, a preview reaches its port and nothing else', async ({ scenario, site: _site, bait }) => {
   test.skip(!ELECTRON, 'GUESTHOUSE_TEST_ELECTRON names no Electron.');
   const app = await _electron.launch({
     executablePath: ELECTRON,
     args: [...(process.getuid() === 0 ? ['--no-sandbox', '--unsandboxed-previews'] : []), ROOT],
-    env: desk.world.env,
+    env: scenario.world.env,
   });
   const shell = app.process();
   /** `work` gets the preview's window. Older versions of Electron hand Playwright's callback an empty module. */
@@ -184,7 +184,7 @@ test('in Electron, a preview reaches its port and nothing else', async ({ desk, 
     const main = await app.firstWindow();
     await main.getByRole('navigation').getByText('Tidy up my notes').click();
     await button(main, 'Preview port 5173').waitFor();
-    await picture(main, 'preview-offer');
+    await captureScreenshots(main, 'preview-offer');
     const [page] = await Promise.all([app.waitForEvent('window'), button(main, 'Preview port 5173').click()]);
     await expect(page.locator('#live')).toHaveText('Live');
 
@@ -208,7 +208,7 @@ test('in Electron, a preview reaches its port and nothing else', async ({ desk, 
       expect(await withWindow(isRefused)).toBe(true);
     });
 
-    const engine = new URL(desk.url).origin;
+    const engine = new URL(scenario.url).origin;
     async function expectNothingReached() {
       await page.evaluate(tryEveryWay, bait.ports);
       await page.waitForFunction(() => window.gaveUp());

@@ -1,10 +1,10 @@
 import { expect } from '@playwright/test';
 import { test } from './fixtures.ts';
-import { button, openSettings, picture, region } from './screen.ts';
+import { button, captureScreenshots, openSettings, region } from './screen.ts';
 
 test('a route keeps its terms when it is entered again, and loses its rule when it is edited to be writable', async ({
   app,
-  desk: { peer },
+  scenario: { peer },
 }) => {
   const upstream = 'https://api.test/v1';
   await peer.call('route/add', { upstream, secret: 'the-first-secret', readOnly: true });
@@ -24,12 +24,12 @@ test('a route keeps its terms when it is entered again, and loses its rule when 
     await openSettings(app, 'Rules');
     const listed = app.getByRole('list', { name: 'Rules and permissions' });
     await expect(listed).toContainText(/This opens no credential route.*Credential route api\.test/);
-    await picture(app, 'permissions');
+    await captureScreenshots(app, 'permissions');
 
     await openSettings(app, 'Credentials');
     await button(routes, 'Edit api.test').click();
     await routes.getByLabel('Access').selectOption('Read and write');
-    await picture(app, 'route-edit');
+    await captureScreenshots(app, 'route-edit');
     await button(routes, 'Save route').click();
     await expect(app.getByText('1 permission for this route ended')).toBeVisible();
     expect(await peer.call('route/list', {})).toMatchObject([{ upstream, readOnly: false }]);

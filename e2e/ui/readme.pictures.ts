@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, test } from '@playwright/test';
-import { createRepository, REQUEST, TEST_COMMAND } from '../support/job.ts';
+import { createRepository, REQUEST, TEST_COMMAND } from '../support/failing-test.ts';
 import { bash, call, startModel } from '../support/model.ts';
 import { createWorld, ROOT } from '../support/world.ts';
 import { button, cards, chooseFolder, region, row } from './screen.ts';

@@ -1,24 +1,24 @@
 import { expect } from '@playwright/test';
-import { bash, textOf } from '../support/model.ts';
+import { bash, getMessageText } from '../support/model.ts';
 import { filesIn, writeFiles } from '../support/world.ts';
 import { test } from './fixtures.ts';
 import {
   button,
+  captureScreenshots,
   card,
   cards,
-  chooseForTask,
+  chooseTaskMenuItem,
   composer,
   dialog,
-  picture,
+  MIN_WINDOW_SIZE,
   region,
   returnToWindow,
   row,
-  SMALLEST,
-  say,
+  sendChatMessage,
 } from './screen.ts';
 
-test('a caution needs a yes, a conflict needs a choice, and an apply can be undone', async ({ app, desk }) => {
-  const { world, task, folder } = desk;
+test('a caution needs a yes, a conflict needs a choice, and an apply can be undone', async ({ app, scenario }) => {
+  const { world, task, folder } = scenario;
   const changes = region(app, 'Changes');
   await world.cli('rules', 'add', 'deny', 'path', 'private');
   await world.sh(
@@ -37,11 +37,11 @@ test('a caution needs a yes, a conflict needs a choice, and an apply can be undo
   await button(long, 'Download a copy').scrollIntoViewIfNeeded();
   await expect(long.locator('.added').last()).toContainText('900');
   await button(long, /Added/).click();
-  await picture(app, 'conflict');
+  await captureScreenshots(app, 'conflict');
 
   await button(changes, 'Apply .vscode/tasks.json').click();
   await expect(app.getByRole('dialog')).toContainText('.vscode/tasks.json');
-  await picture(app, 'caution');
+  await captureScreenshots(app, 'caution');
   expect(filesIn(folder)).toEqual(before);
   await button(app, 'Apply anyway').click();
   await expect(changes).toContainText('Applied 1 change');
@@ -60,17 +60,17 @@ test('a caution needs a yes, a conflict needs a choice, and an apply can be undo
   await expect(row(changes, '.vscode/tasks.json')).toBeHidden();
   await button(changes, /^Apply \d of \d$/).click();
   await expect(changes.getByRole('status').filter({ hasText: 'Applied' })).toContainText('held back');
-  await picture(app, 'held');
+  await captureScreenshots(app, 'held');
   expect(filesIn(folder)['plan.txt']).toBe('one\ntheirs\nthree\n');
   expect(filesIn(folder)['private/x']).toBeUndefined();
 });
 
-test('the review card leads to the changes, and its rejection reaches the agent', async ({ app, desk }) => {
-  const { model, folder } = desk;
+test('the review card leads to the changes, and its rejection reaches the agent', async ({ app, scenario }) => {
+  const { model, folder } = scenario;
   const before = filesIn(folder);
   model.script('Archive the old note', bash('mv old.txt archived.txt'), 'It is archived.');
   model.script('Keep its name', 'I will keep the name.');
-  await say(app, 'Archive the old note');
+  await sendChatMessage(app, 'Archive the old note');
   await button(cards(app), 'Approve').click();
   const review = card(app, '2 changed paths to review');
   await button(review, 'Review changes').click();
@@ -83,17 +83,17 @@ test('the review card leads to the changes, and its rejection reaches the agent'
   await expect(region(app, 'Chat')).toContainText('I will keep the name.');
   expect(filesIn(folder)).toEqual(before);
 
-  await chooseForTask(app, 'Remove…');
+  await chooseTaskMenuItem(app, 'Remove…');
   await button(app.getByRole('dialog'), 'Remove').click();
   await expect(app.getByRole('dialog').getByRole('listitem').first()).toContainText('never applied');
   await expect(app.getByRole('dialog')).not.toContainText('Nothing was done');
-  await picture(app, 'remove');
+  await captureScreenshots(app, 'remove');
   await button(app, 'Cancel').click();
   await expect(row(region(app, 'Changes'), 'archived.txt')).toBeVisible();
 });
 
-test('a review is read and commented on by keyboard alone, in the smallest window', async ({ app, desk }) => {
-  const { world, task, folder, model } = desk;
+test('a review is read and commented on by keyboard alone, in the smallest window', async ({ app, scenario }) => {
+  const { world, task, folder, model } = scenario;
   const { keyboard } = app;
   const changes = region(app, 'Changes');
   const source = Array.from(
@@ -106,8 +106,8 @@ test('a review is read and commented on by keyboard alone, in the smallest windo
     `sed -i '/value10 /s/total/average/; /value30 /s/item/entry/' src/app/sum.js; mkdir zone; for n in $(seq 100 299); do echo $n > zone/$n.txt; done`,
   );
   await expect(changes).toContainText('Review 201 changes.');
-  await picture(app, 'long-review');
-  await app.setViewportSize(SMALLEST);
+  await captureScreenshots(app, 'long-review');
+  await app.setViewportSize(MIN_WINDOW_SIZE);
   await button(changes, 'Review in the whole window').press('Enter');
   const file = row(changes, 'src/app/sum.js');
   await expect(file.locator('.added .word')).toHaveText(['average', 'entry']);
@@ -137,7 +137,7 @@ test('a review is read and commented on by keyboard alone, in the smallest windo
   await keyboard.press('Enter');
   await keyboard.type('Keep the total, just as it was');
   await app.setViewportSize({ width: 1360, height: 860 });
-  await picture(app, 'comment');
+  await captureScreenshots(app, 'comment');
   await keyboard.press('Control+Enter');
   await expect(button(file, 'Comment on line 10')).toBeFocused();
   await keyboard.press('Escape');
@@ -149,10 +149,10 @@ test('a review is read and commented on by keyboard alone, in the smallest windo
   await app.reload();
   model.script('Keep the total', 'It is a total again.');
   await button(changes, 'Send to the agent…').press('Enter');
-  await picture(app, 'send-comments');
+  await captureScreenshots(app, 'send-comments');
   await button(dialog(app, 'Send 1 comment to the agent'), 'Send').press('Enter');
   await expect(region(app, 'Chat')).toContainText('It is a total again.');
-  expect(model.requests.at(-1).messages.map(textOf).join()).toContain(
+  expect(model.requests.at(-1).messages.map(getMessageText).join()).toContain(
     "`src/app/sum.js`, line 10, which reads `const value10 = average('item', 10); // as counted`\n\n    Keep the total, just as it was",
   );
   await expect(button(changes, 'Send to the agent…')).toBeHidden();

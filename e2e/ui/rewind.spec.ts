@@ -2,7 +2,16 @@ import { expect } from '@playwright/test';
 import { bash } from '../support/model.ts';
 import { filesIn } from '../support/world.ts';
 import { test } from './fixtures.ts';
-import { barriers, button, dialog, openSettings, picture, region, row, say } from './screen.ts';
+import {
+  button,
+  captureScreenshots,
+  dialog,
+  findAccessibilityViolations,
+  openSettings,
+  region,
+  row,
+  sendChatMessage,
+} from './screen.ts';
 
 /** The engine is paused between confirming and cancelling, so that the work is certain to be under way. */
 async function confirmAndCancel(app, { peer }, verb) {
@@ -20,30 +29,30 @@ async function confirmAndCancel(app, { peer }, verb) {
 
 test('a rewind takes back later chat and files, can be cancelled or undone, and names what a small quota has cost it', async ({
   app,
-  desk,
+  scenario,
 }) => {
-  const { model, peer, world, task, folder } = desk;
+  const { model, peer, world, task, folder } = scenario;
   const [chat, changes] = [region(app, 'Chat'), region(app, 'Changes')];
   const marks = button(chat, 'Rewind to here');
   const before = filesIn(folder);
   await peer.call('task/configure', { task, mode: 'sandbox' });
   for (const draft of ['first', 'second', 'third']) {
     model.script(`Write a ${draft} draft`, bash(`echo ${draft} > letter.txt`), `The ${draft} draft is ready.`);
-    await say(app, `Write a ${draft} draft`);
+    await sendChatMessage(app, `Write a ${draft} draft`);
     await expect(chat).toContainText(`The ${draft} draft is ready.`);
     await expect(button(app, 'Stop')).toBeHidden();
   }
   await expect(marks.last()).toHaveAttribute('title', /Write a second draft/);
-  await picture(app, 'checkpoints');
+  await captureScreenshots(app, 'checkpoints');
   await marks.last().click();
   await expect(app.getByRole('dialog')).toContainText('Your real folder does not change.');
-  await picture(app, 'rewind');
-  await confirmAndCancel(app, desk, 'Rewind');
+  await captureScreenshots(app, 'rewind');
+  await confirmAndCancel(app, scenario, 'Rewind');
   await expect(chat).toContainText(/The third draft is ready.*Cancelled\. The chat and the copy are as they were/);
-  await picture(app, 'rewind-cancelled');
+  await captureScreenshots(app, 'rewind-cancelled');
   await button(chat, 'Edit and resend').last().click();
   await app.getByLabel('Edited request').fill('Never sent');
-  await confirmAndCancel(app, desk, 'Rewind and send');
+  await confirmAndCancel(app, scenario, 'Rewind and send');
   const { messages } = await peer.call('task/read', { task });
   expect(messages.findLast(({ role }) => role === 'user').text).toBe('Write a third draft');
   expect((await peer.call('trash/list', { task })).filter(({ title }) => title.includes('third draft'))).toEqual([]);
@@ -52,7 +61,7 @@ test('a rewind takes back later chat and files, can be cancelled or undone, and 
   await button(app, 'Rewind').click();
   await expect(chat).toContainText('Rewound. 1 path went back');
   await expect(chat).not.toContainText('third draft');
-  await picture(app, 'rewound');
+  await captureScreenshots(app, 'rewound');
   await button(chat, 'Undo the rewind').click();
   await expect(chat).toContainText(/The third draft is ready.*Went forward\. 1 path came back/);
   await expect(row(changes, 'letter.txt').locator('.added')).toContainText('third');
@@ -63,7 +72,7 @@ test('a rewind takes back later chat and files, can be cancelled or undone, and 
     await button(chat, 'Undo the rewind').waitFor();
     await button(chat, 'Go forward…').click();
     await app.getByRole('radio', { name: /^Write a second draft/ }).check();
-    await picture(app, 'forward');
+    await captureScreenshots(app, 'forward');
     await button(dialog(app, 'Go forward to a rewound turn?'), 'Go forward').click();
     await expect(chat).toContainText(/The second draft is ready.*Went forward/);
     await expect(chat).not.toContainText('third draft');
@@ -81,7 +90,7 @@ test('a rewind takes back later chat and files, can be cancelled or undone, and 
   await expect(storage.getByRole('alert')).toContainText('number of gigabytes');
   await storage.getByLabel('Quota').fill('0');
   await expect(storage).toContainText('less than is stored now');
-  await picture(app, 'storage');
+  await captureScreenshots(app, 'storage');
   await button(storage, 'Save and clean up').click();
   await expect(storage).toContainText('0 bytes of 0 bytes');
   await app.getByRole('navigation').getByText('Tidy up my notes').click();
@@ -89,7 +98,7 @@ test('a rewind takes back later chat and files, can be cancelled or undone, and 
   await marks.last().click();
   await button(app, 'Rewind').click();
   await expect(chat).toContainText(/Partly rewound.*letter\.txt.*no longer stored/);
-  await picture(app, 'rewind-held');
+  await captureScreenshots(app, 'rewind-held');
   await peer.call('storage/clean', { quota: 10 * 1024 ** 3 });
 
   // A long chat opens at its end.
@@ -107,7 +116,7 @@ test('a rewind takes back later chat and files, can be cancelled or undone, and 
   await test.step('applied work stays, and the change that would take it out says so', async () => {
     await peer.call('changes/discard', { task });
     model.script('Write a memo', bash('echo memo > memo.txt'), 'The memo is ready.');
-    await say(app, 'Write a memo');
+    await sendChatMessage(app, 'Write a memo');
     await expect(chat).toContainText('The memo is ready.');
     await expect(button(app, 'Stop')).toBeHidden();
     await peer.call('changes/apply', { task });
@@ -115,7 +124,7 @@ test('a rewind takes back later chat and files, can be cancelled or undone, and 
     await button(app, 'Rewind').click();
     await expect(changes).toContainText('After a rewind, 1 change would take applied work back out of your folder.');
     await expect(row(changes, 'memo.txt')).toContainText(/Deleted.*A rewind caused this change/);
-    await picture(app, 'rewound-change');
+    await captureScreenshots(app, 'rewound-change');
     expect(filesIn(folder)).toEqual({ ...before, 'memo.txt': 'memo\n' });
   });
 
@@ -123,20 +132,20 @@ test('a rewind takes back later chat and files, can be cancelled or undone, and 
     const entries = app.getByRole('list', { name: 'Trash' }).getByRole('listitem');
     await button(app, 'Trash').click();
     await expect(entries.first()).toContainText(/Write a memo.*Task: Tidy up my notes.*Rewound.*Expires/);
-    await picture(app, 'trash');
+    await captureScreenshots(app, 'trash');
     await button(entries.first(), /^Restore/).click();
-    await picture(app, 'trash-restore');
+    await captureScreenshots(app, 'trash-restore');
     await button(dialog(app, 'Restore these turns?'), 'Restore').click();
     await expect(app.getByRole('main').getByRole('status')).toContainText('Restored the chat, and 1 path');
     await expect(entries.filter({ hasText: 'Write a memo' })).toHaveCount(0);
-    await picture(app, 'trash-restored');
+    await captureScreenshots(app, 'trash-restored');
     await button(app, 'Empty the trash…').click();
-    await picture(app, 'trash-delete');
-    expect(await barriers(app)).toEqual([]);
+    await captureScreenshots(app, 'trash-delete');
+    expect(await findAccessibilityViolations(app)).toEqual([]);
     expect(await peer.call('trash/list', {})).not.toEqual([]);
     await button(app, 'Delete for good').click();
     await expect(app.getByText('The trash is empty')).toBeVisible();
-    await picture(app, 'trash-empty');
+    await captureScreenshots(app, 'trash-empty');
     await app.getByRole('navigation').getByText('Tidy up my notes').click();
     await expect(chat).toContainText('The memo is ready.');
     await expect(button(chat, 'Go forward…')).toBeHidden();

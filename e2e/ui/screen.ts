@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { expect } from '@playwright/test';
 import axe from 'axe-core';
 
-export const SMALLEST = { width: 900, height: 600 };
+export const MIN_WINDOW_SIZE = { width: 900, height: 600 };
 
 export const button = (scope, name) => scope.getByRole('button', { name, exact: typeof name === 'string' });
 export const region = (scope, name) => scope.getByRole('region', { name, exact: true });
@@ -11,7 +11,7 @@ export const card = (page, text) => cards(page).filter({ hasText: text });
 export const row = (scope, name) => scope.getByRole('article', { name, exact: typeof name === 'string' });
 export const composer = (page) => page.getByRole('textbox', { name: 'Message' });
 
-export async function say(page, text) {
+export async function sendChatMessage(page, text) {
   await composer(page).fill(text);
   await composer(page).press('Enter');
 }
@@ -53,13 +53,13 @@ export async function openSettings(page, tab) {
   await page.getByRole('tab', { name: tab }).click();
 }
 
-export async function chooseForTask(page, item) {
+export async function chooseTaskMenuItem(page, item) {
   await button(page, 'More for this task').click();
   await page.getByRole('menuitem', { name: item }).click();
 }
 
 /** Lists the serious and critical accessibility violations that axe finds on the page. */
-export async function barriers(page) {
+export async function findAccessibilityViolations(page) {
   if (!(await page.evaluate(() => 'axe' in window))) await page.evaluate(axe.source);
   const { violations } = await page.evaluate(() => window.axe.run({ resultTypes: ['violations'] }));
   return violations
@@ -68,7 +68,7 @@ export async function barriers(page) {
 }
 
 /** If GUESTHOUSE_TEST_PICTURES names a folder, saves screenshots there in both themes and two sizes, and runs axe. */
-export async function picture(page, name) {
+export async function captureScreenshots(page, name) {
   const folder = process.env.GUESTHOUSE_TEST_PICTURES;
   const usual = page.viewportSize();
   if (!folder) return;
@@ -80,13 +80,13 @@ export async function picture(page, name) {
   };
   // Electron's window has no viewport to set.
   if (!usual) return void (await save('window'));
-  for (const size of [SMALLEST, usual]) {
+  for (const size of [MIN_WINDOW_SIZE, usual]) {
     await page.setViewportSize(size);
     for (const colorScheme of ['dark', 'light']) {
       await page.emulateMedia({ colorScheme });
       await save(`${size.width}-${colorScheme}`);
       if ((size === usual) === (colorScheme === 'light'))
-        expect.soft(await barriers(page), `${name}, ${colorScheme}`).toEqual([]);
+        expect.soft(await findAccessibilityViolations(page), `${name}, ${colorScheme}`).toEqual([]);
     }
   }
 }

@@ -1,14 +1,14 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { _electron, expect, test } from '@playwright/test';
-import { KEY, MODELS, startStrict } from '../support/strict/server.ts';
+import { KEY, MODELS, startStrictProvider } from '../support/strict/server.ts';
 import { createWorld, ROOT, writeFiles } from '../support/world.ts';
 import { button, openSettings } from './screen.ts';
 
 const ELECTRON = process.env.GUESTHOUSE_TEST_ELECTRON;
 
 test('a model that is saved in the settings is the one that new tasks get', async ({ page }) => {
-  const strict = await startStrict();
+  const strict = await startStrictProvider();
   const { ANTHROPIC_API_KEY: _typed, GUESTHOUSE_MODEL_URL: _other, ...env } = strict.env;
   const world = createWorld(env);
   const server = await world.serve();

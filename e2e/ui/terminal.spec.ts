@@ -2,7 +2,7 @@ import { _electron, expect } from '@playwright/test';
 import { call } from '../support/model.ts';
 import { ROOT } from '../support/world.ts';
 import { test } from './fixtures.ts';
-import { button, card, composer, dialog, picture, region, say } from './screen.ts';
+import { button, captureScreenshots, card, composer, dialog, region, sendChatMessage } from './screen.ts';
 
 const ELECTRON = process.env.GUESTHOUSE_TEST_ELECTRON;
 
@@ -37,7 +37,7 @@ async function clickLink(page, text, address) {
   await page.mouse.up();
 }
 
-async function closeTerminals({ desk: { peer, task } }) {
+async function closeTerminals({ scenario: { peer, task } }) {
   for (const { number } of (await peer.call('task/read', { task })).task.terminals)
     await peer.call('terminal/close', { task, terminal: number });
 }
@@ -66,7 +66,7 @@ test('tabs come back after a reload, with colours, links, a searchable scrollbac
   await expect(screen(app)).toContainText(/one\s*two\s*three\s*~/);
   await expect(tabs(app).last()).toContainText('vim');
   await expect(dock(app).getByRole('tabpanel').getByRole('textbox')).toBeFocused();
-  await picture(app, 'terminal-vim');
+  await captureScreenshots(app, 'terminal-vim');
   await button(app, /^Close terminal/)
     .last()
     .click();
@@ -85,7 +85,7 @@ test('tabs come back after a reload, with colours, links, a searchable scrollbac
     await clickLink(app, 'manual', 'https://docs.test/real');
     const question = dialog(app, 'Open docs.test in your browser?');
     await expect(region(question, 'Address')).toHaveText('https://docs.test/real');
-    await picture(app, 'terminal-link');
+    await captureScreenshots(app, 'terminal-link');
     await button(question, 'Open').click();
     expect(await app.evaluate(() => window.opened)).toEqual(['https://docs.test/real']);
   });
@@ -98,7 +98,7 @@ test('tabs come back after a reload, with colours, links, a searchable scrollbac
     await expect(screen(app)).toContainText('row 79.');
     await app.keyboard.press('Enter');
     await expect(dock(app)).toContainText('10 of 11');
-    await picture(app, 'terminal-find');
+    await captureScreenshots(app, 'terminal-find');
     await app.keyboard.press('Escape');
   });
 
@@ -111,7 +111,7 @@ test('tabs come back after a reload, with colours, links, a searchable scrollbac
     await expect(screen(app)).toContainText('$');
     await run(app, 'exit 2', 'exit');
     await expect(dock(app)).toContainText('The shell ended with status 2.');
-    await picture(app, 'terminal-ended');
+    await captureScreenshots(app, 'terminal-ended');
     expect(await app.evaluate(() => window.hasFocusedMessage)).toBeUndefined();
   });
 
@@ -125,9 +125,9 @@ test('tabs come back after a reload, with colours, links, a searchable scrollbac
 
 test('keys for a terminal miss the message box while it opens, as a turn ends, and when its task goes', async ({
   app,
-  desk,
+  scenario,
 }) => {
-  const { task } = await desk.world.cli('run', '--isolation', 'fence', '--model', 'compatible/mock', 'Log in');
+  const { task } = await scenario.world.cli('run', '--isolation', 'fence', '--model', 'compatible/mock', 'Log in');
   await app.getByRole('navigation').getByText('Log in').click();
   await expect(composer(app)).toBeFocused();
   await app.keyboard.press('Control+`');
@@ -136,42 +136,42 @@ test('keys for a terminal miss the message box while it opens, as a turn ends, a
   await expect(keys).toBeFocused();
   await expect(composer(app)).toHaveValue('');
 
-  desk.model.script('Ask me', call('ask_user', { question: 'Which account?' }), 'Thank you.');
-  await desk.peer.call('task/send', { task, prompt: 'Ask me' });
+  scenario.model.script('Ask me', call('ask_user', { question: 'Which account?' }), 'Thank you.');
+  await scenario.peer.call('task/send', { task, prompt: 'Ask me' });
   await expect(card(app, 'Which account?')).toBeVisible();
-  const [{ id, fingerprint }] = await desk.peer.call('approval/list', { task });
-  await desk.peer.call('approval/decide', { id, fingerprint, decision: 'approve' });
+  const [{ id, fingerprint }] = await scenario.peer.call('approval/list', { task });
+  await scenario.peer.call('approval/decide', { id, fingerprint, decision: 'approve' });
   await expect(region(app, 'Chat')).toContainText('Thank you.');
   await expect(keys).toBeFocused();
 
-  await desk.peer.call('task/remove', { task, yes: true });
+  await scenario.peer.call('task/remove', { task, yes: true });
   const request = app.locator('.prompt-box textarea');
   await expect(button(app, 'Start')).toBeVisible();
   await app.keyboard.type('hunter2');
   await expect(request).toHaveValue('');
-  await desk.peer.call('trash/empty', { yes: true });
+  await scenario.peer.call('trash/empty', { yes: true });
 });
 
-test('a job is asked about as one, shows its output, and is stopped by the user', async ({ app, desk }) => {
+test('a job is asked about as one, shows its output, and is stopped by the user', async ({ app, scenario }) => {
   const command = `printf '\\e[32mready\\e[0m on <b>%s</b>\\n' 3000; sleep 600`;
-  desk.model.script('Start the server', call('bash', { command, background: true }), 'It is up.');
-  await say(app, 'Start the server');
+  scenario.model.script('Start the server', call('bash', { command, background: true }), 'It is up.');
+  await sendChatMessage(app, 'Start the server');
   await button(card(app, 'Run a command in the background'), 'Approve').click();
   await expect(region(app, 'Chat')).toContainText('It is up.');
   await button(app, '1 job running').click();
-  await picture(app, 'jobs');
+  await captureScreenshots(app, 'jobs');
   await button(dock(app), /sleep 600/).click();
   await expect(region(app, 'Job output')).toContainText('ready on <b>3000</b>');
-  await picture(app, 'job');
+  await captureScreenshots(app, 'job');
   await button(app, /^Stop job/).click();
   await expect(region(app, 'Job output')).toContainText('was stopped. The user asked for that.');
   await expect(button(app, 'No job running')).toBeVisible();
 });
 
-test('in the Electron window only the user copies, pastes and opens links, and quitting asks', async ({ desk }) => {
+test('in the Electron window only the user copies, pastes and opens links, and quitting asks', async ({ scenario }) => {
   test.skip(!ELECTRON, 'GUESTHOUSE_TEST_ELECTRON names no Electron.');
   const args = [...(process.getuid() === 0 ? ['--no-sandbox'] : []), ROOT];
-  const app = await _electron.launch({ executablePath: ELECTRON, args, env: desk.world.env });
+  const app = await _electron.launch({ executablePath: ELECTRON, args, env: scenario.world.env });
   const shell = app.process();
   // Older versions of Electron hand Playwright's callback an empty module.
   const inShell = (work, value?) =>
@@ -238,16 +238,21 @@ test('in the Electron window only the user copies, pastes and opens links, and q
     await copy('two');
     await choose('Paste');
     await expect(screen(page)).toContainText('^[[200~one[201~日本^[[201~^[[200~two^[[201~');
-    await picture(page, 'terminal');
+    await captureScreenshots(page, 'terminal');
 
-    await closeTerminals({ desk });
-    await desk.world.sh(desk.task, 'sleep 600 >/dev/null 2>&1 &');
+    await closeTerminals({ scenario });
+    await scenario.world.sh(scenario.task, 'sleep 600 >/dev/null 2>&1 &');
     await inShell(({ BrowserWindow }) => {
       Object.assign(globalThis, { asked: [], answer: 0 });
       BrowserWindow.getAllWindows()[0].close();
     });
     await expect.poll(asked).toEqual(['A task is still working.']);
-    await desk.world.cli('jobs', 'stop', desk.task, String((await desk.world.cli('jobs', desk.task)).at(-1).number));
+    await scenario.world.cli(
+      'jobs',
+      'stop',
+      scenario.task,
+      String((await scenario.world.cli('jobs', scenario.task)).at(-1).number),
+    );
   } finally {
     shell.kill('SIGKILL');
   }

@@ -1,36 +1,36 @@
-import { demand, halves, picture, turn } from './rules.ts';
+import { createTurn, formatPicture, requireValid, splitInHalf } from './rules.ts';
 
 function readBlocks(blocks, into) {
   for (const block of blocks) {
     if (block.type === 'text') {
-      demand(block.text.trim(), 'text content blocks must contain non-whitespace text');
+      requireValid(block.text.trim(), 'text content blocks must contain non-whitespace text');
       into.text += (into.text && '\n') + block.text;
     }
     if (block.type !== 'image') continue;
-    demand(block.source.type === 'base64', 'Only bytes are taken');
-    into.pictures.push(picture(block.source.media_type, block.source.data));
+    requireValid(block.source.type === 'base64', 'Only bytes are taken');
+    into.pictures.push(formatPicture(block.source.media_type, block.source.data));
   }
   return into;
 }
 
 function readMessage({ role, content }, index, seal) {
-  const read = readBlocks(content, turn(role));
-  demand(content.at(-1)?.type !== 'thinking', 'The final block in an assistant message cannot be `thinking`');
+  const read = readBlocks(content, createTurn(role));
+  requireValid(content.at(-1)?.type !== 'thinking', 'The final block in an assistant message cannot be `thinking`');
   for (const [at, block] of content.entries()) {
     if (block.type === 'thinking') {
-      demand(!block.cache_control, 'cache_control cannot be set here');
-      demand(seal.holds(block.signature, block.thinking, index), 'Invalid `signature` in `thinking` block');
+      requireValid(!block.cache_control, 'cache_control cannot be set here');
+      requireValid(seal.holds(block.signature, block.thinking, index), 'Invalid `signature` in `thinking` block');
       read.signature = block.signature;
     }
     if (block.type === 'tool_use') {
-      demand(/^[\w-]+$/.test(block.id), 'tool_use.id: String should match pattern');
-      demand(block.input?.constructor === Object, 'tool_use.input: Input should be a valid dictionary');
+      requireValid(/^[\w-]+$/.test(block.id), 'tool_use.id: String should match pattern');
+      requireValid(block.input?.constructor === Object, 'tool_use.input: Input should be a valid dictionary');
       read.calls.push({ id: block.id, name: block.name, input: block.input });
     }
     if (block.type === 'tool_result') {
-      demand(at === read.results.length, 'tool_result blocks must come first');
+      requireValid(at === read.results.length, 'tool_result blocks must come first');
       const blocks = typeof block.content === 'string' ? [{ type: 'text', text: block.content }] : block.content;
-      const { text, pictures } = readBlocks(blocks, turn('tool'));
+      const { text, pictures } = readBlocks(blocks, createTurn('tool'));
       read.results.push({ id: block.tool_use_id, text });
       read.pictures.push(...pictures);
     }
@@ -48,24 +48,30 @@ export const anthropic = {
   before: (body, index = body.messages.length) => [body.system, body.tools, body.messages.slice(0, index)],
 
   read(body, seal) {
-    demand(JSON.stringify(body).split('"cache_control"').length <= 5, 'A maximum of 4 blocks may be cached');
-    demand(body.max_tokens > (body.thinking?.budget_tokens ?? 0), 'max_tokens is too small');
+    requireValid(JSON.stringify(body).split('"cache_control"').length <= 5, 'A maximum of 4 blocks may be cached');
+    requireValid(body.max_tokens > (body.thinking?.budget_tokens ?? 0), 'max_tokens is too small');
     const turns = body.messages.map((message, index) => readMessage(message, index, seal));
     const first = turns[turns.findLastIndex(({ role, text }) => role === 'user' && text) + 1];
-    demand(body.thinking?.type !== 'enabled' || !first || first.signature, 'Expected `thinking`, but found `tool_use`');
+    requireValid(
+      body.thinking?.type !== 'enabled' || !first || first.signature,
+      'Expected `thinking`, but found `tool_use`',
+    );
     return { system: body.system[0].text, tools: (body.tools ?? []).map(({ name }) => name), turns };
   },
 
   events({ reasoning, signature, text, calls, length }, { input, cached, output }) {
     const blocks = [];
     if (reasoning) {
-      const deltas = halves(reasoning).map((thinking) => ({ type: 'thinking_delta', thinking }));
+      const deltas = splitInHalf(reasoning).map((thinking) => ({ type: 'thinking_delta', thinking }));
       blocks.push([{ type: 'thinking', thinking: '' }, ...deltas, { type: 'signature_delta', signature }]);
     }
     if (text)
-      blocks.push([{ type: 'text', text: '' }, ...halves(text).map((half) => ({ type: 'text_delta', text: half }))]);
+      blocks.push([
+        { type: 'text', text: '' },
+        ...splitInHalf(text).map((half) => ({ type: 'text_delta', text: half })),
+      ]);
     for (const { id, name, arguments: json } of calls) {
-      const deltas = halves(json).map((half) => ({ type: 'input_json_delta', partial_json: half }));
+      const deltas = splitInHalf(json).map((half) => ({ type: 'input_json_delta', partial_json: half }));
       blocks.push([{ type: 'tool_use', id, name, input: {} }, ...deltas]);
     }
     const usage = { input_tokens: input - cached, cache_read_input_tokens: cached, output_tokens: output };

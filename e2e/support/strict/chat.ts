@@ -1,17 +1,17 @@
-import { demand, halves, pictureAt, turn } from './rules.ts';
+import { createTurn, parsePictureUrl, requireValid, splitInHalf } from './rules.ts';
 
 function readMessage({ role, content, tool_calls: calls = [], tool_call_id: id, reasoning_content: reasoning }) {
-  demand(role !== 'system', 'Only the first message may be a system message');
+  requireValid(role !== 'system', 'Only the first message may be a system message');
   if (role === 'tool') {
-    demand(typeof content === 'string' && !content.includes('"mediaType"'), 'A tool message holds only text');
-    return turn(role, { results: [{ id, text: content }] });
+    requireValid(typeof content === 'string' && !content.includes('"mediaType"'), 'A tool message holds only text');
+    return createTurn(role, { results: [{ id, text: content }] });
   }
   const parts = Array.isArray(content) ? content : [{ type: 'text', text: content ?? '' }];
-  for (const call of calls) demand(call.id && call.id.length <= 40, 'tool_calls.id: string too long');
-  return turn(role, {
+  for (const call of calls) requireValid(call.id && call.id.length <= 40, 'tool_calls.id: string too long');
+  return createTurn(role, {
     reasoning,
     text: parts.flatMap((part) => part.text ?? []).join('\n'),
-    pictures: parts.flatMap((part) => (part.image_url ? pictureAt(part.image_url.url) : [])),
+    pictures: parts.flatMap((part) => (part.image_url ? parsePictureUrl(part.image_url.url) : [])),
     calls: calls.map(({ id, function: { name, arguments: json } }) => ({ id, name, input: JSON.parse(json) })),
   });
 }
@@ -36,11 +36,11 @@ export const compatible = {
     const usage = { prompt_tokens: input, completion_tokens: output, prompt_tokens_details: { cached_tokens: cached } };
     return {
       body: [
-        ...(reasoning ? halves(reasoning).map((half) => chunk({ reasoning_content: half })) : []),
-        ...(text ? halves(text).map((content) => chunk({ content })) : []),
+        ...(reasoning ? splitInHalf(reasoning).map((half) => chunk({ reasoning_content: half })) : []),
+        ...(text ? splitInHalf(text).map((content) => chunk({ content })) : []),
         ...calls.flatMap(({ id, name, arguments: json }, index) => [
           chunk({ tool_calls: [{ index, id, type: 'function', function: { name, arguments: '' } }] }),
-          ...halves(json).map((half) => chunk({ tool_calls: [{ index, function: { arguments: half } }] })),
+          ...splitInHalf(json).map((half) => chunk({ tool_calls: [{ index, function: { arguments: half } }] })),
         ]),
       ],
       end: [

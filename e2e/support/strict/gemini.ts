@@ -1,11 +1,11 @@
-import { demand, halves, picture, turn } from './rules.ts';
+import { createTurn, formatPicture, requireValid, splitInHalf } from './rules.ts';
 
 /** Google documents this placeholder signature for calls that another model made. */
 const UNSIGNED = 'skip_thought_signature_validator';
 
 function readContent({ role, parts }, seal) {
-  const read = turn(role === 'model' ? 'assistant' : 'user');
-  demand(parts.length > 0, 'contents.parts must not be empty');
+  const read = createTurn(role === 'model' ? 'assistant' : 'user');
+  requireValid(parts.length > 0, 'contents.parts must not be empty');
   for (const {
     text,
     thought,
@@ -15,19 +15,19 @@ function readContent({ role, parts }, seal) {
     inlineData,
     fileData,
   } of parts) {
-    demand(!fileData, 'Only bytes are taken');
+    requireValid(!fileData, 'Only bytes are taken');
     if (signature && signature !== UNSIGNED) {
-      demand(seal.holds(signature), 'Corrupted thought signature.');
+      requireValid(seal.holds(signature), 'Corrupted thought signature.');
       read.signature = signature;
     }
     if (text && !thought) read.text += (read.text && '\n') + text;
     if (inlineData) {
-      demand(inlineData.mimeType !== 'image/gif', 'Unsupported MIME type');
-      read.pictures.push(picture(inlineData.mimeType, inlineData.data));
+      requireValid(inlineData.mimeType !== 'image/gif', 'Unsupported MIME type');
+      read.pictures.push(formatPicture(inlineData.mimeType, inlineData.data));
     }
     if (functionCall) {
-      demand(signature || read.calls.length > 0, 'Function call is missing a thought_signature');
-      demand(functionCall.args?.constructor === Object, 'args must be an object');
+      requireValid(signature || read.calls.length > 0, 'Function call is missing a thought_signature');
+      requireValid(functionCall.args?.constructor === Object, 'args must be an object');
       read.calls.push({ id: functionCall.id, name: functionCall.name, input: functionCall.args });
     }
     if (functionResponse)
@@ -36,7 +36,10 @@ function readContent({ role, parts }, seal) {
         text: functionResponse.response.content ?? functionResponse.response.error,
       });
   }
-  demand([0, parts.length].includes(read.results.length), 'A function response turn holds only function responses');
+  requireValid(
+    [0, parts.length].includes(read.results.length),
+    'A function response turn holds only function responses',
+  );
   return read;
 }
 
@@ -62,8 +65,8 @@ export const google = {
     const last = calls.length > 0 ? { text: '' } : { text: '', thoughtSignature: signature };
     return {
       body: [
-        ...(reasoning ? halves(reasoning).map((half) => chunk([{ text: half, thought: true }])) : []),
-        ...(text ? halves(text).map((half) => chunk([{ text: half }])) : []),
+        ...(reasoning ? splitInHalf(reasoning).map((half) => chunk([{ text: half, thought: true }])) : []),
+        ...(text ? splitInHalf(text).map((half) => chunk([{ text: half }])) : []),
         ...calls.map(({ id, name, arguments: json }, index) =>
           chunk([
             { functionCall: { id, name, args: JSON.parse(json) }, ...(index ? {} : { thoughtSignature: signature }) },

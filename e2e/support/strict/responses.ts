@@ -1,11 +1,11 @@
 import { compatible } from './chat.ts';
-import { demand, halves, pictureAt, turn } from './rules.ts';
+import { createTurn, parsePictureUrl, requireValid, splitInHalf } from './rules.ts';
 
 function readParts(content) {
   const parts = typeof content === 'string' ? [{ text: content }] : content;
   return {
     text: parts.flatMap((part) => part.text ?? []).join('\n'),
-    pictures: parts.flatMap((part) => (part.type === 'input_image' ? pictureAt(part.image_url) : [])),
+    pictures: parts.flatMap((part) => (part.type === 'input_image' ? parsePictureUrl(part.image_url) : [])),
   };
 }
 
@@ -21,29 +21,30 @@ export const openai = {
   tooLong: () => 'Your input exceeds the context window of this model. Please adjust your input and try again.',
 
   read(body, seal) {
-    demand(body.store === false, 'This organization does not allow store');
+    requireValid(body.store === false, 'This organization does not allow store');
     const [system, ...items] = body.input;
     const turns = [];
-    const own = () => (turns.at(-1)?.role === 'assistant' ? turns.at(-1) : turns[turns.push(turn('assistant')) - 1]);
+    const own = () =>
+      turns.at(-1)?.role === 'assistant' ? turns.at(-1) : turns[turns.push(createTurn('assistant')) - 1];
     for (const [at, item] of items.entries()) {
-      demand(item.type !== 'item_reference', 'Items are not persisted when `store` is set to false');
-      demand((item.call_id ?? '').length <= 64, 'call_id: string too long');
+      requireValid(item.type !== 'item_reference', 'Items are not persisted when `store` is set to false');
+      requireValid((item.call_id ?? '').length <= 64, 'call_id: string too long');
       if (item.type === 'reasoning') {
         const next = items[at + 1];
-        demand(
+        requireValid(
           next?.type === 'function_call' || next?.role === 'assistant',
           "Item of type 'reasoning' lacks its following item",
         );
         const text = item.summary.map((part) => part.text).join('');
-        demand(seal.holds(item.encrypted_content, text), 'The encrypted content could not be verified');
+        requireValid(seal.holds(item.encrypted_content, text), 'The encrypted content could not be verified');
         own().signature = item.encrypted_content;
       } else if (item.type === 'function_call') {
         own().calls.push({ id: item.call_id, name: item.name, input: JSON.parse(item.arguments) });
       } else if (item.type === 'function_call_output') {
         const { text, pictures } = readParts(item.output);
-        turns.push(turn('tool', { results: [{ id: item.call_id, text }], pictures }));
+        turns.push(createTurn('tool', { results: [{ id: item.call_id, text }], pictures }));
       } else if (item.role === 'assistant') own().text += readParts(item.content).text;
-      else turns.push(turn(item.role, readParts(item.content)));
+      else turns.push(createTurn(item.role, readParts(item.content)));
     }
     return { system: readParts(system.content).text, tools: (body.tools ?? []).map(({ name }) => name), turns };
   },
@@ -57,7 +58,7 @@ export const openai = {
         { type: 'reasoning', id },
         { type: 'reasoning', id, encrypted_content: encrypted },
         { type: 'response.reasoning_summary_part.added', ...at },
-        ...halves(reasoning).map((delta) => ({ type: 'response.reasoning_summary_text.delta', ...at, delta })),
+        ...splitInHalf(reasoning).map((delta) => ({ type: 'response.reasoning_summary_text.delta', ...at, delta })),
         { type: 'response.reasoning_summary_part.done', ...at },
       ]);
     }
@@ -66,12 +67,12 @@ export const openai = {
       items.push([
         item,
         item,
-        ...halves(text).map((delta) => ({ type: 'response.output_text.delta', item_id: item.id, delta })),
+        ...splitInHalf(text).map((delta) => ({ type: 'response.output_text.delta', item_id: item.id, delta })),
       ]);
     }
     for (const { id, name, arguments: json } of calls) {
       const item = { type: 'function_call', id: `fc_${id}`, call_id: id, name, arguments: '' };
-      const deltas = halves(json).map((delta) => ({
+      const deltas = splitInHalf(json).map((delta) => ({
         type: 'response.function_call_arguments.delta',
         item_id: item.id,
         delta,

@@ -1,12 +1,12 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { undated } from '../dates.ts';
+import { removeDateNotes } from '../dates.ts';
 import { anthropic } from './anthropic.ts';
 import { compatible } from './chat.ts';
 import { google } from './gemini.ts';
 import { openai } from './responses.ts';
-import { checkPairs, demand, Refusal } from './rules.ts';
+import { BadRequestError, checkConversation, requireValid } from './rules.ts';
 
 export const KEY = 'strict-key-81d2';
 
@@ -20,10 +20,11 @@ export const MODELS = [
   'compatible/qwen3',
 ];
 
-export const unmarked = (value) => JSON.stringify(value, (key, inner) => (key === 'cache_control' ? undefined : inner));
+export const stringifyWithoutCacheMarks = (value) =>
+  JSON.stringify(value, (key, inner) => (key === 'cache_control' ? undefined : inner));
 
 /** Starts a server on a free loopback port. `handle` gets each request with its body already read. */
-export async function listen(handle) {
+export async function startJsonServer(handle) {
   const server = createServer(async (request, response) => {
     const json = (value, status = 200, headers = {}) =>
       void response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(value));
@@ -37,7 +38,7 @@ export async function listen(handle) {
   return { port, url: `http://127.0.0.1:${port}`, stop };
 }
 
-function listing(path, { context, tells, thinking }) {
+function getModelListing(path, { context, tells, thinking }) {
   const size = tells ? context : undefined;
   const capabilities = { thinking: { types: { [thinking]: { supported: true } } } };
   const claude = { id: 'claude-sonnet-4-6', max_input_tokens: size, max_tokens: 64_000, capabilities };
@@ -63,7 +64,7 @@ function listing(path, { context, tells, thinking }) {
  * `{reasoning, text, calls, length}`. `{status, message, headers}` is an error, and `{events}` a raw stream. With
  * `fault`, the stream does not reach its end: `error`, `close`, `drop` or `stall`.
  */
-export async function startStrict(options = {}) {
+export async function startStrictProvider(options = {}) {
   const queue = [];
   const signatures = new Map();
   const strict = {
@@ -89,7 +90,8 @@ export async function startStrict(options = {}) {
 
   function admit(name, body) {
     const format = FORMATS[name];
-    const bond = (index) => (strict.binds && format.before ? unmarked(format.before(body, index)) : '');
+    const bond = (index) =>
+      strict.binds && format.before ? stringifyWithoutCacheMarks(format.before(body, index)) : '';
     const holds = (signature, reasoning, index) => {
       const signed = signatures.get(signature);
       return (
@@ -97,7 +99,7 @@ export async function startStrict(options = {}) {
       );
     };
     const read = format.read(body, { holds });
-    checkPairs(read.turns);
+    checkConversation(read.turns);
     const pictures = read.turns.flatMap((turn) => turn.pictures);
     // The token count is higher than the engine's first estimate, as a real count is for code.
     const words = JSON.stringify([
@@ -107,11 +109,11 @@ export async function startStrict(options = {}) {
     ]);
     const tokens = Math.ceil(Buffer.byteLength(words) / 3.3) + 1000 * pictures.length;
     // The date notes are removed from `turns`, but stay in `body` and `words`.
-    const turns = read.turns.map((turn) => ({ ...turn, text: undated(turn.text) }));
+    const turns = read.turns.map((turn) => ({ ...turn, text: removeDateNotes(turn.text) }));
     const request = { format: name, body, ...read, turns, pictures, tokens, words, bond: bond() };
-    demand(tokens <= strict.context, format.tooLong(tokens, strict.context));
+    requireValid(tokens <= strict.context, format.tooLong(tokens, strict.context));
     const reason = strict.refuses(request);
-    demand(!reason, reason);
+    requireValid(!reason, reason);
     return request;
   }
 
@@ -141,7 +143,7 @@ export async function startStrict(options = {}) {
     else response.end(wire);
   }
 
-  const server = await listen(async ({ path, headers, body, json, response }) => {
+  const server = await startJsonServer(async ({ path, headers, body, json, response }) => {
     const [name, format] = Object.entries(FORMATS).find(([, { matches }]) => matches(path)) ?? [];
     const isGoogle = path.startsWith('/v1beta');
     const key = format
@@ -152,7 +154,7 @@ export async function startStrict(options = {}) {
     if (key !== KEY && isGoogle) return json(google.error(400, 'API key not valid. Please pass a valid API key.'), 400);
     if (key !== KEY) return json((format ?? compatible).error(401, `Incorrect API key provided: ${key}`), 401);
     if (!format) {
-      const listed = listing(path, strict);
+      const listed = getModelListing(path, strict);
       if (!listed) return json(compatible.error(404, 'Not found'), 404);
       return json(listed.claude ? { data: headers['x-api-key'] ? [listed.claude] : listed.others } : listed);
     }
@@ -160,7 +162,7 @@ export async function startStrict(options = {}) {
     try {
       request = admit(name, JSON.parse(body));
     } catch (error) {
-      const message = error instanceof Refusal ? error.message : `Malformed request: ${error.stack}`;
+      const message = error instanceof BadRequestError ? error.message : `Malformed request: ${error.stack}`;
       strict.refusals.push(message);
       return json(format.error(400, message), 400);
     }
@@ -186,9 +188,9 @@ export async function startStrict(options = {}) {
  * Starts a server that needs no key and answers GET requests from a table, like a local model server. `asked` records
  * its requests.
  */
-export async function startLocal(answers) {
+export async function startKeylessServer(answers) {
   const asked = [];
-  const server = await listen(({ path, headers, json }) => {
+  const server = await startJsonServer(({ path, headers, json }) => {
     asked.push({ path, key: compatible.keyOf(headers) });
     json(answers[path] ?? { error: 'Not found' }, answers[path] ? 200 : 404);
   });

@@ -9,7 +9,7 @@ import { extract, pack } from 'tar-stream';
 // vsock.
 
 /** Copies a seed archive, adding bridge.py and a first line in `init` that starts it. */
-export async function plantBridge(seed, copy, port) {
+export async function addBridgeToSeed(seed, copy, port) {
   const [reader, writer] = [extract(), pack()];
   const writing = pipeline(writer, createWriteStream(copy));
   const start = `(/usr/sbin/modprobe vsock_loopback; exec /usr/bin/python3 -ESB /run/guesthouse/bridge.py ${port}) &\n`;

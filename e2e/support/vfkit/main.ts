@@ -4,29 +4,29 @@ import { createServer } from 'node:http';
 import { dirname, join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { QemuMonitor } from '../../../electron/engine/sandbox/qemu/monitor.ts';
-import { plantBridge, serveVsock } from './bridge.ts';
-import { checkFiles, parse } from './grammar.ts';
+import { addBridgeToSeed, serveVsock } from './bridge.ts';
+import { checkFiles, parseVfkitArguments } from './grammar.ts';
 
 // Stands in for vfkit on Linux: main.ts ARCH LOG ARGUMENTS... It boots the guest in QEMU with the devices that Apple's
 // machine would have, so with no serial port but the virtio console. LOG gets a line for each start and each REST call.
 
 const [arch, log, ...args] = process.argv.slice(2);
-const note = (entry) => appendFileSync(log, `${JSON.stringify({ pid: process.pid, ...entry })}\n`);
-const escaped = (value) => value.replaceAll(',', ',,');
+const appendToLog = (entry) => appendFileSync(log, `${JSON.stringify({ pid: process.pid, ...entry })}\n`);
+const escapeCommas = (value) => value.replaceAll(',', ',,');
 
 process.on('uncaughtException', (error) => {
   console.error(`Error: ${error.message}`);
   process.exit(1);
 });
 
-const machine = parse(args);
+const machine = parseVfkitArguments(args);
 checkFiles(machine, arch);
 const { vsock, disks } = machine;
-note({ event: vsock ? 'start' : 'probe', machine, mode: statSync(dirname(machine.control)).mode & 0o777 });
+appendToLog({ event: vsock ? 'start' : 'probe', machine, mode: statSync(dirname(machine.control)).mode & 0o777 });
 const files = disks.map(({ path }) => path);
 if (vsock) {
   files[2] = join(dirname(machine.control), 'seed');
-  await plantBridge(disks[2].path, files[2], vsock.port);
+  await addBridgeToSeed(disks[2].path, files[2], vsock.port);
 }
 
 const qemu = spawn(
@@ -41,10 +41,10 @@ const qemu = spawn(
     `${machine.cmdline.replace(/guesthouse\.vsock=\d+/, '$&,1')} norandmaps mitigations=off`,
     ...disks.flatMap(({ readonly }, place) => [
       '-drive',
-      `if=virtio,format=raw,file=${escaped(files[place])},${readonly ? 'readonly=on' : 'discard=unmap'}`,
+      `if=virtio,format=raw,file=${escapeCommas(files[place])},${readonly ? 'readonly=on' : 'discard=unmap'}`,
     ]),
     ...(machine.hasRandom ? ['-device', 'virtio-rng-pci'] : []),
-    ...['-device', 'virtio-serial-pci', '-chardev', `file,id=console,path=${escaped(machine.console)}`],
+    ...['-device', 'virtio-serial-pci', '-chardev', `file,id=console,path=${escapeCommas(machine.console)}`],
     ...['-device', 'virtconsole,chardev=console'],
     ...['-chardev', 'socket,id=bridge,fd=3', '-device', 'virtserialport,chardev=bridge,name=stand-in'],
     ...['-chardev', 'socket,id=monitor,fd=4', '-mon', 'chardev=monitor,mode=control'],
@@ -69,7 +69,7 @@ createServer(async (request, response) => {
   if (request.method === 'GET') return answer(200, { state: `VirtualMachineState${state}` });
   const body = await json(request).catch(() => null);
   if (!body) return answer(400, { error: 'not JSON' });
-  note({ event: body.state });
+  appendToLog({ event: body.state });
   const change = CHANGES[body.state];
   if (!change?.from.includes(state)) return answer(500, { error: `no ${body.state} while ${state}` });
   state = change.to;

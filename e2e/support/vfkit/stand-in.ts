@@ -7,7 +7,7 @@ import { GUEST_ARCH } from '../../../electron/engine/sandbox/image/arch.ts';
  * Writes the stand-in for vfkit to a folder. `variables` make an engine use it, and `calls` returns its logged starts
  * and REST calls.
  */
-export function standInVfkit(folder) {
+export function installVfkitStandIn(folder) {
   const [program, log] = [join(folder, 'vfkit'), join(folder, 'vfkit.log')];
   const command = [process.execPath, join(import.meta.dirname, 'main.ts'), GUEST_ARCH, log].map(shellQuote).join(' ');
   writeFileSync(program, `#!/bin/sh\nexec ${command} "$@"\n`, { mode: 0o755 });

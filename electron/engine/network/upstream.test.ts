@@ -1,6 +1,6 @@
 import { createServer } from 'node:http';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { listening } from '../../../e2e/support/http.ts';
+import { listenOnLoopback } from '../../../e2e/support/http.ts';
 import { connectUpstream } from './upstream.ts';
 
 /** A company's proxy that connects to nothing. The names below are looked up in a table, and never in the DNS. */
@@ -10,7 +10,7 @@ async function behindProxy(addresses, isAllowedByUser = () => false) {
     asked.push(url);
     socket.end('HTTP/1.1 200 OK\r\n\r\n');
   });
-  vi.stubEnv('https_proxy', `http://127.0.0.1:${await listening(proxy)}`);
+  vi.stubEnv('https_proxy', `http://127.0.0.1:${await listenOnLoopback(proxy)}`);
   for (const name of ['no_proxy', 'NO_PROXY', 'npm_config_no_proxy']) vi.stubEnv(name, '');
   onTestFinished(() => void proxy.close(void vi.unstubAllEnvs()));
   const resolve = async () => addresses ?? Promise.reject(new Error('not found'));

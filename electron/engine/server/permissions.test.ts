@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { duplexPair } from 'node:stream';
 import * as fc from 'fast-check';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
-import { listening } from '../../../e2e/support/http.ts';
+import { listenOnLoopback } from '../../../e2e/support/http.ts';
 import { settlesWithin } from '../base/abort.ts';
 import { getRoutePort, listTaskRoutes } from '../network/routes/table.ts';
 import { toNetworkTarget } from '../network/routes/terms.ts';
@@ -32,7 +32,7 @@ const counts = { allowed: 0, refused: 0, asks: 0, cut: 0, staleCards: 0 };
 let requests = 0;
 
 beforeAll(async () => {
-  const [port, other] = await Promise.all(upstreams.map(listening));
+  const [port, other] = await Promise.all(upstreams.map(listenOnLoopback));
   for (const name of ['site', 'npm', 'pip']) ENDPOINTS[name] = { host: `${name}.localhost`, port };
   ENDPOINTS.site2 = { host: 'site.localhost', port: other };
   // The host's own registries are then not asked for, and not used.

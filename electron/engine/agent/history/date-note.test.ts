@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from 'vitest';
-import { datesIn } from '../../../../e2e/support/dates.ts';
+import { findDateNotes } from '../../../../e2e/support/dates.ts';
 import { call, openHarness } from '../testing/harness.ts';
 import { formatDateNote } from './date-note.ts';
 
@@ -27,7 +27,7 @@ test.each([
 
 test('each message and brief keeps the date that it was sent with, and the user sees none', async () => {
   const harness = await openHarness('compatible/qwen3');
-  const datesOf = ({ body }) => body.messages.flatMap(({ content }) => datesIn(String(content)));
+  const datesOf = ({ body }) => body.messages.flatMap(({ content }) => findDateNotes(String(content)));
   const tokyo = '[Guesthouse] Sent on Wednesday 2026-07-01 at 08:00, time zone Asia/Tokyo (UTC+09:00).';
   const paris = '[Guesthouse] Sent on Thursday 2026-07-02 at 12:00, time zone Europe/Paris (UTC+02:00).';
   setClock('Asia/Tokyo', '2026-06-30T23:00Z');

@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { KEY, listen, MODELS, startLocal } from '../../../../e2e/support/strict/server.ts';
+import { KEY, MODELS, startJsonServer, startKeylessServer } from '../../../../e2e/support/strict/server.ts';
 import { NEVER_ABORTED } from '../../base/abort.ts';
 import { openHarness } from '../testing/harness.ts';
 import { parseModelId } from './models.ts';
@@ -36,7 +36,7 @@ describe.each(MODELS)('%s', (model) => {
   test('sends neither a stored key nor that of a client to another address, nor after a redirect', async () => {
     const { models, variables, strict } = await openHarness(model);
     const seen = [];
-    const other = await owned(listen(({ headers, json }) => json({}, seen.push(headers) && 404)));
+    const other = await owned(startJsonServer(({ headers, json }) => json({}, seen.push(headers) && 404)));
     const url = `${strict.url}/${provider === 'google' ? 'v1beta' : 'v1'}`;
     const elsewhere = `${other.url}/v1`;
     await models.save({ provider, name, url, key: KEY }, {});
@@ -55,7 +55,7 @@ describe.each(MODELS)('%s', (model) => {
     await expect(models.test({ provider, name }, {}, NEVER_ABORTED)).rejects.toThrow();
     expect((await models.settings({})).providers[provider]).toEqual({ url: elsewhere, key: 'none' });
 
-    const redirector = await owned(listen(({ json }) => json({}, 307, { location: elsewhere })));
+    const redirector = await owned(startJsonServer(({ json }) => json({}, 307, { location: elsewhere })));
     for (const method of ['list', 'test'])
       await expect(
         models[method]({ provider, name, url: redirector.url, key: KEY }, {}, NEVER_ABORTED),
@@ -92,7 +92,7 @@ test.each([
   ['404', ({ json }) => json({}, 404), /no list of models/, /does not know a /],
 ])('an address that answers with %s is explained', async (_name, handle, ofList, ofTest) => {
   const { models } = await openHarness(null);
-  const access = { provider: 'compatible', name: 'a', url: `${(await owned(listen(handle))).url}/v1` };
+  const access = { provider: 'compatible', name: 'a', url: `${(await owned(startJsonServer(handle))).url}/v1` };
   await expect(models.list(access, {}, NEVER_ABORTED)).rejects.toThrow(ofList);
   await expect(models.test(access, {}, NEVER_ABORTED)).rejects.toThrow(ofTest);
 });
@@ -109,7 +109,7 @@ describe('local servers', () => {
   test('are found by what they answer, and other programs are passed over', async () => {
     const { strict } = await openHarness(null);
     const tables = [ollama(), studio, llama, { '/v1/models': { data: null } }, { '/v1/models': { shop: true } }, {}];
-    const fixtures = await Promise.all(tables.map((table) => owned(startLocal(table))));
+    const fixtures = await Promise.all(tables.map((table) => owned(startKeylessServer(table))));
     const { servers } = await findLocalModelServers(
       [...fixtures, strict].map(({ port }) => port).join(),
       NEVER_ABORTED,
@@ -128,7 +128,7 @@ describe('local servers', () => {
 
   test('are known to need a key even when their list is open to all', async () => {
     const { port } = await owned(
-      listen(({ path, json }) =>
+      startJsonServer(({ path, json }) =>
         path === '/v1/models' ? json(llama[path]) : json({ error: { message: 'Invalid API Key' } }, 401),
       ),
     );
@@ -148,7 +148,7 @@ describe('local servers', () => {
   test('tell the size that a model was loaded with, once it is, and a setting can only lower it', async () => {
     const { models } = await openHarness('compatible/small');
     const table = ollama();
-    const server = await owned(startLocal(table));
+    const server = await owned(startKeylessServer(table));
     const save = (context) =>
       models.save({ provider: 'compatible', name: 'small', url: `${server.url}/v1`, key: KEY, context }, {});
     const size = async () => (await models.resolve('t', 'compatible/small', {})).contextSize;

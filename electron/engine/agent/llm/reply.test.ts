@@ -3,7 +3,7 @@ import { setInterval } from 'node:timers/promises';
 import { createGzip } from 'node:zlib';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { chunk } from '../../../../e2e/support/strict/chat.ts';
-import { listen, MODELS } from '../../../../e2e/support/strict/server.ts';
+import { MODELS, startJsonServer } from '../../../../e2e/support/strict/server.ts';
 import { NEVER_ABORTED } from '../../base/abort.ts';
 import { call, openHarness } from '../testing/harness.ts';
 import { limitReplyResponse } from './providers/response-limits.ts';
@@ -61,7 +61,7 @@ const ENDLESS = [
 /** Makes the model answer with `start`, and then with `more()` until the engine hangs up. */
 async function flood(harness, { start = '', more, status = 200, gzip = false, method = 'POST' }) {
   const closed = [];
-  const server = await listen(async ({ body, json, response }) => {
+  const server = await startJsonServer(async ({ body, json, response }) => {
     if (Boolean(body) !== (method === 'POST')) return json({}, 404);
     const gone = once(response, 'close');
     closed.push(gone);

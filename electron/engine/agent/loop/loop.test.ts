@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { chunk } from '../../../../e2e/support/strict/chat.ts';
-import { MODELS, unmarked } from '../../../../e2e/support/strict/server.ts';
+import { MODELS, stringifyWithoutCacheMarks } from '../../../../e2e/support/strict/server.ts';
 import { SuspensionError } from '../../gate/gate.ts';
 import { bash, call, openHarness, resultsIn, runs } from '../testing/harness.ts';
 
@@ -94,8 +94,8 @@ describe.each(MODELS)('%s', (model) => {
     for (const [index, request] of requests.slice(1).entries()) {
       const before = requests[index];
       expect([request.system, request.body.tools]).toEqual([before.system, before.body.tools]);
-      expect(unmarked(conversationOf(request).slice(0, conversationOf(before).length))).toBe(
-        unmarked(conversationOf(before)),
+      expect(stringifyWithoutCacheMarks(conversationOf(request).slice(0, conversationOf(before).length))).toBe(
+        stringifyWithoutCacheMarks(conversationOf(before)),
       );
     }
     expect(requests[2].turns.at(-1).text).toMatch(/Withdrawn: .*mode: sandbox.*In force now: .*mode: auto/s);

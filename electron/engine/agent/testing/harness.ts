@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
-import { startStrict } from '../../../../e2e/support/strict/server.ts';
+import { startStrictProvider } from '../../../../e2e/support/strict/server.ts';
 import { Gate } from '../../gate/gate.ts';
 import { Database } from '../../store/database.ts';
 import { Secrets } from '../../store/secrets/secrets.ts';
@@ -31,7 +31,7 @@ export const resultsIn = ({ turns }) => turns.flatMap(({ results }) => results.m
  * sandbox: a command that the gate lets through ends as `outcome` says.
  */
 export async function openHarness(model, options = {}) {
-  const strict = await startStrict(options);
+  const strict = await startStrictProvider(options);
   const folder = mkdtempSync(join(tmpdir(), 'guesthouse-harness-'));
   let abort = new AbortController();
   const harness = {

@@ -3,7 +3,7 @@ import { createServer, request } from 'node:http';
 import { connect } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { WebSocket, WebSocketServer } from 'ws';
-import { ask, listening } from '../../../../e2e/support/http.ts';
+import { listenOnLoopback, sendHttpRequest } from '../../../../e2e/support/http.ts';
 import { serveIsolatedPreview } from './isolated.ts';
 import { openPreviewListener } from './listener.ts';
 import { parsePortReport } from './ports.ts';
@@ -15,7 +15,7 @@ async function setUp() {
     response.setHeader('location', 'http://localhost:5173/next').end(JSON.stringify({ url, ...headers })),
   );
   new WebSocketServer({ server }).on('connection', (client, { headers }) => client.send(headers.origin));
-  const port = await listening(server);
+  const port = await listenOnLoopback(server);
   const ownPorts = new Set();
   const listener = await openPreviewListener(ownPorts);
   onTestFinished(() => {
@@ -40,14 +40,16 @@ test("an isolated view's proxy wants its password, and leads to one port only", 
     const tunnel = request({ host: '127.0.0.1', port: listener.port, method: 'CONNECT', path: host, headers }).end();
     const [response, socket] = await once(tunnel, 'connect');
     socket.destroy();
-    return [response.statusCode, (await ask(listener.port, `http://${host}/`, { headers })).status];
+    return [response.statusCode, (await sendHttpRequest(listener.port, `http://${host}/`, { headers })).status];
   };
   expect(await statuses('localhost:5173', {})).toEqual([407, 407]);
   for (const host of [`127.0.0.1:${fixturePort}`, `localhost:${listener.port}`, 'other.test:5173'])
     expect(await statuses(host, known)).toEqual([403, 403]);
   expect(dials).toEqual([]);
   expect(await statuses('localhost:5173', known)).toEqual([200, 200]);
-  expect((await ask(listener.port, 'http://localhost:5173/', { headers: known })).text).not.toContain('authorization');
+  expect((await sendHttpRequest(listener.port, 'http://localhost:5173/', { headers: known })).text).not.toContain(
+    'authorization',
+  );
 });
 
 test('a published port admits its own address and its own pages, and does not pass its token on', async () => {
@@ -63,17 +65,17 @@ test('a published port admits its own address and its own pages, and does not pa
     { host, cookie, 'sec-fetch-site': 'same-site' },
   ];
   for (const headers of strangers) {
-    expect((await ask(listener.port, '/', { headers })).status).toBe(403);
+    expect((await sendHttpRequest(listener.port, '/', { headers })).status).toBe(403);
     expect((await once(socketWith(headers), 'error'))[0].message).toContain('403');
   }
   expect(dials).toEqual([]);
 
-  const entry = await ask(listener.port, `/${search}`, { headers: { host } });
+  const entry = await sendHttpRequest(listener.port, `/${search}`, { headers: { host } });
   expect(entry.headers).toMatchObject({
     'set-cookie': [`${cookie}; Path=/; HttpOnly; SameSite=Strict`],
     location: `${origin}/next`,
   });
-  const later = await ask(listener.port, '/a?b', {
+  const later = await sendHttpRequest(listener.port, '/a?b', {
     headers: { host, cookie: `own=1; ${cookie}`, referer: `${origin}/${search}` },
   });
   expect([entry, later].map(({ text }) => JSON.parse(text))).toMatchObject([

@@ -6,7 +6,7 @@ import { text } from 'node:stream/consumers';
 import { brotliCompressSync, deflateSync, gzipSync, zstdCompressSync } from 'node:zlib';
 import * as fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
-import { ask, listening } from '../../../../e2e/support/http.ts';
+import { listenOnLoopback, sendHttpRequest } from '../../../../e2e/support/http.ts';
 import { createRelay } from './relay.ts';
 import { buildSecretMasks, Rewriter } from './rewrite.ts';
 
@@ -27,14 +27,14 @@ async function start(answer = (_request, response) => response.end(), terms = {}
     seen.push({ method: request.method, url: request.url, headers: request.headers, body: await text(request) });
     answer(request, response);
   });
-  const upstreamPort = await listening(upstream);
+  const upstreamPort = await listenOnLoopback(upstream);
   const relay = createRelay(
     () => ({ ...ROUTE, ...terms }),
     async () => ({ socket: connect(upstreamPort, '127.0.0.1'), secret: SECRET }),
   );
-  const port = await listening(relay);
+  const port = await listenOnLoopback(relay);
   onTestFinished(() => [upstream, relay].forEach((server) => void server.close().closeAllConnections()));
-  return { seen, port, send: (path, options?) => ask(port, path, options) };
+  return { seen, port, send: (path, options?) => sendHttpRequest(port, path, options) };
 }
 
 test.each([

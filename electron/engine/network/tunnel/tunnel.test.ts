@@ -7,7 +7,7 @@ import { buffer, text } from 'node:stream/consumers';
 import { connect as connectTls, createServer as createTlsServer } from 'node:tls';
 import * as fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { listening } from '../../../../e2e/support/http.ts';
+import { listenOnLoopback } from '../../../../e2e/support/http.ts';
 import { pipeTunnel } from './tunnel.ts';
 
 const PEM = execFileSync(
@@ -69,7 +69,7 @@ const passed = (...packets) => ({
 });
 
 async function tunnelTo(server, terms?) {
-  const socket = connect(await listening(server), '127.0.0.1').on('error', () => {});
+  const socket = connect(await listenOnLoopback(server), '127.0.0.1').on('error', () => {});
   onTestFinished(() => void server.close(void socket.destroy()));
   return tunnel(socket, terms);
 }

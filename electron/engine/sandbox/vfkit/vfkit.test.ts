@@ -12,7 +12,7 @@ import {
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { parse } from '../../../../e2e/support/vfkit/grammar.ts';
+import { parseVfkitArguments } from '../../../../e2e/support/vfkit/grammar.ts';
 import { NEVER_ABORTED } from '../../base/abort.ts';
 import { listHypervisors, VmBackend } from '../vm/backend.ts';
 import { chooseRunFolderParent, probeArguments, taskArguments } from './arguments.ts';
@@ -44,7 +44,7 @@ describe("vfkit's arguments", () => {
   const place = `${chooseRunFolderParent(MAC_TEMPORARY)}/guesthouse-a1B2c3`;
 
   test('give three disks in order, a link that only the host can dial, and nothing else', () => {
-    expect(parse(taskArguments(plan, place, `${SUPPORT}/disk.raw`, `${SUPPORT}/a=b`))).toEqual({
+    expect(parseVfkitArguments(taskArguments(plan, place, `${SUPPORT}/disk.raw`, `${SUPPORT}/a=b`))).toEqual({
       cpus: 4,
       memory: 2048,
       kernel: image.kernel,
@@ -60,7 +60,7 @@ describe("vfkit's arguments", () => {
       ],
       vsock: { port: 22, socket: `${place}/link` },
     });
-    expect(parse(probeArguments(plan, place))).toMatchObject({ disks: [], vsock: undefined });
+    expect(parseVfkitArguments(probeArguments(plan, place))).toMatchObject({ disks: [], vsock: undefined });
   });
 
   test('refuse a path that vfkit would read as more options', () => {
@@ -72,9 +72,9 @@ describe("vfkit's arguments", () => {
     const unfit = [`/${'x'.repeat(77)}`, '/my tmp', '/tmp/a,b', '/tmp/é', '/tmp/a%20b', 'tmp'];
     expect(new Set(unfit.map(chooseRunFolderParent))).toEqual(new Set(['/tmp']));
     const longest = `/${'x'.repeat(76)}`;
-    expect(parse(probeArguments(plan, `${chooseRunFolderParent(longest)}/guesthouse-a1B2c3`)).control).toHaveLength(
-      103,
-    );
+    expect(
+      parseVfkitArguments(probeArguments(plan, `${chooseRunFolderParent(longest)}/guesthouse-a1B2c3`)).control,
+    ).toHaveLength(103);
   });
 
   test.each([
@@ -84,7 +84,7 @@ describe("vfkit's arguments", () => {
     ['virtio-vsock,port=22,socketURL=/a', 'could dial the host'],
     ['virtio-vsock,port=22,socketURL=/a b,connect', 'escaped'],
   ])('are checked by a stand-in that refuses %s', (device, complaint) => {
-    expect(() => parse([...probeArguments(plan, place), '--device', device])).toThrow(complaint);
+    expect(() => parseVfkitArguments([...probeArguments(plan, place), '--device', device])).toThrow(complaint);
   });
 });
 

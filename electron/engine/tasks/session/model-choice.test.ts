@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { KEY, MODELS, startStrict } from '../../../../e2e/support/strict/server.ts';
+import { KEY, MODELS, startStrictProvider } from '../../../../e2e/support/strict/server.ts';
 import { DEFAULT_PROVIDER_URLS } from '../../../protocol/models.ts';
 import { Chat } from '../../agent/history/chat.ts';
 import { Models, parseModelId } from '../../agent/llm/models.ts';
@@ -74,7 +74,7 @@ test.each(MODELS)(
   '%s: a task and its subagents stay with their server, whatever a later client or setting says',
   async (model) => {
     const harness = await openHarness(model);
-    const other = await startStrict();
+    const other = await startStrictProvider();
     onTestFinished(other.stop);
     const access = (server) => ({
       ...parseModelId(model),

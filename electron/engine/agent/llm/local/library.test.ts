@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { ggufOf, stallAfter, startHub } from '../../../../../e2e/support/local.ts';
+import { createFakeGguf, stallAfter, startModelHub } from '../../../../../e2e/support/local-model.ts';
 import { until } from '../../../../../e2e/support/world.ts';
 import { mountExfat, whyNoExfat } from '../../../folders/testing/exfat.ts';
 import { temporaryDirectory } from '../../../folders/testing/tree.ts';
@@ -12,10 +12,10 @@ import { LocalModels } from './local-models.ts';
 
 const SOURCE = 'maker/tiny-GGUF/tiny.gguf';
 
-async function setUp({ disk = '', env = {}, content = ggufOf() } = {}) {
+async function setUp({ disk = '', env = {}, content = createFakeGguf() } = {}) {
   const base = temporaryDirectory();
   const home = disk || base;
-  const hub = await startHub({ [SOURCE]: content });
+  const hub = await startModelHub({ [SOURCE]: content });
   const db = new Database(join(base, 'db'));
   const open = () => new LocalModels(db, home, 60_000, { ...hub.env, ...env });
   const local = open();
@@ -54,7 +54,7 @@ describe('a download', () => {
   test('leaves a chosen model chosen, and never takes the name of another', async () => {
     const { hub, db, get, isWhole } = await setUp();
     db.saveSetting('model', 'anthropic/chosen');
-    hub.files['other/repository/TINY.gguf'] = ggufOf();
+    hub.files['other/repository/TINY.gguf'] = createFakeGguf();
     await get();
     expect(await get('other/repository/TINY.gguf')).toMatchObject({ name: 'TINY-2', state: 'ready' });
     expect([isWhole(), db.getSetting('model')]).toEqual([true, 'anthropic/chosen']);
@@ -97,7 +97,7 @@ describe('a download', () => {
     const { library, hub, get, stallAt, isWhole } = await setUp();
     await stallAt(30_000);
     await library.pause('tiny');
-    hub.files[SOURCE] = ggufOf();
+    hub.files[SOURCE] = createFakeGguf();
     await get();
     expect([isWhole(hub.files[SOURCE]), hub.ranges()]).toEqual([true, [undefined, undefined]]);
   });
@@ -139,7 +139,7 @@ describe('a download', () => {
 
   test.skipIf(whyNoExfat())('that fills a real disk says so, and goes on once there is room', async () => {
     using disk = mountExfat();
-    const content = ggufOf({}, 12_000_000);
+    const content = createFakeGguf({}, 12_000_000);
     const { library, hub, get, settled, isWhole } = await setUp({ disk: disk.path, content });
     const filler = join(disk.path, 'filler');
     hub.faults.push((_response, bytes, begin) => {
@@ -160,7 +160,7 @@ test('removing ends a download and deletes it, but only forgets a file of the us
   const { local, library, db, base, stallAt, files } = await setUp();
   await stallAt(30_000);
   const own = join(base, 'my model (2).gguf');
-  writeFileSync(own, ggufOf());
+  writeFileSync(own, createFakeGguf());
   expect([await library.add(own), await library.add(own)]).toEqual(['my-model-2', 'my-model-2']);
   expect(db.getSetting('model')).toBe('local/my-model-2');
   for (const name of ['tiny', 'my-model-2']) await local.remove(name);
@@ -175,7 +175,7 @@ test('a file of the user must be a GGUF file, and is named when it has gone', as
   await expect(library.add(base)).rejects.toThrow('not a GGUF file');
   writeFileSync(own, '<html>');
   await expect(library.add(own)).rejects.toThrow('not a GGUF file');
-  writeFileSync(own, ggufOf());
+  writeFileSync(own, createFakeGguf());
   await library.add(own);
   rmSync(own);
   expect(() => library.getReadyFile('own')).toThrow(`is not there: ${own}`);

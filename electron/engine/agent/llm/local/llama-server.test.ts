@@ -1,7 +1,7 @@
 import { existsSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { ggufOf, writeLlamaServer, writeProgram } from '../../../../../e2e/support/local.ts';
+import { createFakeGguf, writeLlamaServer, writeProgram } from '../../../../../e2e/support/local-model.ts';
 import { isAlive, until } from '../../../../../e2e/support/world.ts';
 import { NEVER_ABORTED } from '../../../base/abort.ts';
 import { temporaryDirectory } from '../../../folders/testing/tree.ts';
@@ -22,7 +22,7 @@ async function setUp(models, idleMs = 600_000) {
     rmSync(home, { recursive: true });
   });
   for (const [name, behaviour] of Object.entries(models)) {
-    writeFileSync(join(home, `${name}.gguf`), ggufOf(behaviour));
+    writeFileSync(join(home, `${name}.gguf`), createFakeGguf(behaviour));
     await local.library.add(join(home, `${name}.gguf`));
   }
   const program = writeLlamaServer(bin);

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createMcpHandler, McpServer } from '@modelcontextprotocol/server';
 import { expect, onTestFinished, test } from 'vitest';
-import { listen, TOKEN } from '../../../../../e2e/support/mcp.ts';
+import { startRecordingServer, TOKEN } from '../../../../../e2e/support/mcp.ts';
 import { NEVER_ABORTED } from '../../../base/abort.ts';
 import { Gate } from '../../../gate/gate.ts';
 import { Database } from '../../../store/database.ts';
@@ -16,7 +16,7 @@ const MAIN = { id: 'main', name: 'main', depth: 0 };
 const STREAM = { 'content-type': 'text/event-stream' };
 
 async function serve(handle) {
-  const server = await listen(handle);
+  const server = await startRecordingServer(handle);
   onTestFinished(server.stop);
   return server;
 }

@@ -4,18 +4,18 @@ import { createServer } from 'node:http';
 import { join, relative } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { startModel } from '../support/model.ts';
-import { processesBelow } from '../support/processes.ts';
+import { listProcessesBelow } from '../support/processes.ts';
 import { createWorld, isAlive, until } from '../support/world.ts';
 
 /** A VM is suspended after this idle time. The test touches a task more often than this to keep it running. */
 export const IDLE_SECONDS = 2;
 
 /** Lists the relative paths of the files below `root` that last changed before `time`. */
-export function filesBefore(root, time = Number.POSITIVE_INFINITY) {
+export function listFilesChangedBefore(root, time = Number.POSITIVE_INFINITY) {
   return readdirSync(root, { withFileTypes: true }).flatMap((entry) => {
     const path = join(root, entry.name);
     try {
-      if (entry.isDirectory()) return filesBefore(path, time).map((inner) => join(entry.name, inner));
+      if (entry.isDirectory()) return listFilesChangedBefore(path, time).map((inner) => join(entry.name, inner));
       return lstatSync(path).ctimeMs < time ? relative(root, path) : [];
     } catch {
       return [];
@@ -27,7 +27,7 @@ export function filesBefore(root, time = Number.POSITIVE_INFINITY) {
  * Starts an engine, a client that reconnects after each kill, a mock model, and the `witness` server to which each
  * command reports its run.
  */
-export async function startRig() {
+export async function startSoakHarness() {
   const model = await startModel();
   const world = createWorld({ ...model.env, GUESTHOUSE_IDLE_SECONDS: String(IDLE_SECONDS) });
   const temporary = world.folder('tmp');
@@ -60,7 +60,7 @@ export async function startRig() {
   }
   let current = open();
 
-  const rig = {
+  const harness = {
     world,
     model,
     signs,
@@ -69,8 +69,8 @@ export async function startRig() {
     witness: `127.0.0.1:${witness.address().port}`,
     session: () => current,
     stateOf: (task) => states.get(task) ?? 'off',
-    processes: () => processesBelow(world.base),
-    qemuOf: (task) => rig.processes().find((each) => each.isQemu && each.task === task)?.pid,
+    processes: () => listProcessesBelow(world.base),
+    qemuOf: (task) => harness.processes().find((each) => each.isQemu && each.task === task)?.pid,
 
     /** Runs `work` with a connection to the engine, and runs it again if the test killed the engine meanwhile. */
     async persist(work) {
@@ -84,7 +84,7 @@ export async function startRig() {
         }
       }
     },
-    call: (method, params) => rig.persist((peer) => peer.call(method, params)),
+    call: (method, params) => harness.persist((peer) => peer.call(method, params)),
 
     /**
      * Kills the engine and waits for the next one. Returns the processes that were still running ten seconds after the
@@ -92,8 +92,8 @@ export async function startRig() {
      */
     async killEngine() {
       const { pid } = await current;
-      const doomed = rig.processes().map((each) => each.pid);
-      const left = () => rig.processes().filter((each) => doomed.includes(each.pid));
+      const doomed = harness.processes().map((each) => each.pid);
+      const left = () => harness.processes().filter((each) => doomed.includes(each.pid));
       process.kill(pid, 'SIGKILL');
       const survivors = until(() => !doomed.some(isAlive), 10).then(() => [], left);
       current = survivors.then(open);
@@ -116,6 +116,6 @@ export async function startRig() {
       await model.stop();
     },
   };
-  await rig.call('rule/add', { effect: 'allow', kind: 'host', pattern: rig.witness, scope: 'everywhere' });
-  return rig;
+  await harness.call('rule/add', { effect: 'allow', kind: 'host', pattern: harness.witness, scope: 'everywhere' });
+  return harness;
 }

@@ -3,26 +3,34 @@ import { readFileSync } from 'node:fs';
 import { expect } from '@playwright/test';
 import { filesIn, writeFiles } from '../support/world.ts';
 import { test } from './fixtures.ts';
-import { barriers, button, dialog, picture, region, returnToWindow, row } from './screen.ts';
+import {
+  button,
+  captureScreenshots,
+  dialog,
+  findAccessibilityViolations,
+  region,
+  returnToWindow,
+  row,
+} from './screen.ts';
 
 /** Returns thirty numbered lines, with those in `edits` replaced. */
 const lines = (edits = {}) => Array.from({ length: 30 }, (_, at) => `${edits[at + 1] ?? at + 1}\n`).join('');
 
-test('hunks are applied and discarded singly, and never once the file has moved on', async ({ app, desk }) => {
-  const { world, task, folder } = desk;
+test('hunks are applied and discarded singly, and never once the file has moved on', async ({ app, scenario }) => {
+  const { world, task, folder } = scenario;
   const changes = region(app, 'Changes');
   const file = row(changes, 'list.txt');
   writeFiles(folder, { 'list.txt': lines() });
   await world.sh(task, `sed -i 's/^1$/first/; s/^15$/middle/; s/^30$/last/' list.txt`);
   await expect(button(file, /^Apply part/)).toHaveCount(3);
-  await picture(app, 'hunks');
+  await captureScreenshots(app, 'hunks');
   await button(file, 'Apply part 2').click();
   await expect(changes).toContainText('Applied one part of list.txt');
   expect(filesIn(folder)['list.txt']).toBe(lines({ 15: 'middle' }));
   await expect(button(file, /^Apply part/)).toHaveCount(2);
 
   await button(file, 'Discard part 2').click();
-  await picture(app, 'discard-hunk');
+  await captureScreenshots(app, 'discard-hunk');
   await world.sh(task, `sed -i 's/^last$/later/' list.txt`);
   await button(app.getByRole('dialog'), 'Discard').click();
   await expect(changes.getByRole('alert')).toContainText('no longer the ones you saw, so nothing was done');
@@ -34,8 +42,11 @@ test('hunks are applied and discarded singly, and never once the file has moved 
   expect(await world.sh(task, 'cat list.txt')).toBe(lines({ 1: 'first', 15: 'middle' }));
 });
 
-test('a conflict is merged or ends with my version, and an undo that spares my edit says so', async ({ app, desk }) => {
-  const { world, peer, task, folder } = desk;
+test('a conflict is merged or ends with my version, and an undo that spares my edit says so', async ({
+  app,
+  scenario,
+}) => {
+  const { world, peer, task, folder } = scenario;
   const changes = region(app, 'Changes');
   const [apart, clash] = [row(changes, 'apart.txt'), row(changes, 'clash.txt')];
   writeFiles(folder, { 'apart.txt': lines(), 'clash.txt': 'base\n' });
@@ -45,22 +56,22 @@ test('a conflict is merged or ends with my version, and an undo that spares my e
   await expect(button(apart, 'Merge both…')).toBeVisible();
   await expect(clash.locator('.removed')).toContainText('mine');
   await expect(button(clash, 'Merge both…')).toBeHidden();
-  await picture(app, 'merge-offer');
+  await captureScreenshots(app, 'merge-offer');
   const keepMine = async () => {
     await button(clash, 'Keep mine…').click();
-    await picture(app, 'keep-mine');
+    await captureScreenshots(app, 'keep-mine');
     await button(dialog(app, 'Keep your version?'), 'Keep mine').click();
     await expect(clash).toBeHidden();
     await expect(changes).toContainText('Kept your version of clash.txt.');
   };
   await keepMine();
-  await picture(app, 'kept-mine');
+  await captureScreenshots(app, 'kept-mine');
   await button(changes, 'Restore').click();
   await expect(clash.locator('.added')).toContainText('theirs');
   await keepMine();
   await button(apart, 'Merge both…').click();
   await expect(region(app, 'Merge preview').locator('.added')).toContainText(['theirs']);
-  await picture(app, 'merge');
+  await captureScreenshots(app, 'merge');
   await button(app, 'Use this merge').click();
   await expect(button(apart, 'Keep mine…')).toBeHidden();
   expect(filesIn(folder)['apart.txt']).toBe(lines({ 1: 'mine' }));
@@ -71,7 +82,7 @@ test('a conflict is merged or ends with my version, and an undo that spares my e
   writeFiles(folder, { 'extra.txt': 'edited since\n' });
   await button(changes, 'Undo last apply').click();
   await expect(changes).toContainText(/Only partly undone.*1 path was not put back:extra\.txt/);
-  await picture(app, 'partial-undo');
+  await captureScreenshots(app, 'partial-undo');
   expect(filesIn(folder)).toMatchObject({ 'apart.txt': lines({ 1: 'mine' }), 'extra.txt': 'edited since\n' });
 
   await test.step('the history undoes an earlier apply, and a held undo is tried again', async () => {
@@ -83,8 +94,8 @@ test('a conflict is merged or ends with my version, and an undo that spares my e
     await expect(earlier).toContainText(/Partly undone.*apart\.txt modified · undone.*extra\.txt added/);
     await button(earlier, /^Undo the rest/).click();
     await expect(earlier).toContainText(/Nothing was undone.*not put back:extra\.txt \w/);
-    await picture(app, 'history');
-    expect(await barriers(app)).toEqual([]);
+    await captureScreenshots(app, 'history');
+    expect(await findAccessibilityViolations(app)).toEqual([]);
     writeFiles(folder, { 'extra.txt': 'theirs\n' });
     await button(earlier, /^Try again/).click();
     await expect(earlier).toContainText(/Undone.*Took 1 change back/);
@@ -93,8 +104,8 @@ test('a conflict is merged or ends with my version, and an undo that spares my e
   });
 });
 
-test('a database and its side file are decided together, and a discard is taken back', async ({ app, desk }) => {
-  const { world, task, folder } = desk;
+test('a database and its side file are decided together, and a discard is taken back', async ({ app, scenario }) => {
+  const { world, task, folder } = scenario;
   const changes = region(app, 'Changes');
   const side = row(changes, 'shop.db-wal');
   await world.sh(task, 'echo theirs | tee shop.db > shop.db-wal');
@@ -102,7 +113,7 @@ test('a database and its side file are decided together, and a discard is taken 
   await expect(side.locator('.added')).toContainText('theirs');
   await button(changes, 'Discard shop.db').click();
   await expect(dialog(app, 'Discard 2 changes?')).toContainText(/decided as one.*shop\.db added.*shop\.db-wal added/);
-  await picture(app, 'group-discard');
+  await captureScreenshots(app, 'group-discard');
   await button(app.getByRole('dialog'), 'Discard').click();
   await expect(side).toBeHidden();
   await button(changes, 'Restore').click();
@@ -111,7 +122,7 @@ test('a database and its side file are decided together, and a discard is taken 
   writeFiles(folder, { 'shop.db': 'mine\n' });
   await returnToWindow(app);
   await expect(row(changes, 'shop.db').locator('.removed')).toContainText('mine');
-  await picture(app, 'group-conflict');
+  await captureScreenshots(app, 'group-conflict');
   await button(row(changes, 'shop.db'), "Keep the task's…").click();
   await expect(dialog(app, "Keep the task's version?")).toContainText('shop.db-wal');
   await button(app.getByRole('dialog'), "Keep the task's").click();
@@ -122,14 +133,17 @@ test('a database and its side file are decided together, and a discard is taken 
   expect(filesIn(folder)).toMatchObject({ 'shop.db': 'theirs\n', 'shop.db-wal': 'theirs\n' });
 });
 
-test('files at ignored paths become changes on request, and download without being applied', async ({ app, desk }) => {
-  const { world, task, folder } = desk;
+test('files at ignored paths become changes on request, and download without being applied', async ({
+  app,
+  scenario,
+}) => {
+  const { world, task, folder } = scenario;
   const changes = region(app, 'Changes');
   writeFiles(folder, { '.gitignore': 'out\n*.log\n' });
   const before = filesIn(folder);
   await world.sh(task, `mkdir out; (printf '\\377\\0'; seq 200000) > out/data.bin; echo ran > run.log`);
   await button(changes, '2 paths left in the sandbox').click();
-  await picture(app, 'left');
+  await captureScreenshots(app, 'left');
   await button(changes, 'Add to changes: run.log').click();
   await expect(row(changes, 'run.log')).toContainText('ran');
   await changes.getByLabel('Path in the sandbox').fill('out/nothing');
@@ -141,27 +155,27 @@ test('files at ignored paths become changes on request, and download without bei
   const downloading = app.waitForEvent('download');
   await button(row(changes, 'out/data.bin'), 'Download a copy').click();
   const download = await downloading;
-  await picture(app, 'pulled');
+  await captureScreenshots(app, 'pulled');
   const numbers = Array.from({ length: 200_000 }, (_, at) => `${at + 1}\n`).join('');
   expect(download.suggestedFilename()).toBe('data.bin');
   expect(readFileSync(await download.path(), 'latin1') === `\xff\0${numbers}`).toBe(true);
   expect(filesIn(folder)).toEqual(before);
 });
 
-test('a name that the folder cannot take is renamed, and then applied', async ({ app, desk }) => {
-  const { world, task, folder } = desk;
+test('a name that the folder cannot take is renamed, and then applied', async ({ app, scenario }) => {
+  const { world, task, folder } = scenario;
   const changes = region(app, 'Changes');
   const twin = 'café.txt'.normalize('NFD');
   writeFiles(folder, { [twin.normalize('NFC')]: 'mine\n' });
   await world.sh(task, `echo theirs > ${twin}`);
   await button(changes, `Apply ${twin}`).click();
   await button(changes, `Rename ${twin}`).waitFor();
-  await picture(app, 'held-name');
+  await captureScreenshots(app, 'held-name');
   await button(changes, `Rename ${twin}`).click();
   await app.getByLabel('New path').fill('plan.txt');
   await button(app, 'Rename').click();
   await expect(app.getByRole('dialog').getByRole('alert')).toContainText('is taken');
-  await picture(app, 'rename');
+  await captureScreenshots(app, 'rename');
   await app.getByLabel('New path').fill('menu.txt');
   await button(app, 'Rename').click();
   await expect(app.getByRole('dialog')).toBeHidden();
@@ -183,10 +197,10 @@ test('a review that could not see the sandbox gives the problem, and never "No c
   await app.reload();
   await expect(changes).toContainText('The sandbox may hold changes that are not listed. The disk is full.');
   await expect(changes).not.toContainText('No changes');
-  await picture(app, 'incomplete');
+  await captureScreenshots(app, 'incomplete');
 });
 
-test('a path that cannot be read is shown as missing from the copy', async ({ app, desk: { folder } }) => {
+test('a path that cannot be read is shown as missing from the copy', async ({ app, scenario: { folder } }) => {
   // Permissions do not stop root, but a path longer than the system's limit does.
   execFileSync('mkdir', ['-p', `deep${`/${'x'.repeat(250)}`.repeat(17)}`], { cwd: folder });
   try {
@@ -197,7 +211,7 @@ test('a path that cannot be read is shown as missing from the copy', async ({ ap
       await returnToWindow(app);
       await expect(region(app, 'Changes')).toContainText(missing, { timeout: 2000 });
     }).toPass({ timeout: 60_000 });
-    await picture(app, 'unavailable');
+    await captureScreenshots(app, 'unavailable');
   } finally {
     execFileSync('rm', ['-r', 'deep'], { cwd: folder });
   }

@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import { bash, call } from '../support/model.ts';
 import { filesIn, until, writeFiles } from '../support/world.ts';
-import { lostApprovals, lostChanges, strayFiles, wrongRuns } from './checks.ts';
+import { findLostApprovals, findLostChanges, findStrayFiles, findWrongRunCounts } from './checks.ts';
 
 /** Each command writes several files, so that an apply lasts long enough to be interrupted. */
 const FILES = ['one', 'two', 'three', 'four'];
@@ -11,7 +11,7 @@ const TOKEN = /r\d+-\d[a-z]?/;
  * The command reports its run to the `witness` server through the sandbox's proxy. It uses only Bash's built-ins, since
  * starting a program is slow under emulation.
  */
-function command(token, witness) {
+function createCommandCall(token, witness) {
   const request = `GET http://${witness}/${token} HTTP/1.1\\r\\nHost: ${witness}\\r\\nConnection: close\\r\\n\\r\\n`;
   return bash(
     `set -e; read -r line <user.txt; echo "$line"; exec 3<>/dev/tcp/127.0.0.1/3128; printf '${request}' >&3; read -r _ <&3; ` +
@@ -20,9 +20,9 @@ function command(token, witness) {
 }
 
 /** Simulates a user with one task and its folder, and records everything that the engine has shown and confirmed. */
-export async function openLane(rig, name) {
-  const folder = rig.world.folder(name, { log: '', 'user.txt': '', 'out/r0-0.note': '' });
-  const { id: task } = await rig.call('task/create', {
+export async function createSimulatedUser(harness, name) {
+  const folder = harness.world.folder(name, { log: '', 'user.txt': '', 'out/r0-0.note': '' });
+  const { id: task } = await harness.call('task/create', {
     folders: [{ path: folder }],
     mode: 'edits',
     model: 'compatible/mock',
@@ -84,7 +84,7 @@ export async function openLane(rig, name) {
         files: Object.fromEntries(made),
         lines: sure.filter(({ tool }) => tool === 'bash').map(({ token }) => token),
       },
-      calls: [...rig.calls],
+      calls: [...harness.calls],
       starts: entries.map(({ action }) => action),
       host: filesIn(folder),
     };
@@ -99,21 +99,21 @@ export async function openLane(rig, name) {
     async play(token, plan, whileWaiting) {
       if (plan.sleeps) {
         // Only a running VM can be suspended.
-        if (rig.stateOf(task) !== 'ready') await rig.world.start(['exec', task, '--', 'true']).done;
+        if (harness.stateOf(task) !== 'ready') await harness.world.start(['exec', task, '--', 'true']).done;
         lane.staysAwake = false;
-        await until(() => rig.stateOf(task) === 'off');
+        await until(() => harness.stateOf(task) === 'off');
         lane.staysAwake = true;
       }
       own.content = `${token}\n`;
       writeFiles(folder, { [own.name]: own.content });
       const prompt = `Play ${token}.`;
-      rig.model.script(prompt, [
+      harness.model.script(prompt, [
         call('write_file', { path: `out/${token}.note`, content: `${token}\n` }),
-        ...['a', 'b'].map((which) => command(token + which, rig.witness)),
+        ...['a', 'b'].map((which) => createCommandCall(token + which, harness.witness)),
       ]);
-      rig.signs.emit(`send ${task}`);
+      harness.signs.emit(`send ${task}`);
       let isSent = false;
-      await rig.persist(async (peer) => {
+      await harness.persist(async (peer) => {
         const isSaved = (await peer.call('task/read', { task })).messages.some(({ text }) => text === prompt);
         if (isSent && !isSaved) throw new Error(`The message "${prompt}" was confirmed, and is gone.`);
         if (!isSaved) await peer.call('task/send', { task, prompt });
@@ -136,19 +136,19 @@ export async function openLane(rig, name) {
     },
 
     async judge() {
-      const facts = await rig.persist(factsFrom);
-      const problems = [lostApprovals, lostChanges, wrongRuns].flatMap((check) => check(facts));
-      return { facts, problems: [...problems, ...strayFiles({ folder: Object.keys(facts.host) })] };
+      const facts = await harness.persist(factsFrom);
+      const problems = [findLostApprovals, findLostChanges, findWrongRunCounts].flatMap((check) => check(facts));
+      return { facts, problems: [...problems, ...findStrayFiles({ folder: Object.keys(facts.host) })] };
     },
 
     /** Applies the remaining changes, checks that all finished work is in the real folder, and removes the task. */
     async close() {
-      await rig.persist(apply);
+      await harness.persist(apply);
       const { facts } = await lane.judge();
-      const problems = [...lostChanges({ ...facts, changes: [] }), ...wrongRuns(facts)];
+      const problems = [...findLostChanges({ ...facts, changes: [] }), ...findWrongRunCounts(facts)];
       if (problems.length > 0) return { facts, problems };
-      await rig.call('task/remove', { task, yes: true });
-      await rig.call('trash/empty', { ids: [task], yes: true });
+      await harness.call('task/remove', { task, yes: true });
+      await harness.call('trash/empty', { ids: [task], yes: true });
       rmSync(folder, { recursive: true });
       return { facts, problems };
     },

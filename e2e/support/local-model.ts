@@ -9,7 +9,7 @@ import { shellQuote } from '../../electron/engine/base/shell-quote.ts';
  * Returns bytes that begin like a GGUF model with a context of 8192 tokens. The fake server in llama.mjs reads
  * `behaviour` from them.
  */
-export const ggufOf = (behaviour = {}, bytes = 100_000) =>
+export const createFakeGguf = (behaviour = {}, bytes = 100_000) =>
   Buffer.concat([
     Buffer.from(`GGUFllama.context_length\x04\0\0\0\0\x20\0\0\n${JSON.stringify(behaviour)}\n`, 'latin1'),
     randomBytes(bytes),
@@ -33,7 +33,7 @@ export const writeLlamaServer = (folder) =>
  * server. `files` holds contents by `OWNER/REPOSITORY/FILE`. Each function in `faults` handles one request to the
  * storage, and gets the response, the requested bytes, and a function that sends the usual headers.
  */
-export async function startHub(files = {}) {
+export async function startModelHub(files = {}) {
   const hub = { files, faults: [], claims: {}, requests: [] };
   const note = (where, { method, headers }) =>
     hub.requests.push({ where, method, range: headers.range, token: headers.authorization });

@@ -6,7 +6,7 @@ import { getCacheFolder } from '../../electron/client/app-folders.ts';
  * Makes a world's next engine run a shell script in place of QEMU. Returns a function that writes the script, which
  * does not exist until then.
  */
-export function standInForQemu(world) {
+export function installFakeQemu(world) {
   world.env.GUESTHOUSE_QEMU = join(world.base, 'qemu');
   // The real QEMU is never started, so the engine may ask for any accelerator.
   world.env.GUESTHOUSE_ACCELERATOR = 'auto';

@@ -6,18 +6,18 @@ import { png } from '../support/pictures.ts';
 import { writeFiles } from '../support/world.ts';
 import { test } from './fixtures.ts';
 import {
-  barriers,
   button,
+  captureScreenshots,
   card,
-  chooseForTask,
+  chooseTaskMenuItem,
   composer,
   dialog,
+  findAccessibilityViolations,
+  MIN_WINDOW_SIZE,
   openSettings,
-  picture,
   region,
   row,
-  SMALLEST,
-  say,
+  sendChatMessage,
 } from './screen.ts';
 
 async function downloaded(page, act) {
@@ -27,9 +27,9 @@ async function downloaded(page, act) {
 
 test('files are pasted and dropped, the agent plans and asks, and its result is saved from the chat', async ({
   app,
-  desk,
+  scenario,
 }) => {
-  const { model, peer, task } = desk;
+  const { model, peer, task } = scenario;
   const chat = region(app, 'Chat');
   await peer.call('task/configure', { task, mode: 'sandbox' });
   await composer(app).evaluate(
@@ -47,7 +47,7 @@ test('files are pasted and dropped, the agent plans and asks, and its result is 
   );
   await button(app, 'Remove wrong.csv').click();
   await expect(app.getByRole('list', { name: 'Attachments' }).getByRole('listitem')).toHaveCount(2);
-  await picture(app, 'attachments');
+  await captureScreenshots(app, 'attachments');
 
   const plan = (...statuses) =>
     call('plan', {
@@ -69,14 +69,14 @@ test('files are pasted and dropped, the agent plans and asks, and its result is 
     ],
     'The total is in the chat.',
   );
-  await say(app, 'Add up the costs');
+  await sendChatMessage(app, 'Add up the costs');
   await expect(chat.getByRole('img', { name: 'What the model was shown' })).toBeVisible();
   await expect(region(app, 'Plan')).toContainText(/Settle the currency.*1 of 3 done/);
   await expect(app).toHaveTitle('(1) Guesthouse');
   await region(app, 'Plan').getByRole('button').click();
-  await picture(app, 'question');
-  expect(await barriers(app)).toEqual([]);
-  await chooseForTask(app, 'Archive');
+  await captureScreenshots(app, 'question');
+  expect(await findAccessibilityViolations(app)).toEqual([]);
+  await chooseTaskMenuItem(app, 'Archive');
   await expect(app.getByRole('alert')).toContainText('Stop it first');
   await button(app, 'Dismiss').click();
   await button(card(app, 'Which currency?'), 'Pounds').click();
@@ -84,13 +84,13 @@ test('files are pasted and dropped, the agent plans and asks, and its result is 
   await expect(region(app, 'Plan')).toContainText('3 of 3 done');
   await expect(button(app, 'Stop')).toBeHidden();
   expect(await downloaded(app, () => button(chat, 'Save total.txt').click())).toEqual(['total.txt', '42 Pounds\n']);
-  await picture(app, 'offered');
+  await captureScreenshots(app, 'offered');
 
   await test.step('an edited request replaces its turn, and keeps its attachments', async () => {
     model.script('Only list them', 'Listed.');
     await button(chat, 'Edit and resend').last().click();
     await app.getByLabel('Edited request').fill('Only list them');
-    await picture(app, 'resend');
+    await captureScreenshots(app, 'resend');
     await button(app, 'Rewind and send').click();
     await expect(chat).toContainText('Listed.');
     await expect(chat).not.toContainText('Add up the costs');
@@ -98,9 +98,9 @@ test('files are pasted and dropped, the agent plans and asks, and its result is 
   });
 });
 
-test('"@" offers the files that go into the sandbox, and no secret', async ({ app, desk }) => {
-  const folder = desk.world.folder('letters', { 'old/Dear env.txt': '', 'envelope.txt': '', '.env': 'KEY=1' });
-  const { id } = await desk.peer.call('task/create', { folders: [{ path: folder }] });
+test('"@" offers the files that go into the sandbox, and no secret', async ({ app, scenario }) => {
+  const folder = scenario.world.folder('letters', { 'old/Dear env.txt': '', 'envelope.txt': '', '.env': 'KEY=1' });
+  const { id } = await scenario.peer.call('task/create', { folders: [{ path: folder }] });
   await button(app, 'New task in letters').click();
   const request = app.getByLabel('Request');
   await request.pressSequentially('Read @');
@@ -108,18 +108,18 @@ test('"@" offers the files that go into the sandbox, and no secret', async ({ ap
   // loads.
   await app.keyboard.insertText('env');
   await expect(app.getByRole('option')).toHaveText(['envelope.txt', 'old/Dear env.txt']);
-  await picture(app, 'mention');
+  await captureScreenshots(app, 'mention');
   await request.press('ArrowDown');
   await request.press('Enter');
   await expect(request).toHaveValue('Read @"old/Dear env.txt" ');
-  await desk.peer.call('task/remove', { task: id });
+  await scenario.peer.call('task/remove', { task: id });
 });
 
 test('tasks are grouped by project, and are searched, renamed, exported, archived, removed and restored', async ({
   app,
-  desk,
+  scenario,
 }) => {
-  const { model, peer, world } = desk;
+  const { model, peer, world } = scenario;
   const tasks = app.getByRole('navigation');
   model.script('Plan the trip', 'Take the night train to Zürich. ![map](http://127.0.0.1/map)');
   const folder = writeFiles(join(world.base, 'travel'), { 'dates.txt': 'May\n' });
@@ -129,37 +129,37 @@ test('tasks are grouped by project, and are searched, renamed, exported, archive
     model: 'compatible/mock',
   });
   await region(tasks, 'Project travel').getByText('Untitled task').click();
-  await say(app, 'Plan the trip');
+  await sendChatMessage(app, 'Plan the trip');
   await expect(region(app, 'Chat')).toContainText('night train');
   await peer.call('task/stop', { task: id });
 
-  await chooseForTask(app, 'Rename…');
+  await chooseTaskMenuItem(app, 'Rename…');
   await app.keyboard.type('Spring trip\n');
   await expect(region(tasks, 'Project travel')).toContainText('Spring trip');
-  const [name, markdown] = await downloaded(app, () => chooseForTask(app, 'Export as Markdown…'));
+  const [name, markdown] = await downloaded(app, () => chooseTaskMenuItem(app, 'Export as Markdown…'));
   expect([name, markdown]).toEqual([
     'Spring trip.md',
     expect.stringContaining('Plan the trip\n\n## Agent\n\nTake the'),
   ]);
   expect([markdown.includes('![map]'), (await world.cli('export', id)).markdown]).toEqual([false, markdown]);
   await button(app, 'More for this task').click();
-  await picture(app, 'projects');
+  await captureScreenshots(app, 'projects');
   await app.getByRole('menuitem', { name: 'Archive' }).click();
   await expect(region(tasks, 'Project travel')).toBeHidden();
   await expect(button(tasks, 'Archived (1)')).toBeVisible();
 
   await tasks.getByLabel('Search tasks').fill('ZÜRICH');
   await expect(tasks.getByRole('listitem')).toHaveText([/Spring trip.*train to Zürich/]);
-  await picture(app, 'search');
+  await captureScreenshots(app, 'search');
   await tasks.getByLabel('Search tasks').fill('*');
   await expect(tasks).toContainText('No name or message holds that');
   await tasks.getByLabel('Search tasks').fill('');
-  await chooseForTask(app, 'Remove…');
-  await picture(app, 'remove-task');
+  await chooseTaskMenuItem(app, 'Remove…');
+  await captureScreenshots(app, 'remove-task');
   await button(app.getByRole('dialog'), 'Remove').click();
   await expect(button(tasks, 'Archived (1)')).toBeHidden();
   await expect(app.getByRole('alert')).toContainText('The task is in the trash.');
-  await picture(app, 'task-removed');
+  await captureScreenshots(app, 'task-removed');
   await button(app, 'Restore').click();
   await expect(region(app, 'Chat')).toContainText('night train');
 
@@ -169,7 +169,7 @@ test('tasks are grouped by project, and are searched, renamed, exported, archive
   await expect(app.getByRole('heading', { name: 'Spring trip' })).toBeVisible();
   await peer.call('task/remove', { task: id, yes: true });
   await button(tasks, 'Trash').click();
-  await picture(app, 'trash-kinds');
+  await captureScreenshots(app, 'trash-kinds');
   await button(app, 'Delete for good: Spring trip').click();
   await button(dialog(app, 'Delete 1 item for good?'), 'Delete for good').click();
   await expect(button(app, 'Restore Spring trip')).toBeHidden();
@@ -177,39 +177,39 @@ test('tasks are grouped by project, and are searched, renamed, exported, archive
 
 test('in the smallest window, the keyboard alone reaches the palette, the settings and a decision', async ({
   app,
-  desk,
+  scenario,
 }) => {
   const { keyboard } = app;
-  await app.setViewportSize(SMALLEST);
+  await app.setViewportSize(MIN_WINDOW_SIZE);
   await keyboard.press('Control+K');
   await keyboard.type('sand');
-  await picture(app, 'palette');
+  await captureScreenshots(app, 'palette');
   await keyboard.press('Enter');
   await expect(app.getByRole('listitem', { name: 'This computer' })).toContainText('This computer is ready');
-  const { accelerator, fromVariable } = await desk.peer.call('sandbox/accelerator', {});
+  const { accelerator, fromVariable } = await scenario.peer.call('sandbox/accelerator', {});
   await expect(app.getByLabel('Accelerator')).toHaveValue(accelerator);
   await expect(app.getByLabel('Accelerator')).toBeEnabled({ enabled: !fromVariable });
   await app.getByLabel('Memory').selectOption('1 GB');
-  await expect.poll(async () => (await desk.world.cli('size')).memoryMb).toBe(1024);
-  await desk.world.cli('size', '--memory', '2048');
+  await expect.poll(async () => (await scenario.world.cli('size')).memoryMb).toBe(1024);
+  await scenario.world.cli('size', '--memory', '2048');
   await app.getByRole('tab', { name: 'Sandbox' }).focus();
   for (const _tab of await app.getByRole('tab').all()) {
     await keyboard.press('ArrowRight');
     const tab = app.getByRole('tab', { selected: true });
     await expect(tab).toBeFocused();
-    await picture(app, `settings-${await tab.textContent()}`);
-    expect(await barriers(app)).toEqual([]);
+    await captureScreenshots(app, `settings-${await tab.textContent()}`);
+    expect(await findAccessibilityViolations(app)).toEqual([]);
   }
 
   await keyboard.press('Control+K');
   await keyboard.type('tidy notes\n');
   await expect(composer(app)).toBeFocused();
-  desk.model.script('Say the date', bash('date'), 'That is the date.');
+  scenario.model.script('Say the date', bash('date'), 'That is the date.');
   await keyboard.type('Say the date\n');
   const approve = button(card(app, 'Run a command'), 'Approve');
   await expect(approve).toBeEnabled();
   await app.emulateMedia({ colorScheme: 'dark' });
-  expect(await barriers(app)).toEqual([]);
+  expect(await findAccessibilityViolations(app)).toEqual([]);
   await keyboard.press('Control+Shift+A');
   await keyboard.press('Enter');
   await expect(region(app, 'Approvals')).toBeFocused();
@@ -219,7 +219,7 @@ test('in the smallest window, the keyboard alone reaches the palette, the settin
   await expect(region(app, 'Chat')).toContainText('That is the date.');
 });
 
-test('a draft and the layout come back in a new window', async ({ app, desk, context }) => {
+test('a draft and the layout come back in a new window', async ({ app, scenario, context }) => {
   const widthIn = async (page) => (await page.getByRole('complementary').boundingBox()).width;
   const before = await widthIn(app);
   const edge = await app.getByRole('separator', { name: 'Width of approvals and changes' }).boundingBox();
@@ -229,10 +229,12 @@ test('a draft and the layout come back in a new window', async ({ app, desk, con
   await app.mouse.up();
   await composer(app).fill('Half a thought');
   await app.keyboard.press('Control+B');
-  await expect.poll(async () => (await desk.peer.call('view/read', {}))['layout.1']).toContain('"sidebarHidden":true');
+  await expect
+    .poll(async () => (await scenario.peer.call('view/read', {}))['layout.1'])
+    .toContain('"sidebarHidden":true');
 
   const next = await context.newPage();
-  await next.goto(desk.url);
+  await next.goto(scenario.url);
   await expect(composer(next)).toHaveValue('Half a thought');
   expect(await widthIn(next)).toBeCloseTo(before + 100, -1);
   await button(next, 'Show the task list').click();

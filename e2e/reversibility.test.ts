@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
-import { bash, call, textOf } from './support/model.ts';
+import { bash, call, getMessageText } from './support/model.ts';
 import { FENCE, openSuite } from './support/suite.ts';
 import { filesIn, until, writeFiles } from './support/world.ts';
 
@@ -19,7 +19,7 @@ const at = (path) => join(folder, path);
 const read = (path) => fs.readFileSync(at(path), 'utf8');
 const said = async () =>
   (await cli('show', task)).messages.filter(({ role }) => role === 'user').map(({ text }) => text);
-const sentToModel = () => suite.model.requests.at(-1).messages.map(textOf).join('\n');
+const sentToModel = () => suite.model.requests.at(-1).messages.map(getMessageText).join('\n');
 const lastCheckpoint = async () => (await cli('checkpoints', task)).findLast(({ rewound }) => !rewound).number;
 const python = (code, ...args) =>
   execFileSync('/usr/bin/python3', ['-c', `import os, sys; ${code}`, ...args], { encoding: 'utf8' });

@@ -13,7 +13,7 @@ const NAMES = ['secure', 'model', 'git', 'packages', 'api'].map((name) => `DNS:$
  * Returns the paths of a key and its certificate. All of a day's tests share them, since each new certificate authority
  * costs a boot to make a new base snapshot.
  */
-function certificateFor(directory) {
+function copySharedCertificate(directory) {
   const shared = join(ROOT, 'node_modules', '.cache', 'company', new Date().toISOString().slice(0, 10));
   const pathsIn = (folder) => ['key.pem', 'cert.pem'].map((name) => join(folder, name));
   if (!existsSync(shared)) {
@@ -41,7 +41,7 @@ function certificateFor(directory) {
  * handler for each host that should answer differently. Only the hosts in NAMES have TLS.
  */
 export async function startCompanyProxy(directory, modelUrl, sites = {}) {
-  const [key, cert] = certificateFor(directory);
+  const [key, cert] = copySharedCertificate(directory);
   const seen = [];
 
   async function answer(request, response) {

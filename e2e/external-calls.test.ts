@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeEach, expect, test } from 'vitest';
-import { connectOutside } from './support/mcp.ts';
+import { connectExternalAgent } from './support/mcp.ts';
 import { FENCE, MODEL, openSuite } from './support/suite.ts';
 import { isAlive, until } from './support/world.ts';
 
@@ -14,11 +14,11 @@ const read = (id) => until(async () => (await suite.actions(task)).find((action)
 
 let folder = '';
 let task = '';
-let editor: Awaited<ReturnType<typeof connectOutside>>;
+let editor: Awaited<ReturnType<typeof connectExternalAgent>>;
 
 beforeEach(async () => {
   folder = suite.folder('app', { 'a.txt': 'one\n' });
-  editor = await connectOutside(suite.world, ['--folder', folder, ...FENCE, ...MODEL]);
+  editor = await connectExternalAgent(suite.world, ['--folder', folder, ...FENCE, ...MODEL]);
   [{ task }] = await cli('tasks');
 });
 afterEach(() => editor.client.close());
@@ -86,7 +86,7 @@ test('a call is withdrawn when it is cancelled or its client dies, and ended whe
   abort.abort();
   expect(await read(id)).toMatchObject({ state: 'cancelled', output: expect.stringContaining('cancelled it') });
 
-  const other = await connectOutside(suite.world, [task], 'main\n\u202e', {
+  const other = await connectExternalAgent(suite.world, [task], 'main\n\u202e', {
     versionNegotiation: { mode: { pin: '2026-07-28' } },
   });
   other.use('bash', { command: 'echo half >half.txt; echo begun; sleep 4321' }).catch(() => {});
@@ -126,7 +126,7 @@ test('Stop ends its calls, and after kill -9 of the engine each is told what bec
 });
 
 test('a new task that was never used goes with its client, and a wrong one is refused', async () => {
-  const idle = await connectOutside(suite.world, ['--folder', folder, ...FENCE]);
+  const idle = await connectExternalAgent(suite.world, ['--folder', folder, ...FENCE]);
   expect(await cli('tasks')).toHaveLength(2);
   await idle.client.close();
   await until(() => !isAlive(idle.pid));

@@ -2,7 +2,7 @@ import { chmodSync, readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { expect, test } from '@playwright/test';
 import { createWorld, writeFiles } from '../support/world.ts';
-import { barriers, button, picture } from './screen.ts';
+import { button, captureScreenshots, findAccessibilityViolations } from './screen.ts';
 
 test('the first run names what this computer lacks, and builds a missing image with progress', async ({ page }) => {
   const world = createWorld();
@@ -23,8 +23,8 @@ test('the first run names what this computer lacks, and builds a missing image w
     await expect(page.getByRole('heading', { level: 2 })).toHaveText([/computer/, /model/, /folder/]);
     await expect(machine).toContainText(/not ready yet.*QEMU.*was not found.*install the package/);
     await expect(button(machine, 'Build it now')).toBeHidden();
-    await picture(page, 'first-problems');
-    expect(await barriers(page)).toEqual([]);
+    await captureScreenshots(page, 'first-problems');
+    expect(await findAccessibilityViolations(page)).toEqual([]);
 
     const downloading = page.waitForEvent('download');
     await button(machine, 'Save a report').click();
@@ -34,7 +34,7 @@ test('the first run names what this computer lacks, and builds a missing image w
     await button(machine, 'Check again').click();
     await button(machine, 'Build it now').click();
     await expect(machine).toContainText('Downloading Node.js');
-    await picture(page, 'first-building');
+    await captureScreenshots(page, 'first-building');
     writeFiles(world.base, { go: '' });
     await expect(machine.getByRole('alert')).toContainText(/could not be built.*no connection/s);
     await expect(button(machine, 'Build it now')).toBeVisible();

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
-import { startCompanyProxy } from './support/company.ts';
+import { startCompanyProxy } from './support/company-proxy.ts';
 import { FENCE, openSuite } from './support/suite.ts';
 import { until, writeFiles } from './support/world.ts';
 

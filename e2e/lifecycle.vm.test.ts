@@ -14,14 +14,14 @@ import { expect, onTestFinished, test } from 'vitest';
 import { getCacheFolder } from '../electron/client/app-folders.ts';
 import { ImageStore } from '../electron/engine/sandbox/image/images.ts';
 import { copyApp } from './support/app.ts';
-import { processesBelow } from './support/processes.ts';
+import { listProcessesBelow } from './support/processes.ts';
 import { createWorld, isAlive, ROOT, until, writeFiles } from './support/world.ts';
 
 function ownWorld(variables = {}) {
   const world = createWorld(variables);
   onTestFinished(() => world.dispose());
   const newTask = async (files = {}) => (await world.cli('new', '--folder', world.folder('work', files))).task;
-  const machines = () => processesBelow(world.base).filter(({ isQemu }) => isQemu);
+  const machines = () => listProcessesBelow(world.base).filter(({ isQemu }) => isQemu);
   const stateOf = async (task) => (await world.cli('show', task)).sandbox.state;
   return { world, newTask, machines, stateOf };
 }
@@ -52,7 +52,7 @@ test('an image with a wrong byte, or whose build was cut off, never boots and is
   const cutOff = exec();
   await until(() => existsSync(join(world.base, 'under-way')));
   await world.crash();
-  await until(() => processesBelow(world.base).every(({ cwd }) => !cwd.startsWith(cache)), 10);
+  await until(() => listProcessesBelow(world.base).every(({ cwd }) => !cwd.startsWith(cache)), 10);
   expect((await cutOff).status).toBe(125);
 
   step('');
@@ -93,7 +93,7 @@ test('a machine ends with its engine, booting or booted, and two relaunches make
   async function kill() {
     const left = JSON.parse(readFileSync(address, 'utf8'));
     process.kill(left.pid, 'SIGKILL');
-    await until(() => processesBelow(world.base).length === 0, 10);
+    await until(() => listProcessesBelow(world.base).length === 0, 10);
     writeFileSync(address, JSON.stringify({ ...left, pid: sleeper.pid }));
     expect(await world.cli('engine', 'stop')).toEqual({ pid: null, vms: [] });
     expect(await Promise.all([stateOf(task), stateOf(task)])).toEqual(['off', 'off']);
@@ -156,6 +156,6 @@ test('a machine runs only while it is used, in a data folder with the oddest of 
   served.stop();
   expect(await world.cli('apply', task)).toEqual({ applied: ['a.txt'], held: [] });
   expect(await world.sh(task, 'cat a.txt')).toBe('kept\n');
-  await until(() => processesBelow(world.base).length === 0);
+  await until(() => listProcessesBelow(world.base).length === 0);
   expect(readdirSync(world.env.TMPDIR)).toEqual([]);
 });
