@@ -39,7 +39,7 @@ export class ImageStore {
     if (!DIGEST_PATTERN.test(digest)) return null;
     const kept = this.#keeper ? [join(this.#keeper.folder, digest)] : [];
     for (const directory of [...this.listLocations(digest), ...kept]) {
-      if (!(await isImageIntact(directory, digest))) continue;
+      if (!(await isImageIntact(directory, digest, join(this.#cache, 'verified-image')))) continue;
       const [kernel = '', initrd = '', root = '', list = ''] = IMAGE_FILES.map((name) => join(directory, name));
       // The cache may have been deleted while it was hashed.
       const sources = await readTextOr(list, null);
