@@ -1,4 +1,15 @@
-import { existsSync, openSync, readdirSync, readFileSync, statSync, truncateSync, writeSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import {
+  existsSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  truncateSync,
+  writeSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { getCacheFolder } from '../electron/client/app-folders.ts';
@@ -16,7 +27,9 @@ beforeAll(() => {
 afterAll(() => world.dispose());
 
 describe('a machine', () => {
-  const backend = new QemuBackend({ sources: join(ROOT, 'vm-images'), cache: getCacheFolder(), bootSeconds: 200 });
+  const settings = { sources: join(ROOT, 'vm-images'), cache: getCacheFolder(), bootSeconds: 200 };
+  const backend = new QemuBackend(settings);
+  const hasWoken = ({ pid }) => readFileSync(`/proc/${pid}/cmdline`, 'utf8').includes('\0-incoming\0');
   const place = (name) => join(world.base, 'a, "b": é', name);
   const start = (name) => startSandbox(backend, place(name));
 
@@ -107,7 +120,7 @@ describe('a machine', () => {
     expect(Number(hours) - Date.now() / 3_600_000).toBeCloseTo(14, 0);
   });
 
-  test('boots from its disk when its saved state is damaged', async () => {
+  test('boots from its disk when its saved state is damaged, and also when the kernel snapshot is', async () => {
     const damages = {
       byte: (path) => writeSync(openSync(path, 'r+'), 'damage', 50 * MB),
       end: (path) => truncateSync(path, 50 * MB),
@@ -119,6 +132,23 @@ describe('a machine', () => {
       damage(join(place('damaged'), 'state'));
       machine = await start('damaged');
       expect(await machine.sh('cat kept; ls /dev/shm')).toBe(name);
+      // That boot went on from the kernel snapshot.
+      expect(hasWoken(machine.sandbox)).toBe(true);
     }
+
+    // The kernel snapshot is damaged in a cache of this test's own, since other tests boot from the shared one.
+    await machine.sh('echo kernel >kept');
+    await machine.sandbox.suspend();
+    const metadata = join(place('damaged'), 'state.json');
+    const snapshot = join('blanks', `${JSON.parse(readFileSync(metadata, 'utf8')).fit}-kernel`);
+    rmSync(metadata);
+    const cache = world.folder('cache');
+    for (const name of readdirSync(getCacheFolder()).filter((each) => /^(images|recipes|accelerator-)/.test(each)))
+      symlinkSync(join(getCacheFolder(), name), join(cache, name));
+    execFileSync('cp', ['-a', '--parents', snapshot, cache], { cwd: getCacheFolder() });
+    damages.byte(join(cache, snapshot, 'state'));
+    machine = await startSandbox(new QemuBackend({ ...settings, cache }), place('damaged'));
+    expect(await machine.sh('cat kept')).toBe('kernel');
+    expect([hasWoken(machine.sandbox), existsSync(join(cache, snapshot))]).toEqual([false, false]);
   });
 });

@@ -3,6 +3,7 @@ import { appendFileSync, statSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { dirname, join } from 'node:path';
 import { json } from 'node:stream/consumers';
+import { EMULATED_KERNEL_OPTIONS, EMULATED_X64_CPU } from '../../../electron/engine/sandbox/qemu/arguments.ts';
 import { QemuMonitor } from '../../../electron/engine/sandbox/qemu/monitor.ts';
 import { addBridgeToSeed, serveVsock } from './bridge.ts';
 import { checkFiles, parseVfkitArguments } from './grammar.ts';
@@ -34,11 +35,11 @@ const qemu = spawn(
   [
     ...['-nodefaults', '-no-user-config', '-nic', 'none', '-display', 'none', '-accel', 'tcg', '-m', machine.memory],
     ...(arch === 'arm64' ? ['-M', 'virt', '-cpu', 'cortex-a72'] : ['-M', 'q35']),
-    ...(arch === 'arm64' ? [] : ['-cpu', 'qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdrand']),
+    ...(arch === 'arm64' ? [] : ['-cpu', EMULATED_X64_CPU]),
     ...['-kernel', machine.kernel, '-initrd', machine.initrd, '-append'],
     // The guest is told to expect connections from vsock's loopback address, where the bridge is, in place of the
     // host's.
-    `${machine.cmdline.replace(/guesthouse\.vsock=\d+/, '$&,1')} norandmaps mitigations=off`,
+    `${machine.cmdline.replace(/guesthouse\.vsock=\d+/, '$&,1')} cryptomgr.notests ${EMULATED_KERNEL_OPTIONS}`,
     ...disks.flatMap(({ readonly }, place) => [
       '-drive',
       `if=virtio,format=raw,file=${escapeCommas(files[place])},${readonly ? 'readonly=on' : 'discard=unmap'}`,

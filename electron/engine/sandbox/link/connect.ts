@@ -7,8 +7,8 @@ import { createCpuShareMeter, MAX_SILENCE_SECONDS, startWatchdog } from './watch
 const GREETING = 'guesthouse link\n';
 const PING_INTERVAL_MS = 2000;
 
-/** Resolves when the guest has opened its end, and leaves the stream positioned at the first byte of SSH. */
-function awaitGreeting(stream: Duplex): Promise<void> {
+/** Resolves when the guest has opened its end, and leaves the stream positioned after its greeting. */
+export function awaitGreeting(stream: Duplex): Promise<void> {
   return new Promise((resolve, reject) => {
     const read = (): void => {
       const greeting: Buffer | null = stream.read(GREETING.length);

@@ -16,12 +16,12 @@ function escapeCommas(value: string): string {
 }
 
 /** This CPU has what x86-64-v2 programs and fast SSH need. The wider vector units of "max" only slow emulation. */
-const EMULATED_X64_CPU = 'qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdrand';
+export const EMULATED_X64_CPU = 'qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdrand';
 /**
  * The emulator caches translated code by address, so address randomisation doubles the cost of starting a program. The
  * kernel's other hardening costs about a tenth. None of it protects anything here, as the agent is root in the guest.
  */
-const EMULATED_KERNEL_OPTIONS =
+export const EMULATED_KERNEL_OPTIONS =
   'norandmaps mitigations=off init_on_alloc=0 hardened_usercopy=off randomize_kstack_offset=off';
 
 function boardArguments(arch: MachinePlan['arch'], accelerator: Accelerator): string[] {

@@ -15,14 +15,14 @@ import { BaseHypervisor, getRequestedAccelerator, type HypervisorBackend } from 
 import { requestRepair } from '../vm/repair-request.ts';
 import { DEFAULT_SANDBOX_SIZE } from '../vm/size.ts';
 import { type AcceleratorDecision, chooseAccelerator } from './accelerator.ts';
-import { BaseSnapshots } from './base-snapshots.ts';
 import { type BootOptions, bootQemu, describeMechanism } from './boot.ts';
 import { chooseConfinement, clearConfinementCache } from './confinement/choose.ts';
 import { checkConfinement } from './confinement/describe.ts';
 import { branchDisk, QCOW2_DISK } from './disk.ts';
 import { loadEncryptionKey } from './encryption-key.ts';
 import { branchWithState, deleteSavedState } from './saved-state.ts';
-import { computeSnapshotKey, startMachine } from './start.ts';
+import { SnapshotCache } from './snapshot-cache.ts';
+import { computeSnapshotKey, ensureBaseSnapshot, startMachine } from './start.ts';
 import { checkQemuVersion } from './version.ts';
 import { hasBootedDisk } from './windows.ts';
 
@@ -46,7 +46,7 @@ export class QemuBackend extends BaseHypervisor implements Backend, HypervisorBa
   readonly diskFile = QCOW2_DISK;
   readonly fallbackAdvice = 'QEMU can take its place, as it must on an Intel Mac: "brew install qemu".';
 
-  readonly #baseSnapshots = new BaseSnapshots(this.settings.cache);
+  readonly #snapshots = new SnapshotCache(this.settings.cache);
   readonly #cloneQueue = pLimit(1);
 
   protected findProgram(): string | Failure {
@@ -59,7 +59,7 @@ export class QemuBackend extends BaseHypervisor implements Backend, HypervisorBa
       keptImages ? [...directories, dirname(keptImages)] : directories,
     );
     const use = await this.images.measure(isComplete ? digests : 'all', prune);
-    return { ...use, images: use.images + (await this.#baseSnapshots.measure()) };
+    return { ...use, images: use.images + (await this.#snapshots.measure()) };
   }
 
   async keepImages(directories: readonly string[]): Promise<void> {
@@ -78,7 +78,7 @@ export class QemuBackend extends BaseHypervisor implements Backend, HypervisorBa
     if (!network) return choice;
     onProgress('Readying the sandbox for quick starts');
     const options = await this.#buildBootOptions(qemu, image, choice, await network, signal);
-    if (options.snapshotKey) await this.#baseSnapshots.ensure(options, options.snapshotKey);
+    if (options.snapshotKey) await ensureBaseSnapshot(options, options.snapshotKey, this.#snapshots);
     return choice;
   }
 
@@ -138,7 +138,7 @@ export class QemuBackend extends BaseHypervisor implements Backend, HypervisorBa
     return startOnImage(this.images, options, async (image) => {
       const choice = await unlessAborted(this.#chooseAccelerator(qemu, image), signal);
       const bootOptions = await this.#buildBootOptions(qemu, image, choice, await options.network, signal);
-      return startMachine({ ...bootOptions, directory }, this.#baseSnapshots);
+      return startMachine({ ...bootOptions, directory }, this.#snapshots);
     });
   }
 

@@ -7,7 +7,7 @@ import { settlesWithin, unlessAborted, whileAbortable } from '../../base/abort.t
 import { captureOutputTail, lastLines } from '../../base/child-process.ts';
 import { makePrivateDirectory } from '../../base/files.ts';
 import { USE_WINDOWS_FALLBACKS } from '../../base/windows.ts';
-import { connectLink } from '../link/connect.ts';
+import { awaitGreeting, connectLink } from '../link/connect.ts';
 import { SshSandbox } from '../link/guest.ts';
 import { generateKeyPair } from '../link/keys.ts';
 import { buildWakeMessage, writeSeed } from '../link/seed.ts';
@@ -48,15 +48,20 @@ export interface BootOptions extends MachineBoot {
 
   /** Identifies everything that a saved state depends on. It is null if no state can be saved. */
   snapshotKey: string | null;
-  /** Encrypts the saved state. Only a base snapshot, which holds nothing of the user's, is saved without a key. */
+  /** Encrypts the saved state. Only the shared snapshots, which hold nothing of the user's, are saved without a key. */
   encryptionKey?: Buffer;
   onSaved?(): Promise<void>;
 }
 
-/** The saved memory to start from, which must match the disk in the machine's directory. */
 export interface WakeOptions {
   state: SavedState;
-  newDisk: boolean;
+  /**
+   * The machine's `own` state and a `base` snapshot must match the disk in the machine's directory. A `kernel` snapshot
+   * has not opened a disk yet, and goes with any.
+   */
+  kind: 'own' | 'base' | 'kernel';
+  /** Called when a kernel snapshot runs. Whatever fails after that would fail in a full boot too. */
+  onAwake?(): void;
 }
 
 export function describeMechanism(plan: Pick<MachinePlan, 'accelerator'>): string {
@@ -91,7 +96,7 @@ function explainBootFailure(inTime: boolean, cause: string, log: string, options
   return bootStoppedFailure(cause, remedy, log);
 }
 
-function waitUntilParked(child: ChildProcess): Promise<void> {
+export function waitUntilParked(child: ChildProcess): Promise<void> {
   return new Promise((resolve, reject) => {
     let output = '';
     child.stdout?.on('data', (text: string) => {
@@ -119,10 +124,11 @@ export async function bootQemu(options: BootOptions, waking?: WakeOptions): Prom
   const disk = join(directory, QCOW2_DISK);
   const needsFormat = !waking && !hasBootedDisk(directory);
   const bootDisk = needsFormat && !USE_WINDOWS_FALLBACKS ? `${disk}.new` : disk;
-  const newDisk = waking?.newDisk ?? needsFormat;
+  const newDisk = needsFormat || waking?.kind === 'base';
+  const mountsDisk = !waking || waking.kind === 'kernel';
   if (newDisk) for (const name of await listLayers(directory)) await rm(join(directory, name));
   if (needsFormat) await (USE_WINDOWS_FALLBACKS ? createMarkedDisk : createDisk)(bootDisk);
-  else if (!waking && (await isDiskTruncated(directory)))
+  else if (mountsDisk && (await isDiskTruncated(directory)))
     throw explainBootFailure(true, '', 'guesthouse: the disk is damaged: its file is cut short', options);
   const repair = await readRepairRequest(directory);
   const seed = waking ? null : join(directory, 'seed.tar');
@@ -158,7 +164,9 @@ export async function bootQemu(options: BootOptions, waking?: WakeOptions): Prom
     if (waking && monitor) {
       await Promise.all([waking.state.writeTo(incoming), monitor.waitForMigration()]);
       await monitor.execute('cont');
-      link.write(buildWakeMessage({ ...keys, network }));
+      link.write(buildWakeMessage({ ...keys, network, repair: mountsDisk ? repair : null }));
+      // Such a guest greets when it wakes, and again when its boot has reached sshd.
+      if (mountsDisk) await awaitGreeting(link).then(waking.onAwake);
     }
     return connectLink((await tcpLink?.accept(ended)) ?? link, keys.hostKey, keys.clientKey, await pid);
   })();

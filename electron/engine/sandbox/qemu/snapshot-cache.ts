@@ -3,22 +3,21 @@ import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { unlessAborted } from '../../base/abort.ts';
 import { measureDiskUsage } from '../../base/disk-usage.ts';
-import { GUEST_SCRIPTS } from '../sandbox.ts';
-import { type BootOptions, bootQemu } from './boot.ts';
 import { copyDisk } from './disk.ts';
 import { openSavedState, type SavedState } from './saved-state.ts';
 
 /**
- * Each sandbox size and version in use needs a snapshot. Those used within the last hour are kept beyond this limit.
+ * Each sandbox size and version in use needs a base snapshot and a kernel snapshot. Those used within the last hour are
+ * kept beyond this limit.
  */
-const MAX_SNAPSHOTS = 2;
+const MAX_SNAPSHOTS = 4;
 const RECENT_MS = 60 * 60 * 1000;
 
-/**
- * The cache of base snapshots, from which new tasks start quickly. A base snapshot is a machine that was booted, given
- * nothing of the user's, and suspended.
- */
-export class BaseSnapshots {
+/** Saves a machine in the given directory, with the key that it is to be found by. */
+export type SnapshotMaker = (directory: string) => Promise<void>;
+
+/** The cache of saved machines that have held nothing of the user's, and that all tasks start from. */
+export class SnapshotCache {
   readonly #folder: string;
   readonly #queue = pLimit(1);
   /** This engine does not retry a snapshot that failed to save or to wake. */
@@ -28,29 +27,37 @@ export class BaseSnapshots {
     this.#folder = join(cache, 'blanks');
   }
 
-  /** Creates the snapshot for these options unless it exists. Resolves to false if there can be none. */
-  ensure(options: Omit<BootOptions, 'directory'>, snapshotKey: string): Promise<boolean> {
+  /** Makes the snapshot unless it exists. Resolves to false if there can be none. */
+  async ensure(key: string, make: SnapshotMaker, signal: AbortSignal): Promise<boolean> {
+    if (this.#unusableKeys.has(key)) return false;
+    // A snapshot that exists does not wait for the making of another.
+    if (await this.#has(key)) return true;
     const ensuring = this.#queue(async () => {
-      options.signal.throwIfAborted();
-      if (this.#unusableKeys.has(snapshotKey)) return false;
-      if (await this.#has(snapshotKey)) return true;
-      await this.#create(options, snapshotKey);
-      if (await this.#has(snapshotKey)) return true;
-      this.#unusableKeys.add(snapshotKey);
+      signal.throwIfAborted();
+      if (this.#unusableKeys.has(key)) return false;
+      if (await this.#has(key)) return true;
+      await this.#create(key, make);
+      if (await this.#has(key)) return true;
+      this.#unusableKeys.add(key);
       return false;
     });
     // A caller that is queued behind another may leave on abort. A lone caller waits for its aborted boot to end.
-    return this.#queue.activeCount + this.#queue.pendingCount > 1 ? unlessAborted(ensuring, options.signal) : ensuring;
+    return this.#queue.activeCount + this.#queue.pendingCount > 1 ? unlessAborted(ensuring, signal) : ensuring;
+  }
+
+  /** Opens the snapshot's saved memory, and marks the snapshot as used. */
+  async open(key: string): Promise<SavedState | null> {
+    const snapshot = join(this.#folder, key);
+    await utimes(snapshot, new Date(), new Date()).catch(() => {});
+    return openSavedState(snapshot, key);
   }
 
   /** Copies the snapshot's disk to `directory`, and returns the saved memory that goes with that disk. */
-  async copyTo(snapshotKey: string, directory: string): Promise<SavedState | null> {
-    const snapshot = join(this.#folder, snapshotKey);
-    const state = await openSavedState(snapshot, snapshotKey);
+  async copyTo(key: string, directory: string): Promise<SavedState | null> {
+    const state = await this.open(key);
     if (!state) return null;
     try {
-      await copyDisk(snapshot, directory);
-      await utimes(snapshot, new Date(), new Date()).catch(() => {});
+      await copyDisk(join(this.#folder, key), directory);
       return state;
     } catch {
       await state[Symbol.asyncDispose]();
@@ -63,29 +70,26 @@ export class BaseSnapshots {
   }
 
   /** Deletes a snapshot that failed to wake. */
-  async discard(snapshotKey: string): Promise<void> {
-    this.#unusableKeys.add(snapshotKey);
-    await rm(join(this.#folder, snapshotKey), { recursive: true, force: true });
+  async discard(key: string): Promise<void> {
+    this.#unusableKeys.add(key);
+    await rm(join(this.#folder, key), { recursive: true, force: true });
   }
 
-  async #has(snapshotKey: string): Promise<boolean> {
-    await using state = await openSavedState(join(this.#folder, snapshotKey), snapshotKey);
+  async #has(key: string): Promise<boolean> {
+    await using state = await openSavedState(join(this.#folder, key), key);
     return state !== null;
   }
 
-  async #create(options: Omit<BootOptions, 'directory'>, snapshotKey: string): Promise<void> {
+  async #create(key: string, make: SnapshotMaker): Promise<void> {
     // If the cache cannot be written, machines just boot more slowly.
     const directory = await this.#pruneAndMakeFolder().catch(() => null);
     if (!directory) return;
     try {
-      const network = { ...options.network, variables: {} };
-      const sandbox = await bootQemu({ ...options, network, directory, encryptionKey: undefined });
-      await sandbox.runScript(`. ${GUEST_SCRIPTS}/warm`, '/', () => {}).then(({ outcome }) => outcome.catch(() => {}));
-      await sandbox.suspend();
-      if (await this.#has(snapshotKey)) return;
-      await rm(join(this.#folder, snapshotKey), { recursive: true, force: true });
+      await make(directory);
+      if (await this.#has(key)) return;
+      await rm(join(this.#folder, key), { recursive: true, force: true });
       // The rename fails if another engine has stored the same snapshot first.
-      await rename(directory, join(this.#folder, snapshotKey)).catch(() => {});
+      await rename(directory, join(this.#folder, key)).catch(() => {});
     } finally {
       await rm(directory, { recursive: true, force: true });
     }

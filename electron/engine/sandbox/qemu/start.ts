@@ -8,12 +8,13 @@ import { isFailure } from '../../base/errors.ts';
 import { makePrivateDirectory } from '../../base/files.ts';
 import { USE_WINDOWS_FALLBACKS } from '../../base/windows.ts';
 import { readGuestScripts } from '../link/seed.ts';
-import type { Sandbox } from '../sandbox.ts';
+import { GUEST_SCRIPTS, type Sandbox } from '../sandbox.ts';
 import { taskArguments } from './arguments.ts';
-import type { BaseSnapshots } from './base-snapshots.ts';
 import { type BootOptions, bootQemu } from './boot.ts';
 import { QCOW2_DISK } from './disk.ts';
+import { saveKernelSnapshot } from './kernel-snapshot.ts';
 import { openSavedState, pruneSavedStates } from './saved-state.ts';
+import type { SnapshotCache } from './snapshot-cache.ts';
 
 /** A saved state takes a few hundred megabytes. Tasks that were suspended less recently boot from their disks. */
 const MAX_SAVED_STATES = 5;
@@ -32,26 +33,67 @@ export async function computeSnapshotKey(
   return hash.digest('hex').slice(0, 32);
 }
 
-/** Starts a task's machine in the quickest way that works: from its saved state, a base snapshot, or a full boot. */
-export async function startMachine(given: BootOptions, baseSnapshots: BaseSnapshots): Promise<Sandbox> {
+/** Makes the base snapshot, from which new tasks start: a machine that was booted, warmed up and suspended. */
+export function ensureBaseSnapshot(
+  options: Omit<BootOptions, 'directory'>,
+  snapshotKey: string,
+  snapshots: SnapshotCache,
+): Promise<boolean> {
+  const make = async (directory: string): Promise<void> => {
+    const network = { ...options.network, variables: {} };
+    const sandbox = await bootQemu({ ...options, network, directory, encryptionKey: undefined });
+    await sandbox.runScript(`. ${GUEST_SCRIPTS}/warm`, '/', () => {}).then(({ outcome }) => outcome.catch(() => {}));
+    await sandbox.suspend();
+  };
+  return snapshots.ensure(snapshotKey, make, options.signal);
+}
+
+/** Boots a disk that has booted before, from the kernel snapshot if there can be one. */
+async function bootFromDisk(options: BootOptions, snapshotKey: string, snapshots: SnapshotCache): Promise<Sandbox> {
+  const { signal } = options;
+  const key = `${snapshotKey}-kernel`;
+  const make = (directory: string): Promise<void> => saveKernelSnapshot({ ...options, directory }, key);
+  await using state = (await snapshots.ensure(key, make, signal)) ? await snapshots.open(key) : null;
+  if (!state) return bootQemu(options);
+  let isAwake = false;
+  const onAwake = (): void => {
+    isAwake = true;
+  };
+  try {
+    return await bootQemu(options, { state, kind: 'kernel', onAwake });
+  } catch (error) {
+    signal.throwIfAborted();
+    if (isAwake || isFailure(error, 'sandbox_lost')) throw error;
+    // QEMU may have refused the disk. The snapshot is blamed only if a full boot does better.
+    const sandbox = await bootQemu(options);
+    console.error(`The kernel snapshot did not wake, so the machine has booted instead: ${getErrorMessage(error)}`);
+    await snapshots.discard(key).catch(() => {});
+    return sandbox;
+  }
+}
+
+/** Starts a task's machine in the quickest way that works: from its saved state, a snapshot, or a full boot. */
+export async function startMachine(given: BootOptions, snapshots: SnapshotCache): Promise<Sandbox> {
   const { directory, snapshotKey, signal } = given;
   const options = { ...given, onSaved: () => pruneSavedStates(directory, MAX_SAVED_STATES) };
   if (!snapshotKey) return bootQemu(options);
   await makePrivateDirectory(directory);
   const newDisk = !existsSync(join(directory, QCOW2_DISK));
-  await using state = newDisk
-    ? ((await baseSnapshots.ensure(given, snapshotKey)) && (await baseSnapshots.copyTo(snapshotKey, directory))) || null
+  const boot = (): Promise<Sandbox> => (newDisk ? bootQemu(options) : bootFromDisk(options, snapshotKey, snapshots));
+  const hasBase = newDisk && (await ensureBaseSnapshot(given, snapshotKey, snapshots));
+  await using state = hasBase
+    ? await snapshots.copyTo(snapshotKey, directory)
     : await openSavedState(directory, snapshotKey, given.encryptionKey);
-  if (!state) return bootQemu(options);
+  if (!state) return boot();
   try {
-    return await bootQemu(options, { state, newDisk });
+    return await bootQemu(options, { state, kind: newDisk ? 'base' : 'own' });
   } catch (error) {
     if (newDisk) await rm(join(directory, QCOW2_DISK), { force: true });
     signal.throwIfAborted();
     // A killed QEMU does not show that the state is bad, so a base snapshot is kept for other tasks.
     if (isFailure(error, 'sandbox_lost')) throw error;
     console.error(`A saved state did not wake, so the machine boots instead: ${getErrorMessage(error)}`);
-    if (newDisk) await baseSnapshots.discard(snapshotKey);
-    return bootQemu(options);
+    if (newDisk) await snapshots.discard(snapshotKey);
+    return boot();
   }
 }
