@@ -12,7 +12,8 @@ const LONG = /\/(job|templates)\.spec\.ts$/;
 export default defineConfig({
   testDir: 'e2e/ui',
   testMatch: '*.spec.ts',
-  workers: 2,
+  // A test mostly waits for its page or its engine, so it takes three workers to keep two processors busy.
+  workers: 3,
   fullyParallel: true,
   // The long specs boot VMs. They start first, so that the workers finish together.
   projects: [

@@ -1,4 +1,7 @@
 import { globSync } from 'node:fs';
+import { mkdtempDisposable, open, readFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { bundle } from './steps/bundle.ts';
 import { ELECTRON_LIBRARIES, findElectron } from './steps/electron.ts';
 import { PYTHON_VENV, testSkills } from './steps/python.ts';
@@ -18,6 +21,16 @@ interface Stage {
 
 function vitest(...args: string[]): Stage['run'] {
   return (files) => run('vitest', ['run', ...args, ...files]);
+}
+
+/** Like `run`, but holds the output back until the end, for a program that shares the terminal with another. */
+async function runThenPrint(program: string, args: readonly string[]): Promise<number> {
+  await using folder = await mkdtempDisposable(join(tmpdir(), 'guesthouse-output-'));
+  const path = join(folder.path, 'output');
+  await using output = await open(path, 'a');
+  const status = await run(program, args, { stdio: ['ignore', output.fd, output.fd] });
+  process.stdout.write(await readFile(path));
+  return status;
 }
 
 function filesOf({ files }: Stage): string[] {
@@ -61,33 +74,41 @@ await runScript(async () => {
 
   const display = ['--auto-servernum', '-s', '-screen 0 1600x1000x24'];
   const env = { ...process.env, GUESTHOUSE_TEST_ELECTRON: electron ?? '' };
-  const stages: Stage[] = [
-    { name: 'skills', files: ['e2e/skills/test_*.py'], run: testSkills },
-    {
-      name: 'unit and fence',
-      files: ['{electron,renderer,scripts}/**/*.test.{ts,tsx}', 'e2e/!(*.vm).test.ts'],
-      // These tests boot no VM, and often wait for a disk or a timer, so it takes four workers to keep two processors busy.
-      run: vitest('--project', 'unit', '--project', 'fence', '--maxWorkers', '4'),
-    },
-    { name: 'vm', files: ['e2e/*.vm.test.ts'], run: vitest('--project', 'vm') },
-    {
-      name: 'window',
-      files: ['e2e/ui/*.spec.ts'],
-      run: (files) => run('xvfb-run', [...display, 'playwright', 'test', ...files], { env }),
-    },
-  ];
-  const chosen = stages.filter((stage) => filters.length === 0 || filesOf(stage).length > 0);
+  const unit: Stage = {
+    name: 'unit',
+    files: ['{electron,renderer,scripts}/**/*.test.{ts,tsx}'],
+    run: (files) => runThenPrint('vitest', ['run', '--project', 'unit', '--maxWorkers', '1', ...files]),
+  };
+  const vm: Stage = { name: 'vm', files: ['e2e/*.vm.test.ts'], run: vitest('--project', 'vm') };
+  const skills: Stage = { name: 'skills', files: ['e2e/skills/test_*.py'], run: testSkills };
+  const fence: Stage = {
+    name: 'fence',
+    files: ['e2e/!(*.vm).test.ts'],
+    // These tests boot no VM, and often wait for a disk or a timer, so it takes four workers to keep two processors busy.
+    run: vitest('--project', 'fence', '--maxWorkers', '4'),
+  };
+  const window: Stage = {
+    name: 'window',
+    files: ['e2e/ui/*.spec.ts'],
+    run: (files) => run('xvfb-run', [...display, 'playwright', 'test', ...files], { env }),
+  };
+  const chosen = [vm, unit, skills, fence, window].filter((stage) => filters.length === 0 || filesOf(stage).length > 0);
   if (chosen.length === 0) {
     log(`No test file has ${filters.map((filter) => `"${filter}"`).join(' or ')} in its path.`);
     return 2;
   }
 
-  const results = [];
-  for (const stage of chosen) {
-    const started = performance.now();
-    const status = await stage.run(filesOf(stage));
-    results.push({ name: stage.name, status, seconds: Math.round((performance.now() - started) / 1000) });
-  }
+  const results: { name: string; status: number; seconds: number }[] = [];
+  const runInOrder = async (...stages: Stage[]): Promise<void> => {
+    for (const stage of stages.filter((each) => chosen.includes(each))) {
+      const started = performance.now();
+      const status = await stage.run(filesOf(stage));
+      results.push({ name: stage.name, status, seconds: Math.round((performance.now() - started) / 1000) });
+    }
+  };
+  // The unit tests use the processor time in which the VM's tests wait for a deadline.
+  await Promise.all([runInOrder(vm), runInOrder(unit, skills)]);
+  await runInOrder(fence, window);
   log('');
   for (const { name, status, seconds } of results)
     log(`${name}: ${status === 0 ? 'passed' : 'FAILED'} in ${seconds} s`);

@@ -39,7 +39,7 @@ const qemu = spawn(
     ...['-kernel', machine.kernel, '-initrd', machine.initrd, '-append'],
     // The guest is told to expect connections from vsock's loopback address, where the bridge is, in place of the
     // host's.
-    `${machine.cmdline.replace(/guesthouse\.vsock=\d+/, '$&,1')} cryptomgr.notests ${EMULATED_KERNEL_OPTIONS}`,
+    `${machine.cmdline.replace(/guesthouse\.vsock=\d+/, '$&,1')} ${EMULATED_KERNEL_OPTIONS}`,
     ...disks.flatMap(({ readonly }, place) => [
       '-drive',
       `if=virtio,format=raw,file=${escapeCommas(files[place])},${readonly ? 'readonly=on' : 'discard=unmap'}`,
