@@ -239,5 +239,5 @@ test('a draft and the layout come back in a new window', async ({ app, scenario,
   expect(await widthIn(next)).toBeCloseTo(before + 100, -1);
   await button(next, 'Show the task list').click();
   await openSettings(next, 'Storage');
-  await expect(region(next, 'Sandboxes')).toContainText(/share.*\d [MG]B.*Tidy up my notes.*\d MB/);
+  await expect(region(next, 'Sandboxes')).toContainText(/share.*\d [MG]B.*Tidy up my notes[\d.]+ [KM]B/);
 });
