@@ -6,19 +6,8 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 /** The end-to-end files that boot a VM, the longest first, so that the workers finish together. */
 const VM_FILES = [
-  ...[
-    'repair',
-    'unresponsive',
-    'vfkit',
-    'lifecycle',
-    'vfkit-contract',
-    'maintenance',
-    'sleep',
-    'folders',
-    'job',
-    'soak',
-  ],
-  ...['crash', 'git', 'contract', 'routes', 'link', 'templates', 'windows', 'network', 'cache', 'terminal'],
+  ...['unresponsive', 'repair', 'vfkit-contract', 'vfkit', 'lifecycle', 'sleep', 'maintenance', 'job', 'routes'],
+  ...['folders', 'git', 'contract', 'crash', 'link', 'soak', 'windows', 'templates', 'network', 'cache', 'terminal'],
   ...['documents', 'drafts', 'full-disk'],
 ].map((name) => `${name}.vm.test.ts`);
 

@@ -22,15 +22,14 @@ const NEEDS_OWN_PROCESS = ['doctor', 'database'];
 
 /** Polls until `check` gives something truthy, and returns that. */
 export async function until(check, seconds = 120) {
-  const deadline = Date.now() + seconds * 1000;
+  const began = Date.now();
   for (;;) {
     const started = Date.now();
     const value = await check();
     if (value) return value;
-    if (Date.now() > deadline) throw new Error(`Still waiting after ${seconds} s for: ${check}`);
-    // The pause grows with the check's duration, so that a slow check leaves processor time for the work that it waits
-    // for.
-    await sleep(Math.min(Math.max(50, Date.now() - started), 400));
+    if (Date.now() - began > seconds * 1000) throw new Error(`Still waiting after ${seconds} s for: ${check}`);
+    // The pause grows with the check's duration and with the wait, which leaves processor time for the awaited work.
+    await sleep(Math.min(Math.max(50, Date.now() - started, (Date.now() - began) / 10), 400));
   }
 }
 
@@ -111,19 +110,19 @@ export function createWorld(variables = {}) {
     return { child, output, done };
   }
 
-  /** Runs a command with --json as a process, and gives its status and value. */
+  /** Runs a command with --json, and gives its status and value. For speed, it runs in this process. */
   async function attempt(...args) {
-    const { status, stdout } = await start(['--json', ...args]).done;
-    return { status, value: JSON.parse(stdout) };
-  }
-
-  /** Runs a command with --json that must succeed, and gives its value. For speed, it runs in this process. */
-  async function cli(...args) {
     const argv = ['--json', ...args];
     const running = NEEDS_OWN_PROCESS.includes(args[0]) ? start(argv).done : runCliInProcess(CLI, argv, env, base);
     const { status, stdout } = await running;
-    if (status !== 0) throw new Error(`guesthouse ${args.join(' ')} exited with ${status}: ${stdout}`);
-    return JSON.parse(stdout);
+    return { status, value: JSON.parse(stdout) };
+  }
+
+  /** Runs a command with --json that must succeed, and gives its value. */
+  async function cli(...args) {
+    const { status, value } = await attempt(...args);
+    if (status !== 0) throw new Error(`guesthouse ${args.join(' ')} exited with ${status}: ${JSON.stringify(value)}`);
+    return value;
   }
 
   async function dispose() {
