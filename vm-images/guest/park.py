@@ -35,5 +35,5 @@ random = os.open('/dev/urandom', os.O_WRONLY)
 os.write(random, entropy)
 fcntl.ioctl(random, RNDRESEEDCRNG)
 for name, content in zip(files[::2], files[1::2]):
-    os.write(os.open(RUN.encode() + name, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), content)
+    os.write(os.open(RUN.encode() + name, os.O_WRONLY | os.O_TRUNC), content)
 os._exit(0)

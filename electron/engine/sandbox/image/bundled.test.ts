@@ -1,4 +1,14 @@
-import { appendFileSync, cpSync, existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
@@ -41,6 +51,18 @@ test('the image is used where it lies, also after the app has moved', async () =
   const moved = join(base, 'moved');
   renameSync(app, moved);
   expect((await createImageStore(moved, cache).find(image.digest)).root).toBe(image.root.replace(app, moved));
+});
+
+test('checking the image writes nothing into the app, whose files may be signed', async () => {
+  const { base, app, cache, install } = setUp();
+  await install();
+  // A copy has other files than those that this process has hashed.
+  const copy = join(base, 'copy');
+  cpSync(app, copy, { recursive: true, filter: (path) => path !== join(app, 'verified') });
+  mkdirSync(cache);
+  const before = readdirSync(copy, { recursive: true });
+  await createImageStore(copy, cache).ensure(quiet);
+  expect([readdirSync(copy, { recursive: true }), readdirSync(cache)]).toEqual([before, ['verified']]);
 });
 
 test('a task keeps its image across an upgrade, until no task uses it', async () => {

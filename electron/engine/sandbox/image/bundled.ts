@@ -26,8 +26,8 @@ class BundledImageStore extends ImageStore {
 
   override async current(): Promise<Image | 'damaged'> {
     // The files are gone when an upgrade has replaced the app under a running engine.
-    const image = await this.#bundled.current().catch(() => 'damaged');
-    return typeof image === 'string' ? 'damaged' : image;
+    const digest = await this.currentDigest().catch(() => null);
+    return (digest && (await this.findIn([join(this.#sources, 'images', digest)], digest))) || 'damaged';
   }
 
   override async ensure(): Promise<Image> {

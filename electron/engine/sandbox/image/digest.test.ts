@@ -1,8 +1,9 @@
-import { mkdtempSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readdirSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { tmpdir, uptime } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { computeDigest } from './digest.ts';
+import { ImageStore } from './images.ts';
 import { IMAGE_FILES } from './recipe.ts';
 
 const DAY_SECONDS = 24 * 60 * 60;
@@ -18,13 +19,13 @@ async function createVerifiedImage() {
   };
   for (const name of IMAGE_FILES) write(name, 'good');
   const digest = await computeDigest(directory, IMAGE_FILES);
-  const record = join(directory, 'record');
+  const records = join(directory, 'verified');
   const check = async () => {
     const { isImageIntact } = await import(/* @vite-ignore */ `./digest.ts?engine=${++engines}`);
-    return isImageIntact(directory, digest, record);
+    return isImageIntact(directory, digest, records);
   };
   expect(await check()).toBe(true);
-  return { write, record, check };
+  return { directory, write, record: join(records, readdirSync(records)[0]), check };
 }
 
 test('the next engine does not hash an image again, unless a file was written to', async () => {
@@ -45,5 +46,12 @@ test.for([
   write('kernel', 'gold');
   const written = Date.now() / 1000 - getAge();
   utimesSync(record, written, written);
+  expect(await check()).toBe(false);
+});
+
+test('silent damage is found once the earlier checks are forgotten, as Doctor and Repair ask', async () => {
+  const { directory, write, check } = await createVerifiedImage();
+  write('kernel', 'gold');
+  await new ImageStore('', directory).forgetEarlierChecks();
   expect(await check()).toBe(false);
 });

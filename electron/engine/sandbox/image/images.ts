@@ -21,6 +21,7 @@ const ABANDONED_AFTER_MS = 24 * 60 * 60 * 1000;
 export class ImageStore {
   readonly #recipe: string;
   readonly #cache: string;
+  readonly #checkRecords: string;
   readonly #keeper: ImageKeeper | undefined;
   readonly #watchers = new Set<OnStep>();
   readonly #bootBuilder: BootBuilder | undefined;
@@ -32,20 +33,18 @@ export class ImageStore {
     this.#bootBuilder = bootBuilder;
     this.#recipe = recipe;
     this.#cache = cache;
+    this.#checkRecords = join(cache, 'verified');
   }
 
   /** Returns the image with this digest, if it exists and its contents match the digest. */
-  async find(digest: string): Promise<Image | null> {
-    if (!DIGEST_PATTERN.test(digest)) return null;
+  find(digest: string): Promise<Image | null> {
     const kept = this.#keeper ? [join(this.#keeper.folder, digest)] : [];
-    for (const directory of [...this.listLocations(digest), ...kept]) {
-      if (!(await isImageIntact(directory, digest, join(this.#cache, 'verified-image')))) continue;
-      const [kernel = '', initrd = '', root = '', list = ''] = IMAGE_FILES.map((name) => join(directory, name));
-      // The cache may have been deleted while it was hashed.
-      const sources = await readTextOr(list, null);
-      if (sources !== null) return { digest, kernel, initrd, root, sources: sources.split('\n').filter(Boolean) };
-    }
-    return null;
+    return this.findIn([...this.listLocations(digest), ...kept], digest);
+  }
+
+  /** Makes this engine hash an image itself before it next uses it, and not rely on an earlier engine's result. */
+  async forgetEarlierChecks(): Promise<void> {
+    await rm(this.#checkRecords, { recursive: true, force: true }).catch(() => {});
   }
 
   /** Returns the image of the current recipe, without building it. */
@@ -67,7 +66,8 @@ export class ImageStore {
 
   /** Checks the kept copy of an image that `find` returned, and replaces the copy if it is damaged. It never fails. */
   async verifyKept({ digest, root }: Image): Promise<void> {
-    await this.#keeper?.verifyAndKeep({ ...(await this.#buildKeepRequest(digest)), sources: [dirname(root)] });
+    const wanted = { ...(await this.#buildKeepRequest(digest)), sources: [dirname(root)] };
+    await this.#keeper?.verifyAndKeep(wanted, (place) => isImageIntact(place, digest, this.#checkRecords));
   }
 
   /**
@@ -119,6 +119,18 @@ export class ImageStore {
     }
     if (prune) for (const directory of old) await rm(directory, { recursive: true, force: true });
     return { images: await measureDiskUsage(...all), oldImages: await measureDiskUsage(...old) };
+  }
+
+  protected async findIn(directories: readonly string[], digest: string): Promise<Image | null> {
+    if (!DIGEST_PATTERN.test(digest)) return null;
+    for (const directory of directories) {
+      if (!(await isImageIntact(directory, digest, this.#checkRecords))) continue;
+      const [kernel = '', initrd = '', root = '', list = ''] = IMAGE_FILES.map((name) => join(directory, name));
+      // The cache may have been deleted while it was hashed.
+      const sources = await readTextOr(list, null);
+      if (sources !== null) return { digest, kernel, initrd, root, sources: sources.split('\n').filter(Boolean) };
+    }
+    return null;
   }
 
   /** Lists where an image may be outside the data folder, the best place first. */

@@ -6,7 +6,7 @@ import type { DoctorCheck } from '../../../protocol/doctor.ts';
 import { getErrorMessage } from '../../../protocol/failure.ts';
 import { settlesWithin } from '../../base/abort.ts';
 import { makePrivateDirectory, readTextOr } from '../../base/files.ts';
-import { DIGEST_PATTERN, isImageIntact } from './digest.ts';
+import { DIGEST_PATTERN } from './digest.ts';
 import { IMAGE_FILES } from './recipe.ts';
 
 /** A copy is made only if it leaves this many bytes free. */
@@ -79,8 +79,8 @@ export class ImageKeeper {
   }
 
   /** Like `keep`, but it also replaces a kept image that is damaged. The sources must be known to be intact. */
-  verifyAndKeep(wanted: KeepRequest): Promise<void> {
-    return this.#keepUnless(wanted, (place) => isImageIntact(place, wanted.digest));
+  verifyAndKeep(wanted: KeepRequest, isIntact: (directory: string) => Promise<boolean>): Promise<void> {
+    return this.#keepUnless(wanted, isIntact);
   }
 
   /** Resolves once every request so far has succeeded or failed. */

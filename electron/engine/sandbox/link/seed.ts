@@ -14,12 +14,10 @@ export interface Seed {
   imageDigest: string;
   newDisk: boolean;
   repair?: RepairKind | null;
-  /** Makes the guest park before it opens its disk. */
-  holdsBeforeDisk?: boolean;
   network: GuestNetwork;
 }
 
-type SessionSettings = Pick<Seed, 'hostKey' | 'clientKey' | 'network' | 'repair'>;
+type SessionSettings = Pick<Seed, 'hostKey' | 'clientKey' | 'network'>;
 
 /** Returns each script's relative name and content, in sorted order. */
 export async function readGuestScripts(scripts: string): Promise<[string, Buffer][]> {
@@ -28,14 +26,9 @@ export async function readGuestScripts(scripts: string): Promise<[string, Buffer
   return Promise.all(files.map(async (file) => [relative(scripts, file).replaceAll(sep, '/'), await readFile(file)]));
 }
 
-function buildSessionFiles({ hostKey, clientKey, network, repair }: SessionSettings): Record<string, string> {
+function buildSessionFiles({ hostKey, clientKey, network }: SessionSettings): Record<string, string> {
   const variables = Object.entries(network.variables).map(([name, value]) => `export ${name}=${shellQuote(value)}\n`);
-  return {
-    host_key: hostKey.private,
-    authorized_keys: `${clientKey.public}\n`,
-    variables: variables.join(''),
-    ...(repair && { [`mend-${repair}`]: '' }),
-  };
+  return { host_key: hostKey.private, authorized_keys: `${clientKey.public}\n`, variables: variables.join('') };
 }
 
 /**
@@ -58,7 +51,7 @@ export async function writeSeed(path: string, seed: Seed): Promise<void> {
   archive.entry({ name: 'image' }, seed.imageDigest);
   archive.entry({ name: 'authorities' }, seed.network.authorities);
   if (seed.newDisk) archive.entry({ name: 'new-disk' }, '');
-  if (seed.holdsBeforeDisk) archive.entry({ name: 'hold-before-disk' }, '');
+  if (seed.repair) archive.entry({ name: `mend-${seed.repair}` }, '');
   archive.finalize();
   await writeFile(path, archive as AsyncIterable<Buffer>, { mode: 0o600 });
 }

@@ -93,6 +93,8 @@ export class QemuBackend extends BaseHypervisor implements Backend, HypervisorBa
 
   async repair(directory: string, kind: RepairKind): Promise<void> {
     await deleteSavedState(directory);
+    // The image's programs check the disk, so a damaged image could pass for a damaged disk.
+    await this.images.forgetEarlierChecks();
     await requestRepair(directory, kind, QCOW2_DISK);
   }
 

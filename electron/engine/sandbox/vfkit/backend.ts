@@ -69,6 +69,8 @@ export class VfkitBackend extends BaseHypervisor implements HypervisorBackend {
 
   async repair(directory: string, kind: RepairKind): Promise<void> {
     await this.#paused.powerOff(directory);
+    // The image's programs check the disk, so a damaged image could pass for a damaged disk.
+    await this.images.forgetEarlierChecks();
     await requestRepair(directory, kind, RAW_DISK);
   }
 

@@ -69,6 +69,7 @@ export abstract class BaseHypervisor {
   protected async inspect(
     name: string,
   ): Promise<{ program: string | null; image: Image | null; checks: DoctorCheck[] }> {
+    await this.images.forgetEarlierChecks();
     const [found, current] = [this.findProgram(), await this.images.current()];
     const program = found instanceof Failure ? null : found;
     const image = typeof current === 'string' ? null : current;
