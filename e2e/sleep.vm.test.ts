@@ -15,6 +15,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 
 import { getCacheFolder } from '../electron/client/app-folders.ts';
 import { measureDiskUsage } from '../electron/engine/base/disk-usage.ts';
 import { QemuBackend } from '../electron/engine/sandbox/qemu/backend.ts';
+import { DISK_BYTES } from '../electron/engine/sandbox/qemu/disk.ts';
 import { readConfinement } from './support/processes.ts';
 import { startSandbox } from './support/sandbox.ts';
 import { createWorld, isAlive, ROOT, until } from './support/world.ts';
@@ -140,7 +141,7 @@ describe('a machine', () => {
     await machine.sh('echo kernel >kept');
     await machine.sandbox.suspend();
     const metadata = join(place('damaged'), 'state.json');
-    const snapshot = join('blanks', `${JSON.parse(readFileSync(metadata, 'utf8')).fit}-kernel`);
+    const snapshot = join('blanks', `${JSON.parse(readFileSync(metadata, 'utf8')).fit}-kernel-${DISK_BYTES}`);
     rmSync(metadata);
     const cache = world.folder('cache');
     for (const name of readdirSync(getCacheFolder()).filter((each) => /^(images|recipes|accelerator-)/.test(each)))

@@ -14,6 +14,8 @@ export interface Seed {
   imageDigest: string;
   newDisk: boolean;
   repair?: RepairKind | null;
+  /** Makes the guest park before it opens its disk. */
+  parksBeforeDisk?: boolean;
   network: GuestNetwork;
 }
 
@@ -52,6 +54,7 @@ export async function writeSeed(path: string, seed: Seed): Promise<void> {
   archive.entry({ name: 'authorities' }, seed.network.authorities);
   if (seed.newDisk) archive.entry({ name: 'new-disk' }, '');
   if (seed.repair) archive.entry({ name: `mend-${seed.repair}` }, '');
+  if (seed.parksBeforeDisk) archive.entry({ name: 'park-before-disk' }, '');
   archive.finalize();
   await writeFile(path, archive as AsyncIterable<Buffer>, { mode: 0o600 });
 }

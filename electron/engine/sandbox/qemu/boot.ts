@@ -60,8 +60,6 @@ export interface WakeOptions {
    * has not opened a disk yet, and goes with any.
    */
   kind: 'own' | 'base' | 'kernel';
-  /** Called when a kernel snapshot runs. Whatever fails after that would fail in a full boot too. */
-  onAwake?(): void;
 }
 
 export function describeMechanism(plan: Pick<MachinePlan, 'accelerator'>): string {
@@ -164,9 +162,9 @@ export async function bootQemu(options: BootOptions, waking?: WakeOptions): Prom
     if (waking && monitor) {
       await Promise.all([waking.state.writeTo(incoming), monitor.waitForMigration()]);
       await monitor.execute('cont');
-      link.write(buildWakeMessage({ ...keys, network, repair: mountsDisk ? repair : null }));
-      // Such a guest greets when it wakes, and again when its boot has reached sshd.
-      if (mountsDisk) await awaitGreeting(link).then(waking.onAwake);
+      link.write(buildWakeMessage({ ...keys, network }));
+      // A kernel snapshot greets when it wakes, and again when its boot has reached sshd.
+      if (mountsDisk) await awaitGreeting(link);
     }
     return connectLink((await tcpLink?.accept(ended)) ?? link, keys.hostKey, keys.clientKey, await pid);
   })();

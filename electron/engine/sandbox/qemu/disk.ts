@@ -7,7 +7,7 @@ import { makePrivateDirectory } from '../../base/files.ts';
 export const QCOW2_DISK = 'disk.qcow2';
 const LAYER_FILE = /^layer-[0-9a-f]+\.qcow2$/;
 /** This is the virtual size. The file occupies only the space that is used. */
-const DISK_BYTES = 64 * 1024 ** 3;
+export const DISK_BYTES = 64 * 1024 ** 3;
 const CLUSTER_BITS = 16;
 const CLUSTER_BYTES = 1 << CLUSTER_BITS;
 const EMPTY_BYTES = 4 * CLUSTER_BYTES;

@@ -1,7 +1,9 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
-import { settlesWithin, whileAbortable } from '../../base/abort.ts';
+import { getErrorMessage } from '../../../protocol/failure.ts';
+import { settlesWithin, unlessAborted, whileAbortable } from '../../base/abort.ts';
+import { captureOutputTail, lastLines } from '../../base/child-process.ts';
 import { generateKeyPair } from '../link/keys.ts';
 import { writeSeed } from '../link/seed.ts';
 import { monitorArguments, taskArguments } from './arguments.ts';
@@ -14,12 +16,11 @@ import { saveState } from './saved-state.ts';
 
 /**
  * Boots a machine up to the point where it would open its disk, and saves it in `directory`. Any task's disk can boot
- * on from that state, which spares it the kernel's start. If the boot fails, no state is saved and nothing is thrown,
- * since the full boot that follows reports the cause.
+ * on from that state, which spares it the kernel's start.
  */
 export async function saveKernelSnapshot(options: BootOptions, snapshotKey: string): Promise<void> {
   const { plan, directory, signal, deadlineMs } = options;
-  const { launcher } = await chooseConfinement(options.qemu, plan.accelerator, deadlineMs);
+  const { launcher } = await unlessAborted(chooseConfinement(options.qemu, plan.accelerator, deadlineMs), signal);
   const [disk, seed] = [join(directory, QCOW2_DISK), join(directory, 'seed.tar')];
   await createDisk(disk);
   await writeSeed(seed, {
@@ -30,7 +31,7 @@ export async function saveKernelSnapshot(options: BootOptions, snapshotKey: stri
     clientKey: generateKeyPair(),
     imageDigest: plan.image.digest,
     newDisk: false,
-    holdsBeforeDisk: true,
+    parksBeforeDisk: true,
   });
   const { kernel, initrd, root } = plan.image;
   const args = [...taskArguments(plan, disk, seed), ...monitorArguments(false)];
@@ -39,12 +40,14 @@ export async function saveKernelSnapshot(options: BootOptions, snapshotKey: stri
   const [link, , control] = child.stdio.slice(3) as [Duplex, Duplex, Duplex];
   // A guest parks once the host's end of the link is closed.
   link.destroy();
-  child.stderr?.resume();
+  const tail = captureOutputTail(child);
   const monitor = new QemuMonitor(control);
   const saving = waitUntilParked(child).then(() => saveState(monitor, ended, directory, snapshotKey));
   await whileAbortable(signal, terminate, settlesWithin(saving, deadlineMs));
   terminate();
-  await Promise.allSettled([saving, ended]);
+  await ended;
+  await saving.catch((error: unknown) => {
+    throw new Error(`${getErrorMessage(error)}\n${lastLines(tail(), 4)}`);
+  });
   await rm(seed);
-  signal.throwIfAborted();
 }

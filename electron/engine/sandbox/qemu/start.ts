@@ -9,9 +9,10 @@ import { makePrivateDirectory } from '../../base/files.ts';
 import { USE_WINDOWS_FALLBACKS } from '../../base/windows.ts';
 import { readGuestScripts } from '../link/seed.ts';
 import { GUEST_SCRIPTS, type Sandbox } from '../sandbox.ts';
+import { readRepairRequest } from '../vm/repair-request.ts';
 import { taskArguments } from './arguments.ts';
 import { type BootOptions, bootQemu } from './boot.ts';
-import { QCOW2_DISK } from './disk.ts';
+import { DISK_BYTES, QCOW2_DISK } from './disk.ts';
 import { saveKernelSnapshot } from './kernel-snapshot.ts';
 import { openSavedState, pruneSavedStates } from './saved-state.ts';
 import type { SnapshotCache } from './snapshot-cache.ts';
@@ -51,20 +52,23 @@ export function ensureBaseSnapshot(
 /** Boots a disk that has booted before, from the kernel snapshot if there can be one. */
 async function bootFromDisk(options: BootOptions, snapshotKey: string, snapshots: SnapshotCache): Promise<Sandbox> {
   const { signal } = options;
-  const key = `${snapshotKey}-kernel`;
-  const make = (directory: string): Promise<void> => saveKernelSnapshot({ ...options, directory }, key);
+  // A repair may give up data when a boot fails, so it depends on no snapshot.
+  if (await readRepairRequest(options.directory)) return bootQemu(options);
+  // The saved kernel knows the disk's size.
+  const key = `${snapshotKey}-kernel-${DISK_BYTES}`;
+  const make = (directory: string): Promise<void> =>
+    saveKernelSnapshot({ ...options, directory }, key).catch((error: unknown) => {
+      signal.throwIfAborted();
+      console.error(`The kernel could not be saved, so machines boot in full: ${getErrorMessage(error)}`);
+    });
   await using state = (await snapshots.ensure(key, make, signal)) ? await snapshots.open(key) : null;
-  if (!state) return bootQemu(options);
-  let isAwake = false;
-  const onAwake = (): void => {
-    isAwake = true;
-  };
+  if (!state) return await bootQemu(options);
   try {
-    return await bootQemu(options, { state, kind: 'kernel', onAwake });
+    return await bootQemu(options, { state, kind: 'kernel' });
   } catch (error) {
     signal.throwIfAborted();
-    if (isAwake || isFailure(error, 'sandbox_lost')) throw error;
-    // QEMU may have refused the disk. The snapshot is blamed only if a full boot does better.
+    if (isFailure(error, 'sandbox_lost')) throw error;
+    // Only a full boot can tell whether the fault is the disk's or the snapshot's.
     const sandbox = await bootQemu(options);
     console.error(`The kernel snapshot did not wake, so the machine has booted instead: ${getErrorMessage(error)}`);
     await snapshots.discard(key).catch(() => {});
@@ -84,7 +88,7 @@ export async function startMachine(given: BootOptions, snapshots: SnapshotCache)
   await using state = hasBase
     ? await snapshots.copyTo(snapshotKey, directory)
     : await openSavedState(directory, snapshotKey, given.encryptionKey);
-  if (!state) return boot();
+  if (!state) return await boot();
   try {
     return await bootQemu(options, { state, kind: newDisk ? 'base' : 'own' });
   } catch (error) {
@@ -94,6 +98,6 @@ export async function startMachine(given: BootOptions, snapshots: SnapshotCache)
     if (isFailure(error, 'sandbox_lost')) throw error;
     console.error(`A saved state did not wake, so the machine boots instead: ${getErrorMessage(error)}`);
     if (newDisk) await snapshots.discard(snapshotKey);
-    return boot();
+    return await boot();
   }
 }
