@@ -2,6 +2,7 @@ import { readdir, realpath } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, relative, resolve, sep } from 'node:path';
 import { joinPath } from '../../state/paths.ts';
+import { findWorkTreeRoot } from './repository.ts';
 import { tryGit } from './run.ts';
 
 /** A git work tree of the user's. A connected folder is that work tree, lies inside it, or holds it as a submodule. */
@@ -72,6 +73,8 @@ async function isUnrelatedRepository({ top, prefix }: Checkout, { hasTrackedFile
 
 /** Finds the folder's own work tree, followed by its submodules. Returns none when the folder is in no repository. */
 export async function findCheckouts(root: string, tracking: TrackingInfo): Promise<Checkout[]> {
+  // Most folders of documents are in no repository, and it would take three runs of git to hear that.
+  if (findWorkTreeRoot(root) === null) return [];
   const own = await readCheckout(root, '');
   if (!own || (await isUnrelatedRepository(own, tracking))) return [];
   const submodules = await Promise.all(tracking.submodules.map((path) => readCheckout(root, path)));

@@ -44,7 +44,7 @@ export function findCommonDirectory(top: string): string {
   return existsSync(pointer) ? resolve(own, readFileSync(pointer, 'utf8').trim()) : own;
 }
 
-function findWorkTreeRoot(directory: string): string | null {
+export function findWorkTreeRoot(directory: string): string | null {
   const entry = join(directory, '.git');
   // Git skips an empty .git directory. A .git that cannot be read may be anything, so it counts as a repository.
   const isEmpty = existsSync(`${entry}/.`) && !['HEAD', 'config', 'info'].some((name) => existsSync(join(entry, name)));
