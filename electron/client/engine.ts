@@ -14,8 +14,6 @@ const NODE_FLAGS = [
   ...['--disable-warning=ExperimentalWarning', '--use-system-ca'],
   // Without these flags, V8 lets the garbage of one walk over a large folder pile up to hundreds of megabytes.
   ...['--max-semi-space-size=8', '--heap-growing-percent=30', '--expose-gc'],
-  // The engine's own code nearly fills V8's default, which would cost a series of full collections at each start.
-  '--initial-old-space-size=96',
 ];
 
 /** Connects to the engine of a data folder. Resolves to null if none runs. */
