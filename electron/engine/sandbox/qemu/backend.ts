@@ -12,7 +12,6 @@ import { findImageReferences } from '../image/references.ts';
 import { getQemuInstallAdvice } from '../install-advice.ts';
 import type { Backend, GuestNetwork, ImageUsage, OnStep, RepairKind, Sandbox, StartOptions } from '../sandbox.ts';
 import { BaseHypervisor, getRequestedAccelerator, type HypervisorBackend } from '../vm/hypervisor.ts';
-import { requestRepair } from '../vm/repair-request.ts';
 import { DEFAULT_SANDBOX_SIZE } from '../vm/size.ts';
 import { type AcceleratorDecision, chooseAccelerator } from './accelerator.ts';
 import { type BootOptions, bootQemu, describeMechanism } from './boot.ts';
@@ -93,9 +92,7 @@ export class QemuBackend extends BaseHypervisor implements Backend, HypervisorBa
 
   async repair(directory: string, kind: RepairKind): Promise<void> {
     await deleteSavedState(directory);
-    // The image's programs check the disk, so a damaged image could pass for a damaged disk.
-    await this.images.forgetEarlierChecks();
-    await requestRepair(directory, kind, QCOW2_DISK);
+    await this.repairAtNextBoot(directory, kind);
   }
 
   #chooseAccelerator(qemu: string, image: Image, recheck = false): Promise<AcceleratorDecision> {

@@ -7,7 +7,6 @@ import type { BuilderMachine } from '../image/builder/builder.ts';
 import { copyImageReference, startOnImage } from '../image/machine-image.ts';
 import type { GuestNetwork, OnStep, RepairKind, Sandbox, StartOptions } from '../sandbox.ts';
 import { BaseHypervisor, getRequestedAccelerator, type HypervisorBackend } from '../vm/hypervisor.ts';
-import { requestRepair } from '../vm/repair-request.ts';
 import { DEFAULT_SANDBOX_SIZE } from '../vm/size.ts';
 import { type BootOptions, bootVfkit, resumeGuest, VFKIT_MECHANISM } from './boot.ts';
 import { cloneDisk, RAW_DISK } from './disk.ts';
@@ -69,9 +68,7 @@ export class VfkitBackend extends BaseHypervisor implements HypervisorBackend {
 
   async repair(directory: string, kind: RepairKind): Promise<void> {
     await this.#paused.powerOff(directory);
-    // The image's programs check the disk, so a damaged image could pass for a damaged disk.
-    await this.images.forgetEarlierChecks();
-    await requestRepair(directory, kind, RAW_DISK);
+    await this.repairAtNextBoot(directory, kind);
   }
 
   async start(options: StartOptions): Promise<Sandbox> {

@@ -7,8 +7,9 @@ import type { ImageStore } from '../image/images.ts';
 import { createImageKeeper } from '../image/keeper.ts';
 import type { Image } from '../image/recipe.ts';
 import { getMissingImageAdvice } from '../install-advice.ts';
-import type { Backend, OnStep, Sandbox } from '../sandbox.ts';
+import type { Backend, OnStep, RepairKind, Sandbox } from '../sandbox.ts';
 import { readAcceleratorVariable } from './accelerator-setting.ts';
+import { requestRepair } from './repair-request.ts';
 import { DEFAULT_SANDBOX_SIZE, MAX_SANDBOX_SIZE } from './size.ts';
 
 export interface VmSettings {
@@ -34,6 +35,8 @@ function describeImage(image: Image | 'missing' | 'damaged'): string {
 
 /** What the back ends of all hypervisors have in common: a program to find, the images and a machine's size. */
 export abstract class BaseHypervisor {
+  /** The name of the disk in a machine's directory, which shows which hypervisor created the machine. */
+  abstract readonly diskFile: string;
   protected readonly settings: VmSettings;
   protected readonly images: ImageStore;
 
@@ -65,6 +68,12 @@ export abstract class BaseHypervisor {
     return program;
   }
 
+  protected async repairAtNextBoot(directory: string, kind: RepairKind): Promise<void> {
+    // The image's programs check the disk, so a damaged image could pass for a damaged disk.
+    await this.images.forgetEarlierChecks();
+    await requestRepair(directory, kind, this.diskFile);
+  }
+
   /** Looks for the program and the image, and returns the doctor's checks of them. What is lacking is null. */
   protected async inspect(
     name: string,
@@ -86,8 +95,6 @@ export interface HypervisorBackend
   extends BaseHypervisor,
     Required<Pick<Backend, 'start' | 'clone' | 'repair' | 'prepare' | 'diagnose'>> {
   readonly label: string;
-  /** The name of the disk in a machine's directory, which shows which hypervisor created the machine. */
-  readonly diskFile: string;
   /** A sentence that suggests installing this hypervisor when the preferred one does not work. */
   readonly fallbackAdvice?: string;
   /** Returns why the hypervisor cannot start a machine, or null. One without this method is used untested. */

@@ -73,7 +73,7 @@ async function isUnrelatedRepository({ top, prefix }: Checkout, { hasTrackedFile
 
 /** Finds the folder's own work tree, followed by its submodules. Returns none when the folder is in no repository. */
 export async function findCheckouts(root: string, tracking: TrackingInfo): Promise<Checkout[]> {
-  // Most folders of documents are in no repository, and it would take three runs of git to hear that.
+  // This check saves three runs of git for a folder that is in no repository.
   if (findWorkTreeRoot(root) === null) return [];
   const own = await readCheckout(root, '');
   if (!own || (await isUnrelatedRepository(own, tracking))) return [];
