@@ -27,6 +27,13 @@ const SAME = '=';
  * single range, because SQLite would read all of the copy's rows for a plain OR.
  */
 const BELOW = "parent >= ?2 AND parent < ?2 || '0' AND (+parent = ?2 OR +parent >= ?2 || '/')";
+const UNCHANGED = "base NOTNULL AND copy = '=' AND host = '=' AND NOT withheld AND NOT pulled";
+
+export interface UnchangedPath extends Pick<PathState, 'stamp' | 'time'> {
+  parent: string;
+  name: string;
+  version: string;
+}
 
 function toState(row: Row): PathState {
   const copy = row.copy === SAME ? row.base : row.copy;
@@ -177,6 +184,26 @@ export class Ledger {
   forgetGuest(): void {
     this.#db.run("DELETE FROM paths WHERE owner = ? AND base IS NULL AND copy = '='", this.#owner);
     this.#db.run("UPDATE paths SET guest = iif(copy IS NULL OR withheld, '=', NULL) WHERE owner = ?", this.#owner);
+  }
+
+  /**
+   * Yields the paths at which the copy simply follows the real folder, in the order of parent and name. The ledger must
+   * not change until the last has been read.
+   */
+  *unchangedPaths(): Generator<UnchangedPath> {
+    const sql = `SELECT parent, name, base AS version, stamp, time FROM paths
+      WHERE owner = ?1 AND ${UNCHANGED} AND (parent, name) > (?2, ?3) ORDER BY parent, name LIMIT 5000`;
+    for (let last: UnchangedPath | undefined; ; ) {
+      const page: UnchangedPath[] = this.#db.all(sql, this.#owner, last?.parent ?? '', last?.name ?? '');
+      if (page.length === 0) return;
+      yield* page;
+      last = page.at(-1);
+    }
+  }
+
+  /** Records that the sandbox holds all of `unchangedPaths`, with their times. */
+  markUnchangedSent(): void {
+    this.#db.run(`UPDATE paths SET guest = '=', time_unsent = 0 WHERE owner = ? AND ${UNCHANGED}`, this.#owner);
   }
 
   #select(where: string, ...values: string[]): PathState[] {
