@@ -26,7 +26,10 @@ export function RemoveFolderDialog({ task, folder: { name }, onRemoved, onClose 
         <UntrustedLine text={name} /> is removed from all tasks of this project. Its changes, commits and undo data go
         to the trash, and you can restore them {TRASH_RETENTION}. Your folder stays as it is now.
       </p>
-      <p>What is only in a sandbox's copy goes for good, such as ignored files.</p>
+      <p>
+        What is only in a sandbox's copy goes for good, such as ignored files. In a virtual machine, running commands
+        and terminals may be ended.
+      </p>
     </RemoveDialog>
   );
 }

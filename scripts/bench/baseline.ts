@@ -67,7 +67,7 @@ export class Baseline implements AsyncDisposable {
     const network = { variables: {}, authorities: '' };
     const imageDigest = this.#plan.image.digest;
     await writeSeed(at('seed'), { scripts: at('scripts'), hostKey, clientKey, imageDigest, newDisk, network });
-    const qemu = spawnTethered(this.#qemu, taskArguments(this.#plan, at('disk'), at('seed')), 'KILL');
+    const qemu = spawnTethered(this.#qemu, taskArguments(this.#plan, { disk: at('disk'), seed: at('seed') }), 'KILL');
     this.#running.defer(async () => {
       qemu.terminate();
       await qemu.ended;

@@ -1,6 +1,7 @@
 import pLimit from 'p-limit';
 import type { StorageUsage } from '../../protocol/changes.ts';
 import type { Stores } from './copy.ts';
+import type { FolderImageStore } from './image/store.ts';
 import { cleanStore } from './storage/quota.ts';
 
 /**
@@ -8,12 +9,14 @@ import { cleanStore } from './storage/quota.ts';
  */
 export class Folders {
   readonly stores: Stores;
+  readonly images: FolderImageStore;
   readonly #writeLock = pLimit(1);
   #storeUsers = 0;
   #pendingCleanup: PromiseWithResolvers<StorageUsage> | null = null;
 
-  constructor(stores: Stores) {
+  constructor(stores: Stores, images: FolderImageStore) {
     this.stores = stores;
+    this.images = images;
   }
 
   /** Only one apply or undo runs at a time, across all tasks. */
@@ -40,8 +43,11 @@ export class Folders {
     return promise;
   }
 
+  /** Also deletes the folder images that no machine has any more. */
   cleanSoon(): void {
-    this.clean().catch((error) => console.error('Cleaning the store failed:', error));
+    Promise.all([this.clean(), this.images.sweep()]).catch((error) =>
+      console.error('Cleaning the store failed:', error),
+    );
   }
 
   #cleanIfIdle(): void {

@@ -10,7 +10,7 @@ import { runPendingReset } from './git/work/heads.ts';
 import { saveRepositoryStamp } from './git/work/records.ts';
 import { GuestRefusalError } from './guest/channel.ts';
 import { type CollectOptions, collectChanges, fetchRepositoryStamps, UnknownCopyError } from './guest/collect.ts';
-import { createGuestCopy, hasGuestCopy } from './guest/create-copy.ts';
+import { createGuestCopy, describeLostCopy, hasGuestCopy } from './guest/create-copy.ts';
 import { TOO_FULL_TO_COLLECT } from './guest/disk-space.ts';
 import { EmptyReply, FileService } from './guest/file-service.ts';
 import { type SendResult, sendPendingPaths } from './guest/send.ts';
@@ -38,6 +38,7 @@ export class GuestSync {
   readonly #hooks: GuestSyncHooks;
   /** The copies that this sandbox is known to hold. */
   readonly #present = new Set<Copy>();
+  readonly #new = new Set<Copy>();
   readonly #withoutGit = new Set<Copy>();
   readonly #sentNotices = new Set<string>();
   /** For each copy, the ledger's revision at the last send that left nothing to send. */
@@ -62,12 +63,21 @@ export class GuestSync {
     return this.#present.has(copy);
   }
 
+  /** Notes copies that were made from the folder image just now, so that the sandbox need not be asked for them. */
+  addNewCopies(copies: readonly Copy[]): void {
+    for (const copy of copies) this.#new.add(copy);
+  }
+
   /**
    * Creates the copy unless the sandbox has it, and returns whether it did. `scanned` says that the ledger is up to
    * date.
    */
   async ensureCopy(copy: Copy, rules: WithholdingRules, signal: AbortSignal, scanned = false): Promise<boolean> {
     if (this.has(copy)) return false;
+    if (this.#new.delete(copy)) {
+      this.#present.add(copy);
+      return true;
+    }
     const missing = !(await explainRefusal(copy, hasGuestCopy(copy, this.files)));
     if (missing) {
       const lost = copy.facts.token !== undefined;
@@ -75,12 +85,7 @@ export class GuestSync {
       const aside = await explainRefusal(copy, createGuestCopy(copy, this.sandbox, this.files, rules, options)).finally(
         () => this.#hooks.onProgress(null),
       );
-      if (lost) {
-        const kept = aside ? ` What stood in its place is in ${aside}.` : '';
-        this.#hooks.onNotice(
-          `The sandbox had lost its copy of ${copy.folder.name}, so it was made again, with the task's collected changes.${kept}`,
-        );
-      }
+      if (lost) this.#hooks.onNotice(describeLostCopy(copy, aside));
     }
     this.#present.add(copy);
     this.#sentAt.delete(copy);

@@ -3,6 +3,7 @@ import { Failure } from '../../protocol/failure.ts';
 import { NEVER_ABORTED } from '../base/abort.ts';
 import { getOrCreate } from '../base/collections.ts';
 import { succeeds } from '../base/errors.ts';
+import { USE_WINDOWS_FALLBACKS } from '../base/windows.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import { forgetRemovedCopies, listRemovedCopies } from '../store/tables/removed-copies.ts';
 import { getSandboxUse, updateTask } from '../store/tables/tasks.ts';
@@ -17,6 +18,7 @@ import { recordStayingFolders } from './host/staying-folders.ts';
 import { FolderWatchers } from './host/watchers.ts';
 import { listOverrides } from './host/withholding/overrides.ts';
 import { WithholdingRules } from './host/withholding/rules.ts';
+import { TaskImage } from './image/task-image.ts';
 import { listScanNotices } from './scan-notices.ts';
 import { updateWithheldPaths } from './state/withheld.ts';
 import { Journal } from './writer/journal.ts';
@@ -51,6 +53,7 @@ export type SyncFailures = Map<Copy, Failure>;
 export class Workspace {
   readonly task: string;
   readonly folders: Folders;
+  readonly image: TaskImage;
   copies: readonly Copy[];
   readonly #hooks: WorkspaceHooks;
   readonly #lock = pLimit(1);
@@ -72,6 +75,9 @@ export class Workspace {
     this.task = task;
     this.folders = folders;
     this.#hooks = hooks;
+    // Any failure here happens again at the next sync, which reports it.
+    const onRevoked = (): void => void this.lockAndSync({ host: 'hints', collect: 'events' }).catch(() => {});
+    this.image = new TaskImage(folders.images, { ...hooks, onRevoked });
     this.copies = loadCopies(folders.stores, task);
     this.#announcedRevision = this.#revision();
   }
@@ -155,6 +161,29 @@ export class Workspace {
     };
   }
 
+  /**
+   * Returns the drives for a machine that is about to start: its folder image, which is written first if the disk is
+   * new. Call it after `scanAhead`.
+   */
+  async prepareDrives(directory: string, hasDisk: boolean, signal: AbortSignal): Promise<string[]> {
+    if (this.image.isWanted(directory, hasDisk, this.copies)) {
+      await this.withLock(async () => {
+        if (this.copies.some((copy) => this.#needsFullScan.has(copy) || copy.facts.rules === undefined))
+          throwUnlessUsable(await this.syncUnderLock({ host: 'all', collect: false, signal }));
+        await this.image.build(directory, this.copies, signal);
+      });
+    } else if (USE_WINDOWS_FALLBACKS) {
+      // The scan may have to erase something from a drive, which Windows refuses once QEMU has opened it.
+      await this.withLock(async () => {});
+    }
+    return this.image.openDrives(directory, this.copies);
+  }
+
+  /** Call it before the sandbox stops, after the last collection. */
+  async prepareToStop(): Promise<void> {
+    if (this.#guestSync) await this.image.keepMovedFiles(this.#guestSync.files);
+  }
+
   /** Fills a sandbox that has just started. Nobody else may use the sandbox until this has returned. */
   attach(sandbox: Sandbox, signal: AbortSignal): Promise<void> {
     return this.withLock(async () => {
@@ -165,6 +194,8 @@ export class Workspace {
         if (this.#guestSync === guestSync) this.#guestSync = null;
         this.#unwatch(watchers);
       });
+      const created = await this.image.mount(sandbox, guestSync.files, signal);
+      guestSync.addNewCopies(created);
       await this.#wipeRemovedCopies();
       const failures = await this.syncUnderLock({ host: 'hints', collect: 'events', follow: true, signal });
       guestSync.markUntrusted();
@@ -206,7 +237,11 @@ export class Workspace {
       (await guestSync?.isBusy().catch(() => true))
     )
       this.#isCollectionFinal = false;
-    for (const copy of this.copies) await this.#syncCopy(copy, options, (work) => attempt(copy, work));
+    for (const copy of this.copies) {
+      await this.#syncCopy(copy, options, (work) => attempt(copy, work));
+      if (options.host !== 'none' && !this.#needsFullScan.has(copy))
+        await attempt(copy, () => this.image.eraseWithheld(copy, options.signal ?? NEVER_ABORTED));
+    }
     for (const copy of this.copies) {
       await checkDroppedParts(copy);
       if (options.collect === true || options.host === 'all')

@@ -110,6 +110,7 @@ export class Isolations {
       start: (options) => this.#start(name, options),
       clone: backend.clone.bind(backend),
       repair: backend.repair?.bind(backend),
+      hasDisk: backend.hasDisk?.bind(backend),
       prepare: backend.prepare.bind(backend),
       keepImages: backend.keepImages?.bind(backend),
       measureImages: backend.measureImages.bind(backend),

@@ -8,6 +8,8 @@ export const GUEST_WORK = '/work';
 export const GUEST_SCRIPTS = '/run/guesthouse';
 export const GUEST_HOME = '/home/agent';
 export const PROXY_PORT = 3128;
+/** How many drives a virtual machine can be given besides its own. */
+export const MAX_DRIVES = 5;
 
 /** The sandbox's folders, by the paths that its commands use. */
 export interface SandboxPaths {
@@ -128,6 +130,8 @@ export interface StartOptions {
   network: Promise<GuestNetwork>;
   /** The task's own folder on the host, which holds the sandbox's disk. */
   directory: string;
+  /** Files that a virtual machine gets as read-only drives, from its fourth on. */
+  drives?: readonly string[];
   signal: AbortSignal;
   onProgress(step: string): void;
   onNotice(text: string): void;
@@ -141,6 +145,8 @@ export interface Backend {
   /** How many sandboxes this computer can run at once. */
   readonly capacity: number;
   start(options: StartOptions): Promise<Sandbox>;
+  /** Whether the machine in `directory` has a disk yet. Only a back end that takes `drives` has this. */
+  hasDisk?(directory: string): boolean;
   /** Copies the machine in `from`, which must not be running, to `to`. It uses copy-on-write where possible. */
   clone(from: string, to: string): Promise<void>;
   /**
@@ -165,6 +171,7 @@ export interface MachineBoot {
   scripts: string;
   network: GuestNetwork;
   directory: string;
+  drives?: readonly string[];
   deadlineMs: number;
   signal: AbortSignal;
 }

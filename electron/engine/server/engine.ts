@@ -10,6 +10,7 @@ import type { AgentRunner } from '../agent/runner.ts';
 import { McpServers } from '../agent/tools/mcp/servers.ts';
 import { Folders } from '../folders/folders.ts';
 import { PathFinder } from '../folders/host/path-finder.ts';
+import { FolderImageStore } from '../folders/image/store.ts';
 import { Gate } from '../gate/gate.ts';
 import { getHostPackageSettings } from '../network/settings/package-sources.ts';
 import { Isolations } from '../sandbox/isolations.ts';
@@ -25,6 +26,7 @@ import { getTaskPolicy } from '../tasks/policy.ts';
 import { Projects } from '../tasks/registry/projects.ts';
 import { TaskRegistry } from '../tasks/registry/registry.ts';
 import type { Services } from '../tasks/services.ts';
+import { TEMPLATES_DIRECTORY } from '../tasks/templates/template-store.ts';
 import { StorageMonitor } from './storage.ts';
 
 export interface EngineSettings {
@@ -79,7 +81,10 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     chat,
     models,
     agent: agent ?? new BuiltInAgent({ db, chat, gate, servers, models }),
-    folders: new Folders({ db, blobs: new BlobStore(join(home, 'blobs')) }),
+    folders: new Folders(
+      { db, blobs: new BlobStore(join(home, 'blobs')) },
+      new FolderImageStore(join(home, 'folder-images'), [tasksDirectory, join(home, TEMPLATES_DIRECTORY)]),
+    ),
     vmBackend,
     isolations: new Isolations({ db, vm: vmBackend, sources, cache, network: getHostPackageSettings }),
     machineLog: new MachineLog(home),

@@ -7,8 +7,10 @@ import copies
 import inbound
 import kept
 import locating
+import mounting
 import outbound
 import refs
+import revoking
 from places import IS_DAEMON
 from serving import serve_forever, serve_once
 from wire import HangUp, receive, send, start_heartbeat
@@ -18,6 +20,11 @@ OPERATIONS = {
     'create': copies.create,
     'seal': copies.seal,
     'remove': copies.remove,
+    'mount': mounting.mount,
+    'adopt': mounting.adopt,
+    'keepMoved': mounting.keep_moved,
+    'detach': mounting.detach,
+    'revoke': revoking.revoke,
     'scan': outbound.scan,
     'stamps': refs.stamps,
     'busy': outbound.busy,

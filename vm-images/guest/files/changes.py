@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import layer
 from events import Events, News, commands_run, mapped_files
 from index import Disk, Index
+from layered_survey import LayeredSurvey
 from places import IS_DAEMON
 from survey import Survey
 
@@ -18,7 +20,7 @@ _surveys: dict[str, Survey] = {}
 
 def survey_of(index: Index) -> Survey:
     if index.root not in _surveys:
-        _surveys[index.root] = Survey(index)
+        _surveys[index.root] = (LayeredSurvey if layer.Mounted.tree else Survey)(index)
     return _surveys[index.root]
 
 
@@ -36,7 +38,7 @@ def catch_up(busy: bool | None) -> None:
         # Read first: a mapping that ends after this has raised its event.
         mapped = mapped_files() if busy else set()
         news = _events.take(FEWEST_READ + sum(len(survey.index.records) for survey in _surveys.values()))
-        news.touched |= mapped
+        news.touched |= mapped | {-inode for inode in mapped}
         Disk.is_behind |= news.any or not news.complete or bool(mapped)
     else:
         news = News()

@@ -7,7 +7,7 @@ import shutil
 import time
 
 import changes
-from index import Index, sync_disk
+from index import Index, stamp_of, sync_disk
 from places import IS_DAEMON, OWNER, STATE, WORK
 
 TOKEN = 'trusted.guesthouse.copy' if IS_DAEMON else 'user.guesthouse.copy'
@@ -22,6 +22,25 @@ def index_of(request: dict) -> Index:
     return _indexes[folder]
 
 
+def locate(path: str) -> tuple[Index | None, str]:
+    """The index of the copy that a path below /work lies in, if any, and the path inside that copy."""
+    folder, _, inside = path.partition('/')
+    index = index_of({'folder': folder})
+    return (index if index.load() and token_of(index) else None), inside
+
+
+def is_known(path: str, status: os.stat_result) -> bool:
+    """Whether the engine has been told of exactly this file, at a path below /work."""
+    index, inside = locate(path)
+    return bool(index) and index.find(inside) == (stamp_of(status), True)
+
+
+def forget_all() -> None:
+    for index in _indexes.values():
+        changes.forget(index)
+    _indexes.clear()
+
+
 def drop_pending() -> None:
     """Nobody can say any more whether the engine took note of them."""
     for index in _indexes.values():
@@ -33,7 +52,7 @@ def _identity(index: Index) -> str:
     return f'{status.st_ino}:{getattr(status, "st_birthtime", "")}'
 
 
-def _mark(index: Index, token: str) -> None:
+def mark(index: Index, token: str) -> None:
     """Without extended attributes, the token lies beside the index and names the directory that it is for."""
     try:
         os.setxattr(index.root, TOKEN, token.encode())
@@ -63,10 +82,10 @@ def identify(request: dict) -> dict:
     return {'token': token if token and index.load() else None}
 
 
-def _delete(request: dict) -> None:
-    index = _indexes.pop(request['folder'], None) or Index(request['folder'])
+def delete(folder: str) -> None:
+    index = _indexes.pop(folder, None) or Index(folder)
     changes.forget(index)
-    for path in (index.journal, index.token):
+    for path in (index.journal, index.token, index.tree_link):
         if os.path.lexists(path):
             os.unlink(path)
     if os.path.isdir(index.root) and not os.path.islink(index.root):
@@ -76,7 +95,7 @@ def _delete(request: dict) -> None:
 
 
 def remove(request: dict) -> dict:
-    _delete(request)
+    delete(request['folder'])
     # The engine does not ask again, so a crash must not bring it back.
     sync_disk()
     return {}
@@ -90,7 +109,7 @@ def create(request: dict) -> dict:
         aside = f'{WORK}/.replaced/{request["folder"]}-{time.time_ns()}'
         os.makedirs(os.path.dirname(aside), exist_ok=True)
         os.rename(root, aside)
-    _delete(request)
+    delete(request['folder'])
     os.makedirs(STATE, 0o700, exist_ok=True)
     os.mkdir(root)
     os.chown(root, *OWNER)
@@ -103,6 +122,6 @@ def seal(request: dict) -> dict:
     changes.catch_up(False)
     changes.survey_of(index).seal()
     index.replace(index.records)
-    _mark(index, request['token'])
+    mark(index, request['token'])
     sync_disk()
     return {}

@@ -10,6 +10,7 @@ import select
 import struct
 import termios
 
+import layer
 from places import WORK
 
 MODIFY, ATTRIB, CLOSE_WRITE, MOVE_SELF, OVERFLOW, ONDIR = 0x2, 0x4, 0x8, 0x800, 0x4000, 0x40000000
@@ -38,6 +39,8 @@ class News:
     def __init__(self) -> None:
         # False when anything at all may have happened.
         self.complete = True
+        # False while another file system is mounted in a copy.
+        self.sees_all = False
         # By others than this process.
         self.any = False
         self.names: set[tuple[int, str]] = set()
@@ -90,6 +93,7 @@ class Events:
         if self._mounts.poll(0):
             self._sees_all = self._mark()
             news.complete = False
+        news.sees_all = self._sees_all
         news.complete &= self._sees_all
         if self._queue < 0:
             return news
@@ -111,10 +115,10 @@ class Events:
     def _mark(self) -> bool:
         """False unless every change below WORK raises an event, which those in another mount do not."""
         mask = MODIFY | ATTRIB | CLOSE_WRITE | MOVE_SELF | NAMING | ONDIR
-        if self._libc.fanotify_mark(self._queue, MARK_FILESYSTEM, mask, AT_FDCWD, os.fsencode(WORK)) != 0:
+        if self._libc.fanotify_mark(self._queue, MARK_FILESYSTEM, mask, AT_FDCWD, os.fsencode(layer.written_root())) != 0:
             return False
         mounts = [line.split(b' ') for line in _read('/proc/self/mountinfo').splitlines()]
-        device = os.stat(WORK).st_dev
+        device = os.stat(layer.written_root()).st_dev
         own = b'%d:%d' % (os.major(device), os.minor(device))
         is_ext4 = any(fields[2] == own and fields[-3] == b'ext4' for fields in mounts)
         return is_ext4 and not any(fields[4].startswith(os.fsencode(WORK + '/')) for fields in mounts)

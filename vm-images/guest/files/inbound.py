@@ -74,7 +74,7 @@ def _place(index: Index, path: str, kind: str, force: bool) -> os.stat_result | 
     is_directory = status is not None and stat.S_ISDIR(status.st_mode)
     if kind == 'folder' and is_directory:
         return status
-    if not force and (status and stamp_of(status)) != index.records.get(path, (None,))[0]:
+    if not force and (status and stamp_of(status)) != (index.find(path) or UNSURE)[0]:
         raise Moved
     if is_directory:
         try:
@@ -110,7 +110,7 @@ def touch(request: dict) -> dict:
             if not _check_parents(index.root, path, False):
                 continue
             stamp = stamp_of(status := os.lstat(full))
-            record = index.records.get(path, UNSURE)
+            record = index.find(path) or UNSURE
             if abs(status.st_mtime_ns / 1e6 - milliseconds) < 0.01 or not (request['force'] or stamp == record[0]):
                 continue
             _set_time(full, milliseconds)

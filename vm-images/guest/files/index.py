@@ -10,6 +10,7 @@ import os
 import stat
 import time
 
+import layer
 from places import STATE, WORK
 
 DIRECTORY = ('directory',)
@@ -22,6 +23,8 @@ Stamp = tuple
 # A stamp, and whether finding it again proves the path unchanged.
 Record = tuple['Stamp | None', bool]
 UNSURE: Record = (None, False)
+# The file was deleted because the host erased it from the folder image. The task did not delete it.
+REVOKED: Record = (('revoked',), False)
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -57,22 +60,47 @@ class Index:
     """
     Changes take two steps around the engine's own commit. `prepare` makes the files durable and their records unsure;
     `commit` trusts the records. A crash between the two only makes the next scan report those paths again.
+
+    A copy that began as the folder image has no record of a path that is still the image's. `find` makes one up.
     """
 
     def __init__(self, folder: str) -> None:
+        self.folder = folder
         self.root = f'{WORK}/{folder}'
         self.journal = f'{STATE}/{folder}.index'
         self.token = f'{STATE}/{folder}.token'
+        self.tree_link = f'{STATE}/{folder}.tree'
+        self.image: layer.ImageFolder | None = None
         self.records: dict[str, Record] = {}
+        # The image's paths that the engine knows to be gone.
+        self.gone: set[str] = set()
+        # For each directory, the names in it that lead to a record. It is kept only with an image.
+        self.recorded_names: dict[str, set[str]] = {}
         self.pending: dict[str, Record | None] = {}
         self.loaded = False
         # The paths that the survey must look at again, because their records changed or proved wrong.
         self.altered: set[str] = set()
         self._appended = 0
 
+    def start_on_image(self) -> None:
+        self.image = layer.ImageFolder(self.folder)
+        self._write(self.journal, 'wb', {})
+        self.loaded = True
+
+    def find(self, path: str) -> Record | None:
+        record = self.records.get(path)
+        if record or not self.image or path in self.gone:
+            return record
+        status = self.image.status(path)
+        return status and (stamp_of(status), True)
+
     def load(self) -> bool:
         if self.loaded:
             return True
+        if os.path.islink(self.tree_link):
+            if os.readlink(self.tree_link) != layer.Mounted.tree:
+                return False
+            self.image = layer.ImageFolder(self.folder)
         batches = whole = 0
         try:
             with open(self.journal, 'r+b') as file:
@@ -95,21 +123,26 @@ class Index:
         return True
 
     def replace(self, records: dict[str, Record]) -> None:
-        self._write(self.journal + '.new', 'wb', records)
+        self._write(self.journal + '.new', 'wb', {**dict.fromkeys(self.gone), **records})
         sync_disk()
         os.rename(self.journal + '.new', self.journal)
         self.records, self.pending, self.loaded = records, {}, True
         self._appended = 0
 
     def prepare(self, changes: dict[str, Record | None]) -> None:
-        self._append(dict.fromkeys(changes, UNSURE))
+        # A revoked path stays so until the engine has taken note, or a crash would make it look deleted by the task.
+        self._append({path: REVOKED if not new and self.records.get(path) == REVOKED else UNSURE for path, new in changes.items()})
         self.pending = changes
+        sync_disk()
+
+    def revoke(self, paths: list[str]) -> None:
+        self._append(dict.fromkeys(paths, REVOKED))
         sync_disk()
 
     def commit(self) -> None:
         self._append(self.pending)
         self.pending = {}
-        if self._appended > len(self.records) + MOST_APPENDED:
+        if self._appended > len(self.records) + len(self.gone) + MOST_APPENDED:
             self.replace(self.records)
 
     def _append(self, changes: dict[str, Record | None]) -> None:
@@ -134,3 +167,15 @@ class Index:
                 self.records.pop(path, None)
             else:
                 self.records[path] = record
+            if self.image:
+                self._note_on_image(path, record)
+
+    def _note_on_image(self, path: str, record: Record | None) -> None:
+        if record is None and self.image.status(path):
+            self.gone.add(path)
+        while record and path:
+            path, _, name = path.rpartition('/')
+            names = self.recorded_names.setdefault(path, set())
+            if name in names:
+                break
+            names.add(name)

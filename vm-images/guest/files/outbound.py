@@ -10,7 +10,7 @@ import stat
 
 from changes import catch_up, is_busy, survey_of
 from copies import index_of, token_of
-from index import UNSURE, Disk, record_of, stamp_of, sync_disk
+from index import REVOKED, UNSURE, Disk, record_of, stamp_of, sync_disk
 from refs import stamps_of
 from wire import CHUNK, flush, from_wire, send, to_wire
 
@@ -48,7 +48,7 @@ def scan(request: dict) -> dict:
     survey = survey_of(index)
     catch_up(running)
     if request.get('everything'):
-        index.records.update(dict.fromkeys(index.records, UNSURE))
+        index.records.update({path: UNSURE for path, record in index.records.items() if record != REVOKED})
     if request['thorough'] or request.get('everything'):
         survey.doubt()
     walked = survey.update(request['skipNames'], [from_wire(path) for path in request['skipPaths']])
@@ -129,12 +129,12 @@ def fetch(request: dict) -> dict:
             elif read := _send_file(full, known, request['limit']):
                 record = (stamp_of(read), record[1] and record[0] == stamp_of(read))
                 if running:
-                    survey_of(index).exposed.add(read.st_ino)
+                    survey_of(index).expose(path, read.st_ino)
             else:
                 continue
             changes[path] = record
         except (FileNotFoundError, NotADirectoryError):
-            send({'type': 'gone'})
+            send({'type': 'revoked' if index.records.get(path) == REVOKED else 'gone'})
             changes[path] = None
         except OSError as error:
             send({'type': 'unreadable', 'why': error.strerror or str(error)})

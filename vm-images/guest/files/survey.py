@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import stat
 
+import layer
 from events import News
 from index import DIRECTORY, Index, stamp_of
-from places import WORK
 
 
 class Survey:
@@ -22,6 +22,7 @@ class Survey:
         self.differing: dict[str, bool] = {}
         # Files that were read while a command ran. A second write through a mapping leaves their stamps as they were.
         self.exposed: set[int] = set()
+        self.sees_all = False
         self._is_current = False
         self._top = (0, 0)
         # The directories that were entered, with the inode and the paths of each.
@@ -39,12 +40,16 @@ class Survey:
     def doubt(self) -> None:
         self._is_current = False
 
+    def expose(self, path: str, inode: int) -> None:
+        self.exposed.add(self._watched_inode(path, inode))
+
     def hear(self, news: News) -> None:
+        self.sees_all = news.sees_all
         records = self.index.records
         for inode in news.written | (news.closed & self.exposed):
             for path in self._files.get(inode, ()):
                 # This finds a write even if the clock was set so that the stamp stayed.
-                if (stamp := records.get(path, (None,))[0]) and stamp[-1] == inode:
+                if (stamp := records.get(path, (None,))[0]) and self._watched_inode(path, stamp[-1]) == inode:
                     records[path] = (stamp, False)
         self.exposed -= news.closed
         if not news.complete or (self._top[0], os.path.basename(self.index.root)) in news.directories:
@@ -64,7 +69,7 @@ class Survey:
             self._skips = (skip_names, skip_paths)
             self._skip_names, self._skip_paths = set(skip_names), set(skip_paths)
             self._suspects.update(path for path, is_directory in self.differing.items() if is_directory)
-        top = (os.lstat(WORK).st_ino, os.lstat(self.index.root).st_ino)
+        top = (os.lstat(layer.written_root()).st_ino, self._watched_inode('', os.lstat(self.index.root).st_ino))
         whole = not self._is_current or top != self._top
         suspects = self._suspects | self._replaced | self.index.altered
         replaced = self._replaced
@@ -80,7 +85,7 @@ class Survey:
             for path in replaced:
                 self._leave(path)
             walked: set[str] = set()
-            for path in sorted(suspects):
+            for path in sorted(self._with_parents(suspects)):
                 if path not in walked:
                     self._look_again(path, walked)
         self._is_current = not self._failed
@@ -97,6 +102,16 @@ class Survey:
             self._sealing = False
         if self._failed:
             raise OSError('it could not all be read')
+
+    def _watched_inode(self, path: str, inode: int) -> int:
+        """The inode by which events name the path that has this one."""
+        return inode
+
+    def _with_parents(self, paths: set[str]) -> set[str]:
+        return paths
+
+    def _list(self, directory: str) -> list:
+        return list(os.scandir(f'{self.index.root}/{directory}'))
 
     def _look_again(self, path: str, walked: set[str]) -> None:
         parent, _, name = path.rpartition('/')
@@ -118,9 +133,9 @@ class Survey:
             self._see_file(path, status)
         elif not self._see_directory(path, name):
             self._leave(path)
-        elif self._entered.get(path, (None,))[0] != status.st_ino:
+        elif self._entered.get(path, (None,))[0] != (inode := self._watched_inode(path, status.st_ino)):
             self._leave(path)
-            self._walk(path, status.st_ino, walked)
+            self._walk(path, inode, walked)
 
     def _walk(self, top: str, inode: int, walked: set[str] | None = None) -> None:
         queue = [(top, inode)]
@@ -128,7 +143,7 @@ class Survey:
             directory, inode = queue.pop()
             prefix = f'{directory}/' if directory else ''
             try:
-                entries = list(os.scandir(f'{self.index.root}/{prefix}'))
+                entries = self._list(directory)
             except OSError as error:
                 # What lay below counts as gone, and `fetch` finds out what became of it.
                 self._note(error)
@@ -142,7 +157,7 @@ class Survey:
                     if not entry.is_dir(follow_symlinks=False):
                         self._see_file(path, entry.stat(follow_symlinks=False))
                     elif self._see_directory(path, entry.name):
-                        queue.append((path, entry.inode()))
+                        queue.append((path, self._watched_inode(path, entry.inode())))
                 except OSError as error:
                     self._note(error)
                     # It is listed all the same, so that the engine can name it and say why it stays.
@@ -153,14 +168,17 @@ class Survey:
             if walked is not None:
                 walked |= paths
 
+    def _note_link(self, inode: int, path: str) -> None:
+        links = self._files.get(inode, ())
+        if inode and path not in links:
+            self._files[inode] = (*links, path)
+
     def _see_file(self, path: str, status: os.stat_result) -> None:
-        links = self._files.get(status.st_ino, ())
-        if path not in links:
-            self._files[status.st_ino] = (*links, path)
+        self._note_link(self._watched_inode(path, status.st_ino), path)
         record = (stamp_of(status), True)
         if self._sealing:
             self.index.records[path] = record
-        elif self.index.records.get(path) == record:
+        elif self.index.find(path) == record:
             self.differing.pop(path, None)
         else:
             self.differing[path] = False
@@ -169,7 +187,7 @@ class Survey:
         """Whether it is to be entered."""
         if self._sealing and name != '.git':
             self.index.records[path] = (DIRECTORY, True)
-        record = self.index.records.get(path)
+        record = self.index.find(path)
         if record == (DIRECTORY, True):
             self.differing.pop(path, None)
         else:
@@ -181,7 +199,7 @@ class Survey:
         self._count_as_gone(path)
 
     def _count_as_gone(self, path: str) -> None:
-        if path in self.index.records:
+        if self.index.find(path):
             self.differing[path] = False
         else:
             self.differing.pop(path, None)

@@ -63,6 +63,7 @@ const PathStatus = z.discriminatedUnion('type', [
       .refine((text) => !text.includes('\0') && text.isWellFormed()),
   }),
   z.object({ type: z.enum(['same', 'folder', 'gone', 'large', 'special']), time: Time }),
+  z.object({ type: z.literal('revoked') }),
   z.object({ type: z.literal('unreadable'), why: z.string().max(200) }),
 ]);
 type PathStatus = z.infer<typeof PathStatus>;
@@ -214,7 +215,7 @@ async function receivePath(
 
 /** Converts a path's status to a version, or to the reason why the path stays in the sandbox. */
 function toFetchResult(
-  answer: PathStatus,
+  answer: Exclude<PathStatus, { type: 'revoked' }>,
   stored: StoredBlob | null,
   known: Version,
 ): { version: Version } | { reason: string } {
@@ -239,6 +240,15 @@ function toFetchResult(
   }
 }
 
+/** The guest deleted these files because they were erased from the folder image. That is no work of the task's. */
+function recordRevoked({ ledger, stores }: Copy, paths: readonly string[]): void {
+  if (paths.length === 0) return;
+  stores.db.transaction(() => {
+    for (const path of paths) ledger.update(path, (state) => ({ ...state, guest: null }));
+  });
+  ledger.revision++;
+}
+
 /** Fetches paths into the blob store and the ledger in batches, and returns the paths that could not be fetched. */
 export async function fetchPaths(
   copy: Copy,
@@ -252,6 +262,7 @@ export async function fetchPaths(
     const batch = some.map((path) => copy.ledger.get(path));
     const space = { bytes: await getCollectableBytes(copy) };
     const [found, times] = [new Map<string, Version>(), new Map<string, number>()];
+    const revoked: string[] = [];
     const request = {
       operation: 'fetch',
       folder,
@@ -262,6 +273,10 @@ export async function fetchPaths(
     const read = async (channel: FrameChannel): Promise<void> => {
       for (const { path, guest } of batch) {
         const [answer, stored] = await receivePath(copy, channel, space);
+        if (answer.type === 'revoked') {
+          revoked.push(path);
+          continue;
+        }
         const result = toFetchResult(answer, stored, guest);
         if ('time' in answer && answer.time !== undefined) times.set(path, answer.time);
         if ('version' in result) found.set(path, result.version);
@@ -271,6 +286,7 @@ export async function fetchPaths(
     };
     await files.exchange(request, read, options.signal);
     await recordCollected(copy, found, { pulled: options.pulled, times });
+    recordRevoked(copy, revoked);
     files.commit(folder);
   }
   return left;

@@ -35,6 +35,20 @@ export function createScanReporter(copy: Copy, onProgress: (step: string) => voi
   return (paths) => onProgress(`Reading ${copy.folder.name}: ${formatCount(paths)} ${paths === 1 ? 'file' : 'files'}`);
 }
 
+/** Records that the sandbox holds nothing of a copy that is about to be made anew. Call it in a transaction. */
+export function forgetGuestCopy(copy: Copy): void {
+  copy.updateFacts({ token: undefined, git: undefined, left: [], recheck: undefined });
+  copy.ledger.forgetGuest();
+  forgetUncollectedHeads(copy);
+  markRepositoriesAbsent(copy);
+}
+
+/** `aside` is where the sandbox has put whatever stood in the copy's place. */
+export function describeLostCopy(copy: Copy, aside: string | null): string {
+  const kept = aside ? ` What stood in its place is in ${aside}.` : '';
+  return `The sandbox had lost its copy of ${copy.folder.name}, so it was made again, with the task's collected changes.${kept}`;
+}
+
 /** Whether the sandbox holds the copy that the ledger describes. */
 export async function hasGuestCopy(copy: Copy, files: FileService): Promise<boolean> {
   const { token } = await files.request(
@@ -130,12 +144,7 @@ export async function createGuestCopy(
       signal,
     );
     Object.assign(sent, { paths: 0, bytes: 0 });
-    copy.stores.db.transaction(() => {
-      copy.updateFacts({ token: undefined, git: undefined, left: [], recheck: undefined });
-      copy.ledger.forgetGuest();
-      forgetUncollectedHeads(copy);
-      markRepositoriesAbsent(copy);
-    });
+    copy.stores.db.transaction(() => forgetGuestCopy(copy));
     return aside;
   };
   const aside = await create(copy.facts.token !== undefined);

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { toChange } from '../changes/review.ts';
 import { Folders } from '../folders.ts';
+import { FolderImageStore } from '../image/store.ts';
 import { readTexts } from '../testing/tree.ts';
 import { World } from '../testing/world.ts';
 
@@ -49,7 +50,7 @@ test('what was promised to be undoable is not pushed out by a larger file that w
 
 test('no clean-up runs while bytes are on their way into the store', async () => {
   using world = await World.with({});
-  const folders = new Folders(world.stores);
+  const folders = new Folders(world.stores, new FolderImageStore(world.home, []));
   const { cleaned } = await folders.usingStore(async () => {
     await world.stores.blobs.add([Buffer.from('unnamed')]);
     const cleaned = folders.clean();

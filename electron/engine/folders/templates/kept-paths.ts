@@ -76,6 +76,7 @@ export async function stripCopies(
     wanted.filter(({ root }) => root === copy.folder.path).map((item): [KeptPath, Copy] => [item, copy]),
   );
   const kept = await moveKeptPaths(files, 'putAside', items, signal);
+  await files.request({ operation: 'detach' }, EmptyReply, signal).catch(throwAsFailure);
   for (const { folder } of copies)
     await files.request({ operation: 'remove', folder: folder.name }, EmptyReply, signal).catch(throwAsFailure);
   return kept;

@@ -1,4 +1,5 @@
 import type { Image } from '../image/recipe.ts';
+import { MAX_DRIVES } from '../sandbox.ts';
 
 export type Accelerator = 'kvm' | 'hvf' | 'whpx' | 'tcg';
 
@@ -64,14 +65,21 @@ export function probeArguments(plan: MachinePlan): string[] {
   return machineArguments(plan, 'guesthouse.probe');
 }
 
-/**
- * By default the link is descriptor 3, a socket pair with the engine, so nothing listens on the host. A guest that
- * wakes from a saved state has already read its seed, so `seed` is null and it gets an empty drive.
- */
-export function taskArguments(plan: MachinePlan, disk: string, seed: string | null, link = 'fd=3'): string[] {
+export interface MachineFiles {
+  disk: string;
+  /** A guest that wakes from a saved state has already read its seed, so this is null and it gets an empty drive. */
+  seed: string | null;
+  drives?: readonly string[];
+}
+
+/** A guest keeps the size that a drive had when it booted, and may wake with a real one in an empty one's place. */
+const EMPTY_DRIVE_BYTES = 2 ** 40;
+
+/** By default the link is descriptor 3, a socket pair with the engine, so nothing listens on the host. */
+export function taskArguments(plan: MachinePlan, { disk, seed, drives = [] }: MachineFiles, link = 'fd=3'): string[] {
   const drive = (file: string | null, options: string): string[] => [
     '-drive',
-    `if=virtio,${options},file.driver=${file === null ? 'null-co' : `file,file.filename=${escapeCommas(file)}`}`,
+    `if=virtio,${options},file.driver=${file === null ? `null-co,file.size=${EMPTY_DRIVE_BYTES},file.read-zeroes=on` : `file,file.filename=${escapeCommas(file)}`}`,
   ];
   return [
     ...machineArguments(plan, ''),
@@ -79,6 +87,8 @@ export function taskArguments(plan: MachinePlan, disk: string, seed: string | nu
     // Without auto-read-only=off, QEMU reopens the file to save a state, by a name that a new disk no longer has.
     ...drive(disk, 'format=qcow2,discard=unmap,auto-read-only=off'),
     ...drive(seed, 'format=raw,readonly=on'),
+    // A saved state fits only the same devices, so every machine has them all.
+    ...Array.from({ length: MAX_DRIVES }, (_, at) => drive(drives[at] ?? null, 'format=raw,readonly=on')).flat(),
     // The balloon device lets the guest report its free memory, which the host takes back.
     ...(process.platform === 'win32' ? [] : ['-device', 'virtio-balloon-pci,free-page-reporting=on']),
     ...['-device', 'virtio-rng-pci', '-device', 'virtio-serial-pci'],

@@ -137,7 +137,7 @@ export class QemuBackend extends BaseHypervisor implements Backend, HypervisorBa
     return startOnImage(this.images, options, async (image) => {
       const choice = await unlessAborted(this.#chooseAccelerator(qemu, image), signal);
       const bootOptions = await this.#buildBootOptions(qemu, image, choice, await options.network, signal);
-      return startMachine({ ...bootOptions, directory }, this.#snapshots);
+      return startMachine({ ...bootOptions, directory, drives: options.drives }, this.#snapshots);
     });
   }
 

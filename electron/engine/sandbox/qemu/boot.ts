@@ -110,7 +110,7 @@ export function waitUntilParked(child: ChildProcess): Promise<void> {
  * created if there is none.
  */
 export async function bootQemu(options: BootOptions, waking?: WakeOptions): Promise<Sandbox> {
-  const { plan, directory, signal, network, snapshotKey } = options;
+  const { plan, directory, signal, network, snapshotKey, drives = [] } = options;
   const { launcher } = await unlessAborted(
     chooseConfinement(options.qemu, plan.accelerator, options.deadlineMs),
     signal,
@@ -142,18 +142,18 @@ export async function bootQemu(options: BootOptions, waking?: WakeOptions): Prom
     });
 
   const tcpLink = USE_WINDOWS_FALLBACKS && !waking ? await listenForQemu() : null;
+  const toPath = (file: string): string => toQemuPath(directory, file);
   const args = [
     ...taskArguments(
       { ...plan, image: toQemuImagePaths(directory, plan.image) },
-      toQemuPath(directory, bootDisk),
-      seed && toQemuPath(directory, seed),
+      { disk: toPath(bootDisk), seed: seed && toPath(seed), drives: drives.map(toPath) },
       tcpLink?.address,
     ),
     ...(snapshotKey ? monitorArguments(Boolean(waking)) : []),
   ];
   const { kernel, initrd, root } = plan.image;
   const layers = (await listLayers(directory)).map((name) => join(directory, name));
-  const files = { read: [kernel, initrd, root, ...layers, ...(seed ? [seed] : [])], write: [bootDisk] };
+  const files = { read: [kernel, initrd, root, ...layers, ...drives, ...(seed ? [seed] : [])], write: [bootDisk] };
   const { child, ended, terminate, pid, status } = launchQemu(launcher, args, files, directory);
   const tail = captureOutputTail(child);
   const [link, , control, incoming] = child.stdio.slice(3) as [Duplex, Duplex, Duplex, Duplex];

@@ -34,7 +34,7 @@ export async function saveKernelSnapshot(options: BootOptions, snapshotKey: stri
     parksBeforeDisk: true,
   });
   const { kernel, initrd, root } = plan.image;
-  const args = [...taskArguments(plan, disk, seed), ...monitorArguments(false)];
+  const args = [...taskArguments(plan, { disk, seed }), ...monitorArguments(false)];
   const files = { read: [kernel, initrd, root, seed], write: [disk] };
   const { child, ended, terminate } = launchQemu(launcher, args, files, directory);
   const [link, , control] = child.stdio.slice(3) as [Duplex, Duplex, Duplex];

@@ -26,7 +26,10 @@ export async function computeSnapshotKey(
 ): Promise<string | null> {
   const { qemu, plan } = options;
   if (USE_WINDOWS_FALLBACKS || !['kvm', 'tcg'].includes(plan.accelerator)) return null;
-  const hardware = taskArguments({ ...plan, image: { ...plan.image, kernel: '', initrd: '', root: '' } }, '', null);
+  const hardware = taskArguments(
+    { ...plan, image: { ...plan.image, kernel: '', initrd: '', root: '' } },
+    { disk: '', seed: null },
+  );
   const host = [qemu, (await stat(qemu)).mtimeMs, plan.accelerator === 'kvm' && [release(), cpus()[0]?.model]];
   const hash = createHash('sha256');
   hash.update(JSON.stringify([host, hardware, plan.image.digest, options.network.authorities]));
@@ -42,7 +45,7 @@ export function ensureBaseSnapshot(
 ): Promise<boolean> {
   const make = async (directory: string): Promise<void> => {
     const network = { ...options.network, variables: {} };
-    const sandbox = await bootQemu({ ...options, network, directory, encryptionKey: undefined });
+    const sandbox = await bootQemu({ ...options, network, directory, drives: [], encryptionKey: undefined });
     await sandbox.runScript(`. ${GUEST_SCRIPTS}/warm`, '/', () => {}).then(({ outcome }) => outcome.catch(() => {}));
     await sandbox.suspend();
   };

@@ -57,12 +57,18 @@ export function probeArguments(plan: VfkitPlan, runFolder: string): string[] {
   return machineArguments(plan, runFolder, 'guesthouse.probe');
 }
 
-export function taskArguments(plan: VfkitPlan, runFolder: string, disk: string, seed: string): string[] {
+export function taskArguments(
+  plan: VfkitPlan,
+  runFolder: string,
+  disk: string,
+  seed: string,
+  drives: readonly string[] = [],
+): string[] {
   return [
     ...machineArguments(plan, runFolder, `guesthouse.vsock=${LINK_PORT}`),
     ...['--device', `virtio-blk,path=${checkPath(plan.image.root)},readonly`],
     ...['--device', `virtio-blk,path=${checkPath(disk)}`],
-    ...['--device', `virtio-blk,path=${checkPath(seed)},readonly`],
+    ...[seed, ...drives].flatMap((file) => ['--device', `virtio-blk,path=${checkPath(file)},readonly`]),
     // With "connect", only the host can open a connection. The guest can reach nothing on the host over vsock.
     ...['--device', `virtio-vsock,port=${LINK_PORT},socketURL=${getRunFiles(runFolder).link},connect`],
   ];

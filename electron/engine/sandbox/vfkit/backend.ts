@@ -81,6 +81,7 @@ export class VfkitBackend extends BaseHypervisor implements HypervisorBackend {
         scripts: join(this.settings.sources, 'guest'),
         network: await options.network,
         directory,
+        drives: options.drives,
         deadlineMs: this.settings.bootSeconds * 1000,
         signal,
       }),
@@ -89,7 +90,7 @@ export class VfkitBackend extends BaseHypervisor implements HypervisorBackend {
 
   async #resumeOrBoot(given: BootOptions): Promise<Sandbox> {
     const { directory } = given;
-    const bootKey = JSON.stringify([given.plan, given.network]);
+    const bootKey = JSON.stringify([given.plan, given.network, given.drives]);
     const options: BootOptions = { ...given, onPaused: (guest) => this.#paused.keep(guest, directory, bootKey) };
     const release = (): void => void this.#activeCount--;
     this.#activeCount++;

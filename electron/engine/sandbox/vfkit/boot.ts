@@ -135,7 +135,9 @@ export async function bootVfkit(options: BootOptions): Promise<Sandbox> {
   const repair = await readRepairRequest(directory);
   await writeSeed(seed, { scripts, network, ...keys, imageDigest: plan.image.digest, newDisk, repair });
 
-  const vfkit = await VfkitProcess.start(options.vfkit, (runFolder) => taskArguments(plan, runFolder, bootDisk, seed));
+  const vfkit = await VfkitProcess.start(options.vfkit, (runFolder) =>
+    taskArguments(plan, runFolder, bootDisk, seed, options.drives),
+  );
   const stop = (): void => void vfkit.stop();
   const linking = logIn({ vfkit, ...keys }, newDisk, options);
   const inTime = await whileAbortable(signal, stop, settlesWithin(linking, options.deadlineMs));

@@ -61,6 +61,10 @@ export class VmBackend implements Required<Backend> {
     return (await this.#choose(onProgress, signal)).prepare(onProgress, network, signal);
   }
 
+  hasDisk(directory: string): boolean {
+    return this.#findOwner(directory) !== undefined;
+  }
+
   clone(from: string, to: string): Promise<void> {
     return (this.#findOwner(from) ?? this.#default).clone(from, to);
   }

@@ -2,6 +2,7 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { getErrorMessage } from '../../../protocol/failure.ts';
 import type { Copy } from '../../folders/copy.ts';
+import { copyReference } from '../../folders/image/reference.ts';
 import { type KeptPath, restoreKeptPaths } from '../../folders/templates/kept-paths.ts';
 import { copySeenFromTemplate, forgetSeenByTask } from '../../folders/templates/seen-files.ts';
 import type { Workspace } from '../../folders/workspace.ts';
@@ -86,6 +87,7 @@ export class MachineDisk {
   async cloneTo(directory: string): Promise<void> {
     const { db, isolations } = this.#services;
     await isolations.getBackend(getTask(db, this.#workspace.task).isolation).clone(this.directory, directory);
+    copyReference(this.directory, directory);
     await rm(join(directory, FILES_DIRECTORY), { recursive: true, force: true });
   }
 
@@ -96,6 +98,7 @@ export class MachineDisk {
     await workspace.withLock(async () => forgetDisk(db, workspace.task, workspace.copies));
     await deleteMachineFiles(this.directory);
     if (skipTemplate) markProvisioned(db, workspace.task);
+    await workspace.folders.images.sweep();
   }
 
   /** Runs before each start. For a new disk it empties the directory, and clones the project's template into it. */

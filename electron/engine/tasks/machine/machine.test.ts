@@ -50,6 +50,7 @@ function open({ capacity = 4, running = new Set() } = {}) {
       scanAhead: () => ({ [Symbol.dispose]() {} }),
       attach: (_sandbox, signal) => unlessAborted(step('fill'), signal),
       lockAndSync: () => step('collect'),
+      prepareToStop: async () => {},
     },
     egress: { serve: () => step('serve') },
     inventory: { take: () => step('inventory'), forget() {} },

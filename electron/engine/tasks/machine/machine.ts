@@ -34,11 +34,14 @@ export interface MachineOptions {
   idleMs: number;
   log: Pick<MachineLog, 'recordLifetime' | 'addFailure'>;
   disk: Pick<MachineDisk, 'directory' | 'prepare' | 'restoreTemplateFiles'>;
-  workspace: Pick<Workspace, 'hasUncollected' | 'scanAhead' | 'attach' | 'lockAndSync'>;
+  workspace: Pick<
+    Workspace,
+    'hasUncollected' | 'scanAhead' | 'prepareDrives' | 'attach' | 'lockAndSync' | 'prepareToStop'
+  >;
   egress: Pick<Egress, 'serve'>;
   inventory: Pick<Inventory, 'take' | 'forget'>;
   /** The back end of the task's present isolation, and the machines of all tasks that run on it now. */
-  pool(): { backend: Pick<Backend, 'capacity' | 'start'>; running: Set<Machine> };
+  pool(): { backend: Pick<Backend, 'capacity' | 'start' | 'hasDisk'>; running: Set<Machine> };
   /** Whether a turn, a job or a terminal needs the sandbox to stay awake. */
   isInUse(): boolean;
   onStatus(): void;
@@ -195,7 +198,10 @@ export class Machine implements StoppableLease {
     // A process that still ran could change a file after the collection had passed it.
     if (collect && workspace.hasUncollected) await sandbox.stopAll();
     if (collect && (await settlesWithin(workspace.lockAndSync({ host: 'none', collect: true }), FINAL_COLLECTION_MS)))
-      await inventory.take(sandbox).catch(console.error);
+      await Promise.all([
+        inventory.take(sandbox).catch(console.error),
+        settlesWithin(workspace.prepareToStop(), FINAL_COLLECTION_MS),
+      ]);
     await sandbox[method]();
   }
 
@@ -215,9 +221,13 @@ export class Machine implements StoppableLease {
       while (running.size >= pool.backend.capacity) await this.#freeSlot(running, signal);
       running.add(this);
       using _scanning = workspace.scanAhead(signal);
+      const network = getHostPackageSettings();
+      const hasDisk = pool.backend.hasDisk?.(disk.directory);
+      const drives = hasDisk === undefined ? [] : await workspace.prepareDrives(disk.directory, hasDisk, signal);
       const sandbox = await pool.backend.start({
-        network: getHostPackageSettings(),
+        network,
         directory: disk.directory,
+        drives,
         signal,
         onProgress: (step) => this.showProgress(step),
         onNotice,

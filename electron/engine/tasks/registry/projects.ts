@@ -20,6 +20,7 @@ import type { Services } from '../services.ts';
 import type { Task } from '../task.ts';
 import type { TaskRegistry } from './registry.ts';
 
+const PAUSED_FOR_REMOVAL = 'The sandbox was paused so that a folder could be removed.';
 const ON_REMOVAL = `The trash keeps changes for ${TRASH_DAYS} days at most, and what is only in the sandbox goes for good`;
 
 /** Changes which folders a project has, and what of them goes in. */
@@ -58,9 +59,20 @@ export class Projects {
     }
     if (impact.length > 0) throw confirmationRequired(impact);
     const members = await this.#prepareMembers(task);
-    await this.#changeFolders(members, () => {
-      for (const { id } of members) this.#moveToTrash(id, folder.path);
-    });
+    const remove = async (): Promise<void> => {
+      await this.#changeFolders(members, () => {
+        for (const { id } of members) this.#moveToTrash(id, folder.path);
+      });
+      for (const { workspace, disk } of members) workspace.image.dropRemovedFolders(disk.directory, workspace.copies);
+    };
+    // A drive cannot be taken from a running machine, and root could go on reading the folder from it.
+    const withDrive = members.filter(({ workspace, disk }) => workspace.image.hasFolder(disk.directory, folder.path));
+    await withDrive.reduce(
+      (inner, { machine }) =>
+        () =>
+          machine.whileOff('suspend', PAUSED_FOR_REMOVAL, inner),
+      remove,
+    )();
     this.#services.folders.cleanSoon();
   }
 

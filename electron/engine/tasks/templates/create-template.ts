@@ -5,6 +5,8 @@ import { unlessAborted } from '../../base/abort.ts';
 import { removeTree } from '../../base/trees.ts';
 import { FileService } from '../../folders/guest/file-service.ts';
 import { runGuestProgram } from '../../folders/guest/program.ts';
+import { listDrives, mountFolderImage } from '../../folders/image/mounted.ts';
+import { deleteReference, readReference } from '../../folders/image/reference.ts';
 import { type KeptPath, listKeepablePaths, stripCopies } from '../../folders/templates/kept-paths.ts';
 import { copySeenToTemplate, findExposure } from '../../folders/templates/seen-files.ts';
 import { getLayout, getSandboxRoot } from '../../sandbox/layout.ts';
@@ -47,7 +49,7 @@ export async function findKeptPaths(
  * remains. A new task makes its copies from nothing, as any task does, so no change, commit or stale file comes along.
  */
 export async function createTemplate(
-  { db, isolations }: Pick<Services, 'db' | 'isolations'>,
+  { db, folders, isolations }: Pick<Services, 'db' | 'folders' | 'isolations'>,
   task: Pick<Task, 'id' | 'isWorking' | 'machine' | 'disk' | 'workspace'>,
   { id, directory, isFromScript, without, signal }: TemplateOptions,
 ): Promise<KeptPath[]> {
@@ -75,10 +77,18 @@ export async function createTemplate(
     return { copies, wanted: listKeepablePaths(copies, isFromScript).filter(({ name }) => !without.includes(name)) };
   });
 
-  const start = (): Promise<Sandbox> => startScratchSandbox(isolations.getBackend(isolation), directory, signal);
+  const store = folders.images;
+  const start = (): Promise<Sandbox> =>
+    startScratchSandbox(
+      isolations.getBackend(isolation),
+      directory,
+      signal,
+      listDrives(store, readReference(directory)),
+    );
   let sandbox = await start();
   try {
     const files = new FileService((restart) => sandbox.openFileService(restart));
+    await mountFolderImage({ store, directory, sandbox, files, fresh: [], signal, onNotice() {}, onRevoked() {} });
     const kept = await stripCopies(files, copies, wanted, signal);
     const wipe = ISOLATIONS[isolation].hasOwnSystem ? WIPE_HOME_AND_SCRATCH : WIPE_HOME;
     await runGuestProgram(sandbox, ['/bin/sh', '-c', wipe], {
@@ -87,6 +97,7 @@ export async function createTemplate(
     });
     await sandbox.reclaim();
     await sandbox.shutDown();
+    await deleteReference(directory);
     for (const name of ['tmp', 'scratch']) await removeTree(join(getSandboxRoot(directory), name));
     // The clone resumed with the task's memory, and with whatever root had left running. New tasks get a fresh boot.
     sandbox = await start();

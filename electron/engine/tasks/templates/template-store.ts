@@ -18,7 +18,10 @@ export interface Template extends Omit<DiskTemplate, 'cloneTo'>, TemplateKey {
   createdAt: number;
 }
 
-type StoreServices = Pick<Services, 'db' | 'isolations' | 'tasksDirectory'>;
+/** This folder of the data folder holds the templates' machines. */
+export const TEMPLATES_DIRECTORY = 'starting-points';
+
+type StoreServices = Pick<Services, 'db' | 'folders' | 'isolations' | 'tasksDirectory'>;
 
 /**
  * The projects' templates, which users know as starting points: disks that never run and hold no copy of any folder. A
@@ -32,7 +35,7 @@ export class TemplateStore {
 
   constructor(services: StoreServices) {
     this.#services = services;
-    this.#root = join(dirname(services.tasksDirectory), 'starting-points');
+    this.#root = join(dirname(services.tasksDirectory), TEMPLATES_DIRECTORY);
   }
 
   /** At the engine's start: deletes the templates that a crash left half made or half deleted. */

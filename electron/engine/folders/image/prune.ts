@@ -1,0 +1,97 @@
+import { basename } from 'node:path';
+import { settlesWithin } from '../../base/abort.ts';
+import { sha256 } from '../../base/hash.ts';
+import type { Copy } from '../copy.ts';
+import { errorCode } from '../host/folder.ts';
+import { SecretCache } from '../secrets/cache.ts';
+import { asFile, type FileVersion } from '../state/version.ts';
+import { type ContentKey, Pack, readPackHeader, toContentKey } from './pack.ts';
+import type { FolderImageStore, PackReader } from './store.ts';
+
+// A root agent can read every byte of a pack. So contents that its folder no longer offers are erased: at once when
+// something is withheld, and otherwise before another task is given the pack.
+
+/** How long a machine may take to let go, before the new task gets a pack of its own. */
+const PATIENCE_MS = 5000;
+/** How long it may take when something was withheld, before it is powered off. */
+const DEADLINE_MS = 120_000;
+
+/** A digest of what the last scan withheld. */
+export function digestWithholding({ facts }: Copy): string {
+  return sha256(JSON.stringify([facts.rules, facts.keptOut, facts.secrets?.map(({ path }) => path)])).slice(0, 24);
+}
+
+/** Returns the key of a version that may be in a pack. A secret never is, even if the user has let it in. */
+export function toPackableKey({ stores }: Copy, file: FileVersion | null): ContentKey | null {
+  return file && file.size > 0 && !SecretCache.forDatabase(stores.db).getFinding(file.hash) ? toContentKey(file) : null;
+}
+
+/** The contents that the real folder offers to tasks, as of the copy's last scan. */
+function listOfferedContents(copy: Copy): Set<ContentKey | null> {
+  const offered = new Set<ContentKey | null>();
+  for (const { version } of copy.ledger.unchangedPaths()) offered.add(toPackableKey(copy, asFile(version)));
+  for (const { host, withheld, pulled } of copy.ledger.changed())
+    if (!withheld && !pulled) offered.add(toPackableKey(copy, asFile(host)));
+  return offered;
+}
+
+async function askToRelease(reader: PackReader, blocks: ReadonlySet<number>, force: boolean): Promise<boolean> {
+  const releasing = reader.release(blocks, force).catch(() => false);
+  if ((await settlesWithin(releasing, force ? DEADLINE_MS : PATIENCE_MS)) && (await releasing)) return true;
+  if (force) await reader.evict();
+  return force;
+}
+
+/** Windows lets nobody write to a file that QEMU has open. */
+export async function isWritable(pack: Pack): Promise<boolean> {
+  try {
+    await (await pack.openForWriting()).close();
+    return true;
+  } catch (error) {
+    if (errorCode(error) === 'EBUSY') return false;
+    throw error;
+  }
+}
+
+/**
+ * Erases from a pack all but the `offered` contents. Without `force` it returns false instead, if that would disturb a
+ * running machine. Call it inside `withPacks`.
+ */
+export async function prunePack(
+  store: FolderImageStore,
+  pack: Pack,
+  offered: Pick<ReadonlySet<ContentKey>, 'has'>,
+  force: boolean,
+): Promise<boolean> {
+  const unwanted = [...pack.contents].filter(([key]) => !offered.has(key));
+  if (unwanted.length === 0 && !pack.needsErasing) return true;
+  const readers = [...store.readersOf(basename(pack.path))];
+  const isLocked = !(await isWritable(pack));
+  if (isLocked && !force) return false;
+  if (unwanted.length > 0) {
+    const blocks = new Set(unwanted.map(([, block]) => block));
+    const released = await Promise.all(readers.map((reader) => askToRelease(reader, blocks, force)));
+    if (released.includes(false)) return false;
+    await pack.remove(unwanted.map(([key]) => key));
+  }
+  if (isLocked) await Promise.all(readers.map((reader) => reader.evict()));
+  await pack.erase();
+  return true;
+}
+
+/** Erases what is withheld now from every pack of the copy's folder. The ledger must be up to date. */
+export async function pruneWithheld(store: FolderImageStore, copy: Copy, signal: AbortSignal): Promise<void> {
+  const digest = digestWithholding(copy);
+  await store.withPacks(copy.folder.path, signal, async () => {
+    let offered: Set<ContentKey | null> | undefined;
+    for (const name of await store.listPacks(copy.folder.path)) {
+      const header = readPackHeader(store.pathOf(name));
+      const pack = (header?.prunedFor !== digest || header.needsErasing) && (await Pack.load(store.pathOf(name)));
+      if (!pack) continue;
+      offered ??= listOfferedContents(copy);
+      await prunePack(store, pack, offered, true);
+      pack.header.prunedFor = digest;
+      await pack.save();
+    }
+  });
+}
