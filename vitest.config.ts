@@ -7,7 +7,20 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node';
 /** The end-to-end files that boot a VM, the longest first, so that the workers finish together. */
 const VM_FILES = [
   ...['unresponsive', 'repair', 'vfkit-contract', 'vfkit', 'lifecycle', 'sleep', 'maintenance', 'job', 'routes'],
-  ...['folders', 'git', 'contract', 'crash', 'link', 'soak', 'windows', 'templates', 'network', 'cache', 'terminal'],
+  ...[
+    'folder-image',
+    'folders',
+    'git',
+    'contract',
+    'crash',
+    'link',
+    'soak',
+    'windows',
+    'templates',
+    'network',
+    'cache',
+    'terminal',
+  ],
   ...['documents', 'drafts', 'full-disk'],
 ].map((name) => `${name}.vm.test.ts`);
 

@@ -1,10 +1,10 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
-import { beforeEach, describe, expect, test } from 'vitest';
+import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { bash, getMessageText } from './support/model.ts';
-import { createOddFolder, listHostTree } from './support/odd-folder.ts';
-import { FENCE, openSuite } from './support/suite.ts';
-import { filesIn, writeFiles } from './support/world.ts';
+import { createOddFolder, LIST_TREE_SCRIPT, listHostTree } from './support/odd-folder.ts';
+import { FENCE, MODEL, openSuite } from './support/suite.ts';
+import { createWorld, filesIn, until, writeFiles } from './support/world.ts';
 
 const suite = openSuite();
 let folder: string;
@@ -19,6 +19,31 @@ const numbered = (count) => Array.from({ length: count }, (_, line) => `line ${l
 beforeEach(async ({ task: { id } }) => {
   folder = createOddFolder(suite.world, `${id}/work`);
   task = await suite.newTask('--folder', folder, ...FENCE);
+});
+
+describe('the first copy', () => {
+  test('can be cancelled, and is the same when rsync refuses our options', async () => {
+    const world = createWorld(suite.model.env);
+    onTestFinished(() => world.dispose());
+    const asked = join(world.base, 'asked');
+    // The first call hangs, and any later one is an rsync that is too old.
+    const stub = `#!/bin/sh\n[ -e ${asked} ] || { touch ${asked}; exec sleep 600; }\necho again >> ${asked}; exit 1\n`;
+    fs.writeFileSync(join(world.folder('bin'), 'rsync'), stub, { mode: 0o755 });
+    world.env.PATH = `${join(world.base, 'bin')}:${world.env.PATH}`;
+    const odd = createOddFolder(world, 'odd');
+    const { task: first } = await world.cli('run', '--detach', '--folder', odd, ...MODEL, ...FENCE, 'Hello');
+    await until(() => fs.existsSync(asked));
+    expect((await world.cli('stop', first)).state).toBe('idle');
+    expect((await world.cli('engine', 'status')).vms).toEqual([]);
+
+    // A half-made copy is made again, and not by rsync, since its disk is no longer new.
+    expect(await world.sh(first, `export LC_ALL=C; ${LIST_TREE_SCRIPT}`)).toBe(listHostTree(odd));
+    expect(await world.cli('changes', first)).toEqual([]);
+    expect(fs.readFileSync(asked, 'utf8')).toBe('');
+    const { task: second } = await world.cli('new', '--folder', odd, ...FENCE);
+    expect(await world.sh(second, `export LC_ALL=C; ${LIST_TREE_SCRIPT}`)).toBe(listHostTree(odd));
+    expect(fs.readFileSync(asked, 'utf8')).toBe('again\n');
+  });
 });
 
 describe('review', () => {

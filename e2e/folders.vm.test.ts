@@ -1,11 +1,11 @@
 import { createHash, randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
-import { afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { bash, call } from './support/model.ts';
 import { createOddFolder, LIST_TREE_SCRIPT, listHostTree } from './support/odd-folder.ts';
 import { MODEL, openSuite } from './support/suite.ts';
-import { createWorld, until, writeFiles } from './support/world.ts';
+import { until, writeFiles } from './support/world.ts';
 
 const suite = openSuite();
 let folder: string;
@@ -36,33 +36,10 @@ afterEach(() => {
 });
 
 describe('the first copy', () => {
-  test('goes by rsync, and gives the very same tree', async () => {
-    // Only rsync keeps modification times.
+  test('is an image that gives the very same tree, with its dates', async () => {
+    expect(await sh('sudo ls /run/layer/image/work/run.sh')).toContain('run.sh');
     expect(firstCopy).toEqual(original);
     expect(await cli('changes', task)).toEqual([]);
-  });
-
-  test('can be cancelled, and is the same when rsync refuses our options', async () => {
-    const world = createWorld(suite.model.env);
-    onTestFinished(() => world.dispose());
-    const asked = join(world.base, 'asked');
-    // The first call hangs, and any later one is an rsync that is too old.
-    const stub = `#!/bin/sh\n[ -e ${asked} ] || { touch ${asked}; exec sleep 600; }\necho again >> ${asked}; exit 1\n`;
-    fs.writeFileSync(join(world.folder('bin'), 'rsync'), stub, { mode: 0o755 });
-    world.env.PATH = `${join(world.base, 'bin')}:${world.env.PATH}`;
-    const odd = createOddFolder(world, 'odd');
-    const { task: first } = await world.cli('run', '--detach', '--folder', odd, ...MODEL, 'Hello');
-    await until(() => fs.existsSync(asked));
-    expect((await world.cli('stop', first)).state).toBe('idle');
-    expect((await world.cli('engine', 'status')).vms).toEqual([]);
-
-    // A half-made copy is made again, and not by rsync, since its disk is no longer new.
-    expect(await world.sh(first, `export LC_ALL=C; ${LIST_TREE_SCRIPT}`)).toBe(listHostTree(odd));
-    expect(await world.cli('changes', first)).toEqual([]);
-    expect(fs.readFileSync(asked, 'utf8')).toBe('');
-    const { task: second } = await world.cli('new', '--folder', odd);
-    expect(await world.sh(second, `export LC_ALL=C; ${LIST_TREE_SCRIPT}`)).toBe(listHostTree(odd));
-    expect(fs.readFileSync(asked, 'utf8')).toBe('again\n');
   });
 });
 
@@ -158,11 +135,14 @@ describe("the guest kernel's events", () => {
     return changes.map(({ kind, name }) => `${kind} ${name}`);
   }
 
-  test('lead to just what a walk finds, through random changes and overflows', async () => {
-    const rounds = 60;
-    const script = `limit=/proc/sys/fs/fanotify/max_queued_events; usual=$(cat $limit); echo 20 >$limit; mkdir /work/.trial
-      trap 'echo $usual >$limit; rm -r /work/.trial' EXIT
-      GUESTHOUSE_WORK=/work/.trial /usr/bin/python3 -X utf8 -SB - /run/guesthouse/files 1 ${rounds} --daemon`;
+  test.each([
+    ['a plain copy', 'GUESTHOUSE_WORK=$trial/disk', 60],
+    ['a copy on an image', 'GUESTHOUSE_WORK=$trial/work CHURN_UPPER=$trial/disk', 40],
+  ])('lead to just what a walk finds in %s, through random changes and overflows', async (_, variables, rounds) => {
+    const script = `limit=/proc/sys/fs/fanotify/max_queued_events; usual=$(cat $limit); echo 30 >$limit
+      trial=/run/layer/disk/trial; mkdir -p $trial/disk $trial/work
+      trap 'echo $usual >$limit; umount -q $trial/work $trial/work-image || true; rm -r $trial' EXIT
+      ${variables} /usr/bin/python3 -X utf8 -SB - /run/guesthouse/files 1 ${rounds} --daemon`;
     const input = fs.readFileSync(join(import.meta.dirname, 'support/churn.py'));
     const { stdout, stderr } = await suite.world.start(['exec', task, '--', 'sudo', 'sh', '-ec', script], { input })
       .done;

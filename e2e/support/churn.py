@@ -2,6 +2,8 @@
 
     churn.py SERVICE-FOLDER SEED ROUNDS --daemon      as root, with GUESTHOUSE_WORK naming an empty folder on ext4
 
+With CHURN_UPPER, an empty folder on ext4, the copy begins as an image and GUESTHOUSE_WORK is overlaid on it.
+
 The changes are made by a child, as the service tells its own from those of others.
 """
 
@@ -10,11 +12,17 @@ import mmap
 import os
 import random
 import shutil
+import subprocess
 import sys
 
 sys.path.insert(0, sys.argv[1])
+import layer
+
+layer.UPPER, layer.IMAGE = os.environ.get('CHURN_UPPER'), os.environ['GUESTHOUSE_WORK'] + '-image'
+layer.Mounted.tree = None
 import changes
 import copies
+import mounting
 import outbound
 from index import DIRECTORY, stamp_of
 from places import WORK
@@ -84,6 +92,11 @@ def churn(orders: int, answers: int) -> None:
     os._exit(0)
 
 
+class Everything:
+    def __contains__(self, _: str) -> bool:
+        return True
+
+
 def walk(records: dict, skipped: list[str], directory: str = '') -> dict:
     """The stamp of each path that a scan is to look at."""
     found = {}
@@ -95,16 +108,42 @@ def walk(records: dict, skipped: list[str], directory: str = '') -> dict:
     return found
 
 
+def mount_image() -> None:
+    """Returns once WORK shows a random tree that lies on another file system."""
+    dice = random.Random(seed)
+    os.mkdir(layer.IMAGE)
+    subprocess.run(['mount', '-t', 'tmpfs', 'image', layer.IMAGE], check=True)
+    queue = [f'{layer.IMAGE}/copy']
+    for directory in queue:
+        os.mkdir(directory)
+        for name in dice.sample(NAMES, 5):
+            if len(queue) < 30 and dice.random() < 0.6:
+                queue.append(f'{directory}/{name}')
+            else:
+                write(f'{directory}/{name}', dice)
+    os.mkdir(f'{layer.UPPER}-scratch')
+    options = f'lowerdir={layer.IMAGE},upperdir={layer.UPPER},workdir={layer.UPPER}-scratch,redirect_dir=on,xino=off'
+    subprocess.run(['mount', '-t', 'overlay', '-o', options, 'work', WORK], check=True)
+    layer.Mounted.tree = 'trial'
+
+
 def main() -> None:
+    if layer.UPPER:
+        mount_image()
     (orders, order), (answer, answers) = os.pipe(), os.pipe()
     if os.fork() == 0:
         os.close(order)
         churn(orders, answers)
     os.close(answers)
     os.mkdir(OUTSIDE)
-    copies.create(REQUEST)
-    copies.seal(REQUEST)
+    if layer.UPPER:
+        mounting.adopt(REQUEST)
+    else:
+        copies.create(REQUEST)
+        copies.seal(REQUEST)
     index = copies.index_of(REQUEST)
+    # What the engine has been told: at first all of the image, whether or not the index has a record of it.
+    told = {path: (stamp, True) for path, stamp in walk(Everything(), []).items()}
     dice = random.Random(-seed - 1)
     totals = {'walks': 0, 'reported': 0}
     skipped = []
@@ -114,11 +153,12 @@ def main() -> None:
         if dice.random() < 0.2:
             skipped = dice.sample(['a', 'b', 'c', 'a/a', 'b/c'], 2)
         sent.clear()
-        totals['walks'] += outbound.scan({**REQUEST, 'skipPaths': skipped})['walked']
+        totals['walks'] += outbound.scan({**REQUEST, 'skipPaths': skipped, 'thorough': dice.random() < 0.1})['walked']
         listed = {outbound.from_wire(path): kind for message in sent for path, kind in message['paths']}
-        stamps = walk(index.records, skipped)
-        expected = {path: stamp is DIRECTORY for path, stamp in stamps.items() if index.records.get(path) != (stamp, True)}
-        expected.update(dict.fromkeys(index.records.keys() - stamps.keys(), False))
+        records = {**told, **index.records}
+        stamps = walk(records, skipped)
+        expected = {path: stamp is DIRECTORY for path, stamp in stamps.items() if records.get(path) != (stamp, True)}
+        expected.update(dict.fromkeys(records.keys() - stamps.keys(), False))
         assert listed == expected, f'seed {seed}, round {number}: {ascii(set(listed.items()) ^ set(expected.items()))}'
         totals['reported'] += len(listed)
         # As the engine does, it leaves some paths in the sandbox, and is sometimes cut off before the commit.
@@ -127,6 +167,7 @@ def main() -> None:
         if dice.random() < 0.9:
             # Were recent files left unsure, they would be reported with no help from any event.
             index.pending = {path: record and (record[0], True) for path, record in index.pending.items()}
+            told = {path: record for path, record in told.items() if path not in index.pending}
             outbound.commit(REQUEST)
     print(json.dumps(totals))
 

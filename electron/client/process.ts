@@ -8,6 +8,7 @@ export const CONNECTION_LOST = 'The connection to the Guesthouse engine was lost
 export interface ProcessOptions extends Omit<Params<'process/open'>, 'process'> {
   /** Without this, the process gets an empty standard input. */
   input?: AsyncIterable<Buffer>;
+  onStart?(): void;
   /** A chunk is acknowledged once the returned promise settles, so a slow reader pauses the process. */
   onOutput(stream: 'stdout' | 'stderr', bytes: Buffer): unknown;
 }
@@ -15,7 +16,7 @@ export interface ProcessOptions extends Omit<Params<'process/open'>, 'process'> 
 /** Runs a program in a task's sandbox, and returns its exit status. Fails with `sandbox_lost` if it ends without one. */
 export async function runInSandbox(
   { peer, closed }: Pick<Session, 'peer' | 'closed'>,
-  { input, onOutput, ...command }: ProcessOptions,
+  { input, onStart, onOutput, ...command }: ProcessOptions,
 ): Promise<number> {
   const id = randomUUID();
   // Writes and acknowledgements fail only when the process or the connection is gone, which `exit` reports.
@@ -41,6 +42,7 @@ export async function runInSandbox(
 
   try {
     await peer.call('process/open', { process: id, ...command });
+    onStart?.();
     forwardInput().catch(ignore);
     const { status, error } = await exit;
     if (status === null) throw new Failure('sandbox_lost', error ?? 'The sandbox stopped.');

@@ -3,19 +3,28 @@ import { runInSandbox } from '../../client/process.ts';
 import { getSession } from '../connection.ts';
 import { wantsJson } from '../output.ts';
 import { OutputRelay } from '../terminal/output-relay.ts';
+import { showProgressOnTerminal } from '../terminal/progress.ts';
 import { addJobCommands } from './jobs.ts';
 import { addShellCommands } from './shell.ts';
 
 /** Runs a command in a task's sandbox with this process's standard streams, and adopts its exit status. */
 async function exec(task: string, argv: string[]): Promise<void> {
   const relay = new OutputRelay();
+  const endProgress = await showProgressOnTerminal(task);
   const status = await runInSandbox(await getSession(), {
     task,
     argv,
     onScreen: (['stdout', 'stderr'] as const).filter((stream) => process[stream].isTTY && !wantsJson),
     input: process.stdin,
-    onOutput: (stream, bytes) => new Promise<void>((resolve) => relay.write(stream, bytes, resolve)),
-  }).finally(() => process.stdin.destroy());
+    onStart: endProgress,
+    onOutput: (stream, bytes) => {
+      endProgress();
+      return new Promise<void>((resolve) => relay.write(stream, bytes, resolve));
+    },
+  }).finally(() => {
+    endProgress();
+    process.stdin.destroy();
+  });
   relay.finish(status);
 }
 

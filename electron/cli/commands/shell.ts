@@ -11,6 +11,7 @@ import { call, getSession, readTask } from '../connection.ts';
 import { print, printNote, printTable, wantsJson } from '../output.ts';
 import { DetachKeyFilter } from '../terminal/detach-keys.ts';
 import { OutputRelay } from '../terminal/output-relay.ts';
+import { showProgressOnTerminal } from '../terminal/progress.ts';
 
 const VIEW_ID = 'cli';
 /**
@@ -69,6 +70,7 @@ async function runShell(task: string, options: { attach?: number }): Promise<voi
   const display = stdout.isTTY && !wantsJson ? new UserTerminal() : null;
   const relay = new OutputRelay();
   const ownsTerminal = options.attach === undefined;
+  const endProgress = await showProgressOnTerminal(task);
   const terminal = options.attach ?? (await peer.call('terminal/open', { task, ...getTerminalSize() })).number;
 
   let end: (ending: ShellEnd) => void = ignore;
@@ -76,6 +78,7 @@ async function runShell(task: string, options: { attach?: number }): Promise<voi
     end = resolve;
   });
   const stopDrawing = peer.on('terminal/output', (output) => {
+    endProgress();
     const text = (display?.draw(output) ?? output.text).replace(HYPERLINK_SEQUENCES, '');
     relay.write('stdout', Buffer.from(text), () => peer.call('terminal/acknowledge', { view: VIEW_ID }).catch(ignore));
   });
@@ -92,6 +95,7 @@ async function runShell(task: string, options: { attach?: number }): Promise<voi
       ...getTerminalSize(),
     })
     .catch((error) => {
+      endProgress();
       if (stdin.isTTY) stdin.setRawMode(false);
       throw error;
     });

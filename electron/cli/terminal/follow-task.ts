@@ -11,6 +11,7 @@ import { createModelStatusReporter } from '../commands/models/usage.ts';
 import { call, getSession } from '../connection.ts';
 import { formatAction, formatApprovalCard, formatHeadline } from '../format/action.ts';
 import { printNote, wantsJson } from '../output.ts';
+import { ProgressLine } from './progress.ts';
 
 const TYPEAHEAD_MS = 300;
 
@@ -69,11 +70,12 @@ export async function followTask(task: string): Promise<() => void> {
   const printedLengths = new Map<string, number>();
   const questions = new Map<string, AbortController>();
   let promptQueue = Promise.resolve();
-  let progress: string | null = null;
+  const progress = new ProgressLine();
   let midLine = false;
   const describeModelEvent = createModelStatusReporter(task);
 
   function printLine(text: string): void {
+    progress.clear();
     if (midLine) replyStream.write('\n');
     midLine = false;
     if (text) printNote(text);
@@ -81,6 +83,7 @@ export async function followTask(task: string): Promise<() => void> {
 
   function printReply(id: string, text: string): void {
     printedLengths.set(id, (printedLengths.get(id) ?? 0) + text.length);
+    if (text) progress.clear();
     replyStream.write(escapeProse(text));
     if (text) midLine = !text.endsWith('\n');
   }
@@ -108,10 +111,10 @@ export async function followTask(task: string): Promise<() => void> {
     for (const news of describeModelEvent(event)) printLine(news);
     if (event.type === 'action/updated') onAction(event.action);
     if (event.type === 'message/appended' && printedLengths.has(event.id)) printReply(event.id, event.text);
-    if (event.type === 'task/updated' && event.task.id === task && event.task.sandbox.progress !== progress) {
-      progress = event.task.sandbox.progress;
-      if (progress && !midLine) printNote(`${progress}...`);
-    }
+    if (event.type === 'task/updated' && event.task.id === task)
+      progress.show(
+        midLine || questions.values().some(({ signal }) => !signal.aborted) ? null : event.task.sandbox.progress,
+      );
     if (event.type !== 'message/updated' || event.message.task !== task || event.message.agent !== MAIN_AGENT) return;
     const { id, role, text, state } = event.message;
     if (role === 'assistant') printReply(id, text.slice(printedLengths.get(id) ?? 0));

@@ -31,7 +31,7 @@ export async function checkRsync(): Promise<Finding> {
   if ('text' in version && version.major >= 3) return okFinding(`rsync ${version.text}.`);
   const cause = 'failure' in version ? version.failure : `${version.text} is too old`;
   return warningFinding(
-    `rsync cannot be used (${cause}), so Guesthouse makes the first copy of a folder by itself, which may be slower. Install rsync 3 or later.`,
+    `rsync cannot be used (${cause}), so Guesthouse makes a fence's first copy of a folder by itself, which may be slower. Install rsync 3 or later.`,
   );
 }
 

@@ -13,7 +13,7 @@ import { type CollectOptions, collectChanges, fetchRepositoryStamps, UnknownCopy
 import { createGuestCopy, describeLostCopy, hasGuestCopy } from './guest/create-copy.ts';
 import { TOO_FULL_TO_COLLECT } from './guest/disk-space.ts';
 import { EmptyReply, FileService } from './guest/file-service.ts';
-import { type SendResult, sendPendingPaths } from './guest/send.ts';
+import { createSendReporter, type SendResult, sendPendingPaths } from './guest/send.ts';
 import type { WithholdingRules } from './host/withholding/rules.ts';
 
 export interface GuestSyncHooks {
@@ -134,11 +134,14 @@ export class GuestSync {
         hasUncollectedWork: false,
       };
     };
+    const onProgress = createSendReporter(copy, this.#hooks.onProgress);
     const {
       stale,
       failed,
       hasUncollectedWork: moved,
-    } = await sendPendingPaths(copy, this.files, { signal }).catch(refused);
+    } = await sendPendingPaths(copy, this.files, { signal, onProgress })
+      .catch(refused)
+      .finally(() => this.#hooks.onProgress(null));
     const [first] = failed;
     if (first) {
       const others = failed.length > 1 ? ` and ${failed.length - 1} more` : '';

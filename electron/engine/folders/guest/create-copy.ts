@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
+import { plural } from '../../../protocol/format.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 import type { Copy } from '../copy.ts';
 import { forgetUncollectedHeads } from '../git/work/heads.ts';
@@ -13,7 +14,7 @@ import { isChanged, type PathState } from '../state/reconcile.ts';
 import { FOLDER } from '../state/version.ts';
 import { EmptyReply, type FileService } from './file-service.ts';
 import { rsyncToGuest } from './rsync.ts';
-import { type OnProgress, sendPendingPaths } from './send.ts';
+import { createSendReporter, type OnProgress, sendPendingPaths } from './send.ts';
 
 const PAGE_SIZE = 2000;
 
@@ -26,13 +27,9 @@ export interface CreateCopyOptions {
   onProgress(step: string): void;
 }
 
-function formatCount(amount: number): string {
-  return String(Math.floor(amount)).replace(/\B(?=(\d{3})+$)/g, ',');
-}
-
 /** Returns a callback that reports the progress of the scan before a first copy. */
 export function createScanReporter(copy: Copy, onProgress: (step: string) => void): (paths: number) => void {
-  return (paths) => onProgress(`Reading ${copy.folder.name}: ${formatCount(paths)} ${paths === 1 ? 'file' : 'files'}`);
+  return (paths) => onProgress(`Reading ${copy.folder.name}: ${plural(paths, 'file')}`);
 }
 
 /** Records that the sandbox holds nothing of a copy that is about to be made anew. Call it in a transaction. */
@@ -128,29 +125,21 @@ export async function createGuestCopy(
   const folder = copy.folder.name;
   if (!options.scanned)
     await scanHost(copy, rules, { signal, onProgress: createScanReporter(copy, options.onProgress) });
-  const total = copy.ledger.count();
-  const sent = { paths: 0, bytes: 0 };
-  const onProgress: OnProgress = (paths, bytes) => {
-    sent.paths = Math.min(total, sent.paths + paths);
-    sent.bytes += bytes;
-    const megabytes = sent.bytes >= 1e6 ? `, ${formatCount(sent.bytes / 1e6)} MB` : '';
-    options.onProgress(`Copying ${folder}: ${formatCount(sent.paths)} of ${formatCount(total)} files${megabytes}`);
-  };
-
   const create = async (keep: boolean): Promise<string | null> => {
     const { aside } = await files.request(
       { operation: 'create', folder, keep },
       z.object({ aside: z.string().max(500).nullable() }),
       signal,
     );
-    Object.assign(sent, { paths: 0, bytes: 0 });
     copy.stores.db.transaction(() => forgetGuestCopy(copy));
     return aside;
   };
   const aside = await create(copy.facts.token !== undefined);
-  if (options.untouched && total > 0 && !(await copyByRsync(copy, sandbox, signal, onProgress))) await create(false);
+  const report = (): OnProgress => createSendReporter(copy, options.onProgress);
+  if (options.untouched && copy.ledger.count() > 0 && !(await copyByRsync(copy, sandbox, signal, report())))
+    await create(false);
 
-  let { stale } = await sendPendingPaths(copy, files, { force: true, signal, onProgress });
+  let { stale } = await sendPendingPaths(copy, files, { force: true, signal, onProgress: report() });
   for (let attempt = 0; attempt < 2 && stale.length > 0; attempt++) {
     await scanHost(copy, rules, { signal });
     ({ stale } = await sendPendingPaths(copy, files, { force: true, signal }));

@@ -6,6 +6,7 @@ import { Failure } from '../../../protocol/failure.ts';
 import { inBatches } from '../../base/collections.ts';
 import type { Copy } from '../copy.ts';
 import { toFileStamp } from '../host/folder.ts';
+import { createProgressReporter } from '../progress.ts';
 import { parentOf } from '../state/paths.ts';
 import { type PathState, versionForGuest } from '../state/reconcile.ts';
 import { asFile, type FileVersion, FOLDER, linkTarget, typeOf } from '../state/version.ts';
@@ -16,10 +17,31 @@ import { doneMessage, EmptyReply, type FileService } from './file-service.ts';
 const BATCH_SIZE = 1000;
 const MAX_BUFFERED_BYTES = 16 * 1024 * 1024;
 
+/** Creating a file in the sandbox takes about as long as sending this many bytes. */
+const BYTES_PER_FILE = 40_000;
+const MIN_REPORTED_BYTES = 8 * 1024 * 1024;
+
 const Refusals = doneMessage(z.object({ refused: z.array(z.tuple([z.string(), z.string().max(200).nullable()])) }));
 
 /** Called with the numbers of paths and bytes that were sent since the last call. */
 export type OnProgress = (paths: number, bytes: number) => void;
+
+/** Returns a callback that reports how much of all that is unsent now has been sent. A small send reports nothing. */
+export function createSendReporter(copy: Copy, onProgress: (step: string) => void): OnProgress {
+  const total = { files: 0, bytes: 0 };
+  const done = { ...total };
+  for (const page of copy.ledger.unsentPages(BATCH_SIZE)) {
+    total.files += page.length;
+    for (const state of page) total.bytes += asFile(versionForGuest(state))?.size ?? 0;
+  }
+  if (total.bytes + total.files * BYTES_PER_FILE < MIN_REPORTED_BYTES) return () => {};
+  const report = createProgressReporter(`Copying ${copy.folder.name}`, total, BYTES_PER_FILE, onProgress);
+  return (paths, bytes) => {
+    done.files += paths;
+    done.bytes += bytes;
+    report(done);
+  };
+}
 
 export interface SendOptions {
   /** Overwrite whatever is in the sandbox. Use this only for a copy that nobody has worked in yet. */

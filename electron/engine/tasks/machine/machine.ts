@@ -133,6 +133,7 @@ export class Machine implements StoppableLease {
   }
 
   showProgress(step: string | null): void {
+    if (step === this.#progress) return;
     this.#progress = step;
     this.#progressTimer ??= setTimeout(() => {
       this.#progressTimer = undefined;
