@@ -28,6 +28,8 @@ beforeEach(async () => {
 
 test('the copy has working git with its history, no hook, credential or withheld content, and only what is let in', async () => {
   const before = filesIn(folder);
+  // Git has read no file yet, and already knows all but the staged one to be unchanged.
+  expect(await sh('git diff-files --name-only')).toBe('b.txt\n');
   expect(await sh('git log --format=%s; git describe --tags; git branch --show-current; git status --short; ls')).toBe(
     'Second\nFirst\nv1\nmain\nM  b.txt\na.txt\nb.txt\nkept.log\n',
   );

@@ -2,12 +2,14 @@ import { availableParallelism, cpus, loadavg, release } from 'node:os';
 import { parseArgs } from 'node:util';
 import { Failure, getErrorMessage } from '../electron/protocol/failure.ts';
 import { chatScenario } from './bench/chat.ts';
+import { runFirstScenario, runGigabytesScenario, runSecondScenario } from './bench/first-copy.ts';
 import { runCommandScenario, runHugeScenario, runLargeScenario } from './bench/folders.ts';
 import { formatResultTable, type ResultRow } from './bench/report.ts';
 import { reviewScenario } from './bench/review.ts';
 import { measureStalls } from './bench/stalls.ts';
 import { runStartScenario } from './bench/start.ts';
 import { runSurveyScenario } from './bench/survey.ts';
+import { runWorkScenario } from './bench/work.ts';
 import { type BenchSettings, createWorkspace, type Workspace } from './bench/workspace.ts';
 import { bundle } from './steps/bundle.ts';
 import { log, runScript } from './steps/run.ts';
@@ -21,6 +23,10 @@ type RunScenario = (workspace: Workspace, settings: BenchSettings) => Promise<Re
 
 const SCENARIOS = new Map<string, { needs: SystemPackage[]; runScenario: RunScenario }>([
   ['start', { needs: [SSH], runScenario: runStartScenario }],
+  ['first', { needs: [SSH], runScenario: runFirstScenario }],
+  ['second', { needs: [], runScenario: runSecondScenario }],
+  ['gigabytes', { needs: [], runScenario: runGigabytesScenario }],
+  ['work', { needs: [], runScenario: runWorkScenario }],
   ['command', { needs: [SSH, BUBBLEWRAP], runScenario: runCommandScenario }],
   ['huge', { needs: [], runScenario: runHugeScenario }],
   ['large', { needs: [], runScenario: runLargeScenario }],
@@ -30,7 +36,7 @@ const SCENARIOS = new Map<string, { needs: SystemPackage[]; runScenario: RunScen
 ]);
 const USAGE = `npm run bench -- [--json] [--runs COUNT] [--scale FACTOR] [${[...SCENARIOS.keys()].join('] [')}]`;
 
-function readArguments(): Omit<BenchSettings, 'othersFinished'> & { json: boolean; names: string[] } {
+function readArguments(): BenchSettings & { json: boolean; names: string[] } {
   try {
     const { values, positionals } = parseArgs({
       allowPositionals: true,
@@ -63,17 +69,12 @@ await runScript(async () => {
   process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
 
   /** Records a scenario's failure and does not throw, so that the other scenarios still give their figures. */
-  async function runAndRecord(
-    scene: string,
-    runScenario: RunScenario,
-    othersFinished: Promise<unknown>,
-  ): Promise<void> {
+  async function runAndRecord(scene: string, runScenario: RunScenario): Promise<void> {
     log(`Playing "${scene}"...`);
     const started = Date.now();
     try {
       await using resources = all.use(new AsyncDisposableStack());
-      for (const row of await runScenario(createWorkspace(resources), { ...settings, othersFinished }))
-        rows.push({ scene, ...row });
+      for (const row of await runScenario(createWorkspace(resources), settings)) rows.push({ scene, ...row });
     } catch (error) {
       failures.push({ scene, message: getErrorMessage(error) });
       console.error(error);
@@ -81,14 +82,7 @@ await runScript(async () => {
     log(`"${scene}" took ${Math.round((Date.now() - started) / 1000)} s.`);
   }
 
-  let latest = Promise.resolve();
-  for (const [scene, { runScenario }] of scenarios) {
-    // "huge" times nothing, so it may overlap with the long first copy of "large", which comes next.
-    if (scene !== 'large' || !scenarios.some(([name]) => name === 'huge')) await latest;
-    const before = latest;
-    latest = runAndRecord(scene, runScenario, before).then(() => before);
-  }
-  await latest;
+  for (const [scene, { runScenario }] of scenarios) await runAndRecord(scene, runScenario);
   const heading = `${machine.cores} cores of ${machine.processor}, with a load of ${machine.load?.toFixed(1)} at the start.`;
   const broken = failures.map(({ scene, message }) => `\n"${scene}" failed: ${message}`).join('');
   console.log(

@@ -9,6 +9,7 @@ import type { Peer } from '../../electron/protocol/connection/peer.ts';
 import { ADDRESS_FILE } from '../../electron/protocol/connection/socket.ts';
 import type { Workspace } from './workspace.ts';
 
+export const MAX_MEMORY_MB = 400;
 const MODEL = 'compatible/mock';
 const TICKS_PER_SECOND = 100;
 
@@ -56,6 +57,13 @@ export class BenchEngine {
 
   async createTask(folder: string): Promise<string> {
     return (await this.peer.call('task/create', { folders: [{ path: folder }], model: MODEL })).id;
+  }
+
+  /** Measures the time from creating a task to the output of its first command. */
+  async timeNewTask(folder: string): Promise<{ task: string; time: number }> {
+    const started = performance.now();
+    const task = await this.createTask(folder);
+    return { task, time: (await this.exec(task, 'echo ready')).at - started };
   }
 
   async removeTask(task: string): Promise<void> {

@@ -3,13 +3,12 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { plural } from '../../electron/protocol/format.ts';
 import { Baseline, runInBubblewrap } from './baseline.ts';
-import { BenchEngine } from './engine.ts';
+import { BenchEngine, MAX_MEMORY_MB } from './engine.ts';
 import { absoluteRow, comparisonRow, type ResultRow } from './report.ts';
 import { createSourceTree } from './source-tree.ts';
 import { type BenchSettings, measureMs, repeat, type Workspace } from './workspace.ts';
 
 const COMMANDS_PER_RUN = 5;
-const MAX_MEMORY_MB = 400;
 const QUIET_COMMAND = 'echo ready';
 /** This command needs the user's edit to have come in, and leaves a change that has to go out. */
 const EDITING_COMMAND = 'cat users.txt >agents.txt';
@@ -23,13 +22,6 @@ function makeUserEdit(folder: string): void {
 function checkRoundTrip(folder: string, made: string): void {
   if (made !== readFileSync(join(folder, 'users.txt'), 'utf8'))
     throw new Error('The edit did not go in and come back.');
-}
-
-/** Measures the time from creating a task to the output of its first command. */
-async function timeFirstCopy(engine: BenchEngine, folder: string): Promise<{ task: string; time: number }> {
-  const started = performance.now();
-  const task = await engine.createTask(folder);
-  return { task, time: (await engine.exec(task, QUIET_COMMAND)).at - started };
 }
 
 /**
@@ -52,7 +44,7 @@ async function timeCommands(
   return [times.slice(1, 1 + count), times.slice(1 + count)];
 }
 
-/** Measures the first copy of 10,000 files, and commands in that copy. */
+/** Measures commands in a copy of 10,000 files. */
 export async function runCommandScenario(workspace: Workspace, { runs, scale }: BenchSettings): Promise<ResultRow[]> {
   const files = Math.ceil(10_000 * scale);
   const folder = await createSourceTree(join(workspace.base, 'ours'), files);
@@ -60,58 +52,47 @@ export async function runCommandScenario(workspace: Workspace, { runs, scale }: 
   cpSync(folder, other, { recursive: true });
   const engine = await BenchEngine.start(workspace);
   const diagnosis = await engine.peer.call('doctor/run', {});
-  const copies: Record<'baselineMs' | 'ours', number[]> = { baselineMs: [], ours: [] };
-  for (let run = 1; ; run++) {
-    await using baseline = await Baseline.create(workspace.base, diagnosis);
-    await baseline.boot();
-    copies.baselineMs.push(await measureMs(() => baseline.copyIn(other)));
-    // Flushing the disk is not timed, so it must not run during what is timed next.
-    await baseline.exec('sync');
-    const { task, time } = await timeFirstCopy(engine, folder);
-    copies.ours.push(time);
-    if (run < runs) {
-      await engine.removeTask(task);
-      continue;
-    }
+  await using baseline = await Baseline.create(workspace.base, diagnosis);
+  await baseline.boot();
+  await baseline.copyIn(other);
+  // Flushing the disk is not timed, so it must not run during what is timed next.
+  await baseline.exec('sync');
+  const { task } = await engine.timeNewTask(folder);
 
-    const count = runs * COMMANDS_PER_RUN;
-    const runWithSync = async (command: string): Promise<void> => {
-      await baseline.copyIn(other);
-      await baseline.execInCopy(command);
-      await baseline.copyBack(other);
-    };
-    const baselineQuiet = await repeat(runs, () => measureMs(() => runWithSync(QUIET_COMMAND)));
-    const baselineEditing = await repeat(runs, () => {
-      makeUserEdit(other);
-      return measureMs(() => runWithSync(EDITING_COMMAND));
-    });
-    checkRoundTrip(other, readFileSync(join(other, 'agents.txt'), 'utf8'));
-    const bareQuiet = await repeat(count, () => measureMs(() => baseline.execInCopy(QUIET_COMMAND)));
-    const bareEditing = await repeat(count, () => measureMs(() => baseline.execInCopy(EDITING_COMMAND)));
-    const [quiet, editing] = await timeCommands(engine, task, folder, count);
-    const floor = await repeat(count, () => measureMs(() => runInBubblewrap(other, QUIET_COMMAND)));
-    return [
-      comparisonRow(`First copy of ${plural(files, 'file')}`, copies.ours, "baseline's rsync", copies.baselineMs, 1.1),
-      comparisonRow(`A command within a turn, ${plural(files, 'file')}`, quiet, 'baseline', baselineQuiet, 0.2),
-      comparisonRow('The same', quiet, 'bare SSH exec', bareQuiet, 2.5),
-      comparisonRow('A command with an edit each way', editing, 'baseline', baselineEditing, 0.2),
-      comparisonRow('The same', editing, 'bare SSH exec', bareEditing, 2.5),
-      absoluteRow('A bare bubblewrap command', 'ms', floor),
-    ];
-  }
+  const count = runs * COMMANDS_PER_RUN;
+  const runWithSync = async (command: string): Promise<void> => {
+    await baseline.copyIn(other);
+    await baseline.execInCopy(command);
+    await baseline.copyBack(other);
+  };
+  const baselineQuiet = await repeat(runs, () => measureMs(() => runWithSync(QUIET_COMMAND)));
+  const baselineEditing = await repeat(runs, () => {
+    makeUserEdit(other);
+    return measureMs(() => runWithSync(EDITING_COMMAND));
+  });
+  checkRoundTrip(other, readFileSync(join(other, 'agents.txt'), 'utf8'));
+  const bareQuiet = await repeat(count, () => measureMs(() => baseline.execInCopy(QUIET_COMMAND)));
+  const bareEditing = await repeat(count, () => measureMs(() => baseline.execInCopy(EDITING_COMMAND)));
+  const [quiet, editing] = await timeCommands(engine, task, folder, count);
+  const floor = await repeat(count, () => measureMs(() => runInBubblewrap(other, QUIET_COMMAND)));
+  return [
+    comparisonRow(`A command within a turn, ${plural(files, 'file')}`, quiet, 'baseline', baselineQuiet, 0.2),
+    comparisonRow('The same', quiet, 'bare SSH exec', bareQuiet, 2.5),
+    comparisonRow('A command with an edit each way', editing, 'baseline', baselineEditing, 0.2),
+    comparisonRow('The same', editing, 'bare SSH exec', bareEditing, 2.5),
+    absoluteRow('A bare bubblewrap command', 'ms', floor),
+  ];
 }
 
 /** Compares commands at 100,000 files with those at 10,000, and measures the engine's memory. */
-export async function runLargeScenario(workspace: Workspace, settings: BenchSettings): Promise<ResultRow[]> {
-  const { runs, scale } = settings;
+export async function runLargeScenario(workspace: Workspace, { runs, scale }: BenchSettings): Promise<ResultRow[]> {
   const [few, many] = [Math.ceil(10_000 * scale), Math.ceil(100_000 * scale)];
   const [small, large] = await Promise.all([
     createSourceTree(join(workspace.base, 'small'), few),
     createSourceTree(join(workspace.base, 'large'), many),
   ]);
   const engine = await BenchEngine.start(workspace);
-  const [first, second] = await Promise.all([timeFirstCopy(engine, small), timeFirstCopy(engine, large)]);
-  await settings.othersFinished;
+  const [first, second] = await Promise.all([engine.timeNewTask(small), engine.timeNewTask(large)]);
   const [smallQuiet, smallEditing] = await timeCommands(engine, first.task, small, runs * COMMANDS_PER_RUN);
   const [quiet, editing] = await timeCommands(engine, second.task, large, runs * COMMANDS_PER_RUN);
   const rows = [

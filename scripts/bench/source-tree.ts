@@ -9,7 +9,7 @@ import { ROOT } from '../steps/run.ts';
 const SOURCE_FILE = /\.([cm]?[jt]sx?|json|md|css|html)$/;
 const MAX_FILE_BYTES = 32 * 1024;
 /** Every scan hashes files that changed more recently than this, and a real project's files are older. */
-const SETTLING_MS = 3100;
+export const SETTLING_MS = 3100;
 
 /**
  * Fills a new folder with source files of the installed packages, keeping their directories, in the order of their

@@ -40,11 +40,9 @@ export async function runStartScenario(workspace: Workspace, { runs }: BenchSett
   await resting.untilAsleep();
 
   async function newTask(): Promise<number> {
-    const started = performance.now();
-    const task = await engine.createTask(folder);
-    const { at } = await engine.exec(task, COMMAND);
+    const { task, time } = await engine.timeNewTask(folder);
     await engine.removeTask(task);
-    return at - started;
+    return time;
   }
 
   const results = await repeat(runs, async () => {

@@ -22,8 +22,6 @@ export interface BenchSettings {
   runs: number;
   /** This multiplies the sizes of the large folders and of the large file. */
   scale: number;
-  /** This settles when no other scenario is running. Nothing may be timed before then. */
-  othersFinished: Promise<unknown>;
 }
 
 export function createWorkspace(resources: AsyncDisposableStack): Workspace {

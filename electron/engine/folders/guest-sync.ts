@@ -15,6 +15,7 @@ import { TOO_FULL_TO_COLLECT } from './guest/disk-space.ts';
 import { EmptyReply, FileService } from './guest/file-service.ts';
 import { createSendReporter, type SendResult, sendPendingPaths } from './guest/send.ts';
 import type { WithholdingRules } from './host/withholding/rules.ts';
+import type { NewCopies } from './image/task-image.ts';
 
 export interface GuestSyncHooks {
   /** Reports a long step. Null means that the step is over. */
@@ -39,6 +40,8 @@ export class GuestSync {
   /** The copies that this sandbox is known to hold. */
   readonly #present = new Set<Copy>();
   readonly #new = new Set<Copy>();
+  /** The folder image's tree, for each of its copies whose git has yet to be mirrored. */
+  readonly #trees = new Map<Copy, string>();
   readonly #withoutGit = new Set<Copy>();
   readonly #sentNotices = new Set<string>();
   /** For each copy, the ledger's revision at the last send that left nothing to send. */
@@ -64,8 +67,11 @@ export class GuestSync {
   }
 
   /** Notes copies that were made from the folder image just now, so that the sandbox need not be asked for them. */
-  addNewCopies(copies: readonly Copy[]): void {
-    for (const copy of copies) this.#new.add(copy);
+  addNewCopies({ copies, tree }: NewCopies): void {
+    for (const copy of copies) {
+      this.#new.add(copy);
+      this.#trees.set(copy, tree);
+    }
   }
 
   /**
@@ -195,7 +201,9 @@ export class GuestSync {
   }
 
   async #mirrorAndCollect(copy: Copy, rules: WithholdingRules, signal: AbortSignal): Promise<void> {
-    const { made, hasMoved } = await mirrorRepositories(copy, this.sandbox, rules, signal);
+    const tree = this.#trees.get(copy);
+    this.#trees.delete(copy);
+    const { made, hasMoved } = await mirrorRepositories({ copy, sandbox: this.sandbox, rules, tree, signal });
     if (made.length === 0 && !hasMoved) return;
     const stamps = await explainRefusal(copy, fetchRepositoryStamps(copy, this.files, signal));
     // A repository that has just been created holds no commits to collect.

@@ -195,7 +195,7 @@ export class Workspace {
         this.#unwatch(watchers);
       });
       const created = await this.image.mount(sandbox, guestSync.files, signal);
-      guestSync.addNewCopies(created);
+      if (created) guestSync.addNewCopies(created);
       await this.#wipeRemovedCopies();
       const failures = await this.syncUnderLock({ host: 'hints', collect: 'events', follow: true, signal });
       guestSync.markUntrusted();

@@ -98,7 +98,12 @@ def check_out(branch: str, commit: str) -> None:
         git('update-ref', f'refs/heads/{branch}', commit)
     if branch and branch != current_branch():
         git('symbolic-ref', 'HEAD', f'refs/heads/{branch}')
-    git('read-tree', commit or '--empty')
+    if commit and (LISTS / 'index').exists():
+        # The engine's index knows which files are unchanged. With --reset, git keeps that where the commit agrees.
+        (LISTS / 'index').replace('.git/index')
+        git('read-tree', '--reset', commit)
+    else:
+        git('read-tree', commit or '--empty')
 
 
 def branch_to_follow_on(plan: Plan, refs: dict[str, str]) -> str | None:

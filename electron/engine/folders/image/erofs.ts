@@ -18,7 +18,7 @@ const INODE_BYTES = 64;
 /** An inode's number is its offset in these units. */
 const INODE_UNIT = 32;
 const ENTRY_BYTES = 12;
-const AGENT_ID = 1000;
+export const AGENT_ID = 1000;
 const TYPES = {
   file: { mode: 0o100000, entry: 1 },
   folder: { mode: 0o040000, entry: 2 },
@@ -37,6 +37,11 @@ export interface TreeFile {
   path: string;
   pack: number;
   block: number;
+  inode: number;
+  size: number;
+  /** The time of its last modification, which is also that of its last change. */
+  seconds: number;
+  nanoseconds: number;
 }
 
 interface DirectoryEntry {
@@ -184,7 +189,15 @@ export function* listTreeFiles(tree: Buffer): Generator<TreeFile> {
       const address = tree.readUInt32LE(inodeAt + 16);
       if (type === TYPES.folder.entry) queue.push({ path, inodeAt });
       else if (type === TYPES.file.entry && address > 0)
-        yield { path, pack: Math.floor(address / MAX_PACK_BLOCKS) - 1, block: address % MAX_PACK_BLOCKS };
+        yield {
+          path,
+          pack: Math.floor(address / MAX_PACK_BLOCKS) - 1,
+          block: address % MAX_PACK_BLOCKS,
+          inode: inodeAt / INODE_UNIT,
+          size: tree.readUIntLE(inodeAt + 8, 6),
+          seconds: tree.readIntLE(inodeAt + 32, 6),
+          nanoseconds: tree.readUInt32LE(inodeAt + 40),
+        };
     }
   }
 }

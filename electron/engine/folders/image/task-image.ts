@@ -17,6 +17,12 @@ export interface TaskImageHooks {
   onRevoked(): void;
 }
 
+/** The copies that have just been made from a folder image, and the path of its tree. */
+export interface NewCopies {
+  copies: readonly Copy[];
+  tree: string;
+}
+
 function explain(error: unknown, what: string, signal: AbortSignal): unknown {
   if (error instanceof Failure || signal.aborted) return error;
   if (isDiskFull(error))
@@ -85,13 +91,13 @@ export class TaskImage {
     writeReference(directory, reference);
   }
 
-  /** Mounts the image in a sandbox that has just started. Returns the copies that this has created. */
-  async mount(sandbox: Sandbox, files: FileService, signal: AbortSignal): Promise<Copy[]> {
+  /** Mounts the image in a sandbox that has just started. Returns null if it has none. */
+  async mount(sandbox: Sandbox, files: FileService, signal: AbortSignal): Promise<NewCopies | null> {
     const [directory, fresh] = [this.#directory, this.#fresh];
     [this.#directory, this.#fresh] = [null, []];
     const reference = directory === null ? null : readReference(directory);
     this.#isMounted = reference !== null;
-    if (directory === null || !reference) return [];
+    if (directory === null || !reference) return null;
     const names = fresh.map(({ folder }) => folder.name);
     await mountFolderImage({ ...this.#hooks, store: this.#store, directory, sandbox, files, fresh: names, signal });
     for (const copy of fresh) {
@@ -100,7 +106,7 @@ export class TaskImage {
       copy.updateFacts({ token });
     }
     if (!reference.isInUse) writeReference(directory, { ...(readReference(directory) ?? reference), isInUse: true });
-    return fresh;
+    return { copies: fresh, tree: this.#store.pathOf(reference.tree) };
   }
 
   /** Call it before the sandbox stops. See `keep_moved` in the guest's mounting.py. */

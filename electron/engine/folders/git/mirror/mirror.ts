@@ -8,6 +8,7 @@ import type { Sandbox } from '../../../sandbox/sandbox.ts';
 import type { Copy } from '../../copy.ts';
 import { runGuestProgram } from '../../guest/program.ts';
 import type { WithholdingRules } from '../../host/withholding/rules.ts';
+import { listTreeFiles, type TreeFile } from '../../image/erofs.ts';
 import { encodePath } from '../../state/paths.ts';
 import { FOLDER } from '../../state/version.ts';
 import { listUnchangedFilteredFiles } from '../filters/unchanged-files.ts';
@@ -33,6 +34,7 @@ import { buildGuestConfig, buildGuestHook } from './guest-config.ts';
 import { type HostRefs, type MirroredHistory, readHistory, readRefs } from './history.ts';
 import { readOuterRules } from './outer-rules.ts';
 import { type ArchiveFiles, createArchive, packObjects } from './payload.ts';
+import { buildSeedIndex } from './seed-index.ts';
 
 // Mirroring gives a copy git repositories of its own, in which `git status` says the same as in the real folder. No
 // hook, program, address or credential of the user's goes in. The guest's repositories/update.py unpacks what is sent
@@ -46,6 +48,8 @@ interface MirrorContext {
   copy: Copy;
   sandbox: Sandbox;
   rules: WithholdingRules;
+  /** The tree of the folder image, if the copy has just been made from it. */
+  tree?: string;
   signal?: AbortSignal;
 }
 
@@ -101,12 +105,19 @@ function findMirroredState(
   };
 }
 
+/** Maps the paths of one repository to their files in the folder image. */
+async function listImageFiles(tree: string, copy: Copy, checkout: Checkout): Promise<Map<string, TreeFile>> {
+  const prefix = `${copy.folder.name}/${toFolderPath(checkout, '')}`;
+  const files = listTreeFiles(await readFile(tree)).filter(({ path }) => path.startsWith(prefix));
+  return new Map(files.map((file) => [file.path.slice(prefix.length), file]));
+}
+
 /**
  * Builds the files that make the sandbox's index and settings match the user's, and lists the staged blobs that they
  * name.
  */
 async function describeWorkTree(
-  { copy, sandbox, rules, signal }: MirrorContext,
+  { copy, sandbox, rules, tree, signal }: MirrorContext,
   scratch: ScratchObjects,
   history: MirroredHistory,
   settings: GitConfig,
@@ -139,6 +150,7 @@ async function describeWorkTree(
     filtered: joinWithNuls(await listUnchangedFilteredFiles(copy, scratch, settings, index)),
     shallow: history.shallow.join('\n'),
   };
+  if (tree) files.index = buildSeedIndex(checkout, index, await listImageFiles(tree, copy, checkout));
   // These files name paths and commits of the whole repository, so a folder below the top does not get them.
   for (const name of checkout.prefix ? [] : ['info/sparse-checkout', ...IN_PROGRESS]) {
     const text = await readFile(join(checkout.gitDirectory, name)).catch(() => null);
@@ -264,13 +276,8 @@ function recordBase(copy: Copy, { branch, commit }: Checkout, record: Repository
  * Creates or updates the copy's repositories. Returns the paths of those that it created, and whether it updated any
  * other.
  */
-export async function mirrorRepositories(
-  copy: Copy,
-  sandbox: Sandbox,
-  rules: WithholdingRules,
-  signal?: AbortSignal,
-): Promise<{ made: string[]; hasMoved: boolean }> {
-  const context = { copy, sandbox, rules, signal };
+export async function mirrorRepositories(context: MirrorContext): Promise<{ made: string[]; hasMoved: boolean }> {
+  const { copy, rules } = context;
   const result = { made: [] as string[], hasMoved: false };
   const checkouts = await findCheckouts(copy.folder.path, rules);
   if (checkouts.length === 0) return result;

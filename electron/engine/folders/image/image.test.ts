@@ -1,0 +1,182 @@
+import { randomBytes } from 'node:crypto';
+import * as fs from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { NEVER_ABORTED } from '../../base/abort.ts';
+import { SecretCache } from '../secrets/cache.ts';
+import { asFile } from '../state/version.ts';
+import { World } from '../testing/world.ts';
+import { buildFolderImage } from './build.ts';
+import { BLOCK_BYTES, listTreeFiles } from './erofs.ts';
+import { listDrives } from './mounted.ts';
+import { Pack } from './pack.ts';
+import { pruneWithheld } from './prune.ts';
+import { readReference } from './reference.ts';
+import { FolderImageStore } from './store.ts';
+
+const large = (mark) => mark + randomBytes(600_000).toString('hex');
+
+async function open(tree) {
+  const world = await World.plain(tree);
+  onTestFinished(() => world[Symbol.dispose]());
+  const machines = join(world.home, 'machines');
+  const store = new FolderImageStore(join(world.home, 'images'), [machines]);
+  const drives = (machine) => listDrives(store, readReference(join(machines, machine)));
+  return {
+    world,
+    store,
+    machines,
+    drives,
+    stored: () => fs.readdirSync(store.pathOf('')).map((name) => fs.readFileSync(store.pathOf(name), 'latin1')),
+    async build(machine, { signal = NEVER_ABORTED, onProgress = (_step) => {} } = {}) {
+      fs.mkdirSync(join(machines, machine), { recursive: true });
+      await buildFolderImage(store, [world.copy], join(machines, machine), { signal, onProgress });
+    },
+    /** Reads a machine's files from its drives. */
+    read(machine) {
+      const [tree, pack] = drives(machine).map((path) => fs.readFileSync(path));
+      const text = ({ block, size }) => pack.toString('latin1', block * BLOCK_BYTES, block * BLOCK_BYTES + size);
+      return Object.fromEntries(listTreeFiles(tree).map((file) => [file.path.slice('folder/'.length), text(file)]));
+    },
+    unsent: () => world.copy.ledger.unsent('', -1).map(({ path }) => path),
+    /** Adds a running machine that answers each request to let go with `releases`. */
+    addReader(machine, releases) {
+      const reader = { release: vi.fn(async () => releases), evict: vi.fn(async () => {}) };
+      store.readersOf(readReference(join(machines, machine)).packs[0].name).add(reader);
+      return reader;
+    },
+  };
+}
+
+describe('a new image', () => {
+  test('has every unchanged file, equal contents once, and leaves the rest to be sent', async () => {
+    const many = Object.fromEntries(Array.from({ length: 90 }, (_, n) => [`many/${'n'.repeat(n * 2 + 1)}`, `${n}`]));
+    const files = { ...many, large: large(''), 'a/same': 'twice over', same: 'twice over', ['x'.repeat(255)]: 'x' };
+    const { world, build, read, unsent, stored } = await open({ ...files, own: 'old', secret: 'let in' });
+    await world.agent({ own: "the task's" });
+    const { hash } = asFile(world.copy.ledger.get('secret').host);
+    SecretCache.forDatabase(world.stores.db).set(hash, { kind: 'a token', line: 1 });
+    await build('one');
+    expect(read('one')).toEqual(files);
+    expect(unsent()).toEqual(['own', 'secret']);
+    expect(
+      stored()
+        .join()
+        .match(/twice over|let in|task's/g),
+    ).toEqual(['twice over']);
+  });
+
+  test('has no byte of a file that changed after the scan', async () => {
+    const { world, build, read, unsent, stored } = await open({
+      a: 'a',
+      gone: 'g',
+      large: large('1'),
+      small: '123456',
+    });
+    world.user({ large: large('s'), small: 'secret' });
+    const start = fs.readFileSync(world.at('large'), 'latin1').slice(0, 40);
+    fs.rmSync(world.at('gone'));
+    await build('one');
+    expect(read('one')).toEqual({ a: 'a' });
+    expect(unsent()).toEqual(['gone', 'large', 'small']);
+    expect(stored().join()).not.toMatch(new RegExp(`secret|${start}`));
+  });
+
+  test('reports its bytes, and leaves nothing behind when it is stopped', async () => {
+    const { build, store, stored, unsent } = await open({ large: large('') });
+    const [stop, steps] = [new AbortController(), []];
+    const onProgress = (step) => steps.push(step) && stop.abort(new Error('stopped'));
+    await expect(build('one', { signal: stop.signal, onProgress })).rejects.toThrow('stopped');
+    expect(steps).toEqual([expect.stringMatching(/^Copying folder: .* of 1.1 MB$/)]);
+    await store.sweep();
+    expect([stored(), unsent()]).toEqual([[], []]);
+  });
+});
+
+describe('a second image of a folder', () => {
+  test('is the first one while nothing has changed', async () => {
+    const { build, drives } = await open({ 'a/b': 'b' });
+    await build('one');
+    await build('two');
+    expect(drives('two')).toEqual(drives('one'));
+  });
+
+  test('shares the pack, without what the folder no longer has or what a crash left in it', async () => {
+    const { world, build, drives, read, stored, addReader } = await open({ kept: 'kept', edited: 'before' });
+    await build('one');
+    const reader = addReader('one', true);
+    fs.appendFileSync(drives('one')[1], 'unlisted');
+    world.user({ edited: 'after' });
+    await world.scan();
+    await build('two');
+    expect(drives('two')[1]).toBe(drives('one')[1]);
+    expect(read('two')).toEqual({ kept: 'kept', edited: 'after' });
+    expect(stored().join()).not.toMatch(/before|unlisted/);
+    expect(reader.release.mock.calls).toEqual([[expect.any(Set), false]]);
+  });
+
+  test('gets a pack of its own if a running machine still uses the old contents', async () => {
+    const { world, build, read, addReader } = await open({ edited: 'before' });
+    await build('one');
+    const reader = addReader('one', false);
+    world.user({ edited: 'after' });
+    await world.scan();
+    await build('two');
+    expect([read('one'), read('two')]).toEqual([{ edited: 'before' }, { edited: 'after' }]);
+    expect(reader.evict).not.toHaveBeenCalled();
+  });
+});
+
+describe('what is withheld later', () => {
+  async function withhold(world, path) {
+    fs.rmSync(world.at(path));
+    await world.scan();
+    world.copy.updateFacts({ rules: 'others' });
+  }
+
+  test('is erased from every pack of the folder, and a machine that does not let go is powered off', async () => {
+    const { world, store, build, stored, addReader } = await open({ hidden: 'private', edited: 'before' });
+    await build('one');
+    const reader = addReader('one', false);
+    world.user({ edited: 'after' });
+    await world.scan();
+    await build('two');
+    expect(
+      stored()
+        .join()
+        .match(/private/g),
+    ).toHaveLength(2);
+    await withhold(world, 'hidden');
+    await pruneWithheld(store, world.copy, NEVER_ABORTED);
+    expect(stored().join()).not.toContain('private');
+    expect(reader.evict).toHaveBeenCalledOnce();
+  });
+
+  test('is erased at the next try if the first is cut off', async () => {
+    const { world, store, build, stored, read } = await open({ hidden: 'private', kept: 'kept' });
+    await build('one');
+    await withhold(world, 'hidden');
+    const erase = vi.spyOn(Pack.prototype, 'erase').mockRejectedValueOnce(new Error('cut off'));
+    onTestFinished(() => erase.mockRestore());
+    await expect(pruneWithheld(store, world.copy, NEVER_ABORTED)).rejects.toThrow('cut off');
+    expect(stored().join()).toContain('private');
+    await pruneWithheld(store, world.copy, NEVER_ABORTED);
+    expect(read('one')).toEqual({ hidden: '\0'.repeat(7), kept: 'kept' });
+  });
+});
+
+test('a sweep keeps what any machine refers to, and everything while a reference is unreadable', async () => {
+  const { world, store, machines, build, read, stored, drives } = await open({ a: 'a' });
+  await build('one');
+  world.user({ b: 'b' });
+  await world.scan();
+  await build('two');
+  fs.writeFileSync(join(machines, 'one', 'folder-image.json'), '{');
+  await store.sweep();
+  expect(stored()).toHaveLength(4);
+  fs.rmSync(join(machines, 'one'), { recursive: true });
+  await store.sweep();
+  expect([stored().length, read('two')]).toEqual([3, { a: 'a', b: 'b' }]);
+  fs.truncateSync(drives('two')[1], 4096);
+  expect(drives('two')).toEqual([]);
+});
