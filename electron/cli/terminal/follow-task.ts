@@ -113,7 +113,7 @@ export async function followTask(task: string): Promise<() => void> {
     if (event.type === 'message/appended' && printedLengths.has(event.id)) printReply(event.id, event.text);
     if (event.type === 'task/updated' && event.task.id === task)
       progress.show(
-        midLine || questions.values().some(({ signal }) => !signal.aborted) ? null : event.task.sandbox.progress,
+        midLine || [...questions.values()].some(({ signal }) => !signal.aborted) ? null : event.task.sandbox.progress,
       );
     if (event.type !== 'message/updated' || event.message.task !== task || event.message.agent !== MAIN_AGENT) return;
     const { id, role, text, state } = event.message;

@@ -108,7 +108,7 @@ function findMirroredState(
 /** Maps the paths of one repository to their files in the folder image. */
 async function listImageFiles(tree: string, copy: Copy, checkout: Checkout): Promise<Map<string, TreeFile>> {
   const prefix = `${copy.folder.name}/${toFolderPath(checkout, '')}`;
-  const files = listTreeFiles(await readFile(tree)).filter(({ path }) => path.startsWith(prefix));
+  const files = [...listTreeFiles(await readFile(tree))].filter(({ path }) => path.startsWith(prefix));
   return new Map(files.map((file) => [file.path.slice(prefix.length), file]));
 }
 
