@@ -5,6 +5,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { NEVER_ABORTED } from '../../base/abort.ts';
 import { SecretCache } from '../secrets/cache.ts';
 import { asFile } from '../state/version.ts';
+import { systemError } from '../testing/disk.ts';
 import { World } from '../testing/world.ts';
 import { buildFolderImage } from './build.ts';
 import { BLOCK_BYTES, listTreeFiles } from './erofs.ts';
@@ -46,6 +47,12 @@ async function open(tree) {
       return reader;
     },
   };
+}
+
+async function withhold(world, path) {
+  fs.rmSync(world.at(path));
+  await world.scan();
+  world.copy.updateFacts({ rules: 'others' });
 }
 
 describe('a new image', () => {
@@ -128,12 +135,6 @@ describe('a second image of a folder', () => {
 });
 
 describe('what is withheld later', () => {
-  async function withhold(world, path) {
-    fs.rmSync(world.at(path));
-    await world.scan();
-    world.copy.updateFacts({ rules: 'others' });
-  }
-
   test('is erased from every pack of the folder, and a machine that does not let go is powered off', async () => {
     const { world, store, build, stored, addReader } = await open({ hidden: 'private', edited: 'before' });
     await build('one');
@@ -179,4 +180,25 @@ test('a sweep keeps what any machine refers to, and everything while a reference
   expect([stored().length, read('two')]).toEqual([3, { a: 'a', b: 'b' }]);
   fs.truncateSync(drives('two')[1], 4096);
   expect(drives('two')).toEqual([]);
+});
+
+test('a pack that running machines lock, as on Windows, is passed over by a new task and freed by force', async () => {
+  const { world, store, build, drives, stored, addReader } = await open({ hidden: 'private', kept: 'kept' });
+  await build('one');
+  const reader = addReader('one', true);
+  const { openForWriting } = Pack.prototype;
+  const lock = vi.spyOn(Pack.prototype, 'openForWriting').mockImplementation(function () {
+    const isLocked = this.path === drives('one')[1] && reader.evict.mock.calls.length === 0;
+    return isLocked ? Promise.reject(systemError('EBUSY')) : openForWriting.call(this);
+  });
+  onTestFinished(() => lock.mockRestore());
+  await build('same');
+  world.user({ added: 'added' });
+  await world.scan();
+  await build('other');
+  expect([drives('same')[1], drives('other')[1]].map((pack) => pack === drives('one')[1])).toEqual([true, false]);
+  expect(reader.evict).not.toHaveBeenCalled();
+  await withhold(world, 'hidden');
+  await pruneWithheld(store, world.copy, NEVER_ABORTED);
+  expect(stored().join()).not.toContain('private');
 });
