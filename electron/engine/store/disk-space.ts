@@ -40,3 +40,8 @@ export function checkFreeSpaceToStart(directory: string): void {
 export function isNearlyFull(directory: string): boolean {
   return freeBytes(directory) < NEARLY_FULL;
 }
+
+/** Whether this many bytes can be written without making the disk nearly full. */
+export function hasRoomFor(directory: string, bytes: number): boolean {
+  return freeBytes(directory) - bytes >= NEARLY_FULL;
+}

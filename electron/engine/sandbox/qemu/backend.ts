@@ -17,8 +17,9 @@ import { type AcceleratorDecision, chooseAccelerator } from './accelerator.ts';
 import { type BootOptions, bootQemu, describeMechanism } from './boot.ts';
 import { chooseConfinement, clearConfinementCache } from './confinement/choose.ts';
 import { checkConfinement } from './confinement/describe.ts';
-import { branchDisk, QCOW2_DISK } from './disk.ts';
+import { QCOW2_DISK } from './disk.ts';
 import { loadEncryptionKey } from './encryption-key.ts';
+import { branchDisk, deleteUnusedLayers } from './layer-chain.ts';
 import { branchWithState, deleteSavedState } from './saved-state.ts';
 import { SnapshotCache } from './snapshot-cache.ts';
 import { computeSnapshotKey, ensureBaseSnapshot, startMachine } from './start.ts';
@@ -134,6 +135,7 @@ export class QemuBackend extends BaseHypervisor implements Backend, HypervisorBa
   async start(options: StartOptions): Promise<Sandbox> {
     const { directory, signal } = options;
     const qemu = this.requireProgram();
+    await deleteUnusedLayers(directory);
     return startOnImage(this.images, options, async (image) => {
       const choice = await unlessAborted(this.#chooseAccelerator(qemu, image), signal);
       const bootOptions = await this.#buildBootOptions(qemu, image, choice, await options.network, signal);

@@ -1,10 +1,7 @@
 import { type FileHandle, open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { listLayers, QCOW2_DISK } from './disk.ts';
-
-const CLUSTER_BYTES = 65536;
-/** These bits of a qcow2 table's entry hold an offset in the file. */
-const OFFSET_MASK = 0x00ff_ffff_ffff_fe00n;
+import { CLUSTER_BYTES, OFFSET_MASK } from './qcow2.ts';
 
 async function readTableOffsets(file: FileHandle, start: number, bytes: number): Promise<number[]> {
   const { buffer } = await file.read(Buffer.alloc(bytes), 0, bytes, start);
