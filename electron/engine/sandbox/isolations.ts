@@ -45,6 +45,12 @@ export interface IsolationsOptions {
 const MAX_READERS = 2;
 const READER_QUOTA: Quota = { memoryMb: 2048, processes: 512 };
 
+/**
+ * The programs in a fence need as much memory as they would in a VM, so as many fences may be awake as VMs. A fence
+ * reserves none, so a computer with room for only one or two VMs still gets this many.
+ */
+const MIN_FENCE_CAPACITY = 4;
+
 /** An isolation that confines commands, and so is safe for opening a document. */
 export type ConfiningIsolation = Exclude<Isolation, 'none'>;
 
@@ -101,11 +107,11 @@ export class Isolations {
    * any failure an isolation that the user could choose instead.
    */
   getBackend(name: Isolation): Backend {
-    const backend = this.#backends[name];
+    const { [name]: backend, vm } = this.#backends;
     // The `satisfies` makes the compiler insist on the optional members too.
     return {
       get capacity() {
-        return backend.capacity;
+        return name === 'fence' ? Math.max(MIN_FENCE_CAPACITY, vm.capacity) : backend.capacity;
       },
       start: (options) => this.#start(name, options),
       clone: backend.clone.bind(backend),

@@ -72,7 +72,7 @@ async function findFreePort(): Promise<number> {
 
 /** The back end for the fence and for full access. It runs a warden (vm-images/warden) inside an enclosure. */
 export class LocalBackend implements Backend {
-  /** An idle local sandbox takes only a few megabytes. */
+  /** An idle local sandbox takes only a few megabytes. `Isolations` gives the fences of tasks another limit. */
   readonly capacity = 64;
   readonly enclosure: Enclosure;
   readonly #sources: string;
