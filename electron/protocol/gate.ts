@@ -143,6 +143,8 @@ export interface AuditCheck {
   /** This is the last hash that passed the check. */
   head: string;
   problem: string | null;
+  /** Of the entries up to this one, only changes to permissions are left. It is absent if the log was never trimmed. */
+  trimmedThrough?: number;
 }
 
 /**

@@ -22,6 +22,7 @@ function CheckResult({ check }: { check: AuditCheck }): ReactElement {
   if (!check.ok) return <Callout tone="bad">The log has been altered or damaged. {check.problem}</Callout>;
   return (
     <Callout tone="good">
+      {check.trimmedThrough !== undefined && `Old entries up to number ${check.trimmedThrough} were trimmed. `}
       The chain of {plural(check.entries, 'entry', 'entries')} is intact. Its latest hash is{' '}
       <UntrustedLine text={check.head} />
     </Callout>

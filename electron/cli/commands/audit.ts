@@ -65,10 +65,11 @@ export function addAuditCommands(program: Command): void {
     .action(async () => {
       const check = await call('audit/verify', {});
       const error = check.problem && { error: { code: 'audit_broken', message: check.problem } };
+      const trimmed = check.trimmedThrough ? ` after entry ${check.trimmedThrough}, where it was trimmed` : '';
       print(
         { ...check, ...error },
         check.ok
-          ? `The log is whole. Entries: ${check.entries}. Last hash: ${check.head}`
+          ? `The log is whole${trimmed}. Entries: ${check.entries}. Last hash: ${check.head}`
           : `The log is broken. ${check.problem}`,
       );
       if (!check.ok) process.exitCode = EXIT.failed;

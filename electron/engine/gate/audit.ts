@@ -1,6 +1,8 @@
+import * as z from 'zod';
 import type { AuditCheck, AuditEntry } from '../../protocol/gate.ts';
 import type { Params, Result } from '../../protocol/methods.ts';
 import { sha256 } from '../base/hash.ts';
+import { parseJson } from '../base/json.ts';
 import type { Database } from '../store/database.ts';
 
 type Row = Omit<AuditEntry, 'detail'> & { detail: string };
@@ -17,12 +19,34 @@ const TASK_FILTER = `seq IN (
   WHERE event IN ('rule', 'route', 'server') AND detail ->> '$.change' NOT IN ('added', 'enabled')
     AND ifnull(detail ->> '$.project', project) = project)`;
 
+/** No entry is trimmed before it is this old, so a flood of new entries cannot push out the record of recent work. */
+const RETENTION_MS = 365 * 24 * 60 * 60 * 1000;
+/** No entry is trimmed while the log is smaller than this. */
+const MAX_BYTES = 100 * 1024 ** 2;
+/** A trim holds the engine up, so it deletes no more than this many entries. */
+const MAX_TRIMMED_ENTRIES = 20_000;
+/** An entry's size, with an allowance for its hashes and other short columns. */
+const ENTRY_BYTES = '(octet_length(detail) + 250)';
+/** Changes to permissions are never trimmed. A restore of an old backup reads them, to keep revocations in force. */
+const PERMANENT = "(event IN ('rule', 'permission', 'server') OR (event = 'route' AND task IS NULL))";
+
+/** The detail of the entry that records a trim. It lets `verify` check what is left of the log's beginning. */
+const Trim = z.object({
+  /** Of the entries up to this one, only the permanent ones are left. */
+  through: z.number(),
+  /** The hash of that entry, from which the chain goes on. */
+  hash: z.string(),
+  /** A digest of the hashes of those permanent entries. */
+  kept: z.string(),
+});
+type Trim = z.infer<typeof Trim>;
+
 function hashEntry(row: Omit<Row, 'hash'>): string {
   const { previous, seq, at, task, action, event, actor, tool, detail } = row;
   return sha256(JSON.stringify([previous, seq, at, task, action, event, actor, tool, detail]));
 }
 
-/** The append-only audit log. Each entry's hash covers the previous entry's hash, so `verify` can detect edits. */
+/** The audit log. Each entry's hash covers the previous entry's hash, so `verify` can detect edits. */
 export class Audit {
   readonly #db: Database;
 
@@ -92,19 +116,75 @@ export class Audit {
   }
 
   verify(): AuditCheck {
-    let head = INITIAL_HASH;
-    let entries = 0;
+    const newest = this.#db.value<number>('SELECT max(seq) FROM audit') ?? 0;
+    return this.#verifyThrough(Math.max(newest, this.#lastSequenceNumber()));
+  }
+
+  /**
+   * Deletes the oldest entries of a log that is too large, and records that in the log. Entries that fail the check are
+   * left as they are, since trimming them would hide the damage.
+   */
+  trim(actor: string, maxBytes = MAX_BYTES): void {
+    const through = this.#findLastToTrim(maxBytes);
+    if (through === null) return;
+    const { ok, head } = this.#verifyThrough(through);
+    if (!ok) return;
+    const db = this.#db;
+    db.transaction(() => {
+      // The trigger that refuses every deletion is absent only inside this transaction.
+      const trigger = db.value<string>("SELECT sql FROM sqlite_schema WHERE name = 'audit_is_never_cut'");
+      db.execute('DROP TRIGGER IF EXISTS audit_is_never_cut');
+      db.run(`DELETE FROM audit WHERE seq <= ? AND NOT ${PERMANENT}`, through);
+      if (trigger) db.execute(trigger);
+      const detail: Trim = { through, hash: head, kept: this.#digestThrough(through) };
+      this.append({ task: null, action: null, event: 'outcome', actor, tool: 'trim', detail });
+    });
+  }
+
+  #findLastToTrim(maxBytes: number): number | null {
+    const [trimmed, expiry] = [this.#findLastTrim()?.through ?? 0, Date.now() - RETENTION_MS];
+    const first = this.#db.value<number>('SELECT at FROM audit WHERE seq = ?', trimmed + 1);
+    if (first === undefined || first >= expiry) return null;
+    let excess = (this.#db.value<number>(`SELECT sum(${ENTRY_BYTES}) FROM audit`) ?? 0) - maxBytes;
+    const sql = `SELECT seq, at, iif(${PERMANENT}, 0, ${ENTRY_BYTES}) AS bytes FROM audit WHERE seq > ? ORDER BY seq LIMIT ?`;
+    let through = null;
+    for (const row of this.#db.all<{ seq: number; at: number; bytes: number }>(sql, trimmed, MAX_TRIMMED_ENTRIES)) {
+      if (excess <= 0 || row.at >= expiry) break;
+      excess -= row.bytes;
+      through = row.seq;
+    }
+    return through;
+  }
+
+  #findLastTrim(): Trim | null {
+    const sql = `SELECT detail FROM audit WHERE task IS NULL AND action IS NULL AND event = 'outcome' AND tool = 'trim'
+      ORDER BY seq DESC LIMIT 1`;
+    return parseJson(this.#db.value<string>(sql) ?? '', Trim);
+  }
+
+  #digestThrough(last: number): string {
+    return sha256(this.#db.column<string>('SELECT hash FROM audit WHERE seq <= ? ORDER BY seq', last).join(''));
+  }
+
+  #verifyThrough(last: number): AuditCheck {
+    const trim = this.#findLastTrim();
+    const trimmed = trim?.through ?? 0;
+    let [head, entries, seq] = [trim?.hash ?? INITIAL_HASH, 0, 0];
     const broken = (problem: string): AuditCheck => ({ ok: false, entries, head, problem });
-    for (;;) {
-      const row = this.#db.get<Row>('SELECT * FROM audit WHERE seq > ? ORDER BY seq LIMIT 1', entries);
-      if (!row) break;
-      if (row.seq !== entries + 1) return broken(`Entry ${entries + 1} is missing.`);
-      if (row.previous !== head || row.hash !== hashEntry(row)) return broken(`Entry ${row.seq} was changed.`);
-      head = row.hash;
+    if (trim && trim.kept !== this.#digestThrough(trimmed))
+      return broken(`The entries that were kept up to ${trimmed} were changed.`);
+    while (seq < last) {
+      const row = this.#db.get<Row>('SELECT * FROM audit WHERE seq > ? ORDER BY seq LIMIT 1', seq);
+      if (!row) return broken(`The entries after ${seq} are missing.`);
+      const [isChained, next] = [row.seq > trimmed, Math.max(seq, trimmed) + 1];
+      if (isChained && row.seq !== next) return broken(`Entry ${next} is missing.`);
+      if ((isChained && row.previous !== head) || row.hash !== hashEntry(row))
+        return broken(`Entry ${row.seq} was changed.`);
+      if (isChained) head = row.hash;
+      seq = row.seq;
       entries++;
     }
-    if (this.#lastSequenceNumber() > entries) return broken(`The entries after ${entries} are missing.`);
-    return { ok: true, entries, head, problem: null };
+    return { ok: true, entries, head, problem: null, ...(trim && { trimmedThrough: trimmed }) };
   }
 
   /** Reads SQLite's autoincrement counter, which does not go down when rows are deleted. */

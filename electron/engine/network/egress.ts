@@ -28,7 +28,7 @@ import { Routes } from './routes/routes.ts';
 import { listTaskRoutes } from './routes/table.ts';
 import { toNetworkTarget } from './routes/terms.ts';
 import { getHostPackageSettings, type HostPackageSettings, toEndpoints } from './settings/package-sources.ts';
-import { type LoggedTraffic, TrafficLog } from './traffic.ts';
+import { type LoggedTraffic, OTHER_HOSTS, TrafficLog } from './traffic.ts';
 import { connectUpstream, getHostNetwork, startTls, type Upstream } from './upstream.ts';
 
 const MAX_CONNECTIONS = 256;
@@ -106,6 +106,11 @@ export class Egress {
   listTraffic(): Traffic[] {
     const known = new Map<string, HostAccess>();
     return this.traffic.list().map((entry) => {
+      if (entry.host === OTHER_HOSTS.host && entry.port === OTHER_HOSTS.port)
+        return {
+          ...entry,
+          now: { state: 'allowed', reason: 'The log is full, so further allowed hosts share this row.' },
+        };
       const key = `${entry.host}:${entry.port} ${entry.route}`;
       return { ...entry, now: getOrCreate(known, key, () => this.#describeAccess(entry)) };
     });

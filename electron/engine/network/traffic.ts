@@ -3,7 +3,12 @@ import type { Database } from '../store/database.ts';
 import type { NetworkTarget } from './address-guard.ts';
 
 const SAVE_DELAY_MS = 1000;
-const MAX_HOSTS = 5000;
+/** Once a task's log has this many rows, a host that was not allowed gets no new row. */
+const MAX_ROWS = 5000;
+/** Once it has this many, further allowed hosts share the row `OTHER_HOSTS`, so that their bytes are still counted. */
+const MAX_ROWS_WITH_ALLOWED = 10_000;
+
+export const OTHER_HOSTS = { host: '(other hosts)', port: 0, route: '' };
 
 export type LoggedTraffic = Omit<Traffic, 'now'>;
 type TrafficCounts = Pick<Traffic, 'connections' | 'sent' | 'received'>;
@@ -59,17 +64,31 @@ export class TrafficLog {
     this.#timer = undefined;
     const entries = [...this.#unsaved.values()];
     this.#unsaved.clear();
-    const sql = `INSERT INTO traffic SELECT id, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10 FROM tasks
-      WHERE id = ?1 AND (?4 = 'allowed' OR (SELECT count(*) FROM traffic WHERE task = ?1) < ${MAX_HOSTS})
-      ON CONFLICT DO UPDATE SET reason = ?5, connections = connections + ?6, sent = sent + ?7, received = received + ?8, last_at = ?9`;
+    if (entries.length === 0) return;
     try {
       this.#db.transaction(() => {
-        for (const { host, port, route, verdict, reason, connections, sent, received, lastAt } of entries) {
-          this.#db.run(sql, this.#task, host, port, verdict, reason, connections, sent, received, lastAt, route);
+        let rows = this.#db.value<number>('SELECT count(*) FROM traffic WHERE task = ?', this.#task) ?? 0;
+        for (const entry of entries) {
+          const isAllowed = entry.verdict === 'allowed';
+          if (this.#hasRow(entry)) this.#addToRow(entry);
+          else if (rows < (isAllowed ? MAX_ROWS_WITH_ALLOWED : MAX_ROWS)) rows += this.#addToRow(entry);
+          else if (isAllowed) this.#addToRow({ ...entry, ...OTHER_HOSTS, reason: null });
         }
       });
     } catch (error) {
       console.error('The traffic log could not be saved:', error);
     }
+  }
+
+  #hasRow({ host, port, verdict, route }: LoggedTraffic): boolean {
+    const sql = 'SELECT 1 FROM traffic WHERE task = ? AND host = ? AND port = ? AND verdict = ? AND route = ?';
+    return this.#db.get(sql, this.#task, host, port, verdict, route) !== undefined;
+  }
+
+  /** Creates the row if need be. Returns 0 if the task has been deleted meanwhile, and 1 otherwise. */
+  #addToRow({ host, port, route, verdict, reason, connections, sent, received, lastAt }: LoggedTraffic): number {
+    const sql = `INSERT INTO traffic SELECT id, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10 FROM tasks WHERE id = ?1
+      ON CONFLICT DO UPDATE SET reason = ?5, connections = connections + ?6, sent = sent + ?7, received = received + ?8, last_at = ?9`;
+    return this.#db.run(sql, this.#task, host, port, verdict, reason, connections, sent, received, lastAt, route);
   }
 }

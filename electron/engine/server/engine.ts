@@ -27,6 +27,7 @@ import { Projects } from '../tasks/registry/projects.ts';
 import { TaskRegistry } from '../tasks/registry/registry.ts';
 import type { Services } from '../tasks/services.ts';
 import { TEMPLATES_DIRECTORY } from '../tasks/templates/template-store.ts';
+import { pruneTables } from './prune-tables.ts';
 import { StorageMonitor } from './storage.ts';
 
 export interface EngineSettings {
@@ -110,7 +111,15 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     tasks,
     projects: new Projects(services, tasks),
     finder: new PathFinder(db),
-    storage: new StorageMonitor({ db, home, appRoot, tasks, folders: services.folders, stopEngine: stop }),
+    storage: new StorageMonitor({
+      db,
+      home,
+      appRoot,
+      tasks,
+      folders: services.folders,
+      pruneTables: () => pruneTables(services),
+      stopEngine: stop,
+    }),
     vmPreparation: { step: null },
     lastEvent: () => eventCount,
     stop,

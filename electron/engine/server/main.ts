@@ -4,8 +4,9 @@ import { EXIT_ALREADY_RUNNING } from '../../protocol/connection/socket.ts';
 import { Failure, getErrorMessage } from '../../protocol/failure.ts';
 import { MODEL_VARIABLES, type ModelVariables, pickModelVariables } from '../../protocol/models.ts';
 import { settlesWithin } from '../base/abort.ts';
+import { trimLogFile } from '../base/log-file.ts';
 import { applyProxySettings } from '../network/settings/host-proxy.ts';
-import { isDiskFull } from '../store/disk-space.ts';
+import { isDiskFull, MB } from '../store/disk-space.ts';
 import { LOCK_FILE, takeLock } from '../store/lock.ts';
 import { openDatabase } from '../store/open.ts';
 import { SpaceReserve } from '../store/reserve.ts';
@@ -20,6 +21,7 @@ const LINGER_SECONDS = 20;
 const SHUTDOWN_DEADLINE_MS = 60_000;
 /** When the database is lost, connected clients get this long to hear why, before their connections close. */
 const LAST_ANSWERS_MS = 1000;
+const MAX_LOG_BYTES = 2 * MB;
 
 function readSeconds(variable: string, fallback: number): number {
   const value = Number(process.env[variable] || fallback);
@@ -42,6 +44,8 @@ async function start(): Promise<void> {
   const lock = takeLock(join(home, LOCK_FILE));
   if (!lock) process.exit(EXIT_ALREADY_RUNNING);
   sweepScratchDirectories(home);
+  const trimLog = (): void => trimLogFile(join(home, 'engine.log'), MAX_LOG_BYTES);
+  trimLog();
 
   let isStopping = false;
   const stop = async (): Promise<void> => {
@@ -83,6 +87,7 @@ async function start(): Promise<void> {
   const runGcWhenIdle = createIdleGc();
   setInterval(() => {
     engine.storage.tick();
+    trimLog();
     runGcWhenIdle(engine.tasks.isBusy);
     idleTicks = connections.size > 0 || engine.tasks.isBusy || engine.local.isBusy ? 0 : idleTicks + 1;
     // The app's files go when it is uninstalled, or when an AppImage is unmounted.

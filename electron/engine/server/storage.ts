@@ -11,6 +11,7 @@ import { databaseDamaged, databaseMissing, replacedInUse } from '../store/databa
 import { DATABASE_FILE, fileSize, isCorruptionError } from '../store/database-file.ts';
 import { DatabaseMonitor } from '../store/database-monitor.ts';
 import { diskFull, freeBytes, isDiskFull, MB } from '../store/disk-space.ts';
+import { releaseFreePages } from '../store/free-pages.ts';
 import type { DatabaseOrigin } from '../store/open.ts';
 import { SpaceReserve } from '../store/reserve.ts';
 import { warnOfReplacement, warnOfUnknownTasks } from '../store/warning.ts';
@@ -21,6 +22,7 @@ const MIN_FREE_TO_RUN = 4 * MB;
 /** A write that failed may have needed more than the usual working room, and was rolled back. */
 const FREE_AFTER_FAILURE = 8 * MB;
 const STOP_DEADLINE_MS = 30_000;
+const PRUNE_INTERVAL_MS = 60 * 60 * 1000;
 
 interface Parts {
   db: Database;
@@ -28,6 +30,7 @@ interface Parts {
   appRoot: string;
   tasks: Pick<TaskRegistry, 'recover' | 'listUnknownDirectories' | 'isBusy' | 'stopForFullDisk'>;
   folders: Folders;
+  pruneTables(): void;
   stopEngine(): void;
 }
 
@@ -44,6 +47,7 @@ export class StorageMonitor {
   /** The disk was found full since the last tick, though the reserve may hide that now. */
   #wasFull = false;
   #isStoppingSandboxes = false;
+  #pruneAt = 0;
 
   constructor(parts: Parts) {
     const { home, appRoot } = parts;
@@ -103,6 +107,13 @@ export class StorageMonitor {
   tick(): void {
     if (this.#findLoss()) return;
     this.#checkFreeSpace();
+    if (Date.now() >= this.#pruneAt) {
+      this.#pruneAt = Date.now() + PRUNE_INTERVAL_MS;
+      this.#attempt(this.#parts.pruneTables);
+    }
+    this.#attempt(() => {
+      if (releaseFreePages(this.#parts.db)) this.#monitor.markChanged();
+    });
     this.#attempt(() => {
       this.#monitor.updateStamp();
       this.#backups.tick(this.#monitor.stamp);

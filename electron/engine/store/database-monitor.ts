@@ -58,6 +58,11 @@ export class DatabaseMonitor {
     return fileIdentity(this.#path) === this.#fileIdentity ? 'in_place' : 'moved';
   }
 
+  /** Call it after pages have moved without any row changing. Two files with one stamp must have the same pages. */
+  markChanged(): void {
+    this.#stampedChanges = -1;
+  }
+
   /**
    * Gives the database a new stamp if it has changed. Wherever a crash cuts this off, the stamp file still matches the
    * database.

@@ -5,8 +5,11 @@ import { DatabaseSync, type SQLInputValue, type StatementSync } from 'node:sqlit
 import type { EngineEvent } from '../../protocol/events.ts';
 import { getOrCreate } from '../base/collections.ts';
 import { DATABASE_FILE, databaseTooNew, fileSize } from './database-file.ts';
-import { diskFull, isDiskFull } from './disk-space.ts';
+import { diskFull, isDiskFull, MB } from './disk-space.ts';
 import { MIGRATIONS } from './migrations.ts';
+
+/** One large transaction can grow the write-ahead log beyond this. It is cut back when SQLite next starts it over. */
+const MAX_IDLE_LOG_BYTES = 16 * MB;
 
 export function newId(prefix: string): string {
   return `${prefix}_${randomBytes(6).toString('hex')}`;
@@ -56,6 +59,9 @@ export class Database {
       this.close();
       throw databaseTooNew(path, version, migrations.length);
     }
+    // See free-pages.ts. SQLite takes this setting only before a file's first page is written.
+    if (version === 0) this.#sqlite.exec('PRAGMA auto_vacuum = INCREMENTAL');
+    this.#sqlite.exec(`PRAGMA journal_size_limit = ${MAX_IDLE_LOG_BYTES}`);
     this.#sqlite.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON');
     // Without this, deleted chats would stay readable in the file's free pages.
     this.#sqlite.exec('PRAGMA secure_delete = ON');

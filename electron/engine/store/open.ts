@@ -11,6 +11,7 @@ import {
   openToRead,
   readFileHeader,
 } from './database-file.ts';
+import { enableIncrementalVacuum } from './free-pages.ts';
 import { MIGRATIONS } from './migrations.ts';
 import { matchesStamp, readStampRecord, writeStampRecord } from './stamp.ts';
 
@@ -69,5 +70,7 @@ export function openDatabase(home: string): { db: Database; origin: DatabaseOrig
     record && 'replaced' in record
       ? { kind: 'replaced', previous: record.previous }
       : { kind: record ? 'same' : 'unknown' };
-  return { db: new Database(path), origin };
+  const db = new Database(path);
+  enableIncrementalVacuum(db);
+  return { db, origin };
 }

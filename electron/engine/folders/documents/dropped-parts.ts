@@ -1,6 +1,6 @@
 import { extname } from 'node:path/posix';
 import { findMoves, findRenames } from '../changes/moves.ts';
-import type { Copy } from '../copy.ts';
+import type { Copy, Stores } from '../copy.ts';
 import type { PathState } from '../state/reconcile.ts';
 import { asFile, type FileVersion } from '../state/version.ts';
 import { findDroppedParts, isPackagedDocument } from './parts/compare.ts';
@@ -72,4 +72,11 @@ export async function checkDroppedParts(copy: Copy): Promise<void> {
     db.run('INSERT OR REPLACE INTO dropped_parts VALUES (?, ?, ?)', mine.hash, theirs.hash, JSON.stringify(parts));
     copy.ledger.revision++;
   }
+}
+
+/** Forgets the results for the task's versions that are no longer stored, since no change can have those. */
+export function forgetUnusedDroppedParts({ db, blobs }: Stores): void {
+  const unused = db.column<string>('SELECT DISTINCT after FROM dropped_parts').filter((hash) => !blobs.has(hash));
+  if (unused.length > 0)
+    db.run('DELETE FROM dropped_parts WHERE after IN (SELECT value FROM json_each(?))', JSON.stringify(unused));
 }

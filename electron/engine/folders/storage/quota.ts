@@ -100,3 +100,7 @@ function listCompanionHashes(db: Database): string[] {
       .flatMap((state) => (isChanged(state) ? [] : (asFile(state.copy)?.hash ?? [])));
   });
 }
+
+export function forgetExpiredUnknownBlobs(db: Database): void {
+  db.run('DELETE FROM unknown_blobs WHERE until <= ?', Date.now());
+}

@@ -144,6 +144,11 @@ export class McpRegistry {
     return { problem: null, checkedAt: null, ...row, catalog: JSON.parse(row?.catalog ?? 'null') };
   }
 
+  /** Deletes the statuses that were cached for tasks which are gone. */
+  forgetUnusedStatuses(): void {
+    this.#db.run("DELETE FROM mcp_catalogs WHERE heard_in GLOB 't_*' AND heard_in NOT IN (SELECT id FROM tasks)");
+  }
+
   /** Saves a server's catalog, or its problem if `news` is a string. A problem leaves the last catalog in place. */
   cacheStatus(server: StoredMcpServer, task: string | null, news: ToolCatalog | string): void {
     const [catalog, problem] = typeof news === 'string' ? [null, news] : [JSON.stringify(news), null];

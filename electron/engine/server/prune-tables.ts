@@ -1,0 +1,17 @@
+import { forgetUnusedDroppedParts } from '../folders/documents/dropped-parts.ts';
+import { forgetExpiredUnknownBlobs } from '../folders/storage/quota.ts';
+import { GATE_ACTOR } from '../gate/gate.ts';
+import type { Services } from '../tasks/services.ts';
+
+/** Deletes old rows from the tables whose rows do not go with their task. */
+export function pruneTables({
+  db,
+  folders,
+  gate,
+  servers,
+}: Pick<Services, 'db' | 'folders' | 'gate' | 'servers'>): void {
+  forgetUnusedDroppedParts(folders.stores);
+  forgetExpiredUnknownBlobs(db);
+  servers.registry.forgetUnusedStatuses();
+  gate.audit.trim(GATE_ACTOR);
+}
