@@ -1,3 +1,4 @@
+import { truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from '@playwright/test';
 import { githubToken, privateKey } from '../../electron/engine/folders/testing/secrets.ts';
@@ -144,4 +145,32 @@ test('a repository is added to a task, gives its work as a branch, and goes to t
   await expect(row(changes, 'checkout/NEWS')).toBeVisible();
   await scenario.peer.call('folder/remove', { task, name: 'checkout', yes: true });
   expect(filesIn(repository)).toEqual(before);
+});
+
+test('a folder that does not fit names its largest parts, and one click keeps them out', async ({ app, scenario }) => {
+  const { world, peer } = scenario;
+  const [films, dumps] = [
+    world.folder('films', { 'raw/day 1.mov': '', 'cut.mov': '' }),
+    world.folder('dumps', { 'all.sql': '' }),
+  ];
+  for (const path of [join(films, 'raw/day 1.mov'), join(films, 'cut.mov'), join(dumps, 'all.sql')])
+    truncateSync(path, 20 * 1024 ** 3);
+  await button(app, 'Folders').click();
+  await chooseFolder(app, 'Add folder…', dumps);
+  await expect(dialog(app, 'Connect this folder?').getByRole('alert')).toContainText('all.sql (20 GB)');
+  await captureScreenshots(app, 'add-too-large');
+  await button(app, 'Keep out and connect').click();
+  await expect(entry(item(dialog(app, 'Folders'), 'dumps'), 'all.sql')).toContainText('Kept out by you');
+  await button(app, 'Done').click();
+
+  await peer.call('model/save', { provider: 'compatible', name: 'mock' });
+  await button(app, 'New task').click();
+  await chooseFolder(app, 'Choose folder', films);
+  await expect(item(app, 'films').getByRole('alert')).toContainText('raw/day 1.mov (20 GB)');
+  await app.getByLabel('Request').fill('List the films');
+  await button(app, 'Start').click();
+  await button(app, 'Keep out and start').waitFor();
+  await captureScreenshots(app, 'too-large');
+  await button(app, 'Keep out and start').click();
+  await expect(region(app, 'Chat')).toContainText('List the films');
 });

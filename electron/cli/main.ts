@@ -27,6 +27,7 @@ import { addTaskCommands } from './commands/tasks.ts';
 import { addTrafficCommand } from './commands/traffic.ts';
 import { addTrashCommands } from './commands/trash.ts';
 import { disconnect } from './connection.ts';
+import { formatProblem, toJsonError } from './format/problem.ts';
 import { EXIT, print, printNote, wantsJson } from './output.ts';
 
 const EXIT_STATUS_BY_CODE: Partial<Record<FailureCode, number>> = {
@@ -94,9 +95,10 @@ try {
   await program.parseAsync();
 } catch (error) {
   if (!(error instanceof CommanderError && error.exitCode === 0)) {
-    const { code, message } = toFailure(error);
-    if (wantsJson) print({ error: { code, message } }, '');
-    else printNote(code === 'changes_would_be_lost' ? `${message} Add --yes to do it anyway.` : message);
+    const failure = toFailure(error);
+    const { code, message } = failure;
+    if (wantsJson) print({ error: toJsonError(failure) }, '');
+    else printNote(code === 'changes_would_be_lost' ? `${message} Add --yes to do it anyway.` : formatProblem(failure));
     process.exitCode = passesStatusThrough ? EXIT.execFailed : (EXIT_STATUS_BY_CODE[code] ?? EXIT.failed);
   }
 }

@@ -1,11 +1,33 @@
+/** A file or a subfolder, with the space that its copy would take. */
+export interface FolderPart {
+  path: string;
+  folder: boolean;
+  bytes: number;
+}
+
+/** Says why a folder does not fit, and what of it could be kept out. */
+export interface Oversize {
+  /** The folder's real path. */
+  folder: string;
+  /** Sentences that say which limit the folder is over. */
+  reason: string;
+  /** The largest parts, largest first. */
+  parts: FolderPart[];
+  /** Whether the folder fits once all of `parts` are kept out. */
+  fitsWithout: boolean;
+}
+
 /** A Failure is an expected error. It has a stable code for programs, and a message that tells a person what to do. */
 export class Failure extends Error {
   readonly code: FailureCode;
+  /** Only `folder_too_large` can have this. */
+  readonly oversize: Oversize | undefined;
 
-  constructor(code: FailureCode, message: string) {
+  constructor(code: FailureCode, message: string, oversize?: Oversize) {
     super(message);
     this.name = 'Failure';
     this.code = code;
+    this.oversize = oversize;
   }
 }
 
@@ -61,7 +83,7 @@ export type FailureCode =
   | 'interrupted'
   | 'rule_invalid';
 
-/** Every Failure has this JSON-RPC error number. The error's `data.code` holds the FailureCode. */
+/** Every Failure has this JSON-RPC error number. The error's `data` holds its `code` and its `oversize`. */
 export const FAILURE_RPC_CODE = -32000;
 
 export function getErrorMessage(error: unknown): string {
@@ -70,4 +92,8 @@ export function getErrorMessage(error: unknown): string {
 
 export function failedWith(error: unknown, code: FailureCode): error is Failure {
   return error instanceof Failure && error.code === code;
+}
+
+export function getOversize(error: unknown): Oversize | undefined {
+  return error instanceof Failure ? error.oversize : undefined;
 }

@@ -23,6 +23,8 @@ export const LIMITS = {
   modelServers: 100,
   foldersPerTask: 32,
   pathsPerFolder: 500_000,
+  /** A larger file goes into a copy only if the user lets it in by name. */
+  copiedFile: 8192 * MB,
   /** This limits the depth of a path that the task creates. */
   folderDepth: 100,
   collectedFile: 8192 * MB,

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { Oversize } from './failure.ts';
 import type { Job, Terminal } from './jobs-and-terminals.ts';
 import type { Mode } from './modes.ts';
 import type { ModelUse } from './usage.ts';
@@ -8,6 +9,7 @@ export const Id = z.string().min(1).max(64);
 export interface Problem {
   code: string;
   message: string;
+  oversize?: Oversize;
 }
 
 export interface Folder {

@@ -4,6 +4,7 @@ import { describePauseCause, type Task } from '../../electron/protocol/task.ts';
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
+import { KeepOutButton } from '../folders/OversizeNote.tsx';
 import { WaitNote } from '../models/WaitNote.tsx';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
@@ -59,5 +60,10 @@ export function TaskActivity({ task }: { task: Task }): ReactElement | null {
   if (task.state === 'paused') return <Paused task={task} />;
   if (task.modelWait) return <WaitNote wait={task.modelWait} />;
   if (task.sandbox.state === 'starting') return <SandboxStarting task={task} />;
-  return task.state === 'running' ? <Progress>Working…</Progress> : null;
+  if (task.state === 'running') return <Progress>Working…</Progress>;
+  // The error above it in the chat names the parts.
+  const oversize = task.state === 'failed' ? task.error?.oversize : undefined;
+  if (!oversize?.fitsWithout) return null;
+  const goOn = (): Promise<Task> => call('task/send', { task: task.id, prompt: 'Go on.' });
+  return <KeepOutButton oversize={oversize} next={{ verb: 'go on', run: goOn }} />;
 }

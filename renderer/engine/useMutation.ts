@@ -1,10 +1,11 @@
 import { useRef, useState } from 'react';
-import { getErrorMessage } from '../../electron/protocol/failure.ts';
+import { getErrorMessage, getOversize, type Oversize } from '../../electron/protocol/failure.ts';
 import { useIsMounted } from './useIsMounted.ts';
 
 export interface Mutation {
   busy: boolean;
   error: string | null;
+  oversize?: Oversize;
   /** Starts `work`, unless earlier work is still under way. */
   run(work: () => Promise<unknown>): void;
 }
@@ -14,7 +15,7 @@ export interface Mutation {
  * control. `onLateFailure` receives an error that arrives after the component has unmounted.
  */
 export function useMutation(onLateFailure?: (message: string) => void): Mutation {
-  const [state, setState] = useState<{ busy: boolean; error: string | null }>({ busy: false, error: null });
+  const [state, setState] = useState<Omit<Mutation, 'run'>>({ busy: false, error: null });
   const underWay = useRef(false);
   const isMounted = useIsMounted();
 
@@ -22,9 +23,12 @@ export function useMutation(onLateFailure?: (message: string) => void): Mutation
     if (underWay.current) return;
     underWay.current = true;
     setState({ busy: true, error: null });
-    const error = await work().then(() => null, getErrorMessage);
+    const { error, oversize } = await work().then(
+      () => ({ error: null, oversize: undefined }),
+      (failure: unknown) => ({ error: getErrorMessage(failure), oversize: getOversize(failure) }),
+    );
     underWay.current = false;
-    setState({ busy: false, error });
+    setState({ busy: false, error, oversize });
     if (error && !isMounted.current) onLateFailure?.(error);
   }
 

@@ -1,5 +1,11 @@
 import { useEffect, useReducer, useState } from 'react';
-import { Failure, type FailureCode, getErrorMessage } from '../../electron/protocol/failure.ts';
+import {
+  Failure,
+  type FailureCode,
+  getErrorMessage,
+  getOversize,
+  type Oversize,
+} from '../../electron/protocol/failure.ts';
 import type { MethodName, Params, Result } from '../../electron/protocol/methods.ts';
 import { useEngine } from './store.ts';
 
@@ -8,6 +14,7 @@ export interface Query<T> {
   data: T | null;
   error: string | null;
   code: FailureCode | null;
+  oversize?: Oversize;
   /** Whether the answer to the current parameters and revision is still awaited. */
   stale: boolean;
   /** Calls the method again. */
@@ -38,7 +45,8 @@ export function useQuery<M extends MethodName>(
       (data) => current && setAnswer({ data, error: null, code: null, forRequest: request }),
       (error: unknown) => {
         const code = error instanceof Failure ? error.code : 'internal';
-        if (current) setAnswer(({ data }) => ({ data, error: getErrorMessage(error), code, forRequest: request }));
+        const failure = { error: getErrorMessage(error), code, oversize: getOversize(error) };
+        if (current) setAnswer(({ data }) => ({ data, ...failure, forRequest: request }));
       },
     );
     return () => {

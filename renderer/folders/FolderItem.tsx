@@ -5,7 +5,7 @@ import type { Folder } from '../../electron/protocol/task.ts';
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { Segmented } from '../ui/Field.tsx';
-import { FolderSurvey } from './FolderSurvey.tsx';
+import { type Destination, FolderSurvey } from './FolderSurvey.tsx';
 
 /** A folder that is not connected yet, and so has no name in a sandbox. */
 export type UnconnectedFolder = Omit<Folder, 'name'>;
@@ -37,12 +37,13 @@ interface Props {
   folder: UnconnectedFolder & { name?: string };
   /** Why the folder cannot be connected, for a problem that its survey would not report. */
   problem?: string | null;
+  destination?: Destination;
   controls: ReactNode;
   children?: ReactNode;
 }
 
 /** Shows a folder in a list, with a summary of what goes into the sandbox. */
-export function FolderItem({ folder, problem, controls, children }: Props): ReactElement {
+export function FolderItem({ folder, problem, destination, controls, children }: Props): ReactElement {
   const name = escapeLine(folder.name ?? baseName(folder.path));
   const Icon = folder.readOnly ? FolderLock : FolderOpen;
   return (
@@ -56,7 +57,7 @@ export function FolderItem({ folder, problem, controls, children }: Props): Reac
         {controls}
       </div>
       <div className="folder-detail stack">
-        {problem ? <ErrorNote error={problem} /> : <FolderSurvey path={folder.path} />}
+        {problem ? <ErrorNote error={problem} /> : <FolderSurvey path={folder.path} destination={destination} />}
         {children}
       </div>
     </li>

@@ -9,9 +9,15 @@ import { ErrorNote, WarningNote } from '../ui/Callout.tsx';
 import { Disclosure } from '../ui/Disclosure.tsx';
 import { LineForm } from '../ui/LineForm.tsx';
 import { Progress } from '../ui/Spinner.tsx';
+import { type NextStep, OversizeNote, useKeepOutCount } from './OversizeNote.tsx';
 import { WithheldPaths } from './WithheldPaths.tsx';
 
 type Choice = Params<'folder/override'>['choice'];
+
+/** Where a folder that is not connected yet is to go: into a new task with this isolation, or into this task. */
+export interface Destination extends Omit<Params<'folder/survey'>, 'path'> {
+  next?: NextStep;
+}
 
 function describeWithheld({ withheld, more, history }: SurveyResult): string {
   const paths = withheld.length + more;
@@ -21,8 +27,10 @@ function describeWithheld({ withheld, more, history }: SurveyResult): string {
 }
 
 /** Shows which of a folder's files are copied and which are withheld, and lets the user override that. */
-export function FolderSurvey({ path }: { path: string }): ReactElement {
-  const { data: survey, error, code, stale, reload } = useQuery('folder/survey', { path });
+export function FolderSurvey({ path, destination = {} }: { path: string; destination?: Destination }): ReactElement {
+  const { next, ...target } = destination;
+  const query = useQuery('folder/survey', { path, ...target }, useKeepOutCount());
+  const { data: survey, error, code, oversize, stale, reload } = query;
   const attempt = useMutation();
   const busy = attempt.busy || stale;
 
@@ -43,15 +51,15 @@ export function FolderSurvey({ path }: { path: string }): ReactElement {
     </>
   );
 
-  if (error) {
+  if (error && !(oversize && stale)) {
     return (
       <>
-        <ErrorNote error={error} />
+        {oversize ? <OversizeNote oversize={oversize} next={next} /> : <ErrorNote error={error} />}
         {code === 'folder_too_large' && keepOut}
       </>
     );
   }
-  if (!survey) return <Progress>Looking through the folder…</Progress>;
+  if (!survey || error) return <Progress>Looking through the folder…</Progress>;
 
   const withheld = survey.withheld.length + survey.more;
   const going = `${plural(survey.files, 'file')} (${formatBytes(survey.bytes)}) ${survey.files === 1 ? 'goes' : 'go'} in.`;

@@ -33,6 +33,7 @@ function AddFolder({ task, path, onClose }: { task: string; path: string; onClos
       <ul className="plain-list panel choices">
         <FolderItem
           folder={{ path, readOnly }}
+          destination={{ task, next: { verb: 'connect', run: connect } }}
           controls={<AccessToggle readOnly={readOnly} onChange={setReadOnly} />}
         />
       </ul>

@@ -1,5 +1,6 @@
 import { FolderOpen, FolderPlus, X } from 'lucide-react';
 import type { ReactElement } from 'react';
+import type { Isolation } from '../../electron/protocol/task.ts';
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { useView } from '../app/view.ts';
 import { Button } from '../ui/Button.tsx';
@@ -21,7 +22,7 @@ function findNestingProblem({ path }: UnconnectedFolder, all: UnconnectedFolder[
 }
 
 /** The rows of the new-task form in which the user chooses folders. */
-export function NewTaskFolders(): ReactElement {
+export function NewTaskFolders({ isolation }: { isolation: Isolation }): ReactElement {
   const folders = useView((view) => view.newFolders);
   const last = folders.at(-1);
   return (
@@ -31,6 +32,7 @@ export function NewTaskFolders(): ReactElement {
           key={folder.path}
           folder={folder}
           problem={findNestingProblem(folder, folders)}
+          destination={{ isolation }}
           controls={
             <>
               <AccessToggle

@@ -17,6 +17,7 @@ import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { moveAttachments } from '../files/attachments.ts';
 import { NewTaskFolders } from '../folders/NewTaskFolders.tsx';
+import { OversizeNote, useKeepOutCount } from '../folders/OversizeNote.tsx';
 import { IsolationDialog } from '../isolation/IsolationDialog.tsx';
 import { ISOLATION_ICONS } from '../isolation/icons.ts';
 import { useNewIsolation } from '../isolation/useNewIsolation.ts';
@@ -75,9 +76,9 @@ export function NewTask(): ReactElement {
   const settings = useQuery('model/read', {}, revision).data;
   const model = settings?.model ?? null;
   const [dialog, setDialog] = useState<'model' | 'mode' | 'isolation' | null>(null);
-  const { error, run } = useMutation(toast);
+  const { error, oversize, run } = useMutation(toast);
   // An error applies to the choices with which the start failed, so it is hidden once they change.
-  const choices = JSON.stringify([folders, model, isolation]);
+  const choices = JSON.stringify([folders, model, isolation, useKeepOutCount()]);
   const [tried, setTried] = useState('');
   const close = (): void => setDialog(null);
 
@@ -99,6 +100,8 @@ export function NewTask(): ReactElement {
     if (useView.getState().page === 'task' && !currentTask()) showTask(id);
   }
 
+  const submit = (prompt: string): void => run(() => whileSending(NEW_TASK_KEY, () => start(prompt)));
+
   const modelRow = (
     <Choice icon={Cpu} noun="model" value={model && getModelName(model)} onChoose={() => setDialog('model')}>
       {describeDataDestination(settings)}
@@ -117,7 +120,7 @@ export function NewTask(): ReactElement {
             {[
               ['Check this computer', <MachineCheck key="machine" />],
               ['Choose a model', modelRow],
-              ['Choose a folder', <NewTaskFolders key="folders" />],
+              ['Choose a folder', <NewTaskFolders key="folders" isolation={isolation} />],
             ].map(([title, rows]) => (
               <li key={String(title)}>
                 <h2 className="unseen">{title}</h2>
@@ -127,7 +130,7 @@ export function NewTask(): ReactElement {
           </ol>
         ) : (
           <ul className="plain-list panel choices">
-            <NewTaskFolders />
+            <NewTaskFolders isolation={isolation} />
             {modelRow}
           </ul>
         )}
@@ -139,7 +142,7 @@ export function NewTask(): ReactElement {
             verb="Start"
             scope={{ folders: folders.map(({ path }) => path) }}
             warmUp={model && folders.length > 0 && !isFull ? { folders, isolation } : null}
-            onSubmit={(prompt) => run(() => whileSending(NEW_TASK_KEY, () => start(prompt)))}
+            onSubmit={submit}
           >
             <Button
               variant="quiet"
@@ -160,7 +163,14 @@ export function NewTask(): ReactElement {
             <span className="grow" />
           </PromptBox>
           <p className="small muted">{getModeSummary(mode, isolation)}</p>
-          <ErrorNote error={tried === choices ? error : null} />
+          {tried === choices && oversize ? (
+            <OversizeNote
+              oversize={oversize}
+              next={{ verb: 'start', run: () => submit(useView.getState().drafts[NEW_TASK_KEY] ?? '') }}
+            />
+          ) : (
+            <ErrorNote error={tried === choices ? error : null} />
+          )}
         </div>
       </div>
       {dialog === 'model' && <ModelDialog current={model} onClose={close} />}

@@ -50,6 +50,11 @@ export function addFolderCommands(program: Command): void {
       printFolders(await call('folder/remove', { task, name, yes })),
     );
 
+  folders
+    .command('retry <task>')
+    .description('try again to copy what could not be copied into the sandbox')
+    .action(async (task: string) => printFolders(await call('folder/retry', { task })));
+
   program
     .command('survey <dir>')
     .description('show what of a folder goes into a copy, and what is withheld')

@@ -10,6 +10,7 @@ import { escapeLine } from '../../protocol/text/hidden-characters.ts';
 import { resolveUserPath } from '../arguments.ts';
 import { call } from '../connection.ts';
 import { formatAction } from '../format/action.ts';
+import { formatProblem, toJsonError } from '../format/problem.ts';
 import { EXIT, formatTable, print, printNote, wantsJson } from '../output.ts';
 import { followTask, stopOnInterrupt } from '../terminal/follow-task.ts';
 import { printStorageWarning } from './database.ts';
@@ -84,12 +85,12 @@ async function runTurn(
   const { state, outcome, reply, error } = await begin()
     .then(() => call('task/wait', { task, until: 'ended' }))
     .finally(unfollow);
-  print({ task, state, outcome, reply, ...(error ? { error } : {}) }, '');
+  print({ task, state, outcome, reply, ...(error ? { error: toJsonError(error) } : {}) }, '');
   if (error) {
     process.exitCode = EXIT.failed;
     // The cause of a pause is a notice in the chat, so it has been printed already.
     if (state === 'paused') printNote(formatContinueHint(task));
-    else if (!wantsJson) printNote(`${error.message}\nThe task is ${task}.`);
+    else if (!wantsJson) printNote(`${formatProblem(error)}\nThe task is ${task}.`);
     return;
   }
   for (const { id, name } of await call('file/list', { task }))
@@ -153,10 +154,10 @@ export function addTaskCommands(program: Command): void {
       const { state, outcome, error } = await call('task/wait', { task, until: 'settled' });
       const lines = [
         state,
-        ...(error ? [error.message] : []),
+        ...(error ? [formatProblem(error)] : []),
         ...(state === 'paused' ? [formatContinueHint(task)] : []),
       ];
-      print({ state, outcome, ...(error ? { failure: error } : {}) }, lines);
+      print({ state, outcome, ...(error ? { failure: toJsonError(error) } : {}) }, lines);
     });
 
   program

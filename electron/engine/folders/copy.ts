@@ -1,4 +1,5 @@
 import type { HeldPath } from '../../protocol/changes.ts';
+import type { FailureCode, Oversize } from '../../protocol/failure.ts';
 import type { Folder } from '../../protocol/task.ts';
 import { succeeds } from '../base/errors.ts';
 import { readAll } from '../base/streams.ts';
@@ -22,6 +23,10 @@ export interface Stores {
 export interface CopyFacts {
   /** A value that identifies the copy's root in the sandbox. It is set only once the first copy is complete. */
   token?: string;
+  /** A first copy was begun, so without `token` the sandbox may hold a part of it. */
+  begun?: boolean;
+  /** Why the last first copy failed, with what it depended on: a summary of the folders, and the room on the host. */
+  failedCopy?: { code: FailureCode; message: string; oversize?: Oversize; situation: string; hostRoom: number | null };
   /** The real folder's device, inode and birth time. */
   identity?: string;
   /** The paths that stay in the sandbox and are not collected, each with the reason. */
@@ -108,6 +113,8 @@ export class Copy {
     this.ledger.forgetGuest();
     this.updateFacts({
       token: undefined,
+      begun: undefined,
+      failedCopy: undefined,
       left: [],
       ownCommits: [],
       uncollectable: undefined,

@@ -16,6 +16,8 @@ import { EmptyReply, FileService } from './guest/file-service.ts';
 import { createSendReporter, type SendResult, sendPendingPaths } from './guest/send.ts';
 import type { WithholdingRules } from './host/withholding/rules.ts';
 import type { NewCopies } from './image/task-image.ts';
+import { FailedSends } from './space/failed-sends.ts';
+import { readSandboxRoom } from './space/room.ts';
 
 export interface GuestSyncHooks {
   /** Reports a long step. Null means that the step is over. */
@@ -36,6 +38,7 @@ export class CollectionError extends Failure {}
 export class GuestSync {
   readonly sandbox: Sandbox;
   readonly files: FileService;
+  readonly failedSends: FailedSends;
   readonly #hooks: GuestSyncHooks;
   /** The copies that this sandbox is known to hold. */
   readonly #present = new Set<Copy>();
@@ -53,6 +56,7 @@ export class GuestSync {
   constructor(sandbox: Sandbox, hooks: GuestSyncHooks) {
     this.sandbox = sandbox;
     this.files = new FileService((restart) => sandbox.openFileService(restart));
+    this.failedSends = new FailedSends((copy) => readSandboxRoom(sandbox, copy.stores.db.directory));
     this.#hooks = hooks;
     this.#isPristine = sandbox.newDisk;
   }
@@ -136,25 +140,28 @@ export class GuestSync {
       if (!(error instanceof GuestRefusalError)) throw error;
       return {
         stale: [],
-        failed: [{ path: copy.ledger.unsent('', 1)[0]?.path ?? '', reason: error.message }],
+        failed: copy.ledger.unsent('', -1).map(({ path }) => ({ path, reason: error.message })),
         hasUncollectedWork: false,
       };
     };
     const onProgress = createSendReporter(copy, this.#hooks.onProgress);
+    const select = this.failedSends.select.bind(this.failedSends, copy);
     const {
       stale,
       failed,
       hasUncollectedWork: moved,
-    } = await sendPendingPaths(copy, this.files, { signal, onProgress })
+      hasHeldBack,
+    } = await sendPendingPaths(copy, this.files, { signal, onProgress, select })
       .catch(refused)
       .finally(() => this.#hooks.onProgress(null));
+    await this.failedSends.record(copy, failed);
     const [first] = failed;
     if (first) {
       const others = failed.length > 1 ? ` and ${failed.length - 1} more` : '';
       this.#notifyOnce(
         `"${first.path}"${others} could not be copied into the sandbox: ${first.reason}. The sandbox has an older version, or none.`,
       );
-    } else if (stale.length === 0 && !moved) {
+    } else if (stale.length === 0 && !moved && !hasHeldBack) {
       this.#sentAt.set(copy, copy.ledger.revision);
     }
     return stale.length === 0;

@@ -20,6 +20,7 @@ import { listOverrides } from './host/withholding/overrides.ts';
 import { WithholdingRules } from './host/withholding/rules.ts';
 import { TaskImage } from './image/task-image.ts';
 import { listScanNotices } from './scan-notices.ts';
+import { CopyCheck } from './space/copy-check.ts';
 import { updateWithheldPaths } from './state/withheld.ts';
 import { Journal } from './writer/journal.ts';
 import { recoverWrites } from './writer/write.ts';
@@ -63,6 +64,7 @@ export class Workspace {
    */
   readonly #needsFullScan = new Set<Copy>();
   readonly #firstScans = new Map<Copy, PromiseWithResolvers<void>>();
+  readonly #copyCheck = new CopyCheck();
   #guestSync: GuestSync | null = null;
   #watchers: FolderWatchers | null = null;
   #hintTimer: NodeJS.Timeout | undefined;
@@ -145,6 +147,19 @@ export class Workspace {
     if (this.#announcedRevision === this.#revision()) return;
     this.#announcedRevision = this.#revision();
     this.#hooks.onChange();
+  }
+
+  /** Throws if a start would be of no use, because a folder does not fit or its copy would fail again. */
+  async checkBeforeStart(isNewDisk: boolean, signal: AbortSignal): Promise<void> {
+    // A start also collects the work in the other folders.
+    if (this.hasUncollected || this.copies.some(({ facts }) => facts.uncollectable)) return;
+    await this.#copyCheck.beforeStart(this.copies, isNewDisk, signal);
+  }
+
+  /** Has the next sync try again whatever could not be copied. */
+  forgetFailures(): void {
+    this.#guestSync?.failedSends.clear();
+    for (const copy of this.copies) copy.updateFacts({ failedCopy: undefined });
   }
 
   /** Scans the real folders while a sandbox starts. Dispose of the result when the start has succeeded or failed. */
@@ -294,6 +309,12 @@ export class Workspace {
     const signal = options.signal ?? NEVER_ABORTED;
     const guestSync = this.#guestSync;
     const watchers = this.#watchers;
+    let mayCopy = false;
+    await attempt(async () => {
+      if (guestSync) await this.#copyCheck.beforeCopy(copy, guestSync, options.host !== 'none', signal);
+      mayCopy = true;
+    });
+    if (!mayCopy) return;
     const hints = options.host === 'none' ? new Set<string>() : (watchers?.takeHints(copy) ?? 'all');
     const all =
       options.host === 'all' || hints === 'all' || (options.host === 'hints' && this.#needsFullScan.has(copy));
@@ -323,7 +344,8 @@ export class Workspace {
     const ensure = async (): Promise<void> => {
       // A running command may be replacing the whole copy. A mere look for changes must not recreate it meanwhile.
       if (options.host === 'none' && this.#runningCommands > 0) return;
-      if (await guestSync.ensureCopy(copy, rules, signal, options.host !== 'none' && !this.#needsFullScan.has(copy)))
+      const scanned = options.host !== 'none' && !this.#needsFullScan.has(copy);
+      if (await this.#copyCheck.remember(copy, guestSync.sandbox, guestSync.ensureCopy(copy, rules, signal, scanned)))
         filled = true;
       if (!this.#needsFullScan.has(copy)) watchers?.watch(copy);
     };

@@ -19,7 +19,7 @@ export class Peer {
       return await this.#rpc.request(method, params);
     } catch (error) {
       if (error instanceof JSONRPCErrorException && error.code !== 0) {
-        throw new Failure(error.data?.code ?? 'internal', error.message);
+        throw new Failure(error.data?.code ?? 'internal', error.message, error.data?.oversize);
       }
       throw new Failure('engine_unreachable', 'The connection to the Guesthouse engine was lost. Try again.');
     }

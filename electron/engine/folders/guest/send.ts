@@ -48,6 +48,8 @@ export interface SendOptions {
   force?: boolean;
   signal?: AbortSignal;
   onProgress?: OnProgress;
+  /** Chooses which paths of a batch to send, and names those that cannot be. It is not asked about removals. */
+  select?(batch: readonly PathState[]): Promise<{ send: PathState[]; failed: HeldPath[] }>;
 }
 
 export interface SendResult {
@@ -57,6 +59,8 @@ export interface SendResult {
   failed: HeldPath[];
   /** Some paths were skipped because they have work in the sandbox that must be collected first. */
   hasUncollectedWork: boolean;
+  /** `select` held some paths back. */
+  hasHeldBack?: boolean;
 }
 
 /**
@@ -141,7 +145,10 @@ export async function sendPendingPaths(copy: Copy, files: FileService, options: 
     await sendBatch(paths.map((path) => ledger.get(path)));
   for (const page of ledger.unsentPages(BATCH_SIZE)) {
     const batch = page.filter((state) => versionForGuest(state) !== null);
-    if (batch.length > 0) await sendBatch(batch);
+    const { send, failed } = (await options.select?.(batch)) ?? { send: batch, failed: [] };
+    result.failed.push(...failed);
+    if (send.length < batch.length) result.hasHeldBack = true;
+    if (send.length > 0) await sendBatch(send);
   }
   await sendTimes(copy, files, options);
   return result;

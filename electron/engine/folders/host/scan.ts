@@ -8,6 +8,7 @@ import { recordDelivered } from '../git/work/earlier-work.ts';
 import { SECRET_RULES_VERSION, SecretCache } from '../secrets/cache.ts';
 import { SecretFileSearch } from '../secrets/files.ts';
 import { type SecretFinding, withEvidence } from '../secrets/finding.ts';
+import { SizeGuard } from '../space/size-guard.ts';
 import { keepGroupsWhole } from '../state/companions.ts';
 import { joinPath, nameOf, parentOf } from '../state/paths.ts';
 import { isChanged, type PathState, withHostVersion } from '../state/reconcile.ts';
@@ -88,6 +89,7 @@ export async function scanHost(copy: Copy, rules: WithholdingRules, options: Sca
   const secretCache = SecretCache.forDatabase(copy.stores.db);
   const files = new SecretFileSearch(host, rules, secretCache, reliable);
   const moved = new MovedExclusions(copy.stores.db, host, rules);
+  const sizes = new SizeGuard(copy, rules);
   const isSearched = copy.facts.searchedWith === SECRET_RULES_VERSION;
   const limit = pLimit(8);
   const unavailable: HeldPath[] = [];
@@ -170,6 +172,7 @@ export async function scanHost(copy: Copy, rules: WithholdingRules, options: Sca
     const earlier = !known && !rules.isIncluded(path) && files.getCachedFinding(stats);
     if (earlier) return withholdPath(path, known, WITHHOLD_REASONS.secret, earlier);
     const isSame = isSearched && known?.stamp === toFileStamp(stats) && !known.withheld;
+    if (!isSame) sizes.check(path, stats, known?.host);
     const { version, finding } = isSame ? fromLedger(known.host) : await files.observe(path, stats);
     if (finding && !rules.isIncluded(path) && !isTasksOwnWork(copy, path, version))
       return withholdPath(path, known, WITHHOLD_REASONS.secret, finding);

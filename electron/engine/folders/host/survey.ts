@@ -11,6 +11,7 @@ import { readHistory, readRefs } from '../git/mirror/history.ts';
 import { SecretCache } from '../secrets/cache.ts';
 import { SecretFileSearch } from '../secrets/files.ts';
 import { withEvidence } from '../secrets/finding.ts';
+import { isFileTooLarge, SIZE_REASONS } from '../space/size-guard.ts';
 import { joinPath } from '../state/paths.ts';
 import { withFastWalk } from './fast-walk.ts';
 import { describePathError, type HostFolder } from './folder.ts';
@@ -90,6 +91,10 @@ export async function surveyFolder(db: Database, folder: HostFolder, signal: Abo
       const folder = stats.isDirectory();
       moved.track(path, stats);
       let reason = await rules.getReasonForEntry(path, stats);
+      if (!reason && isFileTooLarge(rules, path, stats) && !host.isCloudPlaceholder(stats)) {
+        const facts = { line: null, secret: false, bytes: stats.size, partial: false, overridable: true };
+        return void withheld.push({ path, folder, reason: SIZE_REASONS.tooLarge, ...facts });
+      }
       if (!reason && stats.isFile() && !rules.isIncluded(path) && !host.isCloudPlaceholder(stats)) {
         try {
           const finding = await files.searchFile(path, stats);

@@ -23,8 +23,8 @@ export function createDispatcher(
 ): Dispatcher {
   const server = new JSONRPCServer<Connection>({ errorListener: () => {} });
   server.mapErrorToJSONRPCErrorResponse = (id, error) => {
-    const { code, message } = toFailure(error);
-    return createJSONRPCErrorResponse(id, FAILURE_RPC_CODE, message, { code });
+    const { code, message, oversize } = toFailure(error);
+    return createJSONRPCErrorResponse(id, FAILURE_RPC_CODE, message, { code, oversize });
   };
   for (const name of Object.keys(methods) as MethodName[]) {
     server.addMethod(name, async (params: unknown, connection) => {

@@ -101,8 +101,9 @@ export class MachineDisk {
     await workspace.folders.images.sweep();
   }
 
-  /** Runs before each start. For a new disk it empties the directory, and clones the project's template into it. */
+  /** Runs before each start, and refuses folders that do not fit. A new disk is cloned from the project's template. */
   async prepare(signal: AbortSignal): Promise<void> {
+    await this.#workspace.checkBeforeStart(!this.exists, signal);
     if (this.exists) return;
     const { db } = this.#services;
     const { task } = this.#workspace;

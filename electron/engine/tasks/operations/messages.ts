@@ -8,7 +8,7 @@ import type { Task } from '../task.ts';
 
 export async function sendMessage(
   { db, models }: Pick<Services, 'db' | 'models'>,
-  { id, files, turns }: Pick<Task, 'id' | 'files' | 'turns'>,
+  { id, files, turns, workspace }: Pick<Task, 'id' | 'files' | 'turns' | 'workspace'>,
   { prompt, attachments }: Params<'task/send'>,
   caller: Caller,
 ): Promise<void> {
@@ -16,6 +16,7 @@ export async function sendMessage(
   if (!prompt.trim() && !attached) throw new Failure('usage', 'The message is empty.');
   updateTask(db, id, { model: getTask(db, id).model ?? models.preferred, archived: false });
   turns.credentials.takeFromSender(caller.variables);
+  workspace.forgetFailures();
   const text = prompt.trim() ? prompt.toWellFormed() : `Attached: ${attached?.names.join(', ')}`;
   turns.send(text, attached ? `${text}\n\n${attached.note}` : text, attached?.save);
 }

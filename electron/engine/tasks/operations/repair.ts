@@ -55,6 +55,8 @@ export async function resetSandbox(services: RepairServices, task: Task, actor: 
 /** Null when the sandbox starts, takes its copies and runs a command. */
 async function probeSandbox(task: Task): Promise<Failure | null> {
   using _awake = task.machine.hold();
+  // An earlier failure must not pass for the result of this step, since the next step gives up more.
+  task.workspace.forgetFailures();
   try {
     const sandbox = await task.machine.ensure();
     const probe = sandbox.runScript('true', getLayout(sandbox).home, () => {}).then(({ outcome }) => outcome);

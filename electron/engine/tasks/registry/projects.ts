@@ -5,8 +5,11 @@ import type { Params } from '../../../protocol/methods.ts';
 import { TRASH_DAYS, type TrashEntry } from '../../../protocol/trash.ts';
 import { nameFolder } from '../../folders/connect.ts';
 import { loadCopies } from '../../folders/copy.ts';
+import { CollectionError } from '../../folders/guest-sync.ts';
 import { HostFolder } from '../../folders/host/folder.ts';
 import { saveOverride } from '../../folders/host/withholding/overrides.ts';
+import { checkFoldersFit } from '../../folders/space/fit.ts';
+import { readGuestRoom } from '../../folders/space/room.ts';
 import { recordCopySeen } from '../../folders/templates/seen-files.ts';
 import { GATE_ACTOR } from '../../gate/gate.ts';
 import { insertCopy, listTaskFolders, listTrashedCopies, reassignCopy } from '../../store/tables/copies.ts';
@@ -36,10 +39,20 @@ export class Projects {
   async addFolder({ task, path, readOnly }: Params<'folder/add'>): Promise<void> {
     const { db } = this.#services;
     const real = await this.#tasks.admitFolder(path);
+    await this.checkFolderFits(task, real);
     const members = await this.#prepareMembers(task);
     await this.#changeFolders(members, () => {
       for (const { id } of members) insertCopy(db, id, nameFolder(real, readOnly ?? false, listTaskFolders(db, id)));
     });
+  }
+
+  /** Throws unless a further folder fits into the sandbox of each task of the project. */
+  async checkFolderFits(task: string, real: string): Promise<void> {
+    const { db } = this.#services;
+    for (const { id, machine } of this.#listMembers(task)) {
+      const guestRoom = machine.sandbox && (await readGuestRoom(machine.sandbox));
+      await checkFoldersFit(db, [new HostFolder(real)], { isolation: getTask(db, id).isolation, guestRoom });
+    }
   }
 
   async removeFolder({ task, name, yes }: Params<'folder/remove'>): Promise<void> {
@@ -112,7 +125,12 @@ export class Projects {
       );
     // One task's trouble must not leave the file in another's sandbox.
     const syncs = await Promise.allSettled(
-      running.map((task) => task.workspace.lockAndSync({ host: 'all', collect: false })),
+      running.map(async ({ workspace }) => {
+        const failures = await workspace.withLock(() => workspace.syncUnderLock({ host: 'all', collect: false }));
+        // A folder that does not fit has no copy to take the path out of. The user may be keeping its parts out in turn.
+        for (const failure of failures.values())
+          if (!failure.oversize && !(failure instanceof CollectionError)) throw failure;
+      }),
     );
     for (const sync of syncs) if (sync.status === 'rejected') throw sync.reason;
   }

@@ -9,8 +9,8 @@ import type { Folder } from '../../../protocol/task.ts';
 import { checkConnectable, nameFolder, type ReservedPaths } from '../../folders/connect.ts';
 import { addCheckpoint } from '../../folders/history/checkpoints.ts';
 import { HostFolder } from '../../folders/host/folder.ts';
-import { checkFolderSize } from '../../folders/host/size-check.ts';
-import { listOverrides } from '../../folders/host/withholding/overrides.ts';
+import { checkFoldersFit } from '../../folders/space/fit.ts';
+import { estimateFolderSize } from '../../folders/space/measure.ts';
 import { GATE_ACTOR } from '../../gate/gate.ts';
 import { removeMachineLeftovers } from '../../sandbox/vm/leftovers.ts';
 import { newId } from '../../store/database.ts';
@@ -134,10 +134,10 @@ export class TaskRegistry implements TaskLookup, DraftFactory {
     return checkConnectable(path, this.#ownFolders);
   }
 
-  /** Like `resolveFolder`, but also refuses a folder that is too large. */
+  /** Like `resolveFolder`, but also refuses a folder with too many paths. `checkFoldersFit` reuses this walk. */
   async admitFolder(path: string): Promise<string> {
     const real = await this.resolveFolder(path);
-    await checkFolderSize(new HostFolder(real), listOverrides(this.#services.db, real));
+    await estimateFolderSize(this.#services.db, new HostFolder(real), { reuse: false });
     return real;
   }
 
@@ -196,6 +196,11 @@ export class TaskRegistry implements TaskLookup, DraftFactory {
     const folders: Folder[] = [];
     for (const { path, readOnly } of params.folders)
       folders.push(nameFolder(await this.admitFolder(path), readOnly ?? false, folders));
+    await checkFoldersFit(
+      db,
+      folders.map(({ path }) => new HostFolder(path)),
+      { isolation },
+    );
     const id = newId('t');
     if (draft) markTemporary(join(tasksDirectory, id));
     db.transaction(() => {

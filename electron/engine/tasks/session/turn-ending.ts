@@ -1,4 +1,4 @@
-import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
+import { Failure, getErrorMessage, getOversize } from '../../../protocol/failure.ts';
 import type { Problem } from '../../../protocol/task.ts';
 import { endDelegations, isRunningDelegation, TurnPause } from '../../agent/loop/pause.ts';
 import { addCheckpoint } from '../../folders/history/checkpoints.ts';
@@ -33,7 +33,8 @@ const NOTE_FOR_MODEL = {
 
 export function failedWith(error: unknown): TurnEnding {
   const code = error instanceof Failure ? error.code : 'internal';
-  return { kind: 'failed', problem: { code, message: getErrorMessage(error) } };
+  const oversize = getOversize(error);
+  return { kind: 'failed', problem: { code, message: getErrorMessage(error), ...(oversize && { oversize }) } };
 }
 
 /** How a turn ends that threw `error`. If it was aborted, the signal's reason counts instead. */

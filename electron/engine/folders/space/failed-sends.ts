@@ -1,0 +1,79 @@
+import type { HeldPath } from '../../../protocol/changes.ts';
+import { getOrCreate } from '../../base/collections.ts';
+import { MB } from '../../store/disk-space.ts';
+import type { Copy } from '../copy.ts';
+import { type PathState, versionForGuest } from '../state/reconcile.ts';
+import { asFile, type Version } from '../state/version.ts';
+import { listPathsLeftOutForSize } from './size-guard.ts';
+
+/** Before a batch of this size is sent, the sandbox is asked whether it has the room. */
+const LARGE_BATCH_BYTES = 64 * MB;
+/** The guest reports a full disk in these words. */
+const NO_SPACE = 'No space left on device';
+
+interface FailedSend {
+  version: Version;
+  /** The sandbox's room when the send failed for want of space. It is null after any other failure. */
+  room: number | null;
+  /** The ledger's revision when it failed. */
+  revision: number;
+}
+
+function sizeOf(state: PathState): number {
+  return asFile(versionForGuest(state))?.size ?? 0;
+}
+
+/**
+ * Remembers the files that one running sandbox could not take, so that they are not sent again at every command. Only
+ * files are ever held back. A removal always goes through, since it may take a withheld file out of the sandbox.
+ */
+export class FailedSends {
+  readonly #readRoom: (copy: Copy) => Promise<number>;
+  readonly #failures = new Map<Copy, Map<string, FailedSend>>();
+
+  constructor(readRoom: (copy: Copy) => Promise<number>) {
+    this.#readRoom = readRoom;
+  }
+
+  /** Splits a batch. A path that is in neither list has been reported before, and nothing has changed for it since. */
+  async select(copy: Copy, batch: readonly PathState[]): Promise<{ send: PathState[]; failed: HeldPath[] }> {
+    const failures = this.#failures.get(copy);
+    // The real file has outgrown the version in the ledger, which can no longer be read.
+    const outgrown = new Set(listPathsLeftOutForSize(copy.facts).map(({ path }) => path));
+    const isLarge = batch.reduce((sum, state) => sum + sizeOf(state), 0) >= LARGE_BATCH_BYTES;
+    const asksRoom = isLarge || batch.some(({ path }) => typeof failures?.get(path)?.room === 'number');
+    const room = asksRoom ? await this.#readRoom(copy) : Number.POSITIVE_INFINITY;
+    const [send, failed]: [PathState[], HeldPath[]] = [[], []];
+    let left = room;
+    for (const state of batch) {
+      const [{ path }, version] = [state, versionForGuest(state)];
+      const file = asFile(version);
+      const last = file && failures?.get(path)?.version === version ? failures.get(path) : undefined;
+      if (last && (last.room === null ? last.revision === copy.ledger.revision : room <= last.room)) continue;
+      if (file && outgrown.has(path) && !copy.stores.blobs.has(file.hash)) continue;
+      if (sizeOf(state) <= left) {
+        left -= sizeOf(state);
+        send.push(state);
+        failures?.delete(path);
+      } else if (!last) failed.push({ path, reason: NO_SPACE });
+    }
+    return { send, failed };
+  }
+
+  async record(copy: Copy, failed: readonly HeldPath[]): Promise<void> {
+    const isForSpace = ({ reason }: HeldPath): boolean => reason.includes(NO_SPACE);
+    const room = failed.some(isForSpace) ? await this.#readRoom(copy) : null;
+    const { ledger } = copy;
+    for (const held of failed) {
+      getOrCreate(this.#failures, copy, () => new Map()).set(held.path, {
+        version: versionForGuest(ledger.get(held.path)),
+        room: isForSpace(held) && Number.isFinite(room) ? room : null,
+        revision: ledger.revision,
+      });
+    }
+  }
+
+  clear(): void {
+    this.#failures.clear();
+  }
+}

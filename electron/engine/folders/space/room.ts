@@ -1,0 +1,41 @@
+import { statfsSync } from 'node:fs';
+import { unlessAborted } from '../../base/abort.ts';
+import { GUEST_WORK, type Sandbox } from '../../sandbox/sandbox.ts';
+import { MB } from '../../store/disk-space.ts';
+import { getReservedBytes } from '../guest/disk-space.ts';
+import { runGuestProgram } from '../guest/program.ts';
+
+/** A VM's disk of 64 GB has this much for copies. The rest is for its file system, and for the task's own work. */
+export const VM_ROOM_BYTES = 60 * 1024 * MB;
+/** So little is never refused. On a disk that is as full as that, the failure says that the disk is full. */
+const MIN_HOST_ROOM_BYTES = MB;
+const ANSWER_DEADLINE_MS = 15_000;
+
+/** Returns how many bytes copies may take on the data folder's disk. A disk that cannot be measured stops nothing. */
+export function getHostRoom(dataFolder: string): number {
+  try {
+    const { bavail, blocks, bsize } = statfsSync(dataFolder);
+    if (blocks === 0) return Number.POSITIVE_INFINITY;
+    return Math.max(MIN_HOST_ROOM_BYTES, bavail * bsize - getReservedBytes(blocks * bsize));
+  } catch {
+    return Number.POSITIVE_INFINITY;
+  }
+}
+
+/**
+ * Asks a VM for the free bytes on its disk. It returns null for a sandbox that has no disk of its own, or gives no
+ * answer. A guest that lies only keeps files from itself, or fills its own disk.
+ */
+export async function readGuestRoom(sandbox: Sandbox): Promise<number | null> {
+  if (sandbox.layout) return null;
+  const signal = AbortSignal.timeout(ANSWER_DEADLINE_MS);
+  const argv = ['/usr/bin/stat', '--file-system', '--format=%a %S', GUEST_WORK];
+  const asking = runGuestProgram(sandbox, argv, { cwd: '/', limit: 100, failure: ['sync_failed', ''], signal });
+  const [, blocks, size] = /^(\d+) (\d+)\n$/.exec(await unlessAborted(asking, signal).then(String, () => '')) ?? [];
+  return blocks ? Number(blocks) * Number(size) : null;
+}
+
+/** Returns the free bytes where a running sandbox keeps its copies. It is infinite if a VM does not say. */
+export async function readSandboxRoom(sandbox: Sandbox, dataFolder: string): Promise<number> {
+  return sandbox.layout ? getHostRoom(dataFolder) : ((await readGuestRoom(sandbox)) ?? Number.POSITIVE_INFINITY);
+}
