@@ -185,7 +185,7 @@ export class Workspace {
       await this.withLock(async () => {
         if (this.copies.some((copy) => this.#needsFullScan.has(copy) || copy.facts.rules === undefined))
           throwUnlessUsable(await this.syncUnderLock({ host: 'all', collect: false, signal }));
-        await this.image.build(directory, this.copies, signal);
+        await this.#copyCheck.remember(this.copies, this.image.build(directory, this.copies, signal));
       });
     } else if (USE_WINDOWS_FALLBACKS) {
       // The scan may have to erase something from a drive, which Windows refuses once QEMU has opened it.
@@ -314,7 +314,8 @@ export class Workspace {
       if (guestSync) await this.#copyCheck.beforeCopy(copy, guestSync, options.host !== 'none', signal);
       mayCopy = true;
     });
-    if (!mayCopy) return;
+    // A folder that has been read before is still scanned, so that what is withheld stays up to date.
+    if (!mayCopy && copy.facts.rules === undefined) return;
     const hints = options.host === 'none' ? new Set<string>() : (watchers?.takeHints(copy) ?? 'all');
     const all =
       options.host === 'all' || hints === 'all' || (options.host === 'hints' && this.#needsFullScan.has(copy));
@@ -338,14 +339,14 @@ export class Workspace {
     };
     if (!guestSync && isFolderPresent) await watchers?.watchBeforeScan(copy, signal);
     await attempt(scan);
-    if (!guestSync) return;
+    if (!guestSync || !mayCopy) return;
 
     let filled = false;
     const ensure = async (): Promise<void> => {
       // A running command may be replacing the whole copy. A mere look for changes must not recreate it meanwhile.
       if (options.host === 'none' && this.#runningCommands > 0) return;
       const scanned = options.host !== 'none' && !this.#needsFullScan.has(copy);
-      if (await this.#copyCheck.remember(copy, guestSync.sandbox, guestSync.ensureCopy(copy, rules, signal, scanned)))
+      if (await this.#copyCheck.remember([copy], guestSync.ensureCopy(copy, rules, signal, scanned), guestSync))
         filled = true;
       if (!this.#needsFullScan.has(copy)) watchers?.watch(copy);
     };

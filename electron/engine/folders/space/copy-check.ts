@@ -1,15 +1,20 @@
-import { Failure, failedWith } from '../../../protocol/failure.ts';
+import { Failure, type FailureCode, failedWith } from '../../../protocol/failure.ts';
+import { succeeds } from '../../base/errors.ts';
+import { sha256 } from '../../base/hash.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 import { MB } from '../../store/disk-space.ts';
 import { listTaskFolders } from '../../store/tables/copies.ts';
 import { getTaskIsolation } from '../../store/tables/tasks.ts';
 import type { Copy } from '../copy.ts';
+import { listOverrides } from '../host/withholding/overrides.ts';
 import { checkFoldersFit, type FitOptions } from './fit.ts';
 import { estimateFolderSize } from './measure.ts';
 import { getHostRoom, readGuestRoom } from './room.ts';
 
 /** A failed copy is tried again once the host has this much more room. */
 const NOTABLE_BYTES = 16 * MB;
+/** A copy that failed like this would only fail again. One that was stopped, or lost its sandbox, would not. */
+const LASTING_CODES: readonly FailureCode[] = ['sync_failed', 'disk_full', 'folder_too_large'];
 
 /** The running sandbox that is to get a copy. */
 interface Destination {
@@ -32,7 +37,8 @@ async function checkFit(copies: readonly Copy[], options: Omit<FitOptions, 'isol
 /** Sums up what a first copy depends on, apart from the room on the host. */
 async function describeSituation({ stores: { db }, host, task }: Copy, signal?: AbortSignal): Promise<string> {
   const { bytes, paths } = await estimateFolderSize(db, host, { reuse: false, signal });
-  return JSON.stringify([task, getTaskIsolation(db, task), listTaskFolders(db, task).length, bytes, paths]);
+  const choices = [getTaskIsolation(db, task), listTaskFolders(db, task), listOverrides(db, host.root)];
+  return sha256(JSON.stringify([task, choices, bytes, paths]));
 }
 
 /** Throws the failure of the last first copy, unless something has changed since. With `look`, it looks for a change. */
@@ -47,6 +53,18 @@ async function throwIfStillFailing(copy: Copy, look: boolean, signal: AbortSigna
   throw new Failure(code, `${message} ${advice}`, oversize);
 }
 
+async function saveFailure(copy: Copy, { code, message, oversize }: Failure): Promise<void> {
+  const room = getHostRoom(copy.stores.db.directory);
+  const [situation, hostRoom] = [await describeSituation(copy), Number.isFinite(room) ? room : null];
+  copy.updateFacts({ failedCopy: { code, message, oversize, situation, hostRoom } });
+}
+
+async function removePartialCopy(copy: Copy, destination: Destination): Promise<void> {
+  await destination.removeCopy(copy.folder.name);
+  copy.updateFacts({ begun: undefined });
+  await destination.sandbox.reclaim();
+}
+
 /** Decides whether a task's first copy of a folder may begin. It must fit, and must not have failed for nothing new. */
 export class CopyCheck {
   /** The copies that were found to fit on the new disk that the starting sandbox gets. */
@@ -57,9 +75,10 @@ export class CopyCheck {
     this.#fitOnNewDisk.clear();
     const pending = copies.filter(needsFirstCopy);
     for (const copy of pending) await throwIfStillFailing(copy, true, signal);
-    if (!isNewDisk) return;
-    await checkFit(pending, { signal });
-    for (const copy of pending) this.#fitOnNewDisk.add(copy);
+    // A copy that was begun is checked once the sandbox runs, and can delete what it holds of it.
+    const unbegun = pending.filter(({ facts }) => !facts.begun);
+    await checkFit(unbegun, { isNewSandbox: pending.length === copies.length, signal });
+    if (isNewDisk) for (const copy of unbegun) this.#fitOnNewDisk.add(copy);
   }
 
   /** Call it before a folder is scanned for a running sandbox. Without `look`, an earlier failure simply stands. */
@@ -71,26 +90,28 @@ export class CopyCheck {
     const checkWithoutPartialCopy = async (refusal: unknown): Promise<void> => {
       // The next attempt would delete what an interrupted one has left, so that room counts as free.
       if (!copy.facts.begun || !failedWith(refusal, 'folder_too_large')) throw refusal;
-      await destination.removeCopy(copy.folder.name);
-      copy.updateFacts({ begun: undefined });
-      await sandbox.reclaim();
+      await removePartialCopy(copy, destination);
       await check();
     };
-    if (!this.#fitOnNewDisk.delete(copy)) await this.remember(copy, sandbox, check().catch(checkWithoutPartialCopy));
+    if (!this.#fitOnNewDisk.delete(copy))
+      await this.remember([copy], check().catch(checkWithoutPartialCopy), destination);
     copy.updateFacts({ begun: true });
   }
 
-  /** Awaits a step of a first copy. If it fails in a way that would only happen again, that is stored. */
-  async remember<T>(copy: Copy, sandbox: Sandbox, step: Promise<T>): Promise<T> {
+  /**
+   * Awaits a step of these first copies, and stores a lasting failure. What `destination` has of them is deleted then,
+   * since nothing would take a file out of it that the user keeps out later.
+   */
+  async remember<T>(copies: readonly Copy[], step: Promise<T>, destination?: Destination): Promise<T> {
     try {
       return await step;
     } catch (error) {
-      const isLasting = error instanceof Failure && (error.code === 'sync_failed' || error.oversize !== undefined);
-      if (isLasting && sandbox.isAlive && needsFirstCopy(copy)) {
-        const { code, message, oversize } = error;
-        const room = getHostRoom(copy.stores.db.directory);
-        const [situation, hostRoom] = [await describeSituation(copy), Number.isFinite(room) ? room : null];
-        copy.updateFacts({ failedCopy: { code, message, oversize, situation, hostRoom } });
+      const isLasting = error instanceof Failure && LASTING_CODES.includes(error.code);
+      if (!isLasting || destination?.sandbox.isAlive === false) throw error;
+      for (const copy of copies.filter(needsFirstCopy)) {
+        // If either of these fails, the copy is simply tried again.
+        if (destination && copy.facts.begun && !(await succeeds(removePartialCopy(copy, destination)))) continue;
+        await succeeds(saveFailure(copy, error));
       }
       throw error;
     }

@@ -62,6 +62,13 @@ test('a large file that is let in by name still has to fit', async () => {
   );
 });
 
+test("the first four folders of a new VM need no room on the VM's own disk", async () => {
+  using world = new World();
+  const hosts = [1, 2, 3, 4, 5].map((number) => createFolder(world, { a: 2 * MB }, `${number}/`));
+  expect(await refuse(world, hosts.slice(0, 4), MB, { isNewSandbox: true })).toBeNull();
+  expect(await refuse(world, hosts, MB, { isNewSandbox: true })).toMatchObject({ folder: hosts[4].root });
+});
+
 test('folders must fit together, and nothing is offered that would not be enough', async () => {
   using world = new World();
   const flat = Object.fromEntries(Array.from({ length: 30 }, (_, at) => [`${at}.jpg`, MB]));

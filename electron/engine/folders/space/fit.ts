@@ -1,5 +1,6 @@
 import { ISOLATIONS } from '../../../protocol/isolation.ts';
 import type { Isolation } from '../../../protocol/task.ts';
+import { MAX_DRIVES } from '../../sandbox/sandbox.ts';
 import type { Database } from '../../store/database.ts';
 import type { HostFolder } from '../host/folder.ts';
 import { estimateFolderSize, measureFolder } from './measure.ts';
@@ -7,30 +8,33 @@ import { buildRefusal, type Room } from './refusal.ts';
 import { getHostRoom, VM_ROOM_BYTES } from './room.ts';
 import { getStoredBytes } from './stored-bytes.ts';
 
+/** Each folder of an image takes a drive, and so does its tree. */
+const MAX_FOLDERS_IN_IMAGE = MAX_DRIVES - 1;
+
 export interface FitOptions {
   isolation: Isolation;
   /** The free bytes on the disk of a VM that runs. Without it, the VM's disk counts as empty. */
   guestRoom?: number | null;
+  /** These are the first copies of a new sandbox. A VM gets those as drives, which take no room on its own disk. */
+  isNewSandbox?: boolean;
   /** A file over the limit is no reason to refuse a folder that is connected already. The scan leaves that file out. */
   isConnected?: boolean;
   signal?: AbortSignal;
 }
 
-function findRoom(db: Database, { isolation, guestRoom }: FitOptions): Room {
-  const host = getHostRoom(db.directory);
-  const sandbox = ISOLATIONS[isolation].hasOwnSystem ? (guestRoom ?? VM_ROOM_BYTES) : Number.POSITIVE_INFINITY;
-  return sandbox < host ? { bytes: sandbox, disk: 'sandbox' } : { bytes: host, disk: 'host' };
-}
-
 /** Throws `folder_too_large` unless one sandbox's copies of these folders fit. It reads sizes, and no contents. */
 export async function checkFoldersFit(db: Database, hosts: readonly HostFolder[], options: FitOptions): Promise<void> {
-  const { isolation, isConnected = false, signal } = options;
+  const { isolation, guestRoom, isNewSandbox = false, isConnected = false, signal } = options;
   const folders = [];
   for (const host of hosts) folders.push({ host, ...(await estimateFolderSize(db, host, { reuse: true, signal })) });
-  const room = findRoom(db, options);
+  const hostRoom: Room = { disk: 'host', bytes: getHostRoom(db.directory) };
+  const sandboxRoom: Room = { disk: 'sandbox', bytes: guestRoom ?? VM_ROOM_BYTES };
+  const onSandboxDisk = ISOLATIONS[isolation].hasOwnSystem ? hosts.slice(isNewSandbox ? MAX_FOLDERS_IN_IMAGE : 0) : [];
   // If they do not fit together, the largest is the one to refuse.
   for (const { host, bytes, hasLargeFiles } of folders.sort((a, b) => a.bytes - b.bytes)) {
-    const stored = getStoredBytes(db, host.root, isolation);
+    const isOnSandboxDisk = onSandboxDisk.includes(host);
+    const room = isOnSandboxDisk && sandboxRoom.bytes < hostRoom.bytes ? sandboxRoom : hostRoom;
+    const stored = ISOLATIONS[isolation].hasOwnSystem && !isOnSandboxDisk ? await getStoredBytes(db, host.root) : 0;
     let neededBytes = Math.max(0, bytes - stored);
     if (neededBytes > room.bytes || (hasLargeFiles && !isConnected)) {
       const { tree, largeFiles } = await measureFolder(db, host, { isExact: true, signal });
@@ -38,6 +42,7 @@ export async function checkFoldersFit(db: Database, hosts: readonly HostFolder[]
       const refusal = buildRefusal(host.root, { tree, largeFiles: isConnected ? [] : largeFiles, neededBytes }, room);
       if (refusal) throw refusal;
     }
-    room.bytes -= neededBytes;
+    hostRoom.bytes -= neededBytes;
+    if (isOnSandboxDisk) sandboxRoom.bytes -= neededBytes;
   }
 }

@@ -1,15 +1,13 @@
 import { expect, test } from 'vitest';
 import { Failure } from '../../../protocol/failure.ts';
 import { NEVER_ABORTED } from '../../base/abort.ts';
-import type { Sandbox } from '../../sandbox/sandbox.ts';
 import { World } from '../testing/world.ts';
 import { CopyCheck } from './copy-check.ts';
 import { FailedSends } from './failed-sends.ts';
 
 test('a first copy that failed is tried again only once the folder has changed, even by the next engine', async () => {
   using world = await World.plain({ 'a.txt': 'one' });
-  const fail = (code) =>
-    new CopyCheck().remember(world.copy, { isAlive: true } as Sandbox, Promise.reject(new Failure(code, 'No.')));
+  const fail = (code) => new CopyCheck().remember([world.copy], Promise.reject(new Failure(code, 'No.')));
   const start = () => new CopyCheck().beforeStart([world.copy], false, NEVER_ABORTED);
   await expect(fail('stopped')).rejects.toThrow('No.');
   await start();

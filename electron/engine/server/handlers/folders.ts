@@ -10,7 +10,7 @@ export const folderHandlers: Handlers<MethodsOf<'folder'>, 'db' | 'tasks' | 'pro
   'folder/find': (params, { tasks, finder }) => findMentionablePaths(tasks, finder, params),
   'folder/survey': async ({ path, isolation, task }, { db, tasks, projects }, { signal }) => {
     const host = new HostFolder(await tasks.admitFolder(path));
-    if (isolation) await checkFoldersFit(db, [host], { isolation, signal });
+    if (isolation) await checkFoldersFit(db, [host], { isolation, isNewSandbox: true, signal });
     if (task) await projects.checkFolderFits(task, host.root);
     return surveyFolder(db, host, signal);
   },

@@ -49,9 +49,13 @@ export class Projects {
   /** Throws unless a further folder fits into the sandbox of each task of the project. */
   async checkFolderFits(task: string, real: string): Promise<void> {
     const { db } = this.#services;
-    for (const { id, machine } of this.#listMembers(task)) {
+    for (const { id, machine, disk } of this.#listMembers(task)) {
       const guestRoom = machine.sandbox && (await readGuestRoom(machine.sandbox));
-      await checkFoldersFit(db, [new HostFolder(real)], { isolation: getTask(db, id).isolation, guestRoom });
+      await checkFoldersFit(db, [new HostFolder(real)], {
+        isolation: getTask(db, id).isolation,
+        guestRoom,
+        isNewSandbox: !disk.exists,
+      });
     }
   }
 

@@ -199,7 +199,7 @@ export class TaskRegistry implements TaskLookup, DraftFactory {
     await checkFoldersFit(
       db,
       folders.map(({ path }) => new HostFolder(path)),
-      { isolation },
+      { isolation, isNewSandbox: true },
     );
     const id = newId('t');
     if (draft) markTemporary(join(tasksDirectory, id));
