@@ -46,6 +46,9 @@ test.skipIf(!mayMount)('no copy fills a small disk, and what stayed out goes in 
   writeFileSync(filler, Buffer.alloc(taken));
   const { stderr } = await world.start(['exec', task, '--', 'true']).done;
   expect(stderr).toMatch(/needs 30 MB, but this computer's disk has room for .*\n.*\n.* --exclude data\/large\n$/);
+  expect(await world.call('changes/list', { task, refresh: true })).toMatchObject({
+    problem: expect.stringContaining('needs 30 MB'),
+  });
   expect(await world.cli('engine', 'status')).toMatchObject({ vms: [] });
 
   truncateSync(filler, taken - 25 * MB);

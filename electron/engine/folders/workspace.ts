@@ -312,6 +312,7 @@ export class Workspace {
     let mayCopy = false;
     await attempt(async () => {
       if (guestSync) await this.#copyCheck.beforeCopy(copy, guestSync, options.host !== 'none', signal);
+      else if (options.host !== 'none') await this.#copyCheck.beforeScan(copy, signal);
       mayCopy = true;
     });
     // A folder that has been read before is still scanned, so that what is withheld stays up to date.

@@ -81,6 +81,12 @@ export class CopyCheck {
     if (isNewDisk) for (const copy of unbegun) this.#fitOnNewDisk.add(copy);
   }
 
+  /** Call it before a folder is scanned while no sandbox runs, as for a review. A first scan reads every file. */
+  async beforeScan(copy: Copy, signal: AbortSignal): Promise<void> {
+    if (needsFirstCopy(copy) && copy.facts.rules === undefined && !this.#fitOnNewDisk.has(copy))
+      await checkFit([copy], { isNewSandbox: true, signal });
+  }
+
   /** Call it before a folder is scanned for a running sandbox. Without `look`, an earlier failure simply stands. */
   async beforeCopy(copy: Copy, destination: Destination, look: boolean, signal: AbortSignal): Promise<void> {
     if (!needsFirstCopy(copy)) return;

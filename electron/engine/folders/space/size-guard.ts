@@ -38,8 +38,8 @@ export class SizeGuard {
     const growth = stats.size - (asFile(known)?.size ?? 0);
     if (growth <= 0) return;
     if (isFileTooLarge(this.#rules, path, stats)) throw new PathError(SIZE_REASONS.tooLarge);
-    // A first copy is checked as a whole, by `CopyCheck`.
-    if (this.#copy.facts.token === undefined) return;
+    // Before its first scan, a folder is checked as a whole, by `CopyCheck`.
+    if (this.#copy.facts.rules === undefined) return;
     this.#room ??= getHostRoom(this.#copy.stores.db.directory);
     if (growth > this.#room) throw new PathError(SIZE_REASONS.noRoom);
     this.#room -= growth;
