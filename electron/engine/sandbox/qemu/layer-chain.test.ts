@@ -1,9 +1,11 @@
 import { execFileSync } from 'node:child_process';
 import {
+  closeSync,
   copyFileSync,
   linkSync,
   mkdirSync,
   mkdtempSync,
+  openSync,
   readFileSync,
   rmSync,
   statSync,
@@ -37,7 +39,12 @@ function runInQemu(directory, commands) {
   const drive = `if=none,id=disk,format=qcow2,discard=unmap,cache=unsafe,file=${join(directory, QCOW2_DISK)}`;
   const input = `${commands.map((command) => `qemu-io disk "${command}"\n`).join('')}quit\n`;
   const args = ['-machine', 'none', '-nodefaults', '-display', 'none', '-monitor', 'stdio', '-drive', drive];
-  const output = execFileSync(findQemu() as string, args, { input, encoding: 'utf8', maxBuffer: 1e8 });
+  // QEMU drops the output that a full pipe does not take, so it writes to a file.
+  const log = join(directory, 'qemu.log');
+  const descriptor = openSync(log, 'w');
+  execFileSync(findQemu() as string, args, { input, stdio: ['pipe', descriptor, descriptor] });
+  closeSync(descriptor);
+  const output = readFileSync(log, 'utf8');
   expect(output.match(/.*(failed|corrupt).*/gi)).toBeNull();
   expect(output.match(/ ops; /g)).toHaveLength(commands.length);
 }
