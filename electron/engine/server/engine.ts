@@ -84,7 +84,7 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     agent: agent ?? new BuiltInAgent({ db, chat, gate, servers, models }),
     folders: new Folders(
       { db, blobs: new BlobStore(join(home, 'blobs')) },
-      new FolderImageStore(join(home, 'folder-images'), [tasksDirectory, join(home, TEMPLATES_DIRECTORY)]),
+      new FolderImageStore(home, [tasksDirectory, join(home, TEMPLATES_DIRECTORY)]),
     ),
     vmBackend,
     isolations: new Isolations({ db, vm: vmBackend, sources, cache, network: getHostPackageSettings }),

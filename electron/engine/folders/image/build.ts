@@ -4,6 +4,7 @@ import { MAX_DRIVES } from '../../sandbox/sandbox.ts';
 import type { Copy } from '../copy.ts';
 import { forgetGuestCopy } from '../guest/create-copy.ts';
 import { createProgressReporter } from '../progress.ts';
+import { toDiskBytes } from '../space/disk-bytes.ts';
 import type { UnchangedPath } from '../state/ledger.ts';
 import { encodePath, joinPath } from '../state/paths.ts';
 import { asFile, linkTarget } from '../state/version.ts';
@@ -40,6 +41,8 @@ interface Plan {
   contents: Map<ContentKey, PlannedFile>;
   /** The unchanged paths that the image lacks. They are sent over the link, like the task's own changes. */
   leftOut: string[];
+  /** What it would take as a plain copy. */
+  bytes: number;
 }
 
 function exceeds(text: string, bytes: number): boolean {
@@ -69,7 +72,13 @@ function toNode(copy: Copy, { parent, name, version, ...row }: UnchangedPath, pa
 
 async function planCopy(copy: Copy, pack: number, signal: AbortSignal): Promise<Plan> {
   const top: TreeFolder = { type: 'folder', name: copy.folder.name, time: 0, children: [] };
-  const plan: Plan = { copy, folders: new Map([['', top]]), contents: new Map(), leftOut: [] };
+  const plan: Plan = {
+    copy,
+    folders: new Map([['', top]]),
+    contents: new Map(),
+    leftOut: [],
+    bytes: toDiskBytes(null),
+  };
   let count = 0;
   for (const row of copy.ledger.unchangedPaths()) {
     const folder = plan.folders.get(row.parent);
@@ -77,6 +86,7 @@ async function planCopy(copy: Copy, pack: number, signal: AbortSignal): Promise<
     if (node) folder.children.push(node);
     else plan.leftOut.push(joinPath(row.parent, row.name));
     if (node?.type === 'folder') plan.folders.set(joinPath(row.parent, row.name), node);
+    if (node) plan.bytes += toDiskBytes(node.type === 'file' ? node.size : null);
     const { key } = (node ?? {}) as Partial<PlannedFile>;
     if (key) plan.contents.set(key, node as PlannedFile);
     if (++count % PATHS_PER_TURN > 0) continue;
@@ -98,15 +108,17 @@ async function joinPack(store: FolderImageStore, { copy, contents }: Plan): Prom
   return (await prunePack(store, pack, contents, false)) ? pack : null;
 }
 
-async function addMissingContents(pack: Pack, { copy, contents }: Plan, options: BuildOptions): Promise<void> {
+/** Returns whether there were any, in which case the pack has been saved. */
+async function addMissingContents(pack: Pack, { copy, contents }: Plan, options: BuildOptions): Promise<boolean> {
   const missing = [...contents].filter(([key]) => !pack.contents.has(key));
-  if (missing.length === 0) return;
+  if (missing.length === 0) return false;
   const total = { files: missing.length, bytes: missing.reduce((sum, [, { size }]) => sum + size, 0) };
   const onProgress = createProgressReporter(`Copying ${copy.folder.name}`, total, BYTES_PER_FILE, options.onProgress);
   function* listSources(): Generator<ContentSource> {
     for (const [key, { parent, name }] of missing) yield { key, path: joinPath(parent, name) };
   }
   await fillPack(pack, copy, listSources(), { signal: options.signal, onProgress });
+  return true;
 }
 
 /** Gives each file its block. One whose contents did not get into the pack is taken out of the tree. */
@@ -131,12 +143,9 @@ async function packCopy(
   return store.withPacks(root, options.signal, async () => {
     const joined = await joinPack(store, plan);
     const pack = joined ?? (await Pack.create(store.pathOf(store.namePack(root))));
-    const digest = digestWithholding(plan.copy);
-    if (pack.header.prunedFor !== digest) {
-      pack.header.prunedFor = digest;
-      await pack.save();
-    }
-    await addMissingContents(pack, plan, options);
+    const before = JSON.stringify(pack.header);
+    Object.assign(pack.header, { prunedFor: digestWithholding(plan.copy), folderBytes: plan.bytes });
+    if (!(await addMissingContents(pack, plan, options)) && JSON.stringify(pack.header) !== before) await pack.save();
     placeFiles(plan, pack);
     return { root, name: basename(pack.path), revision: pack.header.revision };
   });

@@ -21,7 +21,7 @@ async function open(tree) {
   const world = await World.plain(tree);
   onTestFinished(() => world[Symbol.dispose]());
   const machines = join(world.home, 'machines');
-  const store = new FolderImageStore(join(world.home, 'images'), [machines]);
+  const store = new FolderImageStore(world.home, [machines]);
   const drives = (machine) => listDrives(store, readReference(join(machines, machine)));
   return {
     world,
@@ -102,8 +102,10 @@ describe('a new image', () => {
 
 describe('a second image of a folder', () => {
   test('is the first one while nothing has changed', async () => {
-    const { build, drives } = await open({ 'a/b': 'b' });
+    const { world, store, build, drives } = await open({ 'a/b': 'b' });
     await build('one');
+    // Two directories and a file take a block each in a plain copy.
+    expect(await store.measureStored(world.root)).toBe(3 * 4096);
     await build('two');
     expect(drives('two')).toEqual(drives('one'));
   });

@@ -20,6 +20,8 @@ const PackHeader = z.object({
   revision: z.int(),
   /** The digest of what was withheld when the pack was last pruned. */
   prunedFor: z.string(),
+  /** What the folder would have taken as a plain copy when the pack was last filled. */
+  folderBytes: z.int(),
   /** Contents have been taken out of the index, and may still be in the pack. */
   needsErasing: z.boolean(),
 });
@@ -88,7 +90,14 @@ export class Pack {
   /** The pack counts only once it is saved. */
   static async create(path: string): Promise<Pack> {
     await writeFile(path, Buffer.alloc(FIRST_BLOCK * BLOCK_BYTES), { mode: 0o600, flush: true });
-    return new Pack(path, { format: 1, blocks: FIRST_BLOCK, revision: 0, prunedFor: '', needsErasing: false });
+    return new Pack(path, {
+      format: 1,
+      blocks: FIRST_BLOCK,
+      revision: 0,
+      prunedFor: '',
+      folderBytes: 0,
+      needsErasing: false,
+    });
   }
 
   static async load(path: string): Promise<Pack | null> {

@@ -5,12 +5,11 @@ import { join } from 'node:path';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { unlessAborted } from '../../base/abort.ts';
 import { getOrCreate } from '../../base/collections.ts';
-import { measureDiskUsage } from '../../base/disk-usage.ts';
 import { makePrivateDirectory } from '../../base/files.ts';
 import { fsyncPath } from '../../base/fsync.ts';
 import { sha256 } from '../../base/hash.ts';
-import { readPackHeader } from './pack.ts';
-import { readReference } from './reference.ts';
+import { getIndexPath, readPackHeader } from './pack.ts';
+import { type ImageReference, readReference } from './reference.ts';
 
 /** A running machine that reads a pack. */
 export interface PackReader {
@@ -27,6 +26,10 @@ function toPrefix(root: string): string {
   return `${sha256(root).slice(0, 16)}-`;
 }
 
+function listNames(reference: ImageReference | null): string[] {
+  return reference ? [reference.tree, ...reference.packs.flatMap(({ name }) => name ?? [])] : [];
+}
+
 /** The trees and packs of all folder images. A file stays for as long as some machine's directory refers to it. */
 export class FolderImageStore {
   readonly #directory: string;
@@ -38,8 +41,8 @@ export class FolderImageStore {
   #isSweepOwed = false;
 
   /** `machineFolders` are the folders that hold the machines' directories. */
-  constructor(directory: string, machineFolders: readonly string[]) {
-    this.#directory = directory;
+  constructor(dataFolder: string, machineFolders: readonly string[]) {
+    this.#directory = join(dataFolder, 'folder-images');
     this.#machineFolders = machineFolders;
   }
 
@@ -56,14 +59,20 @@ export class FolderImageStore {
       .reverse();
   }
 
-  /** The bytes that a new task of this folder is likely to find stored already. */
+  /** How much of a folder's size a new task is likely to find stored already. */
   async measureStored(root: string): Promise<number> {
     const [newest] = await this.listPacks(root);
-    return newest ? statSync(this.pathOf(newest)).size : 0;
+    return (newest && readPackHeader(this.pathOf(newest))?.folderBytes) || 0;
   }
 
-  measure(): Promise<number> {
-    return measureDiskUsage(this.#directory);
+  /** The files that the machine in `directory` keeps from being swept. */
+  listFilesOf(directory: string): string[] {
+    try {
+      const names = listNames(readReference(directory));
+      return names.flatMap((name) => [this.pathOf(name), getIndexPath(this.pathOf(name))]);
+    } catch {
+      return [];
+    }
   }
 
   namePack(root: string): string {
@@ -127,14 +136,11 @@ export class FolderImageStore {
     });
   }
 
-  async #listUsed(): Promise<Set<string | null>> {
-    const used = new Set<string | null>();
-    for (const folder of this.#machineFolders.filter((each) => existsSync(each))) {
-      for (const machine of await readdir(folder)) {
-        const reference = readReference(join(folder, machine));
-        if (reference) for (const name of [reference.tree, ...reference.packs.map(({ name }) => name)]) used.add(name);
-      }
-    }
+  async #listUsed(): Promise<Set<string>> {
+    const used = new Set<string>();
+    for (const folder of this.#machineFolders.filter((each) => existsSync(each)))
+      for (const machine of await readdir(folder))
+        for (const name of listNames(readReference(join(folder, machine)))) used.add(name);
     return used;
   }
 

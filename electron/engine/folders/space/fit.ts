@@ -3,10 +3,10 @@ import type { Isolation } from '../../../protocol/task.ts';
 import { MAX_DRIVES } from '../../sandbox/sandbox.ts';
 import type { Database } from '../../store/database.ts';
 import type { HostFolder } from '../host/folder.ts';
+import { FolderImageStore } from '../image/store.ts';
 import { estimateFolderSize, measureFolder } from './measure.ts';
 import { buildRefusal, type Room } from './refusal.ts';
 import { getHostRoom, VM_ROOM_BYTES } from './room.ts';
-import { getStoredBytes } from './stored-bytes.ts';
 
 /** Each folder of an image takes a drive, and so does its tree. */
 const MAX_FOLDERS_IN_IMAGE = MAX_DRIVES - 1;
@@ -27,6 +27,7 @@ export async function checkFoldersFit(db: Database, hosts: readonly HostFolder[]
   const { isolation, guestRoom, isNewSandbox = false, isConnected = false, signal } = options;
   const folders = [];
   for (const host of hosts) folders.push({ host, ...(await estimateFolderSize(db, host, { reuse: true, signal })) });
+  const images = new FolderImageStore(db.directory, []);
   const hostRoom: Room = { disk: 'host', bytes: getHostRoom(db.directory) };
   const sandboxRoom: Room = { disk: 'sandbox', bytes: guestRoom ?? VM_ROOM_BYTES };
   const onSandboxDisk = ISOLATIONS[isolation].hasOwnSystem ? hosts.slice(isNewSandbox ? MAX_FOLDERS_IN_IMAGE : 0) : [];
@@ -34,7 +35,7 @@ export async function checkFoldersFit(db: Database, hosts: readonly HostFolder[]
   for (const { host, bytes, hasLargeFiles } of folders.sort((a, b) => a.bytes - b.bytes)) {
     const isOnSandboxDisk = onSandboxDisk.includes(host);
     const room = isOnSandboxDisk && sandboxRoom.bytes < hostRoom.bytes ? sandboxRoom : hostRoom;
-    const stored = ISOLATIONS[isolation].hasOwnSystem && !isOnSandboxDisk ? await getStoredBytes(db, host.root) : 0;
+    const stored = ISOLATIONS[isolation].hasOwnSystem && !isOnSandboxDisk ? await images.measureStored(host.root) : 0;
     let neededBytes = Math.max(0, bytes - stored);
     if (neededBytes > room.bytes || (hasLargeFiles && !isConnected)) {
       const { tree, largeFiles } = await measureFolder(db, host, { isExact: true, signal });

@@ -10,10 +10,9 @@ import { MovedExclusions } from '../host/withholding/moved-exclusions.ts';
 import { listOverrides } from '../host/withholding/overrides.ts';
 import { WithholdingRules } from '../host/withholding/rules.ts';
 import { joinPath } from '../state/paths.ts';
+import { toDiskBytes } from './disk-bytes.ts';
 import { isFileTooLarge } from './size-guard.ts';
 
-/** A file or a directory takes whole blocks of this size in a copy. */
-const BLOCK_BYTES = 4096;
 /** A smaller file is never named as a part. It only counts towards its directory. */
 const MIN_PART_BYTES = MB;
 /** A task's creation and its start follow closely, and share one walk. */
@@ -67,7 +66,7 @@ export async function measureFolder(
       for (const [index, stats] of entries.entries()) {
         if (!stats || host.isCloudPlaceholder(stats)) continue;
         const [path, isFolder] = [joinPath(parent.path, batch[index] as string), stats.isDirectory()];
-        const bytes = isFolder ? BLOCK_BYTES : Math.ceil(stats.size / BLOCK_BYTES) * BLOCK_BYTES;
+        const bytes = toDiskBytes(isFolder ? null : stats.size);
         const isPart = isFolder || bytes >= MIN_PART_BYTES;
         if (isPart) moved.track(path, stats);
         if ((isPart || isExact) && rules.getReason(path, isFolder)) continue;

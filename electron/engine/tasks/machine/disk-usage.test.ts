@@ -22,6 +22,11 @@ test('a layer is counted once however many machines have it, and holes and links
   truncateSync(join(a, 'own'), 100 * MB);
   symlinkSync(a, join(b, 'link'));
 
-  const { templates: points, tasks, shared } = await measureDisks([point], [a, b, never]);
-  expect([...points, shared, ...tasks].map((bytes) => Math.round(bytes / MB))).toEqual([4, 2, 1, 0, 0]);
+  layer('common.pack', 1, base);
+  layer('own.pack', 2, base);
+  const packs = { [a]: ['common.pack'], [b]: ['common.pack', 'own.pack'] };
+  const images = { listFilesOf: (machine) => (packs[machine] ?? []).map((name) => join(base, name)) };
+
+  const { templates: points, tasks, shared } = await measureDisks([point], [a, b, never], images);
+  expect([...points, shared, ...tasks].map((bytes) => Math.round(bytes / MB))).toEqual([4, 3, 1, 2, 0]);
 });

@@ -32,7 +32,7 @@ export async function measureStorage(
   const ofTrash = tasks.trash.listTaskDirectories();
   const ofTasks = [...all.map(({ disk }) => disk.directory), ...ofTrash, ...tasks.listUnknownDirectories()];
   const images = await services.vmBackend.measureImages([...ofTemplates, ...ofTasks], prune);
-  const usage = await measureDisks(ofTemplates, ofTasks);
+  const usage = await measureDisks(ofTemplates, ofTasks, services.folders.images);
   return {
     ...images,
     tasks: all.map(({ id }, index) => ({ task: id, bytes: usage.tasks[index] ?? 0 })),

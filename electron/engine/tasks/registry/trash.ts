@@ -6,7 +6,7 @@ import type { TrashEntry, TrashRestoreResult } from '../../../protocol/trash.ts'
 import { deleteTaskFilesWith } from '../../agent/tools/task-files.ts';
 import { loadCopies } from '../../folders/copy.ts';
 import { isNearlyFull } from '../../store/disk-space.ts';
-import { updateTask } from '../../store/tables/tasks.ts';
+import { listTasks, updateTask } from '../../store/tables/tasks.ts';
 import {
   deleteTrashEntry,
   findTrashEntries,
@@ -131,11 +131,15 @@ export class Trash {
   async #trimDisksTo(maxBytes: number): Promise<void> {
     const { db, chat, tasksDirectory, folders } = this.#services;
     let left = maxBytes;
+    // A folder image counts only if no task outside the trash has it, and then only once.
+    const counted = new Set(listTasks(db).flatMap((task) => folders.images.listFilesOf(join(tasksDirectory, task))));
     for (const task of this.#removedTasks()) {
       const directory = join(tasksDirectory, task);
       if (!hasMachineFiles(directory)) continue;
-      const [bytes = 0] = (await measureDisks([], [directory])).tasks;
+      const image = folders.images.listFilesOf(directory).filter((file) => !counted.has(file));
+      const [bytes = 0] = (await measureDisks([], [directory], { listFilesOf: () => image })).tasks;
       if (bytes <= left) {
+        for (const file of image) counted.add(file);
         left -= bytes;
         continue;
       }
