@@ -1,5 +1,6 @@
 import { FORMAT_3 } from './format-3.ts';
 import { FORMAT_4 } from './format-4.ts';
+import { FORMAT_5 } from './format-5.ts';
 
 /** The schema's version is the number of these that have run. A released one is never edited: add the next. */
 export const MIGRATIONS: readonly string[] = [
@@ -464,4 +465,5 @@ export const MIGRATIONS: readonly string[] = [
   `,
   FORMAT_3,
   FORMAT_4,
+  FORMAT_5,
 ];

@@ -1,8 +1,9 @@
-import { closeSync, lstatSync, openSync, readdirSync, readSync } from 'node:fs';
+import { closeSync, lstatSync, openSync, readdirSync, readSync, type Stats } from 'node:fs';
 import { setImmediate as yieldTurn } from 'node:timers/promises';
 import { readTextOr } from '../../base/files.ts';
 import { isWithin } from '../../sandbox/fence/visibility.ts';
-import { type FileSystem, HostFolder, REAL_FILE_SYSTEM } from './folder.ts';
+import { decodePath, isPlainUtf8, joinPath } from '../state/paths.ts';
+import { CHUNK_BYTES, HostFolder, isAbsent, PARTLY_READ, PathError, READ_FLAGS, REAL_FILE_SYSTEM } from './folder.ts';
 
 /** These file systems are on a disk or in memory, so a call never waits for a server or another program. */
 const LOCAL_FILE_SYSTEMS = new Set(['ext2', 'ext3', 'ext4', 'xfs', 'btrfs', 'f2fs', 'zfs', 'bcachefs', 'tmpfs']);
@@ -24,32 +25,75 @@ export function isOnLocalDisk(root: string, mounts: string): boolean {
   return LOCAL_FILE_SYSTEMS.has(holder.type);
 }
 
-function createSyncFileSystem(): FileSystem {
-  let due = performance.now() + MAX_BLOCKING_MS;
-  let yielding: Promise<void> | null = null;
-  async function paced<T>(call: () => T): Promise<T> {
-    while (performance.now() > due) {
-      yielding ??= yieldTurn().then(() => {
-        yielding = null;
-        due = performance.now() + MAX_BLOCKING_MS;
-      });
-      await yielding;
-    }
-    return call();
+function statOrNull(path: string | Buffer): Stats | null {
+  try {
+    return lstatSync(path);
+  } catch (error) {
+    if (isAbsent(error)) return null;
+    throw error;
   }
-  const calls = {
-    lstat: (path: Buffer) => paced(() => lstatSync(path)),
-    readdir: (path: Buffer) => paced(() => readdirSync(path, { encoding: 'buffer' })),
-    async open(path: Buffer, flags: number) {
-      const descriptor = await paced(() => openSync(path, flags));
-      return {
-        read: (buffer: Buffer) => paced(() => ({ buffer, bytesRead: readSync(descriptor, buffer) })),
-        close: async () => closeSync(descriptor),
-      };
-    },
-  };
-  // The cast is safe because HostFolder makes these calls only in these forms.
-  return { ...REAL_FILE_SYSTEM, ...(calls as unknown as Partial<FileSystem>) };
+}
+
+/** Reads a folder on a local disk with synchronous calls, and lets the event loop turn between them. */
+class LocalFolder extends HostFolder {
+  override readonly concurrency = 1;
+  #due = performance.now() + MAX_BLOCKING_MS;
+  #yielding: Promise<void> | null = null;
+
+  override async stat(path: string): Promise<Stats | null> {
+    while (this.#isDue) await this.#yield();
+    return statOrNull(this.#locate(path));
+  }
+
+  override async statEach(directory: string, names: readonly string[]): Promise<(Stats | null)[]> {
+    const entries: (Stats | null)[] = [];
+    const prefix = isPlainUtf8(directory + names.join('')) && `${this.#locate(directory)}/`;
+    for (const name of names) {
+      while (this.#isDue) await this.#yield();
+      entries.push(statOrNull(prefix ? prefix + name : this.toAbsolute(joinPath(directory, name))));
+    }
+    return entries;
+  }
+
+  override async list(directory: string): Promise<string[]> {
+    while (this.#isDue) await this.#yield();
+    const place = this.#locate(directory);
+    const names = readdirSync(place);
+    return isPlainUtf8(names.join('')) ? names : readdirSync(place, { encoding: 'buffer' }).map(decodePath);
+  }
+
+  protected override async *readChunks(path: string, size: number): AsyncGenerator<Buffer> {
+    const descriptor = openSync(this.#locate(path), READ_FLAGS);
+    try {
+      for (let left = size; left > 0; ) {
+        while (this.#isDue) await this.#yield();
+        const buffer = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, left));
+        const bytesRead = readSync(descriptor, buffer);
+        if (bytesRead === 0) throw new PathError(PARTLY_READ);
+        left -= bytesRead;
+        yield buffer.subarray(0, bytesRead);
+      }
+    } finally {
+      closeSync(descriptor);
+    }
+  }
+
+  get #isDue(): boolean {
+    return performance.now() > this.#due;
+  }
+
+  #yield(): Promise<void> {
+    this.#yielding ??= yieldTurn().then(() => {
+      this.#yielding = null;
+      this.#due = performance.now() + MAX_BLOCKING_MS;
+    });
+    return this.#yielding;
+  }
+
+  /** Node takes a path as a string much faster than as a buffer. */
+  #locate(path: string): string | Buffer {
+    return path && isPlainUtf8(path) ? `${this.root}/${path}` : this.toAbsolute(path);
+  }
 }
 
 /**
@@ -59,5 +103,5 @@ function createSyncFileSystem(): FileSystem {
 export async function withFastWalk(host: HostFolder): Promise<HostFolder> {
   if (host.io !== REAL_FILE_SYSTEM || process.platform !== 'linux') return host;
   const mounts = await readTextOr('/proc/self/mounts', '');
-  return isOnLocalDisk(host.root, mounts) ? new HostFolder(host.root, createSyncFileSystem()) : host;
+  return isOnLocalDisk(host.root, mounts) ? new LocalFolder(host.root) : host;
 }

@@ -2,8 +2,9 @@ import { createHash } from 'node:crypto';
 import { constants, type Stats } from 'node:fs';
 import * as fs from 'node:fs/promises';
 import { settlesWithin } from '../../base/abort.ts';
+import { mapConcurrently } from '../../base/collections.ts';
 import { readAll } from '../../base/streams.ts';
-import { ancestorsOf, decodePath, encodePath, escapeForWindows } from '../state/paths.ts';
+import { ancestorsOf, decodePath, encodePath, escapeForWindows, joinPath } from '../state/paths.ts';
 import { type FileVersion, FOLDER, fileVersion, linkVersion, type Version } from '../state/version.ts';
 import type { SystemCalls } from './system/calls.ts';
 import { SYSTEM_CALLS } from './system/current.ts';
@@ -32,8 +33,10 @@ export interface Observation {
   stats: Stats | null;
 }
 
-const CHUNK_BYTES = 256 * 1024;
+export const CHUNK_BYTES = 256 * 1024;
 const PEEK_BYTES = 8192;
+export const PARTLY_READ = 'Only part of it could be read.';
+export const READ_FLAGS = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
 const IN_THE_CLOUD = 'It is in the cloud and has not been downloaded.';
 /** FAT stores times in steps of two seconds. */
 const RECENT_MS = 3000;
@@ -59,6 +62,11 @@ export function errorCode(error: unknown): string | undefined {
   return (error as NodeJS.ErrnoException | null)?.code;
 }
 
+/** Whether a call failed because nothing is at its path. */
+export function isAbsent(error: unknown): boolean {
+  return errorCode(error) === 'ENOENT' || errorCode(error) === 'ENOTDIR';
+}
+
 /** Describes a failed operation on one path in a sentence. Any other kind of error is rethrown. */
 export function describePathError(error: unknown): string {
   if (error instanceof PathError) return error.message;
@@ -79,14 +87,16 @@ export function toDirectoryIdentity(stats: Stats): string {
 }
 
 /** Whether the file changed so recently that a second write could leave the same stamp. */
-export function isRecentlyChanged(stats: Stats): boolean {
-  return Date.now() - stats.ctimeMs < RECENT_MS;
+export function isRecentlyChanged(stats: Stats, now = Date.now()): boolean {
+  return now - stats.ctimeMs < RECENT_MS;
 }
 
 /** Reads a connected folder without ever following a link in it. */
 export class HostFolder {
   readonly root: string;
   readonly io: FileSystem;
+  /** How many paths a walk should work on at once. */
+  readonly concurrency: number = 8;
   /** The files whose read still hangs. Each blocks one of Node's few threads, so no second read of them is started. */
   readonly #hangingReads = new Set<string>();
 
@@ -105,9 +115,14 @@ export class HostFolder {
     try {
       return await this.io.lstat(this.toAbsolute(path));
     } catch (error) {
-      if (errorCode(error) === 'ENOENT' || errorCode(error) === 'ENOTDIR') return null;
+      if (isAbsent(error)) return null;
       throw error;
     }
+  }
+
+  /** Like `stat`, for several entries of one directory. */
+  statEach(directory: string, names: readonly string[]): Promise<(Stats | null)[]> {
+    return mapConcurrently(names, this.concurrency, (name) => this.stat(joinPath(directory, name)));
   }
 
   async list(directory: string): Promise<string[]> {
@@ -147,7 +162,7 @@ export class HostFolder {
     if (!stats.isFile()) throw new PathError('It is not an ordinary file.');
     if (this.isCloudPlaceholder(stats)) throw new PathError(IN_THE_CLOUD);
     const digest = createHash('sha256');
-    for await (const chunk of this.#readChunks(path, stats.size)) {
+    for await (const chunk of this.readChunks(path, stats.size)) {
       digest.update(chunk);
       onChunk?.(chunk);
     }
@@ -157,7 +172,7 @@ export class HostFolder {
   /** Reads the first bytes of a file. */
   async peek(path: string, stats: Stats): Promise<Buffer> {
     if (this.isCloudPlaceholder(stats)) throw new PathError(IN_THE_CLOUD);
-    return readAll(this.#readChunks(path, Math.min(PEEK_BYTES, stats.size)));
+    return readAll(this.readChunks(path, Math.min(PEEK_BYTES, stats.size)));
   }
 
   /**
@@ -169,20 +184,17 @@ export class HostFolder {
     const stats = (await this.findNonDirectoryParent(path)) === null ? await this.stat(path) : null;
     if (!stats?.isFile() || stats.size < expected.size || this.isCloudPlaceholder(stats)) throw changed;
     const digest = createHash('sha256');
-    for await (const chunk of this.#readChunks(path, expected.size)) {
+    for await (const chunk of this.readChunks(path, expected.size)) {
       digest.update(chunk);
       yield chunk;
     }
     if (digest.digest('hex') !== expected.hash) throw changed;
   }
 
-  async *#readChunks(path: string, size: number): AsyncGenerator<Buffer> {
+  protected async *readChunks(path: string, size: number): AsyncGenerator<Buffer> {
     const slow = 'Reading it takes too long. It may be in the cloud, or on a drive that does not answer.';
     if (this.#hangingReads.has(path)) throw new PathError(slow);
-    const opening = this.io.open(
-      this.toAbsolute(path),
-      constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK,
-    );
+    const opening = this.io.open(this.toAbsolute(path), READ_FLAGS);
     const withTimeout = async <T>(work: Promise<T>): Promise<T> => {
       if (await settlesWithin(work, this.io.readTimeoutMs)) return work;
       this.#hangingReads.add(path);
@@ -193,7 +205,7 @@ export class HostFolder {
       const file = await withTimeout(opening);
       for (let left = size; left > 0; ) {
         const { buffer, bytesRead } = await withTimeout(file.read(Buffer.allocUnsafe(Math.min(CHUNK_BYTES, left))));
-        if (bytesRead === 0) throw new PathError('Only part of it could be read.');
+        if (bytesRead === 0) throw new PathError(PARTLY_READ);
         left -= bytesRead;
         yield buffer.subarray(0, bytesRead);
       }

@@ -1,52 +1,48 @@
 import type { Stats } from 'node:fs';
-import pLimit from 'p-limit';
 import type { HeldPath } from '../../../protocol/changes.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
+import { mapConcurrently } from '../../base/collections.ts';
+import { findSiblingCopy } from '../../store/tables/copies.ts';
 import type { Copy } from '../copy.ts';
-import { recordDelivered } from '../git/work/earlier-work.ts';
-import { SECRET_RULES_VERSION, SecretCache } from '../secrets/cache.ts';
-import { SecretFileSearch } from '../secrets/files.ts';
-import { type SecretFinding, withEvidence } from '../secrets/finding.ts';
-import { SizeGuard } from '../space/size-guard.ts';
-import { keepGroupsWhole } from '../state/companions.ts';
+import { SECRET_RULES_VERSION } from '../secrets/cache.ts';
+import { isInBundle } from '../state/companions.ts';
+import type { ScanRecord, SharedEntry } from '../state/directories.ts';
+import { Ledger } from '../state/ledger.ts';
 import { joinPath, nameOf, parentOf } from '../state/paths.ts';
-import { isChanged, type PathState, withHostVersion } from '../state/reconcile.ts';
-import { asFile, FOLDER, type Version } from '../state/version.ts';
-import { isTasksOwnWork, updateWithheldPaths, withdrawPath } from '../state/withheld.ts';
-import { recordSeenFile } from '../templates/seen-files.ts';
+import type { PathState } from '../state/reconcile.ts';
+import { FOLDER } from '../state/version.ts';
+import { updateWithheldPaths } from '../state/withheld.ts';
+import { extendDigest } from './directory-digest.ts';
+import { type EntryOutcome, EntryReader } from './entry-reader.ts';
 import { withFastWalk } from './fast-walk.ts';
-import { describePathError, isRecentlyChanged, toDirectoryIdentity, toFileStamp } from './folder.ts';
-import { MovedExclusions } from './withholding/moved-exclusions.ts';
-import {
-  isPrivateReason,
-  isSecretReason,
-  WITHHOLD_REASONS,
-  type WithholdingRules,
-  type WithholdReason,
-} from './withholding/rules.ts';
+import { describePathError, type HostFolder, isRecentlyChanged, toDirectoryIdentity } from './folder.ts';
+import { ABSENT, type ScannedPath, ScanResults } from './scan-results.ts';
+import type { WithholdingRules, WithholdReason } from './withholding/rules.ts';
 
 export const SCAN_BATCH_SIZE = 2000;
 export const MAX_LISTED_PATHS = 500;
+/** Inside a large file, progress is reported after this many bytes. */
+const PROGRESS_BYTES = 16 * 1024 * 1024;
 
 export interface ScanOptions {
   /** Limits the scan to these directories and any new directories below them. */
   only?: Iterable<string>;
   signal?: AbortSignal;
-  onProgress?(paths: number): void;
-}
-
-/** What a scan found at one path. */
-type ScannedPath = Pick<PathState, 'path' | 'stamp' | 'time' | 'links'> & { version: Version };
-
-const ABSENT = { version: null, stamp: null, time: null, links: null };
-
-function toHardLinkId(stats: Stats): string | null {
-  return stats.isFile() && stats.nlink > 1 ? `${stats.dev}:${stats.ino}:${stats.nlink}` : null;
+  /** Gets the numbers of paths seen and of bytes read so far. An unchanged file is not read. */
+  onProgress?(paths: number, bytes: number): void;
 }
 
 function sortAndLimit(paths: HeldPath[]): HeldPath[] {
   return paths.sort((a, b) => (a.path < b.path ? -1 : 1)).slice(0, MAX_LISTED_PATHS);
+}
+
+function toHeldPaths(reasons: ReadonlyMap<string, string>): HeldPath[] {
+  return Array.from(reasons, ([path, reason]) => ({ path, reason }));
+}
+
+function byName(states: readonly PathState[]): Map<string, PathState> {
+  return new Map(states.map((state) => [nameOf(state.path), state]));
 }
 
 export function folderTooLarge(folder: string): Failure {
@@ -80,168 +76,252 @@ export async function checkFolderPresent(copy: Copy): Promise<void> {
   copy.updateFacts({ identity });
 }
 
-/** Updates the ledger from the real folder. A path that cannot be read keeps the state in which it was last seen. */
-export async function scanHost(copy: Copy, rules: WithholdingRules, options: ScanOptions = {}): Promise<void> {
-  const { ledger } = copy;
-  await checkFolderPresent(copy);
-  const host = options.only ? copy.host : await withFastWalk(copy.host);
-  const reliable = await host.hasReliableTimes();
-  const secretCache = SecretCache.forDatabase(copy.stores.db);
-  const files = new SecretFileSearch(host, rules, secretCache, reliable);
-  const moved = new MovedExclusions(copy.stores.db, host, rules);
-  const sizes = new SizeGuard(copy, rules);
-  const isSearched = copy.facts.searchedWith === SECRET_RULES_VERSION;
-  const limit = pLimit(8);
-  const unavailable: HeldPath[] = [];
-  const secrets: HeldPath[] = [];
-  const found: ScannedPath[] = [];
-  const withdrawn: { path: string; why: WithholdReason }[] = [];
-  let keptOut = 0;
-  let seen = 0;
-  // A folder that was moved in may have brought an ignore file with it.
-  if (options.only) rules.refresh();
+/** One walk of a real folder. */
+class HostScan {
+  readonly reader: EntryReader;
+  /** Maps each visited directory to the number of its names. */
+  readonly visited = new Map<string, number>();
+  /** Maps each path that could not be read to the reason. */
+  readonly unavailable = new Map<string, string>();
+  readonly #copy: Copy;
+  readonly #host: HostFolder;
+  readonly #rules: WithholdingRules;
+  readonly #options: ScanOptions;
+  /** Only a full scan of a disk with reliable times uses and saves the directories' digests. */
+  readonly #usesDigests: boolean;
+  /** The ledger of another copy of the folder, which knows the hashes of the files that have not changed since. */
+  readonly #sibling: Ledger | null;
+  readonly #records: Map<string, ScanRecord | null>;
+  readonly #results: ScanResults;
+  readonly #queue: string[] = [];
+  readonly #progress = { paths: 0, bytes: 0, reportedBytes: 0 };
+  /** How many names the visited directories have. */
+  #listed = 0;
+  /** Roughly how many rows the unsaved results will write. */
+  #unsaved = 0;
 
-  async function flush(): Promise<void> {
-    // A drive that was unplugged during the scan leaves an empty mount point, which must not count as deletions.
-    await checkFolderPresent(copy);
-    if (found.length + withdrawn.length === 0) return;
-    copy.stores.db.transaction(() => {
-      // A file's secret findings must be saved before the ledger marks that file as unchanged.
-      secretCache.save();
-      for (const { path, why } of withdrawn.splice(0)) withdrawPath(copy, path, why);
-      const followed = new Map<string, Version>();
-      for (const { path, version, stamp, time, links } of found.splice(0)) {
-        ledger.update(path, (state) => {
-          const timeUnsent = time !== null && (state.timeUnsent || time !== state.time);
-          const withheld = state.withheld && version === null;
-          const next = withHostVersion({ ...state, time, timeUnsent, links, withheld }, version, stamp);
-          if (isChanged(state) && !isChanged(next)) recordDelivered(copy, state);
-          if (next.copy !== state.copy) followed.set(path, state.copy);
-          return next;
-        });
+  constructor(copy: Copy, host: HostFolder, rules: WithholdingRules, reliable: boolean, options: ScanOptions) {
+    const { db } = copy.stores;
+    const sibling = reliable ? findSiblingCopy(db, copy.id, SECRET_RULES_VERSION) : undefined;
+    this.reader = new EntryReader(copy, host, rules, reliable, (bytes) => this.#onRead(bytes));
+    this.#copy = copy;
+    this.#host = host;
+    this.#rules = rules;
+    this.#options = options;
+    this.#usesDigests = reliable && !options.only;
+    this.#sibling = sibling === undefined ? null : new Ledger(db, sibling);
+    this.#records = options.only ? new Map() : copy.ledger.directories.listScanRecords();
+    this.#results = new ScanResults(copy, this.#sibling);
+  }
+
+  async run(): Promise<void> {
+    const { ledger, stores } = this.#copy;
+    for (const directory of this.#options.only ?? ['']) {
+      const real =
+        directory === '' ||
+        (ledger.get(directory).host === FOLDER &&
+          (await this.#host.findNonDirectoryParent(`${directory}/x`).catch(() => '')) === null);
+      if (real) this.#queue.push(directory);
+    }
+    do {
+      for (let directory = this.#queue.pop(); directory !== undefined; directory = this.#queue.pop()) {
+        if (!this.visited.has(directory)) await this.#scanDirectory(directory);
+        if (this.#unsaved >= SCAN_BATCH_SIZE) await this.#flush();
       }
-      keepGroupsWhole(ledger, followed);
+      await this.#flush();
+    } while (this.#queue.length > 0);
+    const gone = [...this.#records.keys()].filter((directory) => !this.visited.has(directory));
+    if (gone.length === 0) return;
+    stores.db.transaction(() => {
+      for (const directory of gone) ledger.releaseDirectory(directory);
     });
   }
 
-  function recordPath(
-    path: string,
-    known: PathState | undefined,
-    version: Version,
-    stamp: string | null,
-    stats?: Stats,
-  ): void {
-    if (known?.host === FOLDER && version !== FOLDER) {
-      for (const below of ledger.descendants(path)) if (!below.pulled) found.push({ path: below.path, ...ABSENT });
+  async #scanDirectory(directory: string): Promise<void> {
+    const { ledger, folder } = this.#copy;
+    const names = await this.#host.list(directory).catch((error) => this.#markUnavailable(directory, error));
+    this.visited.set(directory, names?.length ?? 0);
+    if (!names) return;
+    this.#listed += names.length;
+    if (this.#listed > LIMITS.pathsPerFolder) throw folderTooLarge(folder.path);
+    const fingerprint = this.#usesDigests ? this.reader.getFingerprint(directory, names) : null;
+    await this.reader.enterDirectory(directory, names);
+    const record = this.#records.get(directory);
+    if (fingerprint && record && (await this.#passOver(directory, names, fingerprint, record))) return;
+
+    const known = byName(ledger.children(directory));
+    // A new file in a document that is a folder may have to become a conflict, which takes a row of its own.
+    const isNew = known.size === 0 && !(isInBundle(directory) && ledger.changed().length > 0);
+    const shared = isNew && fingerprint && this.#sibling?.directories.getSharableRecord(directory);
+    if (shared && (await this.#passOver(directory, names, fingerprint, shared))) {
+      this.#results.adopted.set(directory, shared.digest);
+      this.#unsaved++;
+    } else await this.#scanEntries(directory, names, fingerprint, isNew ? null : known);
+  }
+
+  /** Returns whether a directory is as its record says. If so, only its withheld entries are looked at. */
+  async #passOver(directory: string, names: string[], fingerprint: string, record: ScanRecord): Promise<boolean> {
+    const subdirectories: number[] = [];
+    let digest: string | null = fingerprint;
+    for (let start = 0; digest && start < names.length; start += SCAN_BATCH_SIZE) {
+      const batch = names.slice(start, start + SCAN_BATCH_SIZE);
+      // The entry that cannot be read fails again, and is reported, in `#scanEntries`.
+      const entries = await this.#host.statEach(directory, batch).catch(() => [null]);
+      this.#options.signal?.throwIfAborted();
+      digest = this.#extendDigest(digest, directory, batch, entries);
+      for (const [index, stats] of entries.entries()) if (stats?.isDirectory()) subdirectories.push(start + index);
     }
-    const [time, links] = stats ? [stats.mtimeMs, toHardLinkId(stats)] : [null, null];
+    if (digest !== record.digest) return false;
+    const pathAt = (index: number): string => joinPath(directory, names[index] as string);
+    const withheld = new Set(record.withheldAt);
+    for (const index of subdirectories) if (!withheld.has(index)) this.#queue.push(pathAt(index));
+    for (const index of withheld) {
+      const outcome = await this.#scanPath(pathAt(index));
+      if (outcome?.scanned) this.#recordPath(outcome.scanned);
+    }
+    this.#advance(names.length);
+    return true;
+  }
+
+  /** Looks at each entry of a directory. `known` holds the ledger's paths there, and is null for a new directory. */
+  async #scanEntries(
+    directory: string,
+    names: string[],
+    fingerprint: string | null,
+    known: Map<string, PathState> | null,
+  ): Promise<void> {
+    const listed = new Set(names);
+    for (const [name, state] of known ?? [])
+      if (!listed.has(name) && !state.pulled) this.#recordPath({ path: state.path, ...ABSENT }, state);
+    const siblings = byName((known ? null : this.#sibling?.children(directory)) ?? []);
+    const entries: SharedEntry[] = [];
+    const withheldAt: number[] = [];
+    let digest = fingerprint;
+    for (let start = 0; start < names.length; start += SCAN_BATCH_SIZE) {
+      const batch = names.slice(start, start + SCAN_BATCH_SIZE);
+      const began = Date.now();
+      const seen = await mapConcurrently(batch, this.#host.concurrency, async (name, index) => {
+        const state = known?.get(name);
+        const outcome = state?.pulled
+          ? null
+          : await this.#scanPath(joinPath(directory, name), state, siblings.get(name));
+        this.#progress.paths++;
+        if (!outcome) return null;
+        const { stats, scanned, isReported, isException } = outcome;
+        if (isReported) withheldAt.push(start + index);
+        if (scanned && known) this.#recordPath(scanned, state);
+        else if (scanned?.version) entries.push({ ...scanned, name, version: scanned.version });
+        return stats && !isException && !isRecentlyChanged(stats, began) ? stats : null;
+      });
+      digest &&= this.#extendDigest(digest, directory, batch, seen);
+      if (this.#unsaved >= SCAN_BATCH_SIZE) await this.#flush();
+      this.#advance(0);
+    }
+    if (entries.length > 0) this.#results.filled.set(directory, entries);
+    if (digest) this.#results.records.set(directory, { digest, withheldAt });
+    this.#unsaved += entries.length + 1;
+  }
+
+  /** Returns null for a path that cannot be read. */
+  async #scanPath(path: string, known?: PathState, sibling?: PathState): Promise<EntryOutcome | null> {
+    this.#options.signal?.throwIfAborted();
+    try {
+      const outcome = await this.reader.read(path, known, sibling);
+      const { scanned, why } = outcome;
+      if (why && known && !known.withheld) this.#withdraw(known, why);
+      // The watcher gives no hints for the contents of a directory that was moved into another's place, so it is
+      // entered.
+      if (scanned?.version === FOLDER && (!this.#options.only || known?.stamp !== scanned.stamp))
+        this.#queue.push(path);
+      return outcome;
+    } catch (error) {
+      this.#options.signal?.throwIfAborted();
+      return this.#markUnavailable(path, error);
+    }
+  }
+
+  #recordPath(scanned: ScannedPath, known?: PathState): void {
+    const { path, version, stamp, time, links } = scanned;
+    const { found } = this.#results;
+    const before = found.length;
+    if (known?.host === FOLDER && version !== FOLDER) {
+      for (const below of this.#copy.ledger.descendants(path))
+        if (!below.pulled) found.push({ path: below.path, ...ABSENT });
+    }
     const last = known ? { ...known, version: known.host } : ABSENT;
     const isBack = known?.withheld && version !== null;
     if (isBack || version !== last.version || stamp !== last.stamp || time !== last.time || links !== last.links)
-      found.push({ path, version, stamp, time, links });
+      found.push(scanned);
+    this.#unsaved += found.length - before;
   }
 
-  function withholdPath(
-    path: string,
-    known: PathState | undefined,
-    why: WithholdReason,
-    finding = rules.findings.get(path),
-  ): void {
-    if (finding) rules.findings.set(path, finding);
-    if (isSecretReason(why)) secrets.push({ path, reason: withEvidence(why, finding) });
-    else if (isPrivateReason(why)) keptOut++;
-    if (!known || known.withheld) return;
-    for (const state of [known, ...(known.host === FOLDER ? ledger.descendants(path) : [])])
-      if (!state.pulled) withdrawn.push({ path: state.path, why });
+  #withdraw(known: PathState, why: WithholdReason): void {
+    for (const state of [known, ...(known.host === FOLDER ? this.#copy.ledger.descendants(known.path) : [])])
+      if (!state.pulled) this.#results.withdrawn.push({ path: state.path, why });
   }
 
-  async function scanPath(path: string, stats: Stats | null, known: PathState | undefined): Promise<void> {
-    if (!stats) return recordPath(path, known, null, null);
-    moved.track(path, stats);
-    const why = await rules.getReasonForEntry(path, stats);
-    if (why) return withholdPath(path, known, why);
-    if (stats.isDirectory()) {
-      // The watcher gives no hints for the contents of a directory that was moved into another's place, so it is
-      // entered.
-      const stamp = `${stats.ino}:${stats.birthtimeMs}`;
-      if (!options.only || known?.stamp !== stamp) queue.push(path);
-      return recordPath(path, known, FOLDER, stamp, stats);
-    }
-    // A socket or a pipe is not the user's data, so it is skipped silently.
-    if (!stats.isFile() && !stats.isSymbolicLink()) return recordPath(path, known, null, null);
-    const earlier = !known && !rules.isIncluded(path) && files.getCachedFinding(stats);
-    if (earlier) return withholdPath(path, known, WITHHOLD_REASONS.secret, earlier);
-    const isSame = isSearched && known?.stamp === toFileStamp(stats) && !known.withheld;
-    if (!isSame) sizes.check(path, stats, known?.host);
-    const { version, finding } = isSame ? fromLedger(known.host) : await files.observe(path, stats);
-    if (finding && !rules.isIncluded(path) && !isTasksOwnWork(copy, path, version))
-      return withholdPath(path, known, WITHHOLD_REASONS.secret, finding);
-    // This is recorded now, because the file may be gone or free of secrets by the time it is withheld again.
-    if (rules.isIncluded(path)) recordSeenFile(copy, path, finding !== null);
-    recordPath(
-      path,
-      known,
-      version,
-      isSame || (reliable && !isRecentlyChanged(stats)) ? toFileStamp(stats) : null,
-      stats,
+  /** Returns null if some entry is null, or is a file whose contents are only in the cloud. */
+  #extendDigest(digest: string, directory: string, names: string[], entries: (Stats | null)[]): string | null {
+    const rules = this.#rules;
+    if (!entries.every((stats): stats is Stats => stats !== null && !this.#host.isCloudPlaceholder(stats))) return null;
+    return extendDigest(
+      digest,
+      names,
+      entries,
+      (name) => rules.hasTrackedFiles && rules.isTracked(joinPath(directory, name)),
     );
   }
 
-  function fromLedger(version: Version): { version: Version; finding: SecretFinding | null } {
-    const file = asFile(version);
-    return { version, finding: file && secretCache.getFinding(file.hash) };
+  #markUnavailable(path: string, error: unknown): null {
+    this.unavailable.set(path, describePathError(error));
+    return null;
   }
 
-  const queue: string[] = [];
-  const visited = new Set<string>();
-  for (const directory of options.only ?? ['']) {
-    const real =
-      directory === '' ||
-      (ledger.get(directory).host === FOLDER &&
-        (await host.findNonDirectoryParent(`${directory}/x`).catch(() => '')) === null);
-    if (real) queue.push(directory);
-  }
-  for (let directory = queue.pop(); directory !== undefined; directory = queue.pop()) {
-    const parent = directory;
-    if (visited.has(parent)) continue;
-    visited.add(parent);
-    const names = await host
-      .list(parent)
-      .catch((error) => void unavailable.push({ path: parent, reason: describePathError(error) }));
-    if (!names) continue;
-    seen += names.length;
-    if (seen > LIMITS.pathsPerFolder) throw folderTooLarge(copy.folder.path);
-    const known = new Map(ledger.children(parent).map((state) => [nameOf(state.path), state]));
-    const listed = new Set(names);
-    await files.enterDirectory(parent, names);
-    for (const [name, state] of known)
-      if (!listed.has(name) && !state.pulled) recordPath(state.path, state, null, null);
-    for (let start = 0; start < names.length; start += SCAN_BATCH_SIZE) {
-      await limit.map(names.slice(start, start + SCAN_BATCH_SIZE), async (name) => {
-        const path = joinPath(parent, name);
-        if (options.signal?.aborted || known.get(name)?.pulled) return;
-        try {
-          await scanPath(path, await host.stat(path), known.get(name));
-        } catch (error) {
-          unavailable.push({ path, reason: describePathError(error) });
-        }
-      });
-      options.signal?.throwIfAborted();
-      if (found.length >= SCAN_BATCH_SIZE) await flush();
-      options.onProgress?.(seen - Math.max(0, names.length - start - SCAN_BATCH_SIZE));
+  async #flush(): Promise<void> {
+    // A drive that was unplugged during the scan leaves an empty mount point, which must not count as deletions.
+    await checkFolderPresent(this.#copy);
+    this.#unsaved = 0;
+    for (const directory of this.#results.isEmpty ? [] : this.#results.save()) {
+      this.#listed -= this.visited.get(directory) ?? 0;
+      this.visited.delete(directory);
+      this.#queue.push(directory);
     }
   }
-  await flush();
+
+  #onRead(bytes: number): void {
+    this.#options.signal?.throwIfAborted();
+    this.#progress.bytes += bytes;
+    if (this.#progress.bytes - this.#progress.reportedBytes >= PROGRESS_BYTES) this.#advance(0);
+  }
+
+  /** Counts more paths as seen, and reports the progress. */
+  #advance(paths: number): void {
+    const progress = this.#progress;
+    progress.paths += paths;
+    progress.reportedBytes = progress.bytes;
+    this.#options.onProgress?.(progress.paths, progress.bytes);
+  }
+}
+
+/** Updates the ledger from the real folder. A path that cannot be read keeps the state in which it was last seen. */
+export async function scanHost(copy: Copy, rules: WithholdingRules, options: ScanOptions = {}): Promise<void> {
+  await checkFolderPresent(copy);
+  const host = options.only ? copy.host : await withFastWalk(copy.host);
+  const scan = new HostScan(copy, host, rules, await host.hasReliableTimes(), options);
+  // A folder that was moved in may have brought an ignore file with it.
+  if (options.only) rules.refresh();
+  await scan.run();
+  const { reader, visited, unavailable } = scan;
   const digest = options.only ? undefined : rules.digest;
-  await updateWithheldPaths(copy, rules, !options.only);
+  await updateWithheldPaths(copy, rules, !options.only, options.signal);
   const elsewhere = options.only ? (copy.facts.secrets ?? []).filter(({ path }) => !visited.has(parentOf(path))) : [];
   copy.updateFacts({
-    secrets: sortAndLimit([...elsewhere, ...secrets]),
+    secrets: sortAndLimit([...elsewhere, ...toHeldPaths(reader.secrets)]),
     warnings: rules.warnings,
     linkedRules: rules.indirectIgnoreFiles,
     ...(digest && {
-      unavailable: sortAndLimit(unavailable),
-      keptOut,
+      unavailable: sortAndLimit(toHeldPaths(unavailable)),
+      keptOut: reader.keptOut.size,
       rules: digest,
       searchedWith: SECRET_RULES_VERSION,
     }),

@@ -4,7 +4,7 @@ import { type HostFolder, isRecentlyChanged, toFileStamp } from '../host/folder.
 import type { WithholdingRules } from '../host/withholding/rules.ts';
 import { findDatabasePath } from '../state/companions.ts';
 import { joinPath } from '../state/paths.ts';
-import { asFile, type Version } from '../state/version.ts';
+import { asFile, type FileVersion, type Version } from '../state/version.ts';
 import type { SecretCache } from './cache.ts';
 import { isSearchable, MAX_BUFFERED_BYTES, searchContents } from './contents.ts';
 import type { SecretFinding } from './finding.ts';
@@ -19,8 +19,20 @@ export class SecretFileSearch {
   readonly #rules: WithholdingRules;
   readonly #cache: SecretCache;
   readonly #hasReliableTimes: boolean;
+  readonly #onRead: (bytes: number) => void;
 
-  constructor(host: HostFolder, rules: WithholdingRules, cache: SecretCache, hasReliableTimes: boolean) {
+  /**
+   * `onRead` is called after each chunk with the number of bytes that were read for the first time. It can throw to end
+   * the read.
+   */
+  constructor(
+    host: HostFolder,
+    rules: WithholdingRules,
+    cache: SecretCache,
+    hasReliableTimes: boolean,
+    onRead: (bytes: number) => void = () => {},
+  ) {
+    this.#onRead = onRead;
     this.#host = host;
     this.#rules = rules;
     this.#cache = cache;
@@ -32,13 +44,14 @@ export class SecretFileSearch {
     const chunks: Buffer[] = [];
     let isWanted: boolean | undefined;
     const { version } = await this.#host.observe(path, stats, (chunk) => {
+      this.#onRead(chunk.length);
       isWanted ??= isSearchable(chunk, stats.size);
       if (isWanted && stats.size <= MAX_BUFFERED_BYTES) chunks.push(chunk);
     });
     const file = asFile(version);
     if (!file || !isWanted) return { version, finding: null };
     const finding = await this.#cache.getOrSearch(file.hash, () =>
-      chunks.length > 0 ? this.#searchBuffered(path, Buffer.concat(chunks)) : searchChunks(this.#host.read(path, file)),
+      chunks.length > 0 ? this.#searchBuffered(path, Buffer.concat(chunks)) : searchChunks(this.#readAgain(path, file)),
     );
     const id = finding && this.#getCacheId(stats);
     if (id && !this.#cache.getFinding(id)) this.#cache.set(id, finding);
@@ -77,6 +90,13 @@ export class SecretFileSearch {
         const finding = await this.#searchPath(path).catch(() => null);
         if (finding) rules.findings.set(database, finding);
       }
+    }
+  }
+
+  async *#readAgain(path: string, file: FileVersion): AsyncGenerator<Buffer> {
+    for await (const chunk of this.#host.read(path, file)) {
+      this.#onRead(0);
+      yield chunk;
     }
   }
 

@@ -29,6 +29,11 @@ export function companionGroupKey(path: string): string {
   return SHAPEFILE_EXTENSIONS.includes(ending.toLowerCase()) ? `${stem}.shp` : path;
 }
 
+/** Whether a directory is a document that is a folder, or lies inside one. */
+export function isInBundle(directory: string): boolean {
+  return directory.split('/').some((name) => BUNDLE.test(name));
+}
+
 /** The paths that a group's files can have, apart from the files inside a bundle. */
 export function possibleGroupPaths(group: string): string[] {
   if (!group.endsWith('.shp')) return [group, ...SIDE_FILE_SUFFIXES.map((ending) => group + ending)];

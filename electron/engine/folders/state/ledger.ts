@@ -1,4 +1,5 @@
 import type { Database } from '../../store/database.ts';
+import { Directories, isSameEntry, type SharedEntry } from './directories.ts';
 import { joinPath, nameOf, parentOf } from './paths.ts';
 import { type ChangeCause, emptyPathState, type PathState, versionForGuest } from './reconcile.ts';
 import { FOLDER, type Version } from './version.ts';
@@ -28,6 +29,16 @@ const SAME = '=';
  */
 const BELOW = "parent >= ?2 AND parent < ?2 || '0' AND (+parent = ?2 OR +parent >= ?2 || '/')";
 const UNCHANGED = "base NOTNULL AND copy = '=' AND host = '=' AND NOT withheld AND NOT pulled";
+/** Matches the rows without any version. Such a row hides a shared entry. */
+const EMPTY = "base IS NULL AND copy = '=' AND host = '=' AND guest = '='";
+/** Continues a query of `paths` with the shared entry that has the same path as the row. */
+const ENTRY_OF_ROW = `FROM directories JOIN shared_entries AS entry USING (list)
+  WHERE directories.owner = paths.owner AND path = paths.parent AND entry.name = paths.name`;
+/** These match the paths after the parent ?2 and the name ?3, each in the form for which SQLite uses the keys. */
+const OWN_AFTER = '(parent, name) > (?2, ?3)';
+const SHARED_AFTER = "parent >= ?2 AND name > iif(parent = ?2, ?3, '')";
+/** A directory gets a list of its own when more than this share of its entries differ from the sibling's list. */
+const MAX_DIFFERING_SHARE = 1 / 8;
 
 export interface UnchangedPath extends Pick<PathState, 'stamp' | 'time'> {
   parent: string;
@@ -55,8 +66,27 @@ function toState(row: Row): PathState {
   };
 }
 
-/** The stored `PathState` of every path of one copy, in the table `paths`. */
+/** The state of a path at which the copy has only ever followed the real folder. */
+function toMirroredState(path: string, { version, stamp, time, links }: SharedEntry, sent: boolean): PathState {
+  const versions = { base: version, copy: version, host: version, guest: sent ? version : null };
+  return { ...emptyPathState(path), ...versions, stamp, time, links, timeUnsent: !sent };
+}
+
+function isSameState(a: PathState, b: PathState): boolean {
+  return (Object.keys(a) as (keyof PathState)[]).every((key) => a[key] === b[key]);
+}
+
+/** Whether the parts of a state that a scan of the real folder depends on are equal. */
+function isSameToScan(a: PathState, b: PathState): boolean {
+  return (['host', 'stamp', 'time', 'links', 'withheld', 'pulled'] as const).every((key) => a[key] === b[key]);
+}
+
+/**
+ * The stored `PathState` of every path of one copy. A state that only mirrors the real folder is an entry in a list that
+ * the folder's copies share. Any other is a row of the copy's own in `paths`, which hides the entry of the same name.
+ */
 export class Ledger {
+  readonly directories: Directories;
   readonly #db: Database;
   readonly #owner: number;
   /** This counter goes up whenever something that a review shows has changed. */
@@ -65,6 +95,7 @@ export class Ledger {
   constructor(db: Database, owner: number) {
     this.#db = db;
     this.#owner = owner;
+    this.directories = new Directories(db, owner);
   }
 
   get(path: string): PathState {
@@ -87,7 +118,10 @@ export class Ledger {
   /** Lists the other names (hard links) that a real file has inside the folder. */
   otherNames({ path, links }: PathState): string[] {
     if (links === null) return [];
-    const sql = 'SELECT parent, name FROM paths INDEXED BY linked_paths WHERE owner = ? AND links = ?';
+    const sql = `SELECT parent, name FROM paths INDEXED BY linked_paths WHERE owner = ?1 AND links = ?2
+      UNION ALL SELECT parent, name FROM shared_paths WHERE owner = ?1 AND links = ?2 AND parent IN
+        (SELECT path FROM shared_entries CROSS JOIN directories USING (list) WHERE owner = ?1 AND links = ?2)
+      ORDER BY parent, name`;
     const names = this.#db.all<Row>(sql, this.#owner, links).map((row) => joinPath(row.parent, row.name));
     return names.filter((name) => name !== path);
   }
@@ -118,8 +152,9 @@ export class Ledger {
    * Returns a page of the paths that the sandbox has yet to be sent, parents first. `after` ended the previous page.
    */
   unsent(after: string, limit: number): PathState[] {
-    const sql = `SELECT * FROM paths INDEXED BY unsent_paths
-      WHERE owner = ? AND guest IS NOT '=' AND (parent, name) > (?, ?) ORDER BY parent, name LIMIT ?`;
+    const sql = `SELECT * FROM paths INDEXED BY unsent_paths WHERE owner = ?1 AND guest IS NOT '=' AND ${OWN_AFTER}
+      UNION ALL SELECT * FROM shared_paths WHERE owner = ?1 AND guest IS NULL AND ${SHARED_AFTER}
+      ORDER BY parent, name LIMIT ?4`;
     return this.#db.all<Row>(sql, this.#owner, parentOf(after), nameOf(after), limit).map(toState);
   }
 
@@ -139,42 +174,77 @@ export class Ledger {
 
   /** Lists the root, and every directory that directly contains a known path. */
   parents(): string[] {
-    const sql = "SELECT DISTINCT parent FROM paths WHERE owner = ? UNION SELECT ''";
+    const sql = "SELECT DISTINCT parent FROM all_paths WHERE owner = ? UNION SELECT ''";
     return this.#db.column(sql, this.#owner);
   }
 
   count(): number {
-    return this.#db.value<number>('SELECT count(*) FROM paths WHERE owner = ?', this.#owner) ?? 0;
+    return this.#db.value<number>('SELECT count(*) FROM all_paths WHERE owner = ?', this.#owner) ?? 0;
   }
 
   /** Counts the files and links of the base below a directory. `''` stands for the whole folder. */
   countFiles(directory: string): number {
-    const sql = `SELECT count(*) FROM paths WHERE owner = ?1 AND base != '${FOLDER}' AND ${directory ? BELOW : "?2 = ''"}`;
+    const sql = `SELECT count(*) FROM all_paths WHERE owner = ?1 AND base != '${FOLDER}' AND ${directory ? BELOW : "?2 = ''"}`;
     return this.#db.value(sql, this.#owner, directory) ?? 0;
   }
 
   update(path: string, change: (state: PathState) => PathState): void {
+    const [parent, name] = [parentOf(path), nameOf(path)];
     const before = this.get(path);
     const next = change(before);
-    const { base, copy, host, guest, stamp, undone, pulled, cause, time, timeUnsent, links, withheld } = next;
+    const { base, copy, host, cause, links, withheld } = next;
     const moved = base !== before.base || copy !== before.copy || host !== before.host;
     if (moved || cause !== before.cause || links !== before.links || withheld !== before.withheld) this.revision++;
-    const key = [this.#owner, parentOf(path), nameOf(path)];
-    if (base === null && copy === null && host === null && guest === null) {
-      this.#db.run('DELETE FROM paths WHERE owner = ? AND parent = ? AND name = ?', ...key);
-      return;
-    }
-    this.#db.run(
-      'INSERT OR REPLACE INTO paths VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)',
-      ...[
-        ...key,
-        base,
-        copy === base ? SAME : copy,
-        host === base ? SAME : host,
-        guest === versionForGuest(next) ? SAME : guest,
-      ],
-      ...[stamp, Number(undone), Number(pulled), cause, time, Number(timeUnsent), links, Number(withheld)],
-    );
+    this.#db.transaction(() => {
+      if (!isSameToScan(before, next)) this.directories.forgetScanRecord(parent);
+      const entry = this.directories.getEntry(parent, name);
+      const isEmpty = base === null && copy === null && host === null && next.guest === null;
+      const isShared = (sent: boolean): boolean => !!entry && isSameState(toMirroredState(path, entry, sent), next);
+      if (isShared(true)) {
+        if (!entry?.sent) this.#startSending(parent);
+        this.#deleteRow(parent, name);
+      } else if (entry ? !entry.sent && isShared(false) : isEmpty) this.#deleteRow(parent, name);
+      else this.#writeRow(parent, name, isEmpty ? emptyPathState(path) : next);
+    });
+  }
+
+  /**
+   * Records the entries of a real directory in which the ledger has no path. They share the list of `sibling`, the ledger
+   * of another copy of the folder, if that list is much the same. Call it in a transaction.
+   */
+  fillDirectory(directory: string, entries: readonly SharedEntry[], sibling: Ledger | null): void {
+    this.releaseDirectory(directory);
+    this.revision++;
+    const list = sibling?.directories.getList(directory) ?? null;
+    const gone = new Map(list === null ? [] : this.directories.listEntries(list).map((entry) => [entry.name, entry]));
+    const differing = entries.filter((entry) => !isSameEntry(entry, gone.get(entry.name)));
+    for (const { name } of entries) gone.delete(name);
+    const isSimilar = differing.length + gone.size <= entries.length * MAX_DIFFERING_SHARE;
+    this.directories.add(directory, isSimilar ? list : this.directories.createList(entries));
+    if (!isSimilar) return;
+    for (const entry of differing)
+      this.#writeRow(directory, entry.name, toMirroredState(joinPath(directory, entry.name), entry, false));
+    for (const name of gone.keys()) this.#writeRow(directory, name, emptyPathState(joinPath(directory, name)));
+  }
+
+  /**
+   * Like `fillDirectory`, for a directory that has the digest of the sibling's sharable record. Returns false, and does
+   * nothing, if the sibling no longer has that record.
+   */
+  adoptDirectory(directory: string, sibling: Ledger, digest: string): boolean {
+    const record = sibling.directories.getSharableRecord(directory);
+    if (record?.digest !== digest) return false;
+    this.releaseDirectory(directory);
+    this.directories.add(directory, sibling.directories.getList(directory));
+    this.directories.saveScanRecord(directory, record);
+    this.revision++;
+    return true;
+  }
+
+  /** Gives up a directory's list and record, unless the copy still has an entry of the list. Call it in a transaction. */
+  releaseDirectory(directory: string): void {
+    if (this.directories.removeIfUnused(directory))
+      this.#db.run(`DELETE FROM paths WHERE owner = ? AND parent = ? AND ${EMPTY}`, this.#owner, directory);
   }
 
   /**
@@ -182,8 +252,16 @@ export class Ledger {
    * deletion.
    */
   forgetGuest(): void {
-    this.#db.run("DELETE FROM paths WHERE owner = ? AND base IS NULL AND copy = '='", this.#owner);
-    this.#db.run("UPDATE paths SET guest = iif(copy IS NULL OR withheld, '=', NULL) WHERE owner = ?", this.#owner);
+    this.#db.transaction(() => {
+      const sql = "SELECT * FROM paths WHERE owner = ? AND base IS NULL AND copy = '='";
+      for (const { path } of this.#db.all<Row>(sql, this.#owner).map(toState))
+        this.update(path, () => emptyPathState(path));
+      this.#db.run(
+        `UPDATE paths SET guest = iif(copy IS NULL OR withheld, '=', NULL) WHERE owner = ? AND NOT (base IS NULL AND copy IS '=')`,
+        this.#owner,
+      );
+      this.directories.setAllSent(false);
+    });
   }
 
   /**
@@ -191,8 +269,9 @@ export class Ledger {
    * not change until the last has been read.
    */
   *unchangedPaths(): Generator<UnchangedPath> {
-    const sql = `SELECT parent, name, base AS version, stamp, time FROM paths
-      WHERE owner = ?1 AND ${UNCHANGED} AND (parent, name) > (?2, ?3) ORDER BY parent, name LIMIT 5000`;
+    const sql = `SELECT parent, name, base AS version, stamp, time FROM paths WHERE owner = ?1 AND ${UNCHANGED} AND ${OWN_AFTER}
+      UNION ALL SELECT parent, name, base, stamp, time FROM shared_paths WHERE owner = ?1 AND ${SHARED_AFTER}
+      ORDER BY parent, name LIMIT 5000`;
     for (let last: UnchangedPath | undefined; ; ) {
       const page: UnchangedPath[] = this.#db.all(sql, this.#owner, last?.parent ?? '', last?.name ?? '');
       if (page.length === 0) return;
@@ -203,10 +282,43 @@ export class Ledger {
 
   /** Records that the sandbox holds all of `unchangedPaths`, with their times. */
   markUnchangedSent(): void {
-    this.#db.run(`UPDATE paths SET guest = '=', time_unsent = 0 WHERE owner = ? AND ${UNCHANGED}`, this.#owner);
+    this.#db.transaction(() => {
+      this.directories.setAllSent(true);
+      this.#db.run(
+        `DELETE FROM paths WHERE owner = ? AND ${UNCHANGED} AND NOT undone AND cause IS NULL
+          AND (base, stamp, time, links) IS (SELECT version, stamp, time, links ${ENTRY_OF_ROW})`,
+        this.#owner,
+      );
+      this.#db.run(`UPDATE paths SET guest = '=', time_unsent = 0 WHERE owner = ? AND ${UNCHANGED}`, this.#owner);
+    });
+  }
+
+  /**
+   * Marks a directory's list as sent when its first entry is. The other entries become rows of the copy's own, and each
+   * of those is deleted again once it has been sent.
+   */
+  #startSending(directory: string): void {
+    this.#db.run('INSERT INTO paths SELECT * FROM shared_paths WHERE owner = ? AND parent = ?', this.#owner, directory);
+    this.directories.markSent(directory);
+  }
+
+  #deleteRow(parent: string, name: string): void {
+    this.#db.run('DELETE FROM paths WHERE owner = ? AND parent = ? AND name = ?', this.#owner, parent, name);
+  }
+
+  #writeRow(parent: string, name: string, state: PathState): void {
+    const { base, copy, host, guest, stamp, undone, pulled, cause, time, timeUnsent, links, withheld } = state;
+    this.#db.run(
+      'INSERT OR REPLACE INTO paths VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)',
+      ...[this.#owner, parent, name, base],
+      ...[copy === base ? SAME : copy, host === base ? SAME : host, guest === versionForGuest(state) ? SAME : guest],
+      ...[stamp, Number(undone), Number(pulled), cause, time, Number(timeUnsent), links, Number(withheld)],
+    );
   }
 
   #select(where: string, ...values: string[]): PathState[] {
-    return this.#db.all<Row>(`SELECT * FROM paths WHERE owner = ?1 AND ${where}`, this.#owner, ...values).map(toState);
+    return this.#db
+      .all<Row>(`SELECT * FROM all_paths WHERE owner = ?1 AND ${where} ORDER BY parent, name`, this.#owner, ...values)
+      .map(toState);
   }
 }

@@ -23,6 +23,11 @@ export function decodePath(bytes: Buffer): string {
   return result;
 }
 
+/** Whether a text is the same to Node's own UTF-8 codec as to `decodePath` and `encodePath`. */
+export function isPlainUtf8(text: string): boolean {
+  return !/[\uf780-\uf7ff\ufffd]/.test(text);
+}
+
 export function encodePath(name: string): Buffer {
   if (!ESCAPE.test(name)) return Buffer.from(name);
   return Buffer.concat(

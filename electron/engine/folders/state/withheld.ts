@@ -52,14 +52,19 @@ export function withdrawPath(copy: Copy, path: string, why: WithholdReason): voi
   });
 }
 
-async function readHostVersion(copy: Copy, known: PathState): Promise<Pick<PathState, 'host' | 'stamp'>> {
+async function readHostVersion(
+  copy: Copy,
+  known: PathState,
+  signal?: AbortSignal,
+): Promise<Pick<PathState, 'host' | 'stamp'>> {
   const { host } = copy;
   try {
     const stats = (await host.findNonDirectoryParent(known.path)) === null ? await host.stat(known.path) : null;
     if (!stats) return { host: null, stamp: null };
     if (known.stamp === toFileStamp(stats)) return known;
     const isSettled = !isRecentlyChanged(stats) && !stats.isDirectory() && (await host.hasReliableTimes());
-    return { host: (await host.observe(known.path, stats)).version, stamp: isSettled ? toFileStamp(stats) : null };
+    const { version } = await host.observe(known.path, stats, () => signal?.throwIfAborted());
+    return { host: version, stamp: isSettled ? toFileStamp(stats) : null };
   } catch (error) {
     describePathError(error);
     return known;
@@ -70,7 +75,12 @@ async function readHostVersion(copy: Copy, known: PathState): Promise<Pick<PathS
  * Marks the changes at withheld paths, whatever made them, and reads the real files of all marked paths again. Marks
  * are removed only `afterWholeScan`, since a file must have been searched for secrets before it goes in again.
  */
-export async function updateWithheldPaths(copy: Copy, rules: WithholdingRules, afterWholeScan: boolean): Promise<void> {
+export async function updateWithheldPaths(
+  copy: Copy,
+  rules: WithholdingRules,
+  afterWholeScan: boolean,
+  signal?: AbortSignal,
+): Promise<void> {
   const { ledger } = copy;
   const updates = new Map<string, (state: PathState) => PathState>();
   for (const known of [...ledger.changed().filter(({ withheld }) => !withheld), ...ledger.withheld()]) {
@@ -86,7 +96,7 @@ export async function updateWithheldPaths(copy: Copy, rules: WithholdingRules, a
     if (why === null && !isSecret && !known.withheld) continue;
     // A withheld file that the task never had stays unknown, so that no decision can replace it.
     const isFollowed = why !== null && (known.base !== null || known.host !== null);
-    const { host, stamp } = isFollowed ? await readHostVersion(copy, known) : known;
+    const { host, stamp } = isFollowed ? await readHostVersion(copy, known, signal) : known;
     const isPrivate = isSecret || isPrivateReason(why);
     // A file that only the task has, at a path that is merely ignored, can stay in the sandbox.
     const withheld = isPrivate || (why !== null && host !== null) || (known.withheld && !afterWholeScan);

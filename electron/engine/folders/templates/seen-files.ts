@@ -17,7 +17,7 @@ const PAGE_SIZE = 5000;
 /** Keeps the worse of two records of a path: a secret (1), then not searched (null, ranked as 0.5), then clean (0). */
 const KEEP_WORST = `ON CONFLICT DO UPDATE SET secret = excluded.secret
   WHERE coalesce(excluded.secret, 0.5) > coalesce(secret, 0.5)`;
-const PATH = "iif(parent = '', '', parent || '/') || paths.name";
+const PATH = "iif(parent = '', '', parent || '/') || all_paths.name";
 
 export function recordSeenFile(copy: Copy, path: string, secret: boolean): void {
   const sql = `INSERT INTO seen_files VALUES (?, ?, ?, ?) ${KEEP_WORST}`;
@@ -27,7 +27,7 @@ export function recordSeenFile(copy: Copy, path: string, secret: boolean): void 
 /** Records all files of a copy as seen. Call it when the copy is about to leave a task whose machine stays. */
 export function recordCopySeen({ id, task, folder, facts, stores }: Copy): void {
   if (facts.token === undefined) return;
-  const sql = `INSERT INTO seen_files SELECT ?, ?, ${PATH}, ? FROM paths WHERE owner = ? AND base != 'folder' AND NOT pulled ${KEEP_WORST}`;
+  const sql = `INSERT INTO seen_files SELECT ?, ?, ${PATH}, ? FROM all_paths WHERE owner = ? AND base != 'folder' AND NOT pulled ${KEEP_WORST}`;
   stores.db.run(sql, task, folder.path, facts.searchedWith === undefined ? null : 0, id);
 }
 
@@ -51,7 +51,7 @@ export function copySeenToTemplate(db: Database, task: string, template: string)
   db.transaction(() => {
     db.run('INSERT INTO starting_paths SELECT ?, root, path, secret FROM seen_files WHERE task = ?', template, task);
     const sql = `INSERT OR IGNORE INTO starting_paths SELECT ?, copies.path, ${PATH}, 0
-      FROM copies JOIN paths ON owner = copies.id WHERE task = ? AND base != 'folder' AND NOT pulled AND NOT withheld`;
+      FROM copies JOIN all_paths ON owner = copies.id WHERE task = ? AND base != 'folder' AND NOT pulled AND NOT withheld`;
     db.run(sql, template, task);
   });
 }

@@ -53,7 +53,13 @@ function createDatabase(path: string): void {
 export function withoutIgnoreFiles(): Promise<WithholdingRules> {
   if (!plainRules) {
     const empty = temporaryDirectory();
-    plainRules = WithholdingRules.load(new HostFolder(empty), []).finally(() => rmSync(empty, { recursive: true }));
+    plainRules = WithholdingRules.load(new HostFolder(empty), []).then((rules) => {
+      rmSync(empty, { recursive: true });
+      // A scan passes in the names of another folder, whose .git these rules would fail to find in theirs.
+      const getFingerprint = rules.getFingerprint.bind(rules);
+      rules.getFingerprint = (directory, names) => getFingerprint(directory, names.filter((name) => name !== '.git'));
+      return rules;
+    });
   }
   return plainRules;
 }
@@ -139,8 +145,9 @@ export class World implements Disposable {
   }
 
   states(): PathState[] {
-    const sql = "SELECT iif(parent = '', name, parent || '/' || name) AS path FROM paths";
-    return this.stores.db.all<{ path: string }>(sql).map(({ path }) => this.copy.ledger.get(path));
+    const sql =
+      "SELECT iif(parent = '', name, parent || '/' || name) AS path FROM all_paths WHERE owner = ? ORDER BY parent, name";
+    return this.stores.db.all<{ path: string }>(sql, this.copy.id).map(({ path }) => this.copy.ledger.get(path));
   }
 
   async scan(options?: ScanOptions): Promise<void> {

@@ -39,6 +39,13 @@ export function listTrashedCopies(db: Database, task: string): (CopyRow & { entr
   return db.all<Row & { entry: string }>(sql, task).map((row) => ({ ...toCopyRow(row), entry: row.entry }));
 }
 
+/** Finds the newest other copy of the same real folder, in the trash or not, whose `searchedWith` has this value. */
+export function findSiblingCopy(db: Database, id: number, searchedWith: number): number | undefined {
+  const sql = `SELECT id FROM copies WHERE id != ?1 AND path = (SELECT path FROM copies WHERE id = ?1)
+    AND facts ->> 'searchedWith' = ?2 ORDER BY id DESC LIMIT 1`;
+  return db.value(sql, id, searchedWith);
+}
+
 export function insertCopy(db: Database, task: string, { name, path, readOnly }: Folder): void {
   db.run('INSERT INTO copies (task, name, path, read_only) VALUES (?, ?, ?, ?)', task, name, path, Number(readOnly));
 }

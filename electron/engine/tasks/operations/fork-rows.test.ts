@@ -57,5 +57,5 @@ test("a fork's subagents and pictures are its own, and it gets no open action an
   expect([delegate.message, brief.agent, view.agent, others]).toEqual([request.id, delegate.id, delegate.id, []]);
   expect(listPictures(db, view.id)).toHaveLength(1);
   expect(gate.rules.listInForce('second').map(({ pattern }) => pattern)).toEqual(['deny.test']);
-  expect(db.all('SELECT name FROM paths')).toEqual([{ name: 'a' }]);
+  expect(db.all('SELECT name FROM all_paths')).toEqual([{ name: 'a' }]);
 });

@@ -78,6 +78,11 @@ export class EncryptedFiles {
     }
   }
 
+  /** Whether the folder has a filter that encrypts. */
+  get isInUse(): boolean {
+    return this.#hasAny;
+  }
+
   has(path: string): boolean {
     return this.#hasAny && this.#known.get(path.normalize()) === true;
   }

@@ -20,6 +20,8 @@ interface Layer {
   kind: IgnoreKind;
   prefix: string;
   patterns: IgnorePatterns;
+  /** The text that `patterns` was made from. */
+  source: string;
 }
 
 /** All the rules that apply in one directory of the folder, in order of precedence. */
@@ -29,6 +31,8 @@ interface DirectoryRules {
   unreadable: boolean;
   /** The directory holds a repository's internals, as a bare repository or a copy of a .git does. */
   isRepository?: boolean;
+  /** A hash of these rules and of those of all directories above. */
+  fingerprint?: string;
 }
 
 export function isIgnoreFile(name: string): boolean {
@@ -97,6 +101,26 @@ export class IgnoreFiles {
     this.#directories.clear();
   }
 
+  /**
+   * Returns a hash that changes with anything here that applies in a directory. `names` are the directory's entries,
+   * which saves listing it again.
+   */
+  getFingerprint(directory: string, names?: readonly string[]): string {
+    const rules = this.#getRules(directory, names);
+    if (rules.fingerprint !== undefined) return rules.fingerprint;
+    const above = directory === '' ? '' : this.getFingerprint(parentOf(directory));
+    // An inherited layer has a prefix, and is covered by the fingerprint above.
+    const own = rules.layers.filter(({ prefix }) => directory === '' || prefix === '');
+    const { unreadable, isRepository } = rules;
+    if (above && own.length === 0 && !unreadable && !isRepository) rules.fingerprint = above;
+    else {
+      const layers = own.map(({ kind, prefix, source }) => [kind, prefix, source]);
+      const { ignorecase } = this.#repository;
+      rules.fingerprint = sha256(JSON.stringify([above, directory, layers, unreadable, isRepository, ignorecase]));
+    }
+    return rules.fingerprint;
+  }
+
   /** Whether any ignore file that applies to this path could not be read. */
   isUnreadable(path: string): boolean {
     return this.#getRules(parentOf(path)).unreadable;
@@ -126,11 +150,11 @@ export class IgnoreFiles {
     return false;
   }
 
-  #getRules(directory: string): DirectoryRules {
+  #getRules(directory: string, names?: readonly string[]): DirectoryRules {
     let rules = this.#directories.get(directory);
     if (!rules) {
       rules = { layers: [], unreadable: false };
-      this.#readInDirectory(directory, rules);
+      this.#readInDirectory(directory, rules, names ?? this.#list(directory, rules));
       if (directory === '') this.#readAboveRoot(rules);
       else {
         const above = this.#getRules(parentOf(directory));
@@ -144,20 +168,23 @@ export class IgnoreFiles {
     return rules;
   }
 
-  #readInDirectory(directory: string, rules: DirectoryRules): void {
-    const place = join(this.#host.root, directory);
-    let names: string[] = [];
+  #list(directory: string, rules: DirectoryRules): string[] {
     try {
-      names = readdirSync(this.#host.toAbsolute(directory));
+      return readdirSync(this.#host.toAbsolute(directory));
     } catch (error) {
       rules.unreadable = !NOT_FOUND_CODES.has(errorCode(error) ?? '');
+      return [];
     }
+  }
+
+  #readInDirectory(directory: string, rules: DirectoryRules, names: readonly string[]): void {
     for (const name of names.filter(isIgnoreFile).sort()) {
+      const place = join(this.#host.root, directory);
       this.#readFile(rules, name === '.gitignore' ? 'ignored' : 'listed', join(place, name), place, '');
       this.#recordLinkChain(joinPath(directory, name));
     }
     rules.isRepository = ['HEAD', 'objects', 'refs'].every((name) => names.includes(name));
-    if (names.includes('.git')) this.#readGitExcludes(rules, place, '');
+    if (names.includes('.git')) this.#readGitExcludes(rules, join(this.#host.root, directory), '');
   }
 
   #readAboveRoot(rules: DirectoryRules): void {
@@ -201,11 +228,9 @@ export class IgnoreFiles {
         decodePath(realpathSync.native(encodePath(file), 'buffer')),
       )?.slice(1);
       if (inside && !isIgnoreFile(nameOf(inside)) && !inside.startsWith('.git/')) this.indirectFiles.add(inside);
-      const patterns =
-        kind === 'listed'
-          ? new IgnorePatterns(toGitSyntax(text, place) + buildLinkTargetPatterns(text, place), true)
-          : new IgnorePatterns(text, this.#repository.ignorecase);
-      rules.layers.push({ kind, prefix, patterns });
+      const source = kind === 'listed' ? toGitSyntax(text, place) + buildLinkTargetPatterns(text, place) : text;
+      const patterns = new IgnorePatterns(source, kind === 'listed' || this.#repository.ignorecase);
+      rules.layers.push({ kind, prefix, patterns, source });
     });
   }
 

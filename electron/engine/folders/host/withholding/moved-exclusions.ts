@@ -1,4 +1,5 @@
 import type { Stats } from 'node:fs';
+import { sha256 } from '../../../base/hash.ts';
 import type { Database } from '../../../store/database.ts';
 import type { HostFolder } from '../folder.ts';
 import { addMovedExclusion, listExcludedIdentities, toLastingIdentity, updateExcludedIdentity } from './overrides.ts';
@@ -9,6 +10,8 @@ import type { WithholdingRules } from './rules.ts';
  * folder.
  */
 export class MovedExclusions {
+  /** A hash of the identities that were excluded when the walk began. */
+  readonly fingerprint: string;
   readonly #db: Database;
   readonly #host: HostFolder;
   readonly #rules: WithholdingRules;
@@ -19,6 +22,7 @@ export class MovedExclusions {
     this.#host = host;
     this.#rules = rules;
     this.#identities = new Set(listExcludedIdentities(db));
+    this.fingerprint = sha256([...this.#identities].sort().join());
   }
 
   /**

@@ -1,4 +1,5 @@
 import { lstatSync, readFileSync, type Stats } from 'node:fs';
+import manifest from '../../../../../package.json' with { type: 'json' };
 import { sha256 } from '../../../base/hash.ts';
 import { isInGitDirectory, toFoldedSegments } from '../../../gate/verdict/path-folding.ts';
 import type { EncryptedFiles } from '../../git/filters/encrypted.ts';
@@ -70,6 +71,8 @@ export class WithholdingRules {
   readonly #overrides: OverrideMatcher;
   readonly #ignoreFiles: IgnoreFiles;
   readonly #gitFailure: string | null;
+  /** A hash of the rules that are the same in every directory. Those that are built in can change with each release. */
+  readonly #fingerprint: string;
   /** The paths that git tracks, with their ancestors. */
   readonly #tracked = new Set<string>();
   readonly #directoryReasons = new Map<string, WithholdReason | null>();
@@ -82,6 +85,7 @@ export class WithholdingRules {
     this.#overrides = new OverrideMatcher(host.root, choices);
     this.#ignoreFiles = new IgnoreFiles(host, repository);
     this.#gitFailure = repository.failure;
+    this.#fingerprint = sha256(JSON.stringify([manifest.version, SECRET_RULES_VERSION, host.root, choices]));
     for (const path of repository.tracked) {
       for (let at = path.normalize(); at && !this.#tracked.has(at); at = parentOf(at)) this.#tracked.add(at);
     }
@@ -129,6 +133,19 @@ export class WithholdingRules {
       [...this.findings.keys(), ...this.moved, ...this.#encrypted.found].sort(),
     ]);
     return sha256(all).slice(0, 24);
+  }
+
+  /**
+   * Returns a text that stays the same only while each entry of a directory gets the same reason, provided that the entry
+   * itself and `isTracked` are unchanged. Returns null where a reason depends on more than that. Anything new that
+   * `getReason` looks at must be covered here, or a scan will pass over a path that has become withheld.
+   */
+  getFingerprint(directory: string, names: readonly string[]): string | null {
+    // This reads the directory's ignore files, which `digest` and `warnings` need in any case.
+    const ignoreFiles = this.#ignoreFiles.getFingerprint(directory, names);
+    if (this.moved.size > 0 || this.#encrypted.isInUse || names.some((name) => findDatabasePath(name) !== null))
+      return null;
+    return this.#fingerprint + ignoreFiles;
   }
 
   /** Makes later calls read the ignore files again. */
