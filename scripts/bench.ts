@@ -4,6 +4,7 @@ import { Failure, getErrorMessage } from '../electron/protocol/failure.ts';
 import { chatScenario } from './bench/chat.ts';
 import { runFirstScenario, runGigabytesScenario, runSecondScenario } from './bench/first-copy.ts';
 import { runCommandScenario, runHugeScenario, runLargeScenario } from './bench/folders.ts';
+import { runListingScenario } from './bench/listing.ts';
 import { formatResultTable, type ResultRow } from './bench/report.ts';
 import { reviewScenario } from './bench/review.ts';
 import { measureStalls } from './bench/stalls.ts';
@@ -30,6 +31,7 @@ const SCENARIOS = new Map<string, { needs: SystemPackage[]; runScenario: RunScen
   ['command', { needs: [SSH, BUBBLEWRAP], runScenario: runCommandScenario }],
   ['huge', { needs: [], runScenario: runHugeScenario }],
   ['large', { needs: [], runScenario: runLargeScenario }],
+  ['listing', { needs: [], runScenario: runListingScenario }],
   ['survey', { needs: [], runScenario: runSurveyScenario }],
   ['chat', { needs: [CHROMIUM], runScenario: (workspace) => measureStalls(chatScenario, workspace) }],
   ['review', { needs: [CHROMIUM], runScenario: (workspace) => measureStalls(reviewScenario, workspace) }],

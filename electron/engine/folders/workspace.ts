@@ -296,7 +296,7 @@ export class Workspace {
     this.copies = loaded.map((copy) => this.copies.find(({ id }) => id === copy.id) ?? copy);
     for (const copy of gone) {
       this.#guestSync?.forget(copy);
-      await this.#watchers?.unwatch(copy);
+      this.#watchers?.unwatch(copy);
     }
     await this.#wipeRemovedCopies();
   }
@@ -398,7 +398,7 @@ export class Workspace {
   }
 
   #restartWatchers(): FolderWatchers {
-    void this.#watchers?.close();
+    this.#watchers?.close();
     const { onNotice } = this.#hooks;
     this.#watchers = new FolderWatchers({
       onNotice,
@@ -410,7 +410,7 @@ export class Workspace {
 
   #unwatch(watchers: FolderWatchers): void {
     if (this.#watchers === watchers) this.#watchers = null;
-    void watchers.close();
+    watchers.close();
   }
 
   #revision(): string {

@@ -3,7 +3,16 @@ import { setImmediate as yieldTurn } from 'node:timers/promises';
 import { readTextOr } from '../../base/files.ts';
 import { isWithin } from '../../sandbox/fence/visibility.ts';
 import { decodePath, isPlainUtf8, joinPath } from '../state/paths.ts';
-import { CHUNK_BYTES, HostFolder, isAbsent, PARTLY_READ, PathError, READ_FLAGS, REAL_FILE_SYSTEM } from './folder.ts';
+import {
+  CHUNK_BYTES,
+  HostFolder,
+  isAbsent,
+  PARTLY_READ,
+  PathError,
+  READ_FLAGS,
+  REAL_FILE_SYSTEM,
+  toDirectoryNames,
+} from './folder.ts';
 
 /** These file systems are on a disk or in memory, so a call never waits for a server or another program. */
 const LOCAL_FILE_SYSTEMS = new Set(['ext2', 'ext3', 'ext4', 'xfs', 'btrfs', 'f2fs', 'zfs', 'bcachefs', 'tmpfs']);
@@ -60,6 +69,11 @@ class LocalFolder extends HostFolder {
     const place = this.#locate(directory);
     const names = readdirSync(place);
     return isPlainUtf8(names.join('')) ? names : readdirSync(place, { encoding: 'buffer' }).map(decodePath);
+  }
+
+  override async listDirectories(directory: string): Promise<string[]> {
+    while (this.#isDue) await this.#yield();
+    return toDirectoryNames(readdirSync(this.#locate(directory), { encoding: 'buffer', withFileTypes: true }));
   }
 
   protected override async *readChunks(path: string, size: number): AsyncGenerator<Buffer> {

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { constants, type Stats } from 'node:fs';
+import { constants, type Dirent, type Stats } from 'node:fs';
 import * as fs from 'node:fs/promises';
 import { settlesWithin } from '../../base/abort.ts';
 import { mapConcurrently } from '../../base/collections.ts';
@@ -91,6 +91,10 @@ export function isRecentlyChanged(stats: Stats, now = Date.now()): boolean {
   return now - stats.ctimeMs < RECENT_MS;
 }
 
+export function toDirectoryNames(entries: readonly Dirent<Buffer>[]): string[] {
+  return entries.filter((entry) => entry.isDirectory()).map(({ name }) => decodePath(name));
+}
+
 /** Reads a connected folder without ever following a link in it. */
 export class HostFolder {
   readonly root: string;
@@ -127,6 +131,12 @@ export class HostFolder {
 
   async list(directory: string): Promise<string[]> {
     return (await this.io.readdir(this.toAbsolute(directory), { encoding: 'buffer' })).map(decodePath);
+  }
+
+  async listDirectories(directory: string): Promise<string[]> {
+    return toDirectoryNames(
+      await this.io.readdir(this.toAbsolute(directory), { encoding: 'buffer', withFileTypes: true }),
+    );
   }
 
   /** Returns the first ancestor of the path that is not a real directory, or null if all are. */

@@ -1,11 +1,14 @@
-import { relative, sep } from 'node:path';
-import { type FSWatcher, watch } from 'chokidar';
+import { type FSWatcher, watch } from 'node:fs';
+import { sep } from 'node:path';
 import { getErrorMessage } from '../../../protocol/failure.ts';
 import { nameOf, parentOf } from '../state/paths.ts';
+import { DirectoryWatches } from './directory-watches.ts';
 import { isIgnoreFile } from './withholding/ignore-files.ts';
 
 /** With more hints than this, one full scan is cheaper. */
 const MAX_HINTS = 2000;
+/** The writer's temporary files are never scanned. */
+const WRITERS_FILE = /^\.guesthouse-.*\.tmp$/s;
 
 export interface WatcherOptions {
   root: string;
@@ -21,7 +24,9 @@ export interface WatcherOptions {
  * Collects hints about where a real folder has changed. Events can be lost, so hints never replace a turn's full scan.
  */
 export class FolderWatcher {
-  readonly #watcher: FSWatcher;
+  /** On Linux this has a watch for each directory. macOS and Windows have one recursive watch instead. */
+  #directories: DirectoryWatches | undefined;
+  #recursive: FSWatcher | undefined;
   readonly #options: WatcherOptions;
   #hints: Set<string> | 'all' = new Set();
   readonly #settled = Promise.withResolvers<void>();
@@ -30,35 +35,33 @@ export class FolderWatcher {
 
   constructor(options: WatcherOptions) {
     this.#options = options;
-    const toPath = (absolute: string): string => relative(options.root, absolute).replaceAll(sep, '/');
-    this.#watcher = watch(options.root, {
-      ignoreInitial: true,
-      followSymlinks: false,
-      ignorePermissionErrors: true,
-      // Only directories are watched, which costs far less. Their raw events name the files in them.
-      ignored: (absolute, stats) => {
-        const path = toPath(absolute);
-        return path !== '' && stats !== undefined && (!stats.isDirectory() || options.isWithheld(path));
-      },
-    });
-    this.#watcher
-      .on('ready', () => {
-        this.#ready = true;
-        this.#hints = 'all';
-        this.#settled.resolve();
-      })
-      .on('raw', (_event, name, details) => {
-        const directory = toPath((details as { watchedPath?: string }).watchedPath ?? options.root);
-        const path = `${directory ? `${directory}/` : ''}${(name ?? '').replaceAll(sep, '/')}`;
-        const parent = parentOf(path);
-        // A recursive watch, as on macOS and Windows, also reports every file that a build or git writes in withheld
-        // folders.
-        if (parent && options.isWithheld(parent)) return;
-        this.#addHint(isIgnoreFile(nameOf(path)) || options.isLinkedRules?.(path) ? null : parent);
-      })
-      // Files can arrive in a new directory before it is watched.
-      .on('addDir', (absolute) => this.#addHint(toPath(absolute)))
-      .on('error', (error) => this.fail(getErrorMessage(error)));
+    const { root, isWithheld } = options;
+    const onError = (error: unknown): void => this.fail(getErrorMessage(error));
+    const onReady = (): void => {
+      this.#ready = true;
+      this.#hints = 'all';
+      this.#settled.resolve();
+    };
+    if (process.platform === 'linux') {
+      const onWatch = (directory: string): void => void (this.#ready && this.#addHint(directory));
+      this.#directories = new DirectoryWatches(root, {
+        isWithheld,
+        onEvent: (path) => this.#onEvent(path),
+        onWatch,
+        onError,
+      });
+      void this.#directories.ready.then(onReady);
+      return;
+    }
+    try {
+      // An event without a name means that events were lost.
+      this.#recursive = watch(root, { recursive: true }, (_, name) =>
+        name ? this.#onEvent(name.replaceAll(sep, '/')) : this.#addHint(null),
+      ).on('error', onError);
+      onReady();
+    } catch (error) {
+      onError(error);
+    }
   }
 
   /** Resolves when every directory is watched, or when the watcher has closed. */
@@ -68,21 +71,34 @@ export class FolderWatcher {
 
   /** Returns the directories that may have changed since the last call, or `all`. */
   takeHints(): Set<string> | 'all' {
-    const hints = this.#ready && !this.#failed ? this.#hints : 'all';
+    const hints = this.#ready && !this.#failed && this.#directories?.hasRoot !== false ? this.#hints : 'all';
     this.#hints = new Set();
     return hints;
+  }
+
+  /** Call this when the rules may have changed, so that directories which are no longer withheld get watched. */
+  recheck(): void {
+    this.#directories?.recheck();
   }
 
   fail(reason: string): void {
     if (this.#failed) return;
     this.#failed = true;
-    void this.close();
+    this.close();
     this.#options.onFailure(reason);
   }
 
-  close(): Promise<void> {
+  close(): void {
     this.#settled.resolve();
-    return this.#watcher.close();
+    this.#directories?.close();
+    this.#recursive?.close();
+  }
+
+  #onEvent(path: string): void {
+    const [parent, name] = [parentOf(path), nameOf(path)];
+    // A recursive watch also reports every file that a build or git writes in withheld folders.
+    if (WRITERS_FILE.test(name) || (parent && this.#options.isWithheld(parent))) return;
+    this.#addHint(isIgnoreFile(name) || this.#options.isLinkedRules?.(path) ? null : parent);
   }
 
   #addHint(directory: string | null): void {

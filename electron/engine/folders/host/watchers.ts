@@ -17,6 +17,8 @@ export interface WatchHooks {
 export class FolderWatchers {
   readonly #hooks: WatchHooks;
   readonly #watchers = new Map<Copy, FolderWatcher>();
+  /** The rules under which each copy's watcher last checked for directories to watch. */
+  readonly #checkedRules = new WeakMap<Copy, WithholdingRules | undefined>();
   #closed = false;
 
   constructor(hooks: WatchHooks) {
@@ -28,6 +30,9 @@ export class FolderWatchers {
   }
 
   watch(copy: Copy): void {
+    const rules = this.#hooks.rulesOf(copy);
+    if (this.#checkedRules.get(copy) !== rules) this.#watchers.get(copy)?.recheck();
+    this.#checkedRules.set(copy, rules);
     if (this.#closed || this.#watchers.has(copy)) return;
     const watcher = new FolderWatcher({
       root: copy.folder.path,
@@ -50,14 +55,13 @@ export class FolderWatchers {
     watcher?.takeHints();
   }
 
-  async unwatch(copy: Copy): Promise<void> {
-    const watcher = this.#watchers.get(copy);
+  unwatch(copy: Copy): void {
+    this.#watchers.get(copy)?.close();
     this.#watchers.delete(copy);
-    await watcher?.close();
   }
 
-  async close(): Promise<void> {
+  close(): void {
     this.#closed = true;
-    await Promise.all([...this.#watchers.keys()].map((copy) => this.unwatch(copy)));
+    for (const copy of this.#watchers.keys()) this.unwatch(copy);
   }
 }

@@ -28,6 +28,6 @@ while (world.copy.ledger.get(path).host === host) {
   await world.scan(hints === 'all' ? {} : { only: hints });
 }
 const spawned = execFileSync('printf', ['yes'], { encoding: 'utf8' });
-await watcher.close();
+watcher.close();
 const { ledger, facts } = world.copy;
 console.log(JSON.stringify({ paths: ledger.count(), unavailable: facts.unavailable, spawned }));

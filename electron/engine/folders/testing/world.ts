@@ -57,7 +57,11 @@ export function withoutIgnoreFiles(): Promise<WithholdingRules> {
       rmSync(empty, { recursive: true });
       // A scan passes in the names of another folder, whose .git these rules would fail to find in theirs.
       const getFingerprint = rules.getFingerprint.bind(rules);
-      rules.getFingerprint = (directory, names) => getFingerprint(directory, names.filter((name) => name !== '.git'));
+      rules.getFingerprint = (directory, names) =>
+        getFingerprint(
+          directory,
+          names.filter((name) => name !== '.git'),
+        );
       return rules;
     });
   }

@@ -128,18 +128,14 @@ export class Reviewer {
   }
 
   async apply({ names, hunks, fingerprint, yes }: Params<'changes/apply'>, actor: string): Promise<ApplyResult> {
-    const refused: HeldPath[] = [];
     let wanted = names;
-    // A named path that was left in the sandbox is pulled first, unless the caller has pinned the changes that it saw.
-    if (names && !fingerprint) {
-      await this.refresh();
-      for (const name of names.filter((candidate) => this.#isLeftInSandbox(candidate))) {
-        const { pulled, held } = await this.pull(name);
-        refused.push(...held);
-        if (pulled.length === 0 && held.length > 0) wanted = wanted?.filter((other) => other !== name);
-      }
-    }
+    let left: string[] | undefined;
     const select = async (): Promise<Selection> => {
+      // A named path that was left in the sandbox is pulled first, unless the caller has pinned the changes that it saw.
+      if (!left) {
+        left = names?.filter((name) => !fingerprint && this.#isLeftInSandbox(name)) ?? [];
+        if (left.length > 0) return { items: [], part: null };
+      }
       this.#checkFingerprint(fingerprint);
       const policy = this.#services.gate.getPolicy(this.#workspace.task);
       const items = judgeItems(hunks ? [this.#findOnlyNamed(wanted)] : this.#select(wanted), policy);
@@ -150,12 +146,17 @@ export class Reviewer {
         part: await storeVersion(first.copy, await buildPartialText(first, hunks, true), first.state.base),
       };
     };
-    const { applied, held } = await this.#parts.applier.apply({
-      trigger: 'selection',
-      select,
-      yes: yes ?? false,
-      actor,
-    });
+    const apply = (): Promise<ApplyResult> =>
+      this.#parts.applier.apply({ trigger: 'selection', select, yes: yes ?? false, actor });
+    const result = await apply();
+    if (!left?.length) return result;
+    const refused: HeldPath[] = [];
+    for (const name of left) {
+      const { pulled, held } = await this.pull(name);
+      refused.push(...held);
+      if (pulled.length === 0 && held.length > 0) wanted = wanted?.filter((other) => other !== name);
+    }
+    const { applied, held } = await apply();
     return { applied, held: [...refused, ...held] };
   }
 
