@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { FORMAT_4 } from '../electron/engine/store/format-4.ts';
+import { FORMAT_5 } from '../electron/engine/store/format-5.ts';
 import { openGitSuite } from './support/git-suite.ts';
 import { bash, getMessageText } from './support/model.ts';
 import { FENCE } from './support/suite.ts';
@@ -416,7 +417,9 @@ describe("the task's commits", () => {
     await other.sh(task, `echo task 31. >> f.txt; git commit -qam Then; ${asThen}`);
     await other.cli('engine', 'stop');
     const database = new DatabaseSync(join(other.home, 'guesthouse.db'));
-    for (const [, table] of FORMAT_4.matchAll(/CREATE TABLE (\w+)/g)) database.exec(`DROP TABLE ${table}`);
+    database.exec('INSERT INTO paths SELECT * FROM shared_paths');
+    for (const [, kind, name] of [...(FORMAT_4 + FORMAT_5).matchAll(/CREATE (TABLE|VIEW) (\w+)/g)].reverse())
+      database.exec(`DROP ${kind} ${name}`);
     database.exec("UPDATE copies SET facts = json_remove(facts, '$.base', '$.ownCommits'); PRAGMA user_version = 3");
     database.close();
 

@@ -1,12 +1,11 @@
 import { closeSync, lstatSync, openSync, readdirSync, readSync, type Stats } from 'node:fs';
-import { setImmediate as yieldTurn } from 'node:timers/promises';
 import { readTextOr } from '../../base/files.ts';
 import { isWithin } from '../../sandbox/fence/visibility.ts';
 import { decodePath, isPlainUtf8, joinPath } from '../state/paths.ts';
 import {
-  CHUNK_BYTES,
   HostFolder,
   isAbsent,
+  nextBuffer,
   PARTLY_READ,
   PathError,
   READ_FLAGS,
@@ -16,8 +15,6 @@ import {
 
 /** These file systems are on a disk or in memory, so a call never waits for a server or another program. */
 const LOCAL_FILE_SYSTEMS = new Set(['ext2', 'ext3', 'ext4', 'xfs', 'btrfs', 'f2fs', 'zfs', 'bcachefs', 'tmpfs']);
-/** The longest time for which synchronous calls may block the event loop before they yield. */
-const MAX_BLOCKING_MS = 8;
 
 /** Whether the folder and everything below it are on local file systems. `mounts` is the text of /proc/self/mounts. */
 export function isOnLocalDisk(root: string, mounts: string): boolean {
@@ -46,11 +43,9 @@ function statOrNull(path: string | Buffer): Stats | null {
 /** Reads a folder on a local disk with synchronous calls, and lets the event loop turn between them. */
 class LocalFolder extends HostFolder {
   override readonly concurrency = 1;
-  #due = performance.now() + MAX_BLOCKING_MS;
-  #yielding: Promise<void> | null = null;
 
   override async stat(path: string): Promise<Stats | null> {
-    while (this.#isDue) await this.#yield();
+    while (this.isDue) await this.yieldTurn();
     return statOrNull(this.#locate(path));
   }
 
@@ -58,30 +53,30 @@ class LocalFolder extends HostFolder {
     const entries: (Stats | null)[] = [];
     const prefix = isPlainUtf8(directory + names.join('')) && `${this.#locate(directory)}/`;
     for (const name of names) {
-      while (this.#isDue) await this.#yield();
+      while (this.isDue) await this.yieldTurn();
       entries.push(statOrNull(prefix ? prefix + name : this.toAbsolute(joinPath(directory, name))));
     }
     return entries;
   }
 
   override async list(directory: string): Promise<string[]> {
-    while (this.#isDue) await this.#yield();
+    while (this.isDue) await this.yieldTurn();
     const place = this.#locate(directory);
     const names = readdirSync(place);
     return isPlainUtf8(names.join('')) ? names : readdirSync(place, { encoding: 'buffer' }).map(decodePath);
   }
 
   override async listDirectories(directory: string): Promise<string[]> {
-    while (this.#isDue) await this.#yield();
+    while (this.isDue) await this.yieldTurn();
     return toDirectoryNames(readdirSync(this.#locate(directory), { encoding: 'buffer', withFileTypes: true }));
   }
 
-  protected override async *readChunks(path: string, size: number): AsyncGenerator<Buffer> {
+  protected override async *readChunks(path: string, size: number, reused?: Buffer): AsyncGenerator<Buffer> {
     const descriptor = openSync(this.#locate(path), READ_FLAGS);
     try {
       for (let left = size; left > 0; ) {
-        while (this.#isDue) await this.#yield();
-        const buffer = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, left));
+        while (this.isDue) await this.yieldTurn();
+        const buffer = nextBuffer(left, reused);
         const bytesRead = readSync(descriptor, buffer);
         if (bytesRead === 0) throw new PathError(PARTLY_READ);
         left -= bytesRead;
@@ -90,18 +85,6 @@ class LocalFolder extends HostFolder {
     } finally {
       closeSync(descriptor);
     }
-  }
-
-  get #isDue(): boolean {
-    return performance.now() > this.#due;
-  }
-
-  #yield(): Promise<void> {
-    this.#yielding ??= yieldTurn().then(() => {
-      this.#yielding = null;
-      this.#due = performance.now() + MAX_BLOCKING_MS;
-    });
-    return this.#yielding;
   }
 
   /** Node takes a path as a string much faster than as a buffer. */

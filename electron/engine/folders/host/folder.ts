@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { constants, type Dirent, type Stats } from 'node:fs';
 import * as fs from 'node:fs/promises';
+import { setImmediate } from 'node:timers/promises';
 import { settlesWithin } from '../../base/abort.ts';
 import { mapConcurrently } from '../../base/collections.ts';
 import { readAll } from '../../base/streams.ts';
@@ -33,11 +34,13 @@ export interface Observation {
   stats: Stats | null;
 }
 
-export const CHUNK_BYTES = 256 * 1024;
+const CHUNK_BYTES = 256 * 1024;
 const PEEK_BYTES = 8192;
 export const PARTLY_READ = 'Only part of it could be read.';
 export const READ_FLAGS = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
 const IN_THE_CLOUD = 'It is in the cloud and has not been downloaded.';
+/** The longest time for which a walk may block the event loop before it yields. */
+const MAX_BLOCKING_MS = 8;
 /** FAT stores times in steps of two seconds. */
 const RECENT_MS = 3000;
 /** These are Linux's type numbers for FAT, exFAT, FUSE, CIFS and SMB2, whose change times are unreliable. */
@@ -91,6 +94,11 @@ export function isRecentlyChanged(stats: Stats, now = Date.now()): boolean {
   return now - stats.ctimeMs < RECENT_MS;
 }
 
+/** Returns the buffer for the next read of a file that has `left` bytes to go. */
+export function nextBuffer(left: number, reused?: Buffer): Buffer {
+  return reused?.subarray(0, left) ?? Buffer.allocUnsafe(Math.min(CHUNK_BYTES, left));
+}
+
 export function toDirectoryNames(entries: readonly Dirent<Buffer>[]): string[] {
   return entries.filter((entry) => entry.isDirectory()).map(({ name }) => decodePath(name));
 }
@@ -103,6 +111,8 @@ export class HostFolder {
   readonly concurrency: number = 8;
   /** The files whose read still hangs. Each blocks one of Node's few threads, so no second read of them is started. */
   readonly #hangingReads = new Set<string>();
+  #due = performance.now() + MAX_BLOCKING_MS;
+  #yielding: Promise<void> | null = null;
 
   constructor(root: string, io: FileSystem = REAL_FILE_SYSTEM) {
     this.root = root;
@@ -112,6 +122,11 @@ export class HostFolder {
   toAbsolute(path: string): Buffer {
     const name = this.io.platform === 'win32' ? escapeForWindows(path) : path;
     return path ? Buffer.concat([Buffer.from(`${this.root}/`), encodePath(name)]) : Buffer.from(this.root);
+  }
+
+  /** A walk that may go on for long without a call to the disk awaits this, so that the event loop can turn. */
+  async pace(): Promise<void> {
+    while (this.isDue) await this.yieldTurn();
   }
 
   /** Returns null if nothing is at the path. */
@@ -157,7 +172,8 @@ export class HostFolder {
   }
 
   /**
-   * Hashes whatever is at a path. The caller must have checked its parents. `onChunk` gets the bytes that were hashed.
+   * Hashes whatever is at a path. The caller must have checked its parents. `onChunk` gets the bytes that were hashed,
+   * and must copy what it keeps.
    */
   async observe(path: string, known?: Stats, onChunk?: (chunk: Buffer) => void): Promise<Observation> {
     const stats = known ?? (await this.stat(path));
@@ -172,7 +188,9 @@ export class HostFolder {
     if (!stats.isFile()) throw new PathError('It is not an ordinary file.');
     if (this.isCloudPlaceholder(stats)) throw new PathError(IN_THE_CLOUD);
     const digest = createHash('sha256');
-    for await (const chunk of this.readChunks(path, stats.size)) {
+    // With a new buffer for each chunk, a large file would take twice as long.
+    const reused = stats.size > CHUNK_BYTES ? Buffer.allocUnsafe(CHUNK_BYTES) : undefined;
+    for await (const chunk of this.readChunks(path, stats.size, reused)) {
       digest.update(chunk);
       onChunk?.(chunk);
     }
@@ -201,7 +219,19 @@ export class HostFolder {
     if (digest.digest('hex') !== expected.hash) throw changed;
   }
 
-  protected async *readChunks(path: string, size: number): AsyncGenerator<Buffer> {
+  protected get isDue(): boolean {
+    return performance.now() > this.#due;
+  }
+
+  protected yieldTurn(): Promise<void> {
+    this.#yielding ??= setImmediate().then(() => {
+      this.#yielding = null;
+      this.#due = performance.now() + MAX_BLOCKING_MS;
+    });
+    return this.#yielding;
+  }
+
+  protected async *readChunks(path: string, size: number, reused?: Buffer): AsyncGenerator<Buffer> {
     const slow = 'Reading it takes too long. It may be in the cloud, or on a drive that does not answer.';
     if (this.#hangingReads.has(path)) throw new PathError(slow);
     const opening = this.io.open(this.toAbsolute(path), READ_FLAGS);
@@ -214,7 +244,7 @@ export class HostFolder {
     try {
       const file = await withTimeout(opening);
       for (let left = size; left > 0; ) {
-        const { buffer, bytesRead } = await withTimeout(file.read(Buffer.allocUnsafe(Math.min(CHUNK_BYTES, left))));
+        const { buffer, bytesRead } = await withTimeout(file.read(nextBuffer(left, reused)));
         if (bytesRead === 0) throw new PathError(PARTLY_READ);
         left -= bytesRead;
         yield buffer.subarray(0, bytesRead);

@@ -1,8 +1,7 @@
-import type { Stats } from 'node:fs';
 import type { HeldPath } from '../../../protocol/changes.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
-import { mapConcurrently } from '../../base/collections.ts';
+import { inBatches, mapConcurrently } from '../../base/collections.ts';
 import { findSiblingCopy } from '../../store/tables/copies.ts';
 import type { Copy } from '../copy.ts';
 import { SECRET_RULES_VERSION } from '../secrets/cache.ts';
@@ -13,15 +12,30 @@ import { joinPath, nameOf, parentOf } from '../state/paths.ts';
 import type { PathState } from '../state/reconcile.ts';
 import { FOLDER } from '../state/version.ts';
 import { updateWithheldPaths } from '../state/withheld.ts';
-import { extendDigest } from './directory-digest.ts';
+import {
+  addStamps,
+  DIGEST_BATCH_SIZE,
+  type DirectoryStamps,
+  emptyStamps,
+  toDirectoryDigest,
+} from './directory-digest.ts';
 import { type EntryOutcome, EntryReader } from './entry-reader.ts';
 import { withFastWalk } from './fast-walk.ts';
-import { describePathError, type HostFolder, isRecentlyChanged, toDirectoryIdentity } from './folder.ts';
+import {
+  describePathError,
+  type HostFolder,
+  isRecentlyChanged,
+  REAL_FILE_SYSTEM,
+  toDirectoryIdentity,
+} from './folder.ts';
+import { ReadAhead } from './read-ahead.ts';
 import { ABSENT, type ScannedPath, ScanResults } from './scan-results.ts';
 import type { WithholdingRules, WithholdReason } from './withholding/rules.ts';
 
 export const SCAN_BATCH_SIZE = 2000;
 export const MAX_LISTED_PATHS = 500;
+/** With fewer directories, a scan is over before a second thread could help. */
+const MIN_DIRECTORIES_TO_READ_AHEAD = 3000;
 /** Inside a large file, progress is reported after this many bytes. */
 const PROGRESS_BYTES = 16 * 1024 * 1024;
 
@@ -85,7 +99,6 @@ class HostScan {
   readonly unavailable = new Map<string, string>();
   readonly #copy: Copy;
   readonly #host: HostFolder;
-  readonly #rules: WithholdingRules;
   readonly #options: ScanOptions;
   /** Only a full scan of a disk with reliable times uses and saves the directories' digests. */
   readonly #usesDigests: boolean;
@@ -106,7 +119,6 @@ class HostScan {
     this.reader = new EntryReader(copy, host, rules, reliable, (bytes) => this.#onRead(bytes));
     this.#copy = copy;
     this.#host = host;
-    this.#rules = rules;
     this.#options = options;
     this.#usesDigests = reliable && !options.only;
     this.#sibling = sibling === undefined ? null : new Ledger(db, sibling);
@@ -123,9 +135,10 @@ class HostScan {
           (await this.#host.findNonDirectoryParent(`${directory}/x`).catch(() => '')) === null);
       if (real) this.#queue.push(directory);
     }
+    using ahead = this.#startReadAhead();
     do {
       for (let directory = this.#queue.pop(); directory !== undefined; directory = this.#queue.pop()) {
-        if (!this.visited.has(directory)) await this.#scanDirectory(directory);
+        if (!this.visited.has(directory)) await this.#scanDirectory(directory, ahead);
         if (this.#unsaved >= SCAN_BATCH_SIZE) await this.#flush();
       }
       await this.#flush();
@@ -137,50 +150,66 @@ class HostScan {
     });
   }
 
-  async #scanDirectory(directory: string): Promise<void> {
+  #startReadAhead(): ReadAhead | null {
+    if (!this.#usesDigests || this.#host.io !== REAL_FILE_SYSTEM) return null;
+    const directories =
+      this.#records.size > 0 ? [...this.#records.keys()] : (this.#sibling?.directories.listPaths() ?? []);
+    return directories.length >= MIN_DIRECTORIES_TO_READ_AHEAD ? new ReadAhead(this.#host.root, directories) : null;
+  }
+
+  async #scanDirectory(directory: string, ahead: ReadAhead | null): Promise<void> {
     const { ledger, folder } = this.#copy;
-    const names = await this.#host.list(directory).catch((error) => this.#markUnavailable(directory, error));
+    this.#options.signal?.throwIfAborted();
+    await this.#host.pace();
+    const read = ahead?.take(directory);
+    const names =
+      read?.names ?? (await this.#host.list(directory).catch((error) => this.#markUnavailable(directory, error)));
     this.visited.set(directory, names?.length ?? 0);
     if (!names) return;
     this.#listed += names.length;
     if (this.#listed > LIMITS.pathsPerFolder) throw folderTooLarge(folder.path);
     const fingerprint = this.#usesDigests ? this.reader.getFingerprint(directory, names) : null;
     await this.reader.enterDirectory(directory, names);
-    const record = this.#records.get(directory);
-    if (fingerprint && record && (await this.#passOver(directory, names, fingerprint, record))) return;
+    const passOver = async (record: ScanRecord): Promise<boolean> => {
+      const stamps = read?.stamps ?? (await this.#readStamps(directory, names));
+      if (!fingerprint || !stamps || toDirectoryDigest(fingerprint, stamps) !== record.digest) return false;
+      await this.#passOver(directory, names, stamps, record);
+      return true;
+    };
+    const record = fingerprint && this.#records.get(directory);
+    if (record && (await passOver(record))) return;
 
     const known = byName(ledger.children(directory));
     // A new file in a document that is a folder may have to become a conflict, which takes a row of its own.
     const isNew = known.size === 0 && !(isInBundle(directory) && ledger.changed().length > 0);
     const shared = isNew && fingerprint && this.#sibling?.directories.getSharableRecord(directory);
-    if (shared && (await this.#passOver(directory, names, fingerprint, shared))) {
+    if (shared && (await passOver(shared))) {
       this.#results.adopted.set(directory, shared.digest);
       this.#unsaved++;
     } else await this.#scanEntries(directory, names, fingerprint, isNew ? null : known);
   }
 
-  /** Returns whether a directory is as its record says. If so, only its withheld entries are looked at. */
-  async #passOver(directory: string, names: string[], fingerprint: string, record: ScanRecord): Promise<boolean> {
-    const subdirectories: number[] = [];
-    let digest: string | null = fingerprint;
-    for (let start = 0; digest && start < names.length; start += SCAN_BATCH_SIZE) {
-      const batch = names.slice(start, start + SCAN_BATCH_SIZE);
-      // The entry that cannot be read fails again, and is reported, in `#scanEntries`.
-      const entries = await this.#host.statEach(directory, batch).catch(() => [null]);
+  /** Returns null if an entry is gone or cannot be read. `#scanEntries` then finds out which. */
+  async #readStamps(directory: string, names: string[]): Promise<DirectoryStamps | null> {
+    const stamps = emptyStamps();
+    for (const batch of inBatches(names, DIGEST_BATCH_SIZE)) {
+      const entries = await this.#host.statEach(directory, batch).catch(() => null);
       this.#options.signal?.throwIfAborted();
-      digest = this.#extendDigest(digest, directory, batch, entries);
-      for (const [index, stats] of entries.entries()) if (stats?.isDirectory()) subdirectories.push(start + index);
+      if (!entries?.every((stats) => stats !== null)) return null;
+      addStamps(stamps, batch, entries);
     }
-    if (digest !== record.digest) return false;
-    const pathAt = (index: number): string => joinPath(directory, names[index] as string);
-    const withheld = new Set(record.withheldAt);
-    for (const index of subdirectories) if (!withheld.has(index)) this.#queue.push(pathAt(index));
-    for (const index of withheld) {
-      const outcome = await this.#scanPath(pathAt(index));
+    return stamps;
+  }
+
+  /** In a directory that is as its record says, only the withheld entries are looked at. */
+  async #passOver(directory: string, names: string[], stamps: DirectoryStamps, record: ScanRecord): Promise<void> {
+    const withheld = new Set(record.withheldAt.map((index) => names[index] as string));
+    for (const name of stamps.subdirectories) if (!withheld.has(name)) this.#queue.push(joinPath(directory, name));
+    for (const name of withheld) {
+      const outcome = await this.#scanPath(joinPath(directory, name));
       if (outcome?.scanned) this.#recordPath(outcome.scanned);
     }
     this.#advance(names.length);
-    return true;
   }
 
   /** Looks at each entry of a directory. `known` holds the ledger's paths there, and is null for a new directory. */
@@ -196,9 +225,10 @@ class HostScan {
     const siblings = byName((known ? null : this.#sibling?.children(directory)) ?? []);
     const entries: SharedEntry[] = [];
     const withheldAt: number[] = [];
-    let digest = fingerprint;
-    for (let start = 0; start < names.length; start += SCAN_BATCH_SIZE) {
-      const batch = names.slice(start, start + SCAN_BATCH_SIZE);
+    const stamps = emptyStamps();
+    let isSettled = true;
+    for (let start = 0; start < names.length; start += DIGEST_BATCH_SIZE) {
+      const batch = names.slice(start, start + DIGEST_BATCH_SIZE);
       const began = Date.now();
       const seen = await mapConcurrently(batch, this.#host.concurrency, async (name, index) => {
         const state = known?.get(name);
@@ -211,14 +241,19 @@ class HostScan {
         if (isReported) withheldAt.push(start + index);
         if (scanned && known) this.#recordPath(scanned, state);
         else if (scanned?.version) entries.push({ ...scanned, name, version: scanned.version });
-        return stats && !isException && !isRecentlyChanged(stats, began) ? stats : null;
+        // Only a stamp that is sure to change with its entry can go into a digest.
+        return !stats || isException || isRecentlyChanged(stats, began) || this.#host.isCloudPlaceholder(stats)
+          ? null
+          : stats;
       });
-      digest &&= this.#extendDigest(digest, directory, batch, seen);
+      if (seen.every((stats) => stats !== null)) addStamps(stamps, batch, seen);
+      else isSettled = false;
       if (this.#unsaved >= SCAN_BATCH_SIZE) await this.#flush();
       this.#advance(0);
     }
     if (entries.length > 0) this.#results.filled.set(directory, entries);
-    if (digest) this.#results.records.set(directory, { digest, withheldAt });
+    if (fingerprint && isSettled)
+      this.#results.records.set(directory, { digest: toDirectoryDigest(fingerprint, stamps), withheldAt });
     this.#unsaved += entries.length + 1;
   }
 
@@ -258,18 +293,6 @@ class HostScan {
   #withdraw(known: PathState, why: WithholdReason): void {
     for (const state of [known, ...(known.host === FOLDER ? this.#copy.ledger.descendants(known.path) : [])])
       if (!state.pulled) this.#results.withdrawn.push({ path: state.path, why });
-  }
-
-  /** Returns null if some entry is null, or is a file whose contents are only in the cloud. */
-  #extendDigest(digest: string, directory: string, names: string[], entries: (Stats | null)[]): string | null {
-    const rules = this.#rules;
-    if (!entries.every((stats): stats is Stats => stats !== null && !this.#host.isCloudPlaceholder(stats))) return null;
-    return extendDigest(
-      digest,
-      names,
-      entries,
-      (name) => rules.hasTrackedFiles && rules.isTracked(joinPath(directory, name)),
-    );
   }
 
   #markUnavailable(path: string, error: unknown): null {

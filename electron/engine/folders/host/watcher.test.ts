@@ -7,8 +7,7 @@ import { FolderWatcher } from './watcher.ts';
 
 const PATIENCE = { timeout: 30_000, interval: 20 };
 
-async function watching(world, onFailure = () => {}) {
-  const isWithheld = (path) => path.startsWith('node_modules');
+async function watching(world, onFailure = () => {}, isWithheld = (path) => path.startsWith('node_modules')) {
   const watcher = new FolderWatcher({ root: world.root, isWithheld, onHint() {}, onFailure });
   onTestFinished(() => watcher.close());
   await vi.waitUntil(() => watcher.takeHints() !== 'all', PATIENCE);
@@ -36,6 +35,34 @@ test('hints alone lead to edits, deletions, new deep directories and saves by re
   await sees({ 'a/edited': 2, 'b/saved': 3, 'n/e/w/deep': 1 });
   world.user({ 'n/e/w/deep': '1111' });
   await sees({ 'a/edited': 2, 'b/saved': 3, 'n/e/w/deep': 4 });
+});
+
+test('a directory is watched after it was moved, made anew or let in', async () => {
+  using world = await World.with({ 'old/in/x': '1', 'again/in/x': '1', 'out/in/x': '1' });
+  let withheld = 'out';
+  const watcher = await watching(world, undefined, (path) => path === withheld);
+  const hinted = (directories) => {
+    const hints = new Set();
+    return vi.waitFor(
+      () =>
+        expect([...hints.add(watcher.takeHints())].flatMap((some) => [...some])).toEqual(
+          expect.arrayContaining(directories),
+        ),
+      PATIENCE,
+    );
+  };
+  const directories = ['new/in', 'again/in', 'out/in'];
+  renameSync(world.at('old'), world.at('new'));
+  world.user({ again: null });
+  world.user({ 'again/in/x': '1' });
+  withheld = '';
+  watcher.recheck();
+  await hinted(directories);
+  // Events arrive in order, so none from above is left after this one.
+  world.user({ last: '1' });
+  await hinted(['']);
+  for (const directory of directories) world.user({ [`${directory}/x`]: '2' });
+  await hinted(directories);
 });
 
 test('an edit of an ignore file asks for a full scan', async () => {

@@ -41,17 +41,20 @@ export class SecretFileSearch {
 
   /** Reads a path, and returns its version with the secret found in exactly that version. */
   async observe(path: string, stats: Stats): Promise<{ version: Version; finding: SecretFinding | null }> {
-    const chunks: Buffer[] = [];
+    let bytes: Buffer | undefined;
+    let filled = 0;
     let isWanted: boolean | undefined;
     const { version } = await this.#host.observe(path, stats, (chunk) => {
       this.#onRead(chunk.length);
       isWanted ??= isSearchable(chunk, stats.size);
-      if (isWanted && stats.size <= MAX_BUFFERED_BYTES) chunks.push(chunk);
+      if (!isWanted || stats.size > MAX_BUFFERED_BYTES) return;
+      bytes ??= Buffer.allocUnsafe(stats.size);
+      filled += chunk.copy(bytes, filled);
     });
     const file = asFile(version);
     if (!file || !isWanted) return { version, finding: null };
     const finding = await this.#cache.getOrSearch(file.hash, () =>
-      chunks.length > 0 ? this.#searchBuffered(path, Buffer.concat(chunks)) : searchChunks(this.#readAgain(path, file)),
+      bytes ? this.#searchBuffered(path, bytes) : searchChunks(this.#readAgain(path, file)),
     );
     const id = finding && this.#getCacheId(stats);
     if (id && !this.#cache.getFinding(id)) this.#cache.set(id, finding);

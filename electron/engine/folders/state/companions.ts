@@ -8,11 +8,14 @@ import { asFile, FOLDER, type Version } from './version.ts';
 // conflict when both sides have changed any of its files.
 
 const SIDE_FILE_SUFFIXES = ['-wal', '-shm', '-journal', '.wal'];
+const SIDE_FILE_LAST_LETTERS = new Set(SIDE_FILE_SUFFIXES.map((ending) => ending.at(-1)));
 const SHAPEFILE_EXTENSIONS = ['shp', 'shx', 'dbf', 'prj', 'cpg', 'qix', 'sbn', 'sbx'];
 const BUNDLE = /\.(pages|numbers|key|rtfd|scriv|band|gdb|sparsebundle|photoslibrary)$/i;
 
 /** The path of the database that this path would be a side file of, judging by its name alone. */
 export function findDatabasePath(path: string): string | null {
+  // A scan asks about every name, and this rules out most of them at once.
+  if (!SIDE_FILE_LAST_LETTERS.has(path.at(-1))) return null;
   const side = SIDE_FILE_SUFFIXES.find(
     (ending) => path.endsWith(ending) && !path.endsWith(`/${ending}`) && path !== ending,
   );

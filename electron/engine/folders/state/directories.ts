@@ -45,9 +45,13 @@ export class Directories {
     this.#owner = owner;
   }
 
+  listPaths(): string[] {
+    return this.#db.column('SELECT path FROM directories WHERE owner = ? ORDER BY path', this.#owner);
+  }
+
   /** Maps every stored directory to its record. */
   listScanRecords(): Map<string, ScanRecord | null> {
-    const sql = 'SELECT path, digest, withheld_at FROM directories WHERE owner = ?';
+    const sql = 'SELECT path, digest, withheld_at FROM directories WHERE owner = ? ORDER BY path';
     const rows = this.#db.all<RecordRow & { path: string }>(sql, this.#owner);
     return new Map(rows.map((row) => [row.path, toScanRecord(row)]));
   }

@@ -92,14 +92,10 @@ export class World implements Disposable {
     createDatabase(join(this.home, 'state.db'));
     this.#open();
     const { db } = this.stores;
-    db.transaction(() => {
+    this.copy = db.transaction(() => {
       db.run("INSERT INTO projects VALUES ('project', '[]')");
-      const sql = "INSERT INTO tasks (id, project, mode, isolation, created_at) VALUES (?, 'project', 'auto', 'vm', 0)";
-      db.run(sql, TASK);
-      insertCopy(db, TASK, { name: 'folder', path: this.root, readOnly: false });
-      addCheckpoint(db, TASK, '');
+      return this.addTask(TASK);
     });
-    [this.copy] = loadCopies(this.stores, TASK) as [Copy];
   }
 
   /** Creates a folder with these files, and a sandbox that has them too. */
@@ -148,10 +144,20 @@ export class World implements Disposable {
     return { ...readTree(this.root) };
   }
 
-  states(): PathState[] {
+  /** Makes another task with a copy of the same folder, which has not been scanned yet. */
+  addTask(task: string): Copy {
+    const { db } = this.stores;
+    const sql = "INSERT INTO tasks (id, project, mode, isolation, created_at) VALUES (?, 'project', 'auto', 'vm', 0)";
+    db.run(sql, task);
+    insertCopy(db, task, { name: 'folder', path: this.root, readOnly: false });
+    addCheckpoint(db, task, '');
+    return loadCopies(this.stores, task)[0] as Copy;
+  }
+
+  states({ id, ledger } = this.copy): PathState[] {
     const sql =
       "SELECT iif(parent = '', name, parent || '/' || name) AS path FROM all_paths WHERE owner = ? ORDER BY parent, name";
-    return this.stores.db.all<{ path: string }>(sql, this.copy.id).map(({ path }) => this.copy.ledger.get(path));
+    return this.stores.db.all<{ path: string }>(sql, id).map(({ path }) => ledger.get(path));
   }
 
   async scan(options?: ScanOptions): Promise<void> {

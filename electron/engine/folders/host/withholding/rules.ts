@@ -137,7 +137,7 @@ export class WithholdingRules {
 
   /**
    * Returns a text that stays the same only while each entry of a directory gets the same reason, provided that the entry
-   * itself and `isTracked` are unchanged. Returns null where a reason depends on more than that. Anything new that
+   * itself is unchanged. Returns null where a reason depends on more than that. Anything new that
    * `getReason` looks at must be covered here, or a scan will pass over a path that has become withheld.
    */
   getFingerprint(directory: string, names: readonly string[]): string | null {
@@ -145,7 +145,8 @@ export class WithholdingRules {
     const ignoreFiles = this.#ignoreFiles.getFingerprint(directory, names);
     if (this.moved.size > 0 || this.#encrypted.isInUse || names.some((name) => findDatabasePath(name) !== null))
       return null;
-    return this.#fingerprint + ignoreFiles;
+    const tracked = this.hasTrackedFiles ? names.map((name) => Number(this.isTracked(joinPath(directory, name)))) : [];
+    return `${this.#fingerprint}${ignoreFiles}${tracked.join('')}`;
   }
 
   /** Makes later calls read the ignore files again. */
