@@ -81,7 +81,8 @@ export function describePathError(error: unknown): string {
 
 /** A stamp changes whenever the file does, so an equal stamp saves hashing the file again. */
 export function toFileStamp(stats: Stats): string {
-  return `${stats.mode}:${stats.size}:${stats.ino}:${stats.mtimeMs}:${stats.ctimeMs}`;
+  // A joined string takes a fraction of the memory of one that is concatenated, and a scan holds many.
+  return [stats.mode, stats.size, stats.ino, stats.mtimeMs, stats.ctimeMs].join(':');
 }
 
 /** Returns an id that tells a directory apart from another that has taken its place. */

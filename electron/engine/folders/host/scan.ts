@@ -36,6 +36,8 @@ export const SCAN_BATCH_SIZE = 2000;
 export const MAX_LISTED_PATHS = 500;
 /** With fewer directories, a scan is over before a second thread could help. */
 const MIN_DIRECTORIES_TO_READ_AHEAD = 3000;
+/** A shared list is built in memory and written in one transaction, so a larger directory gets rows of the copy's own. */
+const MAX_SHARED_ENTRIES = 200_000;
 /** Inside a large file, progress is reported after this many bytes. */
 const PROGRESS_BYTES = 16 * 1024 * 1024;
 
@@ -181,7 +183,8 @@ class HostScan {
 
     const known = byName(ledger.children(directory));
     // A new file in a document that is a folder may have to become a conflict, which takes a row of its own.
-    const isNew = known.size === 0 && !(isInBundle(directory) && ledger.changed().length > 0);
+    const mayConflict = known.size === 0 && isInBundle(directory) && ledger.changed().length > 0;
+    const isNew = known.size === 0 && !mayConflict && names.length <= MAX_SHARED_ENTRIES;
     const shared = isNew && fingerprint && this.#sibling?.directories.getSharableRecord(directory);
     if (shared && (await passOver(shared))) {
       this.#results.adopted.set(directory, shared.digest);
@@ -240,7 +243,10 @@ class HostScan {
         const { stats, scanned, isReported, isException } = outcome;
         if (isReported) withheldAt.push(start + index);
         if (scanned && known) this.#recordPath(scanned, state);
-        else if (scanned?.version) entries.push({ ...scanned, name, version: scanned.version });
+        else if (scanned?.version) {
+          const { version, stamp, time, links } = scanned;
+          entries.push({ name, version, stamp, time, links });
+        }
         // Only a stamp that is sure to change with its entry can go into a digest.
         return !stats || isException || isRecentlyChanged(stats, began) || this.#host.isCloudPlaceholder(stats)
           ? null

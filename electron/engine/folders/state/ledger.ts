@@ -31,9 +31,6 @@ const BELOW = "parent >= ?2 AND parent < ?2 || '0' AND (+parent = ?2 OR +parent 
 const UNCHANGED = "base NOTNULL AND copy = '=' AND host = '=' AND NOT withheld AND NOT pulled";
 /** Matches the rows without any version. Such a row hides a shared entry. */
 const EMPTY = "base IS NULL AND copy = '=' AND host = '=' AND guest = '='";
-/** Continues a query of `paths` with the shared entry that has the same path as the row. */
-const ENTRY_OF_ROW = `FROM directories JOIN shared_entries AS entry USING (list)
-  WHERE directories.owner = paths.owner AND path = paths.parent AND entry.name = paths.name`;
 /** These match the paths after the parent ?2 and the name ?3, each in the form for which SQLite uses the keys. */
 const OWN_AFTER = '(parent, name) > (?2, ?3)';
 const SHARED_AFTER = "parent >= ?2 AND name > iif(parent = ?2, ?3, '')";
@@ -286,7 +283,8 @@ export class Ledger {
       this.directories.setAllSent(true);
       this.#db.run(
         `DELETE FROM paths WHERE owner = ? AND ${UNCHANGED} AND NOT undone AND cause IS NULL
-          AND (base, stamp, time, links) IS (SELECT version, stamp, time, links ${ENTRY_OF_ROW})`,
+          AND (base, stamp, time, links) IS (SELECT version, stamp, time, links FROM directories JOIN shared_entries USING (list)
+            WHERE directories.owner = paths.owner AND path = paths.parent AND shared_entries.name = paths.name)`,
         this.#owner,
       );
       this.#db.run(`UPDATE paths SET guest = '=', time_unsent = 0 WHERE owner = ? AND ${UNCHANGED}`, this.#owner);
