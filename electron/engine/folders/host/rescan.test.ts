@@ -3,6 +3,7 @@ import { chmodSync, linkSync, statSync, symlinkSync, truncateSync, utimesSync, w
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { loadCopies } from '../copy.ts';
+import { findExposure } from '../templates/seen-files.ts';
 import { failing } from '../testing/disk.ts';
 import { githubToken } from '../testing/secrets.ts';
 import { scanSettled, trustNewStamps } from '../testing/settled.ts';
@@ -145,6 +146,25 @@ test('a file that could not be read is tried again', async () => {
   world.disk.fault = null;
   await world.scan();
   expect(world.textOf(world.copy.ledger.get('d/a').host)).toBe('a');
+});
+
+test('a database is withheld for a secret in its log, although the first search of the log failed', async () => {
+  using world = await settledWorld({});
+  world.user({ 'd/rows.db': 'rows', 'd/rows.db-wal': githubToken() });
+  let opens = 0;
+  world.disk.fault = failing('EIO', ({ name, path }) => name === 'open' && path.endsWith('-wal') && opens++ === 0);
+  await world.scan();
+  await world.scan();
+  expect(world.copy.ledger.get('d/rows.db').host).toBeNull();
+});
+
+test("a secret that was let in counts as seen by each task's machine", async () => {
+  using world = await settledWorld({});
+  world.user({ 'd/token': githubToken() });
+  for (const copy of [world.copy, world.addTask('second')]) {
+    await scanSettled(world, copy, [{ path: 'd/token', choice: 'include' }]);
+    expect(await findExposure(world.stores.db, { task: copy.task }, [world.root])).toContain('d/token');
+  }
 });
 
 test('a ledger that has come to differ from an unchanged directory is corrected', async () => {
