@@ -327,8 +327,11 @@ export class Workspace {
     const rules = await this.getRules(copy, isFolderPresent);
     const scan = async (): Promise<void> => {
       if (!scanning) return;
-      const isFirst = watchers && copy.facts.token === undefined;
-      const onProgress = isFirst ? createScanReporter(copy, this.#hooks.onProgress) : undefined;
+      const isFirst = watchers && all && copy.facts.token === undefined;
+      // The scan itself reports a folder that is missing or too large.
+      const onProgress = isFirst
+        ? await createScanReporter(copy, this.#hooks.onProgress, signal).catch(() => undefined)
+        : undefined;
       const before = copy.facts;
       await scanHost(copy, rules, { only: all ? undefined : hints, signal, onProgress }).finally(() => {
         if (isFirst) this.#hooks.onProgress(null);

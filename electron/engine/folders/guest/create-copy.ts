@@ -1,14 +1,15 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
-import { plural } from '../../../protocol/format.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 import type { Copy } from '../copy.ts';
 import { forgetUncollectedHeads } from '../git/work/heads.ts';
 import { markRepositoriesAbsent } from '../git/work/records.ts';
 import { withFastWalk } from '../host/fast-walk.ts';
 import { type HostFolder, toFileStamp } from '../host/folder.ts';
-import { scanHost } from '../host/scan.ts';
+import { type ScanOptions, scanHost } from '../host/scan.ts';
 import type { WithholdingRules } from '../host/withholding/rules.ts';
+import { createProgressReporter } from '../progress.ts';
+import { estimateFolderSize } from '../space/measure.ts';
 import { ancestorsOf } from '../state/paths.ts';
 import { isChanged, type PathState } from '../state/reconcile.ts';
 import { FOLDER } from '../state/version.ts';
@@ -17,6 +18,8 @@ import { rsyncToGuest } from './rsync.ts';
 import { createSendReporter, type OnProgress, sendPendingPaths } from './send.ts';
 
 const PAGE_SIZE = 2000;
+/** Scanning a file takes about as long as hashing this many more bytes. */
+const SCAN_BYTES_PER_FILE = 100_000;
 
 export interface CreateCopyOptions {
   /** Nothing but Guesthouse's own copying has ever run on this sandbox's disk, so rsync is safe to use. */
@@ -28,8 +31,14 @@ export interface CreateCopyOptions {
 }
 
 /** Returns a callback that reports the progress of the scan before a first copy. */
-export function createScanReporter(copy: Copy, onProgress: (step: string) => void): (paths: number) => void {
-  return (paths) => onProgress(`Reading ${copy.folder.name}: ${plural(paths, 'file')}`);
+export async function createScanReporter(
+  { stores, host, folder }: Copy,
+  onProgress: (step: string) => void,
+  signal: AbortSignal,
+): Promise<ScanOptions['onProgress']> {
+  const { paths: files, bytes } = await estimateFolderSize(stores.db, host, { reuse: true, signal });
+  const report = createProgressReporter(`Reading ${folder.name}`, { files, bytes }, SCAN_BYTES_PER_FILE, onProgress);
+  return (paths, read) => report({ files: paths, bytes: read });
 }
 
 /** Records that the sandbox holds nothing of a copy that is about to be made anew. Call it in a transaction. */
@@ -124,7 +133,7 @@ export async function createGuestCopy(
   const { signal } = options;
   const folder = copy.folder.name;
   if (!options.scanned)
-    await scanHost(copy, rules, { signal, onProgress: createScanReporter(copy, options.onProgress) });
+    await scanHost(copy, rules, { signal, onProgress: await createScanReporter(copy, options.onProgress, signal) });
   const create = async (keep: boolean): Promise<string | null> => {
     const { aside } = await files.request(
       { operation: 'create', folder, keep },

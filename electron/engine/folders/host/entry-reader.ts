@@ -3,6 +3,7 @@ import type { Copy } from '../copy.ts';
 import { SECRET_RULES_VERSION, SecretCache } from '../secrets/cache.ts';
 import { SecretFileSearch } from '../secrets/files.ts';
 import { type SecretFinding, withEvidence } from '../secrets/finding.ts';
+import { SizeGuard } from '../space/size-guard.ts';
 import type { PathState } from '../state/reconcile.ts';
 import { asFile, FOLDER, type Version } from '../state/version.ts';
 import { isTasksOwnWork } from '../state/withheld.ts';
@@ -47,6 +48,7 @@ export class EntryReader {
   readonly #cache: SecretCache;
   readonly #files: SecretFileSearch;
   readonly #moved: MovedExclusions;
+  readonly #sizes: SizeGuard;
 
   /** `onRead` is as for `SecretFileSearch`. */
   constructor(
@@ -63,6 +65,7 @@ export class EntryReader {
     this.#cache = SecretCache.forDatabase(copy.stores.db);
     this.#files = new SecretFileSearch(host, rules, this.#cache, hasReliableTimes, onRead);
     this.#moved = new MovedExclusions(copy.stores.db, host, rules);
+    this.#sizes = new SizeGuard(copy, rules);
   }
 
   /** Like `WithholdingRules.getFingerprint`, but it also covers the exclusions that follow a moved file. */
@@ -101,6 +104,7 @@ export class EntryReader {
       this.#host.isCloudPlaceholder(stats) ? undefined : sibling,
     ].find((state) => state?.stamp === stamp && !state.withheld && !state.pulled);
     const isSettled = same !== undefined || (this.#hasReliableTimes && !isRecentlyChanged(stats));
+    if (!same) this.#sizes.check(path, stats, known?.host);
     const { version, finding } = same ? this.#fromLedger(same.host) : await this.#files.observe(path, stats);
     if (finding && !isIncluded && !isTasksOwnWork(copy, path, version))
       return this.#withhold(path, stats, WITHHOLD_REASONS.secret, finding);

@@ -8,8 +8,8 @@ import { toDiskBytes } from '../space/disk-bytes.ts';
 import type { UnchangedPath } from '../state/ledger.ts';
 import { encodePath, joinPath } from '../state/paths.ts';
 import { asFile, linkTarget } from '../state/version.ts';
-import { BLOCK_BYTES, buildTree, type TreeFolder, type TreeNode } from './erofs.ts';
-import { type ContentSource, fillPack } from './fill-pack.ts';
+import { BLOCK_BYTES, type TreeNode, TreeWriter } from './erofs.ts';
+import { fillPack } from './fill-pack.ts';
 import { type ContentKey, Pack, sizeOf } from './pack.ts';
 import { digestWithholding, isWritable, prunePack, toPackableKey } from './prune.ts';
 import { type ImageReference, writeReference } from './reference.ts';
@@ -29,126 +29,115 @@ export interface BuildOptions {
   onProgress(step: string): void;
 }
 
-/** A file of the tree, whose block is not known until its contents are in the pack. */
-type PlannedFile = Extract<TreeNode, { type: 'file' }> & { key: ContentKey | null; parent: string };
-
-/** What the image is to hold of one copy. */
-interface Plan {
-  copy: Copy;
-  /** Its directories by path. `''` is the top. */
-  folders: Map<string, TreeFolder>;
-  /** For each of its contents, one file that has them. */
-  contents: Map<ContentKey, PlannedFile>;
-  /** The unchanged paths that the image lacks. They are sent over the link, like the task's own changes. */
-  leftOut: string[];
-  /** What it would take as a plain copy. */
+/** How a copy's unchanged paths compare with what a pack holds. */
+interface Needs {
+  paths: number;
+  /** What they would take as a plain copy. */
   bytes: number;
+  /** The first blocks of the contents that the pack has, and the size of those contents. */
+  shared: Set<number>;
+  sharedBytes: number;
+  /** Maps the contents that the pack lacks to a path that has them. */
+  missing: Map<ContentKey, string>;
+}
+
+interface PackedCopy {
+  copy: Copy;
+  pack: Pack;
+  paths: number;
+}
+
+/** A large ledger is read as it is needed, and other work is let in meanwhile. */
+async function forEachUnchanged(copy: Copy, signal: AbortSignal, visit: (row: UnchangedPath) => void): Promise<void> {
+  let count = 0;
+  for (const row of copy.ledger.unchangedPaths()) {
+    visit(row);
+    if (++count % PATHS_PER_TURN > 0) continue;
+    await yieldTurn();
+    signal.throwIfAborted();
+  }
+}
+
+async function findNeeds(copy: Copy, pack: Pack | null, signal: AbortSignal): Promise<Needs> {
+  const needs: Needs = { paths: 0, bytes: toDiskBytes(null), shared: new Set(), sharedBytes: 0, missing: new Map() };
+  await forEachUnchanged(copy, signal, ({ parent, name, version }) => {
+    const file = asFile(version);
+    const key = toPackableKey(copy, file);
+    needs.paths++;
+    needs.bytes += toDiskBytes(file?.size ?? null);
+    if (!key) return;
+    const block = pack?.contents.get(key);
+    if (block === undefined) needs.missing.set(key, joinPath(parent, name));
+    else if (!needs.shared.has(block)) {
+      needs.shared.add(block);
+      needs.sharedBytes += sizeOf(key) + BLOCK_BYTES;
+    }
+  });
+  return needs;
+}
+
+/** Rids a pack of all that the copy does not need. Returns false if the pack cannot or should not be shared. */
+async function joinPack(store: FolderImageStore, pack: Pack, needs: Needs): Promise<boolean> {
+  if (pack.header.blocks * BLOCK_BYTES > 2 * needs.sharedBytes + MAX_WASTED_BYTES) return false;
+  if (needs.missing.size > 0 && !(await isWritable(pack))) return false;
+  return prunePack(store, pack, (_key, block) => needs.shared.has(block), false);
+}
+
+/** Puts a copy's contents in its folder's newest pack, or in a new one. Returns null if it has none. */
+async function packCopy(store: FolderImageStore, copy: Copy, options: BuildOptions): Promise<PackedCopy | null> {
+  const { signal } = options;
+  const [newest] = await store.listPacks(copy.folder.path);
+  let pack = newest ? await Pack.load(store.pathOf(newest)) : null;
+  let needs = await findNeeds(copy, pack, signal);
+  if (needs.shared.size + needs.missing.size === 0) return null;
+  if (!pack || !(await joinPack(store, pack, needs))) {
+    if (pack) needs = await findNeeds(copy, null, signal);
+    pack = await Pack.create(store.pathOf(store.namePack(copy.folder.path)));
+  }
+  const before = JSON.stringify(pack.header);
+  Object.assign(pack.header, { prunedFor: digestWithholding(copy), folderBytes: needs.bytes });
+  if (needs.missing.size > 0) {
+    const total = { files: needs.missing.size, bytes: 0 };
+    for (const key of needs.missing.keys()) total.bytes += sizeOf(key);
+    const onProgress = createProgressReporter(`Copying ${copy.folder.name}`, total, BYTES_PER_FILE, options.onProgress);
+    await fillPack(pack, copy, needs.missing, { signal, onProgress });
+  } else if (JSON.stringify(pack.header) !== before) await pack.save();
+  return { copy, pack, paths: needs.paths };
 }
 
 function exceeds(text: string, bytes: number): boolean {
   return text.length * 3 > bytes && encodePath(text).length > bytes;
 }
 
-/** Returns null for a path that cannot be in an image. */
-function toNode(copy: Copy, { parent, name, version, ...row }: UnchangedPath, pack: number): TreeNode | null {
+/** Returns null for a path that cannot be in the image. `place` is the pack's number among the image's packs. */
+function toNode({ copy, pack }: PackedCopy, place: number, { name, version, ...row }: UnchangedPath): TreeNode | null {
   const [file, target, time] = [asFile(version), linkTarget(version), row.time ?? Date.now()];
   if (exceeds(name, MAX_NAME_BYTES) || exceeds(target ?? '', MAX_TARGET_BYTES)) return null;
   if (target !== null) return { type: 'link', name, time, target };
-  if (!file) return { type: 'folder', name, time, children: [] };
-  const key = toPackableKey(copy, file);
-  const planned: PlannedFile = {
-    type: 'file',
-    name,
-    time,
-    mode: file.mode,
-    size: file.size,
-    pack,
-    block: 0,
-    key,
-    parent,
-  };
-  return key || file.size === 0 ? planned : null;
+  if (!file) return { type: 'folder', name, time };
+  const block = file.size === 0 ? 0 : pack.contents.get(toPackableKey(copy, file) ?? '');
+  return block === undefined
+    ? null
+    : { type: 'file', name, time, mode: file.mode, size: file.size, pack: place, block };
 }
 
-async function planCopy(copy: Copy, pack: number, signal: AbortSignal): Promise<Plan> {
-  const top: TreeFolder = { type: 'folder', name: copy.folder.name, time: 0, children: [] };
-  const plan: Plan = {
-    copy,
-    folders: new Map([['', top]]),
-    contents: new Map(),
-    leftOut: [],
-    bytes: toDiskBytes(null),
-  };
-  let count = 0;
-  for (const row of copy.ledger.unchangedPaths()) {
-    const folder = plan.folders.get(row.parent);
-    const node = folder && toNode(copy, row, pack);
-    if (node) folder.children.push(node);
-    else plan.leftOut.push(joinPath(row.parent, row.name));
-    if (node?.type === 'folder') plan.folders.set(joinPath(row.parent, row.name), node);
-    if (node) plan.bytes += toDiskBytes(node.type === 'file' ? node.size : null);
-    const { key } = (node ?? {}) as Partial<PlannedFile>;
-    if (key) plan.contents.set(key, node as PlannedFile);
-    if (++count % PATHS_PER_TURN > 0) continue;
-    await yieldTurn();
-    signal.throwIfAborted();
-  }
-  return plan;
-}
-
-/** Returns the folder's newest pack, rid of all that the plan lacks, or null if it cannot or should not be shared. */
-async function joinPack(store: FolderImageStore, { copy, contents }: Plan): Promise<Pack | null> {
-  const [name] = await store.listPacks(copy.folder.path);
-  const pack = name ? await Pack.load(store.pathOf(name)) : null;
-  if (!pack) return null;
-  const shared = [...contents.keys()].filter((key) => pack.contents.has(key));
-  const sharedBytes = shared.reduce((sum, key) => sum + sizeOf(key) + BLOCK_BYTES, 0);
-  if (pack.header.blocks * BLOCK_BYTES > 2 * sharedBytes + MAX_WASTED_BYTES) return null;
-  if (shared.length < contents.size && !(await isWritable(pack))) return null;
-  return (await prunePack(store, pack, contents, false)) ? pack : null;
-}
-
-/** Returns whether there were any, in which case the pack has been saved. */
-async function addMissingContents(pack: Pack, { copy, contents }: Plan, options: BuildOptions): Promise<boolean> {
-  const missing = [...contents].filter(([key]) => !pack.contents.has(key));
-  if (missing.length === 0) return false;
-  const total = { files: missing.length, bytes: missing.reduce((sum, [, { size }]) => sum + size, 0) };
-  const onProgress = createProgressReporter(`Copying ${copy.folder.name}`, total, BYTES_PER_FILE, options.onProgress);
-  function* listSources(): Generator<ContentSource> {
-    for (const [key, { parent, name }] of missing) yield { key, path: joinPath(parent, name) };
-  }
-  await fillPack(pack, copy, listSources(), { signal: options.signal, onProgress });
-  return true;
-}
-
-/** Gives each file its block. One whose contents did not get into the pack is taken out of the tree. */
-function placeFiles({ folders, leftOut }: Plan, pack: Pack): void {
-  for (const [path, folder] of folders) {
-    folder.children = folder.children.filter((node) => {
-      const file = node as PlannedFile;
-      if (node.type !== 'file' || !file.key) return true;
-      file.block = pack.contents.get(file.key) ?? 0;
-      if (!file.block) leftOut.push(joinPath(path, file.name));
-      return file.block > 0;
-    });
-  }
-}
-
-async function packCopy(
-  store: FolderImageStore,
-  plan: Plan,
-  options: BuildOptions,
-): Promise<ImageReference['packs'][0]> {
-  const root = plan.copy.folder.path;
-  return store.withPacks(root, options.signal, async () => {
-    const joined = await joinPack(store, plan);
-    const pack = joined ?? (await Pack.create(store.pathOf(store.namePack(root))));
-    const before = JSON.stringify(pack.header);
-    Object.assign(pack.header, { prunedFor: digestWithholding(plan.copy), folderBytes: plan.bytes });
-    if (!(await addMissingContents(pack, plan, options)) && JSON.stringify(pack.header) !== before) await pack.save();
-    placeFiles(plan, pack);
-    return { root, name: basename(pack.path), revision: pack.header.revision };
+/** Returns the unchanged paths that it left out. They are sent over the link, like the task's own changes. */
+async function addToTree(tree: TreeWriter, packed: PackedCopy, place: number, signal: AbortSignal): Promise<string[]> {
+  const leftOut: string[] = [];
+  let current: { parent: string; path: string; isOpen: boolean; children: TreeNode[] } | undefined;
+  const close = (): void => void (current?.isOpen && tree.fill(current.path, current.children));
+  await forEachUnchanged(packed.copy, signal, (row) => {
+    if (row.parent !== current?.parent) {
+      close();
+      const path = row.parent ? `${packed.copy.folder.name}/${row.parent}` : packed.copy.folder.name;
+      current = { parent: row.parent, path, isOpen: tree.isOpen(path), children: [] };
+    }
+    const node = current.isOpen && toNode(packed, place, row);
+    if (node) current.children.push(node);
+    else leftOut.push(joinPath(row.parent, row.name));
   });
+  close();
+  return leftOut;
 }
 
 /**
@@ -161,27 +150,42 @@ export function buildFolderImage(
   directory: string,
   options: BuildOptions,
 ): Promise<Copy[]> {
+  const { signal } = options;
   return store.whileBuilding(async () => {
-    const plans: Plan[] = [];
-    const packs: ImageReference['packs'] = [];
+    const all: PackedCopy[] = [];
     for (const copy of copies) {
       // The tree takes one drive.
-      const plan = plans.length < MAX_DRIVES - 1 && (await planCopy(copy, plans.length, options.signal));
-      if (!plan || plan.contents.size === 0) continue;
-      packs.push(await packCopy(store, plan, options));
-      plans.push(plan);
+      if (all.length === MAX_DRIVES - 1) break;
+      const packed = await store.withPacks(copy.folder.path, signal, () => packCopy(store, copy, options));
+      if (packed) all.push(packed);
     }
-    if (plans.length === 0) return [];
-    const tops = plans.map(({ folders }) => folders.get('') as TreeFolder);
-    const tree = await store.saveTree(buildTree(tops, packs.length));
-    writeReference(directory, { format: 1, tree, packs, isInUse: false });
-    for (const { copy, leftOut } of plans) {
+    if (all.length === 0) return [];
+
+    const tree = new TreeWriter(all.reduce((sum, { paths }) => sum + paths + 1, 0));
+    tree.fill(
+      '',
+      all.map(({ copy }) => ({ type: 'folder', name: copy.folder.name, time: 0 })),
+    );
+    const leftOut: string[][] = [];
+    for (const [place, packed] of all.entries()) leftOut.push(await addToTree(tree, packed, place, signal));
+    const packs: ImageReference['packs'] = all.map(({ copy, pack }) => ({
+      root: copy.folder.path,
+      name: basename(pack.path),
+      revision: pack.header.revision,
+    }));
+    writeReference(directory, {
+      format: 1,
+      tree: await store.saveTree(tree.finish(all.length)),
+      packs,
+      isInUse: false,
+    });
+    for (const [place, { copy }] of all.entries()) {
       copy.stores.db.transaction(() => {
         forgetGuestCopy(copy);
         copy.ledger.markUnchangedSent();
-        for (const path of leftOut) copy.ledger.update(path, (state) => ({ ...state, guest: null }));
+        for (const path of leftOut[place] ?? []) copy.ledger.update(path, (state) => ({ ...state, guest: null }));
       });
     }
-    return plans.map(({ copy }) => copy);
+    return all.map(({ copy }) => copy);
   });
 }

@@ -26,12 +26,11 @@ const TYPES = {
 };
 
 /** `time` is when it was last modified, in milliseconds. */
-type Named = { name: string; time: number };
-export type TreeFolder = Named & { type: 'folder'; children: TreeNode[] };
-export type TreeNode =
-  | TreeFolder
-  | (Named & { type: 'link'; target: string })
-  | (Named & { type: 'file'; mode: number; size: number; pack: number; block: number });
+export type TreeNode = { name: string; time: number } & (
+  | { type: 'folder' }
+  | { type: 'link'; target: string }
+  | { type: 'file'; mode: number; size: number; pack: number; block: number }
+);
 
 export interface TreeFile {
   path: string;
@@ -72,7 +71,8 @@ function encodeDirectory(entries: DirectoryEntry[]): Buffer {
     blocks.at(-1)?.push(entry);
     free -= bytes;
   }
-  const data = Buffer.alloc(blocks.length * BLOCK_BYTES);
+  // Most directories are small, and only this kind of buffer comes from a pool.
+  const data = Buffer.allocUnsafe(blocks.length * BLOCK_BYTES).fill(0);
   for (const [index, block] of blocks.entries()) {
     const start = index * BLOCK_BYTES;
     let nameAt = block.length * ENTRY_BYTES;
@@ -88,23 +88,25 @@ function encodeDirectory(entries: DirectoryEntry[]): Buffer {
   return data;
 }
 
-function writeInode(table: Buffer, place: number, node: TreeNode, size: number, block: number): void {
-  const at = INODES_AT + place * INODE_BYTES;
+function writeInode(table: Buffer, place: number, node: TreeNode): void {
+  const at = place * INODE_BYTES;
   const permissions = node.type === 'file' ? node.mode : node.type === 'link' ? 0o777 : 0o755;
   const microseconds = Math.round(node.time * 1000);
   const seconds = Math.floor(microseconds / 1e6);
-  const subfolders = node.type === 'folder' ? node.children.filter(({ type }) => type === 'folder').length : 0;
   // This format says: an inode of 64 bytes, whose data are whole blocks in a row.
   table.writeUInt16LE(1, at);
   table.writeUInt16LE(TYPES[node.type].mode | permissions, at + 4);
-  table.writeUIntLE(size, at + 8, 6);
-  table.writeUInt32LE(block, at + 16);
   table.writeUInt32LE(place + 1, at + 20);
   table.writeUInt32LE(AGENT_ID, at + 24);
   table.writeUInt32LE(AGENT_ID, at + 28);
   table.writeBigInt64LE(BigInt(seconds), at + 32);
   table.writeUInt32LE((microseconds - seconds * 1e6) * 1000, at + 40);
-  table.writeUInt32LE(node.type === 'folder' ? 2 + subfolders : 1, at + 44);
+  table.writeUInt32LE(1, at + 44);
+}
+
+function writeExtent(table: Buffer, place: number, bytes: number, block: number): void {
+  table.writeUIntLE(bytes, place * INODE_BYTES + 8, 6);
+  table.writeUInt32LE(block, place * INODE_BYTES + 16);
 }
 
 function writeSuperblock(tree: Buffer, inodes: number, packs: number): void {
@@ -125,44 +127,64 @@ function writeSuperblock(tree: Buffer, inodes: number, packs: number): void {
   tree.set(createHash('sha256').update(tree).digest().subarray(0, 16), at + 48);
 }
 
-function countNodes(folder: TreeFolder): number {
-  return folder.children.reduce((sum, child) => sum + (child.type === 'folder' ? countNodes(child) : 1), 1);
-}
+/** Builds a tree one directory at a time, parents first. The same directories always give the same bytes. */
+export class TreeWriter {
+  readonly #inodes: Buffer;
+  /** The directories' entries and the links' targets, which follow the inodes. */
+  readonly #data: Buffer[] = [];
+  /** The directories that have no entries yet, by path. */
+  readonly #open = new Map([['', { place: 0, parent: 0 }]]);
+  #count = 1;
+  #nextBlock: number;
 
-/** Builds a tree with these folders at its top. The same folders always give the same bytes. */
-export function buildTree(folders: TreeFolder[], packs: number): Buffer {
-  const root: TreeFolder = { type: 'folder', name: '', time: 0, children: folders };
-  const inodes = countNodes(root);
-  const table = Buffer.alloc(countBlocks(INODES_AT + inodes * INODE_BYTES) * BLOCK_BYTES);
-  const parts: Buffer[] = [table];
-  let nextBlock = table.length / BLOCK_BYTES;
-  const addData = (place: number, node: TreeNode, data: Buffer): void => {
-    writeInode(table, place, node, data.length, nextBlock);
-    parts.push(data, Buffer.alloc(countBlocks(data.length) * BLOCK_BYTES - data.length));
-    nextBlock += countBlocks(data.length);
-  };
+  constructor(maxNodes: number) {
+    this.#nextBlock = countBlocks(INODES_AT + (1 + maxNodes) * INODE_BYTES);
+    this.#inodes = Buffer.alloc(this.#nextBlock * BLOCK_BYTES - INODES_AT);
+    writeInode(this.#inodes, 0, { type: 'folder', name: '', time: 0 });
+  }
 
-  // The children of a folder get inodes in a row, so that the guest reads them together.
-  let nextPlace = 1;
-  const queue = [{ folder: root, place: 0, parent: 0 }];
-  for (const { folder, place, parent } of queue) {
+  /** Whether this directory has been named in its parent, and has yet to get its own entries. `''` is the top. */
+  isOpen(directory: string): boolean {
+    return this.#open.has(directory);
+  }
+
+  /** The children get inodes in a row, so that the guest reads them together. */
+  fill(directory: string, children: readonly TreeNode[]): void {
+    const { place, parent } = this.#open.get(directory) as { place: number; parent: number };
+    this.#open.delete(directory);
     const entries: DirectoryEntry[] = [
       { name: Buffer.from('.'), type: 'folder', place },
       { name: Buffer.from('..'), type: 'folder', place: parent },
     ];
-    for (const child of folder.children) {
-      const own = nextPlace++;
+    for (const child of children) {
+      const own = this.#count++;
       entries.push({ name: encodePath(child.name), type: child.type, place: own });
-      if (child.type === 'folder') queue.push({ folder: child, place: own, parent: place });
-      else if (child.type === 'link') addData(own, child, encodePath(child.target));
-      else writeInode(table, own, child, child.size, child.size && (child.pack + 1) * MAX_PACK_BLOCKS + child.block);
+      writeInode(this.#inodes, own, child);
+      if (child.type === 'folder') this.#open.set(joinPath(directory, child.name), { place: own, parent: place });
+      else if (child.type === 'link') this.#addData(own, encodePath(child.target));
+      else if (child.size > 0)
+        writeExtent(this.#inodes, own, child.size, (child.pack + 1) * MAX_PACK_BLOCKS + child.block);
     }
-    addData(place, folder, encodeDirectory(entries));
+    // A directory has a link from its parent, from itself and from each subdirectory.
+    this.#inodes.writeUInt32LE(entries.filter(({ type }) => type === 'folder').length, place * INODE_BYTES + 44);
+    this.#addData(place, encodeDirectory(entries));
   }
-  // The guest reads whole pages.
-  const tree = Buffer.concat(parts, Math.ceil(nextBlock / 8) * 8 * BLOCK_BYTES);
-  writeSuperblock(tree, inodes, packs);
-  return tree;
+
+  finish(packs: number): Buffer {
+    for (const directory of [...this.#open.keys()]) this.fill(directory, []);
+    // The guest reads whole pages.
+    const bytes = Math.ceil(this.#nextBlock / 8) * 8 * BLOCK_BYTES;
+    const tree = Buffer.concat([Buffer.alloc(INODES_AT), this.#inodes, ...this.#data], bytes);
+    writeSuperblock(tree, this.#count, packs);
+    return tree;
+  }
+
+  #addData(place: number, data: Buffer): void {
+    const blocks = countBlocks(data.length);
+    writeExtent(this.#inodes, place, data.length, this.#nextBlock);
+    this.#data.push(data.length === blocks * BLOCK_BYTES ? data : Buffer.concat([data], blocks * BLOCK_BYTES));
+    this.#nextBlock += blocks;
+  }
 }
 
 function* readDirectory(tree: Buffer, inodeAt: number): Generator<{ name: string; inodeAt: number; type: number }> {

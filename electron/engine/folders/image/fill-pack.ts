@@ -1,5 +1,5 @@
 import type { FileHandle } from 'node:fs/promises';
-import pLimit from 'p-limit';
+import { mapConcurrently } from '../../base/collections.ts';
 import type { Copy } from '../copy.ts';
 import { withFastWalk } from '../host/fast-walk.ts';
 import { describePathError, type HostFolder, toFileStamp } from '../host/folder.ts';
@@ -15,7 +15,7 @@ const BATCH_BYTES = 4 * SMALL_FILE_BYTES;
 const SYNC_BYTES = 64 * 1024 * 1024;
 
 /** Where the real folder had some contents at its last scan. */
-export interface ContentSource {
+interface ContentSource {
   key: ContentKey;
   path: string;
 }
@@ -77,7 +77,7 @@ class PackWriter {
   }
 
   async addSmallFiles(host: HostFolder, files: readonly ContentSource[]): Promise<void> {
-    const read = await pLimit(8).map(files, (file) => readSmallFile(host, file));
+    const read = await mapConcurrently(files, host.concurrency, (file) => readSmallFile(host, file));
     const data = Buffer.alloc(files.reduce((sum, { key }) => sum + countBlocks(sizeOf(key)), 0) * BLOCK_BYTES);
     const start = this.#nextBlock;
     for (const [index, { key }] of files.entries()) {
@@ -144,13 +144,13 @@ class PackWriter {
 }
 
 /**
- * Adds contents from the real folder to a pack. Each is hashed as it is read, and one that has changed since the scan or
+ * Adds contents from their paths in the real folder to a pack. Each is hashed as it is read, and one that has changed since the scan or
  * cannot be read is left out. After a failure the pack is as it was.
  */
 export async function fillPack(
   pack: Pack,
   copy: Copy,
-  missing: Iterable<ContentSource>,
+  missing: ReadonlyMap<ContentKey, string>,
   options: FillOptions,
 ): Promise<void> {
   await using file = await pack.openForWriting();
@@ -160,8 +160,8 @@ export async function fillPack(
     const host = await withFastWalk(copy.host);
     let batch: ContentSource[] = [];
     let batchBytes = 0;
-    for (const source of missing) {
-      const size = sizeOf(source.key);
+    for (const [key, path] of missing) {
+      const [source, size] = [{ key, path }, sizeOf(key)];
       if (!writer.hasRoomFor(size)) continue;
       if (size > SMALL_FILE_BYTES) {
         await writer.addLargeFile(copy, source);

@@ -54,16 +54,17 @@ export async function isWritable(pack: Pack): Promise<boolean> {
 }
 
 /**
- * Erases from a pack all but the `offered` contents. Without `force` it returns false instead, if that would disturb a
+ * Erases from a pack all contents that are not offered. Without `force` it returns false instead, if that would disturb a
  * running machine. Call it inside `withPacks`.
  */
 export async function prunePack(
   store: FolderImageStore,
   pack: Pack,
-  offered: Pick<ReadonlySet<ContentKey>, 'has'>,
+  isOffered: (key: ContentKey, block: number) => boolean,
   force: boolean,
 ): Promise<boolean> {
-  const unwanted = [...pack.contents].filter(([key]) => !offered.has(key));
+  const unwanted: [ContentKey, number][] = [];
+  for (const [key, block] of pack.contents) if (!isOffered(key, block)) unwanted.push([key, block]);
   if (unwanted.length === 0 && !pack.needsErasing) return true;
   const readers = [...store.readersOf(basename(pack.path))];
   const isLocked = !(await isWritable(pack));
@@ -88,8 +89,9 @@ export async function pruneWithheld(store: FolderImageStore, copy: Copy, signal:
       const header = readPackHeader(store.pathOf(name));
       const pack = (header?.prunedFor !== digest || header.needsErasing) && (await Pack.load(store.pathOf(name)));
       if (!pack) continue;
-      offered ??= listOfferedContents(copy);
-      await prunePack(store, pack, offered, true);
+      const kept = offered ?? listOfferedContents(copy);
+      offered = kept;
+      await prunePack(store, pack, (key) => kept.has(key), true);
       pack.header.prunedFor = digest;
       await pack.save();
     }

@@ -56,13 +56,16 @@ export async function measureFolder(
   const directories = [tree];
   let paths = 0;
   for (const parent of directories) {
+    await host.pace();
     // The scan reports whatever cannot be read.
     const names = await host.list(parent.path).catch(() => []);
     paths += names.length;
     if (paths > LIMITS.pathsPerFolder) throw folderTooLarge(host.root);
     for (const batch of inBatches(names, SCAN_BATCH_SIZE)) {
       signal?.throwIfAborted();
-      const entries = await Promise.all(batch.map((name) => host.stat(joinPath(parent.path, name)).catch(() => null)));
+      const entries = await host
+        .statEach(parent.path, batch)
+        .catch(() => Promise.all(batch.map((name) => host.stat(joinPath(parent.path, name)).catch(() => null))));
       for (const [index, stats] of entries.entries()) {
         if (!stats || host.isCloudPlaceholder(stats)) continue;
         const [path, isFolder] = [joinPath(parent.path, batch[index] as string), stats.isDirectory()];

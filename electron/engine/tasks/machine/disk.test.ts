@@ -20,7 +20,7 @@ function open(cloneTo = null) {
   const template = cloneTo && { id: 's_1', script: 'true', title: '', kept: [], cloneTo };
   const disk = new MachineDisk(
     { db, tasksDirectory: home },
-    { task: 't', copies: [], withLock: (work) => work() },
+    { task: 't', copies: [], checkBeforeStart() {}, folders: { images: { sweep() {} } }, withLock: (work) => work() },
     { findTemplate: async () => template },
     { onProgress() {}, onNotice: (text) => notices.push(text) },
   );
