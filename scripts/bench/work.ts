@@ -34,9 +34,12 @@ export async function runWorkScenario(workspace: Workspace, { runs, scale }: Ben
     ['init', '-q'],
     ['add', '.'],
     ['commit', '-qm', 'All files'],
-    ['gc', '-q'],
   ])
-    execFileSync('git', ['-c', 'user.name=Bench', '-c', 'user.email=bench@example.invalid', ...args], { cwd: folder });
+    execFileSync(
+      'git',
+      ['-c', 'gc.auto=0', '-c', 'user.name=Bench', '-c', 'user.email=bench@example.invalid', ...args],
+      { cwd: folder },
+    );
   const [plain, empty] = [join(workspace.base, 'plain'), join(workspace.base, 'empty')];
   cpSync(folder, plain, { recursive: true });
   mkdirSync(empty);

@@ -1,5 +1,5 @@
 import { closeSync, openSync, readFileSync, readSync, renameSync, type WriteFileOptions, writeFileSync } from 'node:fs';
-import { mkdir, readFile } from 'node:fs/promises';
+import { type FileHandle, mkdir, readFile } from 'node:fs/promises';
 
 /** Reads a file as UTF-8, or returns the fallback if it cannot be read for any reason. */
 export function readTextOr<T extends string | null>(path: string, fallback: T): Promise<string | T> {
@@ -35,4 +35,10 @@ export function replaceFileSync(path: string, data: string | Buffer, options?: W
 /** Creates a directory and its missing parents, which only the user's own account can enter. */
 export function makePrivateDirectory(path: string): Promise<unknown> {
   return mkdir(path, { recursive: true, mode: 0o700 });
+}
+
+/** Writes all of `data` at a position. A single write may take only a part. */
+export async function writeAll(file: FileHandle, data: Buffer, position: number): Promise<void> {
+  for (let done = 0; done < data.length; )
+    done += (await file.write(data, done, data.length - done, position + done)).bytesWritten;
 }

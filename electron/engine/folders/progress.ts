@@ -2,6 +2,8 @@ import { formatBytes, plural } from '../../protocol/format.ts';
 
 /** No time is estimated before this much has passed, since the first moments say little. */
 const WARM_UP_MS = 2000;
+/** Formatting a report takes longer than copying a small file. */
+const INTERVAL_MS = 100;
 
 function formatTimeLeft(milliseconds: number): string {
   const seconds = milliseconds / 1000;
@@ -26,7 +28,10 @@ export function createProgressReporter(
 ): (done: Amount) => void {
   const started = Date.now();
   const toWork = ({ files, bytes }: Amount): number => bytes + files * bytesPerFile;
+  let due = started;
   return (done) => {
+    if (Date.now() < due) return;
+    due = Date.now() + INTERVAL_MS;
     const [elapsed, work] = [Date.now() - started, toWork(done)];
     const left = (elapsed * Math.max(0, toWork(total) - work)) / work;
     const estimate = elapsed >= WARM_UP_MS && work > 0 ? `, about ${formatTimeLeft(left)} left` : '';

@@ -130,8 +130,8 @@ export interface StartOptions {
   network: Promise<GuestNetwork>;
   /** The task's own folder on the host, which holds the sandbox's disk. */
   directory: string;
-  /** Files that a virtual machine gets as read-only drives, from its fourth on. */
-  drives?: readonly string[];
+  /** Files that a virtual machine gets as read-only drives, from its fourth on. They may still be being written. */
+  drives?: Promise<readonly string[]>;
   signal: AbortSignal;
   onProgress(step: string): void;
   onNotice(text: string): void;
@@ -171,7 +171,7 @@ export interface MachineBoot {
   scripts: string;
   network: GuestNetwork;
   directory: string;
-  drives?: readonly string[];
+  drives?: StartOptions['drives'];
   deadlineMs: number;
   signal: AbortSignal;
 }

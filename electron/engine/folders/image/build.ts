@@ -110,7 +110,8 @@ function exceeds(text: string, bytes: number): boolean {
 }
 
 /** Returns null for a path that cannot be in the image. `place` is the pack's number among the image's packs. */
-function toNode({ copy, pack }: PackedCopy, place: number, { name, version, ...row }: UnchangedPath): TreeNode | null {
+function toNode({ copy, pack }: PackedCopy, place: number, row: UnchangedPath): TreeNode | null {
+  const { name, version } = row;
   const [file, target, time] = [asFile(version), linkTarget(version), row.time ?? Date.now()];
   if (exceeds(name, MAX_NAME_BYTES) || exceeds(target ?? '', MAX_TARGET_BYTES)) return null;
   if (target !== null) return { type: 'link', name, time, target };

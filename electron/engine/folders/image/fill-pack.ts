@@ -1,12 +1,13 @@
 import type { FileHandle } from 'node:fs/promises';
 import { mapConcurrently } from '../../base/collections.ts';
+import { writeAll } from '../../base/files.ts';
 import type { Copy } from '../copy.ts';
 import { withFastWalk } from '../host/fast-walk.ts';
 import { describePathError, type HostFolder, toFileStamp } from '../host/folder.ts';
 import type { Amount } from '../progress.ts';
 import { asFile } from '../state/version.ts';
 import { BLOCK_BYTES, countBlocks, MAX_PACK_BLOCKS } from './erofs.ts';
-import { type ContentKey, isAllZeros, type Pack, sizeOf, toContentKey, writeAll } from './pack.ts';
+import { type ContentKey, isAllZeros, type Pack, sizeOf, toContentKey } from './pack.ts';
 
 /** Files up to this size are read whole and checked before any of them is written. */
 const SMALL_FILE_BYTES = 1024 * 1024;

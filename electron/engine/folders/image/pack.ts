@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import { type FileHandle, open, readFile, rename, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import * as z from 'zod';
-import { readFileStart } from '../../base/files.ts';
+import { readFileStart, writeAll } from '../../base/files.ts';
 import { fsyncPath } from '../../base/fsync.ts';
 import type { FileVersion } from '../state/version.ts';
 import { BLOCK_BYTES, countBlocks } from './erofs.ts';
@@ -64,11 +64,6 @@ async function writeZeros(file: FileHandle, start: number, bytes: number): Promi
     const { bytesRead } = await file.read(buffer, 0, Math.min(buffer.length, start + bytes - at), at);
     if (!isAllZeros(buffer.subarray(0, bytesRead))) await writeAll(file, ZEROS.subarray(0, bytesRead), at);
   }
-}
-
-export async function writeAll(file: FileHandle, data: Buffer, position: number): Promise<void> {
-  for (let done = 0; done < data.length; )
-    done += (await file.write(data, done, data.length - done, position + done)).bytesWritten;
 }
 
 /**

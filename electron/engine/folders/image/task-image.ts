@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
+import { makePrivateDirectory } from '../../base/files.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 import { isDiskFull } from '../../store/disk-space.ts';
 import type { Copy } from '../copy.ts';
@@ -56,6 +57,7 @@ export class TaskImage {
     const lost = copies.filter(({ facts }) => facts.token !== undefined);
     const { onProgress, onNotice } = this.#hooks;
     try {
+      await makePrivateDirectory(directory);
       await deleteReference(directory);
       this.#fresh = await buildFolderImage(this.#store, copies, directory, { signal, onProgress });
     } catch (error) {
@@ -70,6 +72,7 @@ export class TaskImage {
   /** Returns the drives for the machine that is about to start in `directory`. */
   openDrives(directory: string, copies: readonly Copy[]): string[] {
     this.#directory = directory;
+    this.#fresh = this.#fresh.filter((copy) => copies.includes(copy));
     for (const copy of copies) this.#prunedFor.delete(copy);
     this.dropRemovedFolders(directory, copies);
     return listDrives(this.#store, readReference(directory));

@@ -22,8 +22,10 @@ export function linkVersion(target: string): string {
 
 export function asFile(version: Version): FileVersion | null {
   if (!version?.startsWith('file:')) return null;
-  const [, mode = '', size = '', hash = ''] = version.split(':');
-  return { mode: Number.parseInt(mode, 8), size: Number(size), hash };
+  const sizeAt = version.indexOf(':', 5) + 1;
+  const hashAt = version.indexOf(':', sizeAt) + 1;
+  const mode = Number.parseInt(version.slice(5, sizeAt - 1), 8);
+  return { mode, size: Number(version.slice(sizeAt, hashAt - 1)), hash: version.slice(hashAt) };
 }
 
 export function linkTarget(version: Version): string | null {

@@ -75,6 +75,10 @@ export interface MachineFiles {
 /** A guest keeps the size that a drive had when it booted, and may wake with a real one in an empty one's place. */
 const EMPTY_DRIVE_BYTES = 2 ** 40;
 
+export function toDriveName(place: number): string {
+  return `drive${place}`;
+}
+
 /** By default the link is descriptor 3, a socket pair with the engine, so nothing listens on the host. */
 export function taskArguments(plan: MachinePlan, { disk, seed, drives = [] }: MachineFiles, link = 'fd=3'): string[] {
   const drive = (file: string | null, options: string): string[] => [
@@ -88,7 +92,9 @@ export function taskArguments(plan: MachinePlan, { disk, seed, drives = [] }: Ma
     ...drive(disk, 'format=qcow2,discard=unmap,auto-read-only=off'),
     ...drive(seed, 'format=raw,readonly=on'),
     // A saved state fits only the same devices, so every machine has them all.
-    ...Array.from({ length: MAX_DRIVES }, (_, at) => drive(drives[at] ?? null, 'format=raw,readonly=on')).flat(),
+    ...Array.from({ length: MAX_DRIVES }, (_, at) =>
+      drive(drives[at] ?? null, `format=raw,readonly=on,node-name=${toDriveName(at)}`),
+    ).flat(),
     // The balloon device lets the guest report its free memory, which the host takes back.
     ...(process.platform === 'win32' ? [] : ['-device', 'virtio-balloon-pci,free-page-reporting=on']),
     ...['-device', 'virtio-rng-pci', '-device', 'virtio-serial-pci'],

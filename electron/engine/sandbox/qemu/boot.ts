@@ -19,6 +19,7 @@ import { type MachinePlan, monitorArguments, taskArguments } from './arguments.t
 import { chooseConfinement, clearConfinementCache, WRAPPER_FAILED } from './confinement/choose.ts';
 import { type ExitStatus, launchQemu } from './confinement/launch.ts';
 import { createDisk, listLayers, QCOW2_DISK } from './disk.ts';
+import { insertDrives } from './insert-drives.ts';
 import { QemuMonitor } from './monitor.ts';
 import { deleteSavedState, type SavedState, saveState } from './saved-state.ts';
 import { isDiskTruncated } from './truncation.ts';
@@ -110,7 +111,10 @@ export function waitUntilParked(child: ChildProcess): Promise<void> {
  * created if there is none.
  */
 export async function bootQemu(options: BootOptions, waking?: WakeOptions): Promise<Sandbox> {
-  const { plan, directory, signal, network, snapshotKey, drives = [] } = options;
+  const { plan, directory, signal, network, snapshotKey } = options;
+  // A new machine wakes while its drives are being written. Any other must have them from the start.
+  const takesDrivesLater = waking?.kind === 'base';
+  const drives = takesDrivesLater ? [] : ((await options.drives) ?? []);
   const { launcher } = await unlessAborted(
     chooseConfinement(options.qemu, plan.accelerator, options.deadlineMs),
     signal,
@@ -189,6 +193,7 @@ export async function bootQemu(options: BootOptions, waking?: WakeOptions): Prom
   try {
     if (!inTime) terminate();
     const client = await linking;
+    if (takesDrivesLater && monitor) await insertDrives(monitor, (await options.drives) ?? []);
     if (needsFormat && bootDisk !== disk) await rename(bootDisk, disk);
     await unmarkDisk(disk);
     if (repair) await clearRepairRequest(directory);
@@ -204,7 +209,8 @@ export async function bootQemu(options: BootOptions, waking?: WakeOptions): Prom
     });
   } catch (error) {
     // A QEMU that is exiting gets a second to print its reason.
-    const wasKilled = (await settlesWithin(ended, 1000)) && inTime && status().signalCode === 'SIGKILL';
+    const wasKilled =
+      (await settlesWithin(ended, signal.aborted ? 0 : 1000)) && inTime && status().signalCode === 'SIGKILL';
     terminate();
     await ended;
     signal.throwIfAborted();

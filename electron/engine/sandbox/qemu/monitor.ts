@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline';
 import type { Duplex, Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { sendSocket } from './send-socket.ts';
+import { sendDescriptor, sendSocket } from './send-socket.ts';
 
 const POLL_MS = 10;
 
@@ -55,6 +55,12 @@ export class QemuMonitor {
       throw error;
     });
     return socket;
+  }
+
+  /** Passes QEMU an open file, which it then knows as /dev/fdset/SET. No other command may be under way. */
+  async passFile(descriptor: number, set: number): Promise<void> {
+    await sendDescriptor(this.#stream, ' ', descriptor);
+    await this.execute('add-fd', { 'fdset-id': set });
   }
 
   /** Resolves when a state has been written or read in full. */

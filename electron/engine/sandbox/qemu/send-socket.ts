@@ -33,34 +33,41 @@ async function loadLibc() {
   return {
     socketpair: library.func('int socketpair(int, int, int, void *)'),
     sendmsg: library.func('sendmsg', 'long', ['int', koffi.pointer(message), 'int']),
-    failure: (): Error => new Error(`QEMU could not be handed a socket: ${getSystemErrorMessage(-koffi.errno())}`),
+    failure: (): Error => new Error(`QEMU could not be handed a descriptor: ${getSystemErrorMessage(-koffi.errno())}`),
   };
 }
 
 let libc: ReturnType<typeof loadLibc> | undefined;
 
-/** Makes a socket pair, sends one end over `carrier` along with a short text, and returns the other end. */
-export async function sendSocket(carrier: Duplex, text: string): Promise<Socket> {
+/** Sends a descriptor over `carrier`, along with a short text. */
+export async function sendDescriptor(carrier: Duplex, text: string, descriptor: number): Promise<void> {
   libc ??= loadLibc();
-  const { socketpair, sendmsg, failure } = await libc;
+  const { sendmsg, failure } = await libc;
   const carrierDescriptor = (carrier as Duplex & { _handle?: { fd: number } | null })._handle?.fd;
   if (carrierDescriptor === undefined) throw new Error('QEMU has ended');
+  const control = buildRightsMessage(descriptor);
+  const parts = { base: text, length: Buffer.byteLength(text) };
+  const message = {
+    name: null,
+    nameLength: 0,
+    parts,
+    partCount: 1,
+    control,
+    controlLength: control.byteLength,
+    flags: 0,
+  };
+  if (Number(sendmsg(carrierDescriptor, message, 0)) !== parts.length) throw failure();
+}
+
+/** Makes a socket pair, sends one end as `sendDescriptor` does, and returns the other end. */
+export async function sendSocket(carrier: Duplex, text: string): Promise<Socket> {
+  libc ??= loadLibc();
+  const { socketpair, failure } = await libc;
   const pair = new Int32Array(2);
   if (socketpair(AF_UNIX, SOCK_STREAM | (IS_MAC ? 0 : SOCK_CLOEXEC), 0, pair) < 0) throw failure();
   const [ours = -1, theirs = -1] = pair;
   try {
-    const control = buildRightsMessage(theirs);
-    const parts = { base: text, length: Buffer.byteLength(text) };
-    const message = {
-      name: null,
-      nameLength: 0,
-      parts,
-      partCount: 1,
-      control,
-      controlLength: control.byteLength,
-      flags: 0,
-    };
-    if (Number(sendmsg(carrierDescriptor, message, 0)) !== parts.length) throw failure();
+    await sendDescriptor(carrier, text, theirs);
     return new Socket({ fd: ours, writable: false }).on('error', () => {});
   } catch (error) {
     closeSync(ours);

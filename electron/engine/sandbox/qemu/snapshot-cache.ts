@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { unlessAborted } from '../../base/abort.ts';
 import { measureDiskUsage } from '../../base/disk-usage.ts';
-import { copyDisk } from './disk.ts';
+import { copyBlankDisk } from './disk.ts';
 import { openSavedState, type SavedState } from './saved-state.ts';
 
 /**
@@ -57,7 +57,7 @@ export class SnapshotCache {
     const state = await this.open(key);
     if (!state) return null;
     try {
-      await copyDisk(join(this.#folder, key), directory);
+      await copyBlankDisk(join(this.#folder, key), directory);
       return state;
     } catch {
       await state[Symbol.asyncDispose]();

@@ -45,7 +45,7 @@ export function ensureBaseSnapshot(
 ): Promise<boolean> {
   const make = async (directory: string): Promise<void> => {
     const network = { ...options.network, variables: {} };
-    const sandbox = await bootQemu({ ...options, network, directory, drives: [], encryptionKey: undefined });
+    const sandbox = await bootQemu({ ...options, network, directory, drives: undefined, encryptionKey: undefined });
     await sandbox.runScript(`. ${GUEST_SCRIPTS}/warm`, '/', () => {}).then(({ outcome }) => outcome.catch(() => {}));
     await sandbox.suspend();
   };
@@ -97,6 +97,8 @@ export async function startMachine(given: BootOptions, snapshots: SnapshotCache)
   } catch (error) {
     if (newDisk) await rm(join(directory, QCOW2_DISK), { force: true });
     signal.throwIfAborted();
+    // If the drives could not be written, that is the failure, and the state is not at fault.
+    await given.drives;
     // A killed QEMU does not show that the state is bad, so a base snapshot is kept for other tasks.
     if (isFailure(error, 'sandbox_lost')) throw error;
     console.error(`A saved state did not wake, so the machine boots instead: ${getErrorMessage(error)}`);

@@ -90,7 +90,7 @@ export class VfkitBackend extends BaseHypervisor implements HypervisorBackend {
 
   async #resumeOrBoot(given: BootOptions): Promise<Sandbox> {
     const { directory } = given;
-    const bootKey = JSON.stringify([given.plan, given.network, given.drives]);
+    const bootKey = JSON.stringify([given.plan, given.network, await given.drives]);
     const options: BootOptions = { ...given, onPaused: (guest) => this.#paused.keep(guest, directory, bootKey) };
     const release = (): void => void this.#activeCount--;
     this.#activeCount++;

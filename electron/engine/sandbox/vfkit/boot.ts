@@ -120,6 +120,7 @@ async function wipeSeed(seed: string): Promise<void> {
 
 export async function bootVfkit(options: BootOptions): Promise<Sandbox> {
   const { plan, directory, scripts, network, signal } = options;
+  const drives = await options.drives;
   await makePrivateDirectory(directory);
   // A disk gets its final name only once it has booted, so a disk with that name is never formatted.
   const disk = join(directory, RAW_DISK);
@@ -136,7 +137,7 @@ export async function bootVfkit(options: BootOptions): Promise<Sandbox> {
   await writeSeed(seed, { scripts, network, ...keys, imageDigest: plan.image.digest, newDisk, repair });
 
   const vfkit = await VfkitProcess.start(options.vfkit, (runFolder) =>
-    taskArguments(plan, runFolder, bootDisk, seed, options.drives),
+    taskArguments(plan, runFolder, bootDisk, seed, drives),
   );
   const stop = (): void => void vfkit.stop();
   const linking = logIn({ vfkit, ...keys }, newDisk, options);

@@ -7,7 +7,7 @@ import type { Workspace } from '../../folders/workspace.ts';
 import type { Egress } from '../../network/egress.ts';
 import { getHostPackageSettings } from '../../network/settings/package-sources.ts';
 import type { MachineLog } from '../../sandbox/machine-log.ts';
-import type { Backend, Sandbox } from '../../sandbox/sandbox.ts';
+import type { Backend, Sandbox, StartOptions } from '../../sandbox/sandbox.ts';
 import { checkFreeSpaceToStart } from '../../store/disk-space.ts';
 import type { MachineDisk } from './disk.ts';
 import type { Inventory } from './inventory.ts';
@@ -222,13 +222,11 @@ export class Machine implements StoppableLease {
       while (running.size >= pool.backend.capacity) await this.#freeSlot(running, signal);
       running.add(this);
       using _scanning = workspace.scanAhead(signal);
-      const network = getHostPackageSettings();
-      const hasDisk = pool.backend.hasDisk?.(disk.directory);
-      const drives = hasDisk === undefined ? [] : await workspace.prepareDrives(disk.directory, hasDisk, signal);
+      using preparing = this.#prepareDrives(pool.backend.hasDisk?.(disk.directory), signal);
       const sandbox = await pool.backend.start({
-        network,
+        network: getHostPackageSettings(),
         directory: disk.directory,
-        drives,
+        drives: preparing.drives,
         signal,
         onProgress: (step) => this.showProgress(step),
         onNotice,
@@ -251,6 +249,19 @@ export class Machine implements StoppableLease {
       this.#markOff(running);
       throw error;
     }
+  }
+
+  /** Begins to make the drives, unless the back end takes none. Disposing of the result ends that work. */
+  #prepareDrives(hasDisk: boolean | undefined, signal: AbortSignal): Pick<StartOptions, 'drives'> & Disposable {
+    const { workspace, disk } = this.#options;
+    const over = new AbortController();
+    const drives =
+      hasDisk === undefined
+        ? undefined
+        : workspace.prepareDrives(disk.directory, hasDisk, AbortSignal.any([signal, over.signal]));
+    // The back end reports a failure once it needs the drives.
+    drives?.catch(() => {});
+    return { drives, [Symbol.dispose]: () => over.abort() };
   }
 
   /** Suspends another task's idle sandbox, or else waits a moment for one to become idle. */

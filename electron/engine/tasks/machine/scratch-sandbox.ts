@@ -11,7 +11,7 @@ export function startScratchSandbox(
   return backend.start({
     network: getHostPackageSettings(),
     directory,
-    drives,
+    drives: Promise.resolve(drives),
     signal,
     onProgress: () => {},
     onNotice: () => {},
