@@ -1,6 +1,7 @@
 import { availableParallelism, cpus, loadavg, release } from 'node:os';
 import { parseArgs } from 'node:util';
 import { Failure, getErrorMessage } from '../electron/protocol/failure.ts';
+import { runApplyScenario } from './bench/apply.ts';
 import { chatScenario } from './bench/chat.ts';
 import { runFirstScenario, runGigabytesScenario, runSecondScenario } from './bench/first-copy.ts';
 import { runCommandScenario, runHugeScenario, runLargeScenario } from './bench/folders.ts';
@@ -32,6 +33,7 @@ const SCENARIOS = new Map<string, { needs: SystemPackage[]; runScenario: RunScen
   ['huge', { needs: [], runScenario: runHugeScenario }],
   ['large', { needs: [], runScenario: runLargeScenario }],
   ['listing', { needs: [], runScenario: runListingScenario }],
+  ['apply', { needs: [], runScenario: runApplyScenario }],
   ['survey', { needs: [], runScenario: runSurveyScenario }],
   ['chat', { needs: [CHROMIUM], runScenario: (workspace) => measureStalls(chatScenario, workspace) }],
   ['review', { needs: [CHROMIUM], runScenario: (workspace) => measureStalls(reviewScenario, workspace) }],
