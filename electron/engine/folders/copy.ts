@@ -77,7 +77,7 @@ export class Copy {
   readonly folder: Folder;
   readonly stores: Stores;
   readonly ledger: Ledger;
-  readonly host: HostFolder;
+  #host: HostFolder;
   #facts: CopyFacts;
 
   constructor(stores: Stores, id: number, task: string, folder: Folder, facts: CopyFacts) {
@@ -86,8 +86,23 @@ export class Copy {
     this.folder = folder;
     this.stores = stores;
     this.ledger = new Ledger(stores.db, id);
-    this.host = new HostFolder(folder.path, stores.io);
+    this.#host = new HostFolder(folder.path, stores.io);
     this.#facts = facts;
+  }
+
+  get host(): HostFolder {
+    return this.#host;
+  }
+
+  /** Reaches the real folder through another view of it, until the result is disposed of. */
+  overrideHost(view: HostFolder): Disposable {
+    const previous = this.#host;
+    this.#host = view;
+    return {
+      [Symbol.dispose]: () => {
+        this.#host = previous;
+      },
+    };
   }
 
   get guestPath(): string {

@@ -141,10 +141,14 @@ export function findMoves(copy: Copy, changed: readonly PathState[], renames: Mo
     for (const [path, source] of pairEnds(copy, sources, targets, { ...pairing, known: moves }))
       moves.set(path, source);
   };
-  const isRewritten = ({ base, copy }: PathState): boolean => asFile(base)?.hash !== asFile(copy)?.hash;
+  const hashOf = (version: Version): string | undefined => asFile(version)?.hash;
+  const rewritten = new Set(changed.filter(({ base, copy }) => hashOf(base) !== hashOf(copy)));
+  const hashesOn = (side: 'base' | 'copy'): Set<string | undefined> =>
+    new Set([...rewritten].flatMap((state) => hashOf(state[side]) ?? []));
+  const travelling = hashesOn('base').intersection(hashesOn('copy'));
   add(
-    (state) => asFile(state.base) && isRewritten(state),
-    (state) => asFile(state.copy) && isRewritten(state),
+    (state) => rewritten.has(state) && travelling.has(hashOf(state.base)),
+    (state) => rewritten.has(state) && travelling.has(hashOf(state.copy)),
     { keys: [BY_ALL, BY_DATE] },
   );
 

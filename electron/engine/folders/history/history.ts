@@ -1,4 +1,6 @@
+import pLimit from 'p-limit';
 import type { HeldPath } from '../../../protocol/changes.ts';
+import { MAX_CONCURRENT_FLUSHES } from '../../store/blobs.ts';
 import type { Copy } from '../copy.ts';
 import { isPlaceholder } from '../git/mirror/placeholder.ts';
 import { companionGroupKey, keepGroupsWhole, listGroupMembers } from '../state/companions.ts';
@@ -72,8 +74,8 @@ export async function recordCollected(
     .flatMap((group) => listGroupMembers(ledger, group))
     .filter(({ path }) => !found.has(path));
   // The old bytes of companions are saved too, since a conflict in their group would need them.
-  for (const { path, guest } of [...worked.map((each) => ledger.get(each)), ...companions])
-    await preserveIfSmall(copy, path, guest);
+  const replaced = [...worked.map((each) => ledger.get(each)), ...companions];
+  await pLimit(MAX_CONCURRENT_FLUSHES).map(replaced, ({ path, guest }) => preserveIfSmall(copy, path, guest));
   copy.stores.db.transaction(() => {
     const overtaken = companions.filter((state) => state.guest !== state.copy && !state.withheld && !isChanged(state));
     for (const [path, version] of found) {

@@ -1,6 +1,7 @@
 import { constants } from 'node:fs';
+import type { FileHandle } from 'node:fs/promises';
 import type { HostFolder } from './folder.ts';
-import { type Attributes, FLAGS_ATTRIBUTE } from './system/calls.ts';
+import { type Attributes, FLAGS_ATTRIBUTE, fallbackOn } from './system/calls.ts';
 
 /**
  * What a file, link or folder has besides its contents. When metadata is written, an absent field is left unchanged.
@@ -16,10 +17,11 @@ export interface Metadata {
 
 /** Returns null if nothing is at the path. */
 export async function readMetadata(host: HostFolder, path: string): Promise<Metadata | null> {
-  if (!(await host.stat(path))) return null;
-  const stats = await host.io.lstat(host.toAbsolute(path), { bigint: true });
+  const absolute = host.toAbsolute(path);
+  const stats = await host.io.lstat(absolute, { bigint: true }).catch(fallbackOn(['ENOENT', 'ENOTDIR'], null));
+  if (!stats) return null;
   const times = { accessed: `${stats.atimeNs}`, modified: `${stats.mtimeNs}`, created: `${stats.birthtimeNs}` };
-  const attributes = await host.io.readAttributes(host.toAbsolute(path));
+  const attributes = await host.io.readAttributes(absolute);
   if (stats.isSymbolicLink()) return { times, attributes };
   const owner = { uid: Number(stats.uid), gid: Number(stats.gid) };
   return { mode: Number(stats.mode) & 0o7777, owner, times, attributes };
@@ -69,27 +71,38 @@ export async function writeTimes(host: HostFolder, path: string, times: Metadata
   await host.io.setTimes(host.toAbsolute(path), { accessed, modified, created }).catch(() => {});
 }
 
+/** Returns whether the file has this owner afterwards. */
+async function writeOwner(handle: FileHandle, { uid, gid }: NonNullable<Metadata['owner']>): Promise<boolean> {
+  const hasOwner = async (): Promise<boolean> => {
+    const stats = await handle.stat();
+    return stats.uid === uid && stats.gid === gid;
+  };
+  if (await hasOwner()) return true;
+  // Only root may change a file's owner, but changing its group may still be allowed.
+  await handle.chown(uid, gid).catch(() => handle.chown(-1, gid).catch(() => {}));
+  return hasOwner();
+}
+
 /**
- * Sets as much of the metadata as possible on a file or folder that the writer has just created. Returns false if the
- * owner or an attribute could not be set.
+ * Sets as much of the metadata as possible, apart from the times, on a file or folder that the writer has just created
+ * and has open. Returns false if the owner or an attribute could not be set.
  */
-export async function writeMetadata(host: HostFolder, path: string, metadata: Metadata): Promise<boolean> {
-  const { mode, owner, attributes, times } = metadata;
+export async function writeOpenMetadata(
+  host: HostFolder,
+  path: string,
+  handle: FileHandle | null,
+  { mode, owner, attributes }: Metadata,
+): Promise<boolean> {
+  const hasOwner = !owner || !handle || (await writeOwner(handle, owner));
+  const hasAttributes = !attributes || (await writeAttributes(host, path, attributes));
+  if (mode !== undefined) await handle?.chmod(mode).catch(() => {});
+  return hasOwner && hasAttributes;
+}
+
+/** Like `writeOpenMetadata`, for a folder that is not open. */
+export async function writeFolderMetadata(host: HostFolder, path: string, metadata: Metadata): Promise<void> {
+  const flags = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
   // Windows cannot open a folder, and has neither modes nor owners for folders.
-  const handle = await host.io.open(host.toAbsolute(path), constants.O_RDONLY | constants.O_NOFOLLOW).catch(() => null);
-  let isComplete = true;
-  try {
-    if (owner && handle) {
-      // Only root may change a file's owner, but changing its group may still be allowed.
-      await handle.chown(owner.uid, owner.gid).catch(() => handle.chown(-1, owner.gid).catch(() => {}));
-      const { uid, gid } = await handle.stat();
-      isComplete = uid === owner.uid && gid === owner.gid;
-    }
-    if (attributes && !(await writeAttributes(host, path, attributes))) isComplete = false;
-    if (mode !== undefined) await handle?.chmod(mode).catch(() => {});
-  } finally {
-    await handle?.close();
-  }
-  await writeTimes(host, path, times);
-  return isComplete;
+  const handle = await host.io.open(host.toAbsolute(path), flags).catch(() => null);
+  await writeOpenMetadata(host, path, handle, metadata).finally(() => handle?.close());
 }

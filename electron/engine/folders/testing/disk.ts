@@ -1,11 +1,12 @@
+import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import type { FileHandle } from 'node:fs/promises';
-import koffi from 'koffi';
+import { setImmediate as yieldTurn } from 'node:timers/promises';
 import type { FileSystem } from '../host/folder.ts';
 import { type SystemCalls, systemError } from '../host/system/calls.ts';
 import { SYSTEM_CALLS } from '../host/system/current.ts';
 import { createLinuxCalls } from '../host/system/linux.ts';
-import { type LibraryCall, lastError } from '../host/system/posix.ts';
+import { bindDirectCall } from '../host/system/posix.ts';
 
 export { systemError };
 
@@ -56,19 +57,7 @@ const NODE_CALLS = [
   'symlink',
 ] as const;
 
-/**
- * Calls the C library synchronously, since handing a call to one of Node's threads costs many times the call itself.
- */
-function directCall(prototype: string): LibraryCall {
-  const call = koffi.load(null).func(prototype);
-  return async (...values) => {
-    const result = call(...values);
-    if (result < 0) throw lastError();
-    return Number(result);
-  };
-}
-
-const SYSTEM = process.platform === 'linux' ? createLinuxCalls(directCall) : SYSTEM_CALLS;
+const SYSTEM = process.platform === 'linux' ? createLinuxCalls(bindDirectCall) : SYSTEM_CALLS;
 
 export function never(): Promise<never> {
   return new Promise(() => {});
@@ -84,12 +73,14 @@ export function failing(code: string, matches: (call: Call) => boolean): Fault {
 
 /**
  * The real file system, with a `fault` that tests can set. Most calls are synchronous inside, for speed and a fixed
- * order.
+ * order. It refuses to give another name to a new file that has not been flushed, since a loss of power could then leave
+ * an empty file under that name.
  */
 export class Disk {
   fault: Fault | null = null;
   readonly io: FileSystem;
   readonly #descriptors = new Set<number>();
+  readonly #unflushed = new Set<string>();
   readonly #leased = new Set<FileHandle>();
 
   constructor({ platform = process.platform, lacks = [] }: DiskOptions = {}) {
@@ -100,11 +91,19 @@ export class Disk {
     } as Record<keyof SystemCalls, (...values: never[]) => unknown>;
     const calls = Object.entries(real).map(([name, call]) => [
       name,
-      (...values: never[]) => this.#call(name, values[NAMING_CALLS.includes(name) ? 1 : 0], () => call(...values)),
+      async (...values: never[]) => {
+        const isNaming = NAMING_CALLS.includes(name);
+        if (isNaming) assert(!this.#unflushed.has(String(values[0])), `${values[0]} gets a name before it is flushed.`);
+        return this.#call(name, values[isNaming ? 1 : 0], () => call(...values));
+      },
     ]);
     const lacking = lacks.map((name) => [name, async () => false]);
-    const open = (path: fs.PathLike, flags: fs.OpenMode, mode?: number): Promise<unknown> =>
-      this.#call(flags === 'wx' ? 'create' : 'open', path, () => this.#open(path, fs.openSync(path, flags, mode)));
+    const open = (path: fs.PathLike, flags: fs.OpenMode, mode?: number): Promise<unknown> => {
+      if (flags === 'wx') this.#unflushed.add(String(path));
+      return this.#call(flags === 'wx' ? 'create' : 'open', path, () =>
+        this.#open(path, fs.openSync(path, flags, mode)),
+      );
+    };
     this.io = { ...Object.fromEntries([...calls, ...lacking]), open, platform, readTimeoutMs: 30_000 };
   }
 
@@ -152,8 +151,8 @@ export class Disk {
       truncate: (size: number) => this.#call('truncate', path, () => fs.ftruncateSync(descriptor, size)),
       chmod: (mode: number) => this.#call('chmod', path, () => fs.fchmodSync(descriptor, mode)),
       chown: (uid: number, gid: number) => this.#call('chown', path, () => fs.fchownSync(descriptor, uid, gid)),
-      // A simulated crash is never a loss of power, so there is nothing to flush.
-      sync: () => this.#call('sync', path, () => {}),
+      // Nothing is really flushed. The call ends in a later turn, so that a caller who does not wait for it is found out.
+      sync: () => this.#call('sync', path, () => yieldTurn().then(() => void this.#unflushed.delete(String(path)))),
       stat: () => this.#call('fstat', path, () => fs.fstatSync(descriptor)),
     };
   }

@@ -39,6 +39,7 @@ export const EVENTS = [
   'undos of an older apply',
   'files held for an open writer',
   'files rewritten in place',
+  'files staged together',
   'edits during a write',
 ] as const;
 export type Events = Record<(typeof EVENTS)[number], number>;
@@ -267,7 +268,10 @@ export class Sequence {
     const noted = async (): Promise<void> => {
       result = await work();
     };
+    let previous = '';
     let crashed = await world.crash(point, noted, (call, proceed) => {
+      if (call.name === 'create' && previous === 'chmod') this.events['files staged together']++;
+      if (call.writes || call.name === 'sync') previous = call.name;
       if (call.name === 'truncate') this.events['files rewritten in place']++;
       return meddler ? meddler(call, proceed) : proceed();
     });

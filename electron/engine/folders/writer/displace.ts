@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import { describePathError, errorCode, type HostFolder } from '../host/folder.ts';
-import { haveSameAttributes, type Metadata, readMetadata } from '../host/metadata.ts';
+import { haveSameAttributes, type Metadata } from '../host/metadata.ts';
 import { joinPath, nameOf, parentOf } from '../state/paths.ts';
 import { asFile, sameContent, type Version } from '../state/version.ts';
 import {
@@ -76,8 +76,8 @@ async function findReasonToKeep(
   if (writer) return fileInUseError(writer);
   const { version } = await host.observe(name);
   if (!found) return sameContent(version, expected) ? null : new PreconditionFailed(PATH_CHANGED);
-  const now = await readMetadata(host, name);
-  return version === expected && haveSameAttributes(now?.attributes, found.attributes)
+  return version === expected &&
+    haveSameAttributes(await host.io.readAttributes(host.toAbsolute(name)), found.attributes)
     ? null
     : new PreconditionFailed(PATH_CHANGED);
 }

@@ -5,7 +5,7 @@ import { ancestorsOf, joinPath, parentOf } from '../state/paths.ts';
 import { afterApply, afterDiscard, afterUndo, isChanged, type PathState, withHostVersion } from '../state/reconcile.ts';
 import { asFile, FOLDER, type Version } from '../state/version.ts';
 import type { TemporaryNames } from './displace.ts';
-import { appliedMode, type Step, type StepDetails, type StepResult } from './plan.ts';
+import { appliedMode, pathKey, type Step, type StepDetails, type StepResult } from './plan.ts';
 
 interface WriteRow {
   id: number;
@@ -48,19 +48,19 @@ const STATES = { planned: 'NOT done', written: 'done AND NOT undone', undone: 'u
 const OWN_STEPS =
   'SELECT 1 FROM steps JOIN copies ON copies.id = owner AND copies.task = writes.task WHERE write = writes.id';
 
-/**
- * Updates the ledger above and below a written path. A scan finds deletions only inside folders that the ledger knows,
- * so those must be exactly the folders that exist.
- */
-function updateSurroundings({ copy: { ledger }, path, before, implied }: Step, { version }: StepResult): void {
-  if (before === FOLDER) {
-    for (const below of ledger.descendants(path))
-      if (below.host !== null && !below.pulled)
-        ledger.update(below.path, (state) => withHostVersion(state, null, null));
-  }
-  if (version === null || implied || ledger.get(path).pulled) return;
+// A scan finds deletions only inside folders that the ledger knows, so those must be exactly the folders that exist.
+
+function forgetFolderContents({ copy: { ledger }, path }: Step): void {
+  for (const below of ledger.descendants(path))
+    if (below.host !== null && !below.pulled) ledger.update(below.path, (state) => withHostVersion(state, null, null));
+}
+
+/** Records the folders above a written path. Returns false, and does nothing, if scans leave that path out. */
+function recordParents({ copy: { ledger }, path, implied }: Step): boolean {
+  if (implied || ledger.get(path).pulled) return false;
   for (const parent of ancestorsOf(path))
     if (ledger.get(parent).host !== FOLDER) ledger.update(parent, (state) => withHostVersion(state, FOLDER, null));
+  return true;
 }
 
 /**
@@ -187,11 +187,15 @@ export class Journal {
   record(results: readonly (readonly [NumberedStep, StepOutcome])[]): void {
     const db = this.#db;
     db.transaction(() => {
+      // This is the directory of the previous step, if the ledger is known to have it and its ancestors.
+      let recorded: string | null = null;
       for (const [step, outcome] of results) {
         const { copy, path, number } = step;
         const written = outcome === 'unsure' ? null : outcome;
         if (written && !step.implied) copy.ledger.update(path, (state) => this.#stateAfterStep(state, step, written));
-        if (written) updateSurroundings(step, written);
+        if (written && step.before === FOLDER) forgetFolderContents(step);
+        const directory = pathKey(copy, parentOf(path));
+        if (recorded !== directory) recorded = written?.version && recordParents(step) ? directory : null;
         if (written && this.undoes !== null) {
           const sql = `UPDATE steps SET undone = 1, details = json_patch(details, ?)
             WHERE write = ? AND owner = ? AND path = ? AND before IS ? AND after IS ?`;

@@ -1,3 +1,4 @@
+import { inBatches } from '../../base/collections.ts';
 import type { Copy } from '../copy.ts';
 import type { Metadata } from '../host/metadata.ts';
 import { companionGroupKey } from '../state/companions.ts';
@@ -74,7 +75,7 @@ export interface PlannedStep extends Step {
 }
 
 /** How many steps are carried out before their outcomes are recorded in the journal. */
-const BATCH_SIZE = 100;
+export const BATCH_SIZE = 100;
 
 type PathTest = (copy: Copy, path: string) => boolean;
 
@@ -150,6 +151,13 @@ function pairRenames(steps: readonly PlannedStep[]): PlannedStep[] {
   });
 }
 
+/** Moves each new folder ahead of the files near it, so that those can be staged together. */
+function withFoldersTogether(writes: readonly PlannedStep[]): PlannedStep[] {
+  return [...inBatches(writes, BATCH_SIZE)].flatMap((some) =>
+    some.toSorted((a, b) => Number(b.after === FOLDER) - Number(a.after === FOLDER)),
+  );
+}
+
 /**
  * Orders the steps so that as little as possible is missing at any moment: replacements come first and are finished at
  * once, and other removals come last. Steps are added for the parent folders that `hasFolder` says are missing.
@@ -183,7 +191,7 @@ export function planSteps(wanted: readonly Step[], hasFolder: PathTest, isFree?:
     ...out.filter((step) => step.unit && !isCompanionUnit(step.unit)),
     ...into.filter((step) => early.has(pathKey(step.copy, step.path))),
     ...out.filter((step) => isCompanionUnit(step.unit)),
-    ...into.filter((step) => !early.has(pathKey(step.copy, step.path))),
+    ...withFoldersTogether(into.filter((step) => !early.has(pathKey(step.copy, step.path)))),
     ...out.filter((step) => !step.unit),
   ]);
 }

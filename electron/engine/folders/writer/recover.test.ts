@@ -28,6 +28,7 @@ const MIXED = {
     tool: '#!',
     moved: null,
     'into/moved': 'moves',
+    'into/new': 'added',
     empty: null,
     'swap/in': 'in',
     tree: 'a file now',
@@ -39,6 +40,9 @@ const MIXED = {
 async function mixed() {
   const world = await World.plain(MIXED.start);
   await world.agent(MIXED.edit);
+  // Of the old versions that the collection saved, only that of `text` stays. The apply has to save the others.
+  for (const text of ['\0\xff', 'a file', 'leaf'])
+    rmSync(world.stores.blobs.pathOf(sha256(Buffer.from(text, 'latin1'))));
   return world;
 }
 
@@ -55,7 +59,7 @@ describe('undo', () => {
   test('every kind of change is listed, and undone after a restart to the same bytes, names and modes', async () => {
     using world = await mixed();
     const [before, names] = [world.tree(), world.names()];
-    expect(names.join(' ')).toBe('binary empty fresh into/moved link swap swap/in text tool tree tree/leaf');
+    expect(names.join(' ')).toBe('binary empty fresh into/moved into/new link swap swap/in text tool tree tree/leaf');
     expect((await world.apply()).held).toEqual([]);
     expect(world.names()).toEqual([]);
     world.clean();

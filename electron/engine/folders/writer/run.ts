@@ -1,4 +1,5 @@
-import { syncDirectory } from '../../store/blobs.ts';
+import pLimit from 'p-limit';
+import { MAX_CONCURRENT_FLUSHES, syncDirectory } from '../../store/blobs.ts';
 import type { Copy } from '../copy.ts';
 import { describePathError } from '../host/folder.ts';
 import { ancestorsOf, joinPath, parentOf } from '../state/paths.ts';
@@ -13,7 +14,8 @@ import {
 } from './errors.ts';
 import { hasHappened, type Journal, type NumberedStep, type StepOutcome } from './journal.ts';
 import { isCompanionUnit, type PlannedStep, pathKey, type Step } from './plan.ts';
-import { executeStep } from './step.ts';
+import { Stager } from './stager.ts';
+import { executeStep, type StepContext } from './step.ts';
 import { WriteTarget } from './target.ts';
 
 export interface WriteFailure {
@@ -40,6 +42,7 @@ function toWriteFailure(error: unknown): WriteFailure {
 /** Carries out the steps of one journal, and tracks which other steps must be held when one fails. */
 export class WriteRun {
   readonly failures: WriteFailures = new Map();
+  readonly #stager = new Stager();
   readonly #targets: ReadonlyMap<Copy, WriteTarget>;
   /** The units that must not be begun or continued, with the reason. */
   readonly #blockedUnits = new Map<string, WriteFailure>();
@@ -96,6 +99,18 @@ export class WriteRun {
     }
   }
 
+  /** Stages the new versions of these steps ahead of their turns. */
+  stageEarly(steps: readonly RunStep[], journal: Journal): Promise<void> {
+    return this.#stager.stageEarly(
+      steps.map((step) => ({ step, temporary: journal.temporaryNames(step).staged, target: this.#target(step) })),
+    );
+  }
+
+  /** Whether a step that has not begun may have a temporary file already. */
+  isStagedEarly(step: RunStep): boolean {
+    return this.#stager.has(step);
+  }
+
   /**
    * Carries out one step, unless an earlier failure holds it. A failure is added to `failures` instead of being thrown.
    */
@@ -112,8 +127,7 @@ export class WriteRun {
     try {
       if (!failure) {
         const removalStep = this.#planned.get(source ?? '');
-        if (!isCompanionUnit(unit)) for (const each of [step, removalStep]) if (each) await this.#checkCompanions(each);
-        const written = await executeStep(step, journal.temporaryNames(step), this.#target(step), removalStep);
+        const written = await executeStep(step, this.#contextFor(step, journal, removalStep), removalStep);
         if (source && written.moved) this.#renames.set(source, true);
         return written;
       }
@@ -132,6 +146,8 @@ export class WriteRun {
       // If a parent folder could not be created, its failure is the real reason.
       const above = after === null ? [] : ancestorsOf(path).map((parent) => this.failures.get(pathKey(copy, parent)));
       failure = above.find(Boolean) ?? failedRemoval ?? toWriteFailure(error);
+    } finally {
+      await this.#stager.discard(step);
     }
     if (unit && failure.kind === 'not empty') failure = { ...failure, kind: 'permanent' };
     if (unit && after === null) this.#unitsWithFailedRemoval.set(unit, failure);
@@ -171,10 +187,10 @@ export class WriteRun {
   /** Flushes the steps' directories to the disk. Returns false if a real folder went missing meanwhile. */
   async flush(steps: readonly Step[]): Promise<boolean> {
     const directories = new Map(steps.map((step) => [pathKey(step.copy, parentOf(step.path)), step]));
-    for (const step of directories.values()) {
+    await pLimit(MAX_CONCURRENT_FLUSHES).map([...directories.values()], async (step) => {
       const { host } = step.copy;
       if (await this.hasParent(step)) await syncDirectory(host.toAbsolute(parentOf(step.path)), host.io);
-    }
+    });
     return !(await this.hasLostFolder());
   }
 
@@ -200,6 +216,16 @@ export class WriteRun {
 
   #target({ copy }: Step): WriteTarget {
     return this.#targets.get(copy) as WriteTarget;
+  }
+
+  #contextFor(step: RunStep, journal: Journal, removal: Step | undefined): StepContext {
+    const checkCompanions = async (): Promise<void> => {
+      if (isCompanionUnit(step.unit)) return;
+      await this.#checkCompanions(step);
+      if (removal && (await removal.copy.host.findNonDirectoryParent(removal.path)) === null)
+        await this.#checkCompanions(removal);
+    };
+    return { names: journal.temporaryNames(step), target: this.#target(step), stager: this.#stager, checkCompanions };
   }
 
   #blockUnit({ path, unit }: PlannedStep, failure: WriteFailure): void {

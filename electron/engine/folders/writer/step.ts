@@ -1,6 +1,6 @@
 import { constants, type Stats } from 'node:fs';
 import { describePathError, errorCode, PathError, toFileStamp } from '../host/folder.ts';
-import { type Metadata, readMetadata, writeMetadata } from '../host/metadata.ts';
+import { type Metadata, readMetadata, writeFolderMetadata } from '../host/metadata.ts';
 import { asFile, type FileVersion, FOLDER, fileVersion, sameContent } from '../state/version.ts';
 import {
   bothKeptError,
@@ -21,7 +21,8 @@ import {
 import { dropOldName, isSameFile, moveToFreeName } from './move.ts';
 import type { Step, StepResult } from './plan.ts';
 import { rewriteInPlace } from './rewrite.ts';
-import { stageVersion } from './stage.ts';
+import { metadataFor } from './stage.ts';
+import type { Stager } from './stager.ts';
 import type { WriteTarget } from './target.ts';
 
 /** The file that is at a step's path now. */
@@ -30,16 +31,13 @@ interface ExistingFile {
   metadata: Metadata;
 }
 
-/**
- * The metadata for a step's new version. By default it inherits the owner and attributes of the file that it replaces.
- */
-function metadataFor({ before, after, details: { give } }: Step, seen: ExistingFile | null): Metadata {
-  const file = asFile(after);
-  const inherited =
-    file && asFile(before) ? { owner: seen?.metadata.owner, attributes: seen?.metadata.attributes } : {};
-  // Set-id bits are given only to a file of the user's that had them.
-  const mode = file ? file.mode | ((give?.mode ?? 0) & 0o7000) : undefined;
-  return { ...inherited, ...give, mode };
+/** What a step needs from the write that it belongs to. */
+export interface StepContext {
+  names: TemporaryNames;
+  target: WriteTarget;
+  stager: Stager;
+  /** Throws if the file's companions hold the step. It is called once the path's parents have been checked. */
+  checkCompanions(): Promise<void>;
 }
 
 /** The last check before a path is touched. It throws if the path has changed since `first` was read. */
@@ -57,7 +55,7 @@ async function recheckPath({ path, before }: Step, target: WriteTarget, first: S
  * filled.
  */
 export async function setFolderMetadata({ copy, path, details: { give } }: Step): Promise<void> {
-  if (give) await writeMetadata(copy.host, path, { ...give, times: undefined }).catch(describePathError);
+  if (give) await writeFolderMetadata(copy.host, path, give).catch(describePathError);
 }
 
 async function changeFolder(step: Step): Promise<void> {
@@ -107,14 +105,19 @@ async function restoreHardLink({ copy: { host }, path, after, details }: Step): 
   return false;
 }
 
-async function createFile(step: Step, names: TemporaryNames, target: WriteTarget): Promise<void> {
+async function createFile(step: Step, { names, target, stager }: StepContext): Promise<void> {
   if (await restoreHardLink(step)) return;
-  await stageVersion(step, names.staged, metadataFor(step, null));
+  await stager.stage(step, names.staged, metadataFor(step));
   await recheckPath(step, target, null);
   await createFromTemporary(target.host, names.staged, step.path).catch(throwUnknownOutcome);
 }
 
-async function replaceFile(step: Step, names: TemporaryNames, target: WriteTarget, seen: ExistingFile): Promise<void> {
+/** Saves a file as undo data. Most are stored already, since a collection saves the base of each change. */
+async function backUp({ copy: { host, stores }, path }: Step, file: FileVersion): Promise<void> {
+  if (!(await stores.blobs.isDurable(file.hash))) await stores.blobs.add(host.read(path, file));
+}
+
+async function replaceFile(step: Step, { names, target, stager }: StepContext, seen: ExistingFile): Promise<void> {
   const { copy, path, before, after, details } = step;
   const { host } = copy;
   const [old, fresh] = [asFile(before), asFile(after)];
@@ -123,10 +126,9 @@ async function replaceFile(step: Step, names: TemporaryNames, target: WriteTarge
   const isLinked = old !== null && fresh !== null && seen.stats.nlink > 1;
   // The gate judged a file without hard links. An undo can go ahead: the other name simply keeps the applied version.
   if (isLinked && !details.otherNames && !target.isRestoring) throw new PreconditionFailed(PATH_CHANGED);
-  const backUp = (file: FileVersion): Promise<unknown> => copy.stores.blobs.add(host.read(path, file));
-  if (old && step.backup) await backUp(old);
+  if (old && step.backup) await backUp(step, old);
 
-  const hasAllMetadata = after === null || (await stageVersion(step, names.staged, metadataFor(step, seen)));
+  const hasAllMetadata = after === null || (await stager.stage(step, names.staged, metadataFor(step, seen.metadata)));
   await recheckPath(step, target, seen.stats);
   if (!old || !fresh || (hasAllMetadata && !(isLinked && details.otherNames)))
     return displace(step, names, seen.metadata);
@@ -134,7 +136,7 @@ async function replaceFile(step: Step, names: TemporaryNames, target: WriteTarge
   // The file is rewritten in place. Staging has shown that the stored bytes are intact, and that the disk has space for
   // them.
   await host.io.unlink(host.toAbsolute(names.staged));
-  if (!step.backup) await backUp(old);
+  if (!step.backup) await backUp(step, old);
   await rewriteInPlace(step, names, seen.stats, seen.metadata).catch((error: unknown) => {
     if (!['EACCES', 'EPERM'].includes(errorCode(error) ?? '')) throw error;
     throw new PathError(
@@ -198,19 +200,15 @@ async function cleanUpAndThrow(step: Step, names: TemporaryNames, target: WriteT
  * Carries out one step, and throws if its path cannot be written. For a rename, `source` is the step that removes the
  * old path.
  */
-export async function executeStep(
-  step: Step,
-  names: TemporaryNames,
-  target: WriteTarget,
-  source?: Step,
-): Promise<StepResult> {
+export async function executeStep(step: Step, context: StepContext, source?: Step): Promise<StepResult> {
+  const { names, target } = context;
   const { path, before, after } = step;
   const { host } = target;
   await target.checkPresent();
   // The path that was to be removed is already gone, along with its folder.
   if (after === null && (await host.findNonDirectoryParent(path)) !== null) return { version: null, wrote: false };
-  await target.checkPath(step);
-  const stats = await host.stat(path);
+  const stats = await target.checkPath(step);
+  await context.checkCompanions();
   const version = stats && (await host.observe(path, stats)).version;
   if (version === after) return { version: after, wrote: false };
   if (version !== before) throw new PreconditionFailed(before === null ? NAME_TAKEN : PATH_CHANGED);
@@ -222,10 +220,9 @@ export async function executeStep(
     await recheckPath(step, target, stats);
     await changeFolder(step);
   } else if (!moved) {
-    await (stats && metadata
-      ? replaceFile(step, names, target, { stats, metadata })
-      : createFile(step, names, target)
-    ).catch((error: unknown) => cleanUpAndThrow(step, names, target, error));
+    await (stats && metadata ? replaceFile(step, context, { stats, metadata }) : createFile(step, context)).catch(
+      (error: unknown) => cleanUpAndThrow(step, names, target, error),
+    );
   }
   target.recordName(path, after !== null);
   const file = asFile(after);

@@ -26,6 +26,11 @@ function collisionError(name: string, other: string): PreconditionFailed {
   );
 }
 
+/** The gate has refused the other paths already, but the writer does not rely on that. */
+export function isWritable({ copy, path }: Step): boolean {
+  return !copy.folder.readOnly && isValidPath(path) && !isInGitDirectory(toFoldedSegments(path));
+}
+
 /** The names of the lock files that office programs keep next to a document while it is open. */
 function officeLockFiles(name: string): string[] {
   if (/\.(accdb|mdb)$/i.test(name)) return [name.replace(/accdb$/i, 'laccdb').replace(/mdb$/i, 'ldb')];
@@ -104,19 +109,21 @@ export class WriteTarget {
     this.#directories.delete(parentOf(path));
   }
 
-  async checkPath({ copy, path, before }: Step): Promise<void> {
-    // The gate has refused such paths already, but the writer does not rely on that.
-    if (copy.folder.readOnly || !isValidPath(path) || isInGitDirectory(toFoldedSegments(path)))
-      throw new PreconditionFailed('Nothing may be written there.');
-    for (const part of [...ancestorsOf(path), path]) {
-      const name = nameOf(part);
-      const refusal = this.host.io.platform === 'win32' && findWindowsNameProblem(name);
-      if (refusal) throw new PathError(`This name cannot be used: ${refusal}. Rename it.`);
-      const stats = await this.#statListed(part).catch(throwNameError);
-      if (stats) await this.#checkSpelling(part);
-      else if (before === null) await this.#checkNoUnicodeTwin(part);
-      if (part !== path && !stats?.isDirectory())
-        throw new PreconditionFailed(`"${part}" is not a folder there, so nothing was written below it.`);
+  /**
+   * Throws unless the step's path may be written, and is reached through real folders of exactly that spelling. Returns
+   * what is at the path.
+   */
+  async checkPath(step: Step): Promise<Stats | null> {
+    if (!isWritable(step)) throw new PreconditionFailed('Nothing may be written there.');
+    await this.checkAncestors(step);
+    return this.#checkName(step.path, step);
+  }
+
+  /** Throws unless only real folders of exactly that spelling are above the step's path. */
+  async checkAncestors(step: Step): Promise<void> {
+    for (const parent of ancestorsOf(step.path)) {
+      if (!(await this.#checkName(parent, step))?.isDirectory())
+        throw new PreconditionFailed(`"${parent}" is not a folder there, so nothing was written below it.`);
     }
   }
 
@@ -135,12 +142,12 @@ export class WriteTarget {
 
   /**
    * Throws unless the file's companions are the versions that its new version was made with. `planned` tells which
-   * companions change in the same write.
+   * companions change in the same write. The caller must have checked the file's parents.
    */
   async checkCompanions({ copy, path, details }: Step, planned: (path: string) => boolean): Promise<void> {
     const group = companionGroupKey(path);
     for (const other of possibleGroupPaths(group)) {
-      if (other === path || planned(other) || (await this.host.findNonDirectoryParent(other)) !== null) continue;
+      if (other === path || planned(other)) continue;
       const stats = await this.host.stat(other).catch(() => null);
       if (other === group && stats?.isDirectory()) return;
       // On a case-insensitive disk, the other spellings of a name find the same file.
@@ -156,6 +163,16 @@ export class WriteTarget {
           'and close it again, so that everything is saved.',
       );
     }
+  }
+
+  /** Checks the last name of `part`, which is the step's path or one of its ancestors. Returns what is there. */
+  async #checkName(part: string, { before }: Step): Promise<Stats | null> {
+    const refusal = this.host.io.platform === 'win32' && findWindowsNameProblem(nameOf(part));
+    if (refusal) throw new PathError(`This name cannot be used: ${refusal}. Rename it.`);
+    const stats = await this.#statListed(part).catch(throwNameError);
+    if (stats) await this.#checkSpelling(part);
+    else if (before === null) await this.#checkNoUnicodeTwin(part);
+    return stats;
   }
 
   /**

@@ -1,6 +1,7 @@
 import type { Copy } from '../copy.ts';
-import { tryReadMetadata } from '../host/metadata.ts';
-import { ancestorsOf, foldName, nameOf } from '../state/paths.ts';
+import { readMetadata, tryReadMetadata } from '../host/metadata.ts';
+import { withDirectCalls } from '../host/system/direct.ts';
+import { ancestorsOf, foldName, nameOf, parentOf } from '../state/paths.ts';
 import { asFile, FOLDER, sameContent } from '../state/version.ts';
 import { FOLDER_WENT_AWAY, MAYBE_WRITTEN } from './errors.ts';
 import { readFolderTimes, restoreFolderTimes, saveFolderTimes } from './folder-times.ts';
@@ -9,6 +10,7 @@ import { hasHappened, Journal, type StepOutcome } from './journal.ts';
 import { isCompanionUnit, type PlannedStep, pathKey, planSteps, type Step, splitIntoBatches } from './plan.ts';
 import { cleanUpJournal, recoverJournal } from './recover.ts';
 import { type RunStep, type WriteFailures, WriteRun } from './run.ts';
+import { findStagingGroups } from './stager.ts';
 
 /** Whether the step is at the replaced path itself, and not below it. */
 function isReplacementRoot({ copy, path, unit }: PlannedStep): boolean {
@@ -61,9 +63,14 @@ async function isAsPlanned({ copy, path, before }: Step): Promise<boolean> {
  */
 async function withMetadata(steps: readonly PlannedStep[], isUndo: boolean): Promise<RunStep[]> {
   const numbered: RunStep[] = [];
+  // This is the directory in which the last file was found. Its ancestors are not checked again for the next file.
+  let reached: string | null = null;
   for (const [number, step] of steps.entries()) {
     const { copy, path, before } = step;
-    const found = before === null ? null : await tryReadMetadata(copy.host, path);
+    const directory = pathKey(copy, parentOf(path));
+    const read: typeof tryReadMetadata = directory === reached ? readMetadata : tryReadMetadata;
+    const found = before === null ? null : await read(copy.host, path).catch(() => null);
+    if (found) reached = directory;
     numbered.push({ ...step, number, details: { ...step.details, found: found ?? undefined } });
   }
   const sources = new Map(
@@ -142,8 +149,11 @@ async function writeBatch(
 ): Promise<boolean> {
   const results: [RunStep, StepOutcome][] = [];
   let last: RunStep | undefined;
+  const groups = findStagingGroups(batch);
   for (const step of batch) {
     last = step;
+    const group = groups.get(step);
+    if (group) await run.stageEarly(group, journal);
     const outcome = await run.attempt(step, journal);
     if (run.halted) break;
     // A step that succeeded is reported as written, although only recovery can tell in which directory it happened.
@@ -168,9 +178,11 @@ async function writeBatch(
       kind: 'temporary',
       reason: step === last ? `${MAYBE_WRITTEN} ${reason}` : reason,
     });
-  // The step that was under way stays in the journal for recovery, and so do the other half of its rename and all
-  // units.
-  const neverBegun = rest.slice(rest[0]?.details.rename && rest[0].after !== null ? 2 : 1).filter(({ unit }) => !unit);
+  // The step that was under way stays in the journal for recovery. So do the other half of its rename, all units, and
+  // the steps whose temporary files have to be removed.
+  const neverBegun = rest
+    .slice(rest[0]?.details.rename && rest[0].after !== null ? 2 : 1)
+    .filter((step) => !step.unit && !run.isStagedEarly(step));
   journal.record(neverBegun.map((step) => [step, null]));
   return false;
 }
@@ -186,6 +198,8 @@ async function writeBatch(
 export async function writeSteps(task: string, wanted: readonly Step[], undoes: number | null): Promise<WriteFailures> {
   const db = wanted[0]?.copy.stores.db;
   if (!db) return new Map();
+  using views = new DisposableStack();
+  for (const copy of distinctCopies(wanted)) views.use(copy.overrideHost(await withDirectCalls(copy.host)));
   const run = await WriteRun.open(wanted, undoes !== null);
   const steps = await withMetadata(await planOnDisk(wanted, run), undoes !== null);
   for (const { copy, path, after, details } of steps) {

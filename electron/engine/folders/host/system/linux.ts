@@ -43,8 +43,8 @@ async function listWriters(): Promise<Writers> {
   return writers;
 }
 
-/** `bind` makes a function of the C library callable. */
-export function createLinuxCalls(bind = bindLibraryCall): SystemCalls {
+/** `bind` makes a function of the C library callable, and `openToAsk` opens a file to ask who is writing to it. */
+export function createLinuxCalls(bind = bindLibraryCall, openToAsk = open): SystemCalls {
   const renameat2 = bind('int renameat2(int, const void *, int, const void *, unsigned int)');
   const listxattr = bind('intptr_t llistxattr(const void *, void *, size_t)');
   const getxattr = bind('intptr_t lgetxattr(const void *, const void *, void *, size_t)');
@@ -93,7 +93,7 @@ export function createLinuxCalls(bind = bindLibraryCall): SystemCalls {
       await utimensat(AT_FDCWD, cString(path), timespecs(accessed, modified), AT_SYMLINK_NOFOLLOW);
     },
     async findWriter(path) {
-      await using file = await open(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+      await using file = await openToAsk(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
       const answer = await tryLease(file, path, LEASE.read);
       if (answer === 'granted') return null;
       const stats = await file.stat({ bigint: true });

@@ -29,6 +29,16 @@ export function bindLibraryCall(prototype: string): LibraryCall {
     });
 }
 
+/** Like `bindLibraryCall`, but the call is made on the calling thread, which costs far less. */
+export function bindDirectCall(prototype: string): LibraryCall {
+  const call = koffi.load(null).func(prototype);
+  return async (...values) => {
+    const result = call(...values);
+    if (result < 0) throw lastError();
+    return Number(result);
+  };
+}
+
 export function cString(text: Buffer | string): Buffer {
   return Buffer.concat([typeof text === 'string' ? encodePath(text) : text, Buffer.of(0)]);
 }
