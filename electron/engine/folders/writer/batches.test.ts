@@ -102,6 +102,15 @@ describe('files that were staged before their turn', () => {
     expect([world.tree(), readAttributes(world.at('b'))]).toEqual([NEW, { [TAGS]: 'paid' }]);
   });
 
+  test('are written again if another program has deleted them', async () => {
+    using world = await World.plain(OLD);
+    const isLater = (name) => /-[1-3]\.tmp$/.test(name);
+    await applyWith(world, () => {
+      for (const name of Object.keys(world.tree()).filter(isLater)) rmSync(world.at(name));
+    });
+    expect(world.tree()).toEqual(NEW);
+  });
+
   test('are removed when their drive comes back', async () => {
     using world = await World.plain(OLD);
     const away = join(world.home, 'away');

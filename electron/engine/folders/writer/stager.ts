@@ -81,12 +81,13 @@ export class Stager {
     }
   }
 
-  /** Like `stageVersion`, but takes the file that was staged early if that was given the same metadata. */
+  /** Like `stageVersion`, but takes the file that was staged early if it is still there with this metadata. */
   async stage(step: Step, temporary: string, metadata: Metadata): Promise<boolean> {
+    const { host } = step.copy;
     const ready = this.#early.get(step)?.ready;
-    if (ready && isDeepStrictEqual(ready.metadata, metadata)) {
+    if (ready && isDeepStrictEqual(ready.metadata, metadata) && (await host.stat(temporary))) {
       this.#early.delete(step);
-      await writeTimes(step.copy.host, temporary, metadata.times);
+      await writeTimes(host, temporary, metadata.times);
       return ready.hasAllMetadata;
     }
     await this.discard(step);
