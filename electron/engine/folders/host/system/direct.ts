@@ -1,5 +1,6 @@
 import fs from 'node:fs';
 import type { FileHandle } from 'node:fs/promises';
+import { setImmediate as yieldTurn } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { succeeds } from '../../../base/errors.ts';
 import { readTextOr } from '../../../base/files.ts';
@@ -20,7 +21,7 @@ const NOT_FOUND = systemError('ENOENT');
 
 /** This flag opens any kind of file, or a link, without access to its contents. Node has no name for it. */
 const O_PATH = 0o10000000;
-const MAX_RELEASING_FILES = 8;
+const MAX_RELEASING_FILES = 16;
 
 const [close, fsync] = [promisify(fs.close), promisify(fs.fsync)];
 const [read, writeFile] = [promisify(fs.read), promisify(fs.writeFile)];
@@ -39,7 +40,10 @@ async function unlink(path: Buffer): Promise<void> {
     isLarge = fs.fstatSync(descriptor).size > MAX_DIRECT_BYTES;
     fs.unlinkSync(path);
   } finally {
-    const release: Promise<unknown> = succeeds(close(descriptor)).then(() => releasing.delete(release));
+    // Waking a thread costs less when the files of one turn of the event loop are handed over together.
+    const release: Promise<unknown> = succeeds(yieldTurn().then(() => close(descriptor))).then(() =>
+      releasing.delete(release),
+    );
     releasing.add(release);
     // The next file may need the space of a large one.
     if (isLarge || releasing.size >= MAX_RELEASING_FILES) await release;
