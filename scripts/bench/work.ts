@@ -9,7 +9,7 @@ import { type BenchSettings, repeat, type Workspace } from './workspace.ts';
 const MAX_RATIO = 1.2;
 const WORK = {
   'git status': 'git status --short',
-  ripgrep: 'rg --count no-such-text || true',
+  ripgrep: 'rg --count-matches function .',
   'Moving a directory there and back': 'mv part0 moved; mv moved part0',
 };
 
@@ -17,7 +17,7 @@ const WORK = {
 async function timeWork(engine: BenchEngine, task: string, folder: string, runs: number): Promise<number[][]> {
   const times: number[][] = [];
   for (const command of Object.values(WORK)) {
-    const script = `cd /work/${folder}; start=$(date +%s%N); { ${command}; } >/dev/null; echo $(($(date +%s%N) - start))`;
+    const script = `cd /work/${folder}; start=$(date +%s%N); { ${command}; } >/dev/null || exit; echo $(($(date +%s%N) - start))`;
     times.push(await repeat(1 + runs, async () => Number((await engine.exec(task, script)).output) / 1e6));
   }
   await engine.removeTask(task);

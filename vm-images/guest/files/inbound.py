@@ -7,9 +7,10 @@ import errno
 import os
 import stat
 
+from changes import is_busy
 from copies import index_of
 from index import DIRECTORY, UNSURE, Index, record_of, stamp_of
-from places import OWNER, STATE
+from places import IS_DAEMON, OWNER, STATE
 from wire import from_wire, receive, to_wire
 
 INCOMING = STATE + '/incoming'
@@ -92,9 +93,12 @@ def _place(index: Index, path: str, kind: str, force: bool) -> os.stat_result | 
     return os.lstat(full)
 
 
+def _to_nanoseconds(milliseconds: float | None) -> int | None:
+    return None if milliseconds is None else round(milliseconds * 1000) * 1000
+
+
 def _set_time(full: str, milliseconds: float | None) -> None:
-    if milliseconds is not None:
-        nanoseconds = round(milliseconds * 1000) * 1000
+    if (nanoseconds := _to_nanoseconds(milliseconds)) is not None:
         os.utime(full, ns=(nanoseconds, nanoseconds), follow_symlinks=False)
 
 
@@ -103,6 +107,7 @@ def touch(request: dict) -> dict:
     index = index_of(request)
     index.load()
     changes = {}
+    was_idle = is_busy() is False
     for name, milliseconds in request['times']:
         path = from_wire(name)
         full = f'{index.root}/{path}'
@@ -115,8 +120,10 @@ def touch(request: dict) -> dict:
                 continue
             _set_time(full, milliseconds)
             if stamp != DIRECTORY:
-                # Unsure, so that a write which came just before the new time is still found.
-                changes[path] = (stamp_of(os.lstat(full)), False)
+                changes[path] = (stamp_of(os.lstat(full)), record[1] and stamp == record[0])
+    if not was_idle or is_busy():
+        # Unsure, so that a write which came just before the new time is still found.
+        changes = {path: (stamp, False) for path, (stamp, _) in changes.items()}
     if changes:
         index.prepare(changes)
     return {}
@@ -140,7 +147,9 @@ def put(request: dict) -> dict:
             if item['type'] in ('file', 'link'):
                 _set_time(INCOMING, item.get('time'))
             status = _place(index, path, item['type'], request['force'])
-            changes[path] = status and record_of(status)
+            # Any write would change the time that was just set, however soon it came.
+            is_dated = IS_DAEMON and status and status.st_mtime_ns == _to_nanoseconds(item.get('time'))
+            changes[path] = (stamp_of(status), True) if is_dated else status and record_of(status)
         except Moved:
             index.altered.add(path)
             refused.append([to_wire(path), None])

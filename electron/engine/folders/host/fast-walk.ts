@@ -1,5 +1,6 @@
 import { closeSync, lstatSync, openSync, readdirSync, readSync, type Stats } from 'node:fs';
 import { readTextOr } from '../../base/files.ts';
+import { isTurnDue, yieldTurn } from '../../base/pacing.ts';
 import { isWithin } from '../../sandbox/fence/visibility.ts';
 import { decodePath, isPlainUtf8, joinPath } from '../state/paths.ts';
 import {
@@ -45,7 +46,7 @@ class LocalFolder extends HostFolder {
   override readonly concurrency = 1;
 
   override async stat(path: string): Promise<Stats | null> {
-    while (this.isDue) await this.yieldTurn();
+    if (isTurnDue()) await yieldTurn();
     return statOrNull(this.#locate(path));
   }
 
@@ -53,21 +54,21 @@ class LocalFolder extends HostFolder {
     const entries: (Stats | null)[] = [];
     const prefix = isPlainUtf8(directory + names.join('')) && `${this.#locate(directory)}/`;
     for (const name of names) {
-      while (this.isDue) await this.yieldTurn();
+      if (isTurnDue()) await yieldTurn();
       entries.push(statOrNull(prefix ? prefix + name : this.toAbsolute(joinPath(directory, name))));
     }
     return entries;
   }
 
   override async list(directory: string): Promise<string[]> {
-    while (this.isDue) await this.yieldTurn();
+    if (isTurnDue()) await yieldTurn();
     const place = this.#locate(directory);
     const names = readdirSync(place);
     return isPlainUtf8(names.join('')) ? names : readdirSync(place, { encoding: 'buffer' }).map(decodePath);
   }
 
   override async listDirectories(directory: string): Promise<string[]> {
-    while (this.isDue) await this.yieldTurn();
+    if (isTurnDue()) await yieldTurn();
     return toDirectoryNames(readdirSync(this.#locate(directory), { encoding: 'buffer', withFileTypes: true }));
   }
 
@@ -75,7 +76,7 @@ class LocalFolder extends HostFolder {
     const descriptor = openSync(this.#locate(path), READ_FLAGS);
     try {
       for (let left = size; left > 0; ) {
-        while (this.isDue) await this.yieldTurn();
+        if (isTurnDue()) await yieldTurn();
         const buffer = nextBuffer(left, reused);
         const bytesRead = readSync(descriptor, buffer);
         if (bytesRead === 0) throw new PathError(PARTLY_READ);

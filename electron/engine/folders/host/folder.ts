@@ -1,7 +1,6 @@
 import { createHash } from 'node:crypto';
 import { constants, type Dirent, type Stats } from 'node:fs';
 import * as fs from 'node:fs/promises';
-import { setImmediate } from 'node:timers/promises';
 import { settlesWithin } from '../../base/abort.ts';
 import { mapConcurrently } from '../../base/collections.ts';
 import { readAll } from '../../base/streams.ts';
@@ -39,8 +38,6 @@ const PEEK_BYTES = 8192;
 export const PARTLY_READ = 'Only part of it could be read.';
 export const READ_FLAGS = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
 const IN_THE_CLOUD = 'It is in the cloud and has not been downloaded.';
-/** The longest time for which a walk may block the event loop before it yields. */
-const MAX_BLOCKING_MS = 8;
 /** FAT stores times in steps of two seconds. */
 const RECENT_MS = 3000;
 /** These are Linux's type numbers for FAT, exFAT, FUSE, CIFS and SMB2, whose change times are unreliable. */
@@ -112,8 +109,6 @@ export class HostFolder {
   readonly concurrency: number = 8;
   /** The files whose read still hangs. Each blocks one of Node's few threads, so no second read of them is started. */
   readonly #hangingReads = new Set<string>();
-  #due = performance.now() + MAX_BLOCKING_MS;
-  #yielding: Promise<void> | null = null;
 
   constructor(root: string, io: FileSystem = REAL_FILE_SYSTEM) {
     this.root = root;
@@ -123,11 +118,6 @@ export class HostFolder {
   toAbsolute(path: string): Buffer {
     const name = this.io.platform === 'win32' ? escapeForWindows(path) : path;
     return path ? Buffer.concat([Buffer.from(`${this.root}/`), encodePath(name)]) : Buffer.from(this.root);
-  }
-
-  /** A walk that may go on for long without a call to the disk awaits this, so that the event loop can turn. */
-  async pace(): Promise<void> {
-    while (this.isDue) await this.yieldTurn();
   }
 
   /** Returns null if nothing is at the path. */
@@ -218,18 +208,6 @@ export class HostFolder {
       yield chunk;
     }
     if (digest.digest('hex') !== expected.hash) throw changed;
-  }
-
-  protected get isDue(): boolean {
-    return performance.now() > this.#due;
-  }
-
-  protected yieldTurn(): Promise<void> {
-    this.#yielding ??= setImmediate().then(() => {
-      this.#yielding = null;
-      this.#due = performance.now() + MAX_BLOCKING_MS;
-    });
-    return this.#yielding;
   }
 
   protected async *readChunks(path: string, size: number, reused?: Buffer): AsyncGenerator<Buffer> {

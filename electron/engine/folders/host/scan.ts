@@ -2,6 +2,7 @@ import type { HeldPath } from '../../../protocol/changes.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { inBatches, mapConcurrently } from '../../base/collections.ts';
+import { pace } from '../../base/pacing.ts';
 import { findSiblingCopy } from '../../store/tables/copies.ts';
 import type { Copy } from '../copy.ts';
 import { SECRET_RULES_VERSION } from '../secrets/cache.ts';
@@ -162,7 +163,7 @@ class HostScan {
   async #scanDirectory(directory: string, ahead: ReadAhead | null): Promise<void> {
     const { ledger, folder } = this.#copy;
     this.#options.signal?.throwIfAborted();
-    await this.#host.pace();
+    await pace();
     const read = ahead?.take(directory);
     const names =
       read?.names ?? (await this.#host.list(directory).catch((error) => this.#markUnavailable(directory, error)));

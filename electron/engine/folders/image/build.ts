@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import { setImmediate as yieldTurn } from 'node:timers/promises';
+import { isTurnDue, yieldTurn } from '../../base/pacing.ts';
 import { MAX_DRIVES } from '../../sandbox/sandbox.ts';
 import type { Copy } from '../copy.ts';
 import { forgetGuestCopy } from '../guest/create-copy.ts';
@@ -20,7 +20,6 @@ const MAX_WASTED_BYTES = 16 * 1024 * 1024;
 /** These are Linux's limits. Other systems count in characters, and so allow more bytes. */
 const MAX_NAME_BYTES = 255;
 const MAX_TARGET_BYTES = 4095;
-const PATHS_PER_TURN = 5000;
 /** Opening a file takes about as long as copying this many bytes. */
 const BYTES_PER_FILE = 20_000;
 
@@ -49,10 +48,9 @@ interface PackedCopy {
 
 /** A large ledger is read as it is needed, and other work is let in meanwhile. */
 async function forEachUnchanged(copy: Copy, signal: AbortSignal, visit: (row: UnchangedPath) => void): Promise<void> {
-  let count = 0;
   for (const row of copy.ledger.unchangedPaths()) {
     visit(row);
-    if (++count % PATHS_PER_TURN > 0) continue;
+    if (!isTurnDue()) continue;
     await yieldTurn();
     signal.throwIfAborted();
   }

@@ -1,6 +1,7 @@
 import type { FolderPart } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { getOrCreate, inBatches } from '../../base/collections.ts';
+import { pace } from '../../base/pacing.ts';
 import type { Database } from '../../store/database.ts';
 import { MB } from '../../store/disk-space.ts';
 import { withFastWalk } from '../host/fast-walk.ts';
@@ -56,7 +57,7 @@ export async function measureFolder(
   const directories = [tree];
   let paths = 0;
   for (const parent of directories) {
-    await host.pace();
+    await pace();
     // The scan reports whatever cannot be read.
     const names = await host.list(parent.path).catch(() => []);
     paths += names.length;
