@@ -141,7 +141,7 @@ describe("the guest kernel's events", () => {
   ])('lead to just what a walk finds in %s, through random changes and overflows', async (_, variables, rounds) => {
     const script = `limit=/proc/sys/fs/fanotify/max_queued_events; usual=$(cat $limit); echo 30 >$limit
       trial=/run/layer/disk/trial; mkdir -p $trial/disk $trial/work
-      trap 'echo $usual >$limit; umount -q $trial/work $trial/work-image || true; rm -r $trial' EXIT
+      trap 'echo $usual >$limit; umount $trial/work $trial/work-image 2>/dev/null || true; rm -r $trial' EXIT
       ${variables} /usr/bin/python3 -X utf8 -SB - /run/guesthouse/files 1 ${rounds} --daemon`;
     const input = fs.readFileSync(join(import.meta.dirname, 'support/churn.py'));
     const { stdout, stderr } = await suite.world.start(['exec', task, '--', 'sudo', 'sh', '-ec', script], { input })

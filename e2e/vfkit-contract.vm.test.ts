@@ -23,7 +23,10 @@ function moreTests(suite) {
     const { vms } = await suite.world.cli('engine', 'status');
     expect(vms).toHaveLength(1);
     const { machine, mode } = starts().find(({ pid }) => pid === vms[0].pid);
-    expect([mode, machine.disks.map(({ readonly }) => Boolean(readonly))]).toEqual([0o700, [true, false, true]]);
+    expect([mode, machine.disks.map(({ readonly }) => Boolean(readonly))]).toEqual([
+      0o700,
+      [true, false, true, true, true],
+    ]);
     const { value } = await suite.world.attempt('doctor');
     expect(value).toMatchObject({ accelerator: 'vz' });
     expect(value.isolation[0]).toMatchObject({ mechanism: expect.stringContaining('vfkit'), available: true });

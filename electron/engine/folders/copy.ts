@@ -51,6 +51,8 @@ export interface CopyFacts {
   storedForms?: string[];
   /** The digest of the folder's withholding rules at the last full scan. */
   rules?: string;
+  /** A path has been withheld that the copy had, and its contents have yet to be erased from the folder images. */
+  hasWithdrawn?: boolean;
   /** The version of the secret-detection rules that every file in the ledger has been searched with. */
   searchedWith?: number;
   /**

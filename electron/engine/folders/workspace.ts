@@ -30,6 +30,8 @@ const HINT_DELAY_MS = 300;
 export interface WorkspaceHooks extends GuestSyncHooks {
   /** Reports that the changes may be different now. It is called before anyone else can read them. */
   onChange(): void;
+  /** Ends a sandbox that is still starting. */
+  abortStart(reason: string): Promise<void>;
 }
 
 export interface SyncOptions {
@@ -171,6 +173,7 @@ export class Workspace {
     return {
       [Symbol.dispose]: () => {
         over.abort();
+        this.image.endStart();
         if (!this.#guestSync) this.#unwatch(watchers);
       },
     };
@@ -181,6 +184,7 @@ export class Workspace {
    * new. Call it after `scanAhead`.
    */
   async prepareDrives(directory: string, hasDisk: boolean, signal: AbortSignal): Promise<string[]> {
+    this.image.beginStart(directory, this.copies);
     if (this.image.isWanted(directory, hasDisk, this.copies)) {
       await this.withLock(async () => {
         if (this.copies.some((copy) => this.#needsFullScan.has(copy) || copy.facts.rules === undefined))
@@ -191,6 +195,7 @@ export class Workspace {
       // The scan may have to erase something from a drive, which Windows refuses once QEMU has opened it.
       await this.withLock(async () => {});
     }
+    signal.throwIfAborted();
     return this.image.openDrives(directory, this.copies);
   }
 
@@ -255,7 +260,7 @@ export class Workspace {
     for (const copy of this.copies) {
       await this.#syncCopy(copy, options, (work) => attempt(copy, work));
       if (options.host !== 'none' && !this.#needsFullScan.has(copy))
-        await attempt(copy, () => this.image.eraseWithheld(copy, options.signal ?? NEVER_ABORTED));
+        await attempt(copy, () => this.image.prune(copy, options.host === 'all', options.signal ?? NEVER_ABORTED));
     }
     for (const copy of this.copies) {
       await checkDroppedParts(copy);
@@ -337,6 +342,7 @@ export class Workspace {
         if (isFirst) this.#hooks.onProgress(null);
         this.#firstScans.get(copy)?.resolve();
       });
+      if (copy.ledger.unsentRemovals().length > 0) this.image.noteVanished(copy);
       await reclaimDeliveredWork(copy);
       for (const notice of listScanNotices(before, copy)) this.#hooks.onNotice(notice);
       this.#needsFullScan.delete(copy);

@@ -71,7 +71,15 @@ export class Task {
     const onProgress = (step: string | null): void => this.machine.showProgress(step);
     const onChange = (): void => this.publish();
 
-    const workspace = new Workspace(id, folders, { onNotice, onProgress, onChange: () => this.#onChangesUpdated() });
+    const workspace = new Workspace(id, folders, {
+      onNotice,
+      onProgress,
+      onChange: () => this.#onChangesUpdated(),
+      abortStart: (reason) => {
+        onNotice(reason);
+        return this.machine.kill(reason);
+      },
+    });
     const egress = new Egress({
       ...{ task: id, db, gate, secrets, ownPorts, onNotice },
       approvalTimeoutMs: services.approvalTimeoutMs,

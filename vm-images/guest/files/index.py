@@ -11,6 +11,7 @@ import stat
 import time
 
 import layer
+import reserve
 from places import STATE, WORK
 
 DIRECTORY = ('directory',)
@@ -146,7 +147,7 @@ class Index:
             self.replace(self.records)
 
     def _append(self, changes: dict[str, Record | None]) -> None:
-        self._write(self.journal, 'ab', changes)
+        reserve.with_room(lambda: self._write(self.journal, 'ab', changes))
         self._merge(changes)
         self.altered.update(changes)
         self._appended += len(changes)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import errno
 import os
 from collections.abc import Iterator
 
@@ -49,10 +50,15 @@ def mount(tree: str, packs: int) -> None:
     if not os.path.exists(UPPER):
         _mount('/dev/vdb', DISK, 'ext4', MS_NOATIME, 'noinit_itable')
     os.makedirs(f'{DISK}/work-scratch', exist_ok=True)
-    _mount('/dev/vdd', IMAGE, 'erofs', MS_RDONLY, ','.join(f'device=/dev/vd{drive}' for drive in 'efgh'[:packs]))
+    if not os.path.ismount(IMAGE):
+        _mount('/dev/vdd', IMAGE, 'erofs', MS_RDONLY, ','.join(f'device=/dev/vd{drive}' for drive in 'efgh'[:packs]))
     # With xino, the image's inode numbers would be too large for JavaScript to tell apart.
     options = f'lowerdir={IMAGE},upperdir={UPPER},workdir={DISK}/work-scratch,redirect_dir=on,xino=off'
     _mount('work', WORK, 'overlay', MS_NOATIME, options)
+    if os.statvfs(WORK).f_flag & os.ST_RDONLY:
+        # The overlay falls back on this when it has no room for its scratch directory.
+        _libc.umount2(WORK.encode(), MNT_DETACH)
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     os.symlink(tree, TREE_NAME)
     refresh()
 

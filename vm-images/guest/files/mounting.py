@@ -9,6 +9,7 @@ from typing import Any
 
 import copies
 import layer
+import reserve
 from index import sync_disk
 from places import STATE, WORK
 
@@ -26,7 +27,7 @@ def mount(request: dict[str, Any]) -> dict[str, Any]:
         for folder in request['fresh']:
             copies.delete(folder)
         if request['tree']:
-            layer.mount(request['tree'], request['packs'])
+            reserve.with_room(lambda: layer.mount(request['tree'], request['packs']))
     return {}
 
 
@@ -38,6 +39,7 @@ def adopt(request: dict[str, Any]) -> dict[str, Any]:
     os.utime(index.root)
     index.start_on_image()
     copies.mark(index, request['token'])
+    reserve.refill()
     sync_disk()
     return {}
 
@@ -56,6 +58,7 @@ def keep_moved(_request: dict[str, Any]) -> dict[str, Any]:
     """
     if layer.Mounted.tree:
         _keep_moved_paths(layer.find_moved_directories())
+        reserve.refill()
     return {}
 
 

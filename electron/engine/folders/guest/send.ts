@@ -43,13 +43,20 @@ export function createSendReporter(copy: Copy, onProgress: (step: string) => voi
   };
 }
 
+export interface Selection {
+  send: PathState[];
+  /** These are to be asked about again once the others are sent, which may free the room of their old versions. */
+  later: PathState[];
+  failed: HeldPath[];
+}
+
 export interface SendOptions {
   /** Overwrite whatever is in the sandbox. Use this only for a copy that nobody has worked in yet. */
   force?: boolean;
   signal?: AbortSignal;
   onProgress?: OnProgress;
   /** Chooses which paths of a batch to send, and names those that cannot be. It is not asked about removals. */
-  select?(batch: readonly PathState[]): Promise<{ send: PathState[]; failed: HeldPath[] }>;
+  select?(batch: readonly PathState[]): Promise<Selection>;
 }
 
 export interface SendResult {
@@ -144,11 +151,13 @@ export async function sendPendingPaths(copy: Copy, files: FileService, options: 
   for (const paths of inBatches(ledger.unsentRemovals(), BATCH_SIZE))
     await sendBatch(paths.map((path) => ledger.get(path)));
   for (const page of ledger.unsentPages(BATCH_SIZE)) {
-    const batch = page.filter((state) => versionForGuest(state) !== null);
-    const { send, failed } = (await options.select?.(batch)) ?? { send: batch, failed: [] };
-    result.failed.push(...failed);
-    if (send.length < batch.length) result.hasHeldBack = true;
-    if (send.length > 0) await sendBatch(send);
+    for (let batch = page.filter((state) => versionForGuest(state) !== null); batch.length > 0; ) {
+      const { send, later, failed } = (await options.select?.(batch)) ?? { send: batch, later: [], failed: [] };
+      result.failed.push(...failed);
+      if (send.length + later.length < batch.length) result.hasHeldBack = true;
+      if (send.length > 0) await sendBatch(send);
+      batch = later;
+    }
   }
   await sendTimes(copy, files, options);
   return result;

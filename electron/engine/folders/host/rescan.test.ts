@@ -202,7 +202,7 @@ test('the worker that reads ahead gives the digests that a scan records', async 
 test('inside one huge file, a scan reports the bytes that it has read and can be stopped', async () => {
   using world = await World.with({});
   world.user({ huge: '' });
-  truncateSync(world.at('huge'), 2 ** 40);
+  truncateSync(world.at('huge'), 2 ** 32);
   const stop = new AbortController();
   const reported = [];
   const onProgress = (_, bytes) => reported.push(bytes) === 2 && stop.abort();

@@ -6,6 +6,7 @@ import { pace } from '../../base/pacing.ts';
 import { findSiblingCopy } from '../../store/tables/copies.ts';
 import type { Copy } from '../copy.ts';
 import { SECRET_RULES_VERSION } from '../secrets/cache.ts';
+import { listPathsLeftOutForSize } from '../space/size-guard.ts';
 import { isInBundle } from '../state/companions.ts';
 import type { ScanRecord, SharedEntry } from '../state/directories.ts';
 import { Ledger } from '../state/ledger.ts';
@@ -333,6 +334,13 @@ class HostScan {
   }
 }
 
+/** A scan of some directories knows anew which of their files are left out for their size. The rest stands. */
+function mergeUnavailable({ facts }: Copy, visited: ReadonlyMap<string, number>, found: HeldPath[]): HeldPath[] {
+  const outdated = new Set(listPathsLeftOutForSize(facts).filter(({ path }) => visited.has(parentOf(path))));
+  const others = (facts.unavailable ?? []).filter((held) => !outdated.has(held));
+  return [...others, ...listPathsLeftOutForSize({ unavailable: found })];
+}
+
 /** Updates the ledger from the real folder. A path that cannot be read keeps the state in which it was last seen. */
 export async function scanHost(copy: Copy, rules: WithholdingRules, options: ScanOptions = {}): Promise<void> {
   await checkFolderPresent(copy);
@@ -347,10 +355,12 @@ export async function scanHost(copy: Copy, rules: WithholdingRules, options: Sca
   const elsewhere = options.only ? (copy.facts.secrets ?? []).filter(({ path }) => !visited.has(parentOf(path))) : [];
   copy.updateFacts({
     secrets: sortAndLimit([...elsewhere, ...toHeldPaths(reader.secrets)]),
+    unavailable: sortAndLimit(
+      options.only ? mergeUnavailable(copy, visited, toHeldPaths(unavailable)) : toHeldPaths(unavailable),
+    ),
     warnings: rules.warnings,
     linkedRules: rules.indirectIgnoreFiles,
     ...(digest && {
-      unavailable: sortAndLimit(toHeldPaths(unavailable)),
       keptOut: reader.keptOut.size,
       rules: digest,
       searchedWith: SECRET_RULES_VERSION,

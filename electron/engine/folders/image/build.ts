@@ -171,6 +171,7 @@ export function buildFolderImage(
       root: copy.folder.path,
       name: basename(pack.path),
       revision: pack.header.revision,
+      blocks: pack.header.blocks,
     }));
     writeReference(directory, {
       format: 1,

@@ -3,15 +3,18 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { NEVER_ABORTED } from '../../base/abort.ts';
+import { addRemovedCopy, listRemovedCopies } from '../../store/tables/removed-copies.ts';
+import { scanHost } from '../host/scan.ts';
+import { WithholdingRules } from '../host/withholding/rules.ts';
 import { SecretCache } from '../secrets/cache.ts';
 import { asFile } from '../state/version.ts';
 import { systemError } from '../testing/disk.ts';
 import { World } from '../testing/world.ts';
 import { buildFolderImage } from './build.ts';
 import { BLOCK_BYTES, listTreeFiles } from './erofs.ts';
-import { listDrives } from './mounted.ts';
+import { listDrives, mountFolderImage } from './mounted.ts';
 import { Pack } from './pack.ts';
-import { pruneWithheld } from './prune.ts';
+import { pruneFolder } from './prune.ts';
 import { readReference } from './reference.ts';
 import { FolderImageStore } from './store.ts';
 
@@ -49,10 +52,9 @@ async function open(tree) {
   };
 }
 
-async function withhold(world, path) {
-  fs.rmSync(world.at(path));
-  await world.scan();
-  world.copy.updateFacts({ rules: 'others' });
+async function keepOut(world, pattern) {
+  world.user({ '.guesthouseignore': `${pattern}\n` });
+  await scanHost(world.copy, await WithholdingRules.load(world.copy.host, []));
 }
 
 describe('a new image', () => {
@@ -149,21 +151,38 @@ describe('what is withheld later', () => {
         .join()
         .match(/private/g),
     ).toHaveLength(2);
-    await withhold(world, 'hidden');
-    await pruneWithheld(store, world.copy, NEVER_ABORTED);
+    await keepOut(world, 'hidden');
+    await pruneFolder(store, world.copy, {}, NEVER_ABORTED);
     expect(stored().join()).not.toContain('private');
     expect(reader.evict).toHaveBeenCalledOnce();
+  });
+
+  test('forces nothing if new rules withhold no path, and erases what was moved away when that disturbs nobody', async () => {
+    const { world, store, build, stored, addReader } = await open({ moved: 'private', kept: 'kept' });
+    await build('one');
+    const reader = addReader('one', false);
+    fs.rmSync(world.at('moved'));
+    await keepOut(world, 'nothing');
+    await pruneFolder(store, world.copy, {}, NEVER_ABORTED);
+    expect([reader.release.mock.calls, reader.evict.mock.calls]).toEqual([[[expect.any(Set), false]], []]);
+    reader.release.mockResolvedValue(true);
+    await pruneFolder(store, world.copy, {}, NEVER_ABORTED);
+    expect(stored().join()).not.toContain('private');
+    fs.rmSync(world.at('kept'));
+    await keepOut(world, 'nothing');
+    await pruneFolder(store, world.copy, { hasVanished: true }, NEVER_ABORTED);
+    expect(stored().join()).not.toMatch(/\0kept\0/);
   });
 
   test('is erased at the next try if the first is cut off', async () => {
     const { world, store, build, stored, read } = await open({ hidden: 'private', kept: 'kept' });
     await build('one');
-    await withhold(world, 'hidden');
+    await keepOut(world, 'hidden');
     const erase = vi.spyOn(Pack.prototype, 'erase').mockRejectedValueOnce(new Error('cut off'));
     onTestFinished(() => erase.mockRestore());
-    await expect(pruneWithheld(store, world.copy, NEVER_ABORTED)).rejects.toThrow('cut off');
+    await expect(pruneFolder(store, world.copy, {}, NEVER_ABORTED)).rejects.toThrow('cut off');
     expect(stored().join()).toContain('private');
-    await pruneWithheld(store, world.copy, NEVER_ABORTED);
+    await pruneFolder(store, world.copy, {}, NEVER_ABORTED);
     expect(read('one')).toEqual({ hidden: '\0'.repeat(7), kept: 'kept' });
   });
 });
@@ -200,7 +219,33 @@ test('a pack that running machines lock, as on Windows, is passed over by a new 
   await build('other');
   expect([drives('same')[1], drives('other')[1]].map((pack) => pack === drives('one')[1])).toEqual([true, false]);
   expect(reader.evict).not.toHaveBeenCalled();
-  await withhold(world, 'hidden');
-  await pruneWithheld(store, world.copy, NEVER_ABORTED);
+  await keepOut(world, 'hidden');
+  await pruneFolder(store, world.copy, {}, NEVER_ABORTED);
   expect(stored().join()).not.toContain('private');
+});
+
+test('a machine adopts its copy before it lets go of what was erased while it started', async () => {
+  const { world, store, machines, build } = await open({ edited: 'before', kept: 'kept' });
+  const { copy, stores } = world;
+  await build('starting');
+  addRemovedCopy(stores.db, copy.task, copy.folder.name);
+  world.user({ edited: 'after' });
+  await world.scan();
+  await build('other');
+  const sent = [];
+  const channel = {
+    send: async (message) => void sent.push(...(message.paths ?? [])),
+    readMessage: async () => ({ done: {} }),
+  };
+  const files = {
+    request: async ({ operation }) => void sent.push(operation),
+    exchange: ({ operation }, talk) => sent.push(operation) && talk(channel),
+  };
+  const [directory, sandbox, onRevoked] = [join(machines, 'starting'), { ended: new Promise(() => {}) }, vi.fn()];
+  const mount = (fresh) =>
+    mountFolderImage({ store, directory, sandbox, files, fresh, signal: NEVER_ABORTED, onRevoked });
+  await mount([copy]);
+  await mount([]);
+  expect(sent).toEqual(['mount', 'adopt', 'revoke', 'folder/edited', 'mount']);
+  expect([onRevoked.mock.calls.length, listRemovedCopies(stores.db, copy.task)]).toEqual([1, []]);
 });

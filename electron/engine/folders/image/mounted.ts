@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import * as z from 'zod';
@@ -5,6 +6,8 @@ import { Failure } from '../../../protocol/failure.ts';
 import { plural } from '../../../protocol/format.ts';
 import { inBatches } from '../../base/collections.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
+import { forgetRemovedCopies } from '../../store/tables/removed-copies.ts';
+import type { Copy } from '../copy.ts';
 import { type FrameChannel, GuestRefusalError } from '../guest/channel.ts';
 import { doneMessage, EmptyReply, type FileService } from '../guest/file-service.ts';
 import { listTreeFiles } from './erofs.ts';
@@ -16,7 +19,7 @@ import type { FolderImageStore, PackReader } from './store.ts';
 
 const BATCH_SIZE = 1000;
 const Revoked = doneMessage(z.object({ users: z.int(), lost: z.int() }));
-const EVICTED =
+export const EVICTED =
   'The sandbox was powered off, so that files which are now kept out could be erased from its drive. It starts again when it is next needed.';
 
 export interface MountOptions {
@@ -24,8 +27,8 @@ export interface MountOptions {
   directory: string;
   sandbox: Sandbox;
   files: FileService;
-  /** The folders whose copies are about to be made from the image. */
-  fresh: readonly string[];
+  /** The copies that are to be made from the image. */
+  fresh: readonly Copy[];
   signal: AbortSignal;
   onNotice(text: string): void;
   /** The guest has deleted files, some of which may have to be sent again. */
@@ -61,6 +64,7 @@ async function revoke(
   };
   const signal = how.intact ? undefined : options.signal;
   const { users, lost } = (await files.exchange({ operation: 'revoke', ...how }, talk, signal)).done;
+  options.onRevoked();
   if (users > 0 && how.force)
     onNotice(
       `${plural(users, 'program')} in the sandbox had to be ended, for using files that your folder no longer offers.`,
@@ -74,8 +78,7 @@ async function revoke(
 
 function createReader(options: MountOptions, tree: string, pack: number): PackReader {
   return {
-    release: (blocks, force) =>
-      revoke(options, tree, pack, (block) => blocks.has(block), { intact: true, force }).finally(options.onRevoked),
+    release: (blocks, force) => revoke(options, tree, pack, (block) => blocks.has(block), { intact: true, force }),
     async evict() {
       if (options.sandbox.isAlive) options.onNotice(EVICTED);
       await options.sandbox.shutDown();
@@ -89,7 +92,9 @@ async function followPack(options: MountOptions, reference: ImageReference, plac
   const entry = reference.packs[place] as ImageReference['packs'][0];
   await store.withPacks(entry.root, signal, async () => {
     const { name } = entry;
-    const revision = name === null ? null : (readPackHeader(store.pathOf(name))?.revision ?? null);
+    const header = name === null ? null : readPackHeader(store.pathOf(name));
+    const revision = header?.revision ?? null;
+    entry.blocks = header?.blocks ?? 0;
     if (revision !== entry.revision) {
       const kept = new Set(name === null ? [] : (await Pack.load(store.pathOf(name)))?.contents.values());
       await revoke(options, reference.tree, place, (block) => !kept.has(block), { intact: false, force: true });
@@ -102,6 +107,16 @@ async function followPack(options: MountOptions, reference: ImageReference, plac
   });
 }
 
+async function adopt(copy: Copy, files: FileService, signal: AbortSignal): Promise<void> {
+  const token = randomUUID();
+  await files.request({ operation: 'adopt', folder: copy.folder.name, token }, EmptyReply, signal);
+  copy.stores.db.transaction(() => {
+    copy.updateFacts({ token });
+    // The mount has deleted whatever a removed folder of this name had left.
+    forgetRemovedCopies(copy.stores.db, copy.task, copy.folder.name);
+  });
+}
+
 /** Lays the disk of a sandbox that has just started over its folder image, if it has one. Nothing may run in it yet. */
 export async function mountFolderImage(options: MountOptions): Promise<void> {
   const { store, directory, files, fresh, signal } = options;
@@ -110,12 +125,20 @@ export async function mountFolderImage(options: MountOptions): Promise<void> {
   const before = JSON.stringify(reference);
   const isWhole = listDrives(store, reference).length > 0;
   try {
-    const request = { operation: 'mount', tree: isWhole ? reference.tree : null, packs: reference.packs.length, fresh };
+    const request = {
+      operation: 'mount',
+      tree: isWhole ? reference.tree : null,
+      packs: reference.packs.length,
+      fresh: fresh.map(({ folder }) => folder.name),
+    };
     await files.request(request, EmptyReply, signal);
+    // The guest can tell a revoked file from one that the task deleted only in a copy that it knows.
+    for (const copy of isWhole ? fresh : []) await adopt(copy, files, signal);
     for (const place of isWhole ? reference.packs.keys() : []) await followPack(options, reference, place);
   } catch (error) {
     if (!(error instanceof GuestRefusalError)) throw error;
     throw new Failure('sync_failed', `The sandbox could not open the copies of your folders: ${error.message}.`);
   }
+  reference.isInUse = true;
   if (JSON.stringify(reference) !== before) writeReference(directory, reference);
 }

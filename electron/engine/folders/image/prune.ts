@@ -8,8 +8,8 @@ import { asFile, type FileVersion } from '../state/version.ts';
 import { type ContentKey, Pack, readPackHeader, toContentKey } from './pack.ts';
 import type { FolderImageStore, PackReader } from './store.ts';
 
-// A root agent can read every byte of a pack. So contents that its folder no longer offers are erased: at once when
-// something is withheld, and otherwise before another task is given the pack.
+// A root agent can read every byte of a pack. So contents that its folder no longer offers are erased: by force when a
+// path is withheld, and otherwise only if that disturbs no running machine.
 
 /** How long a machine may take to let go, before the new task gets a pack of its own. */
 const PATIENCE_MS = 5000;
@@ -80,20 +80,38 @@ export async function prunePack(
   return true;
 }
 
-/** Erases what is withheld now from every pack of the copy's folder. The ledger must be up to date. */
-export async function pruneWithheld(store: FolderImageStore, copy: Copy, signal: AbortSignal): Promise<void> {
+export interface PruneReasons {
+  /** Paths have gone from the folder, perhaps into a place that is kept out. */
+  hasVanished?: boolean;
+  /** The name of a pack to which other tasks have added contents that this task's machine is about to see. */
+  grown?: string;
+}
+
+/** Erases what the folder no longer offers from those of its packs that may need it. The ledger must be up to date. */
+export async function pruneFolder(
+  store: FolderImageStore,
+  copy: Copy,
+  reasons: PruneReasons,
+  signal: AbortSignal,
+): Promise<void> {
   const digest = digestWithholding(copy);
+  const { hasWithdrawn = false } = copy.facts;
   await store.withPacks(copy.folder.path, signal, async () => {
     let offered: Set<ContentKey | null> | undefined;
     for (const name of await store.listPacks(copy.folder.path)) {
       const header = readPackHeader(store.pathOf(name));
-      const pack = (header?.prunedFor !== digest || header.needsErasing) && (await Pack.load(store.pathOf(name)));
+      const [hasOtherRules, hasGrown] = [header?.prunedFor !== digest, name === reasons.grown];
+      // What other tasks have added may be withheld now, without this copy ever having had it.
+      const force = hasWithdrawn || (hasGrown && hasOtherRules) || header?.needsErasing === true;
+      const isDue = force || hasOtherRules || hasGrown || reasons.hasVanished;
+      const pack = isDue && (await Pack.load(store.pathOf(name)));
       if (!pack) continue;
       const kept = offered ?? listOfferedContents(copy);
       offered = kept;
-      await prunePack(store, pack, (key) => kept.has(key), true);
+      if (!(await prunePack(store, pack, (key) => kept.has(key), force)) || !hasOtherRules) continue;
       pack.header.prunedFor = digest;
       await pack.save();
     }
   });
+  copy.updateFacts({ hasWithdrawn: undefined });
 }

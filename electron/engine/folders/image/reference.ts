@@ -20,6 +20,8 @@ const ImageReference = z.object({
       name: FileName.nullable(),
       /** The pack's revision that the machine's disk has caught up with. */
       revision: z.int().nullable(),
+      /** The pack's length when the machine last had it. */
+      blocks: z.int(),
     }),
   ),
   /** The machine's disk has been laid over the image, and makes no sense over another. */

@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
 import { makePrivateDirectory } from '../../base/files.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
@@ -7,15 +6,17 @@ import type { Copy } from '../copy.ts';
 import { describeLostCopy } from '../guest/create-copy.ts';
 import { EmptyReply, type FileService } from '../guest/file-service.ts';
 import { buildFolderImage } from './build.ts';
-import { listDrives, mountFolderImage } from './mounted.ts';
-import { digestWithholding, pruneWithheld } from './prune.ts';
+import { EVICTED, listDrives, mountFolderImage } from './mounted.ts';
+import { readPackHeader } from './pack.ts';
+import { digestWithholding, type PruneReasons, pruneFolder } from './prune.ts';
 import { deleteReference, readReference, writeReference } from './reference.ts';
-import type { FolderImageStore } from './store.ts';
+import type { FolderImageStore, PackReader } from './store.ts';
 
 export interface TaskImageHooks {
   onProgress(step: string | null): void;
   onNotice(text: string): void;
   onRevoked(): void;
+  abortStart(reason: string): Promise<void>;
 }
 
 /** The copies that have just been made from a folder image, and the path of its tree. */
@@ -41,6 +42,10 @@ export class TaskImage {
   #fresh: Copy[] = [];
   #isMounted = false;
   readonly #prunedFor = new WeakMap<Copy, string>();
+  readonly #reasons = new WeakMap<Copy, PruneReasons>();
+  /** A machine that is starting has its packs open. It lets go of nothing, since it catches up when it mounts them. */
+  readonly #startingReader: PackReader = { release: async () => true, evict: () => this.#hooks.abortStart(EVICTED) };
+  readonly #startingIn: Set<PackReader>[] = [];
 
   constructor(store: FolderImageStore, hooks: TaskImageHooks) {
     this.#store = store;
@@ -69,13 +74,26 @@ export class TaskImage {
     this.#store.sweep().catch(console.error);
   }
 
-  /** Returns the drives for the machine that is about to start in `directory`. */
+  /** Has the next scan look through the packs of a machine that is about to start, which may have changed meanwhile. */
+  beginStart(directory: string, copies: readonly Copy[]): void {
+    this.dropRemovedFolders(directory, copies);
+    const packs = readReference(directory)?.packs ?? [];
+    for (const copy of copies) {
+      const { name, blocks } = packs.find(({ root }) => root === copy.folder.path) ?? {};
+      const hasGrown = name && readPackHeader(this.#store.pathOf(name))?.blocks !== blocks;
+      if (hasGrown) this.#reasons.set(copy, { ...this.#reasons.get(copy), grown: name });
+      this.#prunedFor.delete(copy);
+    }
+  }
+
+  /** Returns the drives for the machine that is starting in `directory`. */
   openDrives(directory: string, copies: readonly Copy[]): string[] {
     this.#directory = directory;
     this.#fresh = this.#fresh.filter((copy) => copies.includes(copy));
-    for (const copy of copies) this.#prunedFor.delete(copy);
-    this.dropRemovedFolders(directory, copies);
-    return listDrives(this.#store, readReference(directory));
+    const reference = readReference(directory);
+    for (const { name } of reference?.packs ?? [])
+      if (name) this.#startingIn.push(this.#store.readersOf(name).add(this.#startingReader));
+    return listDrives(this.#store, reference);
   }
 
   /** Whether the machine in `directory` is given the contents of this real folder as a drive. */
@@ -101,15 +119,15 @@ export class TaskImage {
     const reference = directory === null ? null : readReference(directory);
     this.#isMounted = reference !== null;
     if (directory === null || !reference) return null;
-    const names = fresh.map(({ folder }) => folder.name);
-    await mountFolderImage({ ...this.#hooks, store: this.#store, directory, sandbox, files, fresh: names, signal });
-    for (const copy of fresh) {
-      const token = randomUUID();
-      await files.request({ operation: 'adopt', folder: copy.folder.name, token }, EmptyReply, signal);
-      copy.updateFacts({ token });
-    }
-    if (!reference.isInUse) writeReference(directory, { ...(readReference(directory) ?? reference), isInUse: true });
-    return { copies: fresh, tree: this.#store.pathOf(reference.tree) };
+    await mountFolderImage({ ...this.#hooks, store: this.#store, directory, sandbox, files, fresh, signal });
+    this.endStart();
+    const copies = fresh.filter(({ facts }) => facts.token !== undefined);
+    return { copies, tree: this.#store.pathOf(reference.tree) };
+  }
+
+  /** Call it when a start is over, whether or not it succeeded. */
+  endStart(): void {
+    for (const readers of this.#startingIn.splice(0)) readers.delete(this.#startingReader);
   }
 
   /** Call it before the sandbox stops. See `keep_moved` in the guest's mounting.py. */
@@ -117,17 +135,28 @@ export class TaskImage {
     if (this.#isMounted) await files.request({ operation: 'keepMoved' }, EmptyReply);
   }
 
-  /** Erases from the folder's packs what the copy's last scan has withheld. It is quick if that is nothing new. */
-  async eraseWithheld(copy: Copy, signal: AbortSignal): Promise<void> {
+  /** Call it when a scan has found paths gone that the sandbox holds. */
+  noteVanished(copy: Copy): void {
+    this.#reasons.set(copy, { ...this.#reasons.get(copy), hasVanished: true });
+  }
+
+  /**
+   * Erases from the folder's packs what the copy's last scan has withheld, and is quick if that is nothing new. What is
+   * merely gone waits for a full scan, since looking for it takes as long.
+   */
+  async prune(copy: Copy, isAfterFullScan: boolean, signal: AbortSignal): Promise<void> {
     const digest = digestWithholding(copy);
-    if (copy.facts.rules === undefined || this.#prunedFor.get(copy) === digest) return;
-    await pruneWithheld(this.#store, copy, signal).catch((error: unknown) => {
+    const reasons = this.#reasons.get(copy);
+    const isDue = copy.facts.hasWithdrawn || this.#prunedFor.get(copy) !== digest || (reasons && isAfterFullScan);
+    if (copy.facts.rules === undefined || !isDue) return;
+    await pruneFolder(this.#store, copy, reasons ?? {}, signal).catch((error: unknown) => {
       throw explain(
         error,
         `What is kept out of ${copy.folder.name} could not be erased from the sandbox's drive`,
         signal,
       );
     });
+    this.#reasons.delete(copy);
     this.#prunedFor.set(copy, digest);
   }
 }

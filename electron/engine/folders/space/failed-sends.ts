@@ -2,6 +2,7 @@ import type { HeldPath } from '../../../protocol/changes.ts';
 import { getOrCreate } from '../../base/collections.ts';
 import { MB } from '../../store/disk-space.ts';
 import type { Copy } from '../copy.ts';
+import type { Selection } from '../guest/send.ts';
 import { type PathState, versionForGuest } from '../state/reconcile.ts';
 import { asFile, type Version } from '../state/version.ts';
 import { listPathsLeftOutForSize } from './size-guard.ts';
@@ -30,20 +31,23 @@ function sizeOf(state: PathState): number {
 export class FailedSends {
   readonly #readRoom: (copy: Copy) => Promise<number>;
   readonly #failures = new Map<Copy, Map<string, FailedSend>>();
+  /** The last batch did not fit at once. */
+  #isTight = false;
 
   constructor(readRoom: (copy: Copy) => Promise<number>) {
     this.#readRoom = readRoom;
   }
 
-  /** Splits a batch. A path that is in neither list has been reported before, and nothing has changed for it since. */
-  async select(copy: Copy, batch: readonly PathState[]): Promise<{ send: PathState[]; failed: HeldPath[] }> {
+  /** Splits a batch. A path that is in no list has been reported before, and nothing has changed for it since. */
+  async select(copy: Copy, batch: readonly PathState[]): Promise<Selection> {
     const failures = this.#failures.get(copy);
     // The real file has outgrown the version in the ledger, which can no longer be read.
     const outgrown = new Set(listPathsLeftOutForSize(copy.facts).map(({ path }) => path));
     const isLarge = batch.reduce((sum, state) => sum + sizeOf(state), 0) >= LARGE_BATCH_BYTES;
-    const asksRoom = isLarge || batch.some(({ path }) => typeof failures?.get(path)?.room === 'number');
+    const asksRoom =
+      isLarge || this.#isTight || batch.some(({ path }) => typeof failures?.get(path)?.room === 'number');
     const room = asksRoom ? await this.#readRoom(copy) : Number.POSITIVE_INFINITY;
-    const [send, failed]: [PathState[], HeldPath[]] = [[], []];
+    const { send, later, failed }: Selection = { send: [], later: [], failed: [] };
     let left = room;
     for (const state of batch) {
       const [{ path }, version] = [state, versionForGuest(state)];
@@ -55,9 +59,11 @@ export class FailedSends {
         left -= sizeOf(state);
         send.push(state);
         failures?.delete(path);
-      } else if (!last) failed.push({ path, reason: NO_SPACE });
+      } else if (send.length > 0) later.push(state);
+      else if (!last) failed.push({ path, reason: NO_SPACE });
     }
-    return { send, failed };
+    this.#isTight = later.length > 0;
+    return { send, later, failed };
   }
 
   async record(copy: Copy, failed: readonly HeldPath[]): Promise<void> {

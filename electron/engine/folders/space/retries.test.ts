@@ -1,6 +1,8 @@
+import { truncateSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { Failure } from '../../../protocol/failure.ts';
 import { NEVER_ABORTED } from '../../base/abort.ts';
+import { emptyPathState } from '../state/reconcile.ts';
 import { World } from '../testing/world.ts';
 import { CopyCheck } from './copy-check.ts';
 import { FailedSends } from './failed-sends.ts';
@@ -43,4 +45,25 @@ test('a file that could not be sent waits for room, a new version, or another ch
   world.user({ full: 'shorter' });
   await world.scan();
   expect(await select()).toEqual(['denied', 'full']);
+});
+
+test('files that fit one at a time are not refused because they do not fit together', async () => {
+  using world = await World.plain({});
+  const size = 40 * 1024 * 1024;
+  const batch = ['x', 'y', 'z'].map((path) => ({ ...emptyPathState(path), copy: `file:644:${size}:${path}` }));
+  const sends = new FailedSends(async () => size * 1.5);
+  const first = await sends.select(world.copy, batch);
+  expect(first).toEqual({ send: batch.slice(0, 1), later: batch.slice(1), failed: [] });
+  const full = new FailedSends(async () => size / 2);
+  expect((await full.select(world.copy, first.later)).failed.map(({ path }) => path)).toEqual(['y', 'z']);
+});
+
+test("a watcher's scan names a file that is too large, and takes that back once it has shrunk", async () => {
+  using world = await World.plain({ video: 'short' });
+  const scan = async (size) => {
+    truncateSync(world.at('video'), size);
+    await world.scan({ only: [''] });
+    return world.copy.facts.unavailable.map(({ path }) => path);
+  };
+  expect([await scan(9 * 1024 ** 3), await scan(1)]).toEqual([['video'], []]);
 });

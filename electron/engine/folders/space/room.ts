@@ -35,7 +35,7 @@ export async function readGuestRoom(sandbox: Sandbox): Promise<number | null> {
   return blocks ? Number(blocks) * Number(size) : null;
 }
 
-/** Returns the free bytes where a running sandbox keeps its copies. It is infinite if a VM does not say. */
+/** Returns how many bytes a running sandbox can be sent. A VM's disk grows on the host, so both need the room. */
 export async function readSandboxRoom(sandbox: Sandbox, dataFolder: string): Promise<number> {
-  return sandbox.layout ? getHostRoom(dataFolder) : ((await readGuestRoom(sandbox)) ?? Number.POSITIVE_INFINITY);
+  return Math.min(getHostRoom(dataFolder), (await readGuestRoom(sandbox)) ?? Number.POSITIVE_INFINITY);
 }

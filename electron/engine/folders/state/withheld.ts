@@ -41,10 +41,15 @@ function recordExposure(copy: Copy, { path, guest }: PathState): void {
   if (asFile(guest)) recordSeenFile(copy, path, holdsSecret(copy, guest) && !isTasksOwnWork(copy, path, guest));
 }
 
+function noteWithdrawal(copy: Copy): void {
+  if (!copy.facts.hasWithdrawn) copy.updateFacts({ hasWithdrawn: true });
+}
+
 /** Takes a path of the real folder out of the copy because it is now withheld. Call it in a transaction. */
 export function withdrawPath(copy: Copy, path: string, why: WithholdReason): void {
   copy.ledger.update(path, (state) => {
     if (state.host === null || state.withheld) return state;
+    noteWithdrawal(copy);
     if (isPrivateReason(why)) recordExposure(copy, state);
     // Git's own data can never be applied, so there is no change to keep track of.
     if (why !== WITHHOLD_REASONS.git && wasTouchedByTask(copy, state)) return { ...state, withheld: true };
@@ -102,6 +107,7 @@ export async function updateWithheldPaths(
     const withheld = isPrivate || (why !== null && host !== null) || (known.withheld && !afterWholeScan);
     if (withheld === known.withheld && host === known.host && stamp === known.stamp) continue;
     updates.set(path, (state) => {
+      if (withheld && !state.withheld && state.host !== null) noteWithdrawal(copy);
       if (isPrivate) recordExposure(copy, state);
       return withHostVersion({ ...state, withheld }, host, stamp);
     });

@@ -1,5 +1,6 @@
 import { sep } from 'node:path';
 import { Failure } from '../../../protocol/failure.ts';
+import { ISOLATIONS } from '../../../protocol/isolation.ts';
 import { confirmationRequired, type ImpactPreview } from '../../../protocol/maintenance.ts';
 import type { Params } from '../../../protocol/methods.ts';
 import { TRASH_DAYS, type TrashEntry } from '../../../protocol/trash.ts';
@@ -83,7 +84,12 @@ export class Projects {
       for (const { workspace, disk } of members) workspace.image.dropRemovedFolders(disk.directory, workspace.copies);
     };
     // A drive cannot be taken from a running machine, and root could go on reading the folder from it.
-    const withDrive = members.filter(({ workspace, disk }) => workspace.image.hasFolder(disk.directory, folder.path));
+    // A virtual machine that is not ready may be about to get one.
+    const withDrive = members.filter(({ id, workspace, disk, machine }) =>
+      machine.status.state === 'ready'
+        ? workspace.image.hasFolder(disk.directory, folder.path)
+        : ISOLATIONS[getTask(db, id).isolation].hasOwnSystem,
+    );
     await withDrive.reduce(
       (inner, { machine }) =>
         () =>
