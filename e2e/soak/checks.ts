@@ -79,14 +79,14 @@ export function findStrayProcesses({ processes, tasks }) {
 
 const EXPECTED_DATA_FILE =
   /^(guesthouse\.(db(-wal|-shm)?|stamp)|reserve|backups\/[\w.-]+-routine\.db|engine\.(lock(-journal)?|log|json)|machines\.log|run\/engine\.sock|blobs\/[0-9a-f]{64}|images\/[0-9a-f]{32}\/[\w.]+)$/;
-const MACHINE_FILE = /^tasks\/(\w+)\/(disk\.qcow2|layer-\w+\.qcow2|image|state|state\.json)$/;
+const MACHINE_FILE = /^tasks\/(\w+)\/(disk\.qcow2|layer-\w+\.qcow2|image|folder-image\.json|state|state\.json)$/;
 
 /**
  * Finds files that should have been deleted. The paths are relative to the data folder, the temporary folder and a
- * connected folder.
+ * connected folder. `images` are the files of the tasks' folder images.
  */
-export function findStrayFiles({ data = [], temporary = [], folder = [], tasks = [] }) {
-  const isOfTask = (path) => tasks.includes(MACHINE_FILE.exec(path)?.[1]);
+export function findStrayFiles({ data = [], temporary = [], folder = [], tasks = [], images = [] }) {
+  const isOfTask = (path) => tasks.includes(MACHINE_FILE.exec(path)?.[1]) || images.includes(path);
   return [
     ...data.filter(
       (path) => !isOfTask(path) && !(EXPECTED_DATA_FILE.test(path) && (tasks.length > 0 || !/^blobs/.test(path))),

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, relative } from 'node:path';
+import { FolderImageStore } from '../../electron/engine/folders/image/store.ts';
 import { until } from '../support/world.ts';
 import { findLeaks, findStrayFiles, findStrayProcesses, MIN_SAMPLES, measureGrowth } from './checks.ts';
 import { IDLE_SECONDS, listFilesChangedBefore, startSoakHarness } from './harness.ts';
@@ -30,11 +31,15 @@ export async function runSoak(plan, onRound = () => {}) {
   const lanes = [];
   const tally = { kills: [], samples: [], closed: [] };
   const tasks = () => lanes.map(({ task }) => task);
+  const images = new FolderImageStore(home, []);
   const leftFiles = (time) =>
     findStrayFiles({
       data: listFilesChangedBefore(home, time),
       temporary: listFilesChangedBefore(harness.temporary, time),
       tasks: tasks(),
+      images: tasks()
+        .flatMap((task) => images.listFilesOf(join(home, 'tasks', task)))
+        .map((file) => relative(home, file)),
     });
   const waker = setInterval(() => {
     for (const { task, staysAwake } of lanes)

@@ -12,8 +12,8 @@ const COMMANDS_PER_RUN = 5;
 const QUIET_COMMAND = 'echo ready';
 /** This command needs the user's edit to have come in, and leaves a change that has to go out. */
 const EDITING_COMMAND = 'cat users.txt >agents.txt';
-/** Every real model thinks for far longer than this. */
-const THINKING_MS = 50;
+/** Every real model thinks for longer than this. It is too short for the watcher to send the user's edit ahead. */
+const THINKING_MS = 200;
 
 function makeUserEdit(folder: string): void {
   appendFileSync(join(folder, 'users.txt'), 'a line\n');

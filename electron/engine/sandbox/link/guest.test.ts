@@ -122,7 +122,8 @@ describe('more work than the guest has channels for', () => {
     expect(await Promise.all(transfers)).toEqual(transfers.map((_, index) => [0, `file ${index}`]));
     expect(seen.scripts).not.toContain('script 20');
     files.end();
-    await eventually(() => expect(seen).toMatchObject({ open: 1, refused: 0, poweredOff: false }));
+    // What stays open is the terminal, and the runner that waits for the next script.
+    await eventually(() => expect(seen).toMatchObject({ open: 2, refused: 0, poweredOff: false }));
     terminal.stdin.write('still here');
     expect(String((await once(terminal.stdout, 'data'))[0])).toBe('still here');
   });

@@ -1,4 +1,3 @@
-import { randomBytes } from 'node:crypto';
 import { Duplex, PassThrough, Writable } from 'node:stream';
 import type { Channel, Client, ClientChannel, ExecOptions } from 'ssh2';
 import { Failure } from '../../../protocol/failure.ts';
@@ -11,6 +10,7 @@ import { GuestClockSync } from './clock.ts';
 import { connectToDaemon } from './daemons.ts';
 import { type ExecChannel, sandboxLostFailure, waitForExitStatus, waitForScriptOutcome } from './exit.ts';
 import { readRunningCommands } from './running.ts';
+import { newCommandId, SpareRunner } from './spare-runner.ts';
 import { GuestTimeZoneSync } from './timezone.ts';
 import { TrailerReader } from './trailer.ts';
 import { createCpuShareMeter, startWatchdog } from './watchdog.ts';
@@ -79,6 +79,10 @@ export class SshSandbox implements Sandbox {
   readonly #pendingStops = new Set<Promise<unknown>>();
   readonly #clock = new GuestClockSync(() => this.#runGuestScript('clock', (Date.now() / 1000).toFixed(3)));
   readonly #zone = new GuestTimeZoneSync((argv, input) => this.#runAsRoot(argv, input));
+  readonly #runners = new SpareRunner(async (id, cwd, mark) => {
+    if (!this.isAlive || this.#isShuttingDown) throw sandboxLostFailure();
+    return this.#exec([...RUN_COMMAND, id, cwd, 'script', mark]);
+  });
   isAlive = true;
   #isShuttingDown = false;
   #forwards = 0;
@@ -110,13 +114,12 @@ export class SshSandbox implements Sandbox {
   }
 
   async spawn(argv: readonly string[], cwd: string, terminal?: TerminalSize, label?: string): Promise<GuestProcess> {
-    const id = this.#register(label ?? (terminal ? '(your terminal)' : `(your own command) ${argv.join(' ')}`));
+    const id = newCommandId();
+    this.#register(id, label ?? (terminal ? '(your terminal)' : `(your own command) ${argv.join(' ')}`));
     const cancel = new AbortController();
-    const { channel, exit } = await this.#execQueued(
-      cancel,
-      [...RUN_COMMAND, id, cwd, terminal ? 'terminal' : 'program', ...argv],
-      terminal ? { pty: { ...terminal, term: 'xterm-256color' } } : {},
-    );
+    const command = [...RUN_COMMAND, id, cwd, terminal ? 'terminal' : 'program', ...argv];
+    const options = terminal ? { pty: { ...terminal, term: 'xterm-256color' } } : {};
+    const { channel, exit } = await this.#execQueued(cancel, () => this.#exec(command, options));
     return {
       id,
       stdin: this.#toWritable(channel),
@@ -134,21 +137,21 @@ export class SshSandbox implements Sandbox {
     onOutput: (data: Buffer) => void,
     onLater: (data: Buffer) => void = () => {},
   ): Promise<GuestScript> {
-    const id = this.#register(script);
-    const mark = randomBytes(12).toString('hex');
     if (!this.isAlive) throw sandboxLostFailure();
+    const runner = this.#runners.take(cwd);
+    const { id, mark } = runner;
+    this.#register(id, script);
     // The caller gets its handle at once, so that it can stop a script that is queued or whose channel never opens.
     const cancel = new AbortController();
     let channel: ClientChannel | undefined;
-    const outcome = this.#execQueued(cancel, [...RUN_COMMAND, id, cwd, 'script', mark]).then((opened) => {
+    const outcome = this.#execQueued(cancel, runner.open).then((opened) => {
       ({ channel } = opened);
       channel.stderr.resume();
-      if (cancel.signal.aborted) channel.end().resume();
       cancel.signal.throwIfAborted();
       channel.end(script);
       return waitForScriptOutcome(opened, new TrailerReader(mark, onOutput), onLater);
     });
-    outcome.catch(() => {});
+    outcome.then(() => this.#runners.replenish(cwd), runner.dismiss);
     const stop = async (): Promise<void> => {
       cancel.abort(stoppedBeforeStartFailure());
       // Without a channel there is nothing to stop, because the abort keeps the script from ever being sent.
@@ -259,11 +262,9 @@ export class SshSandbox implements Sandbox {
     return succeeded;
   }
 
-  #register(command: string): string {
-    const id = randomBytes(8).toString('hex');
+  #register(id: string, command: string): void {
     const ended = [...this.#labels.set(id, command).keys()].filter((known) => !this.#lastSeenRunning.has(known));
     for (const old of ended.slice(0, -REMEMBERED_COMMANDS)) this.#labels.delete(old);
-    return id;
   }
 
   /**
@@ -329,7 +330,7 @@ export class SshSandbox implements Sandbox {
   }
 
   /** Waits for a free slot and opens the command's channel, unless `cancel` is aborted first. */
-  async #execQueued(cancel: AbortController, argv: readonly string[], options: ExecOptions = {}): Promise<ExecChannel> {
+  async #execQueued(cancel: AbortController, open: () => Promise<ExecChannel>): Promise<ExecChannel> {
     if (!this.isAlive) throw sandboxLostFailure();
     using held = new DisposableStack();
     this.#queued.add(cancel);
@@ -342,7 +343,7 @@ export class SshSandbox implements Sandbox {
       await Promise.all([this.#clock.sync(), this.#zone.sync()]);
       while (this.#pendingStops.size > 0) await Promise.all(this.#pendingStops);
       cancel.signal.throwIfAborted();
-      const opened = await this.#exec(argv, options);
+      const opened = await open();
       opened.exit.then(releaseCommandSlot, releaseCommandSlot);
       void settlesWithin(opened.exit, START_MS).then(releaseStartSlot);
       return opened;

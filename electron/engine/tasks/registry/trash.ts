@@ -86,6 +86,7 @@ export class Trash {
     });
     const { quota, history } = await folders.clean();
     await this.#queue(() => this.#trimDisksTo(quota - history));
+    await folders.images.sweep();
   }
 
   sweepSoon(): void {
