@@ -9,8 +9,8 @@ import { type BenchSettings, createWorkspace, measureMs, repeat, type Workspace 
 const FILES = 100;
 const COMMAND = 'echo ready';
 const IDLE_SECONDS = 2;
-/** The engine collects its garbage once, two seconds after it becomes idle. */
-const SETTLING_MS = 3000;
+/** The engine collects its garbage once, and trims its heap within three seconds of becoming idle. */
+const SETTLING_MS = 4000;
 const WATCHED_SECONDS = 10;
 
 async function measureIdleEngine(engine: BenchEngine, when: string): Promise<ResultRow[]> {

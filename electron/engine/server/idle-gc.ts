@@ -1,4 +1,13 @@
 const IDLE_SECONDS = 2;
+/** A smaller engine has nothing worth trimming, and need not load the C library's bindings for it. */
+const MIN_BYTES_TO_TRIM = 140 * 1024 * 1024;
+
+/** glibc keeps freed memory that lies below any live allocation, such as the buffers of a saved state. */
+async function trimHeap(): Promise<void> {
+  if (process.platform !== 'linux' || process.memoryUsage.rss() < MIN_BYTES_TO_TRIM) return;
+  const { default: koffi } = await import('koffi');
+  koffi.load(null).func('int malloc_trim(size_t)')(0);
+}
 
 /**
  * Returns a function to call each second with whether the engine is working. Once the engine is idle, it collects the
@@ -9,5 +18,7 @@ export function createIdleGc(): (isWorking: boolean) => void {
   return (isWorking) => {
     quiet = isWorking ? 0 : quiet + 1;
     if (quiet === IDLE_SECONDS) globalThis.gc?.({ type: 'major', flavor: 'last-resort' });
+    // The buffers are freed in the background, after the collection. Other C libraries have no such call.
+    if (quiet === IDLE_SECONDS + 1) trimHeap().catch(() => {});
   };
 }
