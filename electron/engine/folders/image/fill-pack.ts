@@ -12,8 +12,8 @@ import { type ContentKey, isAllZeros, type Pack, sizeOf, toContentKey } from './
 /** Files up to this size are read whole and checked before any of them is written. */
 const SMALL_FILE_BYTES = 1024 * 1024;
 const BATCH_BYTES = 4 * SMALL_FILE_BYTES;
-/** A long copy is synced as it goes, so that no sync at its end keeps Stop waiting. */
-const SYNC_BYTES = 64 * 1024 * 1024;
+/** A long copy is synced as it goes, so that the sync at its end is short. */
+const SYNC_BYTES = 8 * 1024 * 1024;
 
 /** Where the real folder had some contents at its last scan. */
 interface ContentSource {

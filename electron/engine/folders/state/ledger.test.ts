@@ -8,6 +8,7 @@ import { WithholdingRules } from '../host/withholding/rules.ts';
 import { githubToken } from '../testing/secrets.ts';
 import { scanSettled, trustNewStamps } from '../testing/settled.ts';
 import { TASK, World } from '../testing/world.ts';
+import { joinPath } from './paths.ts';
 import { emptyPathState, isChanged, versionForGuest } from './reconcile.ts';
 
 const MANY = Object.fromEntries(Array.from({ length: 30 }, (_, n) => [`many/${n}`, `${n}`]));
@@ -150,9 +151,9 @@ test('after any updates, the ledger answers as a plain map of its paths would, a
       expect(paths([...ledger.unsentPages(2)].flat())).toEqual(
         paths(present.filter(({ copy, guest }) => copy !== guest)),
       );
-      expect([...ledger.unchangedPaths()].map(({ stamp }) => stamp)).toEqual(
-        present.filter(isUnchanged).map(({ stamp }) => stamp),
-      );
+      expect(
+        [...ledger.unchangedPaths()].map(({ parent, name, version, time }) => [joinPath(parent, name), version, time]),
+      ).toEqual(present.filter(isUnchanged).map(({ path, base, time }) => [path, base, time]));
       expect(paths(ledger.descendants('d'))).toEqual(paths(present).filter((each) => each.startsWith('d/')));
       const linked = present.filter((state) => state.links !== null && state.path !== 'd/a');
       expect(ledger.otherNames(start.find((state) => state.path === 'd/a'))).toEqual(paths(linked));

@@ -37,7 +37,7 @@ const SHARED_AFTER = "parent >= ?2 AND name > iif(parent = ?2, ?3, '')";
 /** A directory gets a list of its own when more than this share of its entries differ from the sibling's list. */
 const MAX_DIFFERING_SHARE = 1 / 8;
 
-export interface UnchangedPath extends Pick<PathState, 'stamp' | 'time'> {
+export interface UnchangedPath extends Pick<PathState, 'time'> {
   parent: string;
   name: string;
   version: string;
@@ -266,8 +266,8 @@ export class Ledger {
    * not change until the last has been read.
    */
   *unchangedPaths(): Generator<UnchangedPath> {
-    const sql = `SELECT parent, name, base AS version, stamp, time FROM paths WHERE owner = ?1 AND ${UNCHANGED} AND ${OWN_AFTER}
-      UNION ALL SELECT parent, name, base, stamp, time FROM shared_paths WHERE owner = ?1 AND ${SHARED_AFTER}
+    const sql = `SELECT parent, name, base AS version, time FROM paths WHERE owner = ?1 AND ${UNCHANGED} AND ${OWN_AFTER}
+      UNION ALL SELECT parent, name, base, time FROM shared_paths WHERE owner = ?1 AND ${SHARED_AFTER}
       ORDER BY parent, name LIMIT 5000`;
     for (let last: UnchangedPath | undefined; ; ) {
       const page: UnchangedPath[] = this.#db.all(sql, this.#owner, last?.parent ?? '', last?.name ?? '');

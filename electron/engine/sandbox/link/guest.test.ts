@@ -37,7 +37,7 @@ async function startGuest(mostCommands) {
     }
     if (kind !== 'script') return channel.on('data', (data) => channel.write(data)).on('end', () => end(channel, 0));
     channel.on('data', (script) => {
-      seen.scripts.push(String(script));
+      seen.scripts.push(String(script).slice(0, -1));
       running.set(id, (status) => running.delete(id) && end(channel, status));
     });
     channel.on('end', () => running.has(id) || end(channel, 0));

@@ -148,7 +148,8 @@ export class SshSandbox implements Sandbox {
       ({ channel } = opened);
       channel.stderr.resume();
       cancel.signal.throwIfAborted();
-      channel.end(script);
+      // The dot keeps the guest's shell from dropping the script's last line breaks.
+      channel.end(`${script}.`);
       return waitForScriptOutcome(opened, new TrailerReader(mark, onOutput), onLater);
     });
     outcome.then(() => this.#runners.replenish(cwd), runner.dismiss);

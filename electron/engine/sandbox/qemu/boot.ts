@@ -19,7 +19,7 @@ import { type MachinePlan, monitorArguments, taskArguments } from './arguments.t
 import { chooseConfinement, clearConfinementCache, WRAPPER_FAILED } from './confinement/choose.ts';
 import { type ExitStatus, launchQemu } from './confinement/launch.ts';
 import { createDisk, listLayers, QCOW2_DISK } from './disk.ts';
-import { insertDrives } from './insert-drives.ts';
+import { insertDrives, warmUpUntil } from './insert-drives.ts';
 import { QemuMonitor } from './monitor.ts';
 import { deleteSavedState, type SavedState, saveState } from './saved-state.ts';
 import { isDiskTruncated } from './truncation.ts';
@@ -193,11 +193,10 @@ export async function bootQemu(options: BootOptions, waking?: WakeOptions): Prom
   try {
     if (!inTime) terminate();
     const client = await linking;
-    if (takesDrivesLater && monitor) await insertDrives(monitor, (await options.drives) ?? []);
     if (needsFormat && bootDisk !== disk) await rename(bootDisk, disk);
     await unmarkDisk(disk);
     if (repair) await clearRepairRequest(directory);
-    return new SshSandbox(client, {
+    const sandbox = new SshSandbox(client, {
       mechanism: describeMechanism(plan),
       packageSources: plan.image.sources,
       pid: await pid,
@@ -207,6 +206,9 @@ export async function bootQemu(options: BootOptions, waking?: WakeOptions): Prom
       powerOff: terminate,
       save: monitor ? save : undefined,
     });
+    if (takesDrivesLater && monitor && options.drives)
+      await insertDrives(monitor, await warmUpUntil(sandbox, options.drives));
+    return sandbox;
   } catch (error) {
     // A QEMU that is exiting gets a second to print its reason.
     const wasKilled =

@@ -1,4 +1,6 @@
 import { open } from 'node:fs/promises';
+import { settlesWithin } from '../../base/abort.ts';
+import type { Sandbox } from '../sandbox.ts';
 import { toDriveName } from './arguments.ts';
 import type { QemuMonitor } from './monitor.ts';
 
@@ -18,4 +20,17 @@ export async function insertDrives(monitor: QemuMonitor, drives: readonly string
     await monitor.execute('blockdev-add', { driver: 'file', 'node-name': file, filename, ...readOnly });
     await monitor.execute('blockdev-reopen', { options: [{ driver: 'raw', 'node-name': drive, file, ...readOnly }] });
   }
+}
+
+/** Whatever an emulated guest does for the first time is slow, so one that has to wait runs an empty command meanwhile. */
+export async function warmUpUntil<T>(sandbox: Sandbox, work: Promise<T>): Promise<T> {
+  if (await settlesWithin(work, 0)) return work;
+  const warming = sandbox.spawn(['bash', '-c', ':'], '/').then(({ stdin, stdout, stderr, exit }) => {
+    stdin.end();
+    for (const output of [stdout, stderr]) output.resume();
+    return exit;
+  });
+  // A command that still ran would be taken for the task's own.
+  const [result] = await Promise.all([work, warming.catch(() => {})]);
+  return result;
 }
