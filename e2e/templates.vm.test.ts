@@ -22,6 +22,8 @@ test("a task from a kept machine has its programs and dependencies, today's fold
     'edited.txt': 'Old.\n',
     'deleted.txt': 'Here.\n',
     'later/gone.txt': 'Goes.\n',
+    'lib/dropped': '',
+    'lib/moved': 'Moved.\n',
     'private.txt': 'Mine.\n',
   });
   for (const command of ['init -q -b main', 'add .', 'commit -q -m Start']) git(folder, ...command.split(' '));
@@ -29,6 +31,7 @@ test("a task from a kept machine has its programs and dependencies, today's fold
   const work = `
     mkdir node_modules dist report new new/node_modules later/node_modules
     echo left-pad | tee node_modules/a dist/a report/a new/node_modules/a later/node_modules/a .env /tmp/scratch
+    rm lib/dropped; mv lib node_modules/lib
     echo Task. >edited.txt; rm deleted.txt; git add edited.txt; git commit -qm Mine; git branch aside
     printf '#!/bin/sh\necho "$0" >>/home/agent/ran; echo a tool\n' | sudo tee /usr/local/bin/tool /usr/local/bin/rsync /usr/bin/rsync
     sudo chmod +x /usr/local/bin/*; cat ~/attachments/*`;
@@ -55,10 +58,10 @@ test("a task from a kept machine has its programs and dependencies, today's fold
   const before = filesIn(folder);
   const task = await newTask(folder);
   const look =
-    'ls -A . ~/attachments /tmp/scratch ~/ran 2>/dev/null || :; cat edited.txt node_modules/a; git log --all --format=%s; git status -s; tool';
+    'ls -A . ~/attachments /tmp/scratch ~/ran 2>/dev/null || :; cat edited.txt node_modules/a node_modules/lib/*; git log --all --format=%s; git status -s; tool';
   expect((await sh(task, look)).split('\n')).toEqual([
-    ...['.:', '.git', '.gitignore', 'deleted.txt', 'edited.txt', 'node_modules', 'private.txt'],
-    ...['New.', 'left-pad', 'Second', 'Start', '?? node_modules/', 'a tool', ''],
+    ...['.:', '.git', '.gitignore', 'deleted.txt', 'edited.txt', 'lib', 'node_modules', 'private.txt'],
+    ...['New.', 'left-pad', 'Moved.', 'Second', 'Start', '?? node_modules/', 'a tool', ''],
   ]);
   expect([await suite.changes(task), filesIn(folder)]).toEqual([[], before]);
   expect(await notices(task)).toContain('with what the task "Install" installed');
