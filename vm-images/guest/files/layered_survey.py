@@ -30,8 +30,8 @@ class _Entry:
 
 class LayeredSurvey(Survey):
     """
-    A directory is in place while it is still the image's directory of that path. In such a directory only the names that
-    the overlay has written, or the index has recorded, can differ. So a walk costs as much as the task has changed.
+    A directory is in place while it is still the image's directory of that path. In such a directory only the names
+    that the overlay has written, or the index has recorded, can differ. So a walk costs as much as the task changed.
     """
 
     def __init__(self, index: Index) -> None:

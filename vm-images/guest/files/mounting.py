@@ -53,8 +53,8 @@ def _keep_moved_paths(moved: list[str]) -> None:
 
 def keep_moved(_request: dict[str, Any]) -> dict[str, Any]:
     """
-    Copies to the task's own disk the image's files that were moved to where they are never collected. The host may erase
-    them from the image while the sandbox is off, and could not send them again.
+    Copies to the task's own disk the image's files that were moved to where they are never collected. The host may
+    erase them from the image while the sandbox is off, and could not send them again.
     """
     if layer.Mounted.tree:
         _keep_moved_paths(layer.find_moved_directories())

@@ -116,7 +116,7 @@ def revoke(request: dict[str, Any]) -> dict[str, int]:
     `force`. Without it, nothing is done if there are any.
     """
     paths: list[str] = []
-    while 'paths' in (message := receive()):
+    while isinstance(message := receive(), dict) and 'paths' in message:
         paths.extend(map(from_wire, message['paths']))
     files = {_identify(os.lstat(f'{layer.IMAGE}/{path}')) for path in paths}
     with _commands_frozen():
