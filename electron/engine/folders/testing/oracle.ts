@@ -91,6 +91,12 @@ export class Oracle {
     for (const [path, text] of Object.entries(UNTOUCHABLE)) assert.equal(now[path], text, `${path} changed.`);
     assert.equal(Object.keys(now).filter((path) => path.startsWith('.git/')).length, 1, 'Something is new in .git.');
     assert.deepEqual(readTree(this.#outside), this.#outsideTree, 'Something outside the folder changed.');
+    // The user may edit a database or its side file between the two steps that write them. That holds the other's undo.
+    for (const path of edited.keys()) {
+      const other = path.endsWith('-wal') ? path.slice(0, -'-wal'.length) : `${path}-wal`;
+      const text = textOf(before[other]);
+      if (text !== null && text !== textOf(now[other])) this.#mayBeHeld.add(text);
+    }
     this.#noteTaken(now);
     this.tree = now;
   }
