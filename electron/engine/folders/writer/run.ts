@@ -16,7 +16,7 @@ import { hasHappened, type Journal, type NumberedStep, type StepOutcome } from '
 import { isCompanionUnit, type PlannedStep, pathKey, type Step } from './plan.ts';
 import { Stager } from './stager.ts';
 import { executeStep, type StepContext } from './step.ts';
-import { WriteTarget } from './target.ts';
+import { isWritable, WriteTarget } from './target.ts';
 
 export interface WriteFailure {
   reason: string;
@@ -172,6 +172,8 @@ export class WriteRun {
   /** Looks at the disk to find out whether a step that may have begun has happened. */
   async detectOutcome(step: Step): Promise<StepOutcome> {
     const { copy, path, before, after } = step;
+    // Whatever is at such a path, the writer did not put it there.
+    if (!isWritable(step)) return null;
     try {
       const version = (await this.#target(step).has(path)) ? (await copy.host.observe(path)).version : null;
       if (version === before) return null;
