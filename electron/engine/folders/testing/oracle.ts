@@ -102,7 +102,11 @@ export class Oracle {
   }
 
   checkLedgerMatchesHost(): void {
-    const seen = this.#world.states().flatMap(({ path, host }) => (host ? [[path, host]] : []));
+    // The model's task can change paths of its own in `.git`. The ledger then follows them, like any withheld change.
+    const states = this.#world
+      .states()
+      .filter(({ path, base, withheld }) => !(path.startsWith('.git') && withheld && base));
+    const seen = states.flatMap(({ path, host }) => (host ? [[path, host]] : []));
     const real = Object.entries(this.tree).flatMap(([path, entry]) =>
       path.startsWith('.') ? [] : [[path, versionOf(entry)]],
     );
