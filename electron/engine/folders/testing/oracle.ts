@@ -62,6 +62,11 @@ export class Oracle {
       if (paths.some((path) => tops.has(topOf(path)))) this.#mayBeHeld.add(text);
   }
 
+  /** Whether the file at this path is one that the user wrote. */
+  isUsersFile(path: string): boolean {
+    return this.#userTexts.has(textOf(this.tree[path]) ?? '');
+  }
+
   checkHostUnchanged(): void {
     assert.deepEqual(this.#world.tree(), this.tree, 'The folder changed outside an apply or an undo.');
   }

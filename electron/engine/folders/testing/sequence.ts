@@ -8,6 +8,7 @@ import { itemStates, type JudgedItem, listChangedParents, needsExplicitYes, toCh
 import { listCheckpoints } from '../history/checkpoints.ts';
 import { ancestorsOf } from '../state/paths.ts';
 import { asFile, FOLDER, linkTarget, sameContent, type Version } from '../state/version.ts';
+import { NAME_TAKEN } from '../writer/errors.ts';
 import { invertSteps } from '../writer/inverse.ts';
 import type { Journal } from '../writer/journal.ts';
 import { assertRestored, MetadataOracle, takeSnapshot } from './metadata-oracle.ts';
@@ -125,6 +126,10 @@ export class Sequence {
     // An undo can be held up by the user's work at a different path, the other end of a move.
     this.#oracle.allowHeldUndo(
       held.flatMap(({ path, reason }) => (/Undo that one first|holds up/.test(reason) ? path : [])),
+    );
+    // Undoing out of order can bring back one of two files that the user had under one name. The other stays stored.
+    this.#oracle.allowHeldUndo(
+      held.flatMap(({ path, reason }) => (reason === NAME_TAKEN && this.#oracle.isUsersFile(path) ? path : [])),
     );
     this.#world.clean();
     await this.#collectCompanions();
