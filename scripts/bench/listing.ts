@@ -3,14 +3,13 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { plural } from '../../electron/protocol/format.ts';
-import { BenchEngine } from './engine.ts';
+import { BenchEngine, MAX_MEMORY_MB } from './engine.ts';
 import { absoluteRow, comparisonRow, type ResultRow } from './report.ts';
 import { createSourceTree } from './source-tree.ts';
 import { type BenchSettings, measureMs, type Workspace } from './workspace.ts';
 
 const ROUNDS_PER_RUN = 3;
 const MAX_RATIO = 2;
-const MAX_MEMORY_MB = 400;
 const CHANGED_FILE = 'agents.txt';
 
 async function walkWithFind(folder: string): Promise<void> {

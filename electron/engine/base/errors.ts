@@ -11,3 +11,8 @@ export function succeeds(work: Promise<unknown>): Promise<boolean> {
     () => false,
   );
 }
+
+/** Whether a call failed because nothing is at its path. */
+export function isAbsent(error: unknown): boolean {
+  return ['ENOENT', 'ENOTDIR'].includes((error as NodeJS.ErrnoException | null)?.code ?? '');
+}

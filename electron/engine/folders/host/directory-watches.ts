@@ -1,8 +1,9 @@
 import { type FSWatcher, watch } from 'node:fs';
 import { basename } from 'node:path';
+import { isAbsent } from '../../base/errors.ts';
 import { decodePath, joinPath, parentOf } from '../state/paths.ts';
 import { withFastWalk } from './fast-walk.ts';
-import { errorCode, HostFolder, isAbsent, toDirectoryIdentity } from './folder.ts';
+import { errorCode, HostFolder, toDirectoryIdentity } from './folder.ts';
 
 export interface WatchListener {
   isWithheld(directory: string): boolean;

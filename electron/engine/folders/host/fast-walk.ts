@@ -1,11 +1,11 @@
 import { closeSync, lstatSync, openSync, readdirSync, readSync, type Stats } from 'node:fs';
+import { isAbsent } from '../../base/errors.ts';
 import { readTextOr } from '../../base/files.ts';
 import { isTurnDue, yieldTurn } from '../../base/pacing.ts';
 import { isWithin } from '../../sandbox/fence/visibility.ts';
 import { decodePath, isPlainUtf8, joinPath } from '../state/paths.ts';
 import {
   HostFolder,
-  isAbsent,
   nextBuffer,
   PARTLY_READ,
   PathError,

@@ -3,6 +3,7 @@ import { constants, type Dirent, type Stats } from 'node:fs';
 import * as fs from 'node:fs/promises';
 import { settlesWithin } from '../../base/abort.ts';
 import { mapConcurrently } from '../../base/collections.ts';
+import { isAbsent } from '../../base/errors.ts';
 import { readAll } from '../../base/streams.ts';
 import { ancestorsOf, decodePath, encodePath, escapeForWindows, joinPath } from '../state/paths.ts';
 import { type FileVersion, FOLDER, fileVersion, linkVersion, type Version } from '../state/version.ts';
@@ -60,11 +61,6 @@ const ERROR_DESCRIPTIONS: Record<string, string> = {
 
 export function errorCode(error: unknown): string | undefined {
   return (error as NodeJS.ErrnoException | null)?.code;
-}
-
-/** Whether a call failed because nothing is at its path. */
-export function isAbsent(error: unknown): boolean {
-  return errorCode(error) === 'ENOENT' || errorCode(error) === 'ENOTDIR';
 }
 
 /** Describes a failed operation on one path in a sentence. Any other kind of error is rethrown. */

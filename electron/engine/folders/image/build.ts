@@ -1,6 +1,5 @@
 import { basename } from 'node:path';
 import { isTurnDue, yieldTurn } from '../../base/pacing.ts';
-import { MAX_DRIVES } from '../../sandbox/sandbox.ts';
 import type { Copy } from '../copy.ts';
 import { forgetGuestCopy } from '../guest/create-copy.ts';
 import { createProgressReporter } from '../progress.ts';
@@ -10,7 +9,7 @@ import { encodePath, joinPath } from '../state/paths.ts';
 import { asFile, linkTarget } from '../state/version.ts';
 import { BLOCK_BYTES, type TreeNode, TreeWriter } from './erofs.ts';
 import { fillPack } from './fill-pack.ts';
-import { type ContentKey, Pack, sizeOf } from './pack.ts';
+import { type ContentKey, MAX_PACKS, Pack, sizeOf } from './pack.ts';
 import { digestWithholding, isWritable, prunePack, toPackableKey } from './prune.ts';
 import { type ImageReference, writeReference } from './reference.ts';
 import type { FolderImageStore } from './store.ts';
@@ -153,8 +152,7 @@ export function buildFolderImage(
   return store.whileBuilding(async () => {
     const all: PackedCopy[] = [];
     for (const copy of copies) {
-      // The tree takes one drive.
-      if (all.length === MAX_DRIVES - 1) break;
+      if (all.length === MAX_PACKS) break;
       const packed = await store.withPacks(copy.folder.path, signal, () => packCopy(store, copy, options));
       if (packed) all.push(packed);
     }

@@ -4,9 +4,12 @@ import { dirname } from 'node:path';
 import * as z from 'zod';
 import { readFileStart, writeAll } from '../../base/files.ts';
 import { fsyncPath } from '../../base/fsync.ts';
+import { MAX_DRIVES } from '../../sandbox/sandbox.ts';
 import type { FileVersion } from '../state/version.ts';
 import { BLOCK_BYTES, countBlocks } from './erofs.ts';
 
+/** How many folders an image can have. Each one's pack takes a drive, and so does the tree. */
+export const MAX_PACKS = MAX_DRIVES - 1;
 /** A pack begins with an empty page, so that the guest's kernel never takes a user's file for a partition table. */
 const FIRST_BLOCK = 8;
 const MAX_HEADER_BYTES = 512;

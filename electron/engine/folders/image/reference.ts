@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as z from 'zod';
+import { isAbsent } from '../../base/errors.ts';
 import { replaceFileSync } from '../../base/files.ts';
 import { fsyncPath } from '../../base/fsync.ts';
 
@@ -35,7 +36,7 @@ export function readReference(directory: string): ImageReference | null {
   try {
     return ImageReference.parse(JSON.parse(readFileSync(join(directory, REFERENCE_FILE), 'utf8')));
   } catch (error) {
-    if (['ENOENT', 'ENOTDIR'].includes((error as NodeJS.ErrnoException).code ?? '')) return null;
+    if (isAbsent(error)) return null;
     throw error;
   }
 }

@@ -1,15 +1,12 @@
 import { ISOLATIONS } from '../../../protocol/isolation.ts';
 import type { Isolation } from '../../../protocol/task.ts';
-import { MAX_DRIVES } from '../../sandbox/sandbox.ts';
 import type { Database } from '../../store/database.ts';
 import type { HostFolder } from '../host/folder.ts';
+import { MAX_PACKS } from '../image/pack.ts';
 import { FolderImageStore } from '../image/store.ts';
 import { estimateFolderSize, measureFolder } from './measure.ts';
 import { buildRefusal, type Room } from './refusal.ts';
 import { getHostRoom, VM_ROOM_BYTES } from './room.ts';
-
-/** Each folder of an image takes a drive, and so does its tree. */
-const MAX_FOLDERS_IN_IMAGE = MAX_DRIVES - 1;
 
 export interface FitOptions {
   isolation: Isolation;
@@ -30,7 +27,7 @@ export async function checkFoldersFit(db: Database, hosts: readonly HostFolder[]
   const images = new FolderImageStore(db.directory, []);
   const hostRoom: Room = { disk: 'host', bytes: getHostRoom(db.directory) };
   const sandboxRoom: Room = { disk: 'sandbox', bytes: guestRoom ?? VM_ROOM_BYTES };
-  const onSandboxDisk = ISOLATIONS[isolation].hasOwnSystem ? hosts.slice(isNewSandbox ? MAX_FOLDERS_IN_IMAGE : 0) : [];
+  const onSandboxDisk = ISOLATIONS[isolation].hasOwnSystem ? hosts.slice(isNewSandbox ? MAX_PACKS : 0) : [];
   // If they do not fit together, the largest is the one to refuse.
   for (const { host, bytes, hasLargeFiles } of folders.sort((a, b) => a.bytes - b.bytes)) {
     const isOnSandboxDisk = onSandboxDisk.includes(host);

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Stats } from 'node:fs';
 import type { FileHandle } from 'node:fs/promises';
+import { writeAll } from '../../base/files.ts';
 import type { BlobStore } from '../../store/blobs.ts';
 import { describePathError, toFileStamp } from '../host/folder.ts';
 import { type Metadata, writeAttributes, writeTimes } from '../host/metadata.ts';
@@ -32,8 +33,7 @@ async function overwrite(
 ): Promise<void> {
   let position = 0;
   for await (const chunk of copy.stores.blobs.read(version.hash)) {
-    for (let done = 0; done < chunk.length; )
-      done += (await file.write(chunk, done, chunk.length - done, position + done)).bytesWritten;
+    await writeAll(file, chunk, position);
     position += chunk.length;
   }
   await file.truncate(version.size);

@@ -1,5 +1,6 @@
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { isAbsent } from '../../base/errors.ts';
 
 /** This file in a machine's directory holds the digest of the machine's image. */
 export const IMAGE_REFERENCE_FILE = 'image';
@@ -12,10 +13,6 @@ export interface ImageReferences {
   digests: string[];
   /** This is false if something could not be read, in which case any image may be in use. */
   isComplete: boolean;
-}
-
-function isNotFound(error: unknown): boolean {
-  return ['ENOENT', 'ENOTDIR'].includes((error as NodeJS.ErrnoException).code ?? '');
 }
 
 /** Returns null for an unrelated file of the same name, such as a large attachment. */
@@ -32,7 +29,7 @@ export async function findImageReferences(folders: readonly string[]): Promise<I
   const digests = new Set<string>();
   let isComplete = true;
   const onError = (error: unknown): null => {
-    isComplete &&= isNotFound(error);
+    isComplete &&= isAbsent(error);
     return null;
   };
   async function visit(folder: string, followLinks: boolean): Promise<void> {

@@ -1,4 +1,5 @@
 import { type FileHandle, open } from 'node:fs/promises';
+import { writeAll } from '../../base/files.ts';
 import {
   buildEmptyLayer,
   CLUSTER_BYTES,
@@ -86,11 +87,6 @@ function fillRefcounts(head: Buffer, end: number): Buffer {
   for (let block = 0; block < added; block++)
     head.writeBigUInt64BE(BigInt(end + block * CLUSTER_BYTES), REFCOUNT_TABLE_OFFSET + 8 * (1 + block));
   return blocks.subarray(CLUSTER_BYTES);
-}
-
-async function writeAll(file: FileHandle, buffer: Buffer, position: number): Promise<void> {
-  for (let done = 0; done < buffer.length; )
-    done += (await file.write(buffer, done, buffer.length - done, position + done)).bytesWritten;
 }
 
 /**
