@@ -21,7 +21,7 @@ export function digestWithholding({ facts }: Copy): string {
   return sha256(JSON.stringify([facts.rules, facts.keptOut, facts.secrets?.map(({ path }) => path)])).slice(0, 24);
 }
 
-/** Returns the key of a version that may be in a pack. A secret never is, even if the user has let it in. */
+/** Returns the key of a version that may be in a pack. One in which the search found a secret never is. */
 export function toPackableKey({ stores }: Copy, file: FileVersion | null): ContentKey | null {
   return file && file.size > 0 && !SecretCache.forDatabase(stores.db).getFinding(file.hash) ? toContentKey(file) : null;
 }

@@ -32,7 +32,7 @@ function explain(error: unknown, what: string, signal: AbortSignal): unknown {
   return new Failure('sync_failed', `${what}: ${getErrorMessage(error)}`);
 }
 
-/** One task's folder image, from one start of its machine to the next. `Workspace` calls it under its lock. */
+/** One task's folder image, from one start of its machine to the next. */
 export class TaskImage {
   readonly #store: FolderImageStore;
   readonly #hooks: TaskImageHooks;
