@@ -372,7 +372,7 @@ export class Workspace {
     await attempt(async () => {
       // Collecting may have shown that the copy is gone.
       await ensure();
-      if (wasBehind) await updateWithheldPaths(copy, rules, false);
+      if (wasBehind) await updateWithheldPaths(copy, rules);
       for (let round = 0; round < 3 && guestSync.needsSending(copy) && !(await guestSync.send(copy, signal)); round++) {
         await scanHost(copy, rules, { signal });
       }

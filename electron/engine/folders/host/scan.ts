@@ -10,7 +10,7 @@ import { listPathsLeftOutForSize } from '../space/size-guard.ts';
 import { isInBundle } from '../state/companions.ts';
 import type { ScanRecord, SharedEntry } from '../state/directories.ts';
 import { Ledger } from '../state/ledger.ts';
-import { joinPath, nameOf, parentOf } from '../state/paths.ts';
+import { ancestorsOf, joinPath, nameOf, parentOf } from '../state/paths.ts';
 import type { PathState } from '../state/reconcile.ts';
 import { FOLDER } from '../state/version.ts';
 import { updateWithheldPaths } from '../state/withheld.ts';
@@ -351,7 +351,9 @@ export async function scanHost(copy: Copy, rules: WithholdingRules, options: Sca
   await scan.run();
   const { reader, visited, unavailable } = scan;
   const digest = options.only ? undefined : rules.digest;
-  await updateWithheldPaths(copy, rules, !options.only, options.signal);
+  const wasScanned = (path: string): boolean =>
+    !options.only && !['', ...ancestorsOf(path), path].some((at) => unavailable.has(at));
+  await updateWithheldPaths(copy, rules, wasScanned, options.signal);
   const elsewhere = options.only ? (copy.facts.secrets ?? []).filter(({ path }) => !visited.has(parentOf(path))) : [];
   copy.updateFacts({
     secrets: sortAndLimit([...elsewhere, ...toHeldPaths(reader.secrets)]),

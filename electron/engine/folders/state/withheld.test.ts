@@ -7,7 +7,9 @@ import { scanHost } from '../host/scan.ts';
 import { surveyFolder } from '../host/survey.ts';
 import { WithholdingRules } from '../host/withholding/rules.ts';
 import { listScanNotices } from '../scan-notices.ts';
+import { failing } from '../testing/disk.ts';
 import { githubToken, privateKey } from '../testing/secrets.ts';
+import { trustNewStamps } from '../testing/settled.ts';
 import { World, withoutIgnoreFiles } from '../testing/world.ts';
 import { asFile } from './version.ts';
 import { updateWithheldPaths } from './withheld.ts';
@@ -97,6 +99,30 @@ test('discarding a change never gives the sandbox the secret that the user has w
   expect(inSandbox(world)).toEqual({});
   await world.sync();
   expect(inSandbox(world)).toEqual({});
+});
+
+test.each([
+  ['open', 'd/app.py'],
+  ['readdir', 'd'],
+])('a file that is let in again stays out while %s of %s fails, since it has not been searched', async (call, path) => {
+  trustNewStamps();
+  const world = await worldWith({ 'd/app.py': 'old' });
+  await world.agent({ 'd/app.py': 'new' });
+  await world.apply();
+  world.user({ '.guesthouseignore': 'app.py\n' });
+  await world.sync();
+  world.user({ 'd/app.py': githubToken() });
+  await world.sync();
+  world.user({ '.guesthouseignore': null });
+  world.disk.fault = failing('EIO', (each) => each.name === call && each.path === world.at(path));
+  await world.sync();
+  expect(inSandbox(world)).toEqual({});
+  world.disk.fault = null;
+  await world.sync();
+  expect(inSandbox(world)).toEqual({});
+  world.user({ 'd/app.py': 'clean again' });
+  await world.sync();
+  expect(inSandbox(world)).toEqual({ 'd/app.py': 'clean again' });
 });
 
 test("a test key that the task wrote stays in its copy after the apply, until the user's own secret joins it", async () => {
@@ -200,7 +226,7 @@ test('whatever is done in whatever order, the sandbox never holds what is kept o
         if (what === 'restore') for (const entry of world.trash()) if (entry.kind === 'discard') world.restore(entry);
         if (what === 'restart') world.restart();
         // As in the engine, what an operation changed is sent before the next scan.
-        if (what !== 'rules' && !what.startsWith('user')) await updateWithheldPaths(world.copy, own, false);
+        if (what !== 'rules' && !what.startsWith('user')) await updateWithheldPaths(world.copy, own);
         else {
           own.refresh();
           await scanHost(world.copy, own);

@@ -78,12 +78,12 @@ async function readHostVersion(
 
 /**
  * Marks the changes at withheld paths, whatever made them, and reads the real files of all marked paths again. Marks
- * are removed only `afterWholeScan`, since a file must have been searched for secrets before it goes in again.
+ * are removed only where `wasScanned`, since a file must have been searched for secrets before it goes in again.
  */
 export async function updateWithheldPaths(
   copy: Copy,
   rules: WithholdingRules,
-  afterWholeScan: boolean,
+  wasScanned: (path: string) => boolean = () => false,
   signal?: AbortSignal,
 ): Promise<void> {
   const { ledger } = copy;
@@ -104,7 +104,7 @@ export async function updateWithheldPaths(
     const { host, stamp } = isFollowed ? await readHostVersion(copy, known, signal) : known;
     const isPrivate = isSecret || isPrivateReason(why);
     // A file that only the task has, at a path that is merely ignored, can stay in the sandbox.
-    const withheld = isPrivate || (why !== null && host !== null) || (known.withheld && !afterWholeScan);
+    const withheld = isPrivate || (why !== null && host !== null) || (known.withheld && !wasScanned(path));
     if (withheld === known.withheld && host === known.host && stamp === known.stamp) continue;
     updates.set(path, (state) => {
       if (withheld && !state.withheld && state.host !== null) noteWithdrawal(copy);
