@@ -23,6 +23,9 @@ export const MODELS = [
 export const stringifyWithoutCacheMarks = (value) =>
   JSON.stringify(value, (key, inner) => (key === 'cache_control' ? undefined : inner));
 
+/** The engine remembers what a server at an address has told it, so no two servers of one process get the same port. */
+const usedPorts = new Set();
+
 /** Starts a server on a free loopback port. `handle` gets each request with its body already read. */
 export async function startJsonServer(handle) {
   const server = createServer(async (request, response) => {
@@ -35,6 +38,8 @@ export async function startJsonServer(handle) {
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const { port } = server.address();
   const stop = () => new Promise((closed) => server.close(closed).closeAllConnections());
+  if (usedPorts.has(port)) return stop().then(() => startJsonServer(handle));
+  usedPorts.add(port);
   return { port, url: `http://127.0.0.1:${port}`, stop };
 }
 
