@@ -1,3 +1,5 @@
+import { renameSync, truncateSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { bash, startModel } from './support/model.ts';
 import { createWorldOnSmallDisk, DISK_FULL_ERROR, MB, mayMount } from './support/small-disk.ts';
@@ -35,5 +37,18 @@ describe.skipIf(!mayMount)('on a full disk', () => {
     await until(() => world.free() > 200 * MB);
     await world.cli('apply', task);
     expect(filesIn(folder)).toEqual({ 'a.txt': 'new\n' });
+  });
+
+  test('a folder that has an image is refused once its new contents do not fit, and those are named', async () => {
+    const world = createWorldOnSmallDisk();
+    const folder = world.folder('work', { 'kept.bin': 'kept', 'raw/old.bin': 'old' });
+    for (const path of ['kept.bin', 'raw/old.bin']) truncateSync(join(folder, path), 60 * MB);
+    await world.sh((await world.cli('new', '--folder', folder)).task, 'true');
+    renameSync(join(folder, 'raw/old.bin'), join(folder, 'raw/new.bin'));
+    writeFileSync(join(folder, 'raw/new.bin'), 'new', { flag: 'r+' });
+    writeFileSync(join(world.home, 'filler'), Buffer.alloc(world.free() - 60 * MB));
+    const { task } = await world.cli('new', '--folder', folder);
+    const { stderr } = await world.start(['exec', task, '--', 'true']).done;
+    expect(stderr).toMatch(/needs 60 MB, but this computer's disk has room for .*\n.*\n.* --exclude raw\/new.bin\n$/);
   });
 });

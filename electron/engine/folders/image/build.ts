@@ -4,6 +4,7 @@ import type { Copy } from '../copy.ts';
 import { forgetGuestCopy } from '../guest/create-copy.ts';
 import { createProgressReporter } from '../progress.ts';
 import { toDiskBytes } from '../space/disk-bytes.ts';
+import { checkAdditionsFit } from '../space/fit.ts';
 import type { UnchangedPath } from '../state/ledger.ts';
 import { encodePath, joinPath } from '../state/paths.ts';
 import { asFile, linkTarget } from '../state/version.ts';
@@ -73,6 +74,10 @@ async function findNeeds(copy: Copy, pack: Pack | null, signal: AbortSignal): Pr
   return needs;
 }
 
+function* listMissingFiles({ missing }: Needs): Generator<[path: string, bytes: number]> {
+  for (const [key, path] of missing) yield [path, sizeOf(key)];
+}
+
 /** Rids a pack of all that the copy does not need. Returns false if the pack cannot or should not be shared. */
 async function joinPack(store: FolderImageStore, pack: Pack, needs: Needs): Promise<boolean> {
   if (pack.header.blocks * BLOCK_BYTES > 2 * needs.sharedBytes + MAX_WASTED_BYTES) return false;
@@ -96,6 +101,7 @@ async function packCopy(store: FolderImageStore, copy: Copy, options: BuildOptio
   if (needs.missing.size > 0) {
     const total = { files: needs.missing.size, bytes: 0 };
     for (const key of needs.missing.keys()) total.bytes += sizeOf(key);
+    checkAdditionsFit(copy.stores.db, copy.folder.path, total.bytes, listMissingFiles(needs));
     const onProgress = createProgressReporter(`Copying ${copy.folder.name}`, total, BYTES_PER_FILE, options.onProgress);
     await fillPack(pack, copy, needs.missing, { signal, onProgress });
   } else if (JSON.stringify(pack.header) !== before) await pack.save();

@@ -8,7 +8,7 @@ import { getTaskIsolation } from '../../store/tables/tasks.ts';
 import type { Copy } from '../copy.ts';
 import { listOverrides } from '../host/withholding/overrides.ts';
 import { checkFoldersFit, type FitOptions } from './fit.ts';
-import { estimateFolderSize } from './measure.ts';
+import { measureFolder } from './measure.ts';
 import { getHostRoom, readGuestRoom } from './room.ts';
 
 /** A failed copy is tried again once the host has this much more room. */
@@ -36,9 +36,9 @@ async function checkFit(copies: readonly Copy[], options: Omit<FitOptions, 'isol
 
 /** Sums up what a first copy depends on, apart from the room on the host. */
 async function describeSituation({ stores: { db }, host, task }: Copy, signal?: AbortSignal): Promise<string> {
-  const { bytes, paths } = await estimateFolderSize(db, host, { reuse: false, signal });
+  const { tree, paths } = await measureFolder(db, host, { isExact: true, signal });
   const choices = [getTaskIsolation(db, task), listTaskFolders(db, task), listOverrides(db, host.root)];
-  return sha256(JSON.stringify([task, choices, bytes, paths]));
+  return sha256(JSON.stringify([task, choices, tree.bytes, paths]));
 }
 
 /** Throws the failure of the last first copy, unless something has changed since. With `look`, it looks for a change. */

@@ -1,4 +1,6 @@
-import { renameSync, truncateSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { renameSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { HostFolder, REAL_FILE_SYSTEM } from '../host/folder.ts';
 import { saveOverride } from '../host/withholding/overrides.ts';
@@ -51,6 +53,18 @@ test('what is withheld does not count, whatever its size and wherever it has mov
   await saveOverride(world.stores.db, host, { connected: host.root, entry: 'b.iso', choice: 'exclude' });
   renameSync(world.at('b.iso'), world.at('c.iso'));
   expect(await refuse(world, [host], MB)).toBeNull();
+});
+
+test("a repository's history counts, also that of files which are gone", async () => {
+  using world = new World();
+  const git = (...args) =>
+    execFileSync('git', ['-c', 'user.name=U', '-c', 'user.email=u@example.invalid', ...args], { cwd: world.root });
+  writeFileSync(world.at('old.bin'), randomBytes(2 * MB));
+  for (const command of ['init -q', 'add .', 'commit -qm Old']) git(...command.split(' '));
+  rmSync(world.at('old.bin'));
+  const host = new HostFolder(world.root);
+  expect((await refuse(world, [host], MB)).reason).toMatch(/needs 2 MB, but the sandbox's disk has room for 1 MB/);
+  expect(await refuse(world, [host], 3 * MB)).toBeNull();
 });
 
 test('a large file that is let in by name still has to fit', async () => {

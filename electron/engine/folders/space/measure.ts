@@ -10,7 +10,7 @@ import { folderTooLarge, SCAN_BATCH_SIZE } from '../host/scan.ts';
 import { MovedExclusions } from '../host/withholding/moved-exclusions.ts';
 import { listOverrides } from '../host/withholding/overrides.ts';
 import { WithholdingRules } from '../host/withholding/rules.ts';
-import { joinPath } from '../state/paths.ts';
+import { joinPath, parentOf } from '../state/paths.ts';
 import { toDiskBytes } from './disk-bytes.ts';
 import { isFileTooLarge } from './size-guard.ts';
 
@@ -87,6 +87,21 @@ export async function measureFolder(
   // A directory comes after its parent, so going backwards sums the tree from its leaves up.
   for (const directory of directories.reverse()) for (const { bytes } of directory.children) directory.bytes += bytes;
   return { tree, largeFiles, paths };
+}
+
+/** Arranges files with their sizes as `measureFolder` would. */
+export function toPartTree(files: Iterable<[path: string, bytes: number]>): PartTree {
+  const directories = new Map<string, PartTree>();
+  const add = (directory: string, bytes: number, child?: PartTree): PartTree => {
+    const isNew = !directories.has(directory);
+    const part = getOrCreate(directories, directory, () => ({ path: directory, folder: true, bytes: 0, children: [] }));
+    part.bytes += bytes;
+    if (child) part.children.push(child);
+    return directory === '' ? part : add(parentOf(directory), bytes, isNew ? part : undefined);
+  };
+  for (const [path, bytes] of files)
+    add(parentOf(path), bytes, bytes >= MIN_PART_BYTES ? { path, folder: false, bytes, children: [] } : undefined);
+  return add('', 0);
 }
 
 /** With `reuse`, the result may be that of a walk in the last few seconds. It throws if there are too many paths. */

@@ -22,6 +22,18 @@ test('a first copy that failed is tried again only once the folder has changed, 
   await start();
 });
 
+test('a first copy that failed is tried again once an ignore file keeps small files out', async () => {
+  using world = await World.plain({ 'a.jpg': 'photo', '.guesthouseignore': '*.raw\n' });
+  const start = () => new CopyCheck().beforeStart([world.copy], false, NEVER_ABORTED);
+  await expect(
+    new CopyCheck().remember([world.copy], Promise.reject(new Failure('disk_full', 'No.'))),
+  ).rejects.toThrow();
+  world.copy.updateFacts({ failedCopy: { ...world.copy.facts.failedCopy, hostRoom: 2 ** 50 } });
+  await expect(start()).rejects.toThrow('Nothing has changed since');
+  world.user({ '.guesthouseignore': '*.jpg\n' });
+  await start();
+});
+
 test('a file that could not be sent waits for room, a new version, or another change', async () => {
   using world = await World.plain({});
   world.user({ full: 'x'.repeat(100), denied: 'y' });

@@ -8,7 +8,7 @@ import type { ScratchObjects } from '../host/scratch.ts';
 import { splitSubtree } from './subtree.ts';
 
 /** A repository with more history than this, in bytes, gives the copy only its latest commits. */
-const MAX_HISTORY_BYTES = 512 * 1024 * 1024;
+export const MAX_HISTORY_BYTES = 512 * 1024 * 1024;
 const MAX_COMMITS_SINCE_UPSTREAM = 200;
 
 export interface HostRefs {
@@ -54,13 +54,16 @@ export async function readRefs({ top, prefix, branch }: Checkout): Promise<HostR
   return refs;
 }
 
-async function measureHistory({ place, checkout }: ScratchObjects, tips: readonly string[]): Promise<number> {
-  if (checkout.prefix) {
-    const [bytes] = await Array.fromAsync(revList(place, ['--objects', '--missing=allow-any', '--disk-usage'], tips));
-    return Number(bytes);
-  }
-  const sizes = await git(checkout.top, ['count-objects', '-v']);
+/** Returns the bytes of all objects of the repository that a directory lies in. */
+export async function measureObjects(directory: string): Promise<number> {
+  const sizes = await git(directory, ['count-objects', '-v']);
   return [...sizes.matchAll(/^size(?:-pack)?: (\d+)/gm)].reduce((sum, match) => sum + Number(match[1]) * 1024, 0);
+}
+
+async function measureHistory({ place, checkout }: ScratchObjects, tips: readonly string[]): Promise<number> {
+  if (!checkout.prefix) return measureObjects(checkout.top);
+  const [bytes] = await Array.fromAsync(revList(place, ['--objects', '--missing=allow-any', '--disk-usage'], tips));
+  return Number(bytes);
 }
 
 /** A clone that lacks old trees cannot tell which commits changed a folder, so there only HEAD is split. */
