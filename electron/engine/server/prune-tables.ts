@@ -12,6 +12,6 @@ export function pruneTables({
 }: Pick<Services, 'db' | 'folders' | 'gate' | 'servers'>): void {
   forgetUnusedDroppedParts(folders.stores);
   forgetExpiredUnknownBlobs(db);
-  servers.registry.forgetUnusedStatuses();
+  servers.registry.statuses.forgetUnused();
   gate.audit.trim(GATE_ACTOR);
 }

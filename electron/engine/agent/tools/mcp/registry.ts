@@ -14,9 +14,8 @@ import { GATE_ACTOR, type Gate } from '../../../gate/gate.ts';
 import { toServerToolPrefix } from '../../../gate/verdict/tool-names.ts';
 import { type Database, newId } from '../../../store/database.ts';
 import type { Secrets } from '../../../store/secrets/secrets.ts';
-import { describeScope, findProjectPaths } from '../../../store/tables/projects.ts';
-import { findTaskProject, getTask } from '../../../store/tables/tasks.ts';
-import type { ToolCatalog } from './catalog.ts';
+import { describeScope } from '../../../store/tables/projects.ts';
+import { getTask } from '../../../store/tables/tasks.ts';
 import {
   checkDefinition,
   checkServerName,
@@ -29,6 +28,7 @@ import {
 import { describeWithheldSecrets } from './secrets/launch.ts';
 import { checkSecretChoices, NO_SECRET_CHOICES } from './secrets/plan.ts';
 import { type PreparedRoute, SecretRoutes } from './secrets/routes.ts';
+import { McpStatusCache } from './status-cache.ts';
 
 export const SERVER_CHANGED_MESSAGE =
   'Not run: its MCP server was changed, turned off or removed after the call was made.';
@@ -36,13 +36,6 @@ export const SERVER_CHANGED_MESSAGE =
 export interface StoredMcpServer extends ServerOutline, Pick<McpServer, 'id' | 'project' | 'scope' | 'enabled'> {
   /** An id that changes with each new definition. It also names the keychain entry that holds the definition. */
   revision: string;
-}
-
-/** The tools that a server last listed, and the problem that it last had. */
-export interface CachedStatus {
-  catalog: ToolCatalog | null;
-  problem: string | null;
-  checkedAt: number | null;
 }
 
 export interface NewServer {
@@ -81,6 +74,7 @@ function secretName(revision: string): string {
  * definition.
  */
 export class McpRegistry {
+  readonly statuses: McpStatusCache;
   readonly #db: Database;
   readonly #secrets: Secrets;
   readonly #gate: Gate;
@@ -91,6 +85,7 @@ export class McpRegistry {
     this.#db = db;
     this.#secrets = secrets;
     this.#gate = gate;
+    this.statuses = new McpStatusCache(db);
     this.#secretRoutes = new SecretRoutes(db, secrets, gate);
   }
 
@@ -135,34 +130,9 @@ export class McpRegistry {
     };
   }
 
-  /** Without a task, this returns the latest status that any task has seen. */
-  getCachedStatus(server: StoredMcpServer, task?: string): CachedStatus {
-    const sql = `SELECT catalog, problem, checked_at AS checkedAt FROM mcp_catalogs
-      WHERE server = ?1 AND (?2 IS NULL OR heard_in = ?2) ORDER BY checked_at DESC LIMIT 1`;
-    const place = task ? this.#getCacheScope(server, task) : null;
-    const row = this.#db.get<Omit<CachedStatus, 'catalog'> & { catalog: string | null }>(sql, server.id, place);
-    return { problem: null, checkedAt: null, ...row, catalog: JSON.parse(row?.catalog ?? 'null') };
-  }
-
-  /** Deletes the statuses that were cached for tasks which are gone. */
-  forgetUnusedStatuses(): void {
-    this.#db.run("DELETE FROM mcp_catalogs WHERE heard_in GLOB 't_*' AND heard_in NOT IN (SELECT id FROM tasks)");
-  }
-
-  /** Saves a server's catalog, or its problem if `news` is a string. A problem leaves the last catalog in place. */
-  cacheStatus(server: StoredMcpServer, task: string | null, news: ToolCatalog | string): void {
-    const [catalog, problem] = typeof news === 'string' ? [null, news] : [JSON.stringify(news), null];
-    this.#db.run(
-      `INSERT INTO mcp_catalogs SELECT id, ?, ?, ?, ? FROM mcp_servers WHERE id = ? AND revision = ?
-       ON CONFLICT DO UPDATE SET catalog = ifnull(excluded.catalog, catalog), problem = excluded.problem, checked_at = excluded.checked_at`,
-      ...[this.#getCacheScope(server, task), catalog, problem, Date.now(), server.id, server.revision],
-    );
-    this.#db.emit({ type: 'mcp/updated' });
-  }
-
   view(stored: StoredMcpServer, task?: string): McpServer {
     const { revision: _revision, ...server } = stored;
-    const { catalog, ...status } = this.getCachedStatus(stored, task);
+    const { catalog, ...status } = this.statuses.get(stored, task);
     const tools = catalog?.tools.map(({ name, description }) => ({ name, description })) ?? null;
     return {
       ...server,
@@ -294,17 +264,6 @@ export class McpRegistry {
 
   #getProject(task: string): string {
     return getTask(this.#db, task).project;
-  }
-
-  /**
-   * Returns the key under which a server's status is cached. The output of a server in the sandbox may be written by
-   * that task's agent, so it is never shared with another project.
-   */
-  #getCacheScope({ remote }: StoredMcpServer, task: string | null): string {
-    if (remote) return '';
-    const project = task === null ? null : findTaskProject(this.#db, task);
-    if (task === null || project === null) return 'gone';
-    return findProjectPaths(this.#db, project)?.length === 0 ? task : project;
   }
 
   #checkChoices(stored: StoredDefinition): void {

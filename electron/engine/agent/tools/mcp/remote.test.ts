@@ -215,8 +215,8 @@ test('a rule that follows its project does not come to allow another server of t
 test('what a server in one sandbox says is not told to another project', async () => {
   const { save, servers } = setUp();
   const server = servers.registry.get((await save({ type: 'stdio', command: 'x', args: [], env: {} })).server.id);
-  servers.registry.cacheStatus(server, 'a', { tools: [], notes: ['from a'] });
-  expect(['a', 'b'].map((task) => servers.registry.getCachedStatus(server, task).catalog?.notes)).toEqual([
+  servers.registry.statuses.save(server, 'a', { tools: [], notes: ['from a'] });
+  expect(['a', 'b'].map((task) => servers.registry.statuses.get(server, task).catalog?.notes)).toEqual([
     ['from a'],
     undefined,
   ]);

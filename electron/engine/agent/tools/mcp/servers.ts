@@ -75,8 +75,8 @@ export class McpServers {
       name: server.name,
       toolContext,
       open: () => this.registry.prepareLaunch(server, task),
-      onCatalog: (catalog) => this.registry.cacheStatus(server, task, catalog),
-      onProblem: (problem) => this.registry.cacheStatus(server, task, problem),
+      onCatalog: (catalog) => this.registry.statuses.save(server, task, catalog),
+      onProblem: (problem) => this.registry.statuses.save(server, task, problem),
     });
     this.#sessions.push({ task, server, session });
     return session;

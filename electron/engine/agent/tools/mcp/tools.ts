@@ -66,7 +66,7 @@ export class McpTools {
         this.#showNoticeOnce(`The MCP server "${server.name}" is not started.`, `${withheld} ${advice}`);
         return [];
       }
-      const { catalog, problem } = servers.registry.getCachedStatus(server, task);
+      const { catalog, problem } = servers.registry.statuses.get(server, task);
       if (!catalog && problem)
         this.#showNoticeOnce(`The MCP server "${server.name}" does not work, so the agent lacks its tools.`, problem);
       else if (!catalog)
@@ -91,7 +91,7 @@ export class McpTools {
   listSpecs(): ToolSpec<unknown>[] {
     const { task, servers } = this.#options;
     return servers.registry.listEnabled(task).flatMap((server) =>
-      (servers.registry.getCachedStatus(server, task).catalog?.tools ?? []).map((tool) => ({
+      (servers.registry.statuses.get(server, task).catalog?.tools ?? []).map((tool) => ({
         name: tool.name,
         description: tool.description,
         parameters: AnyArguments,
@@ -178,7 +178,7 @@ export class McpTools {
 
   async #discover(server: StoredMcpServer): Promise<void> {
     const { task, servers } = this.#options;
-    const { catalog, checkedAt } = servers.registry.getCachedStatus(server, task);
+    const { catalog, checkedAt } = servers.registry.statuses.get(server, task);
     if (describeWithheldSecrets(server.secrets)) return;
     if (catalog && !(server.remote && Date.now() - (checkedAt ?? 0) > REMOTE_CATALOG_TTL_MS)) return;
     // The server's program may lie in the copy, where the agent can change it. So in a mode that asks before commands,
