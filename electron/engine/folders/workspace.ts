@@ -1,8 +1,6 @@
 import pLimit from 'p-limit';
 import { Failure } from '../../protocol/failure.ts';
 import { NEVER_ABORTED } from '../base/abort.ts';
-import { getOrCreate } from '../base/collections.ts';
-import { succeeds } from '../base/errors.ts';
 import { USE_WINDOWS_FALLBACKS } from '../base/windows.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import { forgetRemovedCopies, listRemovedCopies } from '../store/tables/removed-copies.ts';
@@ -10,16 +8,12 @@ import { getSandboxUse, updateTask } from '../store/tables/tasks.ts';
 import { type Copy, loadCopies } from './copy.ts';
 import { checkDroppedParts } from './documents/dropped-parts.ts';
 import type { Folders } from './folders.ts';
-import { reclaimDeliveredWork } from './git/work/reclaim.ts';
-import { createScanReporter } from './guest/create-copy.ts';
 import { CollectionError, GuestSync, type GuestSyncHooks } from './guest-sync.ts';
-import { checkFolderPresent, scanHost } from './host/scan.ts';
+import { scanHost } from './host/scan.ts';
 import { recordStayingFolders } from './host/staying-folders.ts';
-import { FolderWatchers } from './host/watchers.ts';
-import { listOverrides } from './host/withholding/overrides.ts';
-import { WithholdingRules } from './host/withholding/rules.ts';
+import type { WithholdingRules } from './host/withholding/rules.ts';
+import { HostSync, type ScanScope } from './host-sync.ts';
 import { TaskImage } from './image/task-image.ts';
-import { listScanNotices } from './scan-notices.ts';
 import { CopyCheck } from './space/copy-check.ts';
 import { updateWithheldPaths } from './state/withheld.ts';
 import { Journal } from './writer/journal.ts';
@@ -35,10 +29,7 @@ export interface WorkspaceHooks extends GuestSyncHooks {
 }
 
 export interface SyncOptions {
-  /**
-   * How much of the real folders to scan: `all` of them, only the paths that the watcher reported (`hints`), or `none`.
-   */
-  host: 'all' | 'hints' | 'none';
+  host: ScanScope;
   /**
    * Whether to look for changes in the sandbox even when there is nothing to send to it. `true` walks the whole copies,
    * and `events` looks only at the paths that the guest's kernel reported.
@@ -60,15 +51,9 @@ export class Workspace {
   copies: readonly Copy[];
   readonly #hooks: WorkspaceHooks;
   readonly #lock = pLimit(1);
-  readonly #rules = new Map<Copy, WithholdingRules>();
-  /**
-   * The copies whose last scan did not finish. The watcher's hints are not enough for them, so they get a full scan.
-   */
-  readonly #needsFullScan = new Set<Copy>();
-  readonly #firstScans = new Map<Copy, PromiseWithResolvers<void>>();
+  readonly #hostSync: HostSync;
   readonly #copyCheck = new CopyCheck();
   #guestSync: GuestSync | null = null;
-  #watchers: FolderWatchers | null = null;
   #hintTimer: NodeJS.Timeout | undefined;
   #announcedRevision = '';
   #runningCommands = 0;
@@ -82,6 +67,11 @@ export class Workspace {
     // Any failure here happens again at the next sync, which reports it.
     const onRevoked = (): void => void this.lockAndSync({ host: 'hints', collect: 'events' }).catch(() => {});
     this.image = new TaskImage(folders.images, { ...hooks, onRevoked });
+    this.#hostSync = new HostSync({
+      ...hooks,
+      onHint: () => this.#syncSoon(),
+      onVanished: (copy) => this.image.noteVanished(copy),
+    });
     this.copies = loadCopies(folders.stores, task);
     this.#announcedRevision = this.#revision();
   }
@@ -115,10 +105,7 @@ export class Workspace {
 
   /** Resolves when each folder has had its first scan, successful or not. It does not start a scan. */
   async waitForFirstScans(): Promise<void> {
-    for (const copy of this.copies.filter(({ facts }) => facts.secrets === undefined)) {
-      const { promise } = getOrCreate(this.#firstScans, copy, () => Promise.withResolvers());
-      if (copy.facts.secrets === undefined) await promise;
-    }
+    for (const copy of this.copies) await this.#hostSync.waitForFirstScan(copy);
   }
 
   /** Marks the copies as possibly changing. Hold the result while a command or a terminal runs. */
@@ -167,14 +154,14 @@ export class Workspace {
   /** Scans the real folders while a sandbox starts. Dispose of the result when the start has succeeded or failed. */
   scanAhead(signal: AbortSignal): Disposable {
     const over = new AbortController();
-    const watchers = this.#restartWatchers();
+    const watchers = this.#hostSync.startWatching();
     // Any failure here happens again in `attach`, which reports it.
     this.lockAndSync({ host: 'all', collect: false, signal: AbortSignal.any([signal, over.signal]) }).catch(() => {});
     return {
       [Symbol.dispose]: () => {
         over.abort();
         this.image.endStart();
-        if (!this.#guestSync) this.#unwatch(watchers);
+        if (!this.#guestSync) this.#hostSync.stopWatching(watchers);
       },
     };
   }
@@ -187,7 +174,7 @@ export class Workspace {
     this.image.beginStart(directory, this.copies);
     if (this.image.isWanted(directory, hasDisk, this.copies)) {
       await this.withLock(async () => {
-        if (this.copies.some((copy) => this.#needsFullScan.has(copy) || copy.facts.rules === undefined))
+        if (this.copies.some((copy) => this.#hostSync.needsFullScan(copy) || copy.facts.rules === undefined))
           throwUnlessUsable(await this.syncUnderLock({ host: 'all', collect: false, signal }));
         await this.#copyCheck.remember(this.copies, this.image.build(directory, this.copies, signal));
       });
@@ -208,11 +195,11 @@ export class Workspace {
   attach(sandbox: Sandbox, signal: AbortSignal): Promise<void> {
     return this.withLock(async () => {
       const guestSync = new GuestSync(sandbox, this.#hooks);
-      const watchers = this.#watchers ?? this.#restartWatchers();
+      const watchers = this.#hostSync.watchers ?? this.#hostSync.startWatching();
       this.#guestSync = guestSync;
       void sandbox.ended.then(() => {
         if (this.#guestSync === guestSync) this.#guestSync = null;
-        this.#unwatch(watchers);
+        this.#hostSync.stopWatching(watchers);
       });
       const created = await this.image.mount(sandbox, guestSync.files, signal);
       if (created) guestSync.addNewCopies(created);
@@ -259,7 +246,7 @@ export class Workspace {
       this.#isCollectionFinal = false;
     for (const copy of this.copies) {
       await this.#syncCopy(copy, options, (work) => attempt(copy, work));
-      if (options.host !== 'none' && !this.#needsFullScan.has(copy))
+      if (options.host !== 'none' && !this.#hostSync.needsFullScan(copy))
         await attempt(copy, () => this.image.prune(copy, options.host === 'all', options.signal ?? NEVER_ABORTED));
     }
     for (const copy of this.copies) {
@@ -285,13 +272,8 @@ export class Workspace {
       this.#hooks.onNotice('An undo was cut off. Each file is wholly old or wholly new. Undo again to finish it.');
   }
 
-  async getRules(copy: Copy, reload = false): Promise<WithholdingRules> {
-    let rules = this.#rules.get(copy);
-    if (!rules || reload) {
-      rules = await WithholdingRules.load(copy.host, listOverrides(copy.stores.db, copy.folder.path));
-      this.#rules.set(copy, rules);
-    }
-    return rules;
+  getRules(copy: Copy): Promise<WithholdingRules> {
+    return this.#hostSync.getRules(copy);
   }
 
   /** Reloads the list of copies after folders were connected or removed. The caller must be inside `withLock`. */
@@ -301,7 +283,7 @@ export class Workspace {
     this.copies = loaded.map((copy) => this.copies.find(({ id }) => id === copy.id) ?? copy);
     for (const copy of gone) {
       this.#guestSync?.forget(copy);
-      this.#watchers?.unwatch(copy);
+      this.#hostSync.watchers?.unwatch(copy);
     }
     await this.#wipeRemovedCopies();
   }
@@ -313,7 +295,7 @@ export class Workspace {
   ): Promise<void> {
     const signal = options.signal ?? NEVER_ABORTED;
     const guestSync = this.#guestSync;
-    const watchers = this.#watchers;
+    const watchers = this.#hostSync.watchers;
     let mayCopy = false;
     await attempt(async () => {
       if (guestSync) await this.#copyCheck.beforeCopy(copy, guestSync, options.host !== 'none', signal);
@@ -322,43 +304,19 @@ export class Workspace {
     });
     // A folder that has been read before is still scanned, so that what is withheld stays up to date.
     if (!mayCopy && copy.facts.rules === undefined) return;
-    const hints = options.host === 'none' ? new Set<string>() : (watchers?.takeHints(copy) ?? 'all');
-    const all =
-      options.host === 'all' || hints === 'all' || (options.host === 'hints' && this.#needsFullScan.has(copy));
-    const scanning = all || hints.size > 0;
-    if (scanning) this.#needsFullScan.add(copy);
-    // The rules are reloaded only if the folder is there. Otherwise its ignore files would seem to have been deleted.
-    const isFolderPresent = all && (await succeeds(checkFolderPresent(copy)));
-    const rules = await this.getRules(copy, isFolderPresent);
-    const scan = async (): Promise<void> => {
-      if (!scanning) return;
-      const isFirst = watchers && all && copy.facts.token === undefined;
-      // The scan itself reports a folder that is missing or too large.
-      const onProgress = isFirst
-        ? await createScanReporter(copy, this.#hooks.onProgress, signal).catch(() => undefined)
-        : undefined;
-      const before = copy.facts;
-      await scanHost(copy, rules, { only: all ? undefined : hints, signal, onProgress }).finally(() => {
-        if (isFirst) this.#hooks.onProgress(null);
-        this.#firstScans.get(copy)?.resolve();
-      });
-      if (copy.ledger.unsentRemovals().length > 0) this.image.noteVanished(copy);
-      await reclaimDeliveredWork(copy);
-      for (const notice of listScanNotices(before, copy)) this.#hooks.onNotice(notice);
-      this.#needsFullScan.delete(copy);
-    };
-    if (!guestSync && isFolderPresent) await watchers?.watchBeforeScan(copy, signal);
-    await attempt(scan);
+    const plan = await this.#hostSync.planScan(copy, options.host, !guestSync, signal);
+    const { rules } = plan;
+    await attempt(() => this.#hostSync.scan(copy, plan, signal));
     if (!guestSync || !mayCopy) return;
 
     let filled = false;
     const ensure = async (): Promise<void> => {
       // A running command may be replacing the whole copy. A mere look for changes must not recreate it meanwhile.
       if (options.host === 'none' && this.#runningCommands > 0) return;
-      const scanned = options.host !== 'none' && !this.#needsFullScan.has(copy);
+      const scanned = options.host !== 'none' && !this.#hostSync.needsFullScan(copy);
       if (await this.#copyCheck.remember([copy], guestSync.ensureCopy(copy, rules, signal, scanned), guestSync))
         filled = true;
-      if (!this.#needsFullScan.has(copy)) watchers?.watch(copy);
+      if (!this.#hostSync.needsFullScan(copy)) watchers?.watch(copy);
     };
     await attempt(ensure);
     if (!guestSync.has(copy)) return;
@@ -404,22 +362,6 @@ export class Workspace {
         if (this.#guestSync) await this.syncUnderLock({ host: 'hints', collect: false });
       }).catch(() => {});
     }, HINT_DELAY_MS).unref();
-  }
-
-  #restartWatchers(): FolderWatchers {
-    this.#watchers?.close();
-    const { onNotice } = this.#hooks;
-    this.#watchers = new FolderWatchers({
-      onNotice,
-      onHint: () => this.#syncSoon(),
-      rulesOf: (copy) => this.#rules.get(copy),
-    });
-    return this.#watchers;
-  }
-
-  #unwatch(watchers: FolderWatchers): void {
-    if (this.#watchers === watchers) this.#watchers = null;
-    watchers.close();
   }
 
   #revision(): string {
