@@ -64,6 +64,12 @@ function sumFileSizes(folder: string): number {
     .reduce((sum, { parentPath, name }) => sum + statSync(join(parentPath, name)).size, 0);
 }
 
+/** The database's backups are left out, because they are made by the clock and not for a task. */
+async function measureDataFolder(home: string): Promise<number> {
+  const [all, backups] = await Promise.all([measureDiskUsage(home), measureDiskUsage(join(home, 'backups'))]);
+  return all - backups;
+}
+
 /** Measures further tasks on 100,000 files while the first one runs: their time, and the disk space that each adds. */
 export async function runSecondScenario(workspace: Workspace, { runs, scale }: BenchSettings): Promise<ResultRow[]> {
   const files = Math.ceil(100_000 * scale);
@@ -75,9 +81,9 @@ export async function runSecondScenario(workspace: Workspace, { runs, scale }: B
   const results = await repeat(runs, async () => {
     const tiny = await engine.timeNewTask(small);
     await engine.removeTask(tiny.task);
-    const before = await measureDiskUsage(workspace.home);
+    const before = await measureDataFolder(workspace.home);
     const { task, time } = await engine.timeNewTask(folder);
-    const added = (await measureDiskUsage(workspace.home)) - before;
+    const added = (await measureDataFolder(workspace.home)) - before;
     await engine.removeTask(task);
     return { small: tiny.time, time, added };
   });

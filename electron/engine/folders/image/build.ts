@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { basename } from 'node:path';
 import { isTurnDue, yieldTurn } from '../../base/pacing.ts';
 import type { Copy } from '../copy.ts';
@@ -44,6 +45,12 @@ interface PackedCopy {
   copy: Copy;
   pack: Pack;
   paths: number;
+}
+
+interface Image {
+  reference: ImageReference;
+  /** For each copy that is in the image, the unchanged paths that are not. */
+  leftOut: Map<Copy, string[]>;
 }
 
 /** A large ledger is read as it is needed, and other work is let in meanwhile. */
@@ -144,6 +151,64 @@ async function addToTree(tree: TreeWriter, packed: PackedCopy, place: number, si
   return leftOut;
 }
 
+async function writeImage(
+  store: FolderImageStore,
+  copies: readonly Copy[],
+  options: BuildOptions,
+): Promise<Image | null> {
+  const { signal } = options;
+  const all: PackedCopy[] = [];
+  for (const copy of copies) {
+    if (all.length === MAX_PACKS) break;
+    const packed = await store.withPacks(copy.folder.path, signal, () => packCopy(store, copy, options));
+    if (packed) all.push(packed);
+  }
+  if (all.length === 0) return null;
+
+  const tree = new TreeWriter(all.reduce((sum, { paths }) => sum + paths + 1, 0));
+  tree.fill(
+    '',
+    all.map(({ copy }) => ({ type: 'folder', name: copy.folder.name, time: 0 })),
+  );
+  const leftOut = new Map<Copy, string[]>();
+  for (const [place, packed] of all.entries()) leftOut.set(packed.copy, await addToTree(tree, packed, place, signal));
+  const packs: ImageReference['packs'] = all.map(({ copy, pack }) => ({
+    root: copy.folder.path,
+    name: basename(pack.path),
+    revision: pack.header.revision,
+    blocks: pack.header.blocks,
+  }));
+  return {
+    reference: { format: 1, tree: await store.saveTree(tree.finish(all.length)), packs, isInUse: false },
+    leftOut,
+  };
+}
+
+/** Returns a text that is the same only for copies that would get the same image, or null if that cannot be told. */
+function digestCopies(copies: readonly Copy[]): string | null {
+  const parts = copies.map((copy) => [copy.ledger.directories.digestAll(), copy.folder.name, digestWithholding(copy)]);
+  return parts.every(([digest]) => digest !== null) ? JSON.stringify(parts) : null;
+}
+
+/** Returns an image that was written for equal copies, unless a pack of it has since gained or lost anything. */
+async function findImage(
+  store: FolderImageStore,
+  copies: readonly Copy[],
+  digest: string,
+  signal: AbortSignal,
+): Promise<Image | null> {
+  const reference = store.recentImages.get(digest);
+  if (!reference || !existsSync(store.pathOf(reference.tree))) return null;
+  for (const { root, name, revision, blocks } of reference.packs) {
+    const isAsItWas = async (): Promise<boolean> => {
+      const pack = name ? await Pack.load(store.pathOf(name)) : null;
+      return pack?.header.revision === revision && pack.header.blocks === blocks && !pack.needsErasing;
+    };
+    if (!(await store.withPacks(root, signal, isAsItWas))) return null;
+  }
+  return { reference, leftOut: new Map(copies.map((copy) => [copy, []])) };
+}
+
 /**
  * Writes a folder image of the copies' unchanged paths for the machine in `directory`, whose disk must hold none of the
  * copies. Returns the copies that are in it, whose ledgers now say so. The ledgers must be up to date.
@@ -154,42 +219,22 @@ export function buildFolderImage(
   directory: string,
   options: BuildOptions,
 ): Promise<Copy[]> {
-  const { signal } = options;
   return store.whileBuilding(async () => {
-    const all: PackedCopy[] = [];
-    for (const copy of copies) {
-      if (all.length === MAX_PACKS) break;
-      const packed = await store.withPacks(copy.folder.path, signal, () => packCopy(store, copy, options));
-      if (packed) all.push(packed);
-    }
-    if (all.length === 0) return [];
-
-    const tree = new TreeWriter(all.reduce((sum, { paths }) => sum + paths + 1, 0));
-    tree.fill(
-      '',
-      all.map(({ copy }) => ({ type: 'folder', name: copy.folder.name, time: 0 })),
-    );
-    const leftOut: string[][] = [];
-    for (const [place, packed] of all.entries()) leftOut.push(await addToTree(tree, packed, place, signal));
-    const packs: ImageReference['packs'] = all.map(({ copy, pack }) => ({
-      root: copy.folder.path,
-      name: basename(pack.path),
-      revision: pack.header.revision,
-      blocks: pack.header.blocks,
-    }));
-    writeReference(directory, {
-      format: 1,
-      tree: await store.saveTree(tree.finish(all.length)),
-      packs,
-      isInUse: false,
-    });
-    for (const [place, { copy }] of all.entries()) {
+    const digest = digestCopies(copies);
+    const found = digest === null ? null : await findImage(store, copies, digest, options.signal);
+    const image = found ?? (await writeImage(store, copies, options));
+    if (!image) return [];
+    const { reference, leftOut } = image;
+    writeReference(directory, reference);
+    if (digest !== null && copies.every((copy) => leftOut.get(copy)?.length === 0))
+      store.recentImages.set(digest, reference);
+    for (const [copy, paths] of leftOut) {
       copy.stores.db.transaction(() => {
         forgetGuestCopy(copy);
         copy.ledger.markUnchangedSent();
-        for (const path of leftOut[place] ?? []) copy.ledger.update(path, (state) => ({ ...state, guest: null }));
+        for (const path of paths) copy.ledger.update(path, (state) => ({ ...state, guest: null }));
       });
     }
-    return all.map(({ copy }) => copy);
+    return [...leftOut.keys()];
   });
 }

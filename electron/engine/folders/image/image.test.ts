@@ -9,6 +9,7 @@ import { WithholdingRules } from '../host/withholding/rules.ts';
 import { SecretCache } from '../secrets/cache.ts';
 import { asFile } from '../state/version.ts';
 import { systemError } from '../testing/disk.ts';
+import { scanSettled, trustNewStamps } from '../testing/settled.ts';
 import { World } from '../testing/world.ts';
 import { buildFolderImage } from './build.ts';
 import { BLOCK_BYTES, listTreeFiles } from './erofs.ts';
@@ -32,9 +33,9 @@ async function open(tree) {
     machines,
     drives,
     stored: () => fs.readdirSync(store.pathOf('')).map((name) => fs.readFileSync(store.pathOf(name), 'latin1')),
-    async build(machine, { signal = NEVER_ABORTED, onProgress = (_step) => {} } = {}) {
+    async build(machine, { signal = NEVER_ABORTED, onProgress = (_step) => {}, copy = world.copy } = {}) {
       fs.mkdirSync(join(machines, machine), { recursive: true });
-      await buildFolderImage(store, [world.copy], join(machines, machine), { signal, onProgress });
+      await buildFolderImage(store, [copy], join(machines, machine), { signal, onProgress });
     },
     /** Reads a machine's files from its drives. */
     read(machine) {
@@ -110,6 +111,35 @@ describe('a second image of a folder', () => {
     expect(await store.measureStored(world.root)).toBe(3 * 4096);
     await build('two');
     expect(drives('two')).toEqual(drives('one'));
+  });
+
+  test('is not built again for an equal copy, and is for any other', async () => {
+    trustNewStamps();
+    const { world, store, build, read, machines } = await open({ 'a/b': 'b', c: 'c' });
+    const saveTree = vi.spyOn(store, 'saveTree');
+    const buildForNewTask = async (name) => {
+      const copy = world.addTask(name);
+      await scanSettled(world, copy);
+      saveTree.mockClear();
+      await build(name, { copy });
+      expect(copy.ledger.unsent('', -1)).toEqual([]);
+      return [saveTree.mock.calls.length, read(name)];
+    };
+    expect(await buildForNewTask('one')).toEqual([1, { 'a/b': 'b', c: 'c' }]);
+    expect(await buildForNewTask('two')).toEqual([0, { 'a/b': 'b', c: 'c' }]);
+    fs.appendFileSync(store.pathOf(readReference(join(machines, 'one')).packs[0].name), 'left by a crash');
+    expect((await buildForNewTask('three'))[0]).toBe(1);
+    for (const name of ['one', 'two', 'three']) fs.rmSync(join(machines, name), { recursive: true });
+    await store.sweep();
+    expect(await buildForNewTask('four')).toEqual([1, { 'a/b': 'b', c: 'c' }]);
+
+    await scanSettled(world, world.copy);
+    await world.agent({ c: "the task's" });
+    await build('own');
+    expect(read('own')).toEqual({ 'a/b': 'b' });
+    expect(await buildForNewTask('five')).toEqual([1, { 'a/b': 'b', c: 'c' }]);
+    world.user({ 'a/b': 'B' });
+    expect(await buildForNewTask('six')).toEqual([1, { 'a/b': 'B', c: 'c' }]);
   });
 
   test('shares the pack, without what the folder no longer has or what a crash left in it', async () => {

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, statSync } from 'node:fs';
 import { readdir, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { LRUCache } from 'lru-cache';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { unlessAborted } from '../../base/abort.ts';
 import { getOrCreate } from '../../base/collections.ts';
@@ -32,6 +33,8 @@ function listNames(reference: ImageReference | null): string[] {
 
 /** The trees and packs of all folder images. A file stays for as long as some machine's directory refers to it. */
 export class FolderImageStore {
+  /** The latest images that hold their copies whole, by a digest of those copies. They may have been changed or swept since. */
+  readonly recentImages = new LRUCache<string, ImageReference>({ max: 20 });
   readonly #directory: string;
   readonly #machineFolders: readonly string[];
   readonly #locks = new Map<string, LimitFunction>();

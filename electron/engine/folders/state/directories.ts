@@ -1,3 +1,4 @@
+import { sha256 } from '../../base/hash.ts';
 import type { Database } from '../../store/database.ts';
 import type { PathState } from './reconcile.ts';
 
@@ -54,6 +55,19 @@ export class Directories {
     const sql = 'SELECT path, digest, withheld_at FROM directories WHERE owner = ? ORDER BY path';
     const rows = this.#db.all<RecordRow & { path: string }>(sql, this.#owner);
     return new Map(rows.map((row) => [row.path, toScanRecord(row)]));
+  }
+
+  /**
+   * Returns a hash that two copies of a folder share only if they hold exactly the same. It is null unless the copy does
+   * nothing but mirror the real folder, and each of its directories has a record.
+   */
+  digestAll(): string | null {
+    const hasRecord = 'EXISTS (SELECT 1 FROM directories WHERE owner = ?1 AND path = parent AND digest NOTNULL)';
+    const sql = `SELECT group_concat(digest || hex(path), ' ' ORDER BY path) FROM directories WHERE owner = ?1
+      HAVING count(digest) = count(*) AND NOT EXISTS (SELECT 1 FROM paths WHERE owner = ?1
+        AND (copy IS NOT '=' OR host IS NOT '=' OR withheld OR pulled OR NOT ${hasRecord}))`;
+    const all = this.#db.value<string | null>(sql, this.#owner);
+    return all ? sha256(all) : null;
   }
 
   /** Returns a directory's record if another copy can take it over together with the list. */
