@@ -101,10 +101,11 @@ export class HostSync {
       ? await createScanReporter(copy, this.#hooks.onProgress, signal).catch(() => undefined)
       : undefined;
     const before = copy.facts;
-    await scanHost(copy, rules, { only, signal, onProgress }).finally(() => {
+    const visited = await scanHost(copy, rules, { only, signal, onProgress }).finally(() => {
       if (isFirst) this.#hooks.onProgress(null);
       this.#firstScans.get(copy)?.resolve();
     });
+    if (!only) this.watchers?.include(copy, visited);
     if (copy.ledger.unsentRemovals().length > 0) this.#hooks.onVanished(copy);
     await reclaimDeliveredWork(copy);
     for (const notice of listScanNotices(before, copy)) this.#hooks.onNotice(notice);

@@ -7,6 +7,8 @@ import { errorCode, HostFolder, toDirectoryIdentity } from './folder.ts';
 
 export interface WatchListener {
   isWithheld(directory: string): boolean;
+  /** Whether nothing that happens to an entry of this name matters. */
+  isIgnored(name: string): boolean;
   /** Something happened to the entry at this path. */
   onEvent(path: string): void;
   /** A directory has begun to be watched. Anything may have happened in it before. */
@@ -37,12 +39,20 @@ export class DirectoryWatches {
   readonly #watches = new Map<string, Watch>();
   readonly #withheld = new Set<string>();
   /** The paths at which a directory may have come, gone or been replaced. */
-  readonly #pending = new Set(['']);
+  readonly #pending: Set<string>;
+  /** The directories that have yet to be watched, and need no look at their entries or at the rules. */
+  readonly #known: Set<string>;
   readonly #host: Promise<HostFolder>;
   #isWorking = false;
   #isClosed = false;
 
-  constructor(root: string, listener: WatchListener) {
+  /**
+   * `known` are the sorted directories that an earlier scan has found, which saves walking the folder. `include` must
+   * then be called after the next full scan.
+   */
+  constructor(root: string, listener: WatchListener, known: readonly string[] = []) {
+    this.#known = new Set(known);
+    this.#pending = new Set(['', ...known]);
     this.#root = root;
     this.#listener = listener;
     this.#host = withFastWalk(new HostFolder(root));
@@ -58,6 +68,11 @@ export class DirectoryWatches {
   recheck(): void {
     for (const directory of this.#withheld) if (!this.#listener.isWithheld(directory)) this.#schedule(directory);
     if (!this.hasRoot) this.#schedule('');
+  }
+
+  /** Watches those of these directories that are not watched yet. */
+  include(directories: Iterable<string>): void {
+    for (const directory of directories) if (!this.#watches.has(directory)) this.#schedule(directory);
   }
 
   close(): void {
@@ -85,13 +100,14 @@ export class DirectoryWatches {
   }
 
   async #update(host: HostFolder, path: string): Promise<void> {
+    const isKnown = this.#known.delete(path);
     const stats = await host.stat(path);
     const identity = stats?.isDirectory() ? toDirectoryIdentity(stats) : null;
     const parent = path === '' ? null : this.#watches.get(parentOf(path));
     this.#withheld.delete(path);
     if (identity !== this.#watches.get(path)?.identity) this.#unwatch(path);
     if (identity === null || parent === undefined || this.#isClosed) return;
-    if (parent && this.#listener.isWithheld(path)) return void this.#withheld.add(path);
+    if (parent && !isKnown && this.#listener.isWithheld(path)) return void this.#withheld.add(path);
 
     // A new directory can have the identity of the deleted one, so it is watched anew in any case.
     const old = this.#watches.get(path);
@@ -102,11 +118,12 @@ export class DirectoryWatches {
     this.#watches.set(path, { watcher, identity, subdirectories: old?.subdirectories ?? new Set() });
     parent?.subdirectories.add(path);
     this.#listener.onWatch(path);
-    for (const name of await host.listDirectories(path))
+    for (const name of isKnown ? [] : await host.listDirectories(path))
       if (!this.#watches.has(joinPath(path, name))) this.#schedule(joinPath(path, name));
   }
 
   #onEvent(directory: string, event: string, name: string): void {
+    if (this.#listener.isIgnored(name)) return;
     const path = joinPath(directory, name);
     this.#listener.onEvent(path);
     if (event !== 'rename') return;

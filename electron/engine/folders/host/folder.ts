@@ -5,7 +5,7 @@ import { settlesWithin } from '../../base/abort.ts';
 import { mapConcurrently } from '../../base/collections.ts';
 import { isAbsent } from '../../base/errors.ts';
 import { readAll } from '../../base/streams.ts';
-import { ancestorsOf, decodePath, encodePath, escapeForWindows, joinPath } from '../state/paths.ts';
+import { ancestorsOf, decodePath, encodePath, escapeForWindows, isPlainUtf8, joinPath } from '../state/paths.ts';
 import { type FileVersion, FOLDER, fileVersion, linkVersion, type Version } from '../state/version.ts';
 import type { SystemCalls } from './system/calls.ts';
 import { SYSTEM_CALLS } from './system/current.ts';
@@ -113,7 +113,8 @@ export class HostFolder {
 
   toAbsolute(path: string): Buffer {
     const name = this.io.platform === 'win32' ? escapeForWindows(path) : path;
-    return path ? Buffer.concat([Buffer.from(`${this.root}/`), encodePath(name)]) : Buffer.from(this.root);
+    if (isPlainUtf8(name)) return Buffer.from(name ? `${this.root}/${name}` : this.root);
+    return Buffer.concat([Buffer.from(`${this.root}/`), encodePath(name)]);
   }
 
   /** Returns null if nothing is at the path. */

@@ -63,6 +63,13 @@ function byName(states: readonly PathState[]): Map<string, PathState> {
   return new Map(states.map((state) => [nameOf(state.path), state]));
 }
 
+/** Lists, sorted, the directories that the last scan of this folder has found, for this copy or for another. */
+export function listKnownDirectories({ id, ledger, stores: { db } }: Copy): string[] {
+  const own = ledger.directories.listPaths();
+  const sibling = own.length === 0 ? findSiblingCopy(db, id, SECRET_RULES_VERSION) : undefined;
+  return sibling === undefined ? own : new Ledger(db, sibling).directories.listPaths();
+}
+
 export function folderTooLarge(folder: string): Failure {
   return new Failure(
     'folder_too_large',
@@ -156,8 +163,7 @@ class HostScan {
 
   #startReadAhead(): ReadAhead | null {
     if (!this.#usesDigests || this.#host.io !== REAL_FILE_SYSTEM) return null;
-    const directories =
-      this.#records.size > 0 ? [...this.#records.keys()] : (this.#sibling?.directories.listPaths() ?? []);
+    const directories = listKnownDirectories(this.#copy);
     return directories.length >= MIN_DIRECTORIES_TO_READ_AHEAD ? new ReadAhead(this.#host.root, directories) : null;
   }
 
@@ -341,8 +347,11 @@ function mergeUnavailable({ facts }: Copy, visited: ReadonlyMap<string, number>,
   return [...others, ...listPathsLeftOutForSize({ unavailable: found })];
 }
 
-/** Updates the ledger from the real folder. A path that cannot be read keeps the state in which it was last seen. */
-export async function scanHost(copy: Copy, rules: WithholdingRules, options: ScanOptions = {}): Promise<void> {
+/**
+ * Updates the ledger from the real folder, and returns the directories that it visited. A path that cannot be read keeps
+ * the state in which it was last seen.
+ */
+export async function scanHost(copy: Copy, rules: WithholdingRules, options: ScanOptions = {}): Promise<string[]> {
   await checkFolderPresent(copy);
   const host = options.only ? copy.host : await withFastWalk(copy.host);
   const scan = new HostScan(copy, host, rules, await host.hasReliableTimes(), options);
@@ -368,4 +377,5 @@ export async function scanHost(copy: Copy, rules: WithholdingRules, options: Sca
       searchedWith: SECRET_RULES_VERSION,
     }),
   });
+  return [...visited.keys()];
 }

@@ -2,7 +2,9 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { World } from '../testing/world.ts';
+import { asFile } from '../state/version.ts';
+import { World, withoutIgnoreFiles } from '../testing/world.ts';
+import { listKnownDirectories, scanHost } from './scan.ts';
 import { FolderWatcher } from './watcher.ts';
 
 const PATIENCE = { timeout: 30_000, interval: 20 };
@@ -35,6 +37,34 @@ test('hints alone lead to edits, deletions, new deep directories and saves by re
   await sees({ 'a/edited': 2, 'b/saved': 3, 'n/e/w/deep': 1 });
   world.user({ 'n/e/w/deep': '1111' });
   await sees({ 'a/edited': 2, 'b/saved': 3, 'n/e/w/deep': 4 });
+});
+
+test('a watcher that starts from the directories of an earlier scan also covers those that the next scan finds', async () => {
+  using world = await World.with({ 'kept/in/x': '1', 'gone/x': '1' });
+  world.user({ gone: null, 'kept/in/new/deep/x': '1' });
+  const second = world.addTask('second');
+  const known = listKnownDirectories(second);
+  expect(known).toEqual(['', 'gone', 'kept', 'kept/in']);
+  const watcher = new FolderWatcher({ root: world.root, known, isWithheld: () => false, onHint() {}, onFailure() {} });
+  onTestFinished(() => watcher.close());
+  await watcher.ready;
+  watcher.takeHints();
+  const visited = await scanHost(second, await withoutIgnoreFiles());
+  const sees = (path, size) =>
+    vi.waitFor(async () => {
+      const hints = watcher.takeHints();
+      expect(hints).not.toBe('all');
+      await scanHost(second, await withoutIgnoreFiles(), { only: hints });
+      expect(asFile(second.ledger.get(path).host).size).toBe(size);
+    }, PATIENCE);
+  // No watch sees this edit, since it comes between the scan and the watch.
+  world.user({ 'kept/in/new/deep/x': '22' });
+  watcher.include(visited);
+  await sees('kept/in/new/deep/x', 2);
+  for (const path of ['kept/in/x', 'kept/in/new/deep/x']) {
+    world.user({ [path]: '333' });
+    await sees(path, 3);
+  }
 });
 
 test('a directory is watched after it was moved, made anew or let in', async () => {

@@ -12,6 +12,8 @@ const WRITERS_FILE = /^\.guesthouse-.*\.tmp$/s;
 
 export interface WatcherOptions {
   root: string;
+  /** The sorted directories that an earlier scan has found. With these, call `include` after the next full scan. */
+  known?: readonly string[];
   isWithheld(directory: string): boolean;
   /** Whether some ignore file is a link to this path. */
   isLinkedRules?(path: string): boolean;
@@ -44,12 +46,9 @@ export class FolderWatcher {
     };
     if (process.platform === 'linux') {
       const onWatch = (directory: string): void => void (this.#ready && this.#addHint(directory));
-      this.#directories = new DirectoryWatches(root, {
-        isWithheld,
-        onEvent: (path) => this.#onEvent(path),
-        onWatch,
-        onError,
-      });
+      const isIgnored = (name: string): boolean => WRITERS_FILE.test(name);
+      const listener = { isWithheld, isIgnored, onEvent: (path: string) => this.#onEvent(path), onWatch, onError };
+      this.#directories = new DirectoryWatches(root, listener, options.known);
       void this.#directories.ready.then(onReady);
       return;
     }
@@ -79,6 +78,11 @@ export class FolderWatcher {
   /** Call this when the rules may have changed, so that directories which are no longer withheld get watched. */
   recheck(): void {
     this.#directories?.recheck();
+  }
+
+  /** Makes sure that the directories which a full scan has visited are watched. Each new one becomes a hint. */
+  include(directories: Iterable<string>): void {
+    this.#directories?.include(directories);
   }
 
   fail(reason: string): void {

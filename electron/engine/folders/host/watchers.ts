@@ -1,5 +1,6 @@
 import { settlesWithin, unlessAborted } from '../../base/abort.ts';
 import type { Copy } from '../copy.ts';
+import { listKnownDirectories } from './scan.ts';
 import { FolderWatcher } from './watcher.ts';
 import type { WithholdingRules } from './withholding/rules.ts';
 
@@ -29,13 +30,14 @@ export class FolderWatchers {
     return this.#watchers.get(copy)?.takeHints() ?? 'all';
   }
 
-  watch(copy: Copy): void {
+  watch(copy: Copy, known?: readonly string[]): void {
     const rules = this.#hooks.rulesOf(copy);
     if (this.#checkedRules.get(copy) !== rules) this.#watchers.get(copy)?.recheck();
     this.#checkedRules.set(copy, rules);
     if (this.#closed || this.#watchers.has(copy)) return;
     const watcher = new FolderWatcher({
       root: copy.folder.path,
+      known,
       isWithheld: (directory) => Boolean(this.#hooks.rulesOf(copy)?.getReason(directory, true)),
       isLinkedRules: (path) => copy.facts.linkedRules?.includes(path) ?? false,
       onHint: this.#hooks.onHint,
@@ -47,12 +49,16 @@ export class FolderWatchers {
     this.#watchers.set(copy, watcher);
   }
 
-  /** Call this just before a full scan. After it, the hints cover every change that the scan has not seen. */
+  /** Call this just before a full scan, and `include` after it. The hints then cover every change that it has not seen. */
   async watchBeforeScan(copy: Copy, signal: AbortSignal): Promise<void> {
-    this.watch(copy);
+    this.watch(copy, listKnownDirectories(copy));
     const watcher = this.#watchers.get(copy);
     if (watcher) await unlessAborted(settlesWithin(watcher.ready, READY_TIMEOUT_MS), signal);
     watcher?.takeHints();
+  }
+
+  include(copy: Copy, directories: Iterable<string>): void {
+    this.#watchers.get(copy)?.include(directories);
   }
 
   unwatch(copy: Copy): void {
