@@ -59,6 +59,8 @@ export class Workspace {
   #runningCommands = 0;
   /** No command has run in the sandbox since the current collection began. */
   #isCollectionFinal = false;
+  /** The copies that have been walked in this sandbox while nothing ran there, and in which nothing has run since. */
+  readonly #walked = new Set<Copy>();
 
   constructor(task: string, folders: Folders, hooks: WorkspaceHooks) {
     this.task = task;
@@ -112,6 +114,7 @@ export class Workspace {
   trackCommand(): Disposable {
     this.#markUncollected(true);
     this.#runningCommands++;
+    this.#walked.clear();
     this.#isCollectionFinal = false;
     return { [Symbol.dispose]: () => void this.#runningCommands-- };
   }
@@ -197,6 +200,7 @@ export class Workspace {
       const guestSync = new GuestSync(sandbox, this.#hooks);
       const watchers = this.#hostSync.watchers ?? this.#hostSync.startWatching();
       this.#guestSync = guestSync;
+      this.#walked.clear();
       void sandbox.ended.then(() => {
         if (this.#guestSync === guestSync) this.#guestSync = null;
         this.#hostSync.stopWatching(watchers);
@@ -322,10 +326,7 @@ export class Workspace {
     if (!guestSync.has(copy)) return;
     const wasBehind = guestSync.needsSending(copy);
     if (!filled && (options.collect || wasBehind)) {
-      const onBusy = (): void => {
-        this.#isCollectionFinal = false;
-      };
-      await attempt(() => guestSync.collect(copy, rules, { byEvents: options.collect !== true, signal, onBusy }));
+      await attempt(() => this.#collect(guestSync, copy, rules, options));
     }
     await attempt(async () => {
       // Collecting may have shown that the copy is gone.
@@ -336,6 +337,22 @@ export class Workspace {
       }
       await guestSync.mirrorGit(copy, rules, options.follow || options.host === 'all' || filled, signal);
     });
+  }
+
+  async #collect(guestSync: GuestSync, copy: Copy, rules: WithholdingRules, options: SyncOptions): Promise<void> {
+    const byEvents = options.collect !== true;
+    const isWalked = this.#walked.has(copy);
+    if (!byEvents && this.#runningCommands === 0) this.#walked.add(copy);
+    const onBusy = (): void => {
+      this.#isCollectionFinal = false;
+      this.#walked.clear();
+    };
+    try {
+      await guestSync.collect(copy, rules, { byEvents, isWalked, signal: options.signal, onBusy });
+    } catch (error) {
+      this.#walked.delete(copy);
+      throw error;
+    }
   }
 
   /** Deletes from the sandbox the copies of folders that were removed, which may have happened while it was off. */

@@ -72,6 +72,8 @@ type UncollectedPaths = NonNullable<CopyFacts['left']>;
 export interface CollectOptions {
   /** Look only where the guest's kernel reported events. The guest still walks the whole copy if it has any doubt. */
   byEvents?: boolean;
+  /** Nothing has run in the sandbox since the copy was last walked, so another walk could find nothing. */
+  isWalked?: boolean;
   signal?: AbortSignal;
   /** Called if a process that a command started was still running when the guest looked. */
   onBusy?(): void;
@@ -129,7 +131,7 @@ async function listChangedPaths(
   copy: Copy,
   files: FileService,
   rules: WithholdingRules,
-  { byEvents, signal, onBusy }: CollectOptions,
+  { byEvents, isWalked, signal, onBusy }: CollectOptions,
 ): Promise<{ wanted: string[]; left: UncollectedPaths; unsynced: boolean; stamps: RepositoryStamps }> {
   const repositories = listRepositoryStamps(copy).map(({ path }) => path);
   const skipPaths = (copy.facts.left ?? [])
@@ -142,7 +144,7 @@ async function listChangedPaths(
     skipNames: SKIPPED_NAMES,
     skipPaths,
     repositories,
-    thorough: !byEvents,
+    thorough: !byEvents && !isWalked,
     everything: copy.facts.recheck === true,
   };
   const wanted = new Set(request.everything ? copy.ledger.listGuestPaths() : []);
