@@ -7,21 +7,25 @@ import { createSourceTree } from './source-tree.ts';
 import { type BenchSettings, repeat, type Workspace } from './workspace.ts';
 
 const MAX_RATIO = 1.2;
+const RIPGREP = 'rg --count-matches function .';
 const WORK = {
   'git status': 'git status --short',
-  ripgrep: 'rg --count-matches function .',
+  ripgrep: RIPGREP,
   'Moving a directory there and back': 'mv part0 moved; mv moved part0',
 };
+const DROP_CACHED_FILES = 'sync; echo 1 | sudo tee /proc/sys/vm/drop_caches; rg --version';
 
-/** Returns the times of each piece of work, the first time first. */
-async function timeWork(engine: BenchEngine, task: string, folder: string, runs: number): Promise<number[][]> {
-  const times: number[][] = [];
-  for (const command of Object.values(WORK)) {
-    const script = `cd /work/${folder}; start=$(date +%s%N); { ${command}; } >/dev/null || exit; echo $(($(date +%s%N) - start))`;
-    times.push(await repeat(1 + runs, async () => Number((await engine.exec(task, script)).output) / 1e6));
-  }
-  await engine.removeTask(task);
-  return times;
+/** Times a command in the guest, after running `before` there. */
+async function timeInGuest(
+  engine: BenchEngine,
+  task: string,
+  folder: string,
+  command: string,
+  before = ':',
+): Promise<number> {
+  const quietly = (script: string): string => `{ ${script}; } >/dev/null || exit`;
+  const script = `cd /work/${folder}; ${quietly(before)}; start=$(date +%s%N); ${quietly(command)}; echo $(($(date +%s%N) - start))`;
+  return Number((await engine.exec(task, script)).output) / 1e6;
 }
 
 /**
@@ -46,13 +50,20 @@ export async function runWorkScenario(workspace: Workspace, { runs, scale }: Ben
   const engine = await BenchEngine.start(workspace);
   const { task: other } = await engine.timeNewTask(empty);
   await engine.peer.call('folder/add', { task: other, path: plain });
-  const before = await timeWork(engine, other, 'plain', runs);
-  const ours = await timeWork(engine, (await engine.timeNewTask(folder)).task, 'image', runs);
-  return Object.keys(WORK).flatMap((name, at) => {
-    const [[first = 0, ...later] = [], [firstBefore = 0, ...laterBefore] = []] = [ours[at], before[at]];
-    return [
-      comparisonRow(`${name}, the first time`, [first], 'a plain copy', [firstBefore], MAX_RATIO),
-      comparisonRow('The same again', later, 'a plain copy', laterBefore, MAX_RATIO),
-    ];
-  });
+  const { task } = await engine.timeNewTask(folder);
+  // The two take turns, so that a slow minute of this computer's affects both.
+  const compare = async (measure: string, count: number, command: string, before?: string): Promise<ResultRow> => {
+    const pairs = await repeat(count, async () => ({
+      plain: await timeInGuest(engine, other, 'plain', command, before),
+      ours: await timeInGuest(engine, task, 'image', command, before),
+    }));
+    const all = (key: 'plain' | 'ours'): number[] => pairs.map((pair) => pair[key]);
+    return comparisonRow(measure, all('ours'), 'a plain copy', all('plain'), MAX_RATIO);
+  };
+  const rows: ResultRow[] = [];
+  for (const [name, command] of Object.entries(WORK))
+    rows.push(await compare(`${name}, the first time`, 1, command), await compare('The same again', runs, command));
+  rows.push(await compare('ripgrep, with no file in memory', runs, RIPGREP, DROP_CACHED_FILES));
+  for (const each of [task, other]) await engine.removeTask(each);
+  return rows;
 }
