@@ -180,10 +180,10 @@ describe('trouble in the sandbox', () => {
     expect(listHostTree(folder)).toBe(before);
   });
 
-  /** Puts a line at the start of the guest's `fetch`, and restarts the file service. */
-  const sabotage = (line) =>
+  /** Puts a line at the start of the guest's `fetch`, or after another, and restarts the file service. */
+  const sabotage = (line, after = '        path = from_wire(name)') =>
     sh(
-      `cd /run/guesthouse/files; [ -e /tmp/outbound.py ] || cp outbound.py /tmp; sed "s|^        path = from_wire(name)|&; ${line}|" /tmp/outbound.py | sudo tee outbound.py >/dev/null; sudo pkill -f '[g]uesthouse/files --daemon$' || true`,
+      `cd /run/guesthouse/files; [ -e /tmp/outbound.py ] || cp outbound.py /tmp; sed "s|^${after}|&; ${line}|" /tmp/outbound.py | sudo tee outbound.py >/dev/null; sudo pkill -f '[g]uesthouse/files --daemon$' || true`,
     );
 
   test('a file service that is stuck in a request makes way for the next connection', async () => {
@@ -199,6 +199,18 @@ link.sendall(b'J' + len(request).to_bytes(4) + request)`;
     await sh(`echo seen >seen; sudo /usr/bin/python3 -IS - <<'END'\n${asker}\nEND`);
     await sh('sudo rm /work/.endless');
     expect(await suite.changes(task)).toEqual(['added seen']);
+  });
+
+  test('a review walks the copy again only if something has run since the last walk', async () => {
+    await sabotage("open('/tmp/walks', 'a').write('walk ' * request['thorough'])", '    survey = survey_of(index)');
+    const walksOfTwoReviews = async (command) => {
+      await sh(`sudo truncate -s 0 /tmp/walks; ${command}`);
+      for (const _ of [1, 2]) await suite.changes(task);
+      return sh('cat /tmp/walks');
+    };
+    expect(await walksOfTwoReviews('echo 1 >new')).toBe('walk ');
+    expect(await walksOfTwoReviews('sleep 600 >/dev/null 2>&1 &')).toBe('walk walk ');
+    await sabotage('pass');
   });
 
   test('a collection that is cut off half-way fails in the open, and then completes', async () => {
