@@ -2,6 +2,7 @@ import { jsonSchema, type ToolSet } from 'ai';
 import * as z from 'zod';
 import { formatBytes } from '../../../protocol/format.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
+import { getOrCreate } from '../../base/collections.ts';
 import { isObject } from '../../base/json.ts';
 import type { ToolSpec } from './tool.ts';
 
@@ -33,9 +34,15 @@ function simplifySchema(key: string, value: unknown): unknown {
   return anyOf?.length === 2 && anyOf[1]?.type === 'null' ? { ...anyOf[0], ...rest } : value;
 }
 
+/** The tools are declared anew at each step of a turn, and converting their schemas takes several milliseconds. */
+const schemaTexts = new WeakMap<z.ZodType, string>();
+
 export function toDeclaration({ name, description, parameters }: ToolSpec<unknown>): ToolDeclaration {
-  const { $schema: _dialect, ...schema } = z.toJSONSchema(parameters, { target: 'draft-7', io: 'input' });
-  return { name, description, schema: JSON.parse(JSON.stringify(schema, simplifySchema)) };
+  const text = getOrCreate(schemaTexts, parameters, () => {
+    const { $schema: _dialect, ...schema } = z.toJSONSchema(parameters, { target: 'draft-7', io: 'input' });
+    return JSON.stringify(schema, simplifySchema);
+  });
+  return { name, description, schema: JSON.parse(text) };
 }
 
 /** The SDK only passes these schemas on. It neither validates nor runs a call. */

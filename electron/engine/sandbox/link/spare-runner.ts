@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { ExecChannel } from './exit.ts';
 
 /** The engine collects a command's changes first, and an emulated guest has one processor. */
-const DELAY_MS = 15;
+const DELAY_MS = 100;
 
 /** The guest's `run` script, which waits for a bash script on its input. */
 export interface Runner {
@@ -32,6 +32,7 @@ export class SpareRunner {
 
   /** Returns the spare runner if it suits, and otherwise one that starts when it is opened. */
   take(cwd: string): Runner {
+    clearTimeout(this.#timer);
     const spare = this.#spare;
     if (spare?.cwd !== cwd) return this.#create(cwd);
     this.#spare = null;
