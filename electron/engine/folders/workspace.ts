@@ -376,7 +376,10 @@ export class Workspace {
       // Any failure here happens again before the next command, and is reported then.
       this.withLock(async () => {
         this.#hintTimer = undefined;
-        if (this.#guestSync) await this.syncUnderLock({ host: 'hints', collect: false });
+        if (!this.#guestSync) return;
+        await this.syncUnderLock({ host: 'hints', collect: false });
+        // The guest looks again at each path that it was sent. It does so now, while nobody waits for it.
+        if (!this.hasUncollected) await this.syncUnderLock({ host: 'none', collect: 'events' });
       }).catch(() => {});
     }, HINT_DELAY_MS).unref();
   }
