@@ -52,6 +52,7 @@ export class GuestSync {
   #isPristine: boolean;
   /** The file service has shown that it can tell whether commands are running. */
   #seesCommands = false;
+  #hasEventsFromSends = false;
 
   constructor(sandbox: Sandbox, hooks: GuestSyncHooks) {
     this.sandbox = sandbox;
@@ -64,6 +65,11 @@ export class GuestSync {
   /** Call this before anyone else may use the sandbox. From then on, the programs in the sandbox cannot be trusted. */
   markUntrusted(): void {
     this.#isPristine = false;
+  }
+
+  /** Whether a send has left events in the guest, for each of which the next collection must look at a path. */
+  get hasEventsFromSends(): boolean {
+    return this.#hasEventsFromSends;
   }
 
   has(copy: Copy): boolean {
@@ -103,6 +109,7 @@ export class GuestSync {
   }
 
   async collect(copy: Copy, rules: WithholdingRules, options: CollectOptions): Promise<void> {
+    this.#hasEventsFromSends = false;
     try {
       if (this.has(copy)) {
         const stamps = await explainRefusal(copy, collectChanges(copy, this.files, rules, options));
@@ -154,6 +161,8 @@ export class GuestSync {
     } = await sendPendingPaths(copy, this.files, { signal, onProgress, select })
       .catch(refused)
       .finally(() => this.#hooks.onProgress(null));
+    // Only a VM reports events. Any other sandbox walks the whole copy at each collection.
+    this.#hasEventsFromSends = !this.sandbox.layout;
     await this.failedSends.record(copy, failed);
     const [first] = failed;
     if (first) {

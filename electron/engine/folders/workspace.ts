@@ -31,8 +31,8 @@ export interface WorkspaceHooks extends GuestSyncHooks {
 export interface SyncOptions {
   host: ScanScope;
   /**
-   * Whether to look for changes in the sandbox even when there is nothing to send to it. `true` walks the whole copies,
-   * and `events` looks only at the paths that the guest's kernel reported.
+   * Whether to look for changes in the sandbox even when there is nothing to send to it. `true` walks the whole copies
+   * if anything has run since their last walk, and `events` looks only at the paths that the guest's kernel reported.
    */
   collect: boolean | 'events';
   /** Mirrors the host's git HEAD into the copy, which `host: 'all'` also does. */
@@ -378,8 +378,9 @@ export class Workspace {
         this.#hintTimer = undefined;
         if (!this.#guestSync) return;
         await this.syncUnderLock({ host: 'hints', collect: false });
-        // The guest looks again at each path that it was sent. It does so now, while nobody waits for it.
-        if (!this.hasUncollected) await this.syncUnderLock({ host: 'none', collect: 'events' });
+        // Collecting now, while nobody waits, spares the next command or undo that work.
+        if (this.#guestSync?.hasEventsFromSends && !this.hasUncollected)
+          await this.syncUnderLock({ host: 'none', collect: 'events' });
       }).catch(() => {});
     }, HINT_DELAY_MS).unref();
   }
