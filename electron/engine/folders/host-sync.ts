@@ -105,7 +105,7 @@ export class HostSync {
       if (isFirst) this.#hooks.onProgress(null);
       this.#firstScans.get(copy)?.resolve();
     });
-    if (!only) this.watchers?.include(copy, visited);
+    if (!only) this.watchers?.watchMissing(copy, visited);
     if (copy.ledger.unsentRemovals().length > 0) this.#hooks.onVanished(copy);
     await reclaimDeliveredWork(copy);
     for (const notice of listScanNotices(before, copy)) this.#hooks.onNotice(notice);

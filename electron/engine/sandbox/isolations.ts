@@ -215,7 +215,7 @@ export class Isolations {
       return await this.#backends[name].start(options);
     } catch (error) {
       if (!(error instanceof Failure) || options.signal.aborted) throw error;
-      // If the drives have failed, the cause lies with the folders, and another isolation is no remedy.
+      // This throws if the drives have failed already. The cause then lies with the folders, and another isolation is no remedy.
       await Promise.race([options.drives, null]);
       const { other, caveat } = ALTERNATIVES[name];
       if (!(await succeeds(this.assertAvailable(other)))) throw error;

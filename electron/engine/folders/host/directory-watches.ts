@@ -7,8 +7,8 @@ import { errorCode, HostFolder, toDirectoryIdentity } from './folder.ts';
 
 export interface WatchListener {
   isWithheld(directory: string): boolean;
-  /** Whether nothing that happens to an entry of this name matters. */
-  isIgnored(name: string): boolean;
+  /** Whether this is the name of one of the writer's temporary files, whose events are dropped. */
+  isTemporary(name: string): boolean;
   /** Something happened to the entry at this path. */
   onEvent(path: string): void;
   /** A directory has begun to be watched. Anything may have happened in it before. */
@@ -47,7 +47,7 @@ export class DirectoryWatches {
   #isClosed = false;
 
   /**
-   * `known` are the sorted directories that an earlier scan has found, which saves walking the folder. `include` must
+   * `known` are the sorted directories that an earlier scan has found, which saves walking the folder. `watchMissing` must
    * then be called after the next full scan.
    */
   constructor(root: string, listener: WatchListener, known: readonly string[] = []) {
@@ -71,7 +71,7 @@ export class DirectoryWatches {
   }
 
   /** Watches those of these directories that are not watched yet. */
-  include(directories: Iterable<string>): void {
+  watchMissing(directories: Iterable<string>): void {
     for (const directory of directories) if (!this.#watches.has(directory)) this.#schedule(directory);
   }
 
@@ -123,7 +123,7 @@ export class DirectoryWatches {
   }
 
   #onEvent(directory: string, event: string, name: string): void {
-    if (this.#listener.isIgnored(name)) return;
+    if (this.#listener.isTemporary(name)) return;
     const path = joinPath(directory, name);
     this.#listener.onEvent(path);
     if (event !== 'rename') return;

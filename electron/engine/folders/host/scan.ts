@@ -163,7 +163,8 @@ class HostScan {
 
   #startReadAhead(): ReadAhead | null {
     if (!this.#usesDigests || this.#host.io !== REAL_FILE_SYSTEM) return null;
-    const directories = listKnownDirectories(this.#copy);
+    const directories =
+      this.#records.size > 0 ? [...this.#records.keys()] : (this.#sibling?.directories.listPaths() ?? []);
     return directories.length >= MIN_DIRECTORIES_TO_READ_AHEAD ? new ReadAhead(this.#host.root, directories) : null;
   }
 

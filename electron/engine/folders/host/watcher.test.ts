@@ -59,7 +59,7 @@ test('a watcher that starts from the directories of an earlier scan also covers 
     }, PATIENCE);
   // No watch sees this edit, since it comes between the scan and the watch.
   world.user({ 'kept/in/new/deep/x': '22' });
-  watcher.include(visited);
+  watcher.watchMissing(visited);
   await sees('kept/in/new/deep/x', 2);
   for (const path of ['kept/in/x', 'kept/in/new/deep/x']) {
     world.user({ [path]: '333' });

@@ -12,7 +12,7 @@ const WRITERS_FILE = /^\.guesthouse-.*\.tmp$/s;
 
 export interface WatcherOptions {
   root: string;
-  /** The sorted directories that an earlier scan has found. With these, call `include` after the next full scan. */
+  /** The sorted directories that an earlier scan has found. With these, call `watchMissing` after the next full scan. */
   known?: readonly string[];
   isWithheld(directory: string): boolean;
   /** Whether some ignore file is a link to this path. */
@@ -46,8 +46,8 @@ export class FolderWatcher {
     };
     if (process.platform === 'linux') {
       const onWatch = (directory: string): void => void (this.#ready && this.#addHint(directory));
-      const isIgnored = (name: string): boolean => WRITERS_FILE.test(name);
-      const listener = { isWithheld, isIgnored, onEvent: (path: string) => this.#onEvent(path), onWatch, onError };
+      const isTemporary = (name: string): boolean => WRITERS_FILE.test(name);
+      const listener = { isWithheld, isTemporary, onEvent: (path: string) => this.#onEvent(path), onWatch, onError };
       this.#directories = new DirectoryWatches(root, listener, options.known);
       void this.#directories.ready.then(onReady);
       return;
@@ -81,8 +81,8 @@ export class FolderWatcher {
   }
 
   /** Makes sure that the directories which a full scan has visited are watched. Each new one becomes a hint. */
-  include(directories: Iterable<string>): void {
-    this.#directories?.include(directories);
+  watchMissing(directories: Iterable<string>): void {
+    this.#directories?.watchMissing(directories);
   }
 
   fail(reason: string): void {

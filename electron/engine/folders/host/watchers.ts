@@ -49,7 +49,7 @@ export class FolderWatchers {
     this.#watchers.set(copy, watcher);
   }
 
-  /** Call this just before a full scan, and `include` after it. The hints then cover every change that it has not seen. */
+  /** Call this just before a full scan, and `watchMissing` after it. The hints then cover every change that it has not seen. */
   async watchBeforeScan(copy: Copy, signal: AbortSignal): Promise<void> {
     this.watch(copy, listKnownDirectories(copy));
     const watcher = this.#watchers.get(copy);
@@ -57,8 +57,8 @@ export class FolderWatchers {
     watcher?.takeHints();
   }
 
-  include(copy: Copy, directories: Iterable<string>): void {
-    this.#watchers.get(copy)?.include(directories);
+  watchMissing(copy: Copy, directories: Iterable<string>): void {
+    this.#watchers.get(copy)?.watchMissing(directories);
   }
 
   unwatch(copy: Copy): void {
