@@ -1,6 +1,7 @@
 import { FORMAT_3 } from './format-3.ts';
 import { FORMAT_4 } from './format-4.ts';
 import { FORMAT_5 } from './format-5.ts';
+import { FORMAT_6 } from './format-6.ts';
 
 /** The schema's version is the number of these that have run. A released one is never edited: add the next. */
 export const MIGRATIONS: readonly string[] = [
@@ -466,4 +467,5 @@ export const MIGRATIONS: readonly string[] = [
   FORMAT_3,
   FORMAT_4,
   FORMAT_5,
+  FORMAT_6,
 ];
