@@ -1,3 +1,5 @@
+import { formatTable } from '../steps/table.ts';
+
 /** This is one line of the result table. If it has something to compare with, the target applies to the ratio. */
 export interface ResultRow {
   measure: string;
@@ -57,7 +59,7 @@ function formatAmount(value: number, unit: ResultRow['unit']): string {
 
 /** Formats the rows as a Markdown table. */
 export function formatResultTable(rows: readonly ResultRow[]): string {
-  const lines = [
+  return formatTable([
     ['Measure', 'Result', 'Against', 'Ratio', 'At most', 'Target'],
     ...rows.map(({ measure, unit, value, against, ratio, target, met }) => [
       measure,
@@ -67,11 +69,5 @@ export function formatResultTable(rows: readonly ResultRow[]): string {
       target === null ? '' : against ? `${target}x` : formatAmount(target, unit),
       met === null ? '' : met ? 'met' : 'missed',
     ]),
-  ];
-  const widths = lines[0]?.map((_, at) => Math.max(...lines.map((cells) => cells[at]?.length ?? 0))) ?? [];
-  const rule = widths.map((width) => '-'.repeat(width));
-  return lines
-    .toSpliced(1, 0, rule)
-    .map((cells) => `| ${cells.map((cell, at) => cell.padEnd(widths[at] ?? 0)).join(' | ')} |`)
-    .join('\n');
+  ]);
 }
