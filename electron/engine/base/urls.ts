@@ -4,9 +4,9 @@ export function parseHttpUrl(text = ''): URL | null {
   return url?.protocol === 'http:' || url?.protocol === 'https:' ? url : null;
 }
 
-/** Returns the port of an HTTP or HTTPS address, which `url.port` leaves empty when it is the usual one. */
+/** Returns the port of an HTTP or WebSocket address, which `url.port` leaves empty when it is the usual one. */
 export function getPort({ port, protocol }: URL): number {
-  return Number(port || (protocol === 'https:' ? 443 : 80));
+  return Number(port || (['https:', 'wss:'].includes(protocol) ? 443 : 80));
 }
 
 /** Text with a malformed escape is returned as it is. */

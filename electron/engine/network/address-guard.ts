@@ -42,6 +42,10 @@ export interface NetworkTarget {
   route?: Route;
 }
 
+export function formatTarget({ host, port, route }: NetworkTarget): string {
+  return route ? `the route ${route.name}` : `${host}:${port}`;
+}
+
 /** What the guard needs in order to keep the sandbox away from the user's own computer and network. */
 export interface GuardContext {
   resolve(name: string): Promise<string[]>;

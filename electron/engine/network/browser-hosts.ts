@@ -1,5 +1,6 @@
+import { getPort } from '../base/urls.ts';
 import { canonicalHost } from '../gate/verdict/hosts.ts';
-import type { NetworkTarget } from './address-guard.ts';
+import { formatTarget, type NetworkTarget } from './address-guard.ts';
 import type { NetworkPermissions, PermissionStatus } from './permissions.ts';
 
 /** The browser has a proxy of its own on the sandbox's loopback, so that its connections can be told apart. */
@@ -24,18 +25,14 @@ export type AwaitDecision = (
   signal: AbortSignal,
 ) => Promise<PermissionStatus>;
 
-function formatEndpoint({ host, port }: NetworkTarget): string {
-  return `${host}:${port}`;
-}
-
 function findEndpoint(address: string): string {
   const url = URL.parse(address);
-  return url ? `${canonicalHost(url.hostname)}:${url.port || (/^(https|wss):/.test(url.protocol) ? 443 : 80)}` : '';
+  return url ? `${canonicalHost(url.hostname)}:${getPort(url)}` : '';
 }
 
 function describeHosts(targets: readonly NetworkTarget[], outcome: string): string {
   const more = targets.length - MAX_NAMED_IN_NOTE;
-  const names = targets.slice(0, MAX_NAMED_IN_NOTE).map(formatEndpoint).join(', ');
+  const names = targets.slice(0, MAX_NAMED_IN_NOTE).map(formatTarget).join(', ');
   return `[Network: ${names}${more > 0 ? ` and ${more} more` : ''} ${targets.length === 1 ? 'was' : 'were'} ${outcome}]`;
 }
 
@@ -56,9 +53,9 @@ export class BrowserHosts {
 
   /** Notes a host if it needs an approval, and returns whether it does. Package sources have a card of their own. */
   gather(target: NetworkTarget): boolean {
-    if (this.#permissions.packageSources.includes(formatEndpoint(target))) return false;
+    if (this.#permissions.packageSources.includes(formatTarget(target))) return false;
     if (!['asks', 'waiting'].includes(this.#getState(target))) return false;
-    this.#refused.set(formatEndpoint(target), target);
+    this.#refused.set(formatTarget(target), target);
     if (this.#refused.size > MAX_REMEMBERED) this.#refused.delete(this.#refused.keys().next().value ?? '');
     return true;
   }
@@ -99,7 +96,7 @@ export class BrowserHosts {
     const [first, second] = targets;
     if (!first) return null;
     const command = `(the browser) ${address.slice(0, MAX_PAGE_LENGTH)}`;
-    const status = this.#permissions.propose(first, command, second && targets.map(formatEndpoint));
+    const status = this.#permissions.propose(first, command, second && targets.map(formatTarget));
     await this.#awaitDecision(first, status, signal);
     return this.#describeOutcome(targets);
   }
@@ -107,7 +104,7 @@ export class BrowserHosts {
   /** The hosts of one card can fare differently, if a rule was added while it waited. */
   #describeOutcome(targets: readonly NetworkTarget[]): HostsAnswer | null {
     if (targets.length === 0) return null;
-    for (const target of targets) this.#refused.delete(formatEndpoint(target));
+    for (const target of targets) this.#refused.delete(formatTarget(target));
     const groups = Map.groupBy(targets, (target) => {
       const { state, reason } = this.#permissions.describeAccess(target);
       if (state === 'allowed') return NOW_ALLOWED;

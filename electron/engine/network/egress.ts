@@ -1,6 +1,5 @@
-import type { IncomingMessage, Server } from 'node:http';
+import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
-import type { Duplex } from 'node:stream';
 import { isDeepStrictEqual } from 'node:util';
 import { getErrorMessage } from '../../protocol/failure.ts';
 import type { HostAccess, Traffic } from '../../protocol/gate.ts';
@@ -8,22 +7,22 @@ import type { Route } from '../../protocol/network.ts';
 import { getOrCreate } from '../base/collections.ts';
 import { GATE_ACTOR, type Gate } from '../gate/gate.ts';
 import { canonicalHost, matchesHost } from '../gate/verdict/hosts.ts';
-import { PROXY_PORT, type Sandbox } from '../sandbox/sandbox.ts';
+import type { Sandbox } from '../sandbox/sandbox.ts';
 import type { Database } from '../store/database.ts';
 import type { Secrets } from '../store/secrets/secrets.ts';
 import {
   BlockedError,
   findAddressRefusal,
+  formatTarget,
   type GuardContext,
   type NetworkTarget,
   PrivateAddressError,
   toLiteralAddress,
 } from './address-guard.ts';
-import { BROWSER_PROXY_PORT, BrowserHosts } from './browser-hosts.ts';
+import { BrowserHosts } from './browser-hosts.ts';
+import { type FindCommand, MAX_CONNECTIONS, SandboxListeners } from './listeners.ts';
 import { NetworkPermissions, type PermissionStatus, UNDECIDED_REASON } from './permissions.ts';
 import { GuestPorts } from './previews/ports.ts';
-import { createProxy } from './proxy.ts';
-import { RouteListeners } from './routes/listeners.ts';
 import { isReadRequest } from './routes/request.ts';
 import { Routes } from './routes/routes.ts';
 import { listTaskRoutes } from './routes/table.ts';
@@ -32,7 +31,6 @@ import { getHostPackageSettings, type HostPackageSettings, toEndpoints } from '.
 import { type LoggedTraffic, OTHER_HOSTS, TrafficLog } from './traffic.ts';
 import { connectUpstream, getHostNetwork, startTls, type Upstream } from './upstream.ts';
 
-const MAX_CONNECTIONS = 256;
 const MAX_NOTES = 10;
 /** Without this limit, a guest could fill the disk through the audit log. */
 const MAX_AUDITED_WRITES = 1000;
@@ -58,10 +56,6 @@ export interface NetworkWatch extends Disposable {
   notes(): string[];
 }
 
-function formatTarget({ host, port, route }: NetworkTarget): string {
-  return route ? `the route ${route.name}` : `${host}:${port}`;
-}
-
 /**
  * A task's only way to the network. It serves the proxy and the credential routes to the sandbox, puts each destination
  * before the gate, connects from this computer, logs the traffic, and cuts connections whose permission has ended.
@@ -79,8 +73,8 @@ export class Egress {
   readonly #auditedWrites = new Set<string>();
   /** Maps each endpoint to the address that its name last resolved to. */
   readonly #addresses = new Map<string, string>();
-  #routes: RouteListeners | null = null;
-  #serveBrowser: (() => Promise<BrowserHosts>) | null = null;
+  /** What belongs to the sandbox that is running now. */
+  #running: { listeners: SandboxListeners; browserHosts: BrowserHosts | null } | null = null;
   #hasShownSettingsNotices = false;
   /** Requests are counted as well as connections, because one connection can pipeline any number of them. */
   #requests = 0;
@@ -124,55 +118,31 @@ export class Egress {
     this.permissions.packageSources = toEndpoints([...sandbox.packageSources, ...sources]);
     this.#showSettingsNotices(notices);
     const { db, task } = this.#options;
-    const guests = new Map<Duplex, number>();
-    const admit = (server: Server, guest: Duplex, from: number): void => {
-      guest.on('error', () => {}).once('close', () => guests.delete(guest));
-      if (guests.set(guest, from).size > MAX_CONNECTIONS) guest.destroy();
-      else server.emit('connection', guest);
-    };
-    const commandFinderFor = (guest: Duplex) => () => sandbox.findCommandByPort(guests.get(guest) ?? 0);
-    const listen = (port: number, screen?: (target: NetworkTarget) => void): Promise<Disposable> => {
-      const proxy = createProxy(
-        async (target, asTunnel, guest, signal) => {
-          screen?.(target);
-          return this.#connect(target, asTunnel, signal, commandFinderFor(guest));
-        },
-        (target) => ({
-          target,
-          isPackageSource: this.permissions.packageSources.includes(formatTarget(target)),
-          onRefused: ({ message }) => this.#recordCut(target, message),
-        }),
-      );
-      return sandbox.listen(port, (guest, from) => admit(proxy, guest, from));
-    };
-    await listen(PROXY_PORT);
-    let browser: BrowserHosts | null = null;
-    this.#serveBrowser = async () => {
-      if (browser) return browser;
-      const hosts = new BrowserHosts(this.permissions, (...args) => this.#awaitDecision(...args));
-      await listen(BROWSER_PROXY_PORT, (target) => this.#screenForBrowser(hosts, target));
-      browser = hosts;
-      return hosts;
-    };
-    this.#routes = new RouteListeners({
-      sandbox,
-      admit,
-      routes: () => listTaskRoutes(db, task),
-      open: (route, request, signal) => this.#openRoute(route, request, signal, commandFinderFor(request.socket)),
+    const listeners = new SandboxListeners(sandbox, {
+      connect: (...args) => this.#connect(...args),
+      getTunnelOptions: (target) => ({
+        target,
+        isPackageSource: this.permissions.packageSources.includes(formatTarget(target)),
+        onRefused: ({ message }) => this.#recordCut(target, message),
+      }),
+      listRoutes: () => listTaskRoutes(db, task),
+      openRoute: (...args) => this.#openRoute(...args),
     });
+    await listeners.serveProxy();
+    this.#running = { listeners, browserHosts: null };
     let project: string | undefined;
     const stopListening = db.listen((event) => {
       const isOwnTask = event.type === 'task/updated' && event.task.id === task;
       if (isOwnTask || POLICY_EVENTS.includes(event.type)) this.#closeForbidden();
-      if (event.type === 'routes/updated') void this.#routes?.update();
+      if (event.type === 'routes/updated') void listeners.routes.update();
       if (!isOwnTask || event.task.project === project) return;
       project = event.task.project;
-      void this.#routes?.update();
+      void listeners.routes.update();
     });
     void sandbox.ended.then(() => {
       stopListening();
-      this.#routes = null;
-      for (const guest of guests.keys()) guest.destroy();
+      this.#running = null;
+      listeners.closeConnections();
       for (const { socket } of this.#connections.keys()) socket.destroy();
       this.traffic.save();
     });
@@ -181,13 +151,19 @@ export class Egress {
   }
 
   /** Starts the browser's proxy in the running sandbox, unless it has been started. Calls must not overlap. */
-  serveBrowser(): Promise<BrowserHosts> {
-    return this.#serveBrowser?.() ?? Promise.reject(new Error('No sandbox has been served.'));
+  async serveBrowser(): Promise<BrowserHosts> {
+    const running = this.#running;
+    if (!running) throw new Error('The sandbox is not running.');
+    if (running.browserHosts) return running.browserHosts;
+    const hosts = new BrowserHosts(this.permissions, (...args) => this.#awaitDecision(...args));
+    await running.listeners.serveBrowserProxy((target) => this.#screenForBrowser(hosts, target));
+    running.browserHosts = hosts;
+    return hosts;
   }
 
   /** Updates a running sandbox's ports and settings to match the task's routes. */
   async updateRoutes(): Promise<void> {
-    for (const problem of (await this.#routes?.update()) ?? []) this.#options.onNotice(problem);
+    for (const problem of (await this.#running?.listeners.routes.update()) ?? []) this.#options.onNotice(problem);
   }
 
   /** Shows the notices once per task, and only for a package manager that no route serves. */
@@ -216,7 +192,7 @@ export class Egress {
     route: Route,
     request: IncomingMessage,
     signal: AbortSignal,
-    findCommand: () => Promise<string | null>,
+    findCommand: FindCommand,
   ): Promise<{ socket: Socket; secret: string }> {
     const target = toNetworkTarget(route);
     let secret = '';
@@ -258,7 +234,7 @@ export class Egress {
     target: NetworkTarget,
     asTunnel: boolean,
     signal: AbortSignal,
-    findCommand: () => Promise<string | null>,
+    findCommand: FindCommand,
     onAllowed?: () => Promise<void>,
   ): Promise<Upstream> {
     const endpoint = formatTarget(target);
@@ -309,7 +285,7 @@ export class Egress {
   /**
    * Shares one look-up per endpoint, because each starts a process in the guest and connections often come in bursts.
    */
-  #findCommandOnce(endpoint: string, findCommand: () => Promise<string | null>): Promise<string | null> {
+  #findCommandOnce(endpoint: string, findCommand: FindCommand): Promise<string | null> {
     return getOrCreate(this.#commandLookups, endpoint, () =>
       findCommand().finally(() => this.#commandLookups.delete(endpoint)),
     );

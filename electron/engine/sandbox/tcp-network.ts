@@ -9,19 +9,28 @@ export const PROXY_ONLY_LIMIT = 'Programs that ignore proxies, such as ssh and d
 const TUN_DEVICE = '/dev/net/tun';
 
 let latestFenceProblem: string | null = null;
+/** The result of the latest try. */
+let canOpenDevice: boolean | undefined;
 
 /** Notes why the latest Linux fence got no device, or that it got one. Only a real start shows some causes. */
 export function recordFenceRelayProblem(problem: string | null): void {
   latestFenceProblem = problem;
 }
 
-/** Returns a sentence for the user if a Linux fence on this computer has no relay, and otherwise null. */
-export function findFenceRelayLimit(): string | null {
+function findDeviceProblem(): string | null {
   try {
     closeSync(openSync(TUN_DEVICE, 'r+'));
+    return null;
   } catch (error) {
-    return `${PROXY_ONLY_LIMIT} They need ${TUN_DEVICE}, which you cannot open (${(error as NodeJS.ErrnoException).code}).`;
+    return `They need ${TUN_DEVICE}, which you cannot open (${(error as NodeJS.ErrnoException).code}).`;
   }
+}
+
+/** Tries the device. Returns a sentence for the user if a Linux fence on this computer has no relay, and otherwise null. */
+export function findFenceRelayLimit(): string | null {
+  const deviceProblem = findDeviceProblem();
+  canOpenDevice = deviceProblem === null;
+  if (deviceProblem) return `${PROXY_ONLY_LIMIT} ${deviceProblem}`;
   return latestFenceProblem && `${PROXY_ONLY_LIMIT} Their network device could not be made: ${latestFenceProblem}.`;
 }
 
@@ -31,5 +40,8 @@ export function findFenceRelayLimit(): string | null {
  */
 export function relaysEveryTcpProgram(isolation: Isolation): boolean {
   const { hasOwnSystem, confinesCommands } = ISOLATIONS[isolation];
-  return hasOwnSystem || (confinesCommands && process.platform === 'linux' && findFenceRelayLimit() === null);
+  if (hasOwnSystem) return true;
+  if (!confinesCommands || process.platform !== 'linux') return false;
+  canOpenDevice ??= findDeviceProblem() === null;
+  return canOpenDevice && latestFenceProblem === null;
 }

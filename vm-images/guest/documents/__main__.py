@@ -14,6 +14,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+
 from common import MOST_OUTPUT, TOO_LARGE, Unreadable
 from extras import compare_extras
 

@@ -10,35 +10,18 @@ from pathlib import Path
 
 from common import Unreadable
 
-# DisableActiveContent is not among these, because with it no chart is drawn.
-SETTINGS = [
-    ('Common/Security/Scripting', 'DisableMacrosExecution', 'true'),
-    ('Common/Security/Scripting', 'BlockUntrustedRefererLinks', 'true'),
-    # These say never to update links. Writer and Calc number the choices differently.
-    ('Writer/Content/Update', 'Link', '0'),
-    ('Calc/Content/Update', 'Link', '1'),
-]
+from soffice_profile import write_profile
+
 # Hidden slides are exported too, so that page numbers are slide numbers. A workbook's bookmarks name its sheets.
 PDF_OPTIONS = {name: {'type': 'boolean', 'value': 'true'} for name in ('ExportHiddenSlides', 'ExportBookmarks')}
 PDF_FILTERS = {'prose': 'writer_pdf_Export', 'slides': 'impress_pdf_Export', 'workbook': 'calc_pdf_Export'}
-
-
-def _write_settings(profile: Path, recalculate: bool) -> None:
-    settings = [*SETTINGS, ('Calc/Formula/Load', 'OOXMLRecalcMode', '0' if recalculate else '1')]
-    items = ''.join(
-        f'<item oor:path="/org.openoffice.Office.{path}"><prop oor:name="{name}"><value>{value}</value></prop></item>'
-        for path, name, value in settings
-    )
-    (profile / 'user').mkdir(parents=True, exist_ok=True)
-    root = f'<oor:items xmlns:oor="http://openoffice.org/2001/registry">{items}</oor:items>'
-    (profile / 'user/registrymodifications.xcu').write_text(root)
 
 
 def convert(path: Path, target: str, recalculate: bool = False) -> Path:
     """Writes the converted file beside `path`. `target` is an ending, which a colon and a filter may follow."""
     ending = target.partition(':')[0]
     profile = path.parent / 'profile'
-    _write_settings(profile, recalculate)
+    write_profile(profile, ('Calc/Formula/Load', 'OOXMLRecalcMode', '0' if recalculate else '1'))
     # Both versions are opened under one name, since a footer can show it.
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         copy = Path(shutil.copyfile(path, Path(folder, f'document{path.suffix}')))

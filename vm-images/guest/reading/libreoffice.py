@@ -7,6 +7,8 @@ import os
 import shutil
 from pathlib import Path
 
+from soffice_profile import write_profile
+
 from . import programs
 from .errors import DAMAGED, LOCKED, UnreadableError, lacking
 from .formats import READ_AS, seems_encrypted
@@ -29,26 +31,7 @@ IMPORT_FILTERS = {
 }
 # With these, page N of the PDF is the slide or sheet that read_file gives the number N.
 PDF_OPTIONS = {'pptx': 'ExportHiddenSlides', 'xlsx': 'SinglePageSheets'}
-# The gate judged one path, so the document may run no macro and may not pull in another file by a link.
-# DisableActiveContent must stay off, since it also blanks every chart.
-SETTINGS = [
-    ('Common/Security/Scripting', 'DisableMacrosExecution', 'true'),
-    ('Common/Security/Scripting', 'BlockUntrustedRefererLinks', 'true'),
-    # Writer and Calc have different numbers for "never".
-    ('Writer/Content/Update', 'Link', '0'),
-    ('Calc/Content/Update', 'Link', '1'),
-]
 FONT_FOLDERS = ['/usr/share/fonts', '/usr/local/share/fonts']
-
-
-def _write_profile(profile: Path) -> None:
-    items = ''.join(
-        f'<item oor:path="/org.openoffice.Office.{path}"><prop oor:name="{name}"><value>{value}</value></prop></item>'
-        for path, name, value in SETTINGS
-    )
-    (profile / 'user').mkdir(parents=True)
-    settings = f'<oor:items xmlns:oor="http://openoffice.org/2001/registry">{items}</oor:items>'
-    (profile / 'user/registrymodifications.xcu').write_text(settings)
 
 
 def has_application(name: str) -> bool:
@@ -64,7 +47,7 @@ def _run(source: Path, kind: str, target: str, folder: Path, font_cache: Path) -
     """The profile is new each time. The agent's own could hold macros, extensions and other settings."""
     copy = folder / f'document.{kind}'
     shutil.copyfile(source, copy)
-    _write_profile(folder / 'profile')
+    write_profile(folder / 'profile')
     argv = ['soffice', f'-env:UserInstallation={(folder / "profile").as_uri()}', '--headless', '--norestore']
     argv += [f'--infilter={IMPORT_FILTERS[kind]}', '--convert-to', target, '--outdir', str(folder), str(copy)]
     variables = {'HOME': str(folder), 'TMPDIR': str(folder), 'XDG_CACHE_HOME': str(font_cache)}
