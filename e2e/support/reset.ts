@@ -12,6 +12,7 @@ export async function resetEngine(world, kept?) {
     await call('task/configure', { task: kept, mode: 'sandbox' });
     await call('changes/discard', { task: kept });
   }
+  if ((await call('search/read', {})).service) await call('search/remove', {});
   await call('trash/empty', { yes: true });
   for (const { id } of await call('mcp/list', {})) await call('mcp/remove', { id });
   for (const { name } of await call('route/list', {})) await call('route/remove', { route: name });

@@ -18,6 +18,7 @@ import { addModelCommands } from './commands/models/models.ts';
 import { addNetworkCommands } from './commands/network.ts';
 import { addOrganiseCommands } from './commands/organise.ts';
 import { addPermissionCommands } from './commands/permissions.ts';
+import { addPlanCommands } from './commands/plan.ts';
 import { addPrepareCommands } from './commands/prepare.ts';
 import { addRuleCommands } from './commands/rules.ts';
 import { addSettingsCommands } from './commands/settings.ts';
@@ -26,6 +27,7 @@ import { addTaskFileCommands } from './commands/task-files.ts';
 import { addTaskCommands } from './commands/tasks.ts';
 import { addTrafficCommand } from './commands/traffic.ts';
 import { addTrashCommands } from './commands/trash.ts';
+import { addWebSearchCommands } from './commands/web-search.ts';
 import { disconnect } from './connection.ts';
 import { formatProblem, toJsonError } from './format/problem.ts';
 import { EXIT, print, printNote, wantsJson } from './output.ts';
@@ -65,6 +67,7 @@ for (const add of [
   addProcessCommands,
   addTrafficCommand,
   addApprovalCommands,
+  addPlanCommands,
   addRuleCommands,
   addAuditCommands,
   addPermissionCommands,
@@ -74,6 +77,7 @@ for (const add of [
   addFolderCommands,
   addTaskFileCommands,
   addNetworkCommands,
+  addWebSearchCommands,
   addMcpCommands,
   addIsolationCommands,
   addEngineCommands,

@@ -20,6 +20,7 @@ export type EngineEvent =
   | { type: 'permissions/updated' }
   | { type: 'projects/updated' }
   | { type: 'routes/updated' }
+  | { type: 'search/updated' }
   | { type: 'previews/updated'; task: string }
   | { type: 'model/updated' };
 

@@ -71,6 +71,7 @@ export type FailureCode =
   | 'repeated_failure'
   | 'name_taken'
   | 'server_failed'
+  | 'search_failed'
   | 'already_decided'
   | 'fingerprint_mismatch'
   | 'changes_would_be_lost'

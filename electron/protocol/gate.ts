@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { SearchService } from './search-services.ts';
 
 export const Effect = z.enum(['allow', 'ask', 'deny']);
 export type Effect = z.infer<typeof Effect>;
@@ -97,11 +98,13 @@ export interface Action {
   /** For a file tool, this is the path in the sandbox that the arguments lead to, with links resolved. */
   target: string | null;
   server: McpDestination | null;
+  /** For a web search, this is where the query goes. */
+  searchService?: SearchService;
   /** For an edit, these are the unified diff hunks against the file as it was when the edit was proposed. */
   preview: string | null;
   /** This is `app`, `browser` or `cli` if a person decided, `gate` otherwise, and null while the action is pending. */
   decidedBy: string | null;
-  /** This is the text that the user gave with the decision. */
+  /** This is the text that the user gave with the decision. For an accepted plan, it is their edited version. */
   reason: string | null;
   /** This is the result or, while the action runs, the end of its output so far. */
   output: string;

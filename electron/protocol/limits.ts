@@ -5,6 +5,8 @@ export const LIMITS = {
   rpcMessage: 128 * MB,
   prompt: MB,
   reason: 20_000,
+  /** This counts the characters of a plan that waits for the user. */
+  plan: 100_000,
   rulePattern: 2_000,
   toolArguments: 4 * MB,
   /** Linux allows 128 KiB in one argument, and a command is one argument of bash. */

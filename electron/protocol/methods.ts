@@ -25,12 +25,14 @@ import { ModelVariables, modelMethods } from './models.ts';
 import { Mode } from './modes.ts';
 import { networkMethods } from './network.ts';
 import { permissionMethods } from './permissions.ts';
+import { PlanText } from './plans-and-questions.ts';
 import { processMethods } from './processes.ts';
 import { settingsMethods } from './settings.ts';
 import { Id, type Task } from './task.ts';
 import { type FilePart, taskFileMethods } from './task-files.ts';
 import { taskMethods } from './task-methods.ts';
 import { trashMethods } from './trash.ts';
+import { webSearchMethods } from './web-search.ts';
 
 /** This is false when the quota has no room for what went to the trash. */
 type Restorable = boolean;
@@ -53,6 +55,7 @@ export const methods = {
   ...documentDiffMethods,
   ...taskMethods,
   ...trashMethods,
+  ...webSearchMethods,
 
   /**
    * A client calls this first on the engine's socket. A browser inherits the variables of the client that called
@@ -78,6 +81,8 @@ export const methods = {
       /** This is the reason for a rejection, or the answer to a question. */
       reason: z.string().max(LIMITS.reason).optional(),
       always: RuleScope.optional(),
+      /** This is the user's own version of a plan, which is accepted in place of the agent's. */
+      plan: PlanText.optional(),
     }),
   ).returns<{ action: Action; rules: Rule[]; apply: ApplyResult | null }>(),
 

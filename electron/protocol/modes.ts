@@ -7,7 +7,7 @@ export const DEFAULT_MODE: Mode = 'sandbox';
 
 /** `server` is a tool of an MCP server in the sandbox, and `remote` is a tool of an MCP server reached over HTTP. */
 export type ActionClass =
-  'read' | 'delegate' | 'edit' | 'command' | 'server' | 'remote' | 'network' | 'packages' | 'apply';
+  'read' | 'delegate' | 'edit' | 'command' | 'server' | 'remote' | 'search' | 'network' | 'packages' | 'apply';
 
 export interface ModeDefinition {
   label: string;

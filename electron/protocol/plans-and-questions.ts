@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { Action } from './gate.ts';
+import { LIMITS } from './limits.ts';
 
 // An agent shows a plan or asks the user a question through tools with these arguments. Clients display them, so the
 // schemas are shared.
@@ -24,6 +25,15 @@ export const QuestionArguments = z.object({
 });
 export type Question = z.infer<typeof QuestionArguments>;
 
+/** The tool that ends planning. The tool `plan` only shows the progress of work. */
+export const PROPOSE_PLAN = 'propose_plan';
+
+export const PlanText = NonEmptyText.max(LIMITS.plan);
+export const ProposedPlanArguments = z.object({ plan: PlanText.describe('Numbered steps in plain text.') });
+
+export const PLANNING_SUMMARY =
+  'The agent can only read, and ends with a plan. It edits nothing and runs no command until you accept the plan.';
+
 type Call = Pick<Action, 'tool' | 'arguments'>;
 
 export function parsePlan(action: Call): PlanStep[] | undefined {
@@ -32,4 +42,8 @@ export function parsePlan(action: Call): PlanStep[] | undefined {
 
 export function parseQuestion(action: Call): Question | undefined {
   return action.tool === 'ask_user' ? QuestionArguments.safeParse(action.arguments).data : undefined;
+}
+
+export function parseProposedPlan(action: Call): string | undefined {
+  return action.tool === PROPOSE_PLAN ? ProposedPlanArguments.safeParse(action.arguments).data?.plan : undefined;
 }

@@ -14,6 +14,7 @@ export const taskMethods = {
     z.object({
       folders: NewFolders,
       mode: Mode.optional(),
+      planning: Flag,
       model: Text.optional(),
       /** This is the name of a stored model server. */
       server: Text.optional(),
@@ -31,19 +32,24 @@ export const taskMethods = {
   'task/read': accepts(OfTask).returns<{ seq: number; task: Task; messages: Message[]; actions: Action[] }>(),
   /** This is the only way to move a task to another model server. */
   'task/configure': accepts(
-    OfTask.extend({ mode: Mode.optional(), model: Text.optional(), ...ServerChoice.shape }),
+    OfTask.extend({ mode: Mode.optional(), planning: Flag, model: Text.optional(), ...ServerChoice.shape }),
   ).returns<Task>(),
   /** Starts a turn, or queues the prompt during one. Returns at once. */
   'task/send': accepts(
     OfTask.extend({
       prompt: z.string().max(LIMITS.prompt),
       attachments: z.array(Id).max(LIMITS.attachmentsPerMessage).optional(),
+      /** Turns Plan first on or off together with the message. */
+      planning: Flag,
     }),
   ).returns<Task>(),
   /** Resumes a paused turn and its subagents, and restarts the count against its limits. Returns at once. */
   'task/continue': accepts(OfTask).returns<Task>(),
-  /** `settled` waits until the task is not `running`, and `ended` waits until the turn is over. */
-  'task/wait': accepts(OfTask.extend({ until: z.enum(['settled', 'ended']) })).returns<{
+  /**
+   * `settled` waits until the task is not `running`, `ended` until the turn is over, and `planned` until it is over or
+   * waits with a plan.
+   */
+  'task/wait': accepts(OfTask.extend({ until: z.enum(['settled', 'ended', 'planned']) })).returns<{
     state: TaskState;
     outcome: TurnOutcome | null;
     reply: string;

@@ -51,6 +51,8 @@ export interface Task extends ModelUse {
   archived: boolean;
   folders: Folder[];
   mode: Mode;
+  /** Plan first is on: the agent can only read, until the user accepts its plan or turns this off. */
+  planning: boolean;
   /** The model is written as `provider/name`. */
   model: string | null;
   isolation: Isolation;

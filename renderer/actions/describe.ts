@@ -1,6 +1,7 @@
 import {
   AppWindow,
   Bot,
+  ClipboardList,
   FileOutput,
   FilePen,
   FilePlus,
@@ -63,8 +64,10 @@ const TOOL_LABELS = new Map<string, ActionLabels>([
   ['search', { icon: Search, verb: 'Search', request: 'Search in files', mainArgument: 'pattern' }],
   ['view_image', { icon: Image, verb: 'Look at', request: 'Look at a picture', mainArgument: 'path' }],
   ['fetch_page', { icon: Globe, verb: 'Fetch', request: 'Fetch a page', mainArgument: 'url' }],
+  ['web_search', { icon: Globe, verb: 'Search the web', request: 'Search the web', mainArgument: 'query' }],
   ['offer_file', { icon: FileOutput, verb: 'Offer', request: 'Offer you a file', mainArgument: 'path' }],
   ['plan', { icon: ListTodo, verb: 'Plan', request: 'Show a plan' }],
+  ['propose_plan', { icon: ClipboardList, verb: 'Propose a plan', request: 'A plan for you', mainArgument: 'plan' }],
   ['ask_user', { icon: MessageCircleQuestion, verb: 'Ask', request: 'A question for you', mainArgument: 'question' }],
   ['finish', { icon: FolderInput, verb: 'Hand over the changes', request: 'Hand over the changes' }],
   ['delegate', { icon: Bot, verb: 'Subagent', request: 'Start a subagent', mainArgument: 'name' }],

@@ -12,6 +12,7 @@ const SavedLayout = z.object({
   task: z.string().nullable(),
   newFolders: z.array(z.object({ path: z.string(), readOnly: z.boolean() })),
   newIsolation: Isolation.refine((isolation) => !hasFullAccess(isolation)).default('vm'),
+  newPlanning: z.boolean().default(false),
   sizes: z.record(z.string(), z.number().optional()),
   sidebarHidden: z.boolean(),
   theme: z.enum(['system', 'light', 'dark']),

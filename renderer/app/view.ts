@@ -6,7 +6,7 @@ import type { Folder, Isolation } from '../../electron/protocol/task.ts';
 
 export type Page = 'task' | 'settings' | 'audit' | 'trash';
 export type SettingsSection =
-  'models' | 'projects' | 'rules' | 'mcp' | 'credentials' | 'sandbox' | 'isolation' | 'storage' | 'window';
+  'models' | 'projects' | 'rules' | 'mcp' | 'search' | 'credentials' | 'sandbox' | 'isolation' | 'storage' | 'window';
 
 /**
  * State that belongs to this window alone. It survives a reload, and persistView.ts keeps part of it across restarts.
@@ -20,6 +20,8 @@ export interface View {
   drafts: Record<string, string>;
   newFolders: Omit<Folder, 'name'>[];
   newMode: Mode;
+  /** Whether the next new task plans first. */
+  newPlanning: boolean;
   /** This is never full access, which the user must choose again for each task. */
   newIsolation: Isolation;
   /** The size in pixels of each pane that the user has resized. */
@@ -39,6 +41,7 @@ const INITIAL: View = {
   drafts: {},
   newFolders: [],
   newMode: DEFAULT_MODE,
+  newPlanning: false,
   newIsolation: 'vm',
   sizes: {},
   sidebarHidden: false,

@@ -3,7 +3,8 @@ import type { ReactElement } from 'react';
 import type { Action } from '../../electron/protocol/gate.ts';
 import { hasFullAccess } from '../../electron/protocol/isolation.ts';
 import { describeMcpCaution, describeNetworkCaution } from '../../electron/protocol/modes.ts';
-import { parseQuestion } from '../../electron/protocol/plans-and-questions.ts';
+import { parseProposedPlan, parseQuestion } from '../../electron/protocol/plans-and-questions.ts';
+import { describeSearchCaution } from '../../electron/protocol/search-services.ts';
 import { MAIN_AGENT } from '../../electron/protocol/task.ts';
 import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { ActionArguments } from '../actions/ActionArguments.tsx';
@@ -17,6 +18,7 @@ import { capitalise, formatTaskTitle } from '../ui/format.ts';
 import { UntrustedLine } from '../ui/UntrustedText.tsx';
 import { AnswerForm } from './AnswerForm.tsx';
 import { DecisionButtons } from './DecisionButtons.tsx';
+import { PlanForm } from './PlanForm.tsx';
 
 const SHORT_FINGERPRINT = 8;
 
@@ -33,6 +35,7 @@ function RequestDetails({ action }: { action: Action }): ReactElement {
     <>
       <VerdictReason action={action} />
       {action.kind === 'network' && <Callout tone="warn">{describeNetworkCaution(action)}</Callout>}
+      {action.searchService && <Callout tone="warn">{describeSearchCaution(action.searchService)}</Callout>}
       {action.server && (
         <Callout tone={action.server.remote ? 'warn' : 'muted'}>
           {describeMcpCaution(action.server)} <UntrustedLine text={action.server.where} />
@@ -50,10 +53,21 @@ function RequestDetails({ action }: { action: Action }): ReactElement {
   );
 }
 
+function CardBody({ action }: { action: Action }): ReactElement {
+  const [question, plan] = [parseQuestion(action), parseProposedPlan(action)];
+  if (question) return <AnswerForm action={action} question={question} />;
+  return plan ? <PlanForm action={action} plan={plan} /> : <RequestDetails action={action} />;
+}
+
 export function ApprovalCard({ action }: { action: Action }): ReactElement {
   const task = useTask(action.task);
   const { icon: Icon, request } = getActionLabels(action);
-  const question = parseQuestion(action);
+  const runsInSandbox =
+    action.kind === 'tool' &&
+    !parseQuestion(action) &&
+    !parseProposedPlan(action) &&
+    !action.server?.remote &&
+    !action.searchService;
   return (
     <article className="card stack" aria-label={request}>
       <header>
@@ -76,10 +90,10 @@ export function ApprovalCard({ action }: { action: Action }): ReactElement {
           )}
         </div>
       </header>
-      {hasFullAccess(task?.isolation) && action.kind === 'tool' && !question && !action.server?.remote && (
+      {hasFullAccess(task?.isolation) && runsInSandbox && (
         <Callout tone="bad">This task has full access: this runs as you, on your computer.</Callout>
       )}
-      {question ? <AnswerForm action={action} question={question} /> : <RequestDetails action={action} />}
+      <CardBody action={action} />
     </article>
   );
 }

@@ -1,7 +1,7 @@
 import { Check, ChevronRight } from 'lucide-react';
 import { memo, type ReactElement, type ReactNode, useState } from 'react';
 import { type Action, EXTERNAL_AGENT } from '../../electron/protocol/gate.ts';
-import { parsePlan, parseQuestion } from '../../electron/protocol/plans-and-questions.ts';
+import { PROPOSE_PLAN, parsePlan, parseQuestion } from '../../electron/protocol/plans-and-questions.ts';
 import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { ActionArguments } from '../actions/ActionArguments.tsx';
 import { ACTION_STATES, getActionLabels, getApplyChanges, summariseAction } from '../actions/describe.ts';
@@ -23,7 +23,14 @@ const INCOMPLETE = { words: 'Incomplete', tone: 'warn' };
 const PAUSED = { words: 'Paused', tone: 'warn' };
 const NOT_RUN = { words: 'Not run', tone: 'warn' };
 
-function describeState({ kind, state }: Action): { words: string; tone: string } {
+const PLAN_STATES: Partial<Record<Action['state'], { words: string; tone: string }>> = {
+  done: { words: 'Accepted', tone: 'muted' },
+  rejected: { words: 'Not accepted', tone: 'muted' },
+  superseded: { words: 'Not accepted', tone: 'muted' },
+};
+
+function describeState({ kind, state, tool }: Action): { words: string; tone: string } {
+  if (tool === PROPOSE_PLAN) return PLAN_STATES[state] ?? ACTION_STATES[state];
   if (state === 'superseded') return NOT_RUN;
   return kind === 'apply' && state === 'failed' ? INCOMPLETE : ACTION_STATES[state];
 }
@@ -41,7 +48,8 @@ function getRemark(action: Action): string | undefined {
   const { state, reason, verdict } = action;
   if (state === 'superseded' || (state === 'unknown' && action.server)) return action.output;
   if (state === 'done' && parseQuestion(action)) return reason ? `Your answer: ${reason}` : 'You left it to the agent.';
-  if (state === 'rejected' && reason) return `Reason given: ${reason}`;
+  // The feedback on a plan follows as a message.
+  if (state === 'rejected' && reason && action.tool !== PROPOSE_PLAN) return `Reason given: ${reason}`;
   return state === 'denied' ? verdict.reason : ACTION_STATES[state].explanation;
 }
 

@@ -12,6 +12,7 @@ import { SandboxSettings } from './SandboxSettings.tsx';
 import { SettingsPane } from './SettingsPane.tsx';
 import { StorageSettings } from './StorageSettings.tsx';
 import { SETTINGS_SECTIONS } from './sections.ts';
+import { WebSearchSettings } from './WebSearchSettings.tsx';
 import { WindowSettings } from './WindowSettings.tsx';
 
 const ORDER = Object.keys(SETTINGS_SECTIONS) as SettingsSection[];
@@ -28,6 +29,7 @@ const PANES: Record<SettingsSection, ReactElement> = {
       <CredentialRoutes />
     </SettingsPane>
   ),
+  search: <WebSearchSettings />,
   projects: <ProjectsPage />,
   rules: <RulesPage />,
   sandbox: <SandboxSettings />,

@@ -5,6 +5,7 @@ export const SETTINGS_SECTIONS: Record<SettingsSection, string> = {
   projects: 'Projects',
   rules: 'Rules',
   mcp: 'MCP servers',
+  search: 'Web search',
   credentials: 'Credentials',
   sandbox: 'Sandbox',
   isolation: 'Isolation',

@@ -4,11 +4,13 @@ import { getErrorMessage } from '../../electron/protocol/failure.ts';
 import { getModeSummary, hasFullAccess, ISOLATIONS } from '../../electron/protocol/isolation.ts';
 import { getModelName, getProvider, type ModelSettings } from '../../electron/protocol/models.ts';
 import { MODES } from '../../electron/protocol/modes.ts';
+import { PLANNING_SUMMARY } from '../../electron/protocol/plans-and-questions.ts';
 import type { Isolation } from '../../electron/protocol/task.ts';
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { currentTask } from '../app/commands.ts';
 import { toast } from '../app/Toast.tsx';
 import { clearSentText, NEW_TASK_KEY, setDraft, showTask, useView } from '../app/view.ts';
+import { PlanToggle } from '../chat/composer/PlanToggle.tsx';
 import { PromptBox } from '../chat/composer/PromptBox.tsx';
 import { sendMessage, whileSending } from '../chat/composer/sendMessage.ts';
 import { call } from '../engine/connection.ts';
@@ -69,6 +71,7 @@ function describeDataDestination(settings: ModelSettings | null): string {
 
 export function NewTask(): ReactElement {
   const folders = useView((view) => view.newFolders);
+  const planning = useView((view) => view.newPlanning);
   const { isolation, mode, chooseIsolation, chooseMode, resetFullAccess } = useNewIsolation();
   const isFull = hasFullAccess(isolation);
   const isFirst = useOverview(({ tasks }) => tasks.length === 0);
@@ -85,7 +88,8 @@ export function NewTask(): ReactElement {
   async function start(prompt: string): Promise<void> {
     setTried(choices);
     if (!model) throw new Error('Choose a model first.');
-    const { id } = await call('task/create', { folders, mode, model, isolation });
+    const { id } = await call('task/create', { folders, mode, planning, model, isolation });
+    useView.setState({ newPlanning: false });
     resetFullAccess();
     try {
       await sendMessage(id, NEW_TASK_KEY, prompt);
@@ -152,6 +156,7 @@ export function NewTask(): ReactElement {
             >
               {MODES[mode].label}
             </Button>
+            <PlanToggle planning={planning} onChange={(newPlanning) => useView.setState({ newPlanning })} />
             <Button
               variant={isFull ? 'danger' : 'quiet'}
               icon={ISOLATION_ICONS[isolation]}
@@ -162,7 +167,10 @@ export function NewTask(): ReactElement {
             </Button>
             <span className="grow" />
           </PromptBox>
-          <p className="small muted">{getModeSummary(mode, isolation)}</p>
+          <p className="small muted">
+            {planning && `${PLANNING_SUMMARY} After that: `}
+            {getModeSummary(mode, isolation)}
+          </p>
           {tried === choices && oversize ? (
             <OversizeNote
               oversize={oversize}

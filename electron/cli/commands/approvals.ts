@@ -43,10 +43,11 @@ export function addApprovalCommands(program: Command): void {
           offers,
           target,
           server,
+          searchService,
           preview,
         }) => ({
           ...{ id, task, agent: agentName, kind, tool, arguments: args, fingerprint },
-          ...{ why: verdict.reason, offers, target, server, preview },
+          ...{ why: verdict.reason, offers, target, server, searchService, preview },
         }),
       );
       print(listed, approvals.map(formatApprovalCard).join('\n\n') || 'Nothing waits for a decision.');

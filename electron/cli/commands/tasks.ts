@@ -5,14 +5,16 @@ import { getModeSummary, hasFullAccess } from '../../protocol/isolation.ts';
 import type { Params } from '../../protocol/methods.ts';
 import type { ServerChoice } from '../../protocol/models.ts';
 import { Mode } from '../../protocol/modes.ts';
+import { PROPOSE_PLAN } from '../../protocol/plans-and-questions.ts';
 import { describePauseCause, Isolation, MAIN_AGENT, type Task } from '../../protocol/task.ts';
 import { escapeLine } from '../../protocol/text/hidden-characters.ts';
 import { resolveUserPath } from '../arguments.ts';
 import { call } from '../connection.ts';
 import { formatAction } from '../format/action.ts';
+import { formatWaitingPlan, toJsonPlan } from '../format/plan.ts';
 import { formatProblem, toJsonError } from '../format/problem.ts';
 import { EXIT, formatTable, print, printNote, wantsJson } from '../output.ts';
-import { followTask, stopOnInterrupt } from '../terminal/follow-task.ts';
+import { canAskInPlace, followTask, stopOnInterrupt } from '../terminal/follow-task.ts';
 import { watchForTemplateOffer } from '../terminal/template-offer.ts';
 import { printStorageWarning } from './database.ts';
 import { warnOfFullAccess } from './isolation.ts';
@@ -45,27 +47,40 @@ export function addTaskOptions(command: Command): () => NewTask {
   };
 }
 
+const PLAN_HELP = 'plan first: the agent can only read until you accept its plan';
+
 interface SendOptions {
   detach?: boolean;
+  plan?: boolean;
   attach?: string[];
 }
 
 function addSendOptions(command: Command): Command {
   const collect = (path: string, earlier: string[] = []): string[] => [...earlier, resolveUserPath(path)];
-  return command.option('--detach', 'return at once').option('--attach <file>', 'attach a file (repeatable)', collect);
+  return command
+    .option('--detach', 'return at once')
+    .option('--plan', PLAN_HELP)
+    .option('--attach <file>', 'attach a file (repeatable)', collect);
 }
 
-async function sendPrompt(task: string, prompt: string, { detach, attach: paths = [] }: SendOptions): Promise<void> {
+async function sendPrompt(
+  task: string,
+  prompt: string,
+  { detach, plan, attach: paths = [] }: SendOptions,
+): Promise<void> {
   const attachments = await uploadAttachments(task, paths);
-  await runTurn(task, () => call('task/send', { task, prompt, attachments }), detach, attachments);
+  await runTurn(task, () => call('task/send', { task, prompt, attachments, planning: plan }), detach, attachments);
 }
 
 function formatContinueHint(task: string): string {
   return `Run "guesthouse continue ${task}" to let it go on.`;
 }
 
-/** Starts a turn with `start`, and follows it to its end unless told to detach. */
-async function runTurn(
+/**
+ * Starts a turn with `start`, and follows it to its end unless told to detach. Without a terminal to ask on, it also
+ * returns when a plan waits.
+ */
+export async function runTurn(
   task: string,
   start: () => Promise<Task>,
   detach = false,
@@ -85,8 +100,11 @@ async function runTurn(
   const unfollow = await followTask(task);
   stopOnInterrupt(() => call('task/stop', { task }));
   const { state, outcome, reply, error } = await begin()
-    .then(() => call('task/wait', { task, until: 'ended' }))
+    .then(() => call('task/wait', { task, until: canAskInPlace() ? 'ended' : 'planned' }))
     .finally(unfollow);
+  const waiting = state === 'waiting' ? await call('approval/list', { task }) : [];
+  const plan = waiting.find(({ tool }) => tool === PROPOSE_PLAN);
+  if (plan) return print({ task, state, outcome, reply, plan: toJsonPlan(plan) }, formatWaitingPlan(plan));
   print({ task, state, outcome, reply, ...(error ? { error: toJsonError(error) } : {}) }, '');
   await printTemplateOffer();
   if (error) {
@@ -113,7 +131,7 @@ function describeTaskState(task: Task): string {
 function formatTask(task: Task): string[] {
   return [
     `${task.id}  ${describeTaskState(task)}  ${task.title}`,
-    `mode ${task.mode}, model ${task.model ?? 'not chosen'}, sandbox ${task.sandbox.mechanism ?? task.sandbox.state}`,
+    `mode ${task.mode}${task.planning ? ' (plan first)' : ''}, model ${task.model ?? 'not chosen'}, sandbox ${task.sandbox.mechanism ?? task.sandbox.state}`,
     `model server ${describeTaskServer(task)}`,
     hasFullAccess(task.isolation) ? 'FULL ACCESS: no isolation' : `isolation ${task.isolation}`,
     formatUsage(task.usage),
@@ -122,10 +140,10 @@ function formatTask(task: Task): string[] {
 }
 
 export function addTaskCommands(program: Command): void {
-  const create = program.command('new').description('make a task');
+  const create = program.command('new').description('make a task').option('--plan', PLAN_HELP);
   const newTask = addTaskOptions(create);
-  create.action(async () => {
-    const { id } = await call('task/create', newTask());
+  create.action(async ({ plan }: SendOptions) => {
+    const { id } = await call('task/create', { ...newTask(), planning: plan });
     await applyLimitOptions(id, create);
     print({ task: id }, id);
   });
@@ -135,12 +153,13 @@ export function addTaskCommands(program: Command): void {
   run.action(async (prompt: string, options: SendOptions) => {
     if (!prompt.trim() && !options.attach) throw new Failure('usage', 'The message is empty.');
     await checkAttachments(options.attach ?? []);
-    const { id } = await call('task/create', runTask());
+    const { id } = await call('task/create', { ...runTask(), planning: options.plan });
     await applyLimitOptions(id, run);
     await sendPrompt(id, prompt, options);
   });
 
   addSendOptions(program.command('send <task> <prompt>'))
+    .option('--no-plan', 'turn Plan first off')
     .description('send a request, and follow the turn to its end')
     .action(sendPrompt);
 

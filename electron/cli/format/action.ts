@@ -2,10 +2,11 @@ import { ApplyArguments } from '../../protocol/changes.ts';
 import type { Action } from '../../protocol/gate.ts';
 import { describeMcpCaution, describeNetworkCaution } from '../../protocol/modes.ts';
 import { parsePlan, parseQuestion } from '../../protocol/plans-and-questions.ts';
+import { describeSearchCaution } from '../../protocol/search-services.ts';
 import { escapeHidden, escapeLine } from '../../protocol/text/hidden-characters.ts';
 
 /** Marks every line of an untrusted value, so that no line of it can pass for a line of the card. */
-function quoteLines(text: string): string[] {
+export function quoteLines(text: string): string[] {
   return escapeHidden(text)
     .split('\n')
     .map((line) => `    | ${line}`);
@@ -40,6 +41,7 @@ export function formatApprovalCard(action: Action): string {
     `  why: ${escapeLine(action.verdict.reason)}`,
     ...(action.kind === 'network' ? [`  ${describeNetworkCaution(action)}`] : []),
     ...(action.server ? [`  ${describeMcpCaution(action.server)} ${escapeLine(action.server.where)}`] : []),
+    ...(action.searchService ? [`  ${describeSearchCaution(action.searchService)}`] : []),
     ...formatArguments(action),
     ...(action.target ? [`  leads to: ${escapeLine(action.target)}`] : []),
     ...(action.preview ? ['  diff:', ...quoteLines(action.preview.replace(/\n$/, ''))] : []),
@@ -58,6 +60,7 @@ export function formatHeadline({ agentName, tool, arguments: args, kind }: Actio
             args.pattern ??
             args.path ??
             args.url ??
+            args.query ??
             args.question ??
             args.prompt ??
             args.action ??

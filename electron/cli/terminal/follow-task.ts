@@ -3,21 +3,25 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { EngineEvent } from '../../protocol/events.ts';
 import { getErrorMessage } from '../../protocol/failure.ts';
 import type { Action } from '../../protocol/gate.ts';
-import type { Params } from '../../protocol/methods.ts';
-import { parseQuestion } from '../../protocol/plans-and-questions.ts';
+import { PROPOSE_PLAN, parseProposedPlan, parseQuestion } from '../../protocol/plans-and-questions.ts';
 import { MAIN_AGENT } from '../../protocol/task.ts';
 import { escapeProse } from '../../protocol/text/hidden-characters.ts';
 import { createModelStatusReporter } from '../commands/models/usage.ts';
 import { call, getSession } from '../connection.ts';
 import { formatAction, formatApprovalCard, formatHeadline } from '../format/action.ts';
 import { printNote, wantsJson } from '../output.ts';
+import { type Decision, readPlanDecision } from './plan-decision.ts';
 import { ProgressLine } from './progress.ts';
 
 const TYPEAHEAD_MS = 300;
 
-type Decision = Omit<Params<'approval/decide'>, 'id' | 'fingerprint'>;
+export function canAskInPlace(): boolean {
+  return Boolean(process.stdin.isTTY && process.stderr.isTTY);
+}
 
 async function readDecision(action: Action, terminal: Interface, signal: AbortSignal): Promise<Decision> {
+  const plan = parseProposedPlan(action);
+  if (plan) return readPlanDecision(plan, terminal, signal);
   const asked = parseQuestion(action);
   if (asked) {
     const prompt = asked.options?.length ? 'A number, or your own answer: ' : 'Your answer: ';
@@ -97,11 +101,10 @@ export async function followTask(task: string): Promise<() => void> {
     const question = new AbortController();
     questions.set(action.id, question);
     printLine('');
-    if (process.stdin.isTTY && process.stderr.isTTY)
-      promptQueue = promptQueue.then(() => promptForDecision(action, question.signal));
+    if (canAskInPlace()) promptQueue = promptQueue.then(() => promptForDecision(action, question.signal));
     else if (parseQuestion(action))
       printNote(`${formatApprovalCard(action)}\nRun "guesthouse answer ${action.id} TEXT".`);
-    else
+    else if (action.tool !== PROPOSE_PLAN)
       printNote(
         `Waiting for a decision on ${formatHeadline(action)}. Run "guesthouse approve ${action.id}" or "guesthouse reject ${action.id}".`,
       );
@@ -122,7 +125,9 @@ export async function followTask(task: string): Promise<() => void> {
   }
 
   const stop = peer.on('event', ({ event }) => onEvent(event));
-  for (const action of (await peer.call('state/subscribe', {})).approvals) onAction(action);
+  // A plan that waits already is about to be settled, by the caller's message or decision.
+  for (const action of (await peer.call('state/subscribe', {})).approvals)
+    if (action.tool !== PROPOSE_PLAN) onAction(action);
   return () => {
     stop();
     printLine('');

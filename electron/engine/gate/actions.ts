@@ -22,7 +22,7 @@ export type ActionUpdate = Pick<Action, 'state'> &
   Partial<Pick<Action, 'verdict' | 'offers' | 'decidedBy' | 'reason' | 'output'>>;
 
 type JsonColumn = 'arguments' | 'subject' | 'verdict' | 'offers';
-type Row = Omit<StoredAction, JsonColumn | 'target' | 'server'> & Record<JsonColumn, string>;
+type Row = Omit<StoredAction, JsonColumn | 'target' | 'server' | 'searchService'> & Record<JsonColumn, string>;
 
 const SELECT = `SELECT id, task, agent, agent_name AS agentName, position, message, kind, tool, arguments, fingerprint,
   subject, state, verdict, offers, preview, decided_by AS decidedBy, reason, output, created_at AS createdAt FROM actions`;
@@ -56,6 +56,7 @@ function fromRow(row: Row): StoredAction {
     subject,
     target: subject && 'target' in subject ? subject.target : null,
     server: subject?.class === 'server' ? subject.server : null,
+    ...(subject?.class === 'search' && subject.service && { searchService: subject.service }),
     arguments: JSON.parse(row.arguments),
     verdict: JSON.parse(row.verdict),
     offers: JSON.parse(row.offers),

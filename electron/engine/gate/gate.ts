@@ -17,7 +17,7 @@ import { Grants } from './grants.ts';
 import { type NewRule, Rules } from './rules.ts';
 import type { Policy, Subject } from './subject.ts';
 import { suggestRules } from './verdict/suggested-rules.ts';
-import { computeVerdict } from './verdict/verdict.ts';
+import { judgeAction } from './verdict/verdict.ts';
 
 export interface ActionOutcome {
   state: 'done' | 'failed' | 'stopped' | 'unknown';
@@ -33,6 +33,8 @@ export interface ApprovalDecision {
   decision: 'approve' | 'reject';
   reason?: string;
   always?: RuleScope;
+  /** The user's own version of a plan that they accept. */
+  plan?: string;
 }
 
 export interface ActionExecutor {
@@ -83,6 +85,16 @@ export function describeClient(client: string): string {
   return client === 'cli' ? 'on the command line' : `in the ${client}`;
 }
 
+/** Returns the text that is stored with a decision. For an accepted plan, that can only be the user's version of it. */
+function getDecisionText({ subject }: StoredAction, { decision, reason, plan }: ApprovalDecision): string | null {
+  const acceptsPlan = subject?.class === 'plan' && decision === 'approve';
+  if (acceptsPlan && reason?.trim())
+    throw new Failure('usage', 'A plan is accepted without a remark. Edit it, or send it back. Nothing was decided.');
+  if (!acceptsPlan && plan !== undefined)
+    throw new Failure('usage', 'An edited plan can only come with accepting a plan. Nothing was decided.');
+  return plan ?? (reason?.trim() || null);
+}
+
 function alreadyDecided(action: StoredAction): Failure {
   const who = action.decidedBy === GATE_ACTOR ? 'by a rule or the mode' : describeClient(action.decidedBy ?? '');
   const how = ENDED_STATE_TEXT[action.state] ?? `${action.state === 'rejected' ? 'rejected' : 'approved'} ${who}`;
@@ -128,13 +140,14 @@ export class Gate {
     const update = given ? toActionUpdate(given) : this.#evaluate(proposal.task, proposal.subject as Subject);
     return this.#db.transaction(() => {
       const action = this.#table.insert(proposal, update);
-      const { kind, arguments: args, fingerprint, target, server } = action;
+      const { kind, arguments: args, fingerprint, target, server, searchService } = action;
       this.#appendAudit(action, 'proposed', action.agentName, {
         kind,
         arguments: args,
         fingerprint,
         target,
         ...(server && { server }),
+        ...(searchService && { searchService }),
       });
       this.#recordVerdict(action);
       return this.#finishIfNetwork(action);
@@ -163,7 +176,7 @@ export class Gate {
           'No narrow rule covers this action, so it can only be approved this once. Nothing was decided.',
         );
       }
-      const reason = decision.reason?.trim() || null;
+      const reason = getDecisionText(seen, decision);
       const output = `Not run: the user rejected it.${reason ? ` Their reason: ${reason}` : ''}`;
       const action = this.#table.transition(seen, {
         ...(approved ? { state: 'approved', reason } : { state: 'rejected', reason, output }),
@@ -192,7 +205,7 @@ export class Gate {
       if (!always || !subject) return { action: decided, rules };
       // The action's verdict now cites the new rules, so that revoking them also ends this approval.
       const current = this.#table.get(seen.id);
-      const judged = computeVerdict(subject, this.getPolicy(task));
+      const judged = judgeAction(subject, this.getPolicy(task));
       return { action: this.#table.transition(current, { state: current.state, verdict: judged }) ?? current, rules };
     });
   }
@@ -201,7 +214,7 @@ export class Gate {
   mayContinue(id: string): boolean {
     const action = this.#table.get(id);
     if (action.state !== 'running') return false;
-    return !action.subject || isApprovalStillValid(action, computeVerdict(action.subject, this.getPolicy(action.task)));
+    return !action.subject || isApprovalStillValid(action, judgeAction(action.subject, this.getPolicy(action.task)));
   }
 
   /** Takes back the approval of a call. If the call is running, its executor must notice through `mayContinue`. */
@@ -301,7 +314,7 @@ export class Gate {
 
   #evaluate(task: string, subject: Subject): ActionUpdate & { verdict: Verdict } {
     const policy = this.getPolicy(task);
-    const update = toActionUpdate(computeVerdict(subject, policy));
+    const update = toActionUpdate(judgeAction(subject, policy));
     return update.state === 'pending' ? { ...update, offers: suggestRules(subject, policy) } : update;
   }
 

@@ -1,6 +1,7 @@
 import type { ChangeKind } from '../../protocol/changes.ts';
 import type { McpDestination, Rule } from '../../protocol/gate.ts';
 import type { Mode } from '../../protocol/modes.ts';
+import type { SearchService } from '../../protocol/search-services.ts';
 import type { Isolation } from '../../protocol/task.ts';
 
 /** What the gate needs to know about a connected folder. */
@@ -28,6 +29,10 @@ export interface Policy {
   isolation?: Isolation;
   /** The task's own folders outside the copies, such as the folder of its attachments. */
   own?: readonly string[];
+  /** Plan first is on. */
+  planning?: boolean;
+  /** Where web searches go now, if the user has chosen a service. */
+  searchService?: SearchService | null;
 }
 
 /**
@@ -48,6 +53,10 @@ export type Subject =
   | { class: 'internal'; tool: string }
   /** A question from the agent. Only a person can decide it, since the decision is the answer. */
   | { class: 'question'; tool: string }
+  /** A plan that ends planning. Only a person can decide it. */
+  | { class: 'plan'; tool: string }
+  /** A web search. `service` is the one that was chosen at the proposal, and the query may go to no other. */
+  | { class: 'search'; tool: string; service: SearchService | null }
   /**
    * An MCP call. `revision` identifies the server's definition and `digest` its description of the tool, as of the
    * proposal.

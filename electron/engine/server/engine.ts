@@ -8,6 +8,7 @@ import { Models } from '../agent/llm/models.ts';
 import { readBuiltInSkills } from '../agent/prompt/conventions.ts';
 import type { AgentRunner } from '../agent/runner.ts';
 import { McpServers } from '../agent/tools/mcp/servers.ts';
+import { WebSearch } from '../agent/tools/web-search/web-search.ts';
 import { Folders } from '../folders/folders.ts';
 import { PathFinder } from '../folders/host/path-finder.ts';
 import { FolderImageStore } from '../folders/image/store.ts';
@@ -44,6 +45,7 @@ export interface EngineSettings {
 export interface Engine extends Services {
   settings: EngineSettings;
   local: LocalModels;
+  search: WebSearch;
   tasks: TaskRegistry;
   projects: Projects;
   finder: PathFinder;
@@ -73,6 +75,7 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     accelerator: () => parseStoredAccelerator(db.getSetting('accelerator')),
   });
   const servers = new McpServers(db, secrets, gate);
+  const search = new WebSearch(db, secrets, gate);
   const chat = new Chat(db);
   const models = new Models(db, secrets, { local: createLocalProvider(local) });
   const services: Services = {
@@ -82,7 +85,7 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     servers,
     chat,
     models,
-    agent: agent ?? new BuiltInAgent({ db, chat, gate, servers, models }),
+    agent: agent ?? new BuiltInAgent({ db, chat, gate, servers, search, models }),
     folders: new Folders(
       { db, blobs: new BlobStore(join(home, 'blobs')) },
       new FolderImageStore(home, [tasksDirectory, join(home, TEMPLATES_DIRECTORY)]),
@@ -110,6 +113,7 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     ...services,
     settings,
     local,
+    search,
     tasks,
     projects: new Projects(services, tasks),
     finder: new PathFinder(db),

@@ -3,12 +3,13 @@ import { type ReactElement, useState } from 'react';
 import { getModeSummary } from '../../../electron/protocol/isolation.ts';
 import { getModelName } from '../../../electron/protocol/models.ts';
 import { MODES } from '../../../electron/protocol/modes.ts';
-import type { PlanStep } from '../../../electron/protocol/plans-and-questions.ts';
+import { type PlanStep, PROPOSE_PLAN } from '../../../electron/protocol/plans-and-questions.ts';
 import type { Task } from '../../../electron/protocol/task.ts';
 import { formatServerLabel } from '../../../electron/protocol/usage.ts';
 import { toast } from '../../app/Toast.tsx';
 import { clearSentText } from '../../app/view.ts';
 import { call } from '../../engine/connection.ts';
+import { useOverview } from '../../engine/store.ts';
 import { useMutation } from '../../engine/useMutation.ts';
 import { UsageButton } from '../../models/UsageButton.tsx';
 import { ModeDialog } from '../../settings/ModeDialog.tsx';
@@ -17,14 +18,25 @@ import { Button } from '../../ui/Button.tsx';
 import { Callout, ErrorNote } from '../../ui/Callout.tsx';
 import { isTurnUnderWay } from '../isTurnUnderWay.ts';
 import { Plan } from '../Plan.tsx';
+import { PlanToggle } from './PlanToggle.tsx';
 import { PromptBox } from './PromptBox.tsx';
 import { sendMessage, whileSending } from './sendMessage.ts';
+
+function getPlaceholder(task: Task, hasWaitingPlan: boolean): string {
+  if (hasWaitingPlan && task.planning) return 'Accept the plan on its card, or say what to change…';
+  if (isTurnUnderWay(task) && !hasWaitingPlan) return 'Add a message for the agent to read next…';
+  return task.planning ? 'Say what to plan. The agent can only read.' : 'Write to the agent. Type @ to name a file.';
+}
 
 export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[]; onSent(): void }): ReactElement {
   const [dialog, setDialog] = useState<'mode' | 'model' | null>(null);
   const sending = useMutation(toast);
   const stopping = useMutation();
+  const toggling = useMutation();
   const inTurn = isTurnUnderWay(task);
+  const hasWaitingPlan = useOverview(({ approvals }) =>
+    approvals.some((each) => each.task === task.id && each.tool === PROPOSE_PLAN),
+  );
   const mode = MODES[task.mode];
   const model = task.model ? getModelName(task.model) : 'Choose a model';
   const { server } = task;
@@ -52,13 +64,11 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
           </div>
         </Callout>
       )}
-      <ErrorNote error={sending.error ?? stopping.error} />
+      <ErrorNote error={sending.error ?? stopping.error ?? toggling.error} />
       <PromptBox
         draftKey={task.id}
         label="Message"
-        placeholder={
-          inTurn ? 'Add a message for the agent to read next…' : 'Write to the agent. Type @ to name a file.'
-        }
+        placeholder={getPlaceholder(task, hasWaitingPlan)}
         verb="Send"
         scope={{ task: task.id }}
         warmUp={{ task: task.id }}
@@ -73,6 +83,10 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
         >
           {mode.label}
         </Button>
+        <PlanToggle
+          planning={task.planning}
+          onChange={(planning) => toggling.run(() => call('task/configure', { task: task.id, planning }))}
+        />
         <Button
           variant="quiet"
           className="shrinks"

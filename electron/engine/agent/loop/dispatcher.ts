@@ -13,11 +13,12 @@ import { type InspectedCall, ToolExecutor } from '../tools/executor.ts';
 import { McpTools } from '../tools/mcp/tools.ts';
 import type { Tool, ToolContext, ToolSpec } from '../tools/tool.ts';
 import { toToolSet } from '../tools/validate.ts';
+import { createWebSearchTool } from '../tools/web-search/tool.ts';
 import { getNextCalls } from './open-calls.ts';
 import { TurnPause } from './pause.ts';
+import { Planner } from './planner.ts';
 import type { LoopServices } from './services.ts';
 
-const TOOLS_WITH_DELEGATE: readonly ToolSpec<unknown>[] = [...BUILT_IN_TOOLS, delegate];
 /** These tools make sense only in Guesthouse's own chat. */
 const CHAT_ONLY_TOOLS = ['plan', 'ask_user'];
 
@@ -46,6 +47,9 @@ export class ToolDispatcher {
   readonly #runSubagent: RunSubagent;
   readonly #executor: ToolExecutor;
   readonly #mcpTools: McpTools;
+  readonly #planner: Planner;
+  /** Our own tools, except `delegate`. They are the same whatever the task's settings are, which keeps caches valid. */
+  readonly #tools: readonly Tool[];
 
   constructor(services: LoopServices, turn: Turn, signal: AbortSignal, runSubagent: RunSubagent) {
     this.#services = services;
@@ -58,12 +62,15 @@ export class ToolDispatcher {
     const showOutput = (action: string, output: string | null): void => chat.showOutput(task, action, output);
     this.#executor = new ToolExecutor({ task, gate, signal, openToolContext, showOutput });
     this.#mcpTools = new McpTools({ task, gate, signal, openToolContext, chat, servers });
+    this.#planner = new Planner(services, task);
+    this.#tools = [...BUILT_IN_TOOLS, createWebSearchTool(services.search), this.#planner.tool];
   }
 
   /** Returns the tools to offer this agent. `context` is the model's context size in tokens. */
   async declareTools(agent: Agent, context: number): Promise<ToolSet> {
     return toToolSet([
-      ...(agent.depth < LIMITS.subagentDepth ? TOOLS_WITH_DELEGATE : BUILT_IN_TOOLS),
+      ...this.#tools,
+      ...(agent.depth < LIMITS.subagentDepth ? [delegate] : []),
       ...(await this.#mcpTools.listDeclarations(context)),
     ]);
   }
@@ -74,15 +81,20 @@ export class ToolDispatcher {
     return this.#executor.inspect(
       call.toolName,
       call.input,
-      [...TOOLS_WITH_DELEGATE, ...this.#mcpTools.listSpecs()],
+      [...this.#tools, delegate, ...this.#mcpTools.listSpecs()],
       tooMany,
     );
   }
 
   /** Call this in the transaction that saves the message. */
   propose(agent: Agent, message: string, call: InspectedCall): void {
-    const refusal = call.refusal ?? (call.tool === delegate.name ? this.#checkDelegationLimits(agent) : null);
+    const refusal = call.refusal ?? this.#findRefusal(agent, call.tool);
     this.#executor.propose(agent, message, { ...call, refusal });
+  }
+
+  /** Call this after a reply without calls. While Plan first is on, that reply becomes the plan, and this returns true. */
+  proposeReplyAsPlan(agent: Agent): boolean {
+    return this.#planner.proposeLastReply(agent.id);
   }
 
   /** Runs an agent's open calls to their ends, in the order in which they were made. */
@@ -104,12 +116,17 @@ export class ToolDispatcher {
     if (action.state === 'running' && action.tool !== delegate.name) return gate.abandon(action, 'cancelled', '');
     if (subject?.class === 'server')
       return this.#executor.executeWith(id, (onOutput) => this.#mcpTools.createExecutor(subject, onOutput));
-    const tool = BUILT_IN_TOOLS.find(({ name }) => name === action.tool);
+    const tool = this.#tools.find(({ name }) => name === action.tool);
     if (tool) return this.#executor.execute(id, tool);
     const executor: ActionExecutor = { run: (started) => this.#delegate(agent, started) };
     return action.state === 'running'
       ? gate.runStarted(action, executor)
       : gate.runWhenApproved(id, executor, this.#signal);
+  }
+
+  #findRefusal(agent: Agent, tool: string): string | null {
+    if (tool === delegate.name) return this.#checkDelegationLimits(agent);
+    return tool === this.#planner.tool.name ? this.#planner.findRefusal(agent.id) : null;
   }
 
   #checkDelegationLimits(agent: Agent): string | null {

@@ -50,6 +50,7 @@ class AgentLoop {
       await this.#dispatcher.runOpenCalls(agent);
       this.#signal.throwIfAborted();
       const hasCalls = await this.#budget.runStep(() => this.#step(agent, pinned));
+      if (!hasCalls && this.#dispatcher.proposeReplyAsPlan(agent)) continue;
       if (!hasCalls && !(agent.id === MAIN_AGENT && this.#services.chat.hasQueued(this.#turn.task))) return;
     }
   }

@@ -12,6 +12,7 @@ import { getTaskUsage } from '../history/usage.ts';
 import { Models } from '../llm/models.ts';
 import { runTurn } from '../loop/loop.ts';
 import { McpServers } from '../tools/mcp/servers.ts';
+import { WebSearch } from '../tools/web-search/web-search.ts';
 
 export const call = (name, args, id?) => ({
   name,
@@ -55,6 +56,7 @@ export async function openHarness(model, options = {}) {
       harness.db.run('PRAGMA synchronous = OFF');
       harness.gate = new Gate(harness.db, () => harness.setting);
       harness.servers = new McpServers(harness.db, harness.secrets, harness.gate);
+      harness.search = new WebSearch(harness.db, harness.secrets, harness.gate);
       harness.chat = new Chat(harness.db);
       harness.models = new Models(harness.db, harness.secrets, options.providers);
     },
@@ -89,6 +91,7 @@ export async function openHarness(model, options = {}) {
       };
       const services = {
         ...{ db, chat, gate, servers: harness.servers, retryTiming: harness.retryTiming },
+        search: harness.search,
         resolveModel: () => harness.resolve({ signal, progress: () => {} }),
       };
       const turn = {

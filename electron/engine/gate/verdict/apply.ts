@@ -6,6 +6,7 @@ import { detectMassDeletions } from './mass-deletions.ts';
 import { toFoldedSegments } from './path-folding.ts';
 import { createPathRuleMatcher } from './paths.ts';
 import { findToolRules } from './pattern.ts';
+import { holdApplyWhilePlanning } from './planning.ts';
 import { resolveVerdict } from './precedence.ts';
 
 const OUTSIDE_REASON = 'This path is outside the connected folders, and nothing there can be changed.';
@@ -48,7 +49,7 @@ export function computeApplyVerdicts(paths: readonly AppliedPath[], countFiles: 
       findCaution(path, names),
       ...(path.cautions ?? []),
     ];
-    return resolveVerdict(
+    const verdict = resolveVerdict(
       {
         class: 'apply',
         floor: findFloorReason(found.root, names),
@@ -57,5 +58,6 @@ export function computeApplyVerdicts(paths: readonly AppliedPath[], countFiles: 
       },
       policy.mode,
     );
+    return holdApplyWhilePlanning(verdict, policy);
   });
 }

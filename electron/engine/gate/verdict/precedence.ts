@@ -10,6 +10,7 @@ export const ACTION_CLASS_DESCRIPTIONS: Record<ActionClass, string> = {
   command: 'running commands',
   server: 'using MCP servers inside the sandbox',
   remote: 'using MCP servers outside the sandbox',
+  search: 'searching the web',
   network: 'connecting to a new host',
   packages: 'connecting to package sources',
   apply: 'applying changes to the real folder',

@@ -1,7 +1,9 @@
 import type { Effect } from '../../../protocol/gate.ts';
 import { type ActionClass, ALWAYS_ASKS, ALWAYS_REFUSED, MODES } from '../../../protocol/modes.ts';
 import type { Policy } from '../subject.ts';
+import { PLANNING_PROMPT } from './planning.ts';
 import { ACTION_CLASS_DESCRIPTIONS } from './precedence.ts';
+import { NO_SEARCH_SERVICE } from './web-search.ts';
 import { joinWithAnd } from './wording.ts';
 
 const BY_PRECEDENCE: readonly Effect[] = ['deny', 'ask', 'allow'];
@@ -35,7 +37,7 @@ function describeRules(policy: Policy): string {
     'Standing rules, which come before the mode. Deny beats ask, and ask beats allow. A command rule matches the ' +
     'first words of a command; a line is allowed only if every command in it is, and it has no substitution, loop ' +
     'or redirect to a file. A path rule covers everything below its path; deny and ask also hold when changes are ' +
-    'applied, however they were made. A credential route or a remote MCP server is allowed only by a rule that names it:';
+    'applied, however they were made. A credential route, a remote MCP server or web_search is allowed only by a rule that names it:';
   return formatBullets(heading, [...new Set(lines)]);
 }
 
@@ -48,5 +50,7 @@ export function buildGatePrompt(policy: Policy): string {
     ...(readOnly.length > 0 ? [`Read-only: ${joinWithAnd(readOnly)}.`] : []),
     formatBullets("Never applied to the real folder without the user's approval, in any mode:", ALWAYS_ASKS),
     describeRules(policy),
+    ...(policy.searchService ? [] : [NO_SEARCH_SERVICE]),
+    ...(policy.planning ? [PLANNING_PROMPT] : []),
   ].join('\n\n');
 }

@@ -49,6 +49,14 @@ function listCandidateRules(subject: Subject, policy: Policy): SuggestedRule[] {
       return suggestCommandRules(subject.command, policy);
     case 'browse':
       return [{ kind: 'tool', pattern: 'browser', description: 'Use any page in the browser. New hosts still ask' }];
+    case 'search':
+      return [
+        {
+          kind: 'tool',
+          pattern: subject.tool,
+          description: 'Send any query to the search service that is chosen in Settings',
+        },
+      ];
     case 'edit':
       return suggestEditRules(subject.target, policy);
     case 'server': {

@@ -1,3 +1,4 @@
+import { WEB_SEARCH } from '../../../protocol/search-services.ts';
 import type { RuleTerms } from '../subject.ts';
 import { quoteUntrusted } from './wording.ts';
 
@@ -27,8 +28,8 @@ export function findRouteInPattern(pattern: string): string | null {
 }
 
 /**
- * Filters the matching rules for a route or a remote server. All deny and ask rules count, but an allow rule counts
- * only if it names the route or server explicitly. `miss` explains the first rule that was dropped.
+ * Filters the matching rules for a route, a remote server or a web search. All deny and ask rules count, but an allow
+ * rule counts only if it names it explicitly. `miss` explains the first rule that was dropped.
  */
 export function dropImplicitAllowRules(
   rules: readonly RuleTerms[],
@@ -44,7 +45,7 @@ export function dropImplicitAllowRules(
   };
 }
 
-/** Returns a warning for an allow rule whose wildcard seems to cover routes or remote servers, which it never does. */
+/** Returns a warning for an allow rule whose wildcard seems to cover routes, remote servers or searches, which it never does. */
 export function describeWildcardLimit({ effect, kind, pattern }: Omit<RuleTerms, 'id'>): string | null {
   if (effect !== 'allow' || kind !== 'tool' || !pattern.endsWith('*')) return null;
   const stem = pattern.slice(0, -1);
@@ -52,6 +53,7 @@ export function describeWildcardLimit({ effect, kind, pattern }: Omit<RuleTerms,
   const closed = [
     ...(reaches(ROUTE_PREFIX) ? [['credential route', 'route:NAME']] : []),
     ...(reaches(SERVER_PREFIX) && findServerInPattern(pattern) === null ? [['remote MCP server', 'mcp__NAME__*']] : []),
+    ...(WEB_SEARCH.startsWith(stem) ? [['web search', WEB_SEARCH]] : []),
   ];
   if (closed.length === 0) return null;
   const [things, examples] = [closed.map(([thing]) => thing), closed.map(([, example]) => example)];

@@ -7,8 +7,10 @@ import { canonicalHost, matchesHost } from './hosts.ts';
 import { toFoldedSegments } from './path-folding.ts';
 import { createPathRuleMatcher, findPathRulesOutsideRoots, locateInRoots } from './paths.ts';
 import { findToolRules, getRulesOfKind } from './pattern.ts';
+import { findPlanningRefusal } from './planning.ts';
 import { resolveVerdict, type VerdictFindings } from './precedence.ts';
 import { dropImplicitAllowRules, findRouteInPattern, findServerInPattern, toRouteToolName } from './tool-names.ts';
+import { collectSearchFindings } from './web-search.ts';
 import { quoteUntrusted } from './wording.ts';
 
 const NEEDS_NO_RULE = 'This only prepares for the other commands, so it needs no rule of its own.';
@@ -93,6 +95,10 @@ function collectFindings(subject: Subject, policy: Policy): VerdictFindings {
       return { class: 'read', rules: findToolRules(subject.tool, policy) };
     case 'question':
       return { class: 'read', rules: findToolRules(subject.tool, policy), always: 'The agent has a question for you.' };
+    case 'plan':
+      return { class: 'read', rules: [], always: 'Only you can accept a plan.' };
+    case 'search':
+      return collectSearchFindings(subject, policy);
     case 'server':
       return collectServerFindings(subject, policy);
     case 'network':
@@ -100,7 +106,10 @@ function collectFindings(subject: Subject, policy: Policy): VerdictFindings {
   }
 }
 
-/** Decides whether an action is allowed, denied or needs approval. This is a pure function of its arguments. */
+/**
+ * Decides whether an action is allowed, denied or needs approval. This is a pure function of its arguments. It leaves
+ * Plan first aside, so that the tools which are offered by this verdict stay the same while a task plans.
+ */
 export function computeVerdict(subject: Subject, policy: Policy): Verdict {
   const judge = (each: Subject): Verdict => resolveVerdict(collectFindings(each, policy), policy.mode);
   if (subject.class !== 'network' || subject.packageSource || !subject.together) return judge(subject);
@@ -113,11 +122,18 @@ export function computeVerdict(subject: Subject, policy: Policy): Verdict {
   return find('ask') ?? find('allow') ?? judge(subject);
 }
 
+/** The verdict that the gate acts on. Plan first comes before every rule and mode. */
+export function judgeAction(subject: Subject, policy: Policy): Verdict {
+  return findPlanningRefusal(subject, policy) ?? computeVerdict(subject, policy);
+}
+
 /** Returns the verdict on a line for the `bash` tool, together with a verdict on each command in the line. */
 export function explainCommand(
   command: string,
   policy: Policy,
 ): Verdict & { parts: (Verdict & { command: string })[] } {
+  const refusal = findPlanningRefusal({ class: 'command', tool: 'bash', command }, policy);
+  if (refusal) return { ...refusal, parts: [] };
   const calls = parseCalls(command, policy);
   const rules = getCommandRules(policy);
   const tool = findToolRules('bash', policy);

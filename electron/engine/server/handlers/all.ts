@@ -17,6 +17,7 @@ import { projectHandlers } from './projects.ts';
 import { sandboxHandlers } from './sandbox.ts';
 import { storageHandlers } from './storage.ts';
 import { taskHandlers } from './tasks.ts';
+import { webSearchHandlers } from './web-search.ts';
 
 /** The compiler checks that every method of the protocol has a handler here. */
 const handlers: Handlers<MethodName, keyof HandlerServices> = {
@@ -34,6 +35,7 @@ const handlers: Handlers<MethodName, keyof HandlerServices> = {
   ...sandboxHandlers,
   ...storageHandlers,
   ...taskHandlers,
+  ...webSearchHandlers,
 };
 
 /** Returns the set of connections, whose requests the engine answers from now on. */

@@ -1,4 +1,5 @@
 import { toPublicAction } from '../../gate/actions.ts';
+import { findOpenPlan } from '../../gate/planning.ts';
 import { archiveTask, configureTask, renameTask } from '../../tasks/operations/configure.ts';
 import { continueTask, sendMessage, stopTask } from '../../tasks/operations/messages.ts';
 import { searchTasks } from '../../tasks/registry/search.ts';
@@ -32,10 +33,11 @@ export const taskHandlers: Handlers<
     await continueTask(services, task, caller);
     return task.view();
   },
-  'task/wait': ({ task, until }, { db, tasks, chat }, { signal }) =>
+  'task/wait': ({ task, until }, { db, tasks, chat, gate }, { signal }) =>
     db.waitUntil(() => {
       const { state, outcome, error } = tasks.get(task).view();
-      return state === 'running' || (state === 'waiting' && until === 'ended')
+      const endsAtCard = until === 'settled' || (until === 'planned' && findOpenPlan(gate, task)?.state === 'pending');
+      return state === 'running' || (state === 'waiting' && !endsAtCard)
         ? undefined
         : { state, outcome, error, reply: chat.lastReply(task) };
     }, signal),

@@ -1,6 +1,7 @@
 import { DatabaseSync, type SQLInputValue } from 'node:sqlite';
 import { Mode } from '../../../protocol/modes.ts';
 import { openToRead } from '../database-file.ts';
+import { SEARCH_SETTING } from '../search-service.ts';
 
 /** The setting that holds, as JSON, the ids of permissions which the gate must revoke when it next starts. */
 export const CARRIED_REVOCATIONS = 'revoked before the restore';
@@ -36,6 +37,10 @@ const RESTRICTIONS: [read: string, write: string][] = [
   [
     "SELECT detail ->> '$.id' FROM audit WHERE event = 'server' EXCEPT SELECT id FROM mcp_servers WHERE enabled",
     'UPDATE mcp_servers SET enabled = 0 WHERE id = ?1',
+  ],
+  [
+    `SELECT (SELECT value FROM settings WHERE name = '${SEARCH_SETTING}')`,
+    `DELETE FROM settings WHERE name = '${SEARCH_SETTING}' AND value IS NOT ?1`,
   ],
   [
     "SELECT folder, path FROM overrides WHERE choice = 'exclude'",

@@ -12,11 +12,27 @@ const IS_LISTED = 'NOT draft AND trash IS NULL';
 export interface TaskRecord
   extends Pick<
     Task,
-    'id' | 'project' | 'title' | 'archived' | 'mode' | 'model' | 'isolation' | 'outcome' | 'error' | 'createdAt'
+    | 'id'
+    | 'project'
+    | 'title'
+    | 'archived'
+    | 'mode'
+    | 'planning'
+    | 'model'
+    | 'isolation'
+    | 'outcome'
+    | 'error'
+    | 'createdAt'
   > {
   /** The chat position at which the turn in progress began. Null between turns. */
   turn: number | null;
 }
+
+type TaskRow = Omit<TaskRecord, 'archived' | 'planning' | 'error'> & {
+  archived: number;
+  planning: number;
+  error: string | null;
+};
 
 /** The columns that `updateTask` can set. */
 interface TaskFields {
@@ -25,6 +41,7 @@ interface TaskFields {
   archived: boolean;
   draft: boolean;
   mode: Mode;
+  planning: boolean;
   model: string | null;
   isolation: Isolation;
   turn: null;
@@ -69,10 +86,17 @@ function selectIds(db: Database, condition: string, ...values: string[]): string
 
 /** Undefined for a task in the trash too. */
 export function findTask(db: Database, id: string): TaskRecord | undefined {
-  const sql = `SELECT id, project, title, archived, mode, model, isolation, turn, outcome, error, created_at AS createdAt
-    FROM tasks WHERE id = ? AND trash IS NULL`;
-  const row = db.get<Omit<TaskRecord, 'archived' | 'error'> & { archived: number; error: string | null }>(sql, id);
-  return row && { ...row, archived: row.archived === 1, error: JSON.parse(row.error ?? 'null') };
+  const sql = `SELECT id, project, title, archived, mode, planning, model, isolation, turn, outcome, error,
+    created_at AS createdAt FROM tasks WHERE id = ? AND trash IS NULL`;
+  const row = db.get<TaskRow>(sql, id);
+  return (
+    row && {
+      ...row,
+      archived: row.archived === 1,
+      planning: row.planning === 1,
+      error: JSON.parse(row.error ?? 'null'),
+    }
+  );
 }
 
 /** Throws `not_found` for an unknown task, and for a task in the trash. */

@@ -2,6 +2,7 @@ import { Failure } from '../../../protocol/failure.ts';
 import type { Params } from '../../../protocol/methods.ts';
 import type { Mode } from '../../../protocol/modes.ts';
 import { MAX_TITLE_LENGTH } from '../../../protocol/settings.ts';
+import { setPlanning } from '../../gate/planning.ts';
 import type { Database } from '../../store/database.ts';
 import { getTask, updateTask } from '../../store/tables/tasks.ts';
 import type { Caller, Services } from '../services.ts';
@@ -21,13 +22,14 @@ export function setMode({ db, gate }: Pick<Services, 'db' | 'gate'>, task: strin
 export function configureTask(
   services: Pick<Services, 'db' | 'gate' | 'chat' | 'models'>,
   task: Pick<Task, 'turns' | 'publish'>,
-  { task: id, mode, ...choice }: Params<'task/configure'>,
+  { task: id, mode, planning, ...choice }: Params<'task/configure'>,
   caller: Caller,
 ): void {
   services.db.transaction(() => {
     if (Object.values(choice).some((given) => given !== undefined)) changeModel(services, id, choice, caller.variables);
     task.turns.credentials.takeAsFallback(caller.variables);
     if (mode) setMode(services, id, mode, caller.client);
+    if (planning !== undefined) setPlanning(services, id, planning, caller.client);
   });
   task.publish();
 }

@@ -1,17 +1,39 @@
 import type { Params, Result } from '../../../protocol/methods.ts';
 import { isOpenState, toPublicAction } from '../../gate/actions.ts';
+import { setPlanning } from '../../gate/planning.ts';
 import type { Caller, Services } from '../services.ts';
 import type { Task } from '../task.ts';
 
+const PLAN_SENT_BACK = 'The user sent your plan back. Propose the whole plan again, with their feedback:';
+
+/** Feedback has the agent plan again. Without any, the plan is discarded and the turn stops. Neither lets work begin. */
+async function rejectPlan(
+  { db, gate }: Pick<Services, 'db' | 'gate'>,
+  { id, turns }: Pick<Task, 'id' | 'turns'>,
+  decision: Params<'approval/decide'>,
+  actor: string,
+): Promise<Result<'approval/decide'>> {
+  const rejected = db.transaction(() => {
+    const { action } = gate.decide(decision, actor);
+    setPlanning({ db, gate }, id, true, actor);
+    if (action.reason) turns.send(action.reason, `[Guesthouse] ${PLAN_SENT_BACK} ${action.reason}`);
+    return action;
+  });
+  if (!rejected.reason) await turns.stop();
+  return { action: toPublicAction(rejected), rules: [], apply: null };
+}
+
 /** A decision on a tool call or a host goes straight to the gate. One on the offer of changes goes by the applier. */
 export async function decideApproval(
-  { gate, chat }: Pick<Services, 'gate' | 'chat'>,
+  { db, gate, chat }: Pick<Services, 'db' | 'gate' | 'chat'>,
   task: Pick<Task, 'id' | 'workspace' | 'approvals' | 'applier' | 'turns' | 'externalCalls'>,
   decision: Params<'approval/decide'>,
   { client: actor, variables }: Caller,
 ): Promise<Result<'approval/decide'>> {
-  const { kind, state, fingerprint } = gate.actions.get(decision.id);
+  const { kind, state, fingerprint, subject } = gate.actions.get(decision.id);
   if (isOpenState(state)) task.turns.credentials.takeAsFallback(variables);
+  if (subject?.class === 'plan' && decision.decision === 'reject')
+    return rejectPlan({ db, gate }, task, decision, actor);
   // The gate refuses a second decision or a wrong fingerprint, so no sandbox is woken for those.
   if (kind !== 'apply' || state !== 'pending' || fingerprint !== decision.fingerprint) {
     const { action, rules } = gate.decide(decision, actor);

@@ -1,5 +1,6 @@
 import { Failure } from '../../../protocol/failure.ts';
 import type { Params } from '../../../protocol/methods.ts';
+import { setPlanning } from '../../gate/planning.ts';
 import { getTask, updateTask } from '../../store/tables/tasks.ts';
 import type { Caller, Services } from '../services.ts';
 import type { Task } from '../task.ts';
@@ -7,9 +8,9 @@ import type { Task } from '../task.ts';
 // What the user says to a task: a message, Continue and Stop.
 
 export async function sendMessage(
-  { db, models }: Pick<Services, 'db' | 'models'>,
+  { db, gate, models }: Pick<Services, 'db' | 'gate' | 'models'>,
   { id, files, turns, workspace }: Pick<Task, 'id' | 'files' | 'turns' | 'workspace'>,
-  { prompt, attachments }: Params<'task/send'>,
+  { prompt, attachments, planning }: Params<'task/send'>,
   caller: Caller,
 ): Promise<void> {
   const attached = attachments?.length ? await files.prepareAttachments(attachments) : null;
@@ -17,6 +18,7 @@ export async function sendMessage(
   updateTask(db, id, { model: getTask(db, id).model ?? models.preferred, archived: false });
   turns.credentials.takeFromSender(caller.variables);
   workspace.forgetFailures();
+  if (planning !== undefined) setPlanning({ db, gate }, id, planning, caller.client);
   const text = prompt.trim() ? prompt.toWellFormed() : `Attached: ${attached?.names.join(', ')}`;
   turns.send(text, attached ? `${text}\n\n${attached.note}` : text, attached?.save);
 }

@@ -2,6 +2,7 @@ import { Failure } from '../../../protocol/failure.ts';
 import type { Result } from '../../../protocol/methods.ts';
 import { endDelegations } from '../../agent/loop/pause.ts';
 import { GATE_ACTOR } from '../../gate/gate.ts';
+import { countAcceptedPlans, setPlanning } from '../../gate/planning.ts';
 import { isInTurn, updateTask } from '../../store/tables/tasks.ts';
 import type { Services } from '../services.ts';
 import type { Task } from '../task.ts';
@@ -26,7 +27,10 @@ export async function rewindTask(
     await endDelegations(gate, chat, id);
     const result = db.transaction(() => {
       for (const action of gate.actions.listOpen(id)) gate.abandon(action, 'superseded', 'The task was rewound.');
+      const acceptedPlans = countAcceptedPlans(gate, id);
       const moved = moveToCheckpoint(db, id, workspace.copies, checkpoint);
+      // Accepting a plan was the permission to work, and it ends like the others that are rewound.
+      if (countAcceptedPlans(gate, id) < acceptedPlans) setPlanning({ db, gate }, id, true, GATE_ACTOR);
       gate.grants.revokeRewound(id, GATE_ACTOR);
       updateTask(db, id, { error: null, outcome: null });
       db.emit({ type: 'task/rewound', task: id });

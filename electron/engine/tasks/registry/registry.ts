@@ -12,6 +12,7 @@ import { HostFolder } from '../../folders/host/folder.ts';
 import { checkFoldersFit } from '../../folders/space/fit.ts';
 import { estimateFolderSize } from '../../folders/space/measure.ts';
 import { GATE_ACTOR } from '../../gate/gate.ts';
+import { setPlanning } from '../../gate/planning.ts';
 import { removeMachineLeftovers } from '../../sandbox/vm/leftovers.ts';
 import { newId } from '../../store/database.ts';
 import { insertCopy } from '../../store/tables/copies.ts';
@@ -197,6 +198,7 @@ export class TaskRegistry implements TaskLookup, DraftFactory {
       db.transaction(() => {
         promoteDraft(db, warmed.id, mode, model);
         models.destinations.set(warmed.id, place);
+        if (params.planning) setPlanning(this.#services, warmed.id, true, caller.client);
       });
       unmarkTemporary(warmed.disk.directory);
       warmed.publish();
@@ -217,6 +219,7 @@ export class TaskRegistry implements TaskLookup, DraftFactory {
       models.destinations.set(id, place);
       if (hasFullAccess(isolation)) auditIsolation(this.#services, id, null, caller.client);
       for (const folder of folders) insertCopy(db, id, folder);
+      if (params.planning) setPlanning(this.#services, id, true, caller.client);
       addCheckpoint(db, id, 'Start');
       markUnprovisioned(db, id);
     });

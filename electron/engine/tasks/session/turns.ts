@@ -8,6 +8,7 @@ import type { Turn, TurnRequest } from '../../agent/runner.ts';
 import { unlessAborted } from '../../base/abort.ts';
 import type { Workspace } from '../../folders/workspace.ts';
 import { GATE_ACTOR, SuspensionError } from '../../gate/gate.ts';
+import { findOpenPlan } from '../../gate/planning.ts';
 import type { Egress } from '../../network/egress.ts';
 import { retryOnSandboxLoss } from '../../sandbox/retry.ts';
 import { beginTurn, getTask, isInTurn, updateTask } from '../../store/tables/tasks.ts';
@@ -22,6 +23,8 @@ import { cancelOpenCalls, endingForError, failedWith, saveEnding, type TurnEndin
 
 const AFTER_REPEATED_FAILURES =
   'The turn was paused here, because the same call kept failing. The user has let it go on. Try something else, or say what is in the way.';
+
+const PLAN_SUPERSEDED = 'Not accepted: a message came in place of a decision.';
 
 type TurnServices = Pick<Services, 'db' | 'chat' | 'gate' | 'models' | 'agent' | 'folders'>;
 
@@ -81,10 +84,11 @@ export class Turns {
 
   /**
    * Begins a turn with a message, or queues the message for the turn in progress. `content` is what the model is sent,
-   * where that is more than the prompt. `onSaved` runs in the transaction that saves the message.
+   * where that is more than the prompt. `onSaved` runs in the transaction that saves the message. A plan that
+   * waits is withdrawn, so that the message is read at once.
    */
   send(prompt: string, content: string = prompt, onSaved?: (message: string) => void): void {
-    const { db, chat } = this.#services;
+    const { db, chat, gate } = this.#services;
     const { turn, title } = getTask(db, this.#task);
     db.transaction(() => {
       if (turn === null) {
@@ -94,6 +98,8 @@ export class Turns {
       }
       const message = chat.addPrompt(this.#task, MAIN_AGENT, prompt, turn === null ? 'complete' : 'queued', content);
       onSaved?.(message);
+      const plan = findOpenPlan(gate, this.#task);
+      if (plan?.state === 'pending') gate.abandon(plan, 'superseded', PLAN_SUPERSEDED);
     });
     if (this.#ending) this.#ending.hasNewMessage = true;
     if (turn === null || this.state === 'running') this.resume();

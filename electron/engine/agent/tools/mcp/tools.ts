@@ -184,7 +184,7 @@ export class McpTools {
     // The server's program may lie in the copy, where the agent can change it. So in a mode that asks before commands,
     // only the very first start happens unasked, and only where commands are confined.
     const policy = this.#options.gate.getPolicy(task);
-    const needsNoApproval = server.remote || MODES[policy.mode].runs.includes('command');
+    const needsNoApproval = server.remote || (!policy.planning && MODES[policy.mode].runs.includes('command'));
     const mayStart = needsNoApproval || (checkedAt === null && !hasFullAccess(policy.isolation));
     if (!mayStart && checkedAt === null)
       this.#showNoticeOnce(

@@ -1,0 +1,114 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { bash, call, getMessageText } from './support/model.ts';
+import { FENCE, MODEL, openSuite } from './support/suite.ts';
+import { filesIn } from './support/world.ts';
+
+const suite = openSuite();
+const propose = (plan) => call('propose_plan', { plan });
+const REFUSED = expect.stringContaining('Plan first is on');
+const lastPrompt = () => getMessageText(suite.model.requests.at(-1).messages.at(-1)).trim();
+
+test('a planning turn only reads, through a crash and for subagents, until the edited plan is accepted', async () => {
+  const { world, model } = suite;
+  const folder = suite.folder('notes', { 'a.txt': 'one\n' });
+  for (const tool of ['*', 'propose_plan']) await world.cli('rules', 'add', 'allow', 'tool', tool);
+  const write = call('write_file', { path: 'early.txt', content: 'x' });
+  model.script(
+    'Tidy up',
+    [call('read_file', { path: 'a.txt' }), write, call('delegate', { prompt: 'Look around' })],
+    [propose('1. Add b.txt'), bash('touch early.txt')],
+  );
+  model.script('Look around', [bash('touch early.txt'), propose('Mine')]);
+  const first = await world.cli('run', ...MODEL, ...FENCE, '--mode', 'auto', '--folder', folder, '--plan', 'Tidy up');
+  const { task } = first;
+  expect(first).toMatchObject({ state: 'waiting', plan: { text: '1. Add b.txt' } });
+  expect(model.resultsAfter('Tidy up')).toEqual([expect.stringContaining('one'), REFUSED, 'Done.']);
+  expect(model.resultsAfter('Look around')).toEqual([REFUSED, expect.stringContaining('Only the main agent')]);
+
+  await world.crash();
+  await world.cli('mode', task, 'sandbox');
+  await world.cli('mode', task, 'auto');
+  expect(await world.cli('plan', 'show', task)).toEqual({ task, planning: true, plan: first.plan });
+  // This time the model answers in plain text.
+  model.script('Name it c', write, '1. Add c.txt');
+  const second = await world.cli('plan', 'revise', task, 'Name it c');
+  expect([second.plan.text, model.resultsAfter('Name it c')]).toEqual(['1. Add c.txt', [REFUSED]]);
+
+  const file = join(world.base, 'plan.md');
+  writeFileSync(file, ' \n');
+  expect((await world.attempt('plan', 'accept', task, '--file', file)).status).toBe(2);
+  expect((await world.attempt('plan', 'accept', task, '--fingerprint', first.plan.fingerprint)).status).toBe(3);
+  expect(await suite.changes(task)).toEqual([]);
+
+  model.script('Add d.txt', bash('echo new > d.txt'));
+  const asked = model.requests.length;
+  const editing = world.start(['plan', 'accept', task, '--edit', '--json'], {
+    env: { VISUAL: 'sed -i s/c.txt/d.txt/' },
+  });
+  expect(JSON.parse((await editing.done).stdout)).toMatchObject({ state: 'idle', outcome: 'complete' });
+  expect(getMessageText(model.requests[asked].messages.at(-1))).toContain(
+    'Carry out my edited plan, in place of yours:\n\n1. Add d.txt\n',
+  );
+  expect(filesIn(folder)).toEqual({ 'a.txt': 'one\n', 'd.txt': 'new\n' });
+  expect(model.requests.at(-1).tools).toEqual(model.requests[0].tools);
+  expect(
+    (await world.cli('audit', task, '--event', 'mode', '--text', 'Plan first')).map(({ detail }) => detail.planning),
+  ).toEqual([true, false]);
+
+  // Once the plan is accepted, a plan is neither needed nor waited for.
+  expect(await suite.turn(task, 'Go on', propose('More'))).toEqual([expect.stringContaining('Plan first is off')]);
+  await world.cli('rewind', task, '1');
+  expect((await world.cli('plan', 'show', task)).planning).toBe(false);
+  await world.cli('rewind', task, '0');
+  expect((await world.cli('plan', 'show', task)).planning).toBe(true);
+});
+
+test('no message, Stop, rejection or fork lets the work begin', async () => {
+  const { world, model } = suite;
+  const task = await suite.newTask(...FENCE, '--plan');
+  const states = async () => (await suite.actions(task)).map(({ state }) => state);
+  // A plan that was written before the model had read a queued message is not put to the user.
+  model.script('Also this', propose('Both'));
+  await suite.begin(task, 'Plan this', async () => {
+    await world.call('task/send', { task, prompt: 'Also this' });
+    return propose('One');
+  });
+  expect(await states()).toEqual(['denied', 'pending']);
+
+  expect(await suite.begin(task, 'Shorter', propose('Short'))).toBe('waiting');
+  expect(await states()).toEqual(['denied', 'superseded', 'pending']);
+  expect((await world.cli('stop', task)).state).toBe('idle');
+  const { task: fork } = await world.cli('fork', task);
+  for (const each of [task, fork])
+    expect(await world.cli('plan', 'show', each)).toEqual({ task: each, planning: true, plan: null });
+
+  await suite.begin(task, 'Once more', propose('Again'));
+  const asked = model.requests.length;
+  await world.cli('plan', 'off', task);
+  const [{ id, fingerprint }] = await suite.cards(task);
+  await expect(world.call('approval/decide', { id, fingerprint, decision: 'approve', reason: 'Fine' })).rejects.toThrow(
+    'without a remark',
+  );
+  await world.cli('reject', id);
+  expect(await world.cli('show', task)).toMatchObject({ state: 'idle', outcome: 'stopped', planning: true });
+  expect(model.requests).toHaveLength(asked);
+
+  model.script('Just do it', bash('echo worked'));
+  await world.cli('send', task, '--no-plan', 'Just do it');
+  expect(lastPrompt()).toContain('worked');
+});
+
+test("turning Plan first on refuses a waiting call, and an accepted plan runs in the task's own mode", async () => {
+  const { world, model } = suite;
+  const task = await suite.newTask(...FENCE, '--mode', 'ask');
+  await suite.begin(task, 'Clean up', bash('touch x'));
+  model.script('Wait, plan it', propose('Touch y'));
+  expect((await world.cli('send', task, '--plan', 'Wait, plan it')).plan.text).toBe('Touch y');
+  expect((await suite.actions(task))[0]).toMatchObject({ state: 'denied', output: REFUSED });
+  model.script('Carry out this plan:\n\nTouch y', bash('touch y'));
+  await world.cli('plan', 'accept', task, '--detach');
+  expect(await suite.settled(task)).toBe('waiting');
+  expect(await suite.cards(task)).toMatchObject([{ arguments: { command: 'touch y' } }]);
+});

@@ -1,0 +1,60 @@
+import { expect } from '@playwright/test';
+import { call } from '../support/model.ts';
+import { startSearchService } from '../support/search-services.ts';
+import { test } from './fixtures.ts';
+import { button, captureScreenshots, card, dialog, openSettings, row, sendChatMessage } from './screen.ts';
+
+test('a search service is set up, and a plan that used it is sent back, edited and accepted', async ({
+  app,
+  scenario: { model, world, task },
+}) => {
+  using searxng = await startSearchService('searxng');
+  searxng.fault = 'json-off';
+  await openSettings(app, 'Web search');
+  await app.getByLabel('Address').fill(searxng.url);
+  await button(app, 'Try and save').click();
+  await expect(app.getByRole('alert')).toContainText('does not allow answers in JSON');
+  searxng.fault = null;
+  await button(app, 'Try and save').click();
+  await expect(app.getByText(`Searches go to SearXNG at ${searxng.url}.`)).toBeVisible();
+  await captureScreenshots(app, 'web-search-settings');
+
+  await app.getByRole('navigation').getByText('Tidy up my notes').click();
+  const toggle = button(app, 'Plan first');
+  await toggle.click();
+  await expect(toggle).toHaveAttribute('aria-pressed', 'true');
+  const plan = '1. Add the rate of 21% to plan.txt.\n2. Delete old.txt, which is out of date.\n\n[//]: # (unseen)';
+  model.script('Add the VAT', call('web_search', { query: 'standard VAT rate' }), call('propose_plan', { plan }));
+  await sendChatMessage(app, 'Add the VAT');
+  const searching = card(app, 'standard VAT rate');
+  await expect(searching).toContainText(`sends this query to SearXNG at ${searxng.url}`);
+  await captureScreenshots(app, 'web-search-card');
+  await button(searching, 'Approve').click();
+
+  const proposed = card(app, 'A plan for you');
+  await expect(proposed).toContainText('(unseen)');
+  await captureScreenshots(app, 'plan-card');
+  model.script('Keep old.txt', '1. Add the rate to plan.txt.');
+  await button(proposed, 'Send back…').click();
+  await proposed.getByLabel('Feedback').fill('Keep old.txt');
+  await button(proposed, 'Send back').click();
+
+  await button(card(app, 'Add the rate to plan.txt'), 'Edit…').click();
+  const editor = dialog(app, 'Edit the plan');
+  await editor.getByRole('textbox').fill('1. Add the rate to rates.txt.');
+  await captureScreenshots(app, 'plan-edit');
+  await app.reload();
+  await expect(button(proposed, 'Accept without my edits')).toBeVisible();
+  await button(proposed, 'Edit…').click();
+  await button(editor, 'Accept this version').click();
+  await expect(row(app, /^Propose a plan/).last()).toContainText('Accepted');
+  await expect(toggle).toHaveAttribute('aria-pressed', 'false');
+  await world.cli('wait', task);
+  expect(JSON.stringify(model.requests.at(-1).messages.at(-1))).toContain('1. Add the rate to rates.txt.');
+  await captureScreenshots(app, 'plan-accepted');
+
+  await button(app, /^New task/).click();
+  await toggle.click();
+  await expect(app.getByText('The agent can only read, and ends with a plan.')).toBeVisible();
+  await captureScreenshots(app, 'plan-new-task');
+});
