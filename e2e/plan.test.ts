@@ -48,8 +48,8 @@ test('a planning turn only reads, through a crash and for subagents, until the e
     env: { VISUAL: 'sed -i s/c.txt/d.txt/' },
   });
   expect(JSON.parse((await editing.done).stdout)).toMatchObject({ state: 'idle', outcome: 'complete' });
-  expect(getMessageText(model.requests[asked].messages.at(-1))).toContain(
-    'Carry out my edited plan, in place of yours:\n\n1. Add d.txt\n',
+  expect(getMessageText(model.requests[asked].messages.at(-1))).toBe(
+    'Carry out my edited plan, in place of yours:\n\n1. Add d.txt',
   );
   expect(filesIn(folder)).toEqual({ 'a.txt': 'one\n', 'd.txt': 'new\n' });
   expect(model.requests.at(-1).tools).toEqual(model.requests[0].tools);

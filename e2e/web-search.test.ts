@@ -21,17 +21,17 @@ test("a search asks, goes through the company's proxy to the chosen service alon
   expect(await suite.turn(task, 'Look it up', search('vat'))).toEqual([expect.stringContaining('No search service')]);
   expect(getMessageText(model.requests[0].messages[0])).toContain('No search service');
 
-  const useBrave = async (input) =>
+  const saveBrave = async (input) =>
     JSON.parse(
       (await world.start(['web-search', 'use', 'brave', '--url', 'https://api.test', '--json'], { input }).done).stdout,
     );
-  expect((await useBrave('wrong')).error).toMatchObject({
+  expect((await saveBrave('wrong')).error).toMatchObject({
     code: 'search_failed',
     message: expect.stringContaining('rejected the key'),
   });
   expect(await world.cli('web-search')).toEqual({ service: null });
   const service = { kind: 'brave', url: 'https://api.test' };
-  expect(await useBrave(SEARCH_KEY)).toEqual({ service });
+  expect(await saveBrave(SEARCH_KEY)).toEqual({ service });
   expect(proxy.seen).toContain('CONNECT api.test:443');
 
   expect(await suite.begin(task, 'Try again', search('vat rate'), search('vat rules'))).toBe('waiting');

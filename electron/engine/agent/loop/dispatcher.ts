@@ -11,7 +11,7 @@ import { toCharBoundary } from '../tools/capture.ts';
 import { delegate } from '../tools/delegate.ts';
 import { type InspectedCall, ToolExecutor } from '../tools/executor.ts';
 import { McpTools } from '../tools/mcp/tools.ts';
-import type { Tool, ToolContext, ToolSpec } from '../tools/tool.ts';
+import type { Tool, ToolContext } from '../tools/tool.ts';
 import { toToolSet } from '../tools/validate.ts';
 import { createWebSearchTool } from '../tools/web-search/tool.ts';
 import { getNextCalls } from './open-calls.ts';
