@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { bundleReferenceServer } from './support/mcp.ts';
 import { bash, call, getMessageText } from './support/model.ts';
 import { FENCE, MODEL, openSuite } from './support/suite.ts';
 import { filesIn } from './support/world.ts';
@@ -111,4 +112,20 @@ test("turning Plan first on refuses a waiting call, and an accepted plan runs in
   await world.cli('plan', 'accept', task, '--detach');
   expect(await suite.settled(task)).toBe('waiting');
   expect(await suite.cards(task)).toMatchObject([{ arguments: { command: 'touch y' } }]);
+});
+
+test('the tools of an MCP server are offered while planning, so that the list stays the same, and are refused', async () => {
+  const { world, model } = suite;
+  const folder = suite.folder('app');
+  await bundleReferenceServer(folder);
+  const task = await suite.newTask(...FENCE, '--folder', folder, '--plan');
+  await world.cli('mcp', 'add', 'everything', '--task', task, '--', 'node', 'everything.mjs');
+  await world.cli('mcp', 'test', 'everything', '--task', task);
+  const echo = call('mcp__everything__echo', { message: 'hello' });
+  await suite.begin(task, 'Plan an echo', echo, propose('Say hello'));
+  expect(model.resultsAfter('Plan an echo')).toEqual([REFUSED]);
+  model.script('Say hello', echo);
+  await world.cli('plan', 'accept', task);
+  expect(model.resultsAfter('Say hello')).toEqual([expect.stringContaining('Echo: hello')]);
+  expect(model.requests.at(-1).tools).toEqual(model.requests[0].tools);
 });

@@ -1,6 +1,7 @@
 import { expect } from '@playwright/test';
 import { call } from '../support/model.ts';
 import { startSearchService } from '../support/search-services.ts';
+import { createWorld } from '../support/world.ts';
 import { test } from './fixtures.ts';
 import { button, captureScreenshots, card, dialog, openSettings, row, sendChatMessage } from './screen.ts';
 
@@ -52,9 +53,31 @@ test('a search service is set up, and a plan that used it is sent back, edited a
   await world.cli('wait', task);
   expect(JSON.stringify(model.requests.at(-1).messages.at(-1))).toContain('1. Add the rate to rates.txt.');
   await captureScreenshots(app, 'plan-accepted');
+});
 
-  await button(app, /^New task/).click();
-  await toggle.click();
-  await expect(app.getByText('The agent can only read, and ends with a plan.')).toBeVisible();
-  await captureScreenshots(app, 'plan-new-task');
+test('a new task plans first, and the next one does not', async ({ page, engine: { model } }) => {
+  // Choosing a model cannot be undone, so this test has an engine of its own.
+  await using world = createWorld(model.env);
+  const server = await world.serve();
+  try {
+    await world.cli('models', 'use', 'compatible/mock');
+    await world.cli('new', '--isolation', 'fence');
+    await page.goto(server.url);
+    await button(page, 'New task').click();
+    await button(page, 'Change isolation: Virtual machine').click();
+    await button(page, 'Use Fence').click();
+    await button(page, 'Plan first').click();
+    await captureScreenshots(page, 'plan-new-task');
+    model.script('Sort it', Array.from({ length: 30 }, (_, at) => `${at + 1}. Move one of the files.`).join('\n'));
+    await page.getByRole('textbox', { name: 'Request' }).fill('Sort it');
+    await button(page, 'Start').click();
+    await expect(card(page, 'A plan for you')).toContainText('30. Move');
+    await captureScreenshots(page, 'plan-long');
+    await button(page, 'Accept').click();
+    await expect(row(page, /^Propose a plan/)).toContainText('Accepted');
+    await button(page, 'New task').click();
+    await expect(button(page, 'Plan first')).toHaveAttribute('aria-pressed', 'false');
+  } finally {
+    server.stop();
+  }
 });

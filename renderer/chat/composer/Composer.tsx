@@ -23,7 +23,7 @@ import { PromptBox } from './PromptBox.tsx';
 import { sendMessage, whileSending } from './sendMessage.ts';
 
 function getPlaceholder(task: Task, hasWaitingPlan: boolean): string {
-  if (hasWaitingPlan && task.planning) return 'Accept the plan on its card, or say what to change…';
+  if (hasWaitingPlan && task.planning) return 'Accept the plan, or say what to change…';
   if (isTurnUnderWay(task) && !hasWaitingPlan) return 'Add a message for the agent to read next…';
   return task.planning ? 'Say what to plan. The agent can only read.' : 'Write to the agent. Type @ to name a file.';
 }
@@ -76,12 +76,13 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
       >
         <Button
           variant="quiet"
+          className="shrinks"
           icon={Gauge}
           aria-label={`Mode: ${mode.label}`}
           title={getModeSummary(task.mode, task.isolation)}
           onClick={() => setDialog('mode')}
         >
-          {mode.label}
+          <span className="clip">{mode.label}</span>
         </Button>
         <PlanToggle
           planning={task.planning}
