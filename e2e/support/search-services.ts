@@ -41,13 +41,11 @@ function brave({ method, url, headers }, { fault, results }) {
     return error(422, 'SUBSCRIPTION_TOKEN_INVALID', 'The provided subscription token is invalid.');
   if (fault === 'quota') return error(429, 'QUOTA_LIMITED', 'Request quota limit exceeded for plan.');
   if (fault === 'rate') return error(429, 'RATE_LIMITED', 'Request rate limit exceeded for plan.');
-  const found = results
-    .slice(0, count)
-    .map(({ title, url, text }) => ({
-      title,
-      url,
-      description: marks === 'false' ? text : `<strong>${text}</strong>`,
-    }));
+  const found = results.slice(0, count).map(({ title, url, text }) => ({
+    title,
+    url,
+    description: marks === 'false' ? text : `<strong>${text}</strong>`,
+  }));
   return json(200, {
     type: 'search',
     query: { original: q },
