@@ -71,6 +71,7 @@ export type FailureCode =
   | 'repeated_failure'
   | 'name_taken'
   | 'server_failed'
+  | 'client_id_needed'
   | 'already_decided'
   | 'fingerprint_mismatch'
   | 'changes_would_be_lost'

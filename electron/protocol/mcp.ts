@@ -9,12 +9,18 @@ export const MCP_LIMITS = {
   servers: 64,
   /** This limits the characters of an imported configuration file. */
   file: 8 * MB,
-  toolsPerServer: 500,
+  toolsPerServer: 2000,
+  promptsPerServer: 200,
   /** This limits all servers together. OpenAI accepts 128 tools in a request, and Guesthouse has tools of its own. */
   declaredTools: 100,
   declaredCharacters: 300_000,
   description: 4000,
   schema: 30_000,
+  /** These limit the characters of one server's instructions, of all servers' together, and of a prompt's text. */
+  instructions: 4000,
+  allInstructions: 16_000,
+  prompt: 100_000,
+  signInMinutes: 10,
   /** A server may send this much between one request and the next. */
   bytes: 32 * MB,
   lines: 100_000,
@@ -35,11 +41,33 @@ export const MCP_SERVER_NOTES = {
   sandbox:
     "It runs inside each task's sandbox, never on this computer. This computer's paths and programs do not exist there. The agent can read its variables and arguments, so a secret that is found among them stays outside unless you let it in.",
   remote:
-    'It is reached from this computer, and its headers never enter the sandbox. Each call asks you first, in every mode, unless a rule that names this server allows the tool.',
+    'It is reached from this computer, and its headers and its sign-in never enter the sandbox. Each call asks you first, in every mode, unless a rule that names this server allows the tool.',
 } as const;
 
 const StringMap = z.record(z.string().max(200), z.string().max(32_000));
 const timeout = z.number().min(1).max(MCP_LIMITS.callSeconds).optional();
+
+/** These are needed only where a server's sign-in service does not let Guesthouse register itself. */
+export const SignInOptions = z.object({
+  clientId: Text.min(1).optional(),
+  clientSecret: Text.min(1).optional(),
+  /** The browser comes back to this address on loopback. Without one, any free port is used. */
+  redirect: Text.optional(),
+  /** These scopes, separated by spaces, are asked for instead of those that the server names. */
+  scope: Text.min(1).optional(),
+});
+export type SignInOptions = z.infer<typeof SignInOptions>;
+
+/** Most services want a registered app to name one fixed address. Any other free port would do as well. */
+export const SUGGESTED_REDIRECT = 'http://127.0.0.1:33418/callback';
+
+export interface StartedSignIn {
+  signIn: string;
+  /** The user signs in on this page. */
+  url: string;
+  /** The browser comes back to this address. */
+  redirect: string;
+}
 
 export const ServerDefinition = z.discriminatedUnion('type', [
   z.object({
@@ -50,9 +78,10 @@ export const ServerDefinition = z.discriminatedUnion('type', [
     cwd: Text.optional(),
     timeout,
   }),
-  z.object({ type: z.enum(['http', 'sse']), url: Text, headers: StringMap, timeout }),
+  z.object({ type: z.enum(['http', 'sse']), url: Text, headers: StringMap, timeout, oauth: SignInOptions.optional() }),
 ]);
 export type ServerDefinition = z.infer<typeof ServerDefinition>;
+export type RemoteDefinition = Exclude<ServerDefinition, { type: 'stdio' }>;
 
 /**
  * This says how a secret in a server's variables or arguments is handled. A server with a `withheld` secret does not
@@ -89,6 +118,24 @@ export interface ServerOutline {
   secrets: ServerSecret[];
 }
 
+/** A remote server that was given an Authorization header uses that, and no sign-in. */
+export function canSignIn({ remote, keys }: Pick<ServerOutline, 'remote' | 'keys'>): boolean {
+  return remote && !keys.some((key) => key.toLowerCase() === 'authorization');
+}
+
+export function describeSignOut(name: string, { wasSignedIn, revoked }: SignOut): string {
+  if (!wasSignedIn) return `You were not signed in to ${name}.`;
+  return revoked
+    ? `Signed out of ${name}. Its tokens are revoked.`
+    : `Signed out of ${name}. Its tokens are deleted here, but the service did not confirm that it has revoked them. You can end the access in your account there.`;
+}
+
+export interface SignOut {
+  wasSignedIn: boolean;
+  /** This is true if the sign-in service confirmed that the tokens no longer work. */
+  revoked: boolean;
+}
+
 export interface McpServer extends ServerOutline {
   id: string;
   /** The project is null for a server that all tasks have. */
@@ -98,6 +145,12 @@ export interface McpServer extends ServerOutline {
   enabled: boolean;
   /** The tools have the names that the model and the rules use. The list is null until the server has answered once. */
   tools: { name: string; description: string }[] | null;
+  /** The prompts have the names of their slash commands. */
+  prompts: { name: string; description: string }[];
+  /** The model is given these words of the server's. */
+  instructions: string;
+  /** `lapsed` means that there is a sign-in, which the server no longer accepts or finds too narrow. */
+  signIn: 'active' | 'needed' | 'lapsed' | null;
   /** The notes say why tools were left out. */
   notes: string[];
   /** This says why the server failed when it was last used. */
@@ -131,6 +184,7 @@ const FileText = z.string().max(MCP_LIMITS.file);
 const NewServer = z.object({ name: Text, definition: ServerDefinition, choices: SecretChoices.optional() });
 const ChoicesByServer = z.record(z.string(), SecretChoices).optional();
 const OfServer = z.object({ id: Id });
+const OfSignIn = z.object({ signIn: Id });
 const OfCall = z.object({ call: Id });
 
 export const mcpMethods = {
@@ -164,6 +218,14 @@ export const mcpMethods = {
   /** Restarts a server and asks for its tools. `task` defaults to the newest task that has the server. */
   'mcp/test': accepts(OfServer.extend({ task: Id.optional() })).returns<McpServer>(),
   'mcp/remove': accepts(OfServer).returns<{ revoked: string[] }>(),
+  /** Returns the page to open. Closing the connection gives the sign-in up. Options that are left out stay as they were. */
+  'mcp/startSignIn': accepts(OfServer.extend({ options: SignInOptions.optional() })).returns<StartedSignIn>(),
+  /** Answers once the browser has come back, the tokens are stored, and the server has been asked for its tools. */
+  'mcp/awaitSignIn': accepts(OfSignIn).returns<McpServer>(),
+  /** Hands over the address at which the browser ended, if that browser cannot reach this computer. */
+  'mcp/returnToSignIn': accepts(OfSignIn.extend({ address: z.string().max(32_000) })).returns<Empty>(),
+  'mcp/cancelSignIn': accepts(OfSignIn).returns<Empty>(),
+  'mcp/signOut': accepts(OfServer).returns<SignOut>(),
 
   /** Returns the instructions and the tools that an external agent gets for a task. */
   'outside/describe': accepts(OfTask).returns<{

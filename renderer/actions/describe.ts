@@ -66,6 +66,7 @@ const TOOL_LABELS = new Map<string, ActionLabels>([
   ['offer_file', { icon: FileOutput, verb: 'Offer', request: 'Offer you a file', mainArgument: 'path' }],
   ['plan', { icon: ListTodo, verb: 'Plan', request: 'Show a plan' }],
   ['ask_user', { icon: MessageCircleQuestion, verb: 'Ask', request: 'A question for you', mainArgument: 'question' }],
+  ['search_mcp_tools', { icon: Plug, verb: 'Look for a tool', request: 'Search MCP tools', mainArgument: 'query' }],
   ['finish', { icon: FolderInput, verb: 'Hand over the changes', request: 'Hand over the changes' }],
   ['delegate', { icon: Bot, verb: 'Subagent', request: 'Start a subagent', mainArgument: 'name' }],
 ]);

@@ -1,8 +1,9 @@
 import { Trash2 } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import { plural } from '../../electron/protocol/format.ts';
-import type { McpServer, ServerOutline } from '../../electron/protocol/mcp.ts';
+import { canSignIn, describeSignOut, type McpServer, type ServerOutline } from '../../electron/protocol/mcp.ts';
 import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
+import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { Button } from '../ui/Button.tsx';
@@ -15,6 +16,7 @@ import { UntrustedLine } from '../ui/UntrustedText.tsx';
 import { toastRevokedRules } from './SaveServersDialog.tsx';
 import { hasUndecidedSecret, SecretLine } from './SecretFields.tsx';
 import { SecretsDialog } from './SecretsDialog.tsx';
+import { SignInDialog } from './SignInDialog.tsx';
 
 export function LocationTag({ remote }: { remote: boolean }): ReactElement {
   return (
@@ -37,11 +39,13 @@ export function ServerSummary({ server }: { server: ServerOutline }): ReactEleme
   );
 }
 
-function describeStatus({ enabled, problem, checkedAt, secrets }: McpServer): string {
+function describeStatus({ enabled, problem, checkedAt, secrets, signIn }: McpServer): string {
   if (!enabled) return 'Turned off';
   if (hasUndecidedSecret(secrets)) return 'Waits for your decision on a secret';
+  if (signIn === 'needed') return 'Waits for you to sign in';
+  if (signIn === 'lapsed') return 'Waits for you to sign in again';
   if (checkedAt === null) return 'Not used yet';
-  return `${problem ? 'Failed' : 'Answered'} ${formatDateTime(checkedAt)}`;
+  return `${signIn ? 'Signed in · ' : ''}${problem ? 'Failed' : 'Answered'} ${formatDateTime(checkedAt)}`;
 }
 
 function Tools({ server: { tools, notes } }: { server: McpServer }): ReactElement | null {
@@ -66,9 +70,43 @@ function Tools({ server: { tools, notes } }: { server: McpServer }): ReactElemen
   );
 }
 
+function Prompts({ server: { prompts } }: { server: McpServer }): ReactElement | null {
+  if (prompts.length === 0) return null;
+  return (
+    <Disclosure summary={plural(prompts.length, 'prompt')}>
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: It scrolls, so the keyboard must reach it. */}
+      <ul className="server-tools plain-list stack small" tabIndex={0}>
+        {prompts.map(({ name, description }) => (
+          <li key={name}>
+            <UntrustedLine text={`/${name}`} />
+            <p className="muted">{escapeHidden(description)}</p>
+          </li>
+        ))}
+      </ul>
+    </Disclosure>
+  );
+}
+
+function Instructions({ server: { instructions } }: { server: McpServer }): ReactElement | null {
+  if (!instructions) return null;
+  return (
+    <Disclosure summary="What it tells the model">
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: It scrolls, so the keyboard must reach it. */}
+      <p className="server-tools small muted" tabIndex={0}>
+        {escapeHidden(instructions)}
+      </p>
+    </Disclosure>
+  );
+}
+
 export function ServerRow({ server }: { server: McpServer }): ReactElement {
-  const { id, name, remote, enabled, project, scope, secrets } = server;
-  const problem = hasUndecidedSecret(secrets) ? null : server.problem;
+  const { id, name, remote, enabled, project, scope, secrets, signIn } = server;
+  const needsSignIn = signIn === 'needed' || signIn === 'lapsed';
+  // A server that has answered without a sign-in is not offered one, until it asks.
+  const offersSignIn = needsSignIn || (canSignIn(server) && !signIn && !server.tools);
+  const problem = hasUndecidedSecret(secrets) || needsSignIn ? null : server.problem;
+  const signOut = async (): Promise<void> => toast(describeSignOut(name, await call('mcp/signOut', { id })));
+  const [signingIn, setSigningIn] = useState(false);
   const [choosing, setChoosing] = useState(false);
   const [removing, setRemoving] = useState(false);
   const testing = useMutation();
@@ -80,6 +118,16 @@ export function ServerRow({ server }: { server: McpServer }): ReactElement {
         <LocationTag remote={remote} />
         <span className="grow" />
         {secrets.length > 0 && <Button onClick={() => setChoosing(true)}>Secrets…</Button>}
+        {offersSignIn && (
+          <Button variant={needsSignIn ? 'primary' : undefined} onClick={() => setSigningIn(true)}>
+            Sign in…
+          </Button>
+        )}
+        {(signIn === 'active' || signIn === 'lapsed') && (
+          <Button disabled={switching.busy} onClick={() => switching.run(signOut)}>
+            Sign out
+          </Button>
+        )}
         <Button disabled={testing.busy} onClick={() => testing.run(() => call('mcp/test', { id }))}>
           Test
         </Button>
@@ -105,6 +153,9 @@ export function ServerRow({ server }: { server: McpServer }): ReactElement {
       )}
       <ErrorNote error={switching.error ?? (testing.busy ? null : (testing.error ?? problem))} />
       <Tools server={server} />
+      <Prompts server={server} />
+      <Instructions server={server} />
+      {signingIn && <SignInDialog server={server} onClose={() => setSigningIn(false)} />}
       {choosing && <SecretsDialog server={server} onClose={() => setChoosing(false)} />}
       {removing && (
         <ConfirmDialog
@@ -114,7 +165,8 @@ export function ServerRow({ server }: { server: McpServer }): ReactElement {
           onClose={() => setRemoving(false)}
         >
           <p>
-            Its stored {remote ? 'headers' : 'variables'} are forgotten, and the rules that allow its tools are revoked.
+            Its stored {remote ? 'headers and sign-in' : 'variables'} are forgotten, and the rules that allow its tools
+            are revoked.
           </p>
         </ConfirmDialog>
       )}

@@ -32,7 +32,7 @@ async function queryRunningEngine(stop: boolean): Promise<Result<'engine/status'
   return status;
 }
 
-function openInBrowser(url: string): void {
+export function openInBrowser(url: string): void {
   const openers: Partial<Record<NodeJS.Platform, string[]>> = {
     darwin: ['open'],
     // Explorer would show a folder instead for any address with "=" in it.

@@ -16,7 +16,7 @@ const TASK_FILTER = `seq IN (
   WITH wanted AS (SELECT ? AS id)
   SELECT seq FROM audit, wanted WHERE task = wanted.id
   UNION SELECT seq FROM wanted JOIN tasks USING (id) JOIN audit ON task IS NULL AND at >= created_at
-  WHERE event IN ('rule', 'route', 'server') AND detail ->> '$.change' NOT IN ('added', 'enabled')
+  WHERE event IN ('rule', 'route', 'server') AND detail ->> '$.change' NOT IN ('added', 'enabled', 'signed in')
     AND ifnull(detail ->> '$.project', project) = project)`;
 
 /** No entry is trimmed before it is this old, so a flood of new entries cannot push out the record of recent work. */

@@ -72,7 +72,8 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     size: () => readSandboxSize(db),
     accelerator: () => parseStoredAccelerator(db.getSetting('accelerator')),
   });
-  const servers = new McpServers(db, secrets, gate);
+  const ownPorts = new Set<number>();
+  const servers = new McpServers(db, secrets, gate, ownPorts);
   const chat = new Chat(db);
   const models = new Models(db, secrets, { local: createLocalProvider(local) });
   const services: Services = {
@@ -95,7 +96,7 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     idleMs: settings.idleSeconds * 1000,
     longInstallMs: settings.longInstallSeconds * 1000,
     approvalTimeoutMs: settings.approvalSeconds * 1000,
-    ownPorts: new Set(),
+    ownPorts,
   };
   gate.onRevoked = (task, text) => chat.addNotice(task, 'notice', text);
   const tasks = new TaskRegistry(services, {

@@ -153,7 +153,7 @@ function serverEntries({ servers: { registry } }: PermissionServices, server: St
   const scope = project === null ? 'everywhere' : 'project';
   const shared = { effect: 'allow', source: 'setting', scope, project, task: null, where: server.scope } as const;
   const use = remote
-    ? 'Guesthouse connects to it with its headers. A call needs a rule or your approval.'
+    ? 'Guesthouse connects to it with its headers and your sign-in, if it has one. A call needs a rule or your approval.'
     : 'It runs in the sandbox, and its calls count as commands.';
   const note = `${use} Revoking this turns it off.`;
   const turnedOn: RevocablePermission = {

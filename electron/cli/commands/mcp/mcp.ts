@@ -4,6 +4,7 @@ import type { Command } from 'commander';
 import { Failure, failedWith, getErrorMessage } from '../../../protocol/failure.ts';
 import { plural } from '../../../protocol/format.ts';
 import {
+  canSignIn,
   type ImportCandidate,
   MCP_LIMITS,
   MCP_SERVER_NOTES,
@@ -26,6 +27,7 @@ import {
   type SecretOptions,
   withSecretOptions,
 } from './secrets.ts';
+import { logIn, logOut, withLoginOptions } from './sign-in.ts';
 
 interface PlacementOptions {
   task?: string;
@@ -56,10 +58,11 @@ function parseHeaders(lines: readonly string[] = []): Record<string, string> {
   return Object.fromEntries(pairs);
 }
 
-function describeServerStatus({ enabled, problem, tools }: McpServer): string {
+function describeServerStatus({ enabled, problem, tools, signIn }: McpServer): string {
   if (!enabled) return 'off';
+  if (signIn === 'needed' || signIn === 'lapsed') return 'needs a sign-in';
   if (problem) return 'broken';
-  return tools ? plural(tools.length, 'tool') : 'not yet used';
+  return (tools ? plural(tools.length, 'tool') : 'not yet used') + (signIn ? ', signed in' : '');
 }
 
 function indentLines(lines: readonly string[]): string[] {
@@ -78,6 +81,7 @@ function formatSavedServer({ server, change, warnings, revoked }: SavedMcpServer
       MCP_SERVER_NOTES[server.remote ? 'remote' : 'sandbox'],
       ...formatSecrets(server),
       ...warnings,
+      ...(canSignIn(server) && !server.signIn ? [`If it needs an account: guesthouse mcp login ${server.name}`] : []),
       ...formatRevokedRules(revoked),
     ]),
   ];
@@ -219,6 +223,9 @@ async function testServer(name: string, { task }: PlacementOptions): Promise<voi
     `${server.name} works, and has ${plural(tools.length, 'tool')}.`,
     ...formatTable(tools),
     ...server.notes,
+    ...(server.prompts.length > 0
+      ? [`Its prompts: ${server.prompts.map((prompt) => `/${prompt.name}`).join(', ')}`]
+      : []),
   ]);
 }
 
@@ -297,6 +304,15 @@ export function addMcpCommands(program: Command): void {
     .description('start a server and list its tools')
     .option('--task <task>', "in this task's sandbox")
     .action(testServer);
+  withLoginOptions(mcp.command('login <name>'))
+    .description('sign in to a remote server, with a browser on this computer or another')
+    .option(...TASK_LOOKUP_OPTION)
+    .action(async (name: string, options) => logIn(await findServer(name, options.task), options));
+  mcp
+    .command('logout <name>')
+    .description('sign out of a remote server')
+    .option(...TASK_LOOKUP_OPTION)
+    .action(async (name: string, { task }: PlacementOptions) => logOut(await findServer(name, task)));
   for (const [verb, enabled] of [
     ['enable', true],
     ['disable', false],
@@ -312,7 +328,7 @@ export function addMcpCommands(program: Command): void {
   }
   mcp
     .command('remove <name>')
-    .description('remove a server, its secrets and the rules that allow its tools')
+    .description('remove a server, its secrets, its sign-in and the rules that allow its tools')
     .option(...TASK_LOOKUP_OPTION)
     .action(async (name: string, { task }: PlacementOptions) => {
       const server = await findServer(name, task);

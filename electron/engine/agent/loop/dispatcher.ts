@@ -10,7 +10,7 @@ import { BUILT_IN_TOOLS } from '../tools/all.ts';
 import { toCharBoundary } from '../tools/capture.ts';
 import { delegate } from '../tools/delegate.ts';
 import { type InspectedCall, ToolExecutor } from '../tools/executor.ts';
-import { McpTools } from '../tools/mcp/tools.ts';
+import { McpTools, type ResolvedCall } from '../tools/mcp/tools.ts';
 import type { Tool, ToolContext, ToolSpec } from '../tools/tool.ts';
 import { toToolSet } from '../tools/validate.ts';
 import { getNextCalls } from './open-calls.ts';
@@ -68,14 +68,16 @@ export class ToolDispatcher {
     ]);
   }
 
-  inspect(call: ToolCall, index: number): Promise<InspectedCall> {
+  /** Returns what the system prompt says about the task's MCP servers. */
+  describeServers(context: number): Promise<string> {
+    return this.#mcpTools.describeServers(context);
+  }
+
+  inspect(call: ToolCall, index: number): Promise<ResolvedCall> {
     const tooMany =
       index >= LIMITS.callsPerStep ? `One reply may hold ${LIMITS.callsPerStep} calls. Make this one again.` : null;
-    return this.#executor.inspect(
-      call.toolName,
-      call.input,
-      [...TOOLS_WITH_DELEGATE, ...this.#mcpTools.listSpecs()],
-      tooMany,
+    return this.#mcpTools.inspect(call, TOOLS_WITH_DELEGATE, (name, input, tools) =>
+      this.#executor.inspect(name, input, tools, tooMany),
     );
   }
 
@@ -104,7 +106,7 @@ export class ToolDispatcher {
     if (action.state === 'running' && action.tool !== delegate.name) return gate.abandon(action, 'cancelled', '');
     if (subject?.class === 'server')
       return this.#executor.executeWith(id, (onOutput) => this.#mcpTools.createExecutor(subject, onOutput));
-    const tool = BUILT_IN_TOOLS.find(({ name }) => name === action.tool);
+    const tool = [...BUILT_IN_TOOLS, this.#mcpTools.searchTool].find(({ name }) => name === action.tool);
     if (tool) return this.#executor.execute(id, tool);
     const executor: ActionExecutor = { run: (started) => this.#delegate(agent, started) };
     return action.state === 'running'

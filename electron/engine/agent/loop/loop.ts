@@ -72,7 +72,8 @@ class AgentLoop {
       for (const part of deduplicateCalls(reply.parts, thread)) {
         const call = part.type === 'tool-call' ? await this.#dispatcher.inspect(part, calls.length) : null;
         if (call) calls.push(call);
-        parts.push(call ? ({ ...part, toolName: call.tool, input: call.arguments } as ReplyPart) : part);
+        const written = call?.written ?? call;
+        parts.push(written ? ({ ...part, toolName: written.tool, input: written.arguments } as ReplyPart) : part);
       }
       this.#signal.throwIfAborted();
       db.transaction(() => {
@@ -103,7 +104,9 @@ class AgentLoop {
           gate.getPolicy(task),
           { ...whole, ...fitConventions(whole, model.contextSize) },
           agent.depth > 0,
-        ) + buildRoutesPrompt(listTaskRoutes(db, task)),
+        ) +
+        buildRoutesPrompt(listTaskRoutes(db, task)) +
+        (await this.#dispatcher.describeServers(model.contextSize)),
       tools: await this.#dispatcher.declareTools(agent, model.contextSize),
     };
   }

@@ -70,6 +70,12 @@ export const mcpHandlers: Handlers<MethodsOf<'mcp' | 'outside'>, 'db' | 'servers
   'mcp/remove': async ({ id }, services, { caller }) => ({
     revoked: await waitUntilInEffect(services, services.servers.registry.remove(id, caller.client)),
   }),
+  'mcp/startSignIn': ({ id, options = {} }, { servers }, { caller, signal }) =>
+    servers.signIns.start(id, options, caller.client, signal),
+  'mcp/awaitSignIn': ({ signIn }, { servers }) => servers.signIns.wait(signIn),
+  'mcp/returnToSignIn': ({ signIn, address }, { servers }) => servers.signIns.returnFrom(signIn, address),
+  'mcp/cancelSignIn': ({ signIn }, { servers }) => servers.signIns.cancel(signIn),
+  'mcp/signOut': ({ id }, { servers }, { caller }) => servers.signIns.signOut(id, caller.client),
 
   'outside/describe': ({ task }, { tasks }) => tasks.get(task).externalCalls.describe(),
   'outside/call': ({ call, task, ...rest }, { tasks }, connection) => {

@@ -1,6 +1,6 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { buildCatalog, selectToolsThatFit } from './catalog.ts';
+import { buildCatalog, selectSearchedServers } from './catalog.ts';
 import { toOutcome } from './result.ts';
 import { toPortableSchema } from './schema.ts';
 
@@ -124,9 +124,13 @@ test('a server with many tools does not crowd out another', () => {
       server,
       Array.from({ length }, (_, n) => ({ name: `t${n}` })),
     ).tools;
-  expect(toolsOf('big', 900)).toHaveLength(500);
-  const fitting = selectToolsThatFit([toolsOf('big', 900), toolsOf('small', 3)]);
-  expect([fitting.length, fitting.at(-1).name]).toEqual([100, 'mcp__small__t2']);
+  expect(toolsOf('big', 2100)).toHaveLength(2000);
+  const servers = Object.entries({ big: 98, small: 3, medium: 40 }).map(([name, n]) => ({
+    name,
+    tools: toolsOf(name, n),
+  }));
+  const searched = (context?) => selectSearchedServers(servers, context).map(({ name }) => name);
+  expect([searched(), searched(500)]).toEqual([['big'], ['medium', 'big']]);
 });
 
 test('a result is bounded, and only images that a provider takes become pictures', () => {

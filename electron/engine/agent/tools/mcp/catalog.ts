@@ -5,23 +5,30 @@ import type { ServerSubject } from '../../../gate/subject.ts';
 import { toServerToolPrefix } from '../../../gate/verdict/tool-names.ts';
 import { quoteUntrusted } from '../../../gate/verdict/wording.ts';
 import { isTooDeep, type ToolDeclaration } from '../validate.ts';
+import type { McpPrompt } from './prompt-catalog.ts';
+import { RESOURCE_TOOLS, type ResourceRequest } from './resources.ts';
 import { sanitizeText, toPortableSchema, UnusableToolError } from './schema.ts';
 
 const MAX_NAME_LENGTH = 64;
 const MAX_OWN_NAME_LENGTH = 200;
 const MAX_NOTES = 20;
-const MAX_CHARACTERS = 2_000_000;
+const MAX_CHARACTERS = 4_000_000;
 
 export interface McpTool extends ToolDeclaration {
   /** The server's own name for the tool. `name` is the one that the model sees. */
   own: string;
   /** A hash of everything that the model is told about the tool. */
   digest: string;
+  /** This is set for the tools that Guesthouse adds for the server's resources. */
+  resourceRequest?: ResourceRequest;
 }
 
 export interface ToolCatalog {
   tools: McpTool[];
   notes: string[];
+  /** A catalog that an earlier version stored has neither of these. */
+  prompts?: McpPrompt[];
+  instructions?: string;
 }
 
 export function toGateSubject(
@@ -76,24 +83,37 @@ export function buildCatalog(server: string, listed: readonly unknown[]): ToolCa
   return { tools: [...tools.values()], notes };
 }
 
+/** Returns the tools for a server's resources. Where the server has a tool of the same name, ours gets another. */
+export function buildResourceTools(server: string, taken: readonly McpTool[]): McpTool[] {
+  return RESOURCE_TOOLS.map(({ request, name, ...fields }) => {
+    let own = name;
+    while (taken.some((tool) => tool.name === buildToolName(server, own))) own += '_';
+    return { ...parseTool(server, own, fields), resourceRequest: request };
+  });
+}
+
 /**
- * Picks the tools that fit one request. Servers take turns, so that one with many tools cannot crowd out the others.
+ * Returns the servers whose tools do not fit a request, and are searched instead. The smallest servers are declared
+ * first, and each whole or not at all, so that the model never takes a part of a server's tools for all of them.
  */
-export function selectToolsThatFit<T extends ToolDeclaration>(
-  byServer: readonly (readonly T[])[],
+export function selectSearchedServers<T extends { tools: readonly ToolDeclaration[] }>(
+  servers: readonly T[],
   context: number = Infinity,
 ): T[] {
+  const measure = ({ tools }: T): number =>
+    tools.reduce((sum, { description, schema }) => sum + description.length + JSON.stringify(schema).length, 0);
   // At four characters a token, this gives the tools about a quarter of the context.
-  const room = Math.min(MCP_LIMITS.declaredCharacters, context);
-  const taken = new Set<T>();
-  let characters = 0;
-  for (let index = 0; byServer.some((tools) => index < tools.length); index++) {
-    for (const tool of byServer.flatMap((tools) => tools[index] ?? [])) {
-      const size = tool.description.length + JSON.stringify(tool.schema).length;
-      if (taken.size === MCP_LIMITS.declaredTools || characters + size > room) continue;
-      characters += size;
-      taken.add(tool);
+  const room = { tools: MCP_LIMITS.declaredTools as number, size: Math.min(MCP_LIMITS.declaredCharacters, context) };
+  const searched: T[] = [];
+  for (const { server, size } of servers
+    .map((each) => ({ server: each, size: measure(each) }))
+    .sort((a, b) => a.size - b.size)) {
+    if (server.tools.length > room.tools || size > room.size) {
+      searched.push(server);
+      continue;
     }
+    room.tools -= server.tools.length;
+    room.size -= size;
   }
-  return byServer.flat().filter((tool) => taken.has(tool));
+  return searched;
 }

@@ -35,6 +35,7 @@ const RawEntry = z.object({
   serverUrl: z.string().optional(),
   httpUrl: z.string().optional(),
   headers: Values,
+  oauth: z.object({ clientId: z.string().optional(), callbackPort: z.number().optional() }).optional().catch(undefined),
   disabled: z.boolean().optional(),
 });
 
@@ -93,8 +94,12 @@ function toDefinition(written: z.infer<typeof RawEntry>, fill: (text: string) =>
   const type = written.type?.toLowerCase().replace(/^streamable[-_]?/, '') ?? (written.command ? 'stdio' : 'http');
   if (!['stdio', 'http', 'sse'].includes(type))
     throw new Failure('usage', `The type ${quoteUntrusted(type)} is not supported. The types are stdio, http and sse.`);
+  const { clientId, callbackPort } = written.oauth ?? {};
+  // An app that was registered for Claude Code has this redirect address.
+  const redirect = callbackPort ? `http://localhost:${callbackPort}/callback` : undefined;
+  const signIn = clientId ? { oauth: { clientId: fill(clientId), redirect } } : {};
   if (type !== 'stdio' && url !== undefined)
-    return parseOrThrow(ServerDefinition, { type, url: fill(url), headers: fillAll(written.headers) });
+    return parseOrThrow(ServerDefinition, { type, url: fill(url), headers: fillAll(written.headers), ...signIn });
   if (type !== 'stdio' || written.command === undefined)
     throw new Failure('usage', 'It needs either a "command" or a "url".');
   const words = [written.command, ...written.args];

@@ -139,6 +139,7 @@ function listPossibleSecrets(definition: ServerDefinition): string[] {
         : [value.replace(/^(?:bearer|basic|token) +/i, '').trim()],
     ),
     ...listSecretsInUrl(URL.parse(definition.url)),
+    definition.oauth?.clientSecret ?? '',
   ];
 }
 
@@ -185,7 +186,9 @@ export function listWarnings({ definition, choices, known, wasBridge }: StoredDe
     const url = URL.parse(definition.url);
     const exposed = url?.protocol === 'http:' && !/^(?:localhost|127\.[\d.]+|\[::1\])$/.test(url.hostname);
     return [
-      ...(wasBridge ? ['mcp-remote is left out: Guesthouse reaches its address itself, as a remote server.'] : []),
+      ...(wasBridge
+        ? ['mcp-remote is left out: Guesthouse reaches its address itself, as a remote server, and can sign in to it.']
+        : []),
       ...(exposed ? ['The address is http://, so its headers and calls cross the network unencrypted.'] : []),
     ];
   }

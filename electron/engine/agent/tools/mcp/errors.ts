@@ -2,6 +2,7 @@ import { ProtocolError, SdkError, SdkErrorCode, SdkHttpError, SseError } from '@
 import { getErrorMessage } from '../../../../protocol/failure.ts';
 import { describeRootCause } from '../../llm/providers/errors.ts';
 import { STREAM_ENDED_MESSAGE } from './http-transport.ts';
+import { SignInError } from './sign-in/errors.ts';
 
 export function getHttpStatus(error: unknown): number | null {
   if (error instanceof SdkHttpError) return error.status;
@@ -12,6 +13,7 @@ export function getHttpStatus(error: unknown): number | null {
  * Whether the server answered with an error or rejected the request. After any other failure, the outcome is unknown.
  */
 export function isRefusal(error: unknown): boolean {
+  if (error instanceof SignInError) return true;
   const status = getHttpStatus(error) ?? 0;
   return (error instanceof ProtocolError && error.message !== STREAM_ENDED_MESSAGE) || (status >= 300 && status < 500);
 }
@@ -20,8 +22,10 @@ export function isRefusal(error: unknown): boolean {
 export function describeMcpError(error: unknown, seconds: number): string {
   const said = getErrorMessage(error);
   const status = getHttpStatus(error);
-  if (status === 401 || status === 403)
-    return `It refused access (HTTP ${status}). It needs a valid token in a header, such as "Authorization: Bearer TOKEN": signing in with a browser is not supported.`;
+  if (error instanceof SignInError) return said;
+  if (status === 401)
+    return 'It refused access (HTTP 401). Add it again with a valid token in its Authorization header, or without that header to sign in.';
+  if (status === 403) return 'It refused access (HTTP 403). The token or the account may lack a permission.';
   if (status !== null && status >= 300 && status < 400)
     return `It redirects elsewhere (HTTP ${status}), which is not followed. Add it with its final address.`;
   if (status !== null) return `It answered HTTP ${status}. ${said.replace('Error POSTing to endpoint: ', '')}`.trim();

@@ -5,26 +5,34 @@ import {
   StreamableHTTPClientTransport,
   type Transport,
 } from '@modelcontextprotocol/client';
-import type { ServerDefinition } from '../../../../protocol/mcp.ts';
+import type { RemoteDefinition } from '../../../../protocol/mcp.ts';
 import { assertProxyUsable } from '../../../network/settings/host-proxy.ts';
 import type { TrafficLimiter } from './traffic-limiter.ts';
 
-type Definition = Exclude<ServerDefinition, { type: 'stdio' }>;
+/** Makes a request by calling `send`, with the access token of the server's sign-in if there is one. */
+export type Authorize = (send: (token?: string) => Promise<Response>) => Promise<Response>;
 
 /** The error message for a request whose stream ended before the answer came. */
 export const STREAM_ENDED_MESSAGE = 'The connection ended before it had answered.';
 
-/** The only code that adds a server's headers to a request. It refuses every origin but the server's. */
-function createSameOriginFetch({ url, headers }: Definition, limiter: TrafficLimiter): FetchLike {
+/** The only code that adds a server's headers or its token to a request. It refuses every origin but the server's. */
+function createSameOriginFetch(
+  { url, headers }: RemoteDefinition,
+  limiter: TrafficLimiter,
+  authorize: Authorize,
+): FetchLike {
   const { origin } = new URL(url);
   return async (address, init) => {
     if (new URL(address).origin !== origin) throw new Error('It pointed to another origin, which is not followed');
     if (!limiter.allowFetch()) throw new Error('It was cut off');
     assertProxyUsable(url);
-    const all = new Headers(headers);
-    for (const [name, value] of new Headers(init?.headers)) all.set(name, value);
-    // The SDK follows a redirect within the origin by calling this function again.
-    const response = await fetch(address, { ...init, headers: all, redirect: 'manual' });
+    const response = await authorize((token) => {
+      const all = new Headers(headers);
+      for (const [name, value] of new Headers(init?.headers)) all.set(name, value);
+      if (token) all.set('authorization', `Bearer ${token}`);
+      // The SDK follows a redirect within the origin by calling the outer function again.
+      return fetch(address, { ...init, headers: all, redirect: 'manual' });
+    });
     if (!response.body) return response;
     const isLines = /event-stream/i.test(response.headers.get('content-type') ?? '');
     const metered = new TransformStream<Uint8Array, Uint8Array>({
@@ -48,10 +56,11 @@ class FailFastTransport extends StreamableHTTPClientTransport {
 
 /** `sse` is the older transport, with one long stream for all answers. */
 export function createHttpTransport(
-  definition: Definition,
-  kind: Definition['type'],
+  definition: RemoteDefinition,
+  kind: RemoteDefinition['type'],
   limiter: TrafficLimiter,
+  authorize: Authorize,
 ): Transport {
-  const [url, options] = [new URL(definition.url), { fetch: createSameOriginFetch(definition, limiter) }];
+  const [url, options] = [new URL(definition.url), { fetch: createSameOriginFetch(definition, limiter, authorize) }];
   return kind === 'sse' ? new SSEClientTransport(url, options) : new FailFastTransport(url, options);
 }

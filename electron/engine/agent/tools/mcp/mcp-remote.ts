@@ -1,10 +1,22 @@
-import type { ServerDefinition } from '../../../../protocol/mcp.ts';
-import { findSecrets } from './secrets/find.ts';
+import * as z from 'zod';
+import { type ServerDefinition, SignInOptions } from '../../../../protocol/mcp.ts';
 
 const MCP_REMOTE = /^(.*\/)?mcp-remote(@[\w.^~-]+)?$/;
 const RUNNER_WORDS = /^((.*\/)?(npx|bunx|pnpx|pnpm|yarn|npm)|dlx|exec|--|-y|--yes|-q|--quiet)$/;
 /** These flags do not affect which server is reached or what it may do. */
-const HARMLESS_FLAGS = /^(--allow-http|--debug|--silent|--enable-proxy|\d+)$/;
+const HARMLESS_FLAGS = /^(--allow-http|--debug|--silent|--enable-proxy)$/;
+
+const ClientInfo = z.object({ client_id: z.string(), client_secret: z.string().optional() });
+const ClientMetadata = z.strictObject({ scope: z.string() });
+
+/** Returns null for anything else than JSON of that shape, such as the name of a file. */
+function parseFlagValue<T>(schema: z.ZodType<T>, text = ''): T | null {
+  try {
+    return schema.parse(JSON.parse(text));
+  } catch {
+    return null;
+  }
+}
 
 /** Returns the arguments of mcp-remote if that is the program that the command runs, and otherwise null. */
 export function getMcpRemoteArguments(words: readonly string[]): string[] | null {
@@ -13,8 +25,8 @@ export function getMcpRemoteArguments(words: readonly string[]): string[] | null
 }
 
 /**
- * Turns an mcp-remote command into a remote server if the command would bring a secret into the sandbox. mcp-remote
- * only relays messages to a URL, which the engine can reach itself. A command with a flag that we cannot reproduce,
+ * Turns an mcp-remote command into a remote server. mcp-remote only signs in and relays messages to a URL, which
+ * the engine can do itself without a secret or a token entering the sandbox. A command with a flag that we cannot reproduce,
  * such as a tool filter, stays a command.
  */
 export function unwrapMcpRemote(definition: ServerDefinition): ServerDefinition {
@@ -23,7 +35,8 @@ export function unwrapMcpRemote(definition: ServerDefinition): ServerDefinition 
   const words = getMcpRemoteArguments([command, ...args]);
   if (!words) return definition;
   const headers: Record<string, string> = {};
-  let [url, transport] = ['', ''];
+  const oauth: SignInOptions = {};
+  let [url, transport, port] = ['', '', ''];
   for (let word = words.shift(); word !== undefined; word = words.shift()) {
     if (word === '--transport') transport = words.shift() ?? '';
     else if (word === '--header') {
@@ -35,10 +48,22 @@ export function unwrapMcpRemote(definition: ServerDefinition): ServerDefinition 
           Object.hasOwn(env, variable) ? `${env[variable]}` : whole,
         )
         .trim();
-    } else if (!url && /^https?:\/\//.test(word)) url = word;
+    } else if (word === '--static-oauth-client-info') {
+      const client = parseFlagValue(ClientInfo, words.shift());
+      if (!client) return definition;
+      Object.assign(oauth, { clientId: client.client_id, clientSecret: client.client_secret || undefined });
+    } else if (word === '--static-oauth-client-metadata') {
+      const metadata = parseFlagValue(ClientMetadata, words.shift());
+      if (!metadata) return definition;
+      oauth.scope = metadata.scope;
+    } else if (word === '--auth-timeout') words.shift();
+    else if (/^\d+$/.test(word)) port = word;
+    else if (!url && /^https?:\/\//.test(word)) url = word;
     else if (!HARMLESS_FLAGS.test(word)) return definition;
   }
-  const hasSecret = Object.keys(headers).length > 0 || findSecrets(definition).length > 0;
-  if (!url || !hasSecret || URL.parse(url)?.username) return definition;
-  return { type: transport === 'sse-only' ? 'sse' : 'http', url, headers, timeout };
+  // An app that was registered for mcp-remote has this redirect address.
+  if (oauth.clientId && port) oauth.redirect = `http://localhost:${port}/oauth/callback`;
+  if (!url || URL.parse(url)?.username || !SignInOptions.safeParse(oauth).success) return definition;
+  const type = transport === 'sse-only' ? 'sse' : 'http';
+  return { type, url, headers, timeout, ...(Object.keys(oauth).length > 0 && { oauth }) };
 }

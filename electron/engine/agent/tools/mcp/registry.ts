@@ -25,9 +25,12 @@ import {
   type StoredDefinition,
   toStoredDefinition,
 } from './definition.ts';
+import { findSecrets } from './secrets/find.ts';
 import { describeWithheldSecrets } from './secrets/launch.ts';
 import { checkSecretChoices, NO_SECRET_CHOICES } from './secrets/plan.ts';
 import { type PreparedRoute, SecretRoutes } from './secrets/routes.ts';
+import { isSignInNeed } from './sign-in/errors.ts';
+import { SignInStore } from './sign-in/store.ts';
 import { McpStatusCache } from './status-cache.ts';
 
 export const SERVER_CHANGED_MESSAGE =
@@ -75,17 +78,19 @@ function secretName(revision: string): string {
  */
 export class McpRegistry {
   readonly statuses: McpStatusCache;
+  readonly signIns: SignInStore;
   readonly #db: Database;
   readonly #secrets: Secrets;
   readonly #gate: Gate;
   readonly #secretRoutes: SecretRoutes;
   readonly #queue = pLimit(1);
 
-  constructor(db: Database, secrets: Secrets, gate: Gate) {
+  constructor(db: Database, secrets: Secrets, gate: Gate, ownPorts: Set<number> = new Set()) {
     this.#db = db;
     this.#secrets = secrets;
     this.#gate = gate;
     this.statuses = new McpStatusCache(db);
+    this.signIns = new SignInStore(secrets, ownPorts);
     this.#secretRoutes = new SecretRoutes(db, secrets, gate);
   }
 
@@ -131,16 +136,33 @@ export class McpRegistry {
   }
 
   view(stored: StoredMcpServer, task?: string): McpServer {
-    const { revision: _revision, ...server } = stored;
+    const { revision, ...server } = stored;
     const { catalog, ...status } = this.statuses.get(stored, task);
     const tools = catalog?.tools.map(({ name, description }) => ({ name, description })) ?? null;
+    const [ifRefused, otherwise] = this.signIns.getTokens(revision).exist
+      ? (['lapsed', 'active'] as const)
+      : (['needed', null] as const);
     return {
       ...server,
       ...status,
       problem: describeWithheldSecrets(server.secrets) ?? status.problem,
       tools,
+      prompts: (catalog?.prompts ?? []).map(({ name, description }) => ({
+        name: `${server.name}:${name}`,
+        description,
+      })),
+      instructions: catalog?.instructions ?? '',
+      signIn: isSignInNeed(status.problem) ? ifRefused : otherwise,
       notes: catalog?.notes ?? [],
     };
+  }
+
+  /** Logs a change of account, and drops what the server has told the earlier one. */
+  recordSignIn(server: StoredMcpServer, change: 'signed in' | 'signed out', actor: string): void {
+    this.#commit(actor, () => {
+      this.statuses.clear(server);
+      this.#audit(change, server, actor);
+    });
   }
 
   /** Saves all of the servers or none. */
@@ -203,7 +225,9 @@ export class McpRegistry {
         const server = next().find((each) => each.id === id);
         if (!server) return;
         const { definition, filled } = await this.readDefinition(server);
-        const stored = toStoredDefinition(definition, filled);
+        // An mcp-remote without a secret has always run in the sandbox, and does not leave it unasked.
+        const hasSecret = definition.type === 'stdio' && findSecrets(definition).length > 0;
+        const stored: StoredDefinition = hasSecret ? toStoredDefinition(definition, filled) : { definition, filled };
         if (stored.wasBridge)
           return void (await this.#store([{ ...server, stored }], server.project, true, GATE_ACTOR, revisions));
         // The server keeps its revision, and so its rules, since it only loses access to its secrets.
@@ -370,8 +394,10 @@ export class McpRegistry {
         return await change(revisions);
       } finally {
         const used = this.all().map(({ revision }) => revision);
-        for (const revision of revisions)
-          if (!used.includes(revision)) await this.#secrets.set(secretName(revision), '');
+        for (const revision of revisions.filter((each) => !used.includes(each))) {
+          await this.signIns.forget(revision);
+          await this.#secrets.set(secretName(revision), '');
+        }
         await this.#secretRoutes.deleteOrphanedSecrets();
       }
     });

@@ -1,3 +1,4 @@
+import { canSignIn } from '../../../../protocol/mcp.ts';
 import { unlessAborted } from '../../../base/abort.ts';
 import type { Gate } from '../../../gate/gate.ts';
 import { findToolRules } from '../../../gate/verdict/pattern.ts';
@@ -10,6 +11,7 @@ import type { ToolContext } from '../tool.ts';
 import { toGateSubject } from './catalog.ts';
 import { McpRegistry, type StoredMcpServer } from './registry.ts';
 import { McpSession } from './session.ts';
+import { SignIns } from './sign-in/sign-ins.ts';
 
 interface OpenSession {
   task: string | null;
@@ -24,6 +26,7 @@ interface OpenSession {
  */
 export class McpServers {
   readonly registry: McpRegistry;
+  readonly signIns: SignIns;
   /** The notices that each task has been shown since the engine started. */
   readonly #shownNotices = new Map<string, Set<string>>();
   readonly #gate: Gate;
@@ -31,10 +34,15 @@ export class McpServers {
   readonly #closings = new Set<Promise<void>>();
   #sessions: OpenSession[] = [];
 
-  constructor(db: Database, secrets: Secrets, gate: Gate) {
+  constructor(db: Database, secrets: Secrets, gate: Gate, ownPorts: Set<number> = new Set()) {
     this.#gate = gate;
-    this.registry = new McpRegistry(db, secrets, gate);
+    this.registry = new McpRegistry(db, secrets, gate, ownPorts);
+    this.signIns = new SignIns(this.registry, {
+      closeAll: ({ revision }) => this.#close((open) => open.server.revision === revision),
+      listTools: (server, signal) => this.test(null, server, null, signal),
+    });
     db.listen((event) => {
+      if (event.type === 'mcp/updated') this.signIns.cancelForRemovedServers();
       if (event.type === 'task/removed') this.#shownNotices.delete(event.task);
       if (!['task/removed', 'mcp/updated', 'permissions/updated'].includes(event.type)) return;
       const isThere = (task: string | null): boolean => task === null || findTask(db, task) !== undefined;
@@ -74,6 +82,7 @@ export class McpServers {
     const session = new McpSession({
       name: server.name,
       toolContext,
+      tokens: canSignIn(server) ? this.registry.signIns.getTokens(server.revision) : null,
       open: () => this.registry.prepareLaunch(server, task),
       onCatalog: (catalog) => this.registry.statuses.save(server, task, catalog),
       onProblem: (problem) => this.registry.statuses.save(server, task, problem),
@@ -109,6 +118,11 @@ export class McpServers {
   markNoticeShown(task: string, notice: string): boolean {
     const told = this.#shownNotices.get(task) ?? new Set();
     return !told.has(notice) && Boolean(this.#shownNotices.set(task, told.add(notice)));
+  }
+
+  /** Lets a notice be shown again, once what it was about is over. */
+  forgetNotice(task: string, notice: string): void {
+    this.#shownNotices.get(task)?.delete(notice);
   }
 
   /** A remote session closes when its last allow rule goes. A session that runs on single approvals stays open. */

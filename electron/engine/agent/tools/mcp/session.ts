@@ -1,60 +1,70 @@
 import {
   Client,
+  type GetPromptResult,
+  type RequestOptions,
   SdkError,
   SdkErrorCode,
   StreamableHTTPClientTransport,
   type Tool,
   type Transport,
 } from '@modelcontextprotocol/client';
-import * as z from 'zod';
 import manifest from '../../../../../package.json' with { type: 'json' };
+import { Failure } from '../../../../protocol/failure.ts';
 import { MCP_LIMITS, type ServerDefinition } from '../../../../protocol/mcp.ts';
 import { settlesWithin, unlessAborted } from '../../../base/abort.ts';
 import { isObject } from '../../../base/json.ts';
 import type { ActionOutcome } from '../../../gate/gate.ts';
 import type { ToolContext } from '../tool.ts';
 import { isTooDeep } from '../validate.ts';
-import { buildCatalog, type ToolCatalog } from './catalog.ts';
+import { buildCatalog, buildResourceTools, type McpTool, type ToolCatalog } from './catalog.ts';
 import { createDefinitionRedactor, createRedactor, getSecretPlan, type StoredDefinition } from './definition.ts';
 import { describeMcpError, getHttpStatus, isRefusal } from './errors.ts';
 import { createHttpTransport } from './http-transport.ts';
+import { type McpPrompt, parsePrompts } from './prompt-catalog.ts';
+import { listAll, requestResources } from './resources.ts';
 import { toOutcome, truncateResult } from './result.ts';
 import { SandboxTransport } from './sandbox-transport.ts';
 import { sanitizeText } from './schema.ts';
+import { isSignInNeed, SignInError } from './sign-in/errors.ts';
+import type { ServerTokens } from './sign-in/tokens.ts';
 import { TrafficLimiter } from './traffic-limiter.ts';
 
 /** This is well below the time after which an idle sandbox is stopped. */
 const IDLE_MS = 300_000;
 const TERMINATE_TIMEOUT_MS = 2000;
-const MAX_PAGES = 100;
+const PROMPT_LIST_TIMEOUT_MS = 10_000;
+const PROMPT_TIMEOUT_SECONDS = 60;
 const MAX_PROBLEM_LENGTH = 600;
-
-/** This is looser than the SDK's schema, which rejects the whole list over one odd tool. */
-const ToolsPage = z.object({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() });
 
 export interface SessionOptions {
   name: string;
   open(): Promise<{ stored: StoredDefinition; definition: ServerDefinition }>;
   /** Set only for a server that runs in the sandbox. */
   toolContext: ToolContext | null;
+  /** Set only for a remote server that may use a sign-in. */
+  tokens: ServerTokens | null;
   onCatalog(catalog: ToolCatalog): void;
   onProblem(problem: string): void;
 }
 
-/** One connection to one MCP server. Nothing that the server does makes a method throw. */
+/** One connection to one MCP server. Nothing that the server does makes a method throw, except `getPrompt`. */
 export class McpSession {
   /** Resolves once the server has listed its tools, or the session has ended. */
   readonly started: Promise<void>;
   catalog: ToolCatalog | null = null;
   /** Why the session ended. */
   problem: string | null = null;
-  /** Whether the server has announced that its tools have changed. */
+  /** Whether the server has announced that its tools or prompts have changed. */
   isStale = false;
   readonly #options: SessionOptions;
   readonly #ending = new AbortController();
   readonly #limiter = new TrafficLimiter((why) => void this.#fail(why));
   #redact = (text: string): string => text;
   #redactResult = this.#redact;
+  /** This is null until the prompts have been listed, and again once they have changed. */
+  #prompts: McpPrompt[] | null = null;
+  /** The SSE transport replaces the errors of its fetch with its own, so the latest of these is kept here. */
+  #signInError: SignInError | null = null;
   #timeoutSeconds: number = MCP_LIMITS.silentSeconds;
   #connection: { client: Client; transport: Transport } | null = null;
   #schemas = new Map<unknown, unknown>();
@@ -81,7 +91,7 @@ export class McpSession {
   }
 
   async call(
-    own: string,
+    { own, resourceRequest }: McpTool,
     args: Record<string, unknown>,
     signal: AbortSignal,
     onProgress: (text: string) => void,
@@ -91,22 +101,23 @@ export class McpSession {
     this.#runningCalls++;
     this.#limiter.reset();
     try {
-      const result = await this.#connection.client.callTool(
-        { name: own, arguments: args },
-        {
-          signal,
-          timeout: this.#timeoutSeconds * 1000,
-          resetTimeoutOnProgress: true,
-          maxTotalTimeout: MCP_LIMITS.callSeconds * 1000,
-          onprogress: ({ progress, total, message }) =>
-            onProgress(this.#sanitize(`[${progress}${total ? ` of ${total}` : ''}] ${message ?? ''}`)),
-          // The output schema is left out, since the SDK would compile it and run it in the engine.
-          toolDefinition: {
-            name: own,
-            inputSchema: (this.#schemas.get(own) ?? { type: 'object' }) as Tool['inputSchema'],
-          },
-        },
-      );
+      const { client } = this.#connection;
+      const options: RequestOptions = {
+        signal,
+        timeout: this.#timeoutSeconds * 1000,
+        resetTimeoutOnProgress: true,
+        maxTotalTimeout: MCP_LIMITS.callSeconds * 1000,
+        onprogress: ({ progress, total, message }) =>
+          onProgress(this.#sanitize(`[${progress}${total ? ` of ${total}` : ''}] ${message ?? ''}`)),
+      };
+      // The output schema is left out, since the SDK would compile it and run it in the engine.
+      const inputSchema = (this.#schemas.get(own) ?? { type: 'object' }) as Tool['inputSchema'];
+      const result = resourceRequest
+        ? await requestResources(client, resourceRequest, args, this.#redactResult, options)
+        : await client.callTool(
+            { name: own, arguments: args },
+            { ...options, toolDefinition: { name: own, inputSchema } },
+          );
       return toOutcome(result, this.#redactResult);
     } catch (error) {
       if (signal.aborted) {
@@ -117,6 +128,7 @@ export class McpSession {
         return { state: 'stopped', output: `[Stopped before it finished. ${ending}]` };
       }
       const why = describeMcpError(error, this.#timeoutSeconds);
+      if (isSignInNeed(why)) this.#options.onProblem(why);
       if (this.isOpen && isRefusal(error))
         return {
           state: 'failed',
@@ -130,6 +142,28 @@ export class McpSession {
       this.#runningCalls--;
       this.#idleTimer?.refresh();
     }
+  }
+
+  /** Fetches one of the server's prompts. The caller passes its text through `redactResult`. */
+  async getPrompt(own: string, args: Record<string, string>): Promise<GetPromptResult> {
+    const failure = (why: string | null): Failure =>
+      new Failure('server_failed', `The MCP server "${this.#options.name}" did not give the prompt. ${why}`);
+    if (!this.#connection || !this.isOpen) throw failure(this.problem);
+    this.#runningCalls++;
+    this.#limiter.reset();
+    try {
+      const options = { timeout: PROMPT_TIMEOUT_SECONDS * 1000 };
+      return await this.#connection.client.getPrompt({ name: own, arguments: args }, options);
+    } catch (error) {
+      throw failure(this.#sanitize(describeMcpError(error, PROMPT_TIMEOUT_SECONDS)));
+    } finally {
+      this.#runningCalls--;
+      this.#idleTimer?.refresh();
+    }
+  }
+
+  redactResult(text: string): string {
+    return this.#redactResult(text);
   }
 
   close(): Promise<void> {
@@ -178,7 +212,8 @@ export class McpSession {
   async #start(): Promise<void> {
     try {
       const { stored, definition } = await this.#options.open();
-      this.#redact = createDefinitionRedactor(stored);
+      const redactDefinition = createDefinitionRedactor(stored);
+      this.#redact = (text) => redactDefinition(this.#options.tokens?.redact(text) ?? text);
       // Most variables of a server in the sandbox are not secret, and redacting them would corrupt its results.
       const plan = getSecretPlan(stored);
       this.#redactResult = plan ? createRedactor(plan.secrets.map(({ text }) => text)) : this.#redact;
@@ -186,7 +221,7 @@ export class McpSession {
       await this.#withStartTimeout(() => this.#connect(definition).then(() => this.#listTools()));
       if (this.isOpen) this.#idleTimer = setInterval(() => this.isIdle && void this.close(), IDLE_MS).unref();
     } catch (error) {
-      await this.#fail(describeMcpError(error, this.#startSeconds));
+      await this.#fail(describeMcpError(this.#signInError ?? error, this.#startSeconds));
     }
   }
 
@@ -198,7 +233,7 @@ export class McpSession {
     const open = (kind: 'http' | 'sse'): Transport =>
       definition.type === 'stdio'
         ? new SandboxTransport(name, definition, toolContext as ToolContext, this.#limiter)
-        : createHttpTransport(definition, kind, this.#limiter);
+        : createHttpTransport(definition, kind, this.#limiter, (send) => this.#authorize(send));
     const ways = [
       ...(definition.type === 'sse'
         ? []
@@ -221,6 +256,10 @@ export class McpSession {
       client.setNotificationHandler('notifications/tools/list_changed', () => {
         this.isStale = true;
       });
+      client.setNotificationHandler('notifications/prompts/list_changed', () => {
+        this.#prompts = null;
+        this.isStale = true;
+      });
       try {
         await client.connect(transport, { timeout: MCP_LIMITS.callSeconds * 1000 });
         client.onclose = () => void (this.isIdle ? this.close() : this.#fail('The connection to it ended.'));
@@ -228,7 +267,8 @@ export class McpSession {
       } catch (error) {
         errors.push(error);
         await transport.close().catch(() => {});
-        if (!isRefusal(errors[0]) || ![null, 400, 404, 405].includes(getHttpStatus(errors[0]))) break;
+        if (this.#signInError || !isRefusal(errors[0]) || ![null, 400, 404, 405].includes(getHttpStatus(errors[0])))
+          break;
       }
     }
     throw errors[0];
@@ -236,20 +276,41 @@ export class McpSession {
 
   async #listTools(): Promise<void> {
     const client = this.#connection?.client;
-    const listed: unknown[] = [];
+    const { tools, prompts, resources } = client?.getServerCapabilities() ?? {};
+    const { name } = this.#options;
     this.isStale = false;
-    for (let pages = 0, cursor: string | null | undefined; client?.getServerCapabilities()?.tools; ) {
-      const request = { method: 'tools/list', params: cursor ? { cursor } : {} };
-      const page = await client.request(request, ToolsPage, { timeout: MCP_LIMITS.callSeconds * 1000 });
-      listed.push(...page.tools.slice(0, MCP_LIMITS.toolsPerServer + 1));
-      cursor = page.nextCursor;
-      if (!cursor || ++pages === MAX_PAGES || listed.length > MCP_LIMITS.toolsPerServer) break;
-    }
+    const options = { timeout: MCP_LIMITS.callSeconds * 1000 };
+    const listed =
+      client && tools ? await listAll(client, ['tools/list', 'tools'], MCP_LIMITS.toolsPerServer, options) : [];
+    if (client && prompts) this.#prompts ??= await this.#listPrompts(client);
     this.#ending.signal.throwIfAborted();
     const scrubbed = listed.map((tool) => (isTooDeep(tool) ? tool : redactTool(tool, this.#redactResult)));
-    this.catalog = buildCatalog(this.#options.name, scrubbed);
+    const catalog = buildCatalog(name, scrubbed);
+    this.catalog = {
+      ...catalog,
+      tools: [...catalog.tools, ...(resources ? buildResourceTools(name, catalog.tools) : [])],
+      prompts: this.#prompts ?? [],
+      instructions: sanitizeText(this.#redactResult(client?.getInstructions() ?? ''), MCP_LIMITS.instructions).trim(),
+    };
     this.#schemas = new Map(listed.filter(isObject).map((tool) => [tool.name, tool.inputSchema]));
     this.#options.onCatalog(this.catalog);
+  }
+
+  /** A server that fails to list its prompts still has its tools. */
+  async #listPrompts(client: Client): Promise<McpPrompt[]> {
+    const options = { timeout: PROMPT_LIST_TIMEOUT_MS };
+    const listing = listAll(client, ['prompts/list', 'prompts'], MCP_LIMITS.promptsPerServer, options);
+    return parsePrompts(await listing.catch(() => []), this.#redactResult);
+  }
+
+  async #authorize(send: (token?: string) => Promise<Response>): Promise<Response> {
+    const { name, tokens } = this.#options;
+    if (!tokens) return send();
+    this.#signInError = null;
+    return tokens.authorize(name, send).catch((error) => {
+      if (error instanceof SignInError) this.#signInError = error;
+      throw error;
+    });
   }
 }
 

@@ -44,6 +44,11 @@ export class McpStatusCache {
     this.#db.emit({ type: 'mcp/updated' });
   }
 
+  /** Deletes the statuses of all servers with this definition, since a project's copy of a server shares its sign-in. */
+  clear({ revision }: CachedServer): void {
+    this.#db.run('DELETE FROM mcp_catalogs WHERE server IN (SELECT id FROM mcp_servers WHERE revision = ?)', revision);
+  }
+
   /** Deletes the statuses that were cached for tasks which are gone. */
   forgetUnused(): void {
     this.#db.run("DELETE FROM mcp_catalogs WHERE heard_in GLOB 't_*' AND heard_in NOT IN (SELECT id FROM tasks)");

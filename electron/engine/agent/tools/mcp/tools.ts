@@ -1,6 +1,5 @@
 import * as z from 'zod';
 import { hasFullAccess } from '../../../../protocol/isolation.ts';
-import { MCP_LIMITS } from '../../../../protocol/mcp.ts';
 import { MODES } from '../../../../protocol/modes.ts';
 import { settlesWithin, unlessAborted, whileAbortable } from '../../../base/abort.ts';
 import { getOrCreate } from '../../../base/collections.ts';
@@ -11,13 +10,18 @@ import { findToolRules } from '../../../gate/verdict/pattern.ts';
 import { toServerToolPrefix } from '../../../gate/verdict/tool-names.ts';
 import { computeVerdict } from '../../../gate/verdict/verdict.ts';
 import type { Chat } from '../../history/chat.ts';
-import type { ToolContext, ToolRun, ToolSpec } from '../tool.ts';
-import type { ToolDeclaration } from '../validate.ts';
-import { type McpTool, selectToolsThatFit, toGateSubject } from './catalog.ts';
+import type { ToolCall } from '../../llm/parts.ts';
+import type { InspectedCall } from '../executor.ts';
+import type { EngineTool, ToolContext, ToolRun, ToolSpec } from '../tool.ts';
+import type { ToolDeclaration, ValidatedCall } from '../validate.ts';
+import { type McpTool, selectSearchedServers, toGateSubject } from './catalog.ts';
 import { SERVER_CHANGED_MESSAGE, type StoredMcpServer } from './registry.ts';
 import { describeWithheldSecrets } from './secrets/launch.ts';
+import { buildServerNotes, type ServerOffer } from './server-notes.ts';
 import type { McpServers } from './servers.ts';
 import type { McpSession } from './session.ts';
+import { isSignInNeed } from './sign-in/errors.ts';
+import { createCallSpec, createSearchTool, SEARCH_DECLARATIONS } from './tool-search.ts';
 
 /**
  * How long a request waits for a server that has never answered. After that the server keeps starting in the
@@ -37,8 +41,14 @@ export interface McpToolsOptions {
   openToolContext(): Promise<ToolContext>;
 }
 
+export interface ResolvedCall extends InspectedCall {
+  /** The call as it stays in the conversation, if that differs from the call that is made. */
+  written?: ValidatedCall;
+}
+
 /** The tools of a task's MCP servers, for one turn. Only the dispatcher may import this file. */
 export class McpTools {
+  readonly searchTool: EngineTool = createSearchTool(() => this.#listOffers().flatMap(({ tools }) => tools));
   readonly #options: McpToolsOptions;
   /** Each server is discovered once per turn. The key is its revision. */
   readonly #discoveries = new Map<string, Promise<unknown>>();
@@ -47,48 +57,39 @@ export class McpTools {
     this.#options = options;
   }
 
-  /**
-   * Returns the tools from cached catalogs, so that only a server's first use delays a request. Denied tools are left
-   * out.
-   */
+  /** Returns the tools to send to the model. If some do not fit, it also gets the tools to search and call those. */
   async listDeclarations(context: number): Promise<ToolDeclaration[]> {
-    const { task, servers, gate, signal } = this.#options;
-    await unlessAborted(servers.registry.upgradeOldCommands(), signal);
-    await unlessAborted(
-      Promise.all(servers.registry.listEnabled(task).map((server) => this.#discoverOnce(server))),
-      signal,
-    );
-    const policy = gate.getPolicy(task);
-    const byServer = servers.registry.listEnabled(task).map((server) => {
-      const withheld = describeWithheldSecrets(server.secrets);
-      if (withheld) {
-        const advice = `Decide that under Settings, or with "guesthouse mcp secrets ${server.name}".`;
-        this.#showNoticeOnce(`The MCP server "${server.name}" is not started.`, `${withheld} ${advice}`);
-        return [];
-      }
-      const { catalog, problem } = servers.registry.statuses.get(server, task);
-      if (!catalog && problem)
-        this.#showNoticeOnce(`The MCP server "${server.name}" does not work, so the agent lacks its tools.`, problem);
-      else if (!catalog)
-        this.#showNoticeOnce(
-          `The MCP server "${server.name}" is still starting. The agent gets its tools once it answers.`,
-        );
-      return (catalog?.tools ?? []).filter(
-        (tool) => computeVerdict(toGateSubject(server, tool), policy).effect !== 'deny',
-      );
-    });
-    const fitting = selectToolsThatFit(byServer, context);
-    const { length } = byServer.flat();
-    if (fitting.length < length) {
-      this.#showNoticeOnce(
-        `Your MCP servers have ${length} tools, and only ${fitting.length} fit a request (${MCP_LIMITS.declaredTools} at most).`,
-        'To choose which, turn a server off or add deny rules for the tools that you do not need.',
-      );
-    }
-    return fitting;
+    const offers = await this.#discoverOffers();
+    const searched = selectSearchedServers(offers, context);
+    const declared = offers.filter((offer) => !searched.includes(offer)).flatMap(({ tools }) => tools);
+    return [...declared, ...(searched.length > 0 ? SEARCH_DECLARATIONS : [])];
   }
 
-  listSpecs(): ToolSpec<unknown>[] {
+  /** Returns the paragraphs about the servers for the system prompt. */
+  async describeServers(context: number): Promise<string> {
+    const offers = await this.#discoverOffers();
+    return buildServerNotes(offers, selectSearchedServers(offers, context), context);
+  }
+
+  /**
+   * Inspects a model's call, to one of `others` or to an MCP tool. A valid `call_mcp_tool` becomes the call that it
+   * names, and `written` keeps it as the model wrote it.
+   */
+  async inspect(
+    { toolName, input }: Pick<ToolCall, 'toolName' | 'input'>,
+    others: readonly ToolSpec<unknown>[],
+    inspectAmong: (name: string, input: unknown, tools: readonly ToolSpec<unknown>[]) => Promise<InspectedCall>,
+  ): Promise<ResolvedCall> {
+    const specs = this.#listSpecs();
+    const callSpec = createCallSpec(specs);
+    const searchSpecs = specs.length > 0 ? [this.searchTool, callSpec] : [];
+    const written = await inspectAmong(toolName, input, [...others, ...searchSpecs, ...specs]);
+    if (written.tool !== callSpec.name || written.refusal) return written;
+    const real = callSpec.parameters.parse(written.arguments);
+    return { ...(await inspectAmong(real.name, real.arguments, specs)), written };
+  }
+
+  #listSpecs(): ToolSpec<unknown>[] {
     const { task, servers } = this.#options;
     return servers.registry.listEnabled(task).flatMap((server) =>
       (servers.registry.statuses.get(server, task).catalog?.tools ?? []).map((tool) => ({
@@ -123,11 +124,14 @@ export class McpTools {
         output: `Not run: the MCP server "${subject.server.name}" ${why}`,
       });
       if (!session || !current()) return { state: 'failed', output: SERVER_CHANGED_MESSAGE };
+      if (isSignInNeed(session.problem)) return notRun(`waits for the user. Tell them: ${session.problem}`);
       if (!session.isOpen) return notRun(`does not work. ${session.problem}`);
       const tool = session.catalog?.tools.find(({ name }) => name === subject.tool);
       if (!tool) return notRun('no longer has this tool.');
       if (tool.digest !== subject.digest)
-        return notRun('now describes this tool differently. Read that, and call it again if it still fits.');
+        return notRun(
+          'now describes this tool differently. Read that, in your list or by a search, and call it again if it still fits.',
+        );
       using permission = servers.watchPermission(task, action.id, subject.revision);
       const outcome = await this.#call(session, tool, action, toolContext, onOutput, permission.signal);
       if (!permission.signal.aborted) return outcome;
@@ -135,6 +139,46 @@ export class McpTools {
       return outcome.state === 'stopped' ? { ...outcome, output: WITHDRAWN_OUTPUT } : outcome;
     };
     return { prepare, run };
+  }
+
+  /** Catalogs are cached, so only a server's first use delays a request. */
+  async #discoverOffers(): Promise<ServerOffer[]> {
+    const { task, servers, signal } = this.#options;
+    await unlessAborted(servers.registry.upgradeOldCommands(), signal);
+    await unlessAborted(
+      Promise.all(servers.registry.listEnabled(task).map((server) => this.#discoverOnce(server))),
+      signal,
+    );
+    for (const server of servers.registry.listEnabled(task)) this.#showStatus(server);
+    return this.#listOffers();
+  }
+
+  #listOffers(): ServerOffer[] {
+    const { task, servers, gate } = this.#options;
+    const policy = gate.getPolicy(task);
+    const usable = servers.registry.listEnabled(task).filter(({ secrets }) => !describeWithheldSecrets(secrets));
+    return usable.map((server) => {
+      const { catalog, problem } = servers.registry.statuses.get(server, task);
+      const tools = (catalog?.tools ?? []).filter(
+        (tool) => computeVerdict(toGateSubject(server, tool), policy).effect !== 'deny',
+      );
+      return { name: server.name, tools, instructions: catalog?.instructions ?? '', problem };
+    });
+  }
+
+  /** Tells the user, once, of a server that the agent cannot use. */
+  #showStatus(server: StoredMcpServer): void {
+    const { task, servers } = this.#options;
+    const subject = `The MCP server "${server.name}"`;
+    const withheld = describeWithheldSecrets(server.secrets);
+    const { catalog, problem } = servers.registry.statuses.get(server, task);
+    if (withheld) {
+      const advice = `Decide that under Settings, or with "guesthouse mcp secrets ${server.name}".`;
+      this.#showNoticeOnce(`${subject} is not started.`, `${withheld} ${advice}`);
+    } else if (isSignInNeed(problem)) this.#showNoticeOnce(`${subject} waits for you.`, problem);
+    else if (catalog) servers.forgetNotice(task, `${subject} waits for you.`);
+    else if (problem) this.#showNoticeOnce(`${subject} does not work, so the agent lacks its tools.`, problem);
+    else this.#showNoticeOnce(`${subject} is still starting. The agent gets its tools once it answers.`);
   }
 
   async #call(
@@ -154,7 +198,7 @@ export class McpTools {
       onOutput(() => progress);
     };
     const outcome = await session
-      .call(tool.own, action.arguments, AbortSignal.any([signal, revoked]), show)
+      .call(tool, action.arguments, AbortSignal.any([signal, revoked]), show)
       .finally(() => working?.[Symbol.dispose]());
     const notes = [
       ...(network?.notes() ?? []),

@@ -255,6 +255,26 @@ describe('mcp-remote', () => {
       expect(definition).toEqual({ type: 'sse', url: API, headers: { Authorization: `Bearer ${SECRET}` } });
   });
 
+  test('without a header becomes a remote server that can sign in, with the app that it names', () => {
+    expect(toStoredDefinition(bridge({}, '9696')).definition).toEqual({ type: 'http', url: API, headers: {} });
+    const client = JSON.stringify({ client_id: 'app', client_secret: SECRET });
+    const mcpServers = {
+      a: bridge({}, '9696', '--static-oauth-client-info', client, '--static-oauth-client-metadata', '{"scope":"read"}'),
+      b: { url: API, oauth: { clientId: 'app', callbackPort: 9696 } },
+    };
+    expect(parseMcpConfig(JSON.stringify({ mcpServers })).map(({ stored }) => stored.definition.oauth)).toEqual([
+      { clientId: 'app', clientSecret: SECRET, scope: 'read', redirect: 'http://localhost:9696/oauth/callback' },
+      { clientId: 'app', redirect: 'http://localhost:9696/callback' },
+    ]);
+  });
+
+  test('that was stored before without a secret stays in the sandbox', async () => {
+    const { plantOld, registry } = setUp();
+    await plantOld(bridge({}));
+    await registry.upgradeOldCommands();
+    expect(registry.all()).toMatchObject([{ remote: false }]);
+  });
+
   test('with a filter of tools keeps it, and gets a route', () => {
     expect(fates(bridge({}, '--header', `Authorization: Bearer ${SECRET}`, '--ignore-tool', 'delete*'))).toEqual([
       `--header ${API}`,
