@@ -1,9 +1,10 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
-import { afterEach, beforeEach, describe, expect, test } from 'vitest';
+import { afterEach, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { startCompanyProxy } from './support/company-proxy.ts';
 import { bundleReferenceServer, startReferenceServer, TOKEN } from './support/mcp.ts';
+import { startExampleServer, visitSignInPage } from './support/mcp-sign-in.ts';
 import { bash, call } from './support/model.ts';
 import { FENCE, openSuite } from './support/suite.ts';
 import { createWorld, until } from './support/world.ts';
@@ -149,6 +150,49 @@ describe('a server in the sandbox', () => {
     expect(declared()).toContain('mcp__scribe__do');
     expect(processes).not.toContain('scribe.sh');
   });
+});
+
+test("the SDK's example server is imported from mcp-remote, signed in to without a browser, used and left", async () => {
+  const example = await startExampleServer();
+  onTestFinished(example.stop);
+  const file = join(suite.world.base, 'bridge.json');
+  writeFileSync(file, JSON.stringify({ mcpServers: { demo: { command: 'npx', args: ['mcp-remote', example.url] } } }));
+  await cli('mcp', 'import', file, '--task', task);
+  expect((await suite.world.attempt('mcp', 'test', 'demo')).value.error.message).toContain('guesthouse mcp login demo');
+  expect((await suite.world.start(['mcp', 'list']).done).stdout).toMatch(/demo +needs a sign-in +remote/);
+
+  const login = suite.world.start(['--json', 'mcp', 'login', 'demo'], { input: null });
+  const page = await until(() => /^http\S+(?=\n)/m.exec(login.output.stderr)?.[0]);
+  const back = await visitSignInPage(page);
+  await cli('rules', 'add', 'allow', 'host', new URL(back).host, '--task', task);
+  expect(await suite.world.sh(task, `curl -s --noproxy '' '${back}' || true`)).toContain("Guesthouse's own port");
+  login.child.stdin.write('not the address\n');
+  await until(() => login.output.stderr.includes('not from this sign-in'));
+  login.child.stdin.write(`${back}\n`);
+  const { status, stdout } = await login.done;
+  expect([status, JSON.parse(stdout)]).toMatchObject([0, { signIn: 'active', prompts: [{ name: 'demo:greeting-template' }] }]);
+
+  await cli('rules', 'add', 'allow', 'tool', 'mcp__demo__*', '--task', task);
+  expect(
+    await suite.turn(task, 'Greet', [
+      call('mcp__demo__greet', { name: 'you' }),
+      call('mcp__demo__read_resource', { uri: 'https://example.com/greetings/default' }),
+    ]),
+  ).toEqual(['Hello, you!', expect.stringContaining('Hello, world!')]);
+
+  const readSecrets = () => readFileSync(join(suite.world.home, 'secrets.json'), 'utf8');
+  const [, token] = /access\\":\\"([\w-]+)/.exec(readSecrets());
+  const report = (await suite.world.start(['doctor', '--report']).done).stdout;
+  const logs = readdirSync(suite.world.home).filter((name) => name.endsWith('.log'));
+  expect([report, logs]).toEqual([expect.stringContaining('Guesthouse'), expect.arrayContaining(['engine.log'])]);
+  const written = logs.map((name) => readFileSync(join(suite.world.home, name), 'utf8'));
+  for (const text of [report, ...written, stdout, databaseBytes(), JSON.stringify(suite.model.requests)])
+    expect(text).not.toContain(token);
+
+  expect(await cli('mcp', 'logout', 'demo')).toMatchObject({ wasSignedIn: true });
+  expect(readSecrets()).not.toContain(token);
+  await suite.turn(task, 'Go on');
+  expect(await notices(task)).toEqual([expect.stringContaining('guesthouse mcp login demo')]);
 });
 
 describe('a remote server', () => {

@@ -2,6 +2,7 @@ import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from '@playwright/test';
 import { connectExternalAgent, startReferenceServer, TOKEN } from '../support/mcp.ts';
+import { startProtectedServer, visitSignInPage } from '../support/mcp-sign-in.ts';
 import { call } from '../support/model.ts';
 import { test } from './fixtures.ts';
 import { button, captureScreenshots, card, dialog, openSettings, region, row, sendChatMessage } from './screen.ts';
@@ -78,6 +79,8 @@ test('servers are added, imported, tested, used and removed', async ({ app, scen
     await expect(serverRow(app, 'files').getByRole('alert')).toContainText('not found in the sandbox');
     await button(serverRow(app, 'ref'), /\d+ tools/).click();
     await expect(serverRow(app, 'ref')).toContainText('mcp__ref__echo');
+    await button(serverRow(app, 'ref'), /\d+ prompts/).click();
+    await expect(serverRow(app, 'ref')).toContainText('/ref:args-prompt');
     await captureScreenshots(app, 'mcp-list');
     expect(await app.content()).not.toContain(TOKEN);
     await button(serverRow(app, 'files'), 'Turn off').click();
@@ -100,6 +103,47 @@ test('servers are added, imported, tested, used and removed', async ({ app, scen
     for (const { id } of await scenario.peer.call('mcp/list', {})) await scenario.peer.call('mcp/remove', { id });
     rmSync(offered);
     reference.stop();
+  }
+});
+
+test('a server is signed in to with an app of the user, and signed out of', async ({ app, scenario }) => {
+  const wiki = await startProtectedServer();
+  wiki.metadata.registration_endpoint = undefined;
+  wiki.clients.set('my-app', {});
+  const definition = { type: 'http', url: wiki.url, headers: {} } as const;
+  const { server } = await scenario.peer.call('mcp/add', { name: 'wiki', definition });
+  try {
+    await openSettings(app, 'MCP servers');
+    await button(serverRow(app, 'wiki'), 'Test').click();
+    await expect(serverRow(app, 'wiki')).toContainText('Waits for you to sign in');
+    await captureScreenshots(app, 'mcp-sign-in-needed');
+    await button(serverRow(app, 'wiki'), 'Sign in…').click();
+    const signingIn = dialog(app, 'Sign in to wiki');
+    await expect(signingIn.getByRole('alert')).toContainText('give its client ID');
+    await signingIn.getByLabel('Client ID').fill('my-app');
+    await captureScreenshots(app, 'mcp-sign-in-client');
+    await signingIn.getByLabel('Redirect address').fill('');
+    await button(signingIn, 'Try again').click();
+
+    await expect(signingIn).toContainText(`You sign in at ${new URL(wiki.service.origin).host}`);
+    await button(signingIn, 'My browser is on another computer').click();
+    await signingIn.getByLabel('Address that the browser ends at').fill('something else');
+    await button(signingIn, 'Finish').click();
+    await expect(signingIn.getByRole('alert')).toContainText('not from this sign-in');
+    await captureScreenshots(app, 'mcp-sign-in-waiting');
+    const page = await signingIn.getByRole('link', { name: 'Open the sign-in page' }).getAttribute('href');
+    expect(await (await fetch(await visitSignInPage(page))).text()).toContain('You can close this page');
+    await expect(serverRow(app, 'wiki')).toContainText('Signed in');
+    await button(serverRow(app, 'wiki'), 'What it tells the model').click();
+    await expect(serverRow(app, 'wiki')).toContainText('You sent Bearer [hidden]');
+    await captureScreenshots(app, 'mcp-signed-in');
+
+    await button(serverRow(app, 'wiki'), 'Sign out').click();
+    await expect(app.getByText('Signed out of wiki. Its tokens are revoked.')).toBeVisible();
+    await expect(serverRow(app, 'wiki')).toContainText('Waits for you to sign in');
+  } finally {
+    await scenario.peer.call('mcp/remove', { id: server.id });
+    wiki.stop();
   }
 });
 

@@ -97,7 +97,8 @@ describe('with many tools', () => {
     expect([declared.size, requests.length, refusals]).toEqual([1, 3, []]);
     expect([...declared][0]).not.toContain('report_');
     const { tools: _tools, ...conversation } = harness.last().body;
-    expect(JSON.stringify(conversation)).toMatch(/has 601 tools outside your list.*"name":"call_mcp_tool"/);
+    expect(JSON.stringify(conversation)).toContain('has 601 tools outside your list');
+    expect(JSON.stringify(conversation)).toContain('"name":"call_mcp_tool"');
   });
 
   test('the indirect call obeys the rules, reaches no tool of ours, and explains a mistake', async () => {

@@ -35,9 +35,9 @@ function tokenize(text: string): string[] {
   return text.replace(/(\p{Ll})(\p{Lu})/gu, '$1 $2').split(/[^\p{L}\p{N}]+/u);
 }
 
-/** Drops a plural's ending, so that "issues" finds "issue". */
+/** Drops common English endings, so that "deleting issues" finds "delete_issue". */
 function toTerm(word: string): string {
-  return word.toLowerCase().replace(/(?<=..[^s])s$/, '');
+  return word.toLowerCase().replace(/(?<=...)(ing|e[sd]?|(?<!s)s)$/, '');
 }
 
 function rankTools(tools: readonly ToolDeclaration[], query: string): ToolDeclaration[] {
