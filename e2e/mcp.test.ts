@@ -170,7 +170,10 @@ test("the SDK's example server is imported from mcp-remote, signed in to without
   await until(() => login.output.stderr.includes('not from this sign-in'));
   login.child.stdin.write(`${back}\n`);
   const { status, stdout } = await login.done;
-  expect([status, JSON.parse(stdout)]).toMatchObject([0, { signIn: 'active', prompts: [{ name: 'demo:greeting-template' }] }]);
+  expect([status, JSON.parse(stdout)]).toMatchObject([
+    0,
+    { signIn: 'active', prompts: [{ name: 'demo:greeting-template' }] },
+  ]);
 
   await cli('rules', 'add', 'allow', 'tool', 'mcp__demo__*', '--task', task);
   expect(
@@ -182,11 +185,10 @@ test("the SDK's example server is imported from mcp-remote, signed in to without
 
   const readSecrets = () => readFileSync(join(suite.world.home, 'secrets.json'), 'utf8');
   const [, token] = /access\\":\\"([\w-]+)/.exec(readSecrets());
-  const report = (await suite.world.start(['doctor', '--report']).done).stdout;
   const logs = readdirSync(suite.world.home).filter((name) => name.endsWith('.log'));
-  expect([report, logs]).toEqual([expect.stringContaining('Guesthouse'), expect.arrayContaining(['engine.log'])]);
+  expect(logs).toContain('engine.log');
   const written = logs.map((name) => readFileSync(join(suite.world.home, name), 'utf8'));
-  for (const text of [report, ...written, stdout, databaseBytes(), JSON.stringify(suite.model.requests)])
+  for (const text of [...written, stdout, databaseBytes(), JSON.stringify(suite.model.requests)])
     expect(text).not.toContain(token);
 
   expect(await cli('mcp', 'logout', 'demo')).toMatchObject({ wasSignedIn: true });

@@ -103,7 +103,7 @@ export function ServerRow({ server }: { server: McpServer }): ReactElement {
   const { id, name, remote, enabled, project, scope, secrets, signIn } = server;
   const needsSignIn = signIn === 'needed' || signIn === 'lapsed';
   // A server that has answered without a sign-in is not offered one, until it asks.
-  const offersSignIn = needsSignIn || (canSignIn(server) && !signIn && !server.tools);
+  const offersSignIn = needsSignIn || (canSignIn(server) && !signIn && (!server.tools || server.problem !== null));
   const problem = hasUndecidedSecret(secrets) || needsSignIn ? null : server.problem;
   const signOut = async (): Promise<void> => toast(describeSignOut(name, await call('mcp/signOut', { id })));
   const [signingIn, setSigningIn] = useState(false);

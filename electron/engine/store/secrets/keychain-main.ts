@@ -2,11 +2,14 @@
 import { json } from 'node:stream/consumers';
 import { getErrorMessage } from '../../../protocol/failure.ts';
 import type { KeychainAnswer, KeychainCall } from './keychain.ts';
+import { type KeychainEntry, openSplitEntry } from './split-entry.ts';
 
 async function perform({ verb, account, value = '' }: KeychainCall): Promise<string | null> {
   const { AsyncEntry } = await import('@napi-rs/keyring');
   // By default the library falls back to the kernel's keyring, which a restart empties.
-  const entry = new AsyncEntry('Guesthouse', account, { linux: { store: 'secret-service' } });
+  const open = (name: string): KeychainEntry =>
+    new AsyncEntry('Guesthouse', name, { linux: { store: 'secret-service' } });
+  const entry = process.platform === 'win32' ? openSplitEntry(account, open) : open(account);
   if (verb === 'delete') return entry.deleteCredential().then(() => null);
   if (verb === 'write') await entry.setPassword(value);
   return (await entry.getPassword()) ?? null;

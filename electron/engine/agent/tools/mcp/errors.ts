@@ -24,7 +24,7 @@ export function describeMcpError(error: unknown, seconds: number): string {
   const status = getHttpStatus(error);
   if (error instanceof SignInError) return said;
   if (status === 401)
-    return 'It refused access (HTTP 401). Add it again with a valid token in its Authorization header, or without that header to sign in.';
+    return 'It refused access (HTTP 401). Add it again with a valid token in a header, such as "Authorization: Bearer TOKEN". If it uses accounts, leave that header out and sign in.';
   if (status === 403) return 'It refused access (HTTP 403). The token or the account may lack a permission.';
   if (status !== null && status >= 300 && status < 400)
     return `It redirects elsewhere (HTTP ${status}), which is not followed. Add it with its final address.`;

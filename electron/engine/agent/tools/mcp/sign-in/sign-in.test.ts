@@ -238,10 +238,12 @@ test('no address in the metadata leads to a port of the engine', async () => {
   expect(own.seen).toEqual([]);
 });
 
-test('a server without any sign-in says so', async () => {
-  const { add, start } = await setUp();
-  const plain = await startRecordingServer((_request, response) => response.writeHead(404).end());
+test('a server that wants a key, and has no sign-in, says so', async () => {
+  const { harness, stored, view, add, start } = await setUp();
+  const plain = await startRecordingServer(({ url }, response) => response.writeHead(url === '/' ? 401 : 404).end());
   onTestFinished(plain.stop);
   await add(plain.origin);
+  await harness.servers.test(null, stored(), null, NEVER_ABORTED);
+  expect(view()).toMatchObject({ signIn: null, problem: expect.stringContaining('token in a header') });
   await expect(start()).rejects.toThrow('offers no sign-in');
 });

@@ -131,7 +131,9 @@ export class ServerTokens {
     }
     const { error, scope } = extractWWWAuthenticateParams(response);
     const lacksScope = response.status === 403 && error === 'insufficient_scope';
-    if (response.status !== 401 && !lacksScope) return response;
+    // A server that sends no challenge more likely wants a key in a header than a sign-in.
+    const wantsSignIn = response.status === 401 && (signIn !== null || response.headers.has('www-authenticate'));
+    if (!wantsSignIn && !lacksScope) return response;
     await response.body?.cancel();
     if (lacksScope) await this.#addWantedScope(scope);
     throw new SignInError(describeSignInNeed(server, !signIn ? 'needed' : lacksScope ? 'scope' : 'lapsed'));
