@@ -73,7 +73,7 @@ async function start(): Promise<void> {
   handleIpc(window, CHANNELS.saveResult, (task, name) => saveResultAs(window, task, name));
   handleIpc(window, CHANNELS.openResult, openResult);
   handleIpc(window, CHANNELS.openPullRequest, openPullRequest);
-  handleIpc(window, CHANNELS.openLink, (address) => openLink(window, address));
+  handleIpc(window, CHANNELS.openLink, (address, purpose) => openLink(window, address, purpose));
   handleIpc(window, CHANNELS.terminalMenu, (selection) => showTerminalMenu(window, selection));
   handleIpc(window, CHANNELS.openPreview, openPreview);
   guardQuit(window, relay);

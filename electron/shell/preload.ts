@@ -41,7 +41,7 @@ const bridge: ShellBridge = {
   saveResult: (task, name) => ipcRenderer.invoke(CHANNELS.saveResult, task, name),
   openResult: (task, name) => ipcRenderer.invoke(CHANNELS.openResult, task, name),
   openPullRequest: (task, folder) => ipcRenderer.invoke(CHANNELS.openPullRequest, task, folder),
-  openLink: (address) => ipcRenderer.invoke(CHANNELS.openLink, address),
+  openLink: (address, purpose) => ipcRenderer.invoke(CHANNELS.openLink, address, purpose),
   terminalMenu: (selection) => ipcRenderer.invoke(CHANNELS.terminalMenu, selection),
   openPreview: (task, port) => ipcRenderer.invoke(CHANNELS.openPreview, task, port),
 };

@@ -4,16 +4,17 @@ import { describeLinkPrompt, parseWebAddress } from '../protocol/text/links.ts';
 
 /** Some systems report that a menu has closed before they report the click that closed it. */
 const LATE_CLICK_MS = 1000;
+const SIGN_IN_CAUTION = 'The MCP server named this page for signing in. Open it only if you expect that site.';
 
 /** Opens a link in the browser once the user confirms. The shell asks, so that the page cannot open a URL by itself. */
-export async function openLink(window: BrowserWindow, address: unknown): Promise<void> {
+export async function openLink(window: BrowserWindow, address: unknown, purpose: unknown): Promise<void> {
   const url = typeof address === 'string' ? parseWebAddress(address) : null;
   if (!url) throw new Error('Only an http or https address can be opened.');
   const { title, caution } = describeLinkPrompt(url);
   const { response } = await dialog.showMessageBox(window, {
     type: 'question',
     message: title,
-    detail: `${url.href}\n\n${caution}`,
+    detail: `${url.href}\n\n${purpose === 'sign-in' ? SIGN_IN_CAUTION : caution}`,
     buttons: ['Cancel', 'Open'],
     defaultId: 0,
     cancelId: 0,

@@ -8,6 +8,7 @@ import {
   SUGGESTED_REDIRECT,
 } from '../../electron/protocol/mcp.ts';
 import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
+import { MAX_LINK_LENGTH } from '../../electron/protocol/text/links.ts';
 import { toast, toastOnFailure } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { bridge } from '../engine/transport.ts';
@@ -63,7 +64,12 @@ function SignInPage({ started: { signIn, url, redirect } }: { started: StartedSi
       </p>
       <div className="row">
         {bridge ? (
-          <Button variant="primary" icon={ExternalLink} onClick={() => bridge && toastOnFailure(bridge.openLink(url))}>
+          <Button
+            variant="primary"
+            icon={ExternalLink}
+            disabled={url.length > MAX_LINK_LENGTH}
+            onClick={() => bridge && toastOnFailure(bridge.openLink(url, 'sign-in'))}
+          >
             {label}
           </Button>
         ) : (

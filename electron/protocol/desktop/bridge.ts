@@ -53,7 +53,7 @@ export interface ShellBridge {
   /** Opens a temporary copy of the task's version of a file in the system's program for its type. */
   openResult(task: string, name: string): Promise<SaveOutcome>;
   /** Asks the user, and opens a web address in their browser if they agree. */
-  openLink(address: string): Promise<void>;
+  openLink(address: string, purpose?: 'sign-in'): Promise<void>;
   /**
    * Opens the pull request page of the task's pushed branch in the user's browser. Resolves to null, or to an error
    * message.
