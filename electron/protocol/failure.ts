@@ -72,6 +72,7 @@ export type FailureCode =
   | 'name_taken'
   | 'server_failed'
   | 'search_failed'
+  | 'client_id_needed'
   | 'already_decided'
   | 'fingerprint_mismatch'
   | 'changes_would_be_lost'

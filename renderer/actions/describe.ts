@@ -69,6 +69,7 @@ const TOOL_LABELS = new Map<string, ActionLabels>([
   ['plan', { icon: ListTodo, verb: 'Plan', request: 'Show a plan' }],
   ['propose_plan', { icon: ClipboardList, verb: 'Propose a plan', request: 'A plan for you', mainArgument: 'plan' }],
   ['ask_user', { icon: MessageCircleQuestion, verb: 'Ask', request: 'A question for you', mainArgument: 'question' }],
+  ['search_mcp_tools', { icon: Plug, verb: 'Look for a tool', request: 'Search MCP tools', mainArgument: 'query' }],
   ['finish', { icon: FolderInput, verb: 'Hand over the changes', request: 'Hand over the changes' }],
   ['delegate', { icon: Bot, verb: 'Subagent', request: 'Start a subagent', mainArgument: 'name' }],
 ]);

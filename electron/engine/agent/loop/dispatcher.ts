@@ -10,7 +10,7 @@ import { BUILT_IN_TOOLS } from '../tools/all.ts';
 import { toCharBoundary } from '../tools/capture.ts';
 import { delegate } from '../tools/delegate.ts';
 import { type InspectedCall, ToolExecutor } from '../tools/executor.ts';
-import { McpTools } from '../tools/mcp/tools.ts';
+import { McpTools, type ResolvedCall } from '../tools/mcp/tools.ts';
 import type { Tool, ToolContext } from '../tools/tool.ts';
 import { toToolSet } from '../tools/validate.ts';
 import { createWebSearchTool } from '../tools/web-search/tool.ts';
@@ -75,14 +75,16 @@ export class ToolDispatcher {
     ]);
   }
 
-  inspect(call: ToolCall, index: number): Promise<InspectedCall> {
+  /** Returns what the system prompt says about the task's MCP servers. */
+  describeServers(context: number): Promise<string> {
+    return this.#mcpTools.describeServers(context);
+  }
+
+  inspect(call: ToolCall, index: number): Promise<ResolvedCall> {
     const tooMany =
       index >= LIMITS.callsPerStep ? `One reply may hold ${LIMITS.callsPerStep} calls. Make this one again.` : null;
-    return this.#executor.inspect(
-      call.toolName,
-      call.input,
-      [...this.#tools, delegate, ...this.#mcpTools.listSpecs()],
-      tooMany,
+    return this.#mcpTools.inspect(call, [...this.#tools, delegate], (name, input, tools) =>
+      this.#executor.inspect(name, input, tools, tooMany),
     );
   }
 
@@ -116,7 +118,7 @@ export class ToolDispatcher {
     if (action.state === 'running' && action.tool !== delegate.name) return gate.abandon(action, 'cancelled', '');
     if (subject?.class === 'server')
       return this.#executor.executeWith(id, (onOutput) => this.#mcpTools.createExecutor(subject, onOutput));
-    const tool = this.#tools.find(({ name }) => name === action.tool);
+    const tool = [...this.#tools, this.#mcpTools.searchTool].find(({ name }) => name === action.tool);
     if (tool) return this.#executor.execute(id, tool);
     const executor: ActionExecutor = { run: (started) => this.#delegate(agent, started) };
     return action.state === 'running'
