@@ -13,6 +13,7 @@ import { addHistoryCommands } from './commands/history.ts';
 import { addIsolationCommands } from './commands/isolation.ts';
 import { addMaintenanceCommands } from './commands/maintenance.ts';
 import { addMcpCommands } from './commands/mcp/mcp.ts';
+import { addMemoryCommands } from './commands/memory.ts';
 import { addLocalCommands } from './commands/models/local.ts';
 import { addModelCommands } from './commands/models/models.ts';
 import { addNetworkCommands } from './commands/network.ts';
@@ -22,6 +23,7 @@ import { addPrepareCommands } from './commands/prepare.ts';
 import { addRuleCommands } from './commands/rules.ts';
 import { addSettingsCommands } from './commands/settings.ts';
 import { addSetupCommand } from './commands/setup.ts';
+import { addSlashCommands } from './commands/slash-commands.ts';
 import { addTaskFileCommands } from './commands/task-files.ts';
 import { addTaskCommands } from './commands/tasks.ts';
 import { addTrafficCommand } from './commands/traffic.ts';
@@ -59,6 +61,8 @@ for (const add of [
   addMaintenanceCommands,
   addPrepareCommands,
   addOrganiseCommands,
+  addMemoryCommands,
+  addSlashCommands,
   addSettingsCommands,
   addModelCommands,
   addLocalCommands,

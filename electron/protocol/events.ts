@@ -19,6 +19,8 @@ export type EngineEvent =
   | { type: 'rules/updated' }
   | { type: 'permissions/updated' }
   | { type: 'projects/updated' }
+  | { type: 'memory/updated' }
+  | { type: 'prompts/updated' }
   | { type: 'routes/updated' }
   | { type: 'previews/updated'; task: string }
   | { type: 'model/updated' };

@@ -84,7 +84,8 @@ export interface Action {
   /** The name is "main", or that of a subagent or an external agent. */
   agentName: string;
   position: number;
-  kind: 'tool' | 'network' | 'apply';
+  /** An action of the kind `notes` is a proposed change to the project's notes. Like an apply, it holds up no turn. */
+  kind: 'tool' | 'network' | 'apply' | 'notes';
   /** An action of the kind `apply` has the tool `apply` or `undo`, and ApplyArguments. */
   tool: string;
   arguments: Record<string, unknown>;

@@ -21,12 +21,14 @@ import { isolationMethods } from './isolation.ts';
 import { LIMITS } from './limits.ts';
 import { localModelMethods } from './local-models.ts';
 import { mcpMethods } from './mcp.ts';
+import { memoryMethods } from './memory.ts';
 import { ModelVariables, modelMethods } from './models.ts';
 import { Mode } from './modes.ts';
 import { networkMethods } from './network.ts';
 import { permissionMethods } from './permissions.ts';
 import { processMethods } from './processes.ts';
 import { settingsMethods } from './settings.ts';
+import { slashCommandMethods } from './slash-commands.ts';
 import { Id, type Task } from './task.ts';
 import { type FilePart, taskFileMethods } from './task-files.ts';
 import { taskMethods } from './task-methods.ts';
@@ -43,6 +45,8 @@ export const methods = {
   ...settingsMethods,
   ...folderMethods,
   ...taskFileMethods,
+  ...memoryMethods,
+  ...slashCommandMethods,
   ...isolationMethods,
   ...mcpMethods,
   ...localModelMethods,

@@ -94,4 +94,6 @@ export interface Message {
    * model does.
    */
   state: 'queued' | 'streaming' | 'complete';
+  /** For a slash command, `task/read` adds what the model was sent in its place. */
+  expansion?: string;
 }

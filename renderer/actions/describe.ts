@@ -12,6 +12,7 @@ import {
   ListTodo,
   type LucideIcon,
   MessageCircleQuestion,
+  NotebookPen,
   Plug,
   Search,
   SquareTerminal,
@@ -66,6 +67,10 @@ const TOOL_LABELS = new Map<string, ActionLabels>([
   ['offer_file', { icon: FileOutput, verb: 'Offer', request: 'Offer you a file', mainArgument: 'path' }],
   ['plan', { icon: ListTodo, verb: 'Plan', request: 'Show a plan' }],
   ['ask_user', { icon: MessageCircleQuestion, verb: 'Ask', request: 'A question for you', mainArgument: 'question' }],
+  [
+    'edit_notes',
+    { icon: NotebookPen, verb: 'Change the notes', request: "Change the project's notes", mainArgument: 'new_text' },
+  ],
   ['finish', { icon: FolderInput, verb: 'Hand over the changes', request: 'Hand over the changes' }],
   ['delegate', { icon: Bot, verb: 'Subagent', request: 'Start a subagent', mainArgument: 'name' }],
 ]);

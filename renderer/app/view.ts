@@ -6,7 +6,16 @@ import type { Folder, Isolation } from '../../electron/protocol/task.ts';
 
 export type Page = 'task' | 'settings' | 'audit' | 'trash';
 export type SettingsSection =
-  'models' | 'projects' | 'rules' | 'mcp' | 'credentials' | 'sandbox' | 'isolation' | 'storage' | 'window';
+  | 'models'
+  | 'instructions'
+  | 'projects'
+  | 'rules'
+  | 'mcp'
+  | 'credentials'
+  | 'sandbox'
+  | 'isolation'
+  | 'storage'
+  | 'window';
 
 /**
  * State that belongs to this window alone. It survives a reload, and persistView.ts keeps part of it across restarts.

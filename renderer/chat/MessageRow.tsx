@@ -1,10 +1,12 @@
 import { Clock, Info } from 'lucide-react';
 import { memo, type ReactElement } from 'react';
+import { parseSlashCommand } from '../../electron/protocol/slash-commands.ts';
 import type { Message } from '../../electron/protocol/task.ts';
 import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
 import { TaskFiles } from '../files/TaskFiles.tsx';
 import { CompactionSummary, ReasoningMessage } from '../models/CollapsedMessages.tsx';
 import { Callout } from '../ui/Callout.tsx';
+import { CommandExpansion } from './CommandExpansion.tsx';
 import { Markdown } from './Markdown.tsx';
 
 export const MessageRow = memo(function MessageRow({ message }: { message: Message }): ReactElement {
@@ -29,6 +31,7 @@ export const MessageRow = memo(function MessageRow({ message }: { message: Messa
       return (
         <div className={`request ${state}`}>
           {text}
+          {parseSlashCommand(text) && <CommandExpansion message={message.id} />}
           <TaskFiles task={message.task} owner={message.id} />
           {state === 'queued' && (
             <p className="notice small muted">

@@ -1,4 +1,5 @@
 import { type Action, EXTERNAL_AGENT } from '../../electron/protocol/gate.ts';
+import { NOTES_TOOL } from '../../electron/protocol/memory.ts';
 import { MAIN_AGENT, type Message } from '../../electron/protocol/task.ts';
 import type { Thread } from '../engine/reducers.ts';
 
@@ -17,10 +18,13 @@ function compareItems(a: TimelineItem, b: TimelineItem): number {
 }
 
 /**
- * Empty messages are hidden. So are superseded offers to apply, since each edit to the copy replaces the last offer.
+ * Empty messages are hidden. So are superseded offers to apply, since each edit to the copy replaces the last offer, and
+ * calls that proposed a change to the notes, since the proposal has a row of its own.
  */
 function isHidden(item: TimelineItem): boolean {
-  return isMessage(item) ? item.text === '' : item.kind === 'apply' && item.state === 'superseded';
+  if (isMessage(item)) return item.text === '';
+  if (item.kind === 'tool' && item.tool === NOTES_TOOL) return item.state === 'done';
+  return item.kind === 'apply' && item.state === 'superseded';
 }
 
 export function buildTimeline({ messages, actions }: Thread): Timeline {

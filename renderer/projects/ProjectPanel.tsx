@@ -7,6 +7,7 @@ import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
 import { useMutation } from '../engine/useMutation.ts';
+import { MemoryEditor } from '../memory/MemoryEditor.tsx';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { ConfirmDialog } from '../ui/Dialog.tsx';
@@ -50,6 +51,12 @@ export function ProjectPanel({ project }: { project: Project }): ReactElement {
         <h3>{projectName(paths)}</h3>
         <p className="small muted">{escapeLine(paths.join(', '))}</p>
       </div>
+      <MemoryEditor
+        project={id}
+        label="Notes"
+        placeholder="What every task of this project should know"
+        hint="Each task of this project is given these. The agent can propose a change, which always waits for you."
+      />
       {points.length === 0 && <p className="muted">No starting point.</p>}
       {points.map((point) => (
         <div key={point.isolation} className="row">

@@ -4,6 +4,7 @@ import type { KeyboardEvent, ReactElement } from 'react';
 import { type SettingsSection, showSettings, useView } from '../app/view.ts';
 import { IsolationSettings } from '../isolation/IsolationSettings.tsx';
 import { McpServers } from '../mcp/McpServers.tsx';
+import { InstructionsPage } from '../memory/InstructionsPage.tsx';
 import { CredentialRoutes } from '../network/CredentialRoutes.tsx';
 import { ProjectsPage } from '../projects/ProjectsPage.tsx';
 import { RulesPage } from '../rules/RulesPage.tsx';
@@ -28,6 +29,7 @@ const PANES: Record<SettingsSection, ReactElement> = {
       <CredentialRoutes />
     </SettingsPane>
   ),
+  instructions: <InstructionsPage />,
   projects: <ProjectsPage />,
   rules: <RulesPage />,
   sandbox: <SandboxSettings />,

@@ -138,9 +138,10 @@ export function NewTask(): ReactElement {
           <PromptBox
             draftKey={NEW_TASK_KEY}
             label="Request"
-            placeholder="Describe what you want done. Type @ to name a file."
+            placeholder="Describe what you want done. Type @ for a file, / for a command."
             verb="Start"
             scope={{ folders: folders.map(({ path }) => path) }}
+            isolation={isolation}
             warmUp={model && folders.length > 0 && !isFull ? { folders, isolation } : null}
             onSubmit={submit}
           >

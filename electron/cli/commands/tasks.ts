@@ -5,6 +5,7 @@ import { getModeSummary, hasFullAccess } from '../../protocol/isolation.ts';
 import type { Params } from '../../protocol/methods.ts';
 import type { ServerChoice } from '../../protocol/models.ts';
 import { Mode } from '../../protocol/modes.ts';
+import { isCompactCommand } from '../../protocol/slash-commands.ts';
 import { describePauseCause, Isolation, MAIN_AGENT, type Task } from '../../protocol/task.ts';
 import { escapeLine } from '../../protocol/text/hidden-characters.ts';
 import { resolveUserPath } from '../arguments.ts';
@@ -89,6 +90,11 @@ async function runTurn(
     .finally(unfollow);
   print({ task, state, outcome, reply, ...(error ? { error: toJsonError(error) } : {}) }, '');
   await printTemplateOffer();
+  for (const { id, kind } of await call('approval/list', { task }))
+    if (kind === 'notes')
+      printNote(
+        `\nA change to the project's notes waits. See "guesthouse approvals ${task}", then approve or reject ${id}.`,
+      );
   if (error) {
     process.exitCode = EXIT.failed;
     // The cause of a pause is a notice in the chat, so it has been printed already.
@@ -134,6 +140,7 @@ export function addTaskCommands(program: Command): void {
   const runTask = addTaskOptions(run);
   run.action(async (prompt: string, options: SendOptions) => {
     if (!prompt.trim() && !options.attach) throw new Failure('usage', 'The message is empty.');
+    if (isCompactCommand(prompt)) throw new Failure('usage', 'A new task has nothing to summarise.');
     await checkAttachments(options.attach ?? []);
     const { id } = await call('task/create', runTask());
     await applyLimitOptions(id, run);
@@ -208,7 +215,7 @@ export function addTaskCommands(program: Command): void {
         .map((entry) => {
           const text =
             'role' in entry
-              ? `${entry.role}: ${entry.text}`
+              ? `${entry.role}: ${entry.text}${entry.expansion ? `\n${entry.expansion}`.replaceAll('\n', '\n  | ') : ''}`
               : `${formatAction(entry)} (${entry.state})${entry.output && `\n${entry.output}`.replaceAll('\n', '\n  | ')}`;
           return `\n${entry.agent === MAIN_AGENT ? text : text.replace(/^/gm, '    ')}`;
         });

@@ -5,6 +5,7 @@ import { getErrorMessage } from '../../protocol/failure.ts';
 import type { Action } from '../../protocol/gate.ts';
 import type { Params } from '../../protocol/methods.ts';
 import { parseQuestion } from '../../protocol/plans-and-questions.ts';
+import { isCompactCommand } from '../../protocol/slash-commands.ts';
 import { MAIN_AGENT } from '../../protocol/task.ts';
 import { escapeProse } from '../../protocol/text/hidden-characters.ts';
 import { createModelStatusReporter } from '../commands/models/usage.ts';
@@ -72,6 +73,7 @@ export async function followTask(task: string): Promise<() => void> {
   let promptQueue = Promise.resolve();
   const progress = new ProgressLine();
   let midLine = false;
+  let wantsSummary = false;
   const describeModelEvent = createModelStatusReporter(task);
 
   function printLine(text: string): void {
@@ -90,6 +92,8 @@ export async function followTask(task: string): Promise<() => void> {
 
   function onAction(action: Action): void {
     if (action.task !== task || action.kind === 'apply') return;
+    // The turn goes on without this decision, so it is not asked for here.
+    if (action.kind === 'notes') return;
     if (action.state !== 'pending') questions.get(action.id)?.abort();
     if (action.state === 'running') printLine(`> ${formatAction(action)}`);
     if (action.state === 'denied') printLine(`x ${formatHeadline(action)}: ${action.output}`);
@@ -117,7 +121,9 @@ export async function followTask(task: string): Promise<() => void> {
       );
     if (event.type !== 'message/updated' || event.message.task !== task || event.message.agent !== MAIN_AGENT) return;
     const { id, role, text, state } = event.message;
-    if (role === 'assistant') printReply(id, text.slice(printedLengths.get(id) ?? 0));
+    if (role === 'user') wantsSummary = isCompactCommand(text);
+    if (role === 'assistant' || (role === 'summary' && wantsSummary))
+      printReply(id, text.slice(printedLengths.get(id) ?? 0));
     if (state === 'complete') printLine(role === 'notice' ? text : '');
   }
 

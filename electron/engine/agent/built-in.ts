@@ -4,8 +4,9 @@ import { getTask } from '../store/tables/tasks.ts';
 import { describeHowToMove, NoModelServerError } from './llm/destinations.ts';
 import type { Model, Models } from './llm/models.ts';
 import { runTurn } from './loop/loop.ts';
+import { compactIfRequested } from './loop/requested-compaction.ts';
 import type { LoopServices } from './loop/services.ts';
-import type { AgentRunner, Turn, TurnRequest } from './runner.ts';
+import type { AgentRunner, ModelTurn, Turn, TurnRequest } from './runner.ts';
 
 /** All of a turn's agents share the wait for a provider to get ready, so that wait is reported under no agent's id. */
 const ALL_AGENTS = '';
@@ -38,6 +39,11 @@ export class BuiltInAgent implements AgentRunner {
   async run(turn: Turn, signal: AbortSignal): Promise<void> {
     const services = { ...this.#services, resolveModel: this.#resolveModel.bind(this) };
     await this.#withAdvice(turn.task, runTurn(services, turn, signal));
+  }
+
+  async compact(turn: ModelTurn, signal: AbortSignal): Promise<void> {
+    const services = { ...this.#services, resolveModel: this.#resolveModel.bind(this) };
+    await this.#withAdvice(turn.task, compactIfRequested(services, turn, signal));
   }
 
   #resolveModel({ task, variables, onWait }: TurnRequest, signal: AbortSignal): Promise<Model> {

@@ -25,6 +25,9 @@ export interface Turn extends TurnRequest {
   onPause(agent: string): void;
 }
 
+/** The part of a turn that is enough to ask the model, with no sandbox and no folders. */
+export type ModelTurn = TurnRequest & Pick<Turn, 'position' | 'onUsage'>;
+
 /**
  * Whatever drives a task. It reads the user's messages from the chat, writes its own there, and proposes each action to
  * the gate. The task sees to the rest: the sandbox, the changes, the checkpoint and the turn's state.
@@ -37,4 +40,6 @@ export interface AgentRunner {
    * soon after the signal has aborted.
    */
   run(turn: Turn, signal: AbortSignal): Promise<void>;
+  /** Runs a turn whose only message is /compact. */
+  compact(turn: ModelTurn, signal: AbortSignal): Promise<void>;
 }

@@ -258,6 +258,11 @@ export class Gate {
     });
   }
 
+  /** Runs an approved action whose whole effect is a write to the database. `effect` returns the action's output. */
+  runInTransaction(action: StoredAction, effect: () => string): StoredAction {
+    return this.#db.transaction(() => this.#end(action, 'done', effect()));
+  }
+
   /** Ends an open action without running it. An action that is already marked as running gets an unknown outcome. */
   abandon(action: StoredAction, state: 'cancelled' | 'superseded', output: string): void {
     if (action.state === 'running') this.#end(action, 'unknown', UNKNOWN_OUTCOME_OUTPUT);

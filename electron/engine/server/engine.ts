@@ -1,6 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { BuiltInAgent } from '../agent/built-in.ts';
+import { SlashCommands } from '../agent/commands/slash-commands.ts';
 import { Chat } from '../agent/history/chat.ts';
 import { LocalModels } from '../agent/llm/local/local-models.ts';
 import { createLocalProvider } from '../agent/llm/local/provider.ts';
@@ -75,6 +76,7 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
   const servers = new McpServers(db, secrets, gate);
   const chat = new Chat(db);
   const models = new Models(db, secrets, { local: createLocalProvider(local) });
+  const builtInSkills = readBuiltInSkills(join(sources, 'guest'));
   const services: Services = {
     db,
     secrets,
@@ -90,7 +92,8 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     vmBackend,
     isolations: new Isolations({ db, vm: vmBackend, sources, cache, network: getHostPackageSettings }),
     machineLog: new MachineLog(home),
-    builtInSkills: readBuiltInSkills(join(sources, 'guest')),
+    builtInSkills,
+    commands: new SlashCommands({ db, gate, builtInSkills }, []),
     tasksDirectory,
     idleMs: settings.idleSeconds * 1000,
     longInstallMs: settings.longInstallSeconds * 1000,

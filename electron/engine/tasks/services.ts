@@ -1,4 +1,5 @@
 import type { ModelVariables } from '../../protocol/models.ts';
+import type { SlashCommands } from '../agent/commands/slash-commands.ts';
 import type { Chat } from '../agent/history/chat.ts';
 import type { Models } from '../agent/llm/models.ts';
 import type { Conventions } from '../agent/prompt/conventions.ts';
@@ -26,6 +27,7 @@ export interface Services {
   isolations: Isolations;
   machineLog: MachineLog;
   builtInSkills: Conventions['skills'];
+  commands: SlashCommands;
   /** Holds a directory for each task, with its disk and its attachments. */
   tasksDirectory: string;
   /** How long an unused sandbox stays awake. */

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import type { Params } from '../../protocol/methods.ts';
 import type { Isolation, TaskState, Task as TaskView } from '../../protocol/task.ts';
+import { withCompactedContext } from '../agent/history/compaction-requests.ts';
 import { getTaskUsage } from '../agent/history/usage.ts';
 import { getTurnLimits } from '../agent/loop/limits.ts';
 import { TaskFiles } from '../agent/tools/task-files.ts';
@@ -160,7 +161,7 @@ export class Task {
       delivered: this.branches.listDelivered(),
       sandbox: this.machine.status,
       server: models.destinations.view(this.id),
-      usage: getTaskUsage(db, this.id),
+      usage: withCompactedContext(db, this.id, getTaskUsage(db, this.id)),
       limits: getTurnLimits(db, this.id),
       modelWait: this.turns.modelWait,
       terminals: this.processes.terminals.all.map(({ view }) => view),

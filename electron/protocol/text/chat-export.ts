@@ -58,6 +58,8 @@ export function sanitiseMarkdown(markdown: string): string {
 function formatSection(item: Message | Action): string {
   if ('role' in item) {
     const text = escapeProse(item.text);
+    if (item.expansion)
+      return `## You\n\n${sanitiseMarkdown(text)}\n\nThe agent was sent:\n\n${toCodeBlock(item.expansion)}`;
     if (item.role === 'user')
       return `## ${item.agent === MAIN_AGENT ? 'You' : "A subagent's brief"}\n\n${sanitiseMarkdown(text)}`;
     if (item.role === 'assistant')

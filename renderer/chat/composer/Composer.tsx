@@ -57,7 +57,9 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
         draftKey={task.id}
         label="Message"
         placeholder={
-          inTurn ? 'Add a message for the agent to read next…' : 'Write to the agent. Type @ to name a file.'
+          inTurn
+            ? 'Add a message for the agent to read next…'
+            : 'Write to the agent. Type @ for a file, / for a command.'
         }
         verb="Send"
         scope={{ task: task.id }}

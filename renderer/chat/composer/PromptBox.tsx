@@ -9,6 +9,8 @@ import {
   useRef,
 } from 'react';
 import type { Params } from '../../../electron/protocol/methods.ts';
+import { COMPACT_COMMAND, isCompactCommand } from '../../../electron/protocol/slash-commands.ts';
+import type { Isolation } from '../../../electron/protocol/task.ts';
 import { setDraft, useView } from '../../app/view.ts';
 import { attachFiles, useAttachments } from '../../files/attachments.ts';
 import { AttachButton, PendingAttachments } from '../../files/PendingAttachments.tsx';
@@ -16,6 +18,7 @@ import { isTypingInTerminal } from '../../terminal/focus.ts';
 import { Button } from '../../ui/Button.tsx';
 import { type MentionScope, useMentions } from './useMentions.tsx';
 import { useSandboxWarmUp } from './useSandboxWarmUp.ts';
+import { useSlashCommands } from './useSlashCommands.tsx';
 
 interface Props {
   draftKey: string;
@@ -23,11 +26,18 @@ interface Props {
   placeholder: string;
   verb: string;
   scope: MentionScope;
+  /** The isolation of a task that does not exist yet. It decides which skills are offered. */
+  isolation?: Isolation;
   /** The sandbox to start while the user types, or null for none. */
   warmUp: Params<'task/warm'> | null;
   /** Submitting does not clear the draft. The caller does that once the message is sent. */
   onSubmit(prompt: string): void;
   children: ReactNode;
+}
+
+/** /compact needs no sandbox, so none is started while the text may still become that. */
+function needsSandbox(text: string): boolean {
+  return !`/${COMPACT_COMMAND}`.startsWith(text) && !isCompactCommand(text);
 }
 
 export function PromptBox(props: Props): ReactElement {
@@ -40,6 +50,12 @@ export function PromptBox(props: Props): ReactElement {
   const ready = !busy && (draft.trim() !== '' || hasFiles);
 
   const mentions = useMentions(ref, scope, (text) => setDraft(draftKey, text));
+  const commands = useSlashCommands(ref, { ...scope, isolation: props.isolation }, (text) => setDraft(draftKey, text));
+
+  function updateSuggestions(): void {
+    mentions.update();
+    commands.update();
+  }
 
   useEffect(() => {
     if (!isTypingInTerminal()) ref.current?.focus();
@@ -52,12 +68,17 @@ export function PromptBox(props: Props): ReactElement {
     if (draft) area.style.height = `${area.scrollHeight}px`;
   }, [draft]);
 
+  function submit(): void {
+    commands.close();
+    onSubmit(draft);
+  }
+
   function onKeyDown(event: KeyboardEvent): void {
-    if (mentions.handleKey(event)) return;
+    if (commands.handleKey(event) || mentions.handleKey(event)) return;
     // While an input method is composing text, Enter belongs to the input method.
     if (event.key !== 'Enter' || event.shiftKey || event.nativeEvent.isComposing) return;
     event.preventDefault();
-    if (ready) onSubmit(draft);
+    if (ready) submit();
   }
 
   function onPaste(event: ClipboardEvent): void {
@@ -71,7 +92,7 @@ export function PromptBox(props: Props): ReactElement {
 
   return (
     <div className="prompt-box">
-      {mentions.list}
+      {commands.list ?? mentions.list}
       <PendingAttachments draftKey={draftKey} />
       <textarea
         ref={ref}
@@ -81,19 +102,22 @@ export function PromptBox(props: Props): ReactElement {
         value={draft}
         onChange={(event) => {
           setDraft(draftKey, event.target.value);
-          mentions.update();
-          warm();
+          updateSuggestions();
+          if (needsSandbox(event.target.value)) warm();
         }}
-        onSelect={mentions.update}
-        onBlur={mentions.close}
-        {...mentions.inputProps}
+        onSelect={updateSuggestions}
+        onBlur={() => {
+          mentions.close();
+          commands.close();
+        }}
+        {...(commands.list ? commands : mentions).inputProps}
         onKeyDown={onKeyDown}
         onPaste={onPaste}
       />
       <div className="prompt-tools row">
         <AttachButton draftKey={draftKey} />
         {children}
-        <Button variant="primary" icon={ArrowUp} label={verb} disabled={!ready} onClick={() => onSubmit(draft)} />
+        <Button variant="primary" icon={ArrowUp} label={verb} disabled={!ready} onClick={submit} />
       </div>
     </div>
   );

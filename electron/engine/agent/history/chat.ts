@@ -123,6 +123,11 @@ export class Chat {
     );
   }
 
+  /** From now on, only the user sees this message. */
+  hideFromModel(id: string): void {
+    this.#db.run('UPDATE messages SET content = NULL WHERE id = ?', id);
+  }
+
   hasQueued(task: string): boolean {
     return this.#db.get("SELECT 1 FROM messages WHERE task = ? AND state = 'queued'", task) !== undefined;
   }

@@ -5,6 +5,8 @@ import { escapeLine } from '../../../protocol/text/hidden-characters.ts';
 import type { StoredAction } from '../../gate/actions.ts';
 import { type ActionExecutor, type ActionOutcome, SuspensionError } from '../../gate/gate.ts';
 import type { ToolCall } from '../llm/parts.ts';
+import { findNotesProject } from '../memory/proposals.ts';
+import { createNotesTool } from '../memory/tool.ts';
 import type { Turn } from '../runner.ts';
 import { BUILT_IN_TOOLS } from '../tools/all.ts';
 import { toCharBoundary } from '../tools/capture.ts';
@@ -46,12 +48,14 @@ export class ToolDispatcher {
   readonly #runSubagent: RunSubagent;
   readonly #executor: ToolExecutor;
   readonly #mcpTools: McpTools;
+  readonly #notesTool: Tool;
 
   constructor(services: LoopServices, turn: Turn, signal: AbortSignal, runSubagent: RunSubagent) {
     this.#services = services;
     this.#turn = turn;
     this.#signal = signal;
     this.#runSubagent = runSubagent;
+    this.#notesTool = createNotesTool(services);
     const { chat, gate, servers } = services;
     const { task } = turn;
     const openToolContext = (): Promise<ToolContext> => turn.openToolContext();
@@ -64,6 +68,7 @@ export class ToolDispatcher {
   async declareTools(agent: Agent, context: number): Promise<ToolSet> {
     return toToolSet([
       ...(agent.depth < LIMITS.subagentDepth ? TOOLS_WITH_DELEGATE : BUILT_IN_TOOLS),
+      ...(agent.depth === 0 && findNotesProject(this.#services.db, this.#turn.task) ? [this.#notesTool] : []),
       ...(await this.#mcpTools.listDeclarations(context)),
     ]);
   }
@@ -74,7 +79,7 @@ export class ToolDispatcher {
     return this.#executor.inspect(
       call.toolName,
       call.input,
-      [...TOOLS_WITH_DELEGATE, ...this.#mcpTools.listSpecs()],
+      [...TOOLS_WITH_DELEGATE, this.#notesTool, ...this.#mcpTools.listSpecs()],
       tooMany,
     );
   }
@@ -104,7 +109,7 @@ export class ToolDispatcher {
     if (action.state === 'running' && action.tool !== delegate.name) return gate.abandon(action, 'cancelled', '');
     if (subject?.class === 'server')
       return this.#executor.executeWith(id, (onOutput) => this.#mcpTools.createExecutor(subject, onOutput));
-    const tool = BUILT_IN_TOOLS.find(({ name }) => name === action.tool);
+    const tool = [...BUILT_IN_TOOLS, this.#notesTool].find(({ name }) => name === action.tool);
     if (tool) return this.#executor.execute(id, tool);
     const executor: ActionExecutor = { run: (started) => this.#delegate(agent, started) };
     return action.state === 'running'

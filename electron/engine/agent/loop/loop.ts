@@ -2,11 +2,13 @@ import { MAIN_AGENT } from '../../../protocol/task.ts';
 import { isFailure } from '../../base/errors.ts';
 import { buildRoutesPrompt } from '../../network/routes/guest-settings.ts';
 import { listTaskRoutes } from '../../network/routes/table.ts';
+import { listOpenCompactionRequests } from '../history/compaction-requests.ts';
 import { recordUsage } from '../history/usage.ts';
 import type { Model } from '../llm/models.ts';
 import { getToolCalls, type ReplyPart } from '../llm/parts.ts';
 import { deduplicateCalls } from '../llm/repair-calls.ts';
 import type { Reply } from '../llm/reply.ts';
+import { describeMemory } from '../memory/prompt.ts';
 import { fitConventions } from '../prompt/conventions.ts';
 import { PinnedInstructions } from '../prompt/pinned-instructions.ts';
 import { buildSystemPrompt } from '../prompt/system-prompt.ts';
@@ -16,6 +18,7 @@ import { TurnBudget } from './budget.ts';
 import { type Agent, ToolDispatcher } from './dispatcher.ts';
 import { ModelRequester, type Preamble } from './model-requester.ts';
 import { endDelegations, TurnPause } from './pause.ts';
+import { compactIfRequested } from './requested-compaction.ts';
 import type { LoopServices } from './services.ts';
 
 /** Returns a notice for the user if the reply that ends the turn was cut short or is empty. */
@@ -46,12 +49,22 @@ class AgentLoop {
   /** All of an agent's state is in the database, so this both starts an agent and resumes it after a restart. */
   async runAgent(agent: Agent): Promise<void> {
     const pinned = new PinnedInstructions();
-    for (;;) {
+    const isMain = agent.id === MAIN_AGENT;
+    for (let hasWork = true; ; ) {
       await this.#dispatcher.runOpenCalls(agent);
       this.#signal.throwIfAborted();
-      const hasCalls = await this.#budget.runStep(() => this.#step(agent, pinned));
-      if (!hasCalls && !(agent.id === MAIN_AGENT && this.#services.chat.hasQueued(this.#turn.task))) return;
+      const hasCompacted = isMain && (await compactIfRequested(this.#services, this.#turn, this.#signal));
+      // A /compact that came during the last reply needs no answer from the model.
+      if (hasCompacted && !hasWork && !this.#services.chat.unansweredRequest(this.#turn.task)) return;
+      hasWork = await this.#budget.runStep(() => this.#step(agent, pinned));
+      if (!hasWork && !(isMain && this.#hasNewMessage())) return;
     }
+  }
+
+  #hasNewMessage(): boolean {
+    const { db, chat } = this.#services;
+    const { task, position } = this.#turn;
+    return chat.hasQueued(task) || listOpenCompactionRequests(db, task, position).length > 0;
   }
 
   /** Gets one reply, and saves it in one transaction with the calls that it proposes. Returns whether it has any. */
@@ -101,7 +114,11 @@ class AgentLoop {
       instructions:
         buildSystemPrompt(
           gate.getPolicy(task),
-          { ...whole, ...fitConventions(whole, model.contextSize) },
+          {
+            ...whole,
+            ...fitConventions(whole, model.contextSize),
+            memory: describeMemory(db, task, model.contextSize),
+          },
           agent.depth > 0,
         ) + buildRoutesPrompt(listTaskRoutes(db, task)),
       tools: await this.#dispatcher.declareTools(agent, model.contextSize),

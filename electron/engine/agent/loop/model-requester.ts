@@ -14,9 +14,9 @@ import type { Model } from '../llm/models.ts';
 import { ProviderError, type Remedy } from '../llm/providers/errors.ts';
 import { type Reply, type ReplyRequest, requestReply } from '../llm/reply.ts';
 import { DEFAULT_RETRY_TIMING, getRetryDelay } from '../llm/retry.ts';
-import { estimateTokens, estimateToolTokens } from '../llm/tokens.ts';
+import { clipToTokens, estimateTokens, estimateToolTokens } from '../llm/tokens.ts';
 import type { PinnedInstructions } from '../prompt/pinned-instructions.ts';
-import type { Turn } from '../runner.ts';
+import type { ModelTurn } from '../runner.ts';
 import type { LoopServices } from './services.ts';
 
 const MAX_REMEDIES = 10;
@@ -57,7 +57,7 @@ export interface ModelAnswer {
  */
 export class ModelRequester {
   readonly #services: LoopServices;
-  readonly #turn: Turn;
+  readonly #turn: ModelTurn;
   readonly #signal: AbortSignal;
   readonly #agent: RequestingAgent;
   readonly #owner: UsageOwner;
@@ -71,7 +71,7 @@ export class ModelRequester {
   /** The size of the last request, in the server's tokens. `fixed` is the instructions and the tools. */
   #lastRequest = { fixed: 0, total: 0, pictures: false };
 
-  constructor(services: LoopServices, turn: Turn, signal: AbortSignal, agent: RequestingAgent) {
+  constructor(services: LoopServices, turn: ModelTurn, signal: AbortSignal, agent: RequestingAgent) {
     this.#services = services;
     this.#turn = turn;
     this.#signal = signal;
@@ -79,7 +79,22 @@ export class ModelRequester {
     this.#owner = { task: turn.task, turn: turn.position, agent: agent.id };
   }
 
-  async getReply(): Promise<ModelAnswer> {
+  getReply(): Promise<ModelAnswer> {
+    return this.#withRetries((model) => this.#attempt(model));
+  }
+
+  /** Replaces these steps with a summary, at the user's request. `keep` is what they want kept. Returns the model used. */
+  compactNow(steps: Step[], keep: string): Promise<Model> {
+    return this.#withRetries(async (model) => {
+      const ratio = getTokenRatio(this.#services.db, this.#owner, model.id);
+      const size = Math.min(model.contextSize, this.#adjustments.ceiling) / ratio;
+      const wish = keep && `\n\nThe user asks this of the notes: ${clipToTokens(keep, size / 8)}`;
+      await this.#compact(model, steps, { size, room: size / 2 }, ratio, wish);
+      return model;
+    });
+  }
+
+  async #withRetries<T>(attempt: (model: Model) => Promise<T>): Promise<T> {
     const { db, retryTiming = DEFAULT_RETRY_TIMING } = this.#services;
     let [failures, remedies] = [0, 0];
     for (;;) {
@@ -94,7 +109,7 @@ export class ModelRequester {
         failures = 0;
       }
       try {
-        return await this.#attempt(model);
+        return await attempt(model);
       } catch (error) {
         // The error tells the user to raise the server's context size, so forget the size that we learned.
         if (isFailure(error, 'context_too_small') && !(error instanceof ProviderError)) delete model.learned.context;
@@ -178,7 +193,13 @@ export class ModelRequester {
     }
   }
 
-  async #compact(model: Model, steps: Step[], sizes: { size: number; room: number }, ratio: number): Promise<void> {
+  async #compact(
+    model: Model,
+    steps: Step[],
+    sizes: { size: number; room: number },
+    ratio: number,
+    wish = '',
+  ): Promise<void> {
     const { db, chat } = this.#services;
     const { task, agent } = this.#owner;
     const notes = await summariseSteps(steps, sizes, async (prompt) => {
@@ -187,7 +208,7 @@ export class ModelRequester {
       this.#showWait({ text: 'Summarising the conversation, to make room in the context', retryAt: null });
       const estimatedTokens = estimateTokens([SUMMARY_INSTRUCTIONS, prompt]);
       this.#lastRequest.total = estimatedTokens * ratio;
-      const messages: ModelMessage[] = [{ role: 'user', content: prompt }];
+      const messages: ModelMessage[] = [{ role: 'user', content: prompt + wish }];
       const request = { instructions: SUMMARY_INSTRUCTIONS, messages, tools: {}, onQuiet: undefined };
       const reply = await this.#request(model, request);
       recordUsage(db, this.#owner, { model, estimatedTokens, reply }, null);

@@ -1,7 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join, posix } from 'node:path';
-import { parse } from 'yaml';
-import * as z from 'zod';
 import { readAll } from '../../base/streams.ts';
 import { describePathError, type HostFolder } from '../../folders/host/folder.ts';
 import type { WithholdingRules } from '../../folders/host/withholding/rules.ts';
@@ -15,10 +13,12 @@ import { computeVerdict } from '../../gate/verdict/verdict.ts';
 import { GUEST_SCRIPTS } from '../../sandbox/sandbox.ts';
 import { toCharBoundary } from '../tools/capture.ts';
 import { decodeForDisplay } from '../tools/encoding.ts';
+import { type PromptFile, parsePromptFile } from './prompt-file.ts';
 
 const GUIDE_FILES = ['AGENTS.md', 'CLAUDE.md', '.claude/CLAUDE.md'];
 /** The empty entry is the folder's root, so that a folder of nothing but skills can be connected to any project. */
 const SKILL_DIRECTORIES = ['.agents/skills', '.claude/skills', '.github/skills', 'skills', ''];
+const COMMAND_DIRECTORY = '.claude/commands';
 const MAX_FILE_BYTES = 1024 * 1024;
 const MAX_GUIDE_LENGTH = 32_000;
 const MAX_SKILLS = 100;
@@ -54,26 +54,23 @@ export interface ConventionSource {
   above?: { host: HostFolder; withholding: WithholdingRules; prefix: string };
 }
 
-const SkillHeader = z.object({
-  name: z.string().trim().min(1).max(64).optional(),
-  description: z.string().trim().min(1),
-  'disable-model-invocation': z.boolean().optional(),
-});
+/** A skill with its whole file, as a slash command needs it. */
+export interface SkillFile extends Skill, PromptFile {
+  name: string;
+  description: string;
+}
 
-/** Returns null unless the text begins with a skill's YAML header and lets a model use the skill. */
-function parseSkill(text: string, path: string): Skill | null {
-  const header = /^---[ \t]*\r?\n(.*?)\r?\n---/s.exec(text.slice(0, 16_000))?.[1] ?? '';
-  let fields: unknown;
-  try {
-    fields = parse(header, { maxAliasCount: 0, logLevel: 'error' });
-  } catch {
-    // Many skills have an unquoted colon in their description, which is invalid YAML but works in other agents.
-    fields = Object.fromEntries([...header.matchAll(/^(name|description):(.*)$/gm)].map((match) => match.slice(1)));
-  }
-  const skill = SkillHeader.safeParse(fields).data;
-  if (!skill || skill['disable-model-invocation']) return null;
-  const description = skill.description.replace(/\s+/g, ' ').slice(0, 1024).toWellFormed();
-  return { path, name: (skill.name ?? posix.basename(posix.dirname(path))).replace(/\s+/g, ' '), description };
+/** Returns null unless the text begins with a skill's header. */
+function parseSkill(text: string, path: string): SkillFile | null {
+  const file = parsePromptFile(text);
+  if (!file.description) return null;
+  return { ...file, path, name: file.name ?? posix.basename(posix.dirname(path)).replace(/\s+/g, ' ') };
+}
+
+function listForModel(skills: readonly SkillFile[]): Skill[] {
+  return skills
+    .filter(({ isForModel }) => isForModel)
+    .map(({ path, name, description }) => ({ path, name, description }));
 }
 
 /** Reads from a real folder, but only files that also go into the copy and that the agent may read without asking. */
@@ -168,10 +165,11 @@ export function fitConventions({ guides, skills }: Conventions, context: number)
 }
 
 export function readBuiltInSkills(guestScripts: string): Skill[] {
-  return readdirSync(join(guestScripts, 'skills')).flatMap((name) => {
+  const skills = readdirSync(join(guestScripts, 'skills')).flatMap((name) => {
     const path = `skills/${name}/SKILL.md`;
     return parseSkill(readFileSync(join(guestScripts, path), 'utf8'), `${GUEST_SCRIPTS}/${path}`) ?? [];
   });
+  return listForModel(skills);
 }
 
 async function readGuide(reader: FolderReader, folder: string): Promise<Guide[]> {
@@ -188,6 +186,38 @@ async function readParentGuides({ above }: ConventionSource): Promise<Guide[]> {
   return (await Promise.all(folders.map((folder) => readGuide(reader, folder)))).flat();
 }
 
+/** Reads all of a folder's skills, including those that are hidden from the model. */
+export async function readSkillFiles(source: ConventionSource, policy: Policy): Promise<SkillFile[]> {
+  const reader = new FolderReader(source, policy);
+  const folders = [''];
+  for (const place of SKILL_DIRECTORIES)
+    folders.push(...(await reader.list(place)).map((name) => joinPath(place, name)));
+  const files = await Promise.all(folders.map((folder) => reader.readText(joinPath(folder, 'SKILL.md'))));
+  return files.flatMap((file) => (file && parseSkill(file.text, file.path)) ?? []);
+}
+
+/** Reads a folder's command files. One in a subfolder, such as `git/tidy.md`, is named `git:tidy`. */
+export async function readCommandFiles(
+  source: ConventionSource,
+  policy: Policy,
+): Promise<(PromptFile & { name: string })[]> {
+  const reader = new FolderReader(source, policy);
+  const paths: string[] = [];
+  for (const name of await reader.list(COMMAND_DIRECTORY)) {
+    if (name.endsWith('.md')) paths.push(name);
+    else paths.push(...(await reader.list(`${COMMAND_DIRECTORY}/${name}`)).map((inner) => `${name}/${inner}`));
+  }
+  const commands = paths
+    .filter((path) => path.endsWith('.md'))
+    .slice(0, MAX_CANDIDATES)
+    .map(async (path) => {
+      const file = await reader.readText(`${COMMAND_DIRECTORY}/${path}`);
+      if (!file || file.text === LINK_PLACEHOLDER) return [];
+      return { ...parsePromptFile(file.text), name: path.slice(0, -'.md'.length).replace('/', ':') };
+    });
+  return (await Promise.all(commands)).flat();
+}
+
 /**
  * Reads guides and skills from the real folders, not the copies, so that an agent cannot write its own instructions.
  */
@@ -201,13 +231,8 @@ export async function readConventions(
   for (const source of sources) {
     const reader = new FolderReader(source, policy);
     guides.push(...(await readParentGuides(source)), ...(await readGuide(reader, '')));
-    const folders = [''];
-    for (const place of SKILL_DIRECTORIES)
-      folders.push(...(await reader.list(place)).map((name) => joinPath(place, name)));
-    for (const file of await Promise.all(folders.map((folder) => reader.readText(joinPath(folder, 'SKILL.md'))))) {
-      const skill = file && parseSkill(file.text, file.path);
-      if (skill && !skills.has(skill.name) && skills.size < MAX_SKILLS) skills.set(skill.name, skill);
-    }
+    for (const skill of listForModel(await readSkillFiles(source, policy)))
+      if (!skills.has(skill.name) && skills.size < MAX_SKILLS) skills.set(skill.name, skill);
   }
   return { guides, skills: [...skills.values(), ...builtIn.filter(({ name }) => !skills.has(name))] };
 }

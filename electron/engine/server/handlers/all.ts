@@ -10,11 +10,13 @@ import { gateHandlers } from './gate.ts';
 import type { HandlerServices, Handlers } from './handler.ts';
 import { maintenanceHandlers } from './maintenance.ts';
 import { mcpHandlers } from './mcp.ts';
+import { memoryHandlers } from './memory.ts';
 import { modelHandlers } from './models.ts';
 import { networkHandlers } from './network.ts';
 import { processHandlers } from './processes.ts';
 import { projectHandlers } from './projects.ts';
 import { sandboxHandlers } from './sandbox.ts';
+import { slashCommandHandlers } from './slash-commands.ts';
 import { storageHandlers } from './storage.ts';
 import { taskHandlers } from './tasks.ts';
 
@@ -27,11 +29,13 @@ const handlers: Handlers<MethodName, keyof HandlerServices> = {
   ...gateHandlers,
   ...maintenanceHandlers,
   ...mcpHandlers,
+  ...memoryHandlers,
   ...modelHandlers,
   ...networkHandlers,
   ...processHandlers,
   ...projectHandlers,
   ...sandboxHandlers,
+  ...slashCommandHandlers,
   ...storageHandlers,
   ...taskHandlers,
 };

@@ -1,3 +1,5 @@
+import { addExpansions } from '../../agent/commands/expansions.ts';
+import { findRequestedSummary } from '../../agent/history/compaction-requests.ts';
 import { toPublicAction } from '../../gate/actions.ts';
 import { archiveTask, configureTask, renameTask } from '../../tasks/operations/configure.ts';
 import { continueTask, sendMessage, stopTask } from '../../tasks/operations/messages.ts';
@@ -7,17 +9,17 @@ import type { MaintenanceMethods } from './maintenance.ts';
 
 export const taskHandlers: Handlers<
   Exclude<MethodsOf<'task'>, MaintenanceMethods>,
-  'db' | 'chat' | 'gate' | 'models' | 'tasks' | 'lastEvent'
+  'db' | 'chat' | 'gate' | 'models' | 'tasks' | 'commands' | 'lastEvent'
 > = {
   'task/create': async (params, { tasks }, { caller }) => (await tasks.create(params, caller)).view(),
   'task/warm': (params, { tasks }) =>
     'task' in params ? tasks.get(params.task).machine.warm() : tasks.drafts.warm(params),
   'task/list': (_params, { tasks }) => tasks.all().map((task) => task.view()),
   'task/search': ({ text }, services) => searchTasks(services, text),
-  'task/read': ({ task }, { lastEvent, tasks, chat, gate }) => ({
+  'task/read': ({ task }, { db, lastEvent, tasks, chat, gate }) => ({
     seq: lastEvent(),
     task: tasks.get(task).view(),
-    messages: chat.list(task),
+    messages: addExpansions(db, chat.list(task)),
     actions: gate.actions
       .listByTask(task)
       .map((action) => ({ ...toPublicAction(action), output: chat.live.get(action.id) ?? action.output })),
@@ -37,7 +39,7 @@ export const taskHandlers: Handlers<
       const { state, outcome, error } = tasks.get(task).view();
       return state === 'running' || (state === 'waiting' && until === 'ended')
         ? undefined
-        : { state, outcome, error, reply: chat.lastReply(task) };
+        : { state, outcome, error, reply: chat.lastReply(task) || findRequestedSummary(chat, task) };
     }, signal),
   'task/stop': async (params, { tasks }) => {
     const task = tasks.get(params.task);

@@ -3,12 +3,19 @@ import { type Database, newId } from '../database.ts';
 
 // A project is identified by the sorted real paths of its folders. All tasks with no folder share one row.
 
+function toPathsColumn(folders: readonly Folder[]): string {
+  return JSON.stringify(folders.map(({ path }) => path).sort());
+}
+
+export function findProject(db: Database, folders: readonly Folder[]): string | undefined {
+  return db.value<string>('SELECT id FROM projects WHERE paths = ?', toPathsColumn(folders));
+}
+
 export function findOrCreateProject(db: Database, folders: readonly Folder[]): string {
-  const paths = JSON.stringify(folders.map(({ path }) => path).sort());
-  const existing = db.value<string>('SELECT id FROM projects WHERE paths = ?', paths);
+  const existing = findProject(db, folders);
   if (existing) return existing;
   const id = newId('p');
-  db.run('INSERT INTO projects VALUES (?, ?)', id, paths);
+  db.run('INSERT INTO projects VALUES (?, ?)', id, toPathsColumn(folders));
   return id;
 }
 
@@ -18,11 +25,12 @@ export function findProjectPaths(db: Database, id: string): string[] | undefined
   return row && JSON.parse(row.paths);
 }
 
-/** The ids of the projects that have folders, and a listed task, a set-up script or a template. Newest first. */
+/** The ids of the projects that have folders, and a listed task, notes, a set-up script or a template. Newest first. */
 export function listProjectsInUse(db: Database): string[] {
   const sql = `SELECT id FROM projects WHERE paths != '[]' AND id IN (
       SELECT project FROM tasks WHERE NOT draft AND trash IS NULL
       UNION SELECT project FROM set_up_scripts UNION SELECT project FROM starting_points
+      UNION SELECT project FROM memory_versions
     ) ORDER BY rowid DESC`;
   return db.column(sql);
 }

@@ -1,16 +1,19 @@
 import type { Params, Result } from '../../../protocol/methods.ts';
+import { decideNotesProposal } from '../../agent/memory/proposals.ts';
 import { isOpenState, toPublicAction } from '../../gate/actions.ts';
 import type { Caller, Services } from '../services.ts';
 import type { Task } from '../task.ts';
 
 /** A decision on a tool call or a host goes straight to the gate. One on the offer of changes goes by the applier. */
 export async function decideApproval(
-  { gate, chat }: Pick<Services, 'gate' | 'chat'>,
+  { db, gate, chat }: Pick<Services, 'db' | 'gate' | 'chat'>,
   task: Pick<Task, 'id' | 'workspace' | 'approvals' | 'applier' | 'turns' | 'externalCalls'>,
   decision: Params<'approval/decide'>,
   { client: actor, variables }: Caller,
 ): Promise<Result<'approval/decide'>> {
   const { kind, state, fingerprint } = gate.actions.get(decision.id);
+  if (kind === 'notes')
+    return { action: toPublicAction(decideNotesProposal({ db, gate, chat }, decision, actor)), rules: [], apply: null };
   if (isOpenState(state)) task.turns.credentials.takeAsFallback(variables);
   // The gate refuses a second decision or a wrong fingerprint, so no sandbox is woken for those.
   if (kind !== 'apply' || state !== 'pending' || fingerprint !== decision.fingerprint) {

@@ -1,24 +1,61 @@
 import { Failure } from '../../../protocol/failure.ts';
 import type { Params } from '../../../protocol/methods.ts';
-import { getTask, updateTask } from '../../store/tables/tasks.ts';
+import { isCompactCommand } from '../../../protocol/slash-commands.ts';
+import { MAIN_AGENT } from '../../../protocol/task.ts';
+import { saveExpansion } from '../../agent/commands/expansions.ts';
+import { addCompactionRequest } from '../../agent/history/compaction-requests.ts';
+import { getTask, isInTurn, updateTask } from '../../store/tables/tasks.ts';
 import type { Caller, Services } from '../services.ts';
 import type { Task } from '../task.ts';
 
-// What the user says to a task: a message, Continue and Stop.
+// What the user says to a task: a message or a slash command, Continue and Stop.
 
 export async function sendMessage(
-  { db, models }: Pick<Services, 'db' | 'models'>,
-  { id, files, turns, workspace }: Pick<Task, 'id' | 'files' | 'turns' | 'workspace'>,
+  services: Pick<Services, 'db' | 'chat' | 'models' | 'commands'>,
+  task: Pick<Task, 'id' | 'files' | 'turns' | 'workspace'>,
   { prompt, attachments }: Params<'task/send'>,
   caller: Caller,
 ): Promise<void> {
+  const { db, models, commands } = services;
+  const { id, files, turns, workspace } = task;
+  if (isCompactCommand(prompt)) {
+    if (attachments?.length) throw new Failure('usage', '/compact takes no attachments. Send them with a message.');
+    return requestCompaction(services, task, prompt.toWellFormed(), caller);
+  }
+  const expansion = await commands.expand(id, prompt);
   const attached = attachments?.length ? await files.prepareAttachments(attachments) : null;
   if (!prompt.trim() && !attached) throw new Failure('usage', 'The message is empty.');
   updateTask(db, id, { model: getTask(db, id).model ?? models.preferred, archived: false });
   turns.credentials.takeFromSender(caller.variables);
   workspace.forgetFailures();
   const text = prompt.trim() ? prompt.toWellFormed() : `Attached: ${attached?.names.join(', ')}`;
-  turns.send(text, attached ? `${text}\n\n${attached.note}` : text, attached?.save);
+  const content = expansion ?? text;
+  turns.send(text, attached ? `${content}\n\n${attached.note}` : content, (message) => {
+    attached?.save(message);
+    if (expansion !== null) saveExpansion(db, message, expansion);
+  });
+}
+
+function requestCompaction(
+  { db, chat }: Pick<Services, 'db' | 'chat'>,
+  { id, turns }: Pick<Task, 'id' | 'turns'>,
+  text: string,
+  caller: Caller,
+): void {
+  if (!isInTurn(db, id) && !chat.thread(id, MAIN_AGENT).some(({ role }) => role === 'assistant'))
+    throw new Failure('usage', 'There is nothing new to summarise.');
+  const markAsRequest = (message: string): void => addCompactionRequest(db, chat, message);
+  if (turns.state === 'paused') {
+    // A turn of its own would end the pause, and the paused subagents with it.
+    db.transaction(() => {
+      chat.addNotice(id, 'notice', 'The conversation will be summarised when the task goes on.');
+      markAsRequest(chat.addPrompt(id, MAIN_AGENT, text, 'queued'));
+    });
+    return;
+  }
+  updateTask(db, id, { archived: false });
+  turns.credentials.takeFromSender(caller.variables);
+  turns.send(text, text, markAsRequest);
 }
 
 export async function continueTask(

@@ -2,6 +2,7 @@ import { Failure } from '../../../protocol/failure.ts';
 import type { ModelVariables } from '../../../protocol/models.ts';
 import { MAIN_AGENT, type TaskState } from '../../../protocol/task.ts';
 import type { ModelWait } from '../../../protocol/usage.ts';
+import { isCompactionTurn } from '../../agent/history/compaction-requests.ts';
 import { isWaitingForUser } from '../../agent/loop/open-calls.ts';
 import type { FolderBriefing } from '../../agent/prompt/system-prompt.ts';
 import type { Turn, TurnRequest } from '../../agent/runner.ts';
@@ -15,6 +16,7 @@ import type { Applier } from '../changes/applier.ts';
 import type { StoppableLease } from '../machine/lease.ts';
 import type { Services } from '../services.ts';
 import { titleFromPrompt } from '../wording.ts';
+import { runCompactionTurn } from './compaction-turn.ts';
 import { TurnCredentials } from './credentials.ts';
 import { offerUnfinishedWork, powerOffIfStuck } from './deadlines.ts';
 import type { ToolContextOpener } from './tool-context.ts';
@@ -199,13 +201,16 @@ export class Turns {
       variables: () => this.credentials.variables,
       onWait: (waiter, wait) => this.#showModelWait(waiter, wait),
     };
+    const position = getTask(db, task).turn ?? 0;
+    if (isCompactionTurn(db, this.#services.chat, task, position))
+      return runCompactionTurn(this.#services, applier, { ...request, position, onUsage: onChange }, signal);
     // A turn that cannot succeed should not cost a boot.
     await agent.check(request, signal);
     const sandboxReady = this.#prepareSandbox(signal);
     const turn: Turn = {
       ...request,
       describeFolders: await unlessAborted(loadSurroundings(), signal),
-      position: getTask(db, task).turn ?? 0,
+      position,
       openToolContext: () => sandboxReady().then(() => retryOnSandboxLoss(() => openToolContext('hints', signal))),
       onUsage: onChange,
       onPause: (subagent) => {
