@@ -9,7 +9,13 @@ import { Callout } from '../ui/Callout.tsx';
 import { CommandExpansion } from './CommandExpansion.tsx';
 import { Markdown } from './Markdown.tsx';
 
-export const MessageRow = memo(function MessageRow({ message }: { message: Message }): ReactElement {
+interface Props {
+  message: Message;
+  /** Whether this is a summary that the user asked for with /compact. */
+  isRequested?: boolean;
+}
+
+export const MessageRow = memo(function MessageRow({ message, isRequested = false }: Props): ReactElement {
   const { role, text, state } = message;
   switch (role) {
     case 'assistant':
@@ -17,7 +23,7 @@ export const MessageRow = memo(function MessageRow({ message }: { message: Messa
     case 'reasoning':
       return <ReasoningMessage message={message} />;
     case 'summary':
-      return <CompactionSummary message={message} />;
+      return <CompactionSummary message={message} isRequested={isRequested} />;
     case 'error':
       return <Callout tone="bad">{escapeHidden(text)}</Callout>;
     case 'notice':

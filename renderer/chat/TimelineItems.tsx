@@ -2,12 +2,12 @@ import { Fragment, type ReactElement, type ReactNode, useState } from 'react';
 import { Button } from '../ui/Button.tsx';
 import { ActionRow } from './ActionRow.tsx';
 import { MessageRow } from './MessageRow.tsx';
-import { isMessage, type Timeline, type TimelineItem } from './timeline.ts';
+import { isMessage, isRequestedSummary, type Timeline, type TimelineItem } from './timeline.ts';
 
 const PAGE_SIZE = 30;
 
 function Row({ timeline, item }: { timeline: Timeline; item: TimelineItem }): ReactElement {
-  if (isMessage(item)) return <MessageRow message={item} />;
+  if (isMessage(item)) return <MessageRow message={item} isRequested={isRequestedSummary(timeline, item)} />;
   const nested = timeline.get(item.id);
   return (
     <ActionRow action={item} subagent={nested?.find((inner) => 'agentName' in inner)?.agentName}>

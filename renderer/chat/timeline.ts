@@ -1,5 +1,6 @@
 import { type Action, EXTERNAL_AGENT } from '../../electron/protocol/gate.ts';
 import { NOTES_TOOL } from '../../electron/protocol/memory.ts';
+import { isCompactCommand } from '../../electron/protocol/slash-commands.ts';
 import { MAIN_AGENT, type Message } from '../../electron/protocol/task.ts';
 import type { Thread } from '../engine/reducers.ts';
 
@@ -37,4 +38,12 @@ export function buildTimeline({ messages, actions }: Thread): Timeline {
     timeline.set(agent, items);
   }
   return timeline;
+}
+
+/** Whether a message is a summary that comes straight after the user's /compact. */
+export function isRequestedSummary(timeline: Timeline, message: Message): boolean {
+  if (message.role !== 'summary') return false;
+  const items = timeline.get(message.agent) ?? [];
+  const before = items[items.indexOf(message) - 1];
+  return before !== undefined && isMessage(before) && before.role === 'user' && isCompactCommand(before.text);
 }

@@ -16,10 +16,13 @@ export function ReasoningMessage({ message: { text, state } }: { message: Messag
 }
 
 /** Marks the point at which earlier messages were replaced by a summary in the model's context. */
-export function CompactionSummary({ message }: { message: Message }): ReactElement {
+export function CompactionSummary({ message, isRequested }: { message: Message; isRequested: boolean }): ReactElement {
   return (
     <div className="compacted">
-      <Disclosure summary="Earlier messages were summarised to fit the context">
+      <Disclosure
+        summary={`Earlier messages were summarised${isRequested ? '' : ' to fit the context'}`}
+        startsOpen={isRequested}
+      >
         <div className="aside-text muted">
           <Markdown text={message.text} streaming={false} />
         </div>

@@ -260,7 +260,10 @@ export class Gate {
 
   /** Runs an approved action whose whole effect is a write to the database. `effect` returns the action's output. */
   runInTransaction(action: StoredAction, effect: () => string): StoredAction {
-    return this.#db.transaction(() => this.#end(action, 'done', effect()));
+    return this.#db.transaction(() => {
+      this.#appendAudit(action, 'started', GATE_ACTOR, { fingerprint: action.fingerprint });
+      return this.#end(action, 'done', effect());
+    });
   }
 
   /** Ends an open action without running it. An action that is already marked as running gets an unknown outcome. */

@@ -6,9 +6,6 @@ import type { Chat } from './chat.ts';
 
 // A /compact message is in the chat, but is never sent to the model. It is queued, rewound and forked like any other.
 
-const OF_TASK =
-  'compaction_requests JOIN messages ON messages.id = compaction_requests.message WHERE messages.task = ?1';
-
 /** Turns a message that has just been added into a request for a summary. */
 export function addCompactionRequest(db: Database, chat: Chat, message: string): void {
   chat.hideFromModel(message);
@@ -20,13 +17,20 @@ export function addCompactionRequest(db: Database, chat: Chat, message: string):
  * left undone, because of Stop or a crash, has lapsed.
  */
 export function listOpenCompactionRequests(db: Database, task: string, turn: number): { id: string; text: string }[] {
-  const sql = `SELECT id, text FROM ${OF_TASK} AND NOT done AND (position > ?2 OR state = 'queued') ORDER BY position`;
+  const sql = `SELECT id, text FROM compaction_requests JOIN messages ON messages.id = compaction_requests.message
+    WHERE task = ?1 AND done_at IS NULL AND (position > ?2 OR state = 'queued') ORDER BY position`;
   return db.all(sql, task, turn);
 }
 
 /** `tokensLeft` is null if there was nothing to summarise. */
-export function finishCompactionRequest(db: Database, message: string, tokensLeft: number | null): void {
-  db.run('UPDATE compaction_requests SET done = 1, tokens_left = ? WHERE message = ?', tokensLeft, message);
+export function finishCompactionRequest(
+  db: Database,
+  message: string,
+  position: number,
+  tokensLeft: number | null,
+): void {
+  const sql = 'UPDATE compaction_requests SET done_at = ?, tokens_left = ? WHERE message = ?';
+  db.run(sql, position, tokensLeft, message);
 }
 
 /** Whether a turn has nothing to do but summarise, and so needs no sandbox. */
@@ -49,10 +53,11 @@ export function findRequestedSummary(chat: Chat, task: string): string {
 
 /** After /compact, no server has counted the shorter conversation. Our estimate stands in until the next reply. */
 export function withCompactedContext(db: Database, task: string, usage: Usage): Usage {
-  const sql = `SELECT tokens_left FROM ${OF_TASK} AND tokens_left IS NOT NULL AND NOT EXISTS (
+  const sql = `SELECT tokens_left FROM compaction_requests JOIN messages ON messages.id = compaction_requests.message
+    WHERE task = ?1 AND tokens_left IS NOT NULL AND NOT EXISTS (
       SELECT 1 FROM messages AS later JOIN usage ON usage.message = later.id
-      WHERE later.task = ?1 AND later.agent = ?2 AND later.position > messages.position
-    ) ORDER BY position DESC LIMIT 1`;
+      WHERE later.task = ?1 AND later.agent = ?2 AND later.position > done_at
+    ) ORDER BY done_at DESC LIMIT 1`;
   const used = db.value<number>(sql, task, MAIN_AGENT);
   return used === undefined || !usage.context ? usage : { ...usage, context: { ...usage.context, used } };
 }

@@ -16,7 +16,7 @@ import { ModelRequester } from './model-requester.ts';
 import type { LoopServices } from './services.ts';
 
 /** What the model has not read yet stays word for word: the user's new messages, and the results of its last calls. */
-export function selectStepsToSummarise(steps: readonly Step[]): Step[] {
+function selectStepsToSummarise(steps: readonly Step[]): Step[] {
   const last = steps.findLastIndex(({ role }) => role === 'assistant');
   const hasCalls = getToolCalls(steps[last]?.content ?? null).length > 0;
   const read = steps.slice(0, hasCalls ? last : last + 1);
@@ -78,8 +78,8 @@ export async function compactIfRequested(
       ? 'There is nothing new to summarise.'
       : `The agent goes on from this summary. Its context now holds about ${tokensLeft.toLocaleString('en')} tokens.`;
   db.transaction(() => {
-    for (const { id } of requests) finishCompactionRequest(db, id, tokensLeft);
     chat.addNotice(task, 'notice', notice);
+    for (const { id } of requests) finishCompactionRequest(db, id, chat.lastPosition(task, ['notice']), tokensLeft);
   });
   turn.onUsage();
   return true;

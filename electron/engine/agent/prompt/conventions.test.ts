@@ -62,6 +62,7 @@ test("skills are found in their usual places, and the project's replace built-in
     '.claude/skills': { link: '../.agents/skills' },
     'skills/pdf/SKILL.md': skill('pdf', 'Use when: our letterhead is needed'),
     'invoices/SKILL.md': '---\ndescription: Has no name.\n---',
+    'skills/loose/SKILL.md': skill('loose', 'Use when: asked\ndisable-model-invocation: true'),
     'skills/plain/SKILL.md': 'No header.',
     'skills/manual/SKILL.md': skill('manual', 'x\ndisable-model-invocation: true'),
   });

@@ -26,7 +26,8 @@ export const MEMORY = `
   -- One for each /compact message.
   CREATE TABLE compaction_requests (
     message TEXT PRIMARY KEY REFERENCES messages ON DELETE CASCADE,
-    done INTEGER NOT NULL DEFAULT 0,
+    -- The chat position at which it was carried out. Null until then.
+    done_at INTEGER,
     -- The estimated tokens in the context afterwards. Null if nothing was summarised.
     tokens_left INTEGER
   ) STRICT;
