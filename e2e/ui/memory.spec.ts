@@ -27,10 +27,12 @@ test('instructions and prompts are saved, commands are picked by keyboard, and n
   await captureScreenshots(app, 'instructions');
 
   await button(app, 'New task in notes').click();
-  await app.getByRole('textbox', { name: 'Request' }).fill('/re');
-  await expect(options).toHaveText([/^\/remember/, /^\/review.*<b>the<\/b>/]);
+  // Any more than the slash would start a VM for the new task.
+  await app.getByRole('textbox', { name: 'Request' }).fill('/');
+  await expect(options).toContainText(['/remember', '<b>the</b>', '/spreadsheets']);
   await captureScreenshots(app, 'commands-new-task');
-  await app.getByRole('textbox', { name: 'Request' }).fill('');
+  await app.keyboard.press('Escape');
+  await expect(options).toHaveCount(0);
 
   await showTask();
   model.script(
