@@ -79,6 +79,7 @@ test('instructions and prompts are saved, commands are picked by keyboard, and n
   await composer(app).press('Enter');
   await expect(chat).toContainText('The agent goes on from this summary.');
   await expect(chat).toContainText('The rent was noted.');
+  await expect(options).toHaveCount(0);
   await captureScreenshots(app, 'compacted');
   expect((await peer.call('memory/read', {})).text).toBe('Answer in Welsh.');
   expect((await peer.call('memory/read', { project: task })).version).toBe(3);

@@ -16,7 +16,7 @@ export function ProjectsPage(): ReactElement {
   return (
     <SettingsPane
       title="Projects"
-      about="With a starting point, a project's new tasks have their dependencies at once. Make one with a set-up script, or keep a task's sandbox from that task's menu."
+      about="A project's notes are given to each of its tasks. With a starting point, its new tasks have their dependencies at once. Make one with a set-up script, or keep a task's sandbox from that task's menu."
     >
       <ErrorNote error={error} />
       {data?.length === 0 && <p className="muted">A project is listed here once a task has a folder.</p>}

@@ -56,11 +56,7 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
       <PromptBox
         draftKey={task.id}
         label="Message"
-        placeholder={
-          inTurn
-            ? 'Add a message for the agent to read next…'
-            : 'Write to the agent. Type @ for a file, / for a command.'
-        }
+        placeholder={inTurn ? 'Add a message for the agent to read next…' : 'Write here. @ for files, / for commands.'}
         verb="Send"
         scope={{ task: task.id }}
         warmUp={{ task: task.id }}

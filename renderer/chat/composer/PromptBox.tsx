@@ -50,7 +50,9 @@ export function PromptBox(props: Props): ReactElement {
   const ready = !busy && (draft.trim() !== '' || hasFiles);
 
   const mentions = useMentions(ref, scope, (text) => setDraft(draftKey, text));
-  const commands = useSlashCommands(ref, { ...scope, isolation: props.isolation }, (text) => setDraft(draftKey, text));
+  const commands = useSlashCommands(ref, { ...scope, isolation: props.isolation }, draft, (text) =>
+    setDraft(draftKey, text),
+  );
 
   function updateSuggestions(): void {
     mentions.update();
@@ -68,17 +70,12 @@ export function PromptBox(props: Props): ReactElement {
     if (draft) area.style.height = `${area.scrollHeight}px`;
   }, [draft]);
 
-  function submit(): void {
-    commands.close();
-    onSubmit(draft);
-  }
-
   function onKeyDown(event: KeyboardEvent): void {
     if (commands.handleKey(event) || mentions.handleKey(event)) return;
     // While an input method is composing text, Enter belongs to the input method.
     if (event.key !== 'Enter' || event.shiftKey || event.nativeEvent.isComposing) return;
     event.preventDefault();
-    if (ready) submit();
+    if (ready) onSubmit(draft);
   }
 
   function onPaste(event: ClipboardEvent): void {
@@ -117,7 +114,7 @@ export function PromptBox(props: Props): ReactElement {
       <div className="prompt-tools row">
         <AttachButton draftKey={draftKey} />
         {children}
-        <Button variant="primary" icon={ArrowUp} label={verb} disabled={!ready} onClick={submit} />
+        <Button variant="primary" icon={ArrowUp} label={verb} disabled={!ready} onClick={() => onSubmit(draft)} />
       </div>
     </div>
   );

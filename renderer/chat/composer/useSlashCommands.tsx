@@ -36,11 +36,13 @@ function CommandOption({ command }: { command: SlashCommand }): ReactElement {
 export function useSlashCommands(
   area: RefObject<HTMLTextAreaElement | null>,
   scope: Params<'command/list'>,
+  draft: string,
   setText: (text: string) => void,
 ): CommandMenu {
   const [typed, setTyped] = useState<string | null>(null);
   const [isDismissed, setDismissed] = useState(false);
-  const isOpen = typed !== null && !isDismissed;
+  // A draft that has been sent is cleared without any event in the text area.
+  const isOpen = typed !== null && !isDismissed && draft.startsWith(`/${typed}`);
   const { data, stale } = useQuery('command/list', isOpen ? scope : null);
   const matches = isOpen && !stale ? findMatches(data ?? [], typed) : [];
 

@@ -45,8 +45,8 @@ function requestCompaction(
   if (!isInTurn(db, id) && !chat.thread(id, MAIN_AGENT).some(({ role }) => role === 'assistant'))
     throw new Failure('usage', 'There is nothing new to summarise.');
   const markAsRequest = (message: string): void => addCompactionRequest(db, chat, message);
-  if (turns.state === 'paused') {
-    // A turn of its own would end the pause, and the paused subagents with it.
+  // A turn of its own would end a pause, and the paused subagents with it. Nor is /compact an answer to a waiting card.
+  if (turns.state === 'paused' || turns.state === 'waiting') {
     db.transaction(() => {
       chat.addNotice(id, 'notice', 'The conversation will be summarised when the task goes on.');
       markAsRequest(chat.addPrompt(id, MAIN_AGENT, text, 'queued'));
