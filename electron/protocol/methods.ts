@@ -21,6 +21,7 @@ import { isolationMethods } from './isolation.ts';
 import { LIMITS } from './limits.ts';
 import { localModelMethods } from './local-models.ts';
 import { mcpMethods } from './mcp.ts';
+import { memoryMethods } from './memory.ts';
 import { ModelVariables, modelMethods } from './models.ts';
 import { Mode } from './modes.ts';
 import { networkMethods } from './network.ts';
@@ -28,6 +29,7 @@ import { permissionMethods } from './permissions.ts';
 import { PlanText } from './plans-and-questions.ts';
 import { processMethods } from './processes.ts';
 import { settingsMethods } from './settings.ts';
+import { slashCommandMethods } from './slash-commands.ts';
 import { Id, type Task } from './task.ts';
 import { type FilePart, taskFileMethods } from './task-files.ts';
 import { taskMethods } from './task-methods.ts';
@@ -45,6 +47,8 @@ export const methods = {
   ...settingsMethods,
   ...folderMethods,
   ...taskFileMethods,
+  ...memoryMethods,
+  ...slashCommandMethods,
   ...isolationMethods,
   ...mcpMethods,
   ...localModelMethods,

@@ -13,6 +13,7 @@ import {
   ListTodo,
   type LucideIcon,
   MessageCircleQuestion,
+  NotebookPen,
   Plug,
   Search,
   SquareTerminal,
@@ -70,6 +71,10 @@ const TOOL_LABELS = new Map<string, ActionLabels>([
   ['propose_plan', { icon: ClipboardList, verb: 'Propose a plan', request: 'A plan for you', mainArgument: 'plan' }],
   ['ask_user', { icon: MessageCircleQuestion, verb: 'Ask', request: 'A question for you', mainArgument: 'question' }],
   ['search_mcp_tools', { icon: Plug, verb: 'Look for a tool', request: 'Search MCP tools', mainArgument: 'query' }],
+  [
+    'edit_notes',
+    { icon: NotebookPen, verb: 'Change the notes', request: "Change the project's notes", mainArgument: 'new_text' },
+  ],
   ['finish', { icon: FolderInput, verb: 'Hand over the changes', request: 'Hand over the changes' }],
   ['delegate', { icon: Bot, verb: 'Subagent', request: 'Start a subagent', mainArgument: 'name' }],
 ]);

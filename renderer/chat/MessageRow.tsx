@@ -1,13 +1,21 @@
 import { Clock, Info } from 'lucide-react';
 import { memo, type ReactElement } from 'react';
+import { parseSlashCommand } from '../../electron/protocol/slash-commands.ts';
 import type { Message } from '../../electron/protocol/task.ts';
 import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
 import { TaskFiles } from '../files/TaskFiles.tsx';
 import { CompactionSummary, ReasoningMessage } from '../models/CollapsedMessages.tsx';
 import { Callout } from '../ui/Callout.tsx';
+import { CommandExpansion } from './CommandExpansion.tsx';
 import { Markdown } from './Markdown.tsx';
 
-export const MessageRow = memo(function MessageRow({ message }: { message: Message }): ReactElement {
+interface Props {
+  message: Message;
+  /** Whether this is a summary that the user asked for with /compact. */
+  isRequested?: boolean;
+}
+
+export const MessageRow = memo(function MessageRow({ message, isRequested = false }: Props): ReactElement {
   const { role, text, state } = message;
   switch (role) {
     case 'assistant':
@@ -15,7 +23,7 @@ export const MessageRow = memo(function MessageRow({ message }: { message: Messa
     case 'reasoning':
       return <ReasoningMessage message={message} />;
     case 'summary':
-      return <CompactionSummary message={message} />;
+      return <CompactionSummary message={message} isRequested={isRequested} />;
     case 'error':
       return <Callout tone="bad">{escapeHidden(text)}</Callout>;
     case 'notice':
@@ -29,6 +37,7 @@ export const MessageRow = memo(function MessageRow({ message }: { message: Messa
       return (
         <div className={`request ${state}`}>
           {text}
+          {parseSlashCommand(text) && <CommandExpansion message={message.id} />}
           <TaskFiles task={message.task} owner={message.id} />
           {state === 'queued' && (
             <p className="notice small muted">

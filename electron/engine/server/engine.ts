@@ -1,14 +1,17 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { BuiltInAgent } from '../agent/built-in.ts';
+import { SlashCommands } from '../agent/commands/slash-commands.ts';
 import { Chat } from '../agent/history/chat.ts';
 import { LocalModels } from '../agent/llm/local/local-models.ts';
 import { createLocalProvider } from '../agent/llm/local/provider.ts';
 import { Models } from '../agent/llm/models.ts';
 import { readBuiltInSkills } from '../agent/prompt/conventions.ts';
 import type { AgentRunner } from '../agent/runner.ts';
+import { McpPromptCommands } from '../agent/tools/mcp/prompt-commands.ts';
 import { McpServers } from '../agent/tools/mcp/servers.ts';
 import { WebSearch } from '../agent/tools/web-search/web-search.ts';
+import { NEVER_ABORTED } from '../base/abort.ts';
 import { Folders } from '../folders/folders.ts';
 import { PathFinder } from '../folders/host/path-finder.ts';
 import { FolderImageStore } from '../folders/image/store.ts';
@@ -79,6 +82,12 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
   const search = new WebSearch(db, secrets, gate);
   const chat = new Chat(db);
   const models = new Models(db, secrets, { local: createLocalProvider(local) });
+  const builtInSkills = readBuiltInSkills(join(sources, 'guest'));
+  const serverPrompts = new McpPromptCommands(servers, gate, async (id, work) => {
+    const task = tasks.get(id);
+    using _awake = task.machine.hold();
+    return await work(await task.openToolContext('all', NEVER_ABORTED));
+  });
   const services: Services = {
     db,
     secrets,
@@ -94,7 +103,8 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     vmBackend,
     isolations: new Isolations({ db, vm: vmBackend, sources, cache, network: getHostPackageSettings }),
     machineLog: new MachineLog(home),
-    builtInSkills: readBuiltInSkills(join(sources, 'guest')),
+    builtInSkills,
+    commands: new SlashCommands({ db, gate, builtInSkills }, [serverPrompts]),
     tasksDirectory,
     idleMs: settings.idleSeconds * 1000,
     longInstallMs: settings.longInstallSeconds * 1000,
@@ -102,7 +112,7 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     ownPorts,
   };
   gate.onRevoked = (task, text) => chat.addNotice(task, 'notice', text);
-  const tasks = new TaskRegistry(services, {
+  const tasks: TaskRegistry = new TaskRegistry(services, {
     "Guesthouse's data folder": home,
     "Guesthouse's cache": cache,
     'the Guesthouse app': appRoot,

@@ -25,7 +25,7 @@ import { sendMessage, whileSending } from './sendMessage.ts';
 function getPlaceholder(task: Task, hasWaitingPlan: boolean): string {
   if (hasWaitingPlan && task.planning) return 'Accept the plan, or say what to change…';
   if (isTurnUnderWay(task) && !hasWaitingPlan) return 'Add a message for the agent to read next…';
-  return task.planning ? 'Say what to plan. The agent can only read.' : 'Write to the agent. Type @ to name a file.';
+  return task.planning ? 'Say what to plan. The agent can only read.' : 'Write here. @ for files, / for commands.';
 }
 
 export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[]; onSent(): void }): ReactElement {

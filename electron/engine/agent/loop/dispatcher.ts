@@ -5,6 +5,8 @@ import { escapeLine } from '../../../protocol/text/hidden-characters.ts';
 import type { StoredAction } from '../../gate/actions.ts';
 import { type ActionExecutor, type ActionOutcome, SuspensionError } from '../../gate/gate.ts';
 import type { ToolCall } from '../llm/parts.ts';
+import { findNotesProject } from '../memory/proposals.ts';
+import { createNotesTool } from '../memory/tool.ts';
 import type { Turn } from '../runner.ts';
 import { BUILT_IN_TOOLS } from '../tools/all.ts';
 import { toCharBoundary } from '../tools/capture.ts';
@@ -50,12 +52,14 @@ export class ToolDispatcher {
   readonly #planner: Planner;
   /** Our own tools, except `delegate`. They are the same whatever the task's settings are, which keeps caches valid. */
   readonly #tools: readonly Tool[];
+  readonly #notesTool: Tool;
 
   constructor(services: LoopServices, turn: Turn, signal: AbortSignal, runSubagent: RunSubagent) {
     this.#services = services;
     this.#turn = turn;
     this.#signal = signal;
     this.#runSubagent = runSubagent;
+    this.#notesTool = createNotesTool(services);
     const { chat, gate, servers } = services;
     const { task } = turn;
     const openToolContext = (): Promise<ToolContext> => turn.openToolContext();
@@ -71,6 +75,7 @@ export class ToolDispatcher {
     return toToolSet([
       ...this.#tools,
       ...(agent.depth < LIMITS.subagentDepth ? [delegate] : []),
+      ...(agent.depth === 0 && findNotesProject(this.#services.db, this.#turn.task) ? [this.#notesTool] : []),
       ...(await this.#mcpTools.listDeclarations(context)),
     ]);
   }
@@ -83,7 +88,7 @@ export class ToolDispatcher {
   inspect(call: ToolCall, index: number): Promise<ResolvedCall> {
     const tooMany =
       index >= LIMITS.callsPerStep ? `One reply may hold ${LIMITS.callsPerStep} calls. Make this one again.` : null;
-    return this.#mcpTools.inspect(call, [...this.#tools, delegate], (name, input, tools) =>
+    return this.#mcpTools.inspect(call, [...this.#tools, this.#notesTool, delegate], (name, input, tools) =>
       this.#executor.inspect(name, input, tools, tooMany),
     );
   }
@@ -118,7 +123,7 @@ export class ToolDispatcher {
     if (action.state === 'running' && action.tool !== delegate.name) return gate.abandon(action, 'cancelled', '');
     if (subject?.class === 'server')
       return this.#executor.executeWith(id, (onOutput) => this.#mcpTools.createExecutor(subject, onOutput));
-    const tool = [...this.#tools, this.#mcpTools.searchTool].find(({ name }) => name === action.tool);
+    const tool = [...this.#tools, this.#notesTool, this.#mcpTools.searchTool].find(({ name }) => name === action.tool);
     if (tool) return this.#executor.execute(id, tool);
     const executor: ActionExecutor = { run: (started) => this.#delegate(agent, started) };
     return action.state === 'running'

@@ -1,4 +1,5 @@
 import type { Params, Result } from '../../../protocol/methods.ts';
+import { decideNotesProposal } from '../../agent/memory/proposals.ts';
 import { isOpenState, toPublicAction } from '../../gate/actions.ts';
 import { setPlanning } from '../../gate/planning.ts';
 import type { Caller, Services } from '../services.ts';
@@ -31,6 +32,8 @@ export async function decideApproval(
   { client: actor, variables }: Caller,
 ): Promise<Result<'approval/decide'>> {
   const { kind, state, fingerprint, subject } = gate.actions.get(decision.id);
+  if (kind === 'notes')
+    return { action: toPublicAction(decideNotesProposal({ db, gate, chat }, decision, actor)), rules: [], apply: null };
   if (isOpenState(state)) task.turns.credentials.takeAsFallback(variables);
   if (subject?.class === 'plan' && decision.decision === 'reject')
     return rejectPlan({ db, gate }, task, decision, actor);

@@ -1,11 +1,13 @@
 import type { GetPromptResult } from '@modelcontextprotocol/client';
 import { Failure } from '../../../../protocol/failure.ts';
 import { MCP_LIMITS } from '../../../../protocol/mcp.ts';
+import type { CommandSummary } from '../../../../protocol/slash-commands.ts';
 import { escapeLine } from '../../../../protocol/text/hidden-characters.ts';
 import type { Gate } from '../../../gate/gate.ts';
 import { findToolRules } from '../../../gate/verdict/pattern.ts';
 import { toServerToolPrefix } from '../../../gate/verdict/tool-names.ts';
 import { quoteUntrusted } from '../../../gate/verdict/wording.ts';
+import type { CommandSource } from '../../commands/source.ts';
 import type { ToolContext } from '../tool.ts';
 import type { McpPrompt } from './prompt-catalog.ts';
 import type { StoredMcpServer } from './registry.ts';
@@ -66,7 +68,7 @@ function renderMessage({ role, content }: GetPromptResult['messages'][number]): 
 }
 
 /** The prompts of a task's MCP servers, as slash commands named `SERVER:PROMPT`. Only the user can run one. */
-export class McpPromptCommands {
+export class McpPromptCommands implements CommandSource {
   readonly #servers: McpServers;
   readonly #gate: Gate;
   readonly #withToolContext: WithToolContext;
@@ -78,7 +80,7 @@ export class McpPromptCommands {
   }
 
   /** Reads only what the servers have listed before, so it starts nothing. */
-  async list(task: string): Promise<{ name: string; description: string; argumentHint: string }[]> {
+  async list(task: string): Promise<CommandSummary[]> {
     return this.#listCommands(task).map(({ name, prompt }) => ({
       name,
       description: prompt.description,
