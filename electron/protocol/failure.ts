@@ -68,6 +68,8 @@ export type FailureCode =
   | 'reply_too_large'
   | 'step_limit'
   | 'token_limit'
+  | 'cost_limit'
+  | 'price_unknown'
   | 'repeated_failure'
   | 'name_taken'
   | 'server_failed'

@@ -1,5 +1,7 @@
 import * as z from 'zod';
 import { accepts, Empty, Text } from './define-method.ts';
+import { type Effort, EffortChoice, type EffortInForce } from './effort.ts';
+import { type ModelPrice, Price, type UserPrice } from './prices.ts';
 import { Id } from './task.ts';
 import { LimitChoices, type LimitsInForce } from './usage.ts';
 
@@ -82,6 +84,9 @@ export interface ModelSettings {
   overrides: Partial<Record<Provider, { variable: string; url: string }>>;
   /** The user has set these context sizes, by `provider/name`. */
   contexts: Record<string, number>;
+  prices: UserPrice[];
+  /** This is the reasoning effort of tasks that have none of their own. */
+  effort: Effort;
   /** These limits hold for tasks that have none of their own. */
   limits: LimitsInForce;
   /** This sentence says where stored keys are kept. */
@@ -144,4 +149,10 @@ export const modelMethods = {
    * force.
    */
   'model/limit': accepts(LimitChoices.partial().extend({ task: Id.optional() })).returns<LimitsInForce>(),
+  /** Changes a task's reasoning effort or, without `task`, that of all tasks that have none of their own. */
+  'model/effort': accepts(z.object({ task: Id.optional(), effort: EffortChoice.optional() })).returns<EffortInForce>(),
+  /** Returns a model's price at one address. `price` first sets the user's own price there, or clears it if null. */
+  'model/price': accepts(ServerChoice.extend({ provider: Provider, name: Text, price: Price.nullish() })).returns<
+    ModelPrice & { model: string; url: string | null }
+  >(),
 };

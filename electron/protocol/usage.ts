@@ -1,4 +1,8 @@
 import * as z from 'zod';
+import type { EffortInForce } from './effort.ts';
+import { Failure } from './failure.ts';
+import { MAX_AMOUNT, parseMoney } from './money.ts';
+import type { Cost } from './prices.ts';
 
 const Limit = z.int().min(1).nullable();
 
@@ -16,24 +20,42 @@ export type LimitName = keyof TurnLimits;
 export const DEFAULT_LIMITS = { steps: 1000, tokens: 20_000_000 } as const;
 export const CACHED_TOKEN_WEIGHT = 0.1;
 
-/** `defaults` names the limits that the user has not set, if there are any. */
+/** `defaults` names the limits on steps and tokens that the user has not set, if there are any. */
 export interface LimitsInForce extends TurnLimits {
+  /** The limit in US dollars. There is none unless the user sets one. */
+  cost: number | null;
   defaults?: (keyof TurnLimits)[];
 }
 
 const LimitChoice = z.union([Limit, z.literal('default')]);
 
-/** The user sets each limit to a number, to null or to `default`. */
-export const LimitChoices = z.object({ steps: LimitChoice, tokens: LimitChoice });
+/**
+ * The user sets each limit to a number, to null or to `default`. A task's default for `cost` is the limit of all tasks.
+ */
+export const LimitChoices = z.object({
+  steps: LimitChoice,
+  tokens: LimitChoice,
+  cost: z.union([z.number().positive().max(MAX_AMOUNT).nullable(), z.literal('default')]),
+});
 export type LimitChoices = z.infer<typeof LimitChoices>;
 
 export function toLimitChoices(limits: LimitsInForce): LimitChoices {
   const choice = (name: LimitName): LimitChoices[LimitName] =>
     limits.defaults?.includes(name) ? 'default' : limits[name];
-  return { steps: choice('steps'), tokens: choice('tokens') };
+  return { steps: choice('steps'), tokens: choice('tokens'), cost: limits.cost };
 }
 
-/** This counts the tokens that a task has used. A rewind does not reduce the counts. */
+/** Reads a limit on cost as a person types it: an amount, "none" or "default". */
+export function parseCostLimit(text: string): LimitChoices['cost'] {
+  const word = text.trim().toLowerCase();
+  if (word === 'none') return null;
+  if (word === 'default') return word;
+  const usd = parseMoney(text);
+  if (usd === 0) throw new Failure('usage', 'A limit must be above zero. For no limit, write "none".');
+  return usd;
+}
+
+/** This counts the tokens and the money that a task has used. A rewind does not reduce the counts. */
 export interface Usage {
   requests: number;
   input: number;
@@ -42,9 +64,12 @@ export interface Usage {
   output: number;
   /** A server reported no count for some request, so the totals include an estimate. */
   estimated: boolean;
+  cost: Cost;
+  /** The part of `cost` that is from the turn in progress, or else from the last turn. */
+  turnCost: Cost;
   /**
-   * This is measured at the main agent's last reply. `assumed` means that neither the provider nor the user gave the
-   * size.
+   * This is measured at the main agent's last reply. `assumed` means that the provider, the catalogue and the user
+   * gave no size.
    */
   context: { used: number; size: number; assumed: boolean } | null;
 }
@@ -76,6 +101,7 @@ export interface ModelUse {
   server: TaskServer | null;
   usage: Usage;
   limits: LimitsInForce;
+  effort: EffortInForce;
   modelWait: ModelWait | null;
 }
 

@@ -1,6 +1,7 @@
 import type { ComponentProps, ReactElement } from 'react';
 import { DEFAULT_LIMITS, type LimitChoices, type LimitName } from '../../electron/protocol/usage.ts';
 import { TextField } from '../ui/Field.tsx';
+import { COST_LIMIT_LABEL, type LimitInput } from './limitInput.ts';
 
 interface CountProps extends Omit<ComponentProps<typeof TextField>, 'value' | 'onChange'> {
   /** Null stands for an empty field. */
@@ -24,8 +25,8 @@ export function CountField({ value, onChange, ...rest }: CountProps): ReactEleme
 const LABELS: Record<LimitName, string> = { steps: 'Steps in one turn', tokens: 'Tokens in one turn' };
 
 interface Props {
-  limits: LimitChoices;
-  onChange(limits: LimitChoices): void;
+  limits: LimitInput;
+  onChange(limits: LimitInput): void;
 }
 
 function LimitField({ name, limits, onChange }: Props & { name: LimitName }): ReactElement {
@@ -50,11 +51,20 @@ function LimitField({ name, limits, onChange }: Props & { name: LimitName }): Re
 export function LimitFields(props: Props): ReactElement {
   return (
     <div className="limit-fields">
+      <TextField
+        label={COST_LIMIT_LABEL}
+        inputMode="decimal"
+        placeholder="No limit"
+        hint="In US dollars"
+        value={props.limits.cost}
+        onChange={(cost) => props.onChange({ ...props.limits, cost })}
+      />
       <LimitField name="steps" {...props} />
       <LimitField name="tokens" {...props} />
       <p className="small muted">
-        At either limit the turn is paused until you continue it. Subagents count too. A cached token counts as a tenth
-        towards the default, and in full towards a limit of your own.
+        At any limit the turn is paused until you continue it. Subagents count too. The step that reaches a limit is
+        finished first. With a limit on cost, nothing is sent to a model whose price is unknown. A cached token counts
+        as a tenth towards the default, and in full towards a limit of your own.
       </p>
     </div>
   );

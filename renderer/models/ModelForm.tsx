@@ -1,15 +1,18 @@
 import { Form } from '../ui/Form.tsx';
 import './models.css';
 import { type ComponentType, type ReactElement, type ReactNode, useEffect, useRef } from 'react';
+import { EFFORT_LABELS } from '../../electron/protocol/effort.ts';
 import { CONTEXT_SIZES, type Provider } from '../../electron/protocol/models.ts';
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { Disclosure } from '../ui/Disclosure.tsx';
-import { Segmented, TextField } from '../ui/Field.tsx';
+import { Segmented, SelectField, TextField } from '../ui/Field.tsx';
 import { Progress } from '../ui/Spinner.tsx';
 import { CountField, LimitFields } from './LimitFields.tsx';
 import { LocalModelPanel } from './local/LocalModelPanel.tsx';
+import { PriceFields } from './PriceFields.tsx';
+import { PriceNote } from './PriceNote.tsx';
 import { ServerList } from './ServerList.tsx';
 import { ServerPanel } from './ServerPanel.tsx';
 import { type ModelChoice, type ModelChoiceOptions, useModelChoice } from './useModelChoice.ts';
@@ -41,10 +44,19 @@ function MoreSettings({ choice }: { choice: ModelChoice }): ReactElement {
         placeholder="Automatic"
         min={CONTEXT_SIZES.least}
         max={CONTEXT_SIZES.most}
-        hint={`In tokens. Where the provider does not tell, ${CONTEXT_SIZES.assumed.toLocaleString('en')} is assumed. Long conversations are summarised to fit.`}
+        hint={`In tokens. Where neither the provider nor the catalogue tells, ${CONTEXT_SIZES.assumed.toLocaleString('en')} is assumed. Long conversations are summarised to fit.`}
         value={entry.context === undefined ? (settings?.contexts[`${provider}/${name.trim()}`] ?? null) : entry.context}
         onChange={(context) => choice.edit({ context })}
       />
+      {provider !== 'local' && <PriceFields value={choice.price} onChange={(price) => choice.edit({ price })} />}
+      {!task && (
+        <SelectField
+          label="Reasoning effort of all tasks"
+          value={choice.effort}
+          options={EFFORT_LABELS}
+          onChange={choice.setEffort}
+        />
+      )}
       {!task && limits && <LimitFields limits={limits} onChange={choice.setLimits} />}
       {TABS[provider].allowsGateway && (
         <TextField
@@ -76,6 +88,7 @@ export function ModelFields({ choice }: { choice: ModelChoice }): ReactElement {
         onChange={choice.setProvider}
       />
       <Panel key={provider} choice={choice} />
+      {provider !== 'local' && <PriceNote choice={choice} />}
       <Disclosure summary="More settings">
         <MoreSettings choice={choice} />
       </Disclosure>

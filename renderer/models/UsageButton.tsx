@@ -3,8 +3,10 @@ import { Form } from '../ui/Form.tsx';
 import './models.css';
 import { type ReactElement, useId, useState } from 'react';
 import { plural } from '../../electron/protocol/format.ts';
+import { formatMoney } from '../../electron/protocol/money.ts';
+import { formatCost, listCostCaveats } from '../../electron/protocol/prices.ts';
 import type { Task } from '../../electron/protocol/task.ts';
-import { formatTokenCount, getContextPercent, toLimitChoices } from '../../electron/protocol/usage.ts';
+import { formatTokenCount, getContextPercent } from '../../electron/protocol/usage.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
@@ -12,18 +14,20 @@ import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { Dialog } from '../ui/Dialog.tsx';
 import { LimitFields } from './LimitFields.tsx';
+import { readLimitChanges, toLimitInput } from './limitInput.ts';
 
 function UsageDialog({ task, onClose }: { task: Task; onClose(): void }): ReactElement {
-  const { requests, input, cached, output, estimated, context } = task.usage;
+  const { requests, input, cached, output, estimated, cost, turnCost, context } = task.usage;
   const formId = useId();
-  const stored = toLimitChoices(task.limits);
-  const [limits, setLimits] = useState(stored);
+  const [stored] = useState(task.limits);
+  const [limits, setLimits] = useState(toLimitInput(stored));
   const { busy, error, run } = useMutation(toast);
 
   function submit(): void {
-    // Unchanged limits are not saved, so that the task keeps following the global limits.
-    if (limits.steps === stored.steps && limits.tokens === stored.tokens) onClose();
-    else run(() => call('model/limit', { task: task.id, ...limits }).then(onClose));
+    run(async () => {
+      await call('model/limit', { task: task.id, ...readLimitChanges(limits, stored) });
+      onClose();
+    });
   }
 
   const footer = (
@@ -32,13 +36,20 @@ function UsageDialog({ task, onClose }: { task: Task; onClose(): void }): ReactE
     </DialogButtons>
   );
   const figures = {
+    'Cost of the task': formatCost(cost),
+    'Of that, the latest turn': formatCost(turnCost),
     Requests: requests,
     'Tokens sent': input,
     "Of those, from the provider's cache": cached,
     'Tokens written': output,
   };
+  const caveats = [
+    ...listCostCaveats(cost),
+    ...(cost.unpriced > 0 ? ['You can give a price with the model.'] : []),
+    ...(estimated ? ['The server did not count every request, so these are estimates.'] : []),
+  ];
   return (
-    <Dialog title="Tokens and limits" footer={footer} onClose={onClose}>
+    <Dialog title="Usage and limits" footer={footer} onClose={onClose}>
       {context && (
         <div className="stack">
           <div className="row">
@@ -63,7 +74,7 @@ function UsageDialog({ task, onClose }: { task: Task; onClose(): void }): ReactE
           </div>
         ))}
       </dl>
-      {estimated && <p className="small muted">The server did not count every request, so these are estimates.</p>}
+      {caveats.length > 0 && <p className="small muted">{caveats.join(' ')}</p>}
       <Form id={formId} onSubmit={submit}>
         <LimitFields limits={limits} onChange={setLimits} />
       </Form>
@@ -72,20 +83,25 @@ function UsageDialog({ task, onClose }: { task: Task; onClose(): void }): ReactE
   );
 }
 
-/** Shows the task's token count, beside a ring for how full the context is. */
+/** Shows the task's cost or, if it is not known to have one, its tokens, beside a ring for how full the context is. */
 export function UsageButton({ task }: { task: Task }): ReactElement {
   const [open, setOpen] = useState(false);
-  const { input, output, context } = task.usage;
+  const { input, output, cost, context } = task.usage;
   const percent = context ? getContextPercent(context) : 0;
   const tokens = formatTokenCount(input + output);
+  const figure = cost.usd ? `${formatMoney(cost.usd)}${cost.unpriced > 0 ? '+' : ''}` : tokens;
   return (
     <>
-      <Button variant="quiet" label={`Usage: ${tokens} tokens, context ${percent}% full`} onClick={() => setOpen(true)}>
+      <Button
+        variant="quiet"
+        label={`Usage: ${tokens} tokens, cost ${formatCost(cost)}, context ${percent}% full`}
+        onClick={() => setOpen(true)}
+      >
         <svg className="context-ring" viewBox="0 0 16 16" aria-hidden="true">
           <circle cx="8" cy="8" r="6" />
           <circle cx="8" cy="8" r="6" pathLength="100" strokeDasharray={`${percent} 100`} />
         </svg>
-        <span className="token-count">{tokens}</span>
+        <span className="token-count">{figure}</span>
       </Button>
       {open && <UsageDialog task={task} onClose={() => setOpen(false)} />}
     </>

@@ -1,4 +1,5 @@
 import { useId, useState } from 'react';
+import type { Effort } from '../../electron/protocol/effort.ts';
 import { getErrorMessage } from '../../electron/protocol/failure.ts';
 import {
   DEFAULT_PROVIDER_URLS,
@@ -9,12 +10,13 @@ import {
   type Provider,
   type ProviderAccess,
 } from '../../electron/protocol/models.ts';
-import { type LimitChoices, toLimitChoices } from '../../electron/protocol/usage.ts';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
 import { useIsMounted } from '../engine/useIsMounted.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
+import { type LimitInput, readLimitChanges, toLimitInput } from './limitInput.ts';
+import { type PriceInput, readPriceInput, toPriceInput } from './PriceFields.tsx';
 
 /** What the user has typed for one provider. An absent field keeps its stored value. */
 interface ProviderInput {
@@ -24,6 +26,7 @@ interface ProviderInput {
   url?: string;
   key?: string;
   context?: number | null;
+  price?: PriceInput;
 }
 
 export interface ModelChoiceOptions {
@@ -51,8 +54,13 @@ export interface ModelChoice {
   /** The address to which saving would send the task's conversation, or null if that does not change. */
   movesTo: string | null;
   access: ProviderAccess;
-  limits: LimitChoices | null;
-  setLimits(limits: LimitChoices): void;
+  /** The user's own price for this model at this address. */
+  price: PriceInput;
+  /** The reasoning effort of all tasks. */
+  effort: Effort;
+  setEffort(effort: Effort): void;
+  limits: LimitInput | null;
+  setLimits(limits: LimitInput): void;
   busy: boolean;
   error: string | null;
   /** The error from testing the current input. The user may save it anyway. */
@@ -77,7 +85,8 @@ export function useModelChoice({ current, task, onSaved }: ModelChoiceOptions): 
   const [picked, setProvider] = useState<Provider | null>(null);
   // Each provider has its own input, so that a key typed for one provider is never sent to another.
   const [entries, setEntries] = useState<Partial<Record<Provider, ProviderInput>>>({});
-  const [limits, setLimits] = useState<LimitChoices | null>(null);
+  const [limits, setLimits] = useState<LimitInput | null>(null);
+  const [effort, setEffort] = useState<Effort | null>(null);
   const [failed, setFailed] = useState<{ of: string; why: string } | null>(null);
   const { busy, error, run } = useMutation();
 
@@ -101,11 +110,16 @@ export function useModelChoice({ current, task, onSaved }: ModelChoiceOptions): 
   const access = { provider, ...(isNamed ? place : {}), key: entry.key };
   const testKey = JSON.stringify([access, name]);
 
+  const ownPrice = settings?.prices.find((each) => each.model === `${provider}/${name.trim()}` && each.url === address);
+
   const isMounted = useIsMounted();
 
   async function save(test: boolean): Promise<void> {
     const choice = { ...access, name: name.trim() };
     setFailed(null);
+    // The amounts are read first, so that a mistake in one saves nothing.
+    const price = entry.price && readPriceInput(entry.price);
+    const limitChanges = limits && settings && readLimitChanges(limits, settings.limits);
     if (test && (entry.key || (!server && url !== knownUrl))) {
       const why = await call('model/test', choice).then(() => null, getErrorMessage);
       if (why) return setFailed({ of: testKey, why });
@@ -113,9 +127,13 @@ export function useModelChoice({ current, task, onSaved }: ModelChoiceOptions): 
       if (!isMounted.current) return;
     }
     await call('model/save', { ...choice, context: entry.context });
-    if (limits) await call('model/limit', limits);
+    if (price !== undefined) await call('model/price', { provider, name: choice.name, ...place, price });
+    if (limitChanges) await call('model/limit', limitChanges);
+    if (effort) await call('model/effort', { effort });
     if (task) await call('task/configure', { task, model: `${provider}/${choice.name}`, ...place });
     setEntries({});
+    setLimits(null);
+    setEffort(null);
     onSaved();
   }
 
@@ -133,7 +151,10 @@ export function useModelChoice({ current, task, onSaved }: ModelChoiceOptions): 
     server,
     movesTo: task !== undefined && settings && address !== taskServer?.url ? address : null,
     access,
-    limits: limits ?? (settings ? toLimitChoices(settings.limits) : null),
+    price: entry.price ?? toPriceInput(ownPrice),
+    effort: effort ?? settings?.effort ?? 'auto',
+    setEffort,
+    limits: limits ?? (settings ? toLimitInput(settings.limits) : null),
     setLimits,
     busy,
     error: error ?? readError,

@@ -1,5 +1,6 @@
 import { Cpu, Gauge, type LucideIcon } from 'lucide-react';
 import { type ReactElement, type ReactNode, useState } from 'react';
+import type { EffortChoice } from '../../electron/protocol/effort.ts';
 import { getErrorMessage } from '../../electron/protocol/failure.ts';
 import { getModeSummary, hasFullAccess, ISOLATIONS } from '../../electron/protocol/isolation.ts';
 import { getModelName, getProvider, type ModelSettings } from '../../electron/protocol/models.ts';
@@ -21,6 +22,7 @@ import { OversizeNote, useKeepOutCount } from '../folders/OversizeNote.tsx';
 import { IsolationDialog } from '../isolation/IsolationDialog.tsx';
 import { ISOLATION_ICONS } from '../isolation/icons.ts';
 import { useNewIsolation } from '../isolation/useNewIsolation.ts';
+import { EffortButton } from '../models/EffortButton.tsx';
 import { MachineCheck } from '../settings/MachineCheck.tsx';
 import { ModeDialog } from '../settings/ModeDialog.tsx';
 import { ModelDialog } from '../settings/ModelDialog.tsx';
@@ -75,6 +77,7 @@ export function NewTask(): ReactElement {
   const revision = useOverview(({ revisions }) => revisions.model);
   const settings = useQuery('model/read', {}, revision).data;
   const model = settings?.model ?? null;
+  const [effort, setEffort] = useState<EffortChoice>('default');
   const [dialog, setDialog] = useState<'model' | 'mode' | 'isolation' | null>(null);
   const { error, oversize, run } = useMutation(toast);
   // An error applies to the choices with which the start failed, so it is hidden once they change.
@@ -88,6 +91,7 @@ export function NewTask(): ReactElement {
     const { id } = await call('task/create', { folders, mode, model, isolation });
     resetFullAccess();
     try {
+      if (effort !== 'default') await call('model/effort', { task: id, effort });
       await sendMessage(id, NEW_TASK_KEY, prompt);
     } catch (failure) {
       // The task exists by now, so the request moves to its draft. Retrying here would create a second task.
@@ -160,6 +164,7 @@ export function NewTask(): ReactElement {
             >
               {ISOLATIONS[isolation].label}
             </Button>
+            <EffortButton choice={effort} onChoose={async (chosen) => setEffort(chosen)} />
             <span className="grow" />
           </PromptBox>
           <p className="small muted">{getModeSummary(mode, isolation)}</p>

@@ -36,6 +36,8 @@ async function bundleNode(): Promise<string[]> {
       'mcp-serve': 'electron/cli/commands/mcp/serve.ts',
       // This library stays a file of its own. It is read only when needed, and its licence (LGPL) lets users replace it.
       openpgp: 'node_modules/openpgp/dist/node/openpgp.mjs',
+      // The catalogue of prices is a megabyte of data, which the engine does not need in order to start.
+      'genai-prices': 'node_modules/@pydantic/genai-prices/dist/index.js',
     },
     outdir: DIST,
     bundle: true,
@@ -44,9 +46,10 @@ async function bundleNode(): Promise<string[]> {
     // The CLI runs on the user's own Node.
     target: 'node20',
     // ssh2 works without its native add-ons, and they would need a compiler. The other two bring theirs ready-made.
-    external: ['cpu-features', '*.node', '@napi-rs/keyring', 'koffi', './openpgp.js'],
+    external: ['cpu-features', '*.node', '@napi-rs/keyring', 'koffi', './openpgp.js', './genai-prices.js'],
     alias: {
       openpgp: './openpgp.js',
+      '@pydantic/genai-prices': './genai-prices.js',
       // Its default build is UMD, which loads its parts in a way that esbuild cannot follow.
       'jsonc-parser': 'jsonc-parser/lib/esm/main.js',
     },

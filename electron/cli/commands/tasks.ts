@@ -8,7 +8,7 @@ import { Mode } from '../../protocol/modes.ts';
 import { describePauseCause, Isolation, MAIN_AGENT, type Task } from '../../protocol/task.ts';
 import { escapeLine } from '../../protocol/text/hidden-characters.ts';
 import { resolveUserPath } from '../arguments.ts';
-import { call } from '../connection.ts';
+import { call, readTask } from '../connection.ts';
 import { formatAction } from '../format/action.ts';
 import { formatProblem, toJsonError } from '../format/problem.ts';
 import { EXIT, formatTable, print, printNote, wantsJson } from '../output.ts';
@@ -16,6 +16,7 @@ import { followTask, stopOnInterrupt } from '../terminal/follow-task.ts';
 import { watchForTemplateOffer } from '../terminal/template-offer.ts';
 import { printStorageWarning } from './database.ts';
 import { warnOfFullAccess } from './isolation.ts';
+import { applyEffortOption, createEffortOption, formatEffort } from './models/effort.ts';
 import { describeTaskServer, warnOfIgnoredAddress } from './models/servers.ts';
 import { addLimitOptions, applyLimitOptions, formatUsage } from './models/usage.ts';
 import { checkAttachments, uploadAttachments } from './task-files.ts';
@@ -35,6 +36,7 @@ export function addTaskOptions(command: Command): () => NewTask {
     .addOption(new Option('--mode <mode>', 'what runs without a question').choices(Mode.options))
     .option('--model <provider/name>', 'see "guesthouse models"')
     .option('--server <name>', 'see "guesthouse models servers"')
+    .addOption(createEffortOption())
     .addOption(
       new Option('--isolation <kind>', 'what the agent runs in; "none" is full access').choices(Isolation.options),
     );
@@ -87,7 +89,8 @@ async function runTurn(
   const { state, outcome, reply, error } = await begin()
     .then(() => call('task/wait', { task, until: 'ended' }))
     .finally(unfollow);
-  print({ task, state, outcome, reply, ...(error ? { error: toJsonError(error) } : {}) }, '');
+  const { cost, turnCost } = (await readTask(task)).usage;
+  print({ task, state, outcome, reply, cost, turnCost, ...(error ? { error: toJsonError(error) } : {}) }, '');
   await printTemplateOffer();
   if (error) {
     process.exitCode = EXIT.failed;
@@ -113,7 +116,7 @@ function describeTaskState(task: Task): string {
 function formatTask(task: Task): string[] {
   return [
     `${task.id}  ${describeTaskState(task)}  ${task.title}`,
-    `mode ${task.mode}, model ${task.model ?? 'not chosen'}, sandbox ${task.sandbox.mechanism ?? task.sandbox.state}`,
+    `mode ${task.mode}, model ${task.model ?? 'not chosen'}, effort ${task.effort.level}, sandbox ${task.sandbox.mechanism ?? task.sandbox.state}`,
     `model server ${describeTaskServer(task)}`,
     hasFullAccess(task.isolation) ? 'FULL ACCESS: no isolation' : `isolation ${task.isolation}`,
     formatUsage(task.usage),
@@ -127,6 +130,7 @@ export function addTaskCommands(program: Command): void {
   create.action(async () => {
     const { id } = await call('task/create', newTask());
     await applyLimitOptions(id, create);
+    await applyEffortOption(id, create);
     print({ task: id }, id);
   });
 
@@ -137,6 +141,7 @@ export function addTaskCommands(program: Command): void {
     await checkAttachments(options.attach ?? []);
     const { id } = await call('task/create', runTask());
     await applyLimitOptions(id, run);
+    await applyEffortOption(id, run);
     await sendPrompt(id, prompt, options);
   });
 
@@ -228,10 +233,13 @@ export function addTaskCommands(program: Command): void {
     .description("show or switch a task's model, or move the task to another server")
     .option('--server <name>', 'send its whole conversation to this stored server from now on')
     .option('--url <address>', 'or to this address')
-    .action(async (task: string, wanted: string | undefined, choice: ServerChoice) => {
-      const configured = await call('task/configure', { task, model: wanted, ...choice });
+    .addOption(createEffortOption())
+    .action(async (task: string, wanted: string | undefined, choice: ServerChoice, command: Command) => {
+      const configured = await call('task/configure', { task, model: wanted, server: choice.server, url: choice.url });
+      const effort = await applyEffortOption(task, command);
       const { model, server } = configured;
-      print({ task, model, server }, model ?? 'No model is chosen.');
+      print({ task, model, server, effort }, model ?? 'No model is chosen.');
+      printNote(formatEffort(effort));
       if (server?.state === 'ready')
         printNote(`Its conversation, with all its history, goes to ${describeTaskServer(configured)}.`);
       else if (model) printNote(`Its server: ${describeTaskServer(configured)}.`);

@@ -41,9 +41,10 @@ export class BuiltInAgent implements AgentRunner {
   }
 
   #resolveModel({ task, variables, onWait }: TurnRequest, signal: AbortSignal): Promise<Model> {
-    const { db, models } = this.#services;
+    const { db, chat, models } = this.#services;
+    const notify = (text: string): void => void chat.addNotice(task, 'notice', text);
     const progress = (text: string): void => onWait(ALL_AGENTS, signal.aborted ? null : { text, retryAt: null });
-    const resolved = models.resolve(task, getTask(db, task).model, variables(), { signal, progress });
+    const resolved = models.resolve(task, getTask(db, task).model, variables(), { signal, progress, notify });
     return unlessAborted(resolved, signal).finally(() => onWait(ALL_AGENTS, null));
   }
 

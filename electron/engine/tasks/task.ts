@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import type { Params } from '../../protocol/methods.ts';
 import type { Isolation, TaskState, Task as TaskView } from '../../protocol/task.ts';
 import { getTaskUsage } from '../agent/history/usage.ts';
+import { getEffort } from '../agent/llm/effort/setting.ts';
 import { getTurnLimits } from '../agent/loop/limits.ts';
 import { TaskFiles } from '../agent/tools/task-files.ts';
 import { Workspace } from '../folders/workspace.ts';
@@ -162,6 +163,7 @@ export class Task {
       server: models.destinations.view(this.id),
       usage: getTaskUsage(db, this.id),
       limits: getTurnLimits(db, this.id),
+      effort: getEffort(db, this.id),
       modelWait: this.turns.modelWait,
       terminals: this.processes.terminals.all.map(({ view }) => view),
       jobs: this.processes.jobs.list(),

@@ -10,6 +10,7 @@ import { toast } from '../../app/Toast.tsx';
 import { clearSentText } from '../../app/view.ts';
 import { call } from '../../engine/connection.ts';
 import { useMutation } from '../../engine/useMutation.ts';
+import { TaskEffortButton } from '../../models/EffortButton.tsx';
 import { UsageButton } from '../../models/UsageButton.tsx';
 import { ModeDialog } from '../../settings/ModeDialog.tsx';
 import { ModelDialog } from '../../settings/ModelDialog.tsx';
@@ -82,6 +83,7 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
         >
           <span className="clip">{model}</span>
         </Button>
+        <TaskEffortButton task={task} />
         <UsageButton task={task} />
         <span className="grow" />
         {inTurn && (

@@ -1,29 +1,24 @@
 import { Argument, type Command, InvalidArgumentError } from 'commander';
-import { Failure } from '../../../protocol/failure.ts';
+import { EffortChoice } from '../../../protocol/effort.ts';
 import { plural } from '../../../protocol/format.ts';
 import {
   CONTEXT_SIZES,
-  getModelName,
-  getProvider,
   type ListedModel,
   type ModelSettings,
   Provider,
   type ServerChoice,
 } from '../../../protocol/models.ts';
+import { formatRates, listCostCaveats } from '../../../protocol/prices.ts';
 import { formatTokenCount } from '../../../protocol/usage.ts';
 import { parseWholeNumber } from '../../arguments.ts';
 import { call, readTask } from '../../connection.ts';
 import { formatTable, indent, print } from '../../output.ts';
 import { readKey } from '../../terminal/prompts.ts';
+import { formatEffort } from './effort.ts';
+import { parseModelId } from './model-id.ts';
+import { addPriceCommand } from './prices.ts';
 import { addServerCommands, formatServers, KEY_LABELS } from './servers.ts';
 import { addLimitOptions, formatLimits, formatUsage, readLimitOptions } from './usage.ts';
-
-function parseModelId(model: string | null): { provider: Provider; name: string } {
-  const provider = getProvider(model);
-  if (!model || !provider)
-    throw new Failure('usage', `Name a model as PROVIDER/NAME. The providers are ${Provider.options.join(', ')}.`);
-  return { provider, name: getModelName(model) };
-}
 
 function parseContextSize(given: string): number | 'auto' {
   if (given === 'auto') return given;
@@ -40,7 +35,7 @@ function toModelRows(provider: Provider, models: readonly ListedModel[]): string
 }
 
 function printSettings(settings: ModelSettings): void {
-  const { model, servers, providers, overrides, contexts, limits, keyStorage } = settings;
+  const { model, servers, providers, overrides, contexts, prices, effort, limits, keyStorage } = settings;
   const rows = Object.entries(providers).map(([provider, { url, key }]) => [provider, KEY_LABELS[key], url ?? '']);
   print(settings, [
     model ? `New tasks use ${model}.` : 'No model is chosen. See "guesthouse models --help".',
@@ -48,6 +43,8 @@ function printSettings(settings: ModelSettings): void {
     ...(servers.length > 0 ? ['Servers:', ...indent(formatServers(servers))] : []),
     ...Object.values(overrides).map(({ variable, url }) => `${variable} is set, so new tasks go to ${url} instead.`),
     ...Object.entries(contexts).map(([id, size]) => `The context of ${id} is set to ${plural(size, 'token')}.`),
+    ...prices.map((price) => `Your price of ${price.model} at ${price.url}: ${formatRates(price)}.`),
+    formatEffort({ level: effort, isDefault: true }),
     formatLimits(limits),
     keyStorage,
   ]);
@@ -65,6 +62,16 @@ export function addModelCommands(program: Command): void {
   const models = program.command('models').description('show, list, find, choose and test models');
   models.action(async () => printSettings(await call('model/read', {})));
   addServerCommands(models);
+  addPriceCommand(models);
+
+  models
+    .command('effort')
+    .description('show or set how much models reason, in all tasks that have no level of their own')
+    .addArgument(new Argument('[level]').choices(EffortChoice.options))
+    .action(async (effort: EffortChoice | undefined) => {
+      const inForce = await call('model/effort', { effort });
+      print(inForce, formatEffort(inForce));
+    });
 
   models
     .command('list')
@@ -129,11 +136,12 @@ export function addModelCommands(program: Command): void {
 
   program
     .command('usage <task>')
-    .description('show the tokens that a task has used')
+    .description('show the tokens that a task has used, and their cost')
     .action(async (task: string) => {
       const { usage, limits } = await readTask(task);
       print({ task, ...usage, limits }, [
         `${plural(usage.requests, 'request')}, ${formatUsage(usage)}`,
+        ...listCostCaveats(usage.cost),
         formatLimits(limits),
       ]);
     });

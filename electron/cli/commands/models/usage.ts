@@ -1,6 +1,8 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import type { EngineEvent } from '../../../protocol/events.ts';
 import { plural } from '../../../protocol/format.ts';
+import { formatExactMoney } from '../../../protocol/money.ts';
+import { formatCost } from '../../../protocol/prices.ts';
 import { MAIN_AGENT } from '../../../protocol/task.ts';
 import { escapeLine } from '../../../protocol/text/hidden-characters.ts';
 import {
@@ -8,10 +10,12 @@ import {
   getContextPercent,
   type LimitChoices,
   type LimitsInForce,
+  parseCostLimit,
   type Usage,
 } from '../../../protocol/usage.ts';
 import { parseWholeNumber } from '../../arguments.ts';
 import { call } from '../../connection.ts';
+import { toAmountParser } from './prices.ts';
 
 /** Returns "none" and not null, because Commander turns a null into an empty string. */
 function parseLimit(text: string): number | 'none' | 'default' {
@@ -27,12 +31,18 @@ export function addLimitOptions(command: Command): Command {
       'pause a turn after this many replies of the model, or "default" or "none"',
       parseLimit,
     )
-    .option('--max-tokens <count>', 'pause a turn after this many tokens, or "default" or "none"', parseLimit);
+    .option('--max-tokens <count>', 'pause a turn after this many tokens, or "default" or "none"', parseLimit)
+    .option(
+      '--max-cost <dollars>',
+      'pause a turn once it has cost this many US dollars, or "default" or "none"',
+      toAmountParser((text) => parseCostLimit(text) ?? 'none'),
+    );
 }
 
 export function readLimitOptions(command: Command): Partial<LimitChoices> {
-  const { maxSteps, maxTokens } = command.opts<Record<string, ReturnType<typeof parseLimit> | undefined>>();
-  return { steps: maxSteps === 'none' ? null : maxSteps, tokens: maxTokens === 'none' ? null : maxTokens };
+  const { maxSteps, maxTokens, maxCost } = command.opts<Record<string, ReturnType<typeof parseLimit> | undefined>>();
+  const [steps, tokens, cost] = [maxSteps, maxTokens, maxCost].map((limit) => (limit === 'none' ? null : limit));
+  return { steps, tokens, cost };
 }
 
 export async function applyLimitOptions(task: string, command: Command): Promise<void> {
@@ -40,13 +50,28 @@ export async function applyLimitOptions(task: string, command: Command): Promise
   if (Object.values(limits).some((value) => value !== undefined)) await call('model/limit', { task, ...limits });
 }
 
-export function formatLimits({ steps, tokens, defaults }: LimitsInForce): string {
+export function formatLimits({ steps, tokens, cost, defaults }: LimitsInForce): string {
   const cached = defaults?.includes('tokens') ? ', of which cached ones count a tenth' : '';
-  const set = [steps && plural(steps, 'step'), tokens && plural(tokens, 'token')].filter(Boolean);
+  const set = [
+    cost && formatExactMoney(cost),
+    steps && plural(steps, 'step'),
+    tokens && plural(tokens, 'token'),
+  ].filter(Boolean);
   return set.length > 0 ? `A turn is paused after ${set.join(' or ')}${cached}.` : 'No limit is set for a turn.';
 }
 
-export function formatUsage({ input, cached, output, estimated, context }: Usage): string {
+/** Writes the task's cost, and that of its latest turn if it had others. */
+function formatCosts({ cost, turnCost }: Usage): string {
+  const [total, turn] = [formatCost(cost), formatCost(turnCost)];
+  const basis = cost.listPrice ? ' at list prices' : '';
+  return `cost ${total}${basis}${turn === total ? '' : ` (${turn} in the latest turn)`}`;
+}
+
+export function formatUsage(usage: Usage): string {
+  return `${formatTokens(usage)}, ${formatCosts(usage)}`;
+}
+
+function formatTokens({ input, cached, output, estimated, context }: Usage): string {
   const tokens = `tokens${estimated ? ' (estimated)' : ''} ${formatTokenCount(input)} in (${formatTokenCount(cached)} cached), ${formatTokenCount(output)} out`;
   if (!context) return tokens;
   return `${tokens}, context ${getContextPercent(context)}% of ${context.assumed ? 'an assumed ' : ''}${formatTokenCount(context.size)}`;

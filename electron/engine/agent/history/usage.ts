@@ -1,7 +1,9 @@
+import type { Cost } from '../../../protocol/prices.ts';
 import { MAIN_AGENT } from '../../../protocol/task.ts';
 import type { Usage } from '../../../protocol/usage.ts';
 import type { Database } from '../../store/database.ts';
 import type { Model } from '../llm/models.ts';
+import { priceRequest } from '../llm/pricing.ts';
 import type { Reply } from '../llm/reply.ts';
 import { estimateTokens } from '../llm/tokens.ts';
 
@@ -26,7 +28,8 @@ interface TokenCost {
 }
 
 /**
- * Records one request. `message` is null for a summary, and `estimatedTokens` stands in if the server gave no counts.
+ * Records one request with its cost, which no later price changes. `message` is null for a summary, and
+ * `estimatedTokens` stands in if the server gave no counts.
  */
 export function recordUsage(
   db: Database,
@@ -39,15 +42,41 @@ export function recordUsage(
     cached: 0,
     output: estimateTokens(reply.parts),
   };
+  const cost = priceRequest(model.pricing, { input, cached, output }, reply.billing);
   db.run(
-    'INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)',
+    `INSERT INTO usage (task, turn, agent, message, model, input, cached, output, guess, estimated, size, assumed, cost,
+     price_source) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
     ...[task, turn, agent, message, model.id, input, cached, output],
     ...[estimatedTokens, Number(!reply.tokens), model.contextSize, Number(model.assumed)],
+    ...[cost?.usd ?? null, cost?.source ?? null],
   );
 }
 
+/** Adds up the cost of one turn or, if `turn` is null, of the whole task. */
+export function sumCost(db: Database, task: string, turn: number | null): Cost {
+  const { usd, unpriced, listed } = db.get<{ usd: number; unpriced: number; listed: number }>(
+    `SELECT round(total(cost), 9) AS usd, total(cost IS NULL) AS unpriced, total(price_source = 'list') AS listed
+     FROM usage WHERE task = ?1 AND (?2 IS NULL OR turn = ?2)`,
+    ...[task, turn],
+  ) ?? { usd: 0, unpriced: 0, listed: 0 };
+  return { usd: usd === 0 && unpriced > 0 ? null : usd, unpriced, listPrice: listed > 0 };
+}
+
+/** Returns the most that any of the task's `recent` latest requests cost, in US dollars. */
+export function getLargestRecentCost(db: Database, task: string, recent: number): number {
+  const sql = 'SELECT max(cost) FROM (SELECT cost FROM usage WHERE task = ? ORDER BY rowid DESC LIMIT ?)';
+  return db.value<number>(sql, task, recent) ?? 0;
+}
+
+/** The latest turn may have made no request, and a task from before format 6 has only its requests to tell by. */
+function findLatestTurn(db: Database, task: string): number {
+  const sql = `SELECT max(turn) FROM (SELECT turn FROM usage WHERE task = ?1
+    UNION ALL SELECT last_turn FROM tasks WHERE id = ?1)`;
+  return db.value<number>(sql, task) ?? 0;
+}
+
 export function getTaskUsage(db: Database, task: string): Usage {
-  const totals = db.get<Record<Exclude<keyof Usage, 'context'>, number>>(
+  const totals = db.get<Record<'requests' | 'input' | 'cached' | 'output' | 'estimated', number>>(
     `SELECT count(*) AS requests, total(input) AS input, total(cached) AS cached, total(output) AS output,
      total(estimated) AS estimated FROM usage WHERE task = ?`,
     task,
@@ -57,7 +86,13 @@ export function getTaskUsage(db: Database, task: string): Usage {
      WHERE task = ? AND agent = ? AND ${IN_CHAT} ORDER BY rowid DESC LIMIT 1`,
     ...[task, MAIN_AGENT],
   );
-  return { ...totals, estimated: totals.estimated > 0, context: last ? { ...last, assumed: last.assumed > 0 } : null };
+  return {
+    ...totals,
+    estimated: totals.estimated > 0,
+    cost: sumCost(db, task, null),
+    turnCost: sumCost(db, task, findLatestTurn(db, task)),
+    context: last ? { ...last, assumed: last.assumed > 0 } : null,
+  };
 }
 
 /** Returns how many tokens the server last counted for each one that we estimated. */
@@ -87,8 +122,8 @@ export function measureTokenCost(
   recent: number,
 ): TokenCost {
   // A server may report more cached tokens than input tokens.
-  const cost = 'input + output - ?1 * min(cached, input)';
-  const sql = `SELECT (SELECT total(${cost}) FROM usage WHERE task = ?2 AND turn = ?3) AS spent,
-    (SELECT coalesce(max(${cost}), 0) FROM (SELECT * FROM usage WHERE task = ?2 ORDER BY rowid DESC LIMIT ?4)) AS largestRecent`;
+  const weight = 'input + output - ?1 * min(cached, input)';
+  const sql = `SELECT (SELECT total(${weight}) FROM usage WHERE task = ?2 AND turn = ?3) AS spent,
+    (SELECT coalesce(max(${weight}), 0) FROM (SELECT * FROM usage WHERE task = ?2 ORDER BY rowid DESC LIMIT ?4)) AS largestRecent`;
   return db.get<TokenCost>(sql, 1 - cachedShare, task, turn, recent) ?? { spent: 0, largestRecent: 0 };
 }

@@ -1,6 +1,6 @@
 import { jsonSchema } from 'ai';
 import { Failure } from '../../../protocol/failure.ts';
-import type { Params } from '../../../protocol/methods.ts';
+import type { Params, Result } from '../../../protocol/methods.ts';
 import {
   CONTEXT_SIZES,
   getModelName,
@@ -16,9 +16,14 @@ import type { Database } from '../../store/database.ts';
 import type { Secrets } from '../../store/secrets/secrets.ts';
 import { getTurnLimits } from '../loop/limits.ts';
 import { AddressResolver, type ServerLocation } from './addresses.ts';
+import { findCatalogEntry } from './catalog.ts';
 import { Destinations } from './destinations.ts';
+import { withEffort } from './effort/middleware.ts';
+import type { EffortLevel } from './effort/request-options.ts';
+import { getEffort } from './effort/setting.ts';
 import { parseApiKey } from './keys.ts';
 import { ModelServers, type StoredModelServer } from './model-servers.ts';
+import { findPricing, listUserPrices, type Pricing, saveUserPrice } from './pricing.ts';
 import { PROVIDERS, type ProviderTable } from './providers/all.ts';
 import { classifyProviderError, ProviderError } from './providers/errors.ts';
 import type { ConnectOptions, Endpoint, ModelConnection } from './providers/provider.ts';
@@ -38,6 +43,8 @@ export interface LearnedLimits {
   alternateRoles?: boolean;
   /** The context size in tokens. */
   context?: number;
+  /** The level that works in place of a refused one, by task and refused level, so that each task is told once. */
+  efforts?: Record<string, EffortLevel | null>;
 }
 
 export interface Model extends ModelConnection {
@@ -46,10 +53,16 @@ export interface Model extends ModelConnection {
   /** The context size to work with, in tokens. It is `assumed` if nothing tells us the real size. */
   contextSize: number;
   assumed: boolean;
+  /** The size is from the server or the user. The catalogue's may be too large for a variant of a model or a gateway. */
+  isSizeCertain: boolean;
+  pricing: Pricing;
   learned: LearnedLimits;
 }
 
-type ConnectProgress = Pick<ConnectOptions, 'signal' | 'progress'>;
+interface ConnectProgress extends Pick<ConnectOptions, 'signal' | 'progress'> {
+  /** Adds a notice to the task's chat. */
+  notify?(text: string): void;
+}
 
 export function parseModelId(id: string): { provider: Provider; name: string } {
   const provider = getProvider(id);
@@ -63,6 +76,10 @@ export function parseModelId(id: string): { provider: Provider; name: string } {
 
 function toLocation(server: StoredModelServer): ServerLocation {
   return { provider: server.provider, url: server.url, server };
+}
+
+async function addCatalogContext(model: ListedModel, provider: Provider, { url }: Endpoint): Promise<ListedModel> {
+  return { ...model, context: model.context ?? (await findCatalogEntry(provider, model.name, url))?.context ?? null };
 }
 
 /** The model settings, and the way from a task's model id to a `Model` that is ready for requests. */
@@ -126,6 +143,8 @@ export class Models {
       providers,
       overrides,
       contexts: this.#readContextSizes(),
+      prices: listUserPrices(this.#db),
+      effort: getEffort(this.#db, null).level,
       limits: getTurnLimits(this.#db, null),
       keyStorage: await this.#secrets.describe(),
     };
@@ -189,7 +208,27 @@ export class Models {
       .getProvider(access.provider)
       .list(endpoint, signal)
       .catch((error: unknown) => Promise.reject(classifyProviderError(error, endpoint, null)));
-    return [...new Map(models.map((model) => [model.name, model])).values()];
+    const distinct = [...new Map(models.map((model) => [model.name, model])).values()];
+    return Promise.all(distinct.map((model) => addCatalogContext(model, access.provider, endpoint)));
+  }
+
+  /** Returns a model's price at the chosen address, after it has stored the user's own if one is given. */
+  async price(
+    { provider, price, ...choice }: Params<'model/price'>,
+    variables: ModelVariables,
+    signal: AbortSignal,
+  ): Promise<Result<'model/price'>> {
+    const { name } = parseModelId(`${provider}/${choice.name}`);
+    const model = `${provider}/${name}`;
+    const url = this.#addresses.locate(provider, choice, variables)?.url ?? '';
+    if (price !== undefined) {
+      if (provider === 'local') throw new Failure('usage', 'A local model costs nothing, so it takes no price.');
+      if (!url) throw new Failure('usage', 'A price holds for one address. Name the server, or give its address.');
+      saveUserPrice(this.#db, model, url, price);
+    }
+    const listed = await findCatalogEntry(provider, name, url);
+    const { calculate: _calculate, ...found } = await findPricing(this.#db, { provider, name, url }, listed, signal);
+    return { model, url: url || null, ...found };
   }
 
   /**
@@ -225,7 +264,7 @@ export class Models {
         throw new Failure(error.code, `${error.shortMessage}. Check the address, which mostly ends in /v1.`);
       if (!answered.signal.aborted) throw error;
     }
-    return { name, context: connection?.context ?? null };
+    return addCatalogContext({ name, context: connection?.context ?? null }, params.provider, endpoint);
   }
 
   /** Connects to the model `id` on the task's server. This is called before each request. */
@@ -255,9 +294,34 @@ export class Models {
       .getProvider(provider)
       .connect({ ...waiting, name, endpoint, omitOptions: !!learned.omitOptions });
     const known = [connection.context, this.#readContextSizes()[id]].filter((size) => typeof size === 'number');
+    const listed = await findCatalogEntry(provider, name, endpoint.url);
+    const isSizeCertain = known.length > 0 || learned.context !== undefined;
+    if (known.length === 0 && listed?.context) known.push(listed.context);
     if (learned.context) known.push(learned.context);
     const assumed = known.length === 0;
-    return { ...connection, id, contextSize: assumed ? CONTEXT_SIZES.assumed : Math.min(...known), assumed, learned };
+    const contextSize = assumed ? CONTEXT_SIZES.assumed : Math.min(...known);
+    const pricing = await findPricing(this.#db, { provider, name, url: endpoint.url }, listed, waiting.signal);
+    const client = this.#applyEffort(task, connection, learned, waiting);
+    return { ...connection, client, id, contextSize, assumed, isSizeCertain, pricing, learned };
+  }
+
+  #applyEffort(
+    task: string,
+    connection: ModelConnection,
+    learned: LearnedLimits,
+    { notify }: ConnectProgress,
+  ): ModelConnection['client'] {
+    const effort = getEffort(this.#db, task).level;
+    const key = `${task} ${effort}`;
+    return withEffort(connection, {
+      effort,
+      replacement: learned.efforts?.[key],
+      onReplaced(level, notice) {
+        // Subagents that run side by side all meet the same refusal.
+        if (notice && learned.efforts?.[key] !== level) notify?.(notice);
+        learned.efforts = { ...learned.efforts, [key]: level };
+      },
+    });
   }
 
   /** Throws if the task's server is gone or has no key. It makes no request. */

@@ -1,5 +1,6 @@
 import { type ContentPart, type ModelMessage, streamText, type ToolSet, wrapLanguageModel } from 'ai';
 import { getModelName } from '../../../protocol/models.ts';
+import { type Billing, readBilling } from './billing.ts';
 import { mergeDeltasMiddleware, type StreamPart } from './merge-deltas.ts';
 import type { ReplyPart } from './parts.ts';
 import { classifyProviderError, createBrokenStreamError, createReplyTooLargeError } from './providers/errors.ts';
@@ -22,6 +23,7 @@ export interface Reply {
   ending: 'whole' | 'length' | 'filter';
   /** Null if the server reports no token counts. */
   tokens: TokenCounts | null;
+  billing: Billing;
 }
 
 export interface ReplyRequest {
@@ -120,6 +122,7 @@ export async function requestReply(request: ReplyRequest): Promise<Reply> {
       parts: repairStreamedCalls(toReplyParts(content), rawIds, reason === 'length'),
       ending: reason === 'length' ? 'length' : reason === 'content-filter' ? 'filter' : 'whole',
       tokens: input > 0 ? { input, cached, output: toTokenCount(usage.outputTokens) } : null,
+      billing: readBilling(await result.finalStep),
     };
   } catch (error) {
     signal.throwIfAborted();

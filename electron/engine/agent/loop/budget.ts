@@ -4,6 +4,7 @@ import { CACHED_TOKEN_WEIGHT } from '../../../protocol/usage.ts';
 import { unlessAborted } from '../../base/abort.ts';
 import { countStepsInTurn, measureTokenCost } from '../history/usage.ts';
 import type { Turn } from '../runner.ts';
+import { checkCostLimit } from './cost-limit.ts';
 import { getTurnLimits } from './limits.ts';
 import { TurnPause } from './pause.ts';
 import { findRepeatedFailure, MAX_IDENTICAL_FAILURES, type RepeatedFailure } from './repeats.ts';
@@ -21,8 +22,8 @@ function createRepeatPause({ call, count }: RepeatedFailure): TurnPause {
 }
 
 /**
- * Pauses a turn that has reached its limit of steps or tokens, or keeps repeating a failing call. All agents of the
- * turn share one budget, and the counts come from the database, so they survive a restart.
+ * Pauses a turn that has reached its limit of steps, tokens or cost, or keeps repeating a failing call. All agents of
+ * the turn share one budget, and the counts come from the database, so they survive a restart.
  */
 export class TurnBudget {
   readonly #services: LoopServices;
@@ -70,7 +71,8 @@ export class TurnBudget {
       const whose = defaults.includes('steps') ? 'the default' : 'your';
       return new TurnPause('step_limit', `The agent has reached ${whose} limit of ${plural(steps, 'step')}`);
     }
-    if (tokens === null) return null;
+    const costPause = checkCostLimit(db, { task, turn: position }, { more, recent: RECENT_STEPS });
+    if (costPause || tokens === null) return costPause;
     const isDefault = defaults.includes('tokens');
     const cachedShare = isDefault ? CACHED_TOKEN_WEIGHT : 1;
     const { spent, largestRecent } = measureTokenCost(db, { task, turn: position }, cachedShare, RECENT_STEPS);

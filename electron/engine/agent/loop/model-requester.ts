@@ -17,6 +17,7 @@ import { DEFAULT_RETRY_TIMING, getRetryDelay } from '../llm/retry.ts';
 import { estimateTokens, estimateToolTokens } from '../llm/tokens.ts';
 import type { PinnedInstructions } from '../prompt/pinned-instructions.ts';
 import type { Turn } from '../runner.ts';
+import { requireKnownPrice } from './cost-limit.ts';
 import type { LoopServices } from './services.ts';
 
 const MAX_REMEDIES = 10;
@@ -85,6 +86,7 @@ export class ModelRequester {
     for (;;) {
       this.#signal.throwIfAborted();
       const model = await this.#services.resolveModel(this.#turn, this.#signal);
+      requireKnownPrice(db, this.#turn.task, model);
       if (`${model.url} ${model.id}` !== this.#adjustments.model) {
         this.#adjustments = {
           model: `${model.url} ${model.id}`,
@@ -134,7 +136,7 @@ export class ModelRequester {
         markPicturesRefused(db, thread.at(-1)?.id ?? '', model.id);
         this.#addNotice(`The model refused the pictures (${pictureRefusal}), so the agent goes on without them.`);
       }
-      if (model.assumed && ceiling < model.contextSize) model.learned.context = ceiling;
+      if (!model.isSizeCertain && ceiling < model.contextSize) model.learned.context = ceiling;
       if (isClipped)
         this.#addNotice("The message is too long for this model's context. It saw only the start and the end.");
       return { model, estimatedTokens, reply, draft, thread };

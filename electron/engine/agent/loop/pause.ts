@@ -15,10 +15,13 @@ const REPORT_LIMITS = { calls: 40, call: 60, words: 1000 };
  * and the next turn resumes the subagent where it was.
  */
 export class TurnPause extends SuspensionError {
-  readonly code: Extract<FailureCode, 'step_limit' | 'token_limit' | 'repeated_failure'>;
+  readonly code: Extract<
+    FailureCode,
+    'step_limit' | 'token_limit' | 'cost_limit' | 'price_unknown' | 'repeated_failure'
+  >;
 
-  constructor(code: TurnPause['code'], cause: string) {
-    super(`${cause}, so the turn was paused. Continue it, or send a message.`);
+  constructor(code: TurnPause['code'], cause: string, advice = 'Continue it, or send a message.') {
+    super(`${cause}, so the turn was paused. ${advice}`);
     this.code = code;
   }
 }

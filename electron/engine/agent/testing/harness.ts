@@ -89,7 +89,8 @@ export async function openHarness(model, options = {}) {
       };
       const services = {
         ...{ db, chat, gate, servers: harness.servers, retryTiming: harness.retryTiming },
-        resolveModel: () => harness.resolve({ signal, progress: () => {} }),
+        resolveModel: () =>
+          harness.resolve({ signal, progress: () => {}, notify: (text) => chat.addNotice('t', 'notice', text) }),
       };
       const turn = {
         task: 't',

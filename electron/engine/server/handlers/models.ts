@@ -1,4 +1,5 @@
 import type { ModelSettings } from '../../../protocol/models.ts';
+import { getEffort, setEffort } from '../../agent/llm/effort/setting.ts';
 import { findLocalModelServers } from '../../agent/llm/providers/find-servers.ts';
 import { setTurnLimits } from '../../agent/loop/limits.ts';
 import type { Caller } from '../../tasks/services.ts';
@@ -42,6 +43,15 @@ export const modelHandlers: Handlers<
     for (const each of affected) each.publish();
     return limits;
   },
+  'model/effort': ({ task, effort }, { db, tasks }) => {
+    const one = task === undefined ? null : tasks.get(task);
+    if (effort) {
+      setEffort(db, task ?? null, effort);
+      for (const each of one ? [one] : tasks.all()) each.publish();
+    }
+    return getEffort(db, task ?? null);
+  },
+  'model/price': (params, { models }, { caller, signal }) => models.price(params, caller.variables, signal),
 
   'local/read': (_params, { local }) => local.status(),
   'local/download': async ({ source, force }, { local }) => ({ name: await local.library.download(source, force) }),

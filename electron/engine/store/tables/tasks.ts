@@ -178,7 +178,7 @@ export function nextPosition(db: Database, id: string): number {
 }
 
 export function beginTurn(db: Database, id: string): void {
-  db.run('UPDATE tasks SET turn = position, error = NULL, outcome = NULL WHERE id = ?', id);
+  db.run('UPDATE tasks SET turn = position, last_turn = position, error = NULL, outcome = NULL WHERE id = ?', id);
 }
 
 export function getSandboxUse(db: Database, id: string): SandboxUse {

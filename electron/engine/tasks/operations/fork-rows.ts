@@ -22,6 +22,8 @@ const TASK_TABLES: Record<string, { where: string; ids?: string[] }> = {
   // A fork never has a permission that was given to another task, and loses no restriction.
   rules: { where: `${OF_TASK} AND effect != 'allow'`, ids: ['id'] },
   turn_limits: { where: OF_TASK },
+  cost_limits: { where: OF_TASK },
+  task_efforts: { where: OF_TASK },
   jobs: { where: OF_TASK },
   // What was rewound is in the first task's trash, and stays there.
   checkpoints: { where: `${OF_TASK} AND holder IS NULL` },

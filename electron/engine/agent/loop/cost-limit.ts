@@ -1,0 +1,41 @@
+import { plural } from '../../../protocol/format.ts';
+import { getModelName } from '../../../protocol/models.ts';
+import { formatExactMoney, formatMoney } from '../../../protocol/money.ts';
+import type { Database } from '../../store/database.ts';
+import { getLargestRecentCost, sumCost } from '../history/usage.ts';
+import type { Model } from '../llm/models.ts';
+import { getCostLimit } from './limits.ts';
+import { TurnPause } from './pause.ts';
+
+/** Pauses the turn before a request whose cost could not be counted against the task's limit. */
+export function requireKnownPrice(db: Database, task: string, { id, pricing, client }: Model): void {
+  const limit = getCostLimit(db, task);
+  // OpenRouter reports the cost with each reply. If it leaves one out, `checkCostLimit` pauses the turn.
+  if (limit === null || pricing.source !== null || client.provider.startsWith('openrouter')) return;
+  throw new TurnPause(
+    'price_unknown',
+    `Your limit of ${formatExactMoney(limit)} cannot be kept without the price of ${getModelName(id)}`,
+    'Give its price under "More settings" in the model dialog or with "guesthouse models price", or lift the limit. Then continue.',
+  );
+}
+
+/**
+ * Returns a pause if the turn has reached its limit on cost, or would have after `more` steps that each cost as much as
+ * the dearest of the `recent` latest requests.
+ */
+export function checkCostLimit(
+  db: Database,
+  { task, turn }: { task: string; turn: number },
+  { more, recent }: { more: number; recent: number },
+): TurnPause | null {
+  const limit = getCostLimit(db, task);
+  if (limit === null) return null;
+  const { usd, unpriced, listPrice } = sumCost(db, task, turn);
+  if (usd === null || unpriced > 0) {
+    const cause = `The cost of ${plural(unpriced, 'request')} is unknown, and may be over your limit of ${formatExactMoney(limit)}`;
+    return new TurnPause('price_unknown', cause);
+  }
+  if (usd + more * getLargestRecentCost(db, task, recent) < limit) return null;
+  const spent = `${formatMoney(usd)}${listPrice ? ' at list prices' : ''}`;
+  return new TurnPause('cost_limit', `The turn has cost ${spent} and your limit is ${formatExactMoney(limit)}`);
+}
