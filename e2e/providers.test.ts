@@ -112,7 +112,12 @@ test('send tells of a retry, of reasoning and of the tokens, and pauses at the l
   const { world, strict, task } = here;
   await rpc('task/configure', { model: ANTHROPIC, mode: 'sandbox' });
   const before = await world.cli('usage', task);
-  expect(await world.cli('limits', task, '--max-steps', '2')).toEqual({ steps: 2, tokens: 20e6, defaults: ['tokens'] });
+  expect(await world.cli('limits', task, '--max-steps', '2')).toEqual({
+    steps: 2,
+    tokens: 20e6,
+    cost: null,
+    defaults: ['tokens'],
+  });
   strict.next({ status: 529, message: 'Overloaded' }, runs('true'), runs('true'));
   const { status, stderr } = await world.start(['send', task, 'Work']).done;
   expect(status).toBe(1);
@@ -124,6 +129,7 @@ test('send tells of a retry, of reasoning and of the tokens, and pauses at the l
   expect(await world.cli('limits', task, '--max-steps', 'none', '--max-tokens', 'none')).toEqual({
     steps: null,
     tokens: null,
+    cost: null,
   });
 });
 
@@ -184,7 +190,7 @@ describe('guesthouse models', () => {
 
     await world.cli('limits', '--max-tokens', '9000');
     const { task } = await world.cli('new', '--max-steps', '5');
-    expect(await world.cli('limits', task)).toEqual({ steps: 5, tokens: 9000 });
+    expect(await world.cli('limits', task)).toEqual({ steps: 5, tokens: 9000, cost: null });
     for (const args of [
       ['limits', '--max-steps', '0'],
       ['models', 'use', 'gpt'],

@@ -107,7 +107,7 @@ test('the chat shows reasoning, a retry, a summary and the tokens', async ({ pag
   await captureScreenshots(page, 'models-retry');
   await button(page, /^Model:/).click();
   await page.getByLabel('OpenAI', { exact: true }).check();
-  await button(page, 'gpt-5').click();
+  await button(page, /^gpt-5/).click();
   await button(page, 'More settings').click();
   await page.getByLabel('Context size').fill(String(strict.requests[0].tokens + 1500));
   await button(page, 'Save').click();
@@ -139,7 +139,7 @@ test('the chat shows reasoning, a retry, a summary and the tokens', async ({ pag
   await captureScreenshots(page, 'models-usage');
   await button(page, 'Save').click();
   await expect(page.getByRole('dialog')).toBeHidden();
-  expect(await world.cli('limits', task)).toEqual({ steps: 1000, tokens: 250_000, defaults: ['steps'] });
+  expect(await world.cli('limits', task)).toEqual({ steps: 1000, tokens: 250_000, cost: null, defaults: ['steps'] });
 });
 
 test('a task stays with its server until it is moved, and a paused one is continued', async ({ page, own }) => {
@@ -210,4 +210,62 @@ test('the address that serve --open hands to the browser works once, and holds n
   } finally {
     child.kill();
   }
+});
+
+test('a task has an effort and a limit on cost, and waits for a price that is missing', async ({ page, own }) => {
+  const { strict, world } = own;
+  const chat = region(page, 'Chat');
+  const form = page.getByRole('dialog');
+  await world.cli('models', 'use', 'openai/in-house', '--no-test');
+  await button(page, 'Change model').click();
+  await button(form, 'More settings').click();
+  await form.getByLabel('Reasoning effort of all tasks').selectOption('High');
+  await form.getByLabel('Cost of one turn').fill('5 EUR');
+  await button(form, 'Save').click();
+  await expect(form).toContainText('Cost of one turn: Write an amount in US dollars');
+  await form.getByLabel('Cost of one turn').fill('0,50');
+  await captureScreenshots(page, 'cost-settings');
+  await button(form, 'Save').click();
+  await expect(button(page, 'Reasoning effort: High')).toBeVisible();
+  await captureScreenshots(page, 'cost-new-task');
+
+  const { task } = await world.cli('run', '--isolation', 'fence', '--detach', 'Add up the invoices');
+  await page.getByRole('navigation').getByText('Add up the invoices').click();
+  await expect(chat).toContainText('Your limit of $0.50 cannot be kept without the price of in-house');
+  await captureScreenshots(page, 'cost-unknown');
+  await button(page, /^Model:/).click();
+  await expect(form).toContainText('The price of this model at this address is unknown.');
+  await button(form, 'More settings').click();
+  await form.getByLabel('Sent', { exact: true }).fill('0');
+  await form.getByLabel('Written').fill('$15000');
+  await button(form, 'Save').click();
+  await button(page, 'Continue').click();
+  await expect(button(page, /^Usage: .* cost \$0\.30/)).toHaveText('$0.30');
+  await expect(button(page, 'Stop')).toBeHidden();
+
+  await button(page, /^Model:/).click();
+  await button(form, /^gpt-5.*272K/).click();
+  await expect(form).toContainText(/List price: \$1\.25 sent.*not the provider's own/);
+  await captureScreenshots(page, 'cost-list-price');
+  await button(form, 'Save').click();
+  await button(page, 'Reasoning effort: High').click();
+  await expect(button(form, 'As for all tasks: High')).toHaveAttribute('aria-pressed', 'true');
+  await captureScreenshots(page, 'cost-effort');
+  await button(form, 'Low').click();
+  await expect(button(page, 'Reasoning effort: Low')).toBeVisible();
+  strict.next('They come to 1,204.');
+  await sendChatMessage(page, 'And the total?');
+  await expect(chat).toContainText('They come to 1,204.');
+  await expect(button(page, 'Stop')).toBeHidden();
+  expect(strict.requests.at(-1).body.reasoning.effort).toBe('low');
+  await captureScreenshots(page, 'cost-chat');
+
+  await button(page, /^Usage:/).click();
+  await expect(form).toContainText(/Cost of the task\$0\.3\d.*latest turn\$0\.0\d+.*list price/);
+  await expect(form.getByLabel('Cost of one turn')).toHaveValue('$0.50');
+  await form.getByLabel('Cost of one turn').fill('3 USD');
+  await captureScreenshots(page, 'cost-usage');
+  await button(form, 'Save').click();
+  await expect(form).toBeHidden();
+  expect([(await world.cli('limits', task)).cost, (await world.cli('limits')).cost]).toEqual([3, 0.5]);
 });

@@ -5,6 +5,7 @@ import { removeDateNotes } from '../dates.ts';
 import { anthropic } from './anthropic.ts';
 import { compatible } from './chat.ts';
 import { google } from './gemini.ts';
+import { checkModelRules, skipsReasoning } from './reasoning.ts';
 import { openai } from './responses.ts';
 import { BadRequestError, checkConversation, requireValid } from './rules.ts';
 
@@ -117,6 +118,7 @@ export async function startStrictProvider(options = {}) {
     const turns = read.turns.map((turn) => ({ ...turn, text: removeDateNotes(turn.text) }));
     const request = { format: name, body, ...read, turns, pictures, tokens, words, bond: bond() };
     requireValid(tokens <= strict.context, format.tooLong(tokens, strict.context));
+    checkModelRules(request);
     const reason = strict.refuses(request);
     requireValid(!reason, reason);
     return request;
@@ -127,6 +129,7 @@ export async function startStrictProvider(options = {}) {
     let answer = request.tools.length === 0 ? strict.summary : (queue.shift() ?? strict.otherwise);
     if (typeof answer === 'function') answer = await answer(request);
     if (typeof answer === 'string') answer = { text: answer };
+    if (skipsReasoning(request)) answer = { ...answer, reasoning: undefined };
     if (answer.status)
       return json(answer.body ?? format.error(answer.status, answer.message), answer.status, answer.headers);
 

@@ -32,7 +32,11 @@ export interface CatalogEntry {
 
 /** The catalogue's patterns match any address that begins like the provider's, even on another host. */
 function ownsAddress({ api_pattern: pattern }: CatalogProvider, url: string): boolean {
-  return new RegExp(`^(?:${pattern})(?:(?<=/)|/|$)`).test(url);
+  const { origin } = new URL(url);
+  const isWholeMatch = (text: string): boolean => new RegExp(`^(?:${pattern})(?:(?<=/)|/|$)`).test(text);
+  // A pattern without a path must match the host itself, and not a path that looks like the host.
+  const hasPath = pattern.replace('://', '').includes('/');
+  return isWholeMatch(hasPath ? url : origin);
 }
 
 function getInputLimit(provider: CatalogProvider, { id, context_window: window }: ModelInfo): number | null {

@@ -17,7 +17,7 @@ describe.each(MODELS)('%s', (model) => {
 
   test('is listed without the models that cannot chat, and passes the test', async () => {
     const { models, variables } = await openHarness(model);
-    const context = provider === 'openai' ? null : 200_000;
+    const context = provider === 'openai' ? 272_000 : 200_000;
     const listed = await models.list({ provider }, variables, NEVER_ABORTED);
     expect(listed).toContainEqual({ name, context });
     expect(JSON.stringify(listed)).not.toContain('embed');

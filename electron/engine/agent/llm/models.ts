@@ -226,9 +226,13 @@ export class Models {
       if (!url) throw new Failure('usage', 'A price holds for one address. Name the server, or give its address.');
       saveUserPrice(this.#db, model, url, price);
     }
-    const listed = await findCatalogEntry(provider, name, url);
-    const { calculate: _calculate, ...found } = await findPricing(this.#db, { provider, name, url }, listed, signal);
+    const { calculate: _calculate, ...found } = await this.#findPricing(provider, name, url, signal);
     return { model, url: url || null, ...found };
+  }
+
+  #findPricing(provider: Provider, name: string, url: string, signal: AbortSignal): Promise<Pricing> {
+    const { runsHere } = this.#addresses.getProvider(provider);
+    return findPricing(this.#db, { provider, name, url }, () => runsHere?.(name, url, signal));
   }
 
   /**
@@ -300,7 +304,7 @@ export class Models {
     if (learned.context) known.push(learned.context);
     const assumed = known.length === 0;
     const contextSize = assumed ? CONTEXT_SIZES.assumed : Math.min(...known);
-    const pricing = await findPricing(this.#db, { provider, name, url: endpoint.url }, listed, waiting.signal);
+    const pricing = await this.#findPricing(provider, name, endpoint.url, waiting.signal);
     const client = this.#applyEffort(task, connection, learned, waiting);
     return { ...connection, client, id, contextSize, assumed, isSizeCertain, pricing, learned };
   }

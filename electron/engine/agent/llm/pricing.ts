@@ -1,24 +1,15 @@
-import { once } from 'node:events';
-import { connect } from 'node:net';
 import type { Provider } from '../../../protocol/models.ts';
 import type { ModelPrice, Price, PriceSource, UserPrice } from '../../../protocol/prices.ts';
-import { getPort } from '../../base/urls.ts';
-import { isLoopback } from '../../network/address-guard.ts';
 import type { Database } from '../../store/database.ts';
 import type { Billing } from './billing.ts';
-import type { BilledTokens, CatalogEntry } from './catalog.ts';
-import { probeNativeApi } from './providers/compatible.ts';
-import { ModelInfoCache } from './providers/model-info-cache.ts';
-
-/** Ollama passes the requests for these models on to its paid service. */
-const OLLAMA_CLOUD_MODEL = /[:-]cloud$/;
+import { type BilledTokens, findCatalogEntry } from './catalog.ts';
 
 /** The price of a model at one address, and the way to work out a request's cost from it. */
 export interface Pricing extends ModelPrice {
   calculate(tokens: BilledTokens): number | null;
 }
 
-export interface PricedModel {
+interface PricedModel {
   provider: Provider;
   name: string;
   url: string;
@@ -26,8 +17,6 @@ export interface PricedModel {
 
 const UNKNOWN: Pricing = { source: null, price: null, higherAbove: null, calculate: () => null };
 const FREE: Pricing = { ...UNKNOWN, source: 'local', calculate: () => 0 };
-
-const localProducts = new ModelInfoCache<string>();
 
 export function listUserPrices(db: Database): UserPrice[] {
   return JSON.parse(db.getSetting('prices') ?? '[]');
@@ -50,42 +39,22 @@ function toUserPricing({ model: _model, url: _url, ...price }: UserPrice): Prici
   return { source: 'user', price, higherAbove: null, calculate };
 }
 
-async function isListening(url: URL, signal: AbortSignal): Promise<boolean> {
-  const socket = connect(getPort(url), url.hostname.replace(/^\[|\]$/g, ''));
-  return once(socket, 'connect', { signal })
-    .then(
-      () => true,
-      () => false,
-    )
-    .finally(() => socket.destroy());
-}
-
-/** A loopback address alone does not show this, since it may be a proxy or a tunnel to a paid provider. */
-async function runsOnThisComputer({ provider, name, url }: PricedModel, signal: AbortSignal): Promise<boolean> {
-  if (provider !== 'compatible' || !isLoopback(new URL(url).hostname) || OLLAMA_CLOUD_MODEL.test(name)) return false;
-  const server = { name: '', endpoint: { url, key: null }, omitOptions: false, signal, progress: () => {} };
-  // A server that is off gives no answer to cache, so it is recognised as soon as it has been started.
-  const probe = async (): Promise<string | null | undefined> =>
-    (await isListening(new URL(url), signal)) ? ((await probeNativeApi(url, signal))?.product ?? null) : undefined;
-  return (await localProducts.getOrFetch(server, probe)) !== null;
-}
-
-/** The user's own price comes first, then the catalogue's. */
+/** The user's own price comes first, then the catalogue's. Only without either is `runsHere` asked. */
 export async function findPricing(
   db: Database,
   model: PricedModel,
-  listed: CatalogEntry | null,
-  signal: AbortSignal,
+  runsHere: () => Promise<boolean> | undefined,
 ): Promise<Pricing> {
   const { provider, name, url } = model;
   if (provider === 'local') return FREE;
   const own = listUserPrices(db).find((each) => each.model === `${provider}/${name}` && each.url === url);
   if (own) return toUserPricing(own);
+  const listed = await findCatalogEntry(provider, name, url);
   if (listed?.price) {
     const { price, higherAbove, calculate } = listed;
     return { source: listed.isOwnAddress ? 'catalog' : 'list', price, higherAbove, calculate };
   }
-  return url && (await runsOnThisComputer(model, signal)) ? FREE : UNKNOWN;
+  return url && (await runsHere()) ? FREE : UNKNOWN;
 }
 
 /** Returns what a request cost in US dollars, or null if that is unknown. A cost that the provider reports wins. */

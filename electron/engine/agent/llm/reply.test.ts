@@ -136,8 +136,10 @@ test('an endless list of models is given up, and is not fetched again at each st
   await expect(harness.models.list({ provider: 'compatible' }, harness.variables, NEVER_ABORTED)).rejects.toThrow(
     'than 16 MB',
   );
-  for (const _step of [1, 2]) await harness.resolve();
-  expect(await Promise.all(closed)).toHaveLength(2);
+  await harness.resolve();
+  const asked = closed.length;
+  await harness.resolve();
+  expect(await Promise.all(closed)).toHaveLength(asked);
 });
 
 test.each(MODELS)(

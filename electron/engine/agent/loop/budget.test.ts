@@ -13,18 +13,24 @@ const failing = () => ({ state: 'failed', output: '[Exit status 1]' });
 
 /** Records an earlier request of the turn that is about to begin. */
 function spend(harness, input, cached) {
-  const sql = "INSERT INTO usage VALUES ('t', ?, 'main', NULL, 'm', ?, ?, 0, 1, 0, 1, 0)";
+  const sql = `INSERT INTO usage (task, turn, agent, model, input, cached, output, guess, estimated, size, assumed)
+    VALUES ('t', ?, 'main', 'm', ?, ?, 0, 1, 0, 1, 0)`;
   harness.db.run(sql, harness.position(), input, cached);
 }
 
 describe('limits', () => {
   test('have defaults, which a task can lift, set or take back one by one', async () => {
     const { db } = await openHarness(COMPATIBLE);
-    expect(getTurnLimits(db, 't')).toEqual({ ...DEFAULT_LIMITS, defaults: ['steps', 'tokens'] });
+    expect(getTurnLimits(db, 't')).toEqual({ ...DEFAULT_LIMITS, cost: null, defaults: ['steps', 'tokens'] });
     setTurnLimits(db, null, { tokens: 9000 });
-    expect(setTurnLimits(db, 't', { steps: null })).toEqual({ steps: null, tokens: 9000 });
-    expect(setTurnLimits(db, 't', { tokens: 'default' })).toEqual({ steps: null, tokens: 20e6, defaults: ['tokens'] });
-    expect(getTurnLimits(db, null)).toEqual({ steps: 1000, tokens: 9000, defaults: ['steps'] });
+    expect(setTurnLimits(db, 't', { steps: null })).toEqual({ steps: null, tokens: 9000, cost: null });
+    expect(setTurnLimits(db, 't', { tokens: 'default' })).toEqual({
+      steps: null,
+      tokens: 20e6,
+      cost: null,
+      defaults: ['tokens'],
+    });
+    expect(getTurnLimits(db, null)).toEqual({ steps: 1000, tokens: 9000, cost: null, defaults: ['steps'] });
   });
 
   test('count cached tokens as a tenth by default, and in full where the user has set one', async () => {

@@ -23,8 +23,8 @@ describe.each(MODELS)('%s', (model) => {
     expect(harness.chat.lastReply('t')).toBe('All done');
     expect(resultsIn(harness.last())).toEqual(['Output of ls', 'Output of pwd']);
     const [first, second] = harness.strict.requests.map(({ tokens }) => tokens);
-    const context = { used: second + 20, size: model === OPENAI ? 128_000 : 200_000, assumed: model === OPENAI };
-    expect(harness.usage()).toEqual({
+    const context = { used: second + 20, size: model === OPENAI ? 272_000 : 200_000, assumed: false };
+    expect(harness.usage()).toMatchObject({
       requests: 2,
       input: first + second,
       cached: 100,

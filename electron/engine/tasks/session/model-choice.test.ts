@@ -22,7 +22,11 @@ const MODEL = 'compatible/m';
 const offline = (defaultUrl, urlVariable, keyVariable) => ({
   label: 'it',
   address: { defaultUrl, urlVariable, keyVariable },
-  connect: async ({ endpoint }) => ({ ...endpoint, context: null }),
+  connect: async ({ endpoint }) => ({
+    client: { provider: 'none' },
+    ...endpoint,
+    context: null,
+  }),
 });
 const PROVIDERS = {
   compatible: offline(null, 'GUESTHOUSE_MODEL_URL', 'GUESTHOUSE_MODEL_KEY'),
@@ -221,7 +225,7 @@ describe.each([1, 2])('data of format %i', (format) => {
     expect((await models.settings({})).servers).toEqual([
       { name: 'compatible', provider: 'compatible', url: A, key: 'stored', model: MODEL, isDefault: true, tasks: 1 },
     ]);
-    expect(getTurnLimits(db, OLD)).toEqual({ steps: 7, tokens: 20e6, defaults: ['tokens'] });
+    expect(getTurnLimits(db, OLD)).toEqual({ steps: 7, tokens: 20e6, cost: null, defaults: ['tokens'] });
     await use({ url: B, key: 'key-b' });
     await expect(next(OLD, { GUESTHOUSE_MODEL_URL: B })).rejects.toThrow(`It may be ${A} or ${B}`);
     expect(await next(OLD)).toEqual([A, 'key-a']);

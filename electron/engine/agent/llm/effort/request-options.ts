@@ -53,9 +53,6 @@ export function addEffort(
       });
     case 'google':
       return level === 'none' ? withOwnOptions(portable, 'google', { thinkingConfig: undefined }) : portable;
-    case 'openrouter':
-      // This package ignores the portable option.
-      return withOwnOptions(options, 'openrouter', { reasoning: { effort: level } });
     case 'ollama':
       // This package ignores "max".
       return level === 'max' ? { ...options, reasoning: 'high' } : portable;

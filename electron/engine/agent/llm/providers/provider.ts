@@ -60,6 +60,8 @@ export interface ProviderEntry {
   list(endpoint: Endpoint, signal: AbortSignal): Promise<ListedModel[]>;
   /** This is called before every request, so it must be fast from the second time on. */
   connect(connecting: ConnectOptions): Promise<ModelConnection>;
+  /** Whether a server at this URL runs the model on this computer, where it costs nothing. */
+  runsHere?(name: string, url: string, signal: AbortSignal): Promise<boolean>;
 }
 
 export const ALL_PICTURE_TYPES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'] as const;
