@@ -1,5 +1,5 @@
 import type { ComponentProps, ReactElement } from 'react';
-import { DEFAULT_LIMITS, type LimitChoices, type LimitName } from '../../electron/protocol/usage.ts';
+import { DEFAULT_LIMITS, formatTokenCount, type LimitChoices, type LimitName } from '../../electron/protocol/usage.ts';
 import { TextField } from '../ui/Field.tsx';
 import { COST_LIMIT_LABEL, type LimitInput } from './limitInput.ts';
 
@@ -24,6 +24,11 @@ export function CountField({ value, onChange, ...rest }: CountProps): ReactEleme
 
 const LABELS: Record<LimitName, string> = { steps: 'Steps in one turn', tokens: 'Tokens in one turn' };
 
+const DEFAULTS: Record<LimitName, string> = {
+  steps: DEFAULT_LIMITS.steps.toLocaleString('en'),
+  tokens: formatTokenCount(DEFAULT_LIMITS.tokens),
+};
+
 interface Props {
   limits: LimitInput;
   onChange(limits: LimitInput): void;
@@ -36,7 +41,7 @@ function LimitField({ name, limits, onChange }: Props & { name: LimitName }): Re
     <div className="stack">
       <CountField
         label={LABELS[name]}
-        placeholder={choice === null ? 'No limit' : `Default: ${DEFAULT_LIMITS[name].toLocaleString('en')}`}
+        placeholder={choice === null ? 'No limit' : `Default: ${DEFAULTS[name]}`}
         value={choice === 'default' ? null : choice}
         onChange={(count) => choose(count ?? 'default')}
       />

@@ -8,14 +8,14 @@ import { getCostLimit } from './limits.ts';
 import { TurnPause } from './pause.ts';
 
 /** Pauses the turn before a request whose cost could not be counted against the task's limit. */
-export function requireKnownPrice(db: Database, task: string, { id, pricing, client }: Model): void {
+export function requireKnownPrice(db: Database, task: string, { id, url, pricing, client }: Model): void {
   const limit = getCostLimit(db, task);
   // OpenRouter reports the cost with each reply. If it leaves one out, `checkCostLimit` pauses the turn.
   if (limit === null || pricing.source !== null || client.provider.startsWith('openrouter')) return;
   throw new TurnPause(
     'price_unknown',
     `Your limit of ${formatExactMoney(limit)} cannot be kept without the price of ${getModelName(id)}`,
-    'Give its price under "More settings" in the model dialog or with "guesthouse models price", or lift the limit. Then continue.',
+    `Lift the limit, or give the price under "More settings" in the model dialog or with "guesthouse models price ${id} --url ${url} --input N --output N". Then continue.`,
   );
 }
 

@@ -58,7 +58,9 @@ describe('the cost', () => {
     const { requests } = harness.strict;
     harness.strict.next(delegations(2));
     await harness.send('Go');
-    const first = requests.length;
+    expect(requests).toHaveLength(4);
+    await harness.send('More');
+    const earlier = requests.length;
     harness.model = OPENAI;
     await harness.models.save(
       { provider: 'openai', name: 'gpt-5', context: requests[0].tokens + 1500 },
@@ -66,10 +68,10 @@ describe('the cost', () => {
     );
     await harness.send('More');
     harness.restart();
-    expect([first, requests.some(({ tools }) => tools.length === 0)]).toEqual([4, true]);
+    expect(harness.shown('summary')).toHaveLength(1);
     expect(harness.usage()).toMatchObject({
       cost: { usd: near(costOf(requests)), unpriced: 0, listPrice: true },
-      turnCost: { usd: near(costOf(requests.slice(first))) },
+      turnCost: { usd: near(costOf(requests.slice(earlier))) },
     });
     beginTurn(harness.db, 't');
     expect(harness.usage().turnCost).toEqual({ usd: 0, unpriced: 0, listPrice: false });
