@@ -52,11 +52,14 @@ test('the agent fixes a failing test, the folder changes only on apply, and remo
     approved.push(card.id);
   }
   const { status, stdout } = await sending.done;
+  const unknown = { usd: null, unpriced: expect.any(Number), listPrice: false };
   expect(JSON.parse(stdout)).toEqual({
     task,
     state: 'idle',
     outcome: 'complete',
     reply: expect.stringContaining('the test passes'),
+    cost: unknown,
+    turnCost: unknown,
   });
   expect(status).toBe(0);
 

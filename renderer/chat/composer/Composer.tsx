@@ -67,12 +67,13 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
       >
         <Button
           variant="quiet"
+          className="shrinks"
           icon={Gauge}
           aria-label={`Mode: ${mode.label}`}
           title={getModeSummary(task.mode, task.isolation)}
           onClick={() => setDialog('mode')}
         >
-          {mode.label}
+          <span className="clip">{mode.label}</span>
         </Button>
         <Button
           variant="quiet"
