@@ -10,7 +10,7 @@ import { isCompactCommand } from '../../protocol/slash-commands.ts';
 import { describePauseCause, Isolation, MAIN_AGENT, type Task } from '../../protocol/task.ts';
 import { escapeLine } from '../../protocol/text/hidden-characters.ts';
 import { resolveUserPath } from '../arguments.ts';
-import { call } from '../connection.ts';
+import { call, readTask } from '../connection.ts';
 import { formatAction } from '../format/action.ts';
 import { formatWaitingPlan, toJsonPlan } from '../format/plan.ts';
 import { formatProblem, toJsonError } from '../format/problem.ts';
@@ -19,6 +19,7 @@ import { canAskInPlace, followTask, stopOnInterrupt } from '../terminal/follow-t
 import { watchForTemplateOffer } from '../terminal/template-offer.ts';
 import { printStorageWarning } from './database.ts';
 import { warnOfFullAccess } from './isolation.ts';
+import { applyEffortOption, createEffortOption, formatEffort } from './models/effort.ts';
 import { describeTaskServer, warnOfIgnoredAddress } from './models/servers.ts';
 import { addLimitOptions, applyLimitOptions, formatUsage } from './models/usage.ts';
 import { checkAttachments, uploadAttachments } from './task-files.ts';
@@ -38,6 +39,7 @@ export function addTaskOptions(command: Command): () => NewTask {
     .addOption(new Option('--mode <mode>', 'what runs without a question').choices(Mode.options))
     .option('--model <provider/name>', 'see "guesthouse models"')
     .option('--server <name>', 'see "guesthouse models servers"')
+    .addOption(createEffortOption())
     .addOption(
       new Option('--isolation <kind>', 'what the agent runs in; "none" is full access').choices(Isolation.options),
     );
@@ -103,12 +105,14 @@ export async function runTurn(
   const { state, outcome, reply, error } = await begin()
     .then(() => call('task/wait', { task, until: canAskInPlace() ? 'ended' : 'planned' }))
     .finally(unfollow);
-  const waiting = state === 'waiting' ? await call('approval/list', { task }) : [];
+  const { cost, turnCost } = (await readTask(task)).usage;
+  const result = { task, state, outcome, reply, cost, turnCost };
+  const waiting = await call('approval/list', { task });
   const plan = waiting.find(({ tool }) => tool === PROPOSE_PLAN);
-  if (plan) return print({ task, state, outcome, reply, plan: toJsonPlan(plan) }, formatWaitingPlan(plan));
-  print({ task, state, outcome, reply, ...(error ? { error: toJsonError(error) } : {}) }, '');
+  if (plan) return print({ ...result, plan: toJsonPlan(plan) }, formatWaitingPlan(plan));
+  print({ ...result, ...(error ? { error: toJsonError(error) } : {}) }, '');
   await printTemplateOffer();
-  for (const { id, kind } of await call('approval/list', { task }))
+  for (const { id, kind } of waiting)
     if (kind === 'notes')
       printNote(
         `\nA change to the project's notes waits. See "guesthouse approvals ${task}", then approve or reject ${id}.`,
@@ -137,7 +141,7 @@ function describeTaskState(task: Task): string {
 function formatTask(task: Task): string[] {
   return [
     `${task.id}  ${describeTaskState(task)}  ${task.title}`,
-    `mode ${task.mode}${task.planning ? ' (plan first)' : ''}, model ${task.model ?? 'not chosen'}, sandbox ${task.sandbox.mechanism ?? task.sandbox.state}`,
+    `mode ${task.mode}${task.planning ? ' (plan first)' : ''}, model ${task.model ?? 'not chosen'}, effort ${task.effort.level}, sandbox ${task.sandbox.mechanism ?? task.sandbox.state}`,
     `model server ${describeTaskServer(task)}`,
     hasFullAccess(task.isolation) ? 'FULL ACCESS: no isolation' : `isolation ${task.isolation}`,
     formatUsage(task.usage),
@@ -151,6 +155,7 @@ export function addTaskCommands(program: Command): void {
   create.action(async ({ plan }: SendOptions) => {
     const { id } = await call('task/create', { ...newTask(), planning: plan });
     await applyLimitOptions(id, create);
+    await applyEffortOption(id, create);
     print({ task: id }, id);
   });
 
@@ -162,6 +167,7 @@ export function addTaskCommands(program: Command): void {
     await checkAttachments(options.attach ?? []);
     const { id } = await call('task/create', { ...runTask(), planning: options.plan });
     await applyLimitOptions(id, run);
+    await applyEffortOption(id, run);
     await sendPrompt(id, prompt, options);
   });
 
@@ -254,10 +260,13 @@ export function addTaskCommands(program: Command): void {
     .description("show or switch a task's model, or move the task to another server")
     .option('--server <name>', 'send its whole conversation to this stored server from now on')
     .option('--url <address>', 'or to this address')
-    .action(async (task: string, wanted: string | undefined, choice: ServerChoice) => {
-      const configured = await call('task/configure', { task, model: wanted, ...choice });
+    .addOption(createEffortOption())
+    .action(async (task: string, wanted: string | undefined, choice: ServerChoice, command: Command) => {
+      const configured = await call('task/configure', { task, model: wanted, server: choice.server, url: choice.url });
+      const effort = await applyEffortOption(task, command);
       const { model, server } = configured;
-      print({ task, model, server }, model ?? 'No model is chosen.');
+      print({ task, model, server, effort }, model ?? 'No model is chosen.');
+      printNote(formatEffort(effort));
       if (server?.state === 'ready')
         printNote(`Its conversation, with all its history, goes to ${describeTaskServer(configured)}.`);
       else if (model) printNote(`Its server: ${describeTaskServer(configured)}.`);

@@ -3,6 +3,7 @@ import type { Params } from '../../protocol/methods.ts';
 import type { Isolation, TaskState, Task as TaskView } from '../../protocol/task.ts';
 import { withCompactedContext } from '../agent/history/compaction-requests.ts';
 import { getTaskUsage } from '../agent/history/usage.ts';
+import { getEffort } from '../agent/llm/effort/setting.ts';
 import { getTurnLimits } from '../agent/loop/limits.ts';
 import { TaskFiles } from '../agent/tools/task-files.ts';
 import { Workspace } from '../folders/workspace.ts';
@@ -163,6 +164,7 @@ export class Task {
       server: models.destinations.view(this.id),
       usage: withCompactedContext(db, this.id, getTaskUsage(db, this.id)),
       limits: getTurnLimits(db, this.id),
+      effort: getEffort(db, this.id),
       modelWait: this.turns.modelWait,
       terminals: this.processes.terminals.all.map(({ view }) => view),
       jobs: this.processes.jobs.list(),

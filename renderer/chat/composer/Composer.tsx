@@ -11,6 +11,7 @@ import { clearSentText } from '../../app/view.ts';
 import { call } from '../../engine/connection.ts';
 import { useOverview } from '../../engine/store.ts';
 import { useMutation } from '../../engine/useMutation.ts';
+import { TaskEffortButton } from '../../models/EffortButton.tsx';
 import { UsageButton } from '../../models/UsageButton.tsx';
 import { ModeDialog } from '../../settings/ModeDialog.tsx';
 import { ModelDialog } from '../../settings/ModelDialog.tsx';
@@ -97,6 +98,7 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
         >
           <span className="clip">{model}</span>
         </Button>
+        <TaskEffortButton task={task} />
         <UsageButton task={task} />
         <span className="grow" />
         {inTurn && (
