@@ -31,7 +31,7 @@ test("an outside agent gets the sandbox's tools and no others, under its own nam
 
   expect(await editor.use('bash', { command: 'whoami; pwd' })).toBe('agent\n/work/app\n[Exit status 0]');
   writeFileSync(join(folder, 'a.txt'), 'edited on the host\n');
-  expect(await editor.use('read_file', { path: 'a.txt' })).toBe('edited on the host\n');
+  expect(await editor.use('read_file', { path: 'a.txt' })).toBe('1│edited on the host\n');
   expect(await editor.use('delegate', { prompt: 'Help' })).toMatch(/^error: .*no tool "delegate"/);
   expect(await editor.use('bash', {})).toMatch(/^error: .*not valid/);
   expect(await editor.use('write_file', { path: '/etc/motd', content: '' })).toMatch(/^error: .*outside the connected/);

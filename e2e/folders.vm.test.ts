@@ -62,7 +62,7 @@ describe('host edits', () => {
     fs.writeFileSync(at('data.new'), 'replaced');
     fs.renameSync(at('data.new'), at('data'));
     await same();
-    expect(await suite.turn(task, 'Read it', call('read_file', { path: 'data' }))).toEqual(['replaced']);
+    expect(await suite.turn(task, 'Read it', call('read_file', { path: 'data' }))).toEqual(['1│replaced']);
     fs.rmSync(at('data'));
     expect(await sh('ls data 2>&1 || true')).toContain('No such file');
     expect(await cli('changes', task)).toEqual([]);

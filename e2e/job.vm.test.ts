@@ -174,7 +174,7 @@ describe('tools', () => {
       ],
     );
     expect(results.slice(2)).toEqual([
-      'één\r\n$& 2\r\n3\r\n',
+      '1│één\r\n2│$& 2\r\n3│3\r\n',
       expect.stringContaining('old_text is not in the file'),
       expect.stringContaining('directory'),
     ]);

@@ -96,7 +96,7 @@ test('long output is kept whole in the sandbox, where the oldest is deleted', as
     bash('(until [ -e /tmp/count ]; do sleep 0.1; done; seq 50000) &'),
     [bash('touch /tmp/count'), call('job_output', { job: 1, wait_for_text: '50000' })],
   );
-  expect(results[2]).toMatch(/^25000\n\[Lines 25000 to 25000 of 50000/);
+  expect(results[2]).toMatch(/^25000│25000\n\[Lines 25000 to 25000 of 50000/);
   expect(results[5].length).toBeLessThan(31_000);
   const same = [results[0], results[5]].map((result) => `seq 50000 | cmp -s - ${pathIn(result)}`).join(' && ');
   await until(async () => (await sh(`if ${same}; then ls /var/tmp/guesthouse-output | wc -l; fi`)) === '20\n');

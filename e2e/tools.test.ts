@@ -58,7 +58,7 @@ test('searching and listing need no approval, and show nothing that a rule denie
   expect(results.slice(6)).toEqual([
     expect.stringContaining('unclosed group'),
     expect.stringContaining('A rule denies the path'),
-    expect.stringContaining('No such file'),
+    expect.stringContaining('does not exist'),
   ]);
 });
 
@@ -70,7 +70,7 @@ test('a UTF-16 file is read, previewed and edited as text, and stays UTF-16', as
   await cli('approve', card.id);
   await suite.settled(task);
   await cli('apply', task);
-  expect(suite.model.resultsAfter('Raise the price')[0]).toBe('Prix : 5 €\r\n');
+  expect(suite.model.resultsAfter('Raise the price')[0]).toBe('1│Prix : 5 €\r\n');
   expect(readFileSync(join(folder, 'legacy.txt'), 'utf16le')).toBe('\ufeffPrix : 6 €\r\nNet\r\n');
 });
 

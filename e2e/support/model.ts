@@ -45,6 +45,23 @@ function separateDates(request) {
   }
 }
 
+const FOLDER_NOTE = /(?:^|\n\n)\[Guesthouse\] (The top level of .*|The user's folder for .*)/g;
+
+/** Moves the notes on what folders hold to `request.folderNotes`, for the same reason. A note may be a message by itself. */
+function separateFolderNotes(request) {
+  request.folderNotes = [];
+  const take = (text) => {
+    request.folderNotes.push(...[...text.matchAll(FOLDER_NOTE)].map(([, note]) => note));
+    return text.replace(FOLDER_NOTE, '');
+  };
+  request.messages = request.messages.filter((message) => {
+    if (message.role !== 'user' || !getMessageText(message).match(FOLDER_NOTE)) return true;
+    if (typeof message.content === 'string') message.content = take(message.content);
+    else for (const part of message.content) if (part.text) part.text = take(part.text);
+    return getMessageText(message) !== '';
+  });
+}
+
 /** The contexts are so large that no test's conversation is compacted. */
 const CONTEXT = 10_000_000;
 const modelListHandler = {
@@ -94,6 +111,7 @@ export async function startModel(options = {}) {
       if (request.model.startsWith('claude')) restoreOrder(request.messages);
       gatherInstructions(request.messages);
       separateDates(request);
+      separateFolderNotes(request);
       requests.push(request);
       const problem = findMalformedMessage(request.messages);
       if (problem) return { error: { message: problem, type: 'invalid_request_error' }, status: 400 };

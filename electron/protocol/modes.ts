@@ -45,7 +45,7 @@ export const MODES: Record<Mode, ModeDefinition> = {
 
 /** The floor is what is refused in every mode, whatever the rules say. */
 export const ALWAYS_REFUSED: readonly string[] = [
-  'Changing anything outside the connected folders',
+  "Changing anything outside the connected folders, apart from the sandbox's own files",
   'Changing a read-only folder, or anything inside .git',
   'The agent changing rules, modes or settings',
 ];

@@ -1,4 +1,5 @@
 import type { ReactElement } from 'react';
+import { expandEdits } from '../../electron/protocol/edit-arguments.ts';
 import type { Action } from '../../electron/protocol/gate.ts';
 import { hasFullAccess } from '../../electron/protocol/isolation.ts';
 import type { Task } from '../../electron/protocol/task.ts';
@@ -11,7 +12,7 @@ import { UntrustedLine } from '../ui/UntrustedText.tsx';
 import { KeyValueList } from './KeyValueList.tsx';
 
 /** The diff preview of an edit replaces these arguments. All other arguments are shown beside the preview. */
-const PREVIEWED_ARGUMENTS = ['content', 'old_text', 'new_text'];
+const PREVIEWED_ARGUMENT = /^(content|old_text|new_text|edit \d+ \w+)$/;
 
 /** Returns the resolved target of the action's path if it is not where the path appears to lead, or else null. */
 function findUnexpectedTarget({ target, arguments: args }: Action, task: Task | undefined): string | null {
@@ -25,8 +26,9 @@ function findUnexpectedTarget({ target, arguments: args }: Action, task: Task | 
 }
 
 /** Lists of hosts are shown as plain text. For a page's hosts, `host` and `port` only repeat the first of them. */
-function getShownArguments({ kind, arguments: args }: Action): Record<string, unknown> {
-  if (kind !== 'network') return args;
+function getShownArguments(action: Action): Record<string, unknown> {
+  const { kind, arguments: args } = action;
+  if (kind !== 'network') return expandEdits(action);
   if (Array.isArray(args.hosts)) return { command: args.command, hosts: args.hosts.join('  ') };
   return Array.isArray(args.packageSources) ? { ...args, packageSources: args.packageSources.join('\n') } : args;
 }
@@ -40,7 +42,7 @@ export function ActionArguments({ action }: { action: Action }): ReactElement {
   );
   const { preview } = action;
   const entries = Object.entries(getShownArguments(action)).filter(
-    ([key]) => !preview || !PREVIEWED_ARGUMENTS.includes(key),
+    ([key]) => !preview || !PREVIEWED_ARGUMENT.test(key),
   );
   return (
     <>
@@ -58,7 +60,7 @@ export function ActionArguments({ action }: { action: Action }): ReactElement {
           <Disclosure summary="Exact arguments">
             <KeyValueList
               values={Object.fromEntries(
-                Object.entries(action.arguments).filter(([key]) => PREVIEWED_ARGUMENTS.includes(key)),
+                Object.entries(expandEdits(action)).filter(([key]) => PREVIEWED_ARGUMENT.test(key)),
               )}
             />
           </Disclosure>

@@ -102,6 +102,11 @@ export function getActionLabels(action: Action): ActionLabels {
       request: 'Run a command in the background',
       mainArgument: 'command',
     };
+  const { edits } = action.arguments;
+  if (action.tool === 'edit_file' && Array.isArray(edits) && edits.length > 1) {
+    const request = `Make ${edits.length} edits to a file`;
+    return { icon: FilePen, verb: `Make ${edits.length} edits to`, request, mainArgument: 'path' };
+  }
   if (action.tool === 'browser') {
     const { arguments: args } = action;
     const mainArgument = ['url', 'path', 'text', 'ref'].find((key) => typeof args[key] === 'string');

@@ -1,4 +1,5 @@
 import { ApplyArguments } from '../../protocol/changes.ts';
+import { expandEdits } from '../../protocol/edit-arguments.ts';
 import type { Action } from '../../protocol/gate.ts';
 import { describeMcpCaution, describeNetworkCaution } from '../../protocol/modes.ts';
 import { parsePlan, parseQuestion } from '../../protocol/plans-and-questions.ts';
@@ -22,7 +23,7 @@ function formatArguments(action: Action): string[] {
       ...quoteLines(asked.question),
       ...(asked.options ?? []).map((text, at) => `  ${at + 1}. ${escapeLine(text)}`),
     ];
-  return Object.entries(action.arguments).flatMap(([name, value]) => [
+  return Object.entries(expandEdits(action)).flatMap(([name, value]) => [
     `  ${escapeLine(name)}:`,
     ...quoteLines(typeof value === 'string' ? value : JSON.stringify(value)),
   ]);
@@ -64,7 +65,8 @@ export function formatHeadline({ agentName, tool, arguments: args, kind }: Actio
             '',
         );
   const short = subject.length > 120 ? `${subject.slice(0, 119)}…` : subject;
-  return `${agentName === 'main' ? '' : `[${agentName}] `}${tool} ${escapeLine(short)}`.trimEnd();
+  const count = tool === 'edit_file' && Array.isArray(args.edits) ? args.edits.length : 0;
+  return `${agentName === 'main' ? '' : `[${agentName}] `}${tool} ${escapeLine(short)}${count > 1 ? ` (${count} edits)` : ''}`.trimEnd();
 }
 
 const STEP_MARKS = { pending: '[ ]', active: '[>]', done: '[x]' };

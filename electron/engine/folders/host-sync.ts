@@ -37,6 +37,7 @@ export class HostSync {
   /** The copies whose last scan did not finish. The watcher's hints are not enough for them, so they get a full scan. */
   readonly #unfinished = new Set<Copy>();
   readonly #firstScans = new Map<Copy, PromiseWithResolvers<void>>();
+  readonly #nextScans = new Map<Copy, PromiseWithResolvers<void>>();
   /** The folders are watched only while a sandbox starts or runs. */
   watchers: FolderWatchers | null = null;
 
@@ -52,6 +53,16 @@ export class HostSync {
   async waitForFirstScan(copy: Copy): Promise<void> {
     if (copy.facts.secrets === undefined)
       await getOrCreate(this.#firstScans, copy, () => Promise.withResolvers()).promise;
+  }
+
+  /** Resolves when the folder has next been looked at for changes, successfully or not. It does not start a scan. */
+  waitForNextScan(copy: Copy): Promise<void> {
+    return getOrCreate(this.#nextScans, copy, () => Promise.withResolvers()).promise;
+  }
+
+  endNextScan(copy: Copy): void {
+    this.#nextScans.get(copy)?.resolve();
+    this.#nextScans.delete(copy);
   }
 
   async getRules(copy: Copy, reload = false): Promise<WithholdingRules> {

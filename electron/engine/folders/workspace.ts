@@ -110,6 +110,17 @@ export class Workspace {
     for (const copy of this.copies) await this.#hostSync.waitForFirstScan(copy);
   }
 
+  /** Resolves when each folder has next been looked at for the user's changes. It does not start a scan. */
+  async waitForNextScans(): Promise<void> {
+    await Promise.all(this.copies.map((copy) => this.#hostSync.waitForNextScan(copy)));
+  }
+
+  /** Whether a sandbox is starting and has had its scans, so that the next ones come only once it is ready. */
+  get hasScannedAhead(): boolean {
+    const isStarting = this.#hostSync.watchers !== null && this.#guestSync === null;
+    return isStarting && !this.copies.some((copy) => this.#hostSync.needsFullScan(copy));
+  }
+
   /** Marks the copies as possibly changing. Hold the result while a command or a terminal runs. */
   trackCommand(): Disposable {
     this.#markUncollected(true);
@@ -311,6 +322,7 @@ export class Workspace {
     const plan = await this.#hostSync.planScan(copy, options.host, !guestSync, signal);
     const { rules } = plan;
     await attempt(() => this.#hostSync.scan(copy, plan, signal));
+    if (options.host !== 'none') this.#hostSync.endNextScan(copy);
     if (!guestSync || !mayCopy) return;
 
     let filled = false;

@@ -28,6 +28,8 @@ export interface Policy {
   isolation?: Isolation;
   /** The task's own folders outside the copies, such as the folder of its attachments. */
   own?: readonly string[];
+  /** The one of those folders in which the file tools may write as freely as in the copies. */
+  temporary?: string;
 }
 
 /**

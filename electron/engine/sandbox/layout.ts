@@ -12,7 +12,12 @@ import {
   type SandboxPaths,
 } from './sandbox.ts';
 
-export const DEFAULT_PATHS: SandboxPaths = { work: GUEST_WORK, home: GUEST_HOME, scratch: '/var/tmp' };
+export const DEFAULT_PATHS: SandboxPaths = {
+  work: GUEST_WORK,
+  home: GUEST_HOME,
+  scratch: '/var/tmp',
+  temporary: '/tmp',
+};
 
 const VM_LAYOUT: SandboxLayout = {
   ...DEFAULT_PATHS,
@@ -34,7 +39,12 @@ export function getSandboxRoot(directory: string): string {
 
 /** Returns the paths for commands that see the host's own file system. */
 export function getPathsUnderRoot(root: string): SandboxPaths {
-  return { work: join(root, 'work'), home: join(root, 'home'), scratch: join(root, 'scratch') };
+  return {
+    work: join(root, 'work'),
+    home: join(root, 'home'),
+    scratch: join(root, 'scratch'),
+    temporary: join(root, 'tmp'),
+  };
 }
 
 /**

@@ -18,6 +18,8 @@ export interface SandboxPaths {
   /** The agent's home folder, which holds the attachments. */
   home: string;
   scratch: string;
+  /** For the agent's own temporary files. */
+  temporary: string;
 }
 
 export interface SandboxLayout extends SandboxPaths {

@@ -7,7 +7,7 @@ import { getTask } from '../store/tables/tasks.ts';
 /** What the gate needs to know of a task to judge its actions, apart from the rules. */
 export function getTaskPolicy(db: Database, task: string): Omit<Policy, 'rules'> {
   const { mode, isolation } = getTask(db, task);
-  const { work, home, scratch } = getTaskPaths(db, task);
+  const { work, home, scratch, temporary } = getTaskPaths(db, task);
   const roots = listTaskFolders(db, task).map((folder) => ({ ...folder, guestPath: `${work}/${folder.name}` }));
-  return { mode, roots, cwd: roots[0]?.guestPath ?? home, isolation, own: [home, scratch] };
+  return { mode, roots, cwd: roots[0]?.guestPath ?? home, isolation, own: [home, scratch, temporary], temporary };
 }

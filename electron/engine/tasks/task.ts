@@ -109,7 +109,15 @@ export class Task {
     const applier = new Applier(services, { workspace, refresher, approvals });
     this.reviewer = new Reviewer(services, { workspace, machine, refresher, approvals, applier, branches });
 
-    const openToolContext = createToolContextOpener({ db, workspace, machine, egress, files, jobs: processes.jobs });
+    const openToolContext = createToolContextOpener({
+      db,
+      gate,
+      workspace,
+      machine,
+      egress,
+      files,
+      jobs: processes.jobs,
+    });
     const session = { workspace, egress, machine, applier, openToolContext, onChange };
     this.externalCalls = new ExternalCalls(services, session);
     this.turns = new Turns(id, services, { ...session, loadSurroundings: () => loadSurroundings(services, workspace) });

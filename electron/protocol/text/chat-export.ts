@@ -1,4 +1,5 @@
 import { fromMarkdown } from 'mdast-util-from-markdown';
+import { expandEdits } from '../edit-arguments.ts';
 import type { Action } from '../gate.ts';
 import { MAIN_AGENT, type Message, type Task } from '../task.ts';
 import { escapeLine, escapeProse } from './hidden-characters.ts';
@@ -64,7 +65,7 @@ function formatSection(item: Message | Action): string {
       return `## ${item.agent === MAIN_AGENT ? 'Agent' : 'Subagent'}\n\n${sanitiseMarkdown(text)}`;
     return escapeHtmlAndImages(`(${item.role}) ${text}`).replace(/^/gm, '> ');
   }
-  const values = Object.entries(item.arguments).map(
+  const values = Object.entries(expandEdits(item)).map(
     ([name, value]) => `${name}: ${typeof value === 'string' ? value : JSON.stringify(value)}`,
   );
   const who = item.agent === MAIN_AGENT ? '' : `, ${escapeLine(item.agentName)}`;

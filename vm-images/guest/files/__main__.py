@@ -37,6 +37,7 @@ OPERATIONS = {
     'putAside': kept.put_aside,
     'putBack': kept.put_back,
     'resolve': access.resolve,
+    'listNearest': access.list_nearest,
     'read': access.read,
     'write': access.write,
 }

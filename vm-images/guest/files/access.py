@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import hashlib
+import json
 import os
 import stat
 from collections.abc import Iterator
@@ -45,7 +46,28 @@ def _read(path: str, limit: int) -> bytes:
 
 
 def resolve(request: dict) -> dict:
-    return {'path': to_wire(os.path.realpath(from_wire(request['path'])))}
+    path = os.path.realpath(from_wire(request['path']))
+    return {'path': to_wire(path), 'exists': os.path.lexists(path)}
+
+
+def list_nearest(request: dict) -> dict:
+    """Counts the names at the end of a path that do not exist, and lists about `limit` bytes of the directory before them."""
+    path = from_wire(request['path'])
+    room = request['limit']
+    missing = 0
+    names: list[str] = []
+    with _as_agent():
+        while path != '/' and not os.path.lexists(path):
+            path = os.path.dirname(path)
+            missing += 1
+        if missing:
+            with contextlib.suppress(OSError), os.scandir(path) as entries:
+                for entry in entries:
+                    names.append(to_wire(entry.name))
+                    room -= len(json.dumps(names[-1])) + 2
+                    if room < 0:
+                        break
+    return {'missing': missing, 'names': names}
 
 
 def read(request: dict) -> dict:

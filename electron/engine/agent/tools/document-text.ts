@@ -16,7 +16,7 @@ const DocumentText = z.object({
 });
 export type DocumentText = z.infer<typeof DocumentText>;
 
-/** Has the sandbox turn the approved file into text. Returns null if it is no document, or does not exist. */
+/** Has the sandbox turn the approved file into text. Returns null if it is no document. */
 export async function readDocument(run: ToolRun): Promise<DocumentText | null> {
   const refusal = `${getApprovedPath(run)} cannot be read`;
   const answer = await runReader(run, { script: 'tools/read.py', limit: MAX_ANSWER_BYTES, refusal });

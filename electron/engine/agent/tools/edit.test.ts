@@ -9,7 +9,7 @@ const raw = (text) => Buffer.from(text, 'latin1');
 const utf16 = (text) => Buffer.from(text, 'utf16le').toString('latin1');
 const utf16be = (text) => Buffer.from(text, 'utf16le').swap16().toString('latin1');
 const edit = (before, old_text, new_text, more = {}) =>
-  editBytes(raw(before), { old_text, new_text, ...more }).toString('latin1');
+  editBytes(raw(before), [{ old_text, new_text, ...more }], more.encoding).toString('latin1');
 
 test.each([
   ['a byte order mark and no final newline', '\xef\xbb\xbfa\nb', 'b', 'c', '\xef\xbb\xbfa\nc'],
@@ -110,4 +110,56 @@ test('text that the old encoding cannot hold is written as UTF-8, and the model 
     bytes: Buffer.from('😀'),
     note: expect.stringContaining('is UTF-8 now'),
   });
+});
+
+const CODE = 'import a;\n\nfunction total(items) {\n\tlet sum = 0;\n\treturn “sum”;\n}\n';
+const editText = (text, ...pairs) =>
+  editBytes(
+    Buffer.from(text),
+    pairs.map(([old_text, new_text]) => ({ old_text, new_text })),
+  ).toString();
+
+test('several edits are made in order, and the one that fails is named', () => {
+  expect(editText('a b c', ['a', 'x y'], ['y b', 'z'])).toBe('x z c');
+  expect(() => editText('a b c', ['a', 'x'], ['a b', 'y'])).toThrow(/edit 2 of 2 failed.*once the edits before it/);
+  expect(() => editText('a\nb\na', ['b', 'c'], ['a', 'y'])).toThrow(/edit 2 of 2 failed.*2 times, in lines 1, 3/);
+});
+
+test('line numbers that were copied along are understood, and never written', () => {
+  expect(editText('a\r\nb\r\n', ['1│a\n2│b', '1│a\nnew\n3│c'])).toBe('a\r\nnew\r\nc\r\n');
+  expect(edit('caf\xe9\nb\n', '2│b', '2│c')).toBe('caf\xe9\nc\n');
+  expect(editText('1│a\n', ['1│a', '1│b'])).toBe('1│b\n');
+  expect(editText('1│a\n', ['1│1│a', '1│1│b'])).toBe('1│b\n');
+  expect(() => editText('a\n', ['a', '1│b'])).toThrow('new_text has line numbers');
+  expect(() => editText('a\n', ['1│', 'b'])).toThrow('only a line number');
+  expect(() => editText('7\ta\n', ['1\ta', 'b'])).toThrow('not in the file');
+});
+
+test.each([
+  [
+    'function total(items) {\n  let sum = 0;',
+    'only in white space, is:\n3│function total(items) {\n4│\tlet sum = 0;\nThe first difference is in line 4: the file has "\\tlet sum = 0;\\n" where old_text has "  let sum = 0;".',
+  ],
+  ['    let sum = 0;', 'line 4: the file has "\\tlet sum = 0;\\n"'],
+  ['return "sum";', 'is:\n5│\treturn “sum”;\nThe first difference is in line 5'],
+  ['return "sum";', '(U+201C, not U+0022)'],
+  ['import a;\nfunction total(items) {', 'line 2: the file has "\\n" where old_text has "function total(items) {"'],
+  ['funktion', '3│function total'],
+  ['SELECT * FROM orders', 'Nothing in it is near'],
+])('a missed edit of %j shows the nearest text', (old, message) => {
+  expect(() => editText(CODE, [old, 'x'])).toThrow(message);
+});
+
+test('a missed edit says so if it has been made already', () => {
+  expect(() => editText(CODE, ['function sum(items) {', 'function total(items) {'])).toThrow('already, in line 3');
+});
+
+test.each([
+  ['many like lines', 'const value = compute(1);\n'.repeat(600_000), '600001│const value = compute(2, 345678);'],
+  ['one line', 'a'.repeat(16_000_000), '1│[...]aaa'],
+  ['empty lines', '\n'.repeat(16_000_000), '16000001│const'],
+])('the nearest text is found at the end of 16 MB of %s, and the message is short', (_name, filler, line) => {
+  const miss = () => editText(`${filler}const value = compute(2, 345678);`, ['const value = compute(3, 345678);', '']);
+  expect(miss).toThrow(expect.objectContaining({ message: expect.stringMatching(/^.{0,1000}$/s) }));
+  expect(miss).toThrow(line);
 });

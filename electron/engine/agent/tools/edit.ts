@@ -1,21 +1,36 @@
 import { Failure } from '../../../protocol/failure.ts';
 import { formatBytes } from '../../../protocol/format.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
+import { isFailure } from '../../base/errors.ts';
 import { guessEncoding } from '../../base/guess-encoding.ts';
-import { BINARY, createEncoder, decode, detectEncoding, UNKNOWN_ENCODING } from './encoding.ts';
+import { BINARY, createEncoder, decode, decodeForDisplay, detectEncoding, UNKNOWN_ENCODING } from './encoding.ts';
+import { countNumberedLines, findLineNumber, LINE_NUMBER_ADVICE, removeLineNumbers } from './line-numbers.ts';
+import { describeNearestMatch } from './nearest-match.ts';
 
-export interface Edit {
+export interface Replacement {
   old_text: string;
   new_text: string;
   replace_all?: boolean | null;
-  encoding?: string | null;
 }
+
+/** Changes the text of a file by one replacement. */
+type Replace = (text: string, replacement: Replacement) => string;
+
+const MAX_COUNTED_MATCHES = 99;
+const MAX_NAMED_LINES = 10;
+/** A shorter new_text could be in the file by chance. */
+const MIN_TELLING_LENGTH = 20;
 
 const ENCODING_ADVICE = 'Name its encoding in "encoding", such as windows-1252 or shift_jis.';
 
+const NOTHING_CHANGED = 'Nothing was changed: ';
+
 function createEditError(why: string): Failure {
-  return new Failure('file_refused', `Nothing was changed: ${why}`);
+  return new Failure('file_refused', NOTHING_CHANGED + why);
 }
+
+/** old_text is not in the file. The caller has the readable text with which to say more. */
+class NoMatchError extends Error {}
 
 function normalizeNewlines(text: string): string {
   return text.replaceAll('\r\n', '\n');
@@ -57,7 +72,7 @@ function replaceText(
   oldText: string,
   newText: string,
   all: boolean,
-  check?: (at: number) => void,
+  check?: (text: string, at: number) => void,
 ): string {
   const [plain, from, to] = [normalizeNewlines(text), normalizeNewlines(oldText), normalizeNewlines(newText)];
   if (from === to)
@@ -65,13 +80,16 @@ function replaceText(
   const matches: number[] = [];
   for (let at = plain.indexOf(from); at >= 0; at = plain.indexOf(from, at + (all ? from.length : 1))) {
     matches.push(at);
-    if (!all && matches.length > 99) break;
+    if (!all && matches.length > MAX_COUNTED_MATCHES) break;
   }
-  if (matches.length === 0)
-    throw createEditError('old_text is not in the file. Read it again, and copy the text exactly.');
+  if (matches.length === 0) throw new NoMatchError();
   if (matches.length > 1 && !all) {
-    const times = matches.length > 99 ? 'many' : matches.length;
-    throw createEditError(`old_text is in the file ${times} times. Include more around it, or set replace_all.`);
+    const times = matches.length > MAX_COUNTED_MATCHES ? 'many' : matches.length;
+    const lines = [...new Set(matches.slice(0, MAX_NAMED_LINES).map((at) => findLineNumber(plain, at)))];
+    const where = `${lines.length > 1 ? 'lines' : 'line'} ${lines.join(', ')}${matches.length > MAX_NAMED_LINES ? ' and so on' : ''}`;
+    throw createEditError(
+      `old_text is in the file ${times} times, in ${where}. Include more around it, or set replace_all.`,
+    );
   }
   if (text.length + matches.length * (to.length - from.length) > LIMITS.textFile)
     throw createEditError(`the file would be larger than ${formatBytes(LIMITS.textFile)}. Use bash for it.`);
@@ -83,7 +101,7 @@ function replaceText(
   let result = '';
   let kept = 0;
   for (const match of matches) {
-    check?.(toOffset(match));
+    check?.(text, toOffset(match));
     const [start, end] = [toOffset(match + head), toOffset(match + from.length - tail)];
     const spelled = hasCrlf && core.includes('\n') ? core.replaceAll('\n', getLineEnding(text, start, end)) : core;
     result += text.slice(kept, start) + spelled;
@@ -92,24 +110,75 @@ function replaceText(
   return result + text.slice(kept);
 }
 
-/** Replaces text in a file's bytes and leaves every other byte unchanged, or throws with the reason why it cannot. */
-export function editBytes(bytes: Buffer, edit: Edit): Buffer {
-  const { old_text: oldText, new_text: newText } = edit;
-  const all = edit.replace_all ?? false;
-  const encoding = detectEncoding(bytes, edit.encoding);
+/** `original` is the file before any edit of the call, since that is what the model can read again. */
+function explainMiss(original: string, { old_text: oldText, new_text: newText }: Replacement): string {
+  const [from, to] = [normalizeNewlines(oldText), normalizeNewlines(newText)];
+  if (original.includes(from)) return 'old_text is no longer in the file once the edits before it are made.';
+  const done = to.length >= MIN_TELLING_LENGTH && !from.includes(to) ? original.indexOf(to) : -1;
+  return [
+    'old_text is not in the file.',
+    done >= 0 && `new_text is there already, in line ${findLineNumber(original, done)}.`,
+    describeNearestMatch(original, from) ?? 'Nothing in it is near. Read it again, and copy the text exactly.',
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
+
+/** Takes out the line numbers that were copied along with old_text, unless the file really has them. */
+function withoutLineNumbers(replacement: Replacement, readOriginal: () => string): Replacement {
+  const { old_text: oldText, new_text: newText } = replacement;
+  if (countNumberedLines(oldText) === 0 || readOriginal().includes(normalizeNewlines(oldText))) return replacement;
+  return { ...replacement, old_text: removeLineNumbers(oldText), new_text: removeLineNumbers(newText) };
+}
+
+/** Makes the replacements in order, each in the result of the one before. An error names the one that failed. */
+function replaceEach(
+  text: string,
+  replacements: readonly Replacement[],
+  readOriginal: () => string,
+  replace: Replace,
+): string {
+  return replacements.reduce((current, replacement, index) => {
+    try {
+      if (replacement.old_text === '') throw createEditError(`old_text is only a line number. ${LINE_NUMBER_ADVICE}`);
+      if (countNumberedLines(replacement.new_text) > countNumberedLines(replacement.old_text))
+        throw createEditError(`new_text has line numbers. ${LINE_NUMBER_ADVICE}`);
+      return replace(current, replacement);
+    } catch (error) {
+      const failure = error instanceof NoMatchError ? createEditError(explainMiss(readOriginal(), replacement)) : error;
+      if (replacements.length === 1 || !isFailure(failure, 'file_refused')) throw failure;
+      const why = failure.message.slice(NOTHING_CHANGED.length);
+      throw createEditError(`edit ${index + 1} of ${replacements.length} failed, so none was made. Its fault: ${why}`);
+    }
+  }, text);
+}
+
+/**
+ * Makes all the replacements in a file's bytes and leaves every other byte unchanged, or throws with the reason why it
+ * cannot. `named` is the encoding that the model named.
+ */
+export function editBytes(bytes: Buffer, given: readonly Replacement[], named?: string | null): Buffer {
+  const encoding = detectEncoding(bytes, named);
   if (encoding === BINARY)
     throw createEditError('the file is binary. If it is UTF-16 with no mark, say so in "encoding".');
+  let original: string | undefined;
+  const readOriginal = (): string => (original ??= normalizeNewlines(decodeForDisplay(bytes, named)?.text ?? ''));
+  const replacements = given.map((each) => withoutLineNumbers(each, readOriginal));
+  const oldText = replacements.map((each) => each.old_text).join('');
+  const newText = replacements.map((each) => each.new_text).join('');
 
   // An ASCII edit is made on the bytes, so it is right even where the guess would be wrong.
   if (encoding === 'utf-8' || (encoding === UNKNOWN_ENCODING && /^\p{ASCII}*$/u.test(oldText + newText))) {
     // Latin-1 maps each byte to one character, so that invalid bytes elsewhere in the file survive.
-    const [text, from, to] = [bytes, Buffer.from(oldText), Buffer.from(newText)].map((each) => each.toString('latin1'));
+    const asBytes = (text: string): string => Buffer.from(text).toString('latin1');
     // In Shift JIS, GBK and Big5, the second byte of a character can look like ASCII.
-    const check = (at: number): void => {
-      if (encoding === UNKNOWN_ENCODING && (bytes[at - 1] ?? 0) > 0x7f && (bytes[at] ?? 0) >= 0x30)
+    const check = (text: string, at: number): void => {
+      if (encoding === UNKNOWN_ENCODING && text.charCodeAt(at - 1) > 0x7f && text.charCodeAt(at) >= 0x30)
         throw createEditError(`the file is not UTF-8, and old_text may begin inside a character. ${ENCODING_ADVICE}`);
     };
-    return Buffer.from(replaceText(text ?? '', from ?? '', to ?? '', all, check), 'latin1');
+    const replace: Replace = (text, each) =>
+      replaceText(text, asBytes(each.old_text), asBytes(each.new_text), each.replace_all ?? false, check);
+    return Buffer.from(replaceEach(bytes.toString('latin1'), replacements, readOriginal, replace), 'latin1');
   }
 
   const name = encoding === UNKNOWN_ENCODING ? guessEncoding(bytes) : encoding;
@@ -122,7 +191,9 @@ export function editBytes(bytes: Buffer, edit: Edit): Buffer {
   const encode = createEncoder(bytes, name);
   if (!encode(text).equals(bytes))
     throw createEditError(`the file has bytes that would not survive being read and written as ${name}.${advice}`);
-  const edited = replaceText(text, oldText, newText, all);
+  const edited = replaceEach(text, replacements, readOriginal, (current, each) =>
+    replaceText(current, each.old_text, each.new_text, each.replace_all ?? false),
+  );
   const result = encode(edited);
   if (decode(result, name) !== edited)
     throw createEditError(`new_text has a character that ${name} cannot hold.${advice}`);

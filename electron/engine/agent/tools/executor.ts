@@ -2,6 +2,7 @@ import { isFailure } from '../../base/errors.ts';
 import type { StoredAction } from '../../gate/actions.ts';
 import { type ActionExecutor, type ActionOutcome, GATE_ACTOR, type Gate } from '../../gate/gate.ts';
 import { retryOnSandboxLoss } from '../../sandbox/retry.ts';
+import { describeCorrection } from './missing-path.ts';
 import type { CallFacts, Tool, ToolContext, ToolRun, ToolSpec } from './tool.ts';
 import { type ValidatedCall, validateCall } from './validate.ts';
 
@@ -91,7 +92,10 @@ export class ToolExecutor {
       },
       run: async (action) => {
         const [args, run] = [tool.parameters.parse(action.arguments), { action, signal, onOutput, policy }];
-        return 'run' in tool ? tool.run(args, { ...run, toolContext }) : tool.answer(args, run);
+        if (!('run' in tool)) return tool.answer(args, run);
+        const outcome = await tool.run(args, { ...run, toolContext });
+        const correction = describeCorrection(action);
+        return correction ? { ...outcome, output: `${correction}\n${outcome.output}` } : outcome;
       },
     }));
   }

@@ -6,8 +6,7 @@ import type { SandboxTool } from './tool.ts';
 
 const parameters = z.object({ path: Path });
 
-const READ_SCRIPT =
-  '[ -f "$0" ] || { echo "there is no such file. Zip a folder first" >&2; exit 1; }; exec /bin/cat "$0"';
+const READ_SCRIPT = '[ -f "$0" ] || { echo "it is not a file. Zip a folder first" >&2; exit 1; }; exec /bin/cat "$0"';
 
 export const offerFile: SandboxTool<z.infer<typeof parameters>> = {
   name: 'offer_file',

@@ -1,12 +1,17 @@
 import { Failure } from '../../../protocol/failure.ts';
 import { computeVerdict } from '../../gate/verdict/verdict.ts';
+import { correctSpelling, createNotFoundError } from './missing-path.ts';
 import { type CallFacts, Line, type ToolContext, type ToolRun } from './tool.ts';
 
 export const Path = Line.max(4096).describe('Relative to the first folder, or absolute in the sandbox.');
 
-/** The sandbox resolves the path, since what ".." means depends on the links before it. */
-export function resolveTarget(path: string, toolContext: ToolContext): Promise<string> {
-  return toolContext.files.resolve(path.startsWith('/') ? path : `${toolContext.cwd}/${path}`);
+/**
+ * The sandbox resolves the path, since what ".." means depends on the links before it. A path that does not exist is
+ * taken to mean one that only looks the same.
+ */
+export async function resolveTarget(path: string, toolContext: ToolContext): Promise<string> {
+  const resolved = await toolContext.files.resolve(path.startsWith('/') ? path : `${toolContext.cwd}/${path}`);
+  return resolved.exists ? resolved.path : correctSpelling(resolved.path, toolContext);
 }
 
 export async function inspectRead(
@@ -26,8 +31,11 @@ export function getApprovedPath({ action }: ToolRun): string {
 /** Use this before passing the path to a program, which would follow a link that has appeared since the verdict. */
 export async function recheckApprovedPath(run: ToolRun): Promise<string> {
   const path = getApprovedPath(run);
-  if ((await run.toolContext.files.resolve(path)) === path) return path;
-  throw new Failure('file_refused', `${path} leads to another place than when the call was checked. Make it again.`);
+  const now = await run.toolContext.files.resolve(path);
+  if (now.path !== path)
+    throw new Failure('file_refused', `${path} leads to another place than when the call was checked. Make it again.`);
+  if (!now.exists) throw await createNotFoundError(path, run.toolContext);
+  return path;
 }
 
 /**

@@ -16,6 +16,9 @@ export interface ToolContext {
   sandbox: Sandbox;
   files: FileService;
   cwd: string;
+  policy(): Policy;
+  /** Returns some of the paths in the copies that have this name. They are absolute. */
+  findPathsNamed(name: string): string[];
   taskFiles: Pick<TaskFiles, 'offer'>;
   jobs: Jobs;
   /** Hold the result while something runs that may change the copies. */

@@ -7,6 +7,7 @@ import { NEVER_ABORTED, whileAbortable } from '../../base/abort.ts';
 import { FrameChannel, GuestRefusalError, protocolViolation } from './channel.ts';
 
 const CHUNK_BYTES = 256 * 1024;
+const MAX_LISTING_BYTES = 2 * 1024 * 1024;
 
 export const EmptyReply = z.object({});
 
@@ -79,9 +80,16 @@ export class FileService {
   }
 
   /** Resolves the links and dots of a path in the sandbox, and returns an absolute path. */
-  async resolve(path: string): Promise<string> {
-    const shape = z.object({ path: z.string().startsWith('/').max(8192) });
-    return (await this.request({ operation: 'resolve', path }, shape).catch(rethrowAsFileRefused(path))).path;
+  resolve(path: string): Promise<{ path: string; exists: boolean }> {
+    const shape = z.object({ path: z.string().startsWith('/').max(8192), exists: z.boolean() });
+    return this.request({ operation: 'resolve', path }, shape).catch(rethrowAsFileRefused(path));
+  }
+
+  /** Counts the names at the end of a resolved path that do not exist, and lists the directory before them. */
+  listNearest(path: string): Promise<{ missing: number; names: string[] }> {
+    const shape = z.object({ missing: z.int().min(0), names: z.array(z.string().max(1024)) });
+    const request = { operation: 'listNearest', path, limit: MAX_LISTING_BYTES };
+    return this.request(request, shape).catch(rethrowAsFileRefused(path));
   }
 
   /** Returns null if the file does not exist. */

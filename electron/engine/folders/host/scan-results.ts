@@ -5,6 +5,7 @@ import { keepGroupsWhole } from '../state/companions.ts';
 import type { ScanRecord, SharedEntry } from '../state/directories.ts';
 import type { Ledger } from '../state/ledger.ts';
 import { isChanged, type PathState, withHostVersion } from '../state/reconcile.ts';
+import { createChangeRecorder, forgetUserChanges } from '../state/user-changes.ts';
 import type { Version } from '../state/version.ts';
 import { withdrawPath } from '../state/withheld.ts';
 import type { WithholdReason } from './withholding/rules.ts';
@@ -50,6 +51,11 @@ export class ScanResults {
       for (const [directory, digest] of this.adopted)
         if (!this.#sibling || !ledger.adoptDirectory(directory, this.#sibling, digest)) missed.push(directory);
       for (const [directory, entries] of this.filled) ledger.fillDirectory(directory, entries, this.#sibling);
+      const recordChange = createChangeRecorder(copy);
+      forgetUserChanges(
+        copy,
+        this.withdrawn.map(({ path }) => path),
+      );
       for (const { path, why } of this.withdrawn.splice(0)) withdrawPath(copy, path, why);
       const followed = new Map<string, Version>();
       for (const { path, version, stamp, time, links } of this.found.splice(0)) {
@@ -57,11 +63,15 @@ export class ScanResults {
           const timeUnsent = time !== null && (state.timeUnsent || time !== state.time);
           const withheld = state.withheld && version === null;
           const next = withHostVersion({ ...state, time, timeUnsent, links, withheld }, version, stamp);
+          if (!state.withheld) recordChange?.({ path, before: state.host, after: version });
           if (isChanged(state) && !isChanged(next)) recordDelivered(copy, state);
           if (next.copy !== state.copy) followed.set(path, state.copy);
           return next;
         });
       }
+      if (recordChange)
+        for (const directory of [...this.adopted.keys(), ...this.filled.keys()])
+          for (const { path, host } of ledger.children(directory)) recordChange({ path, before: null, after: host });
       keepGroupsWhole(ledger, followed);
       // The records come last, because an update of a path deletes the record of its directory.
       for (const [directory, record] of this.records) ledger.directories.saveScanRecord(directory, record);

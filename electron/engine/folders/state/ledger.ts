@@ -107,6 +107,13 @@ export class Ledger {
     return this.#select(BELOW, directory);
   }
 
+  /** Lists the paths of the copy that have this name, in any directory. */
+  findNamed(name: string, limit: number): string[] {
+    const sql = `SELECT parent FROM all_paths
+      WHERE owner = ? AND name = ? AND NOT withheld AND iif(copy = '=', base, copy) NOTNULL LIMIT ?`;
+    return this.#db.column<string>(sql, this.#owner, name, limit).map((parent) => joinPath(parent, name));
+  }
+
   /** Lists the paths where either side has a symbolic link. */
   symlinks(): PathState[] {
     return this.#select("(base GLOB 'link:*' OR copy GLOB 'link:*' OR host GLOB 'link:*')");

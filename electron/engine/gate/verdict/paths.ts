@@ -73,3 +73,12 @@ export function findPathRulesOutsideRoots(target: string, policy: Policy): RuleT
       relativeTo(normalizeForRule(rule, rule.pattern), normalizeForRule(rule, path)) !== null,
   );
 }
+
+/** Finds the deny and ask rules that name a path of the sandbox. */
+export function findRestrictingPathRules(target: string, policy: Policy): RuleTerms[] {
+  const place = locateInRoots(target, policy);
+  const rules = place
+    ? createPathRuleMatcher(place.root, policy)(place.path, false)
+    : findPathRulesOutsideRoots(target, policy);
+  return rules.filter(({ effect }) => effect !== 'allow');
+}

@@ -2,6 +2,7 @@ import type { Effect } from '../../../protocol/gate.ts';
 import { type ActionClass, ALWAYS_ASKS, ALWAYS_REFUSED, MODES } from '../../../protocol/modes.ts';
 import type { Policy } from '../subject.ts';
 import { ACTION_CLASS_DESCRIPTIONS } from './precedence.ts';
+import { describeScratchFolder } from './scratch.ts';
 import { joinWithAnd } from './wording.ts';
 
 const BY_PRECEDENCE: readonly Effect[] = ['deny', 'ask', 'allow'];
@@ -45,6 +46,7 @@ export function buildGatePrompt(policy: Policy): string {
   return [
     describeMode(policy),
     formatBullets('Refused in every mode:', ALWAYS_REFUSED),
+    describeScratchFolder(policy),
     ...(readOnly.length > 0 ? [`Read-only: ${joinWithAnd(readOnly)}.`] : []),
     formatBullets("Never applied to the real folder without the user's approval, in any mode:", ALWAYS_ASKS),
     describeRules(policy),

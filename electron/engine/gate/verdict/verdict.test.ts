@@ -48,13 +48,39 @@ describe('the floor', () => {
     '/work/app/vendor/.GIT/hooks/pre-commit',
   ])('refuses an edit of %s whatever the rules say', (target) => {
     const found = computeVerdict(edit(target), makePolicy('auto', ['allow tool *', 'allow path /'], [APP, DOCS]));
-    expect(found).toMatchObject({ effect: 'deny', source: 'floor', reason: expect.stringContaining('with bash') });
+    expect(found).toMatchObject({
+      effect: 'deny',
+      source: 'floor',
+      reason: expect.stringContaining('Scratch files can go in'),
+    });
   });
 
   it('lets a task without folders edit below its working folder only', () => {
     const policy = makePolicy('edits', [], []);
     expect(computeVerdict(edit('/work/scratch/a'), policy).effect).toBe('allow');
     expect(computeVerdict(edit('/work/a'), policy).source).toBe('floor');
+  });
+
+  it.each([
+    ['vm', '/tmp/a', [], 'ask allow allow'],
+    ['fence', '/tmp/deep/a', ['deny path /tmp/deep'], 'deny deny deny'],
+    ['vm', '/tmp/../etc/a', [], 'deny deny deny'],
+    ['vm', '/tmpfs/a', [], 'deny deny deny'],
+    ['vm', '/home/agent/.gitconfig', ['allow tool write_file', 'allow path /'], 'ask ask allow'],
+    ['fence', '/home/agent/a', ['deny tool bash'], 'deny deny deny'],
+    ['none', '/room/tmp/a', [], 'ask allow allow'],
+    ['none', '/tmp/a', ['allow tool *'], 'deny deny deny'],
+    ['none', '/home/agent/a', ['allow tool *'], 'deny deny deny'],
+  ])('in %s, judges a scratch file at %s with the rules %j', (isolation, target, rules, effects) => {
+    const temporary = isolation === 'none' ? '/room/tmp' : '/tmp';
+    const judge = (mode) =>
+      computeVerdict(edit(target), {
+        ...makePolicy(mode, rules),
+        isolation,
+        temporary,
+        own: ['/home/agent', temporary],
+      });
+    expect(['ask', 'edits', 'sandbox'].map((mode) => judge(mode).effect).join(' ')).toBe(effects);
   });
 
   it('leaves reads alone', () => {

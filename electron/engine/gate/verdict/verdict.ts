@@ -8,6 +8,7 @@ import { toFoldedSegments } from './path-folding.ts';
 import { createPathRuleMatcher, findPathRulesOutsideRoots, locateInRoots } from './paths.ts';
 import { findToolRules, getRulesOfKind } from './pattern.ts';
 import { resolveVerdict, type VerdictFindings } from './precedence.ts';
+import { collectScratchFindings, describeScratchFolder } from './scratch.ts';
 import { dropImplicitAllowRules, findRouteInPattern, findServerInPattern, toRouteToolName } from './tool-names.ts';
 import { quoteUntrusted } from './wording.ts';
 
@@ -28,11 +29,13 @@ function collectFileFindings(subject: Extract<Subject, { target: string }>, poli
       ? { ...findings, class: 'command', miss: FULL_ACCESS_READ_REASON }
       : findings;
   }
+  const scratch = !place && collectScratchFindings(subject.target, findings.rules, policy);
+  if (scratch) return scratch;
   const inside = policy.roots.length > 0 ? 'the connected folders' : `the working folder ${quoteUntrusted(policy.cwd)}`;
   const floor = place
     ? findFloorReason(place.root, toFoldedSegments(place.path))
     : `${quoteUntrusted(subject.target)} is outside ${inside}.`;
-  return { ...findings, floor: floor && `${floor} Scratch files can be made with bash, in /tmp for instance.` };
+  return { ...findings, floor: floor && `${floor} ${describeScratchFolder(policy)}` };
 }
 
 /** Only a rule for the browser allows running a page. Rules for the file, or for the tool that calls, can hold it back. */

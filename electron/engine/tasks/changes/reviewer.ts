@@ -219,7 +219,10 @@ export class Reviewer {
   }
 
   rename(name: string, to: string): Promise<void> {
-    return this.#editChanges(undefined, async () => renameAddedFile(this.#findOne(name), to));
+    return this.#editChanges(undefined, async () => {
+      renameAddedFile(this.#findOne(name), to);
+      this.#tellModel([to], `The user renamed your new file ${JSON.stringify(name)} to`);
+    });
   }
 
   pull(name: string): Promise<Result<'changes/pull'>> {

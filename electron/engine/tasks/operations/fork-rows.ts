@@ -30,7 +30,7 @@ const TASK_TABLES: Record<string, { where: string; ids?: string[] }> = {
   owed_machines: { where: OF_TASK },
 };
 const COPY_TABLES = [
-  ...['paths', 'directories', 'heads', 'history', 'version_times'],
+  ...['paths', 'directories', 'heads', 'history', 'version_times', 'user_changes'],
   // A fork makes a branch of its own.
   ...['repositories', 'commits', 'commit_files', 'commit_packs'],
 ];

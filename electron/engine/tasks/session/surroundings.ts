@@ -12,9 +12,12 @@ import type { Workspace } from '../../folders/workspace.ts';
 import type { Database } from '../../store/database.ts';
 import { listUnavailablePaths, nameHeld } from '../changes/listing.ts';
 import type { Services } from '../services.ts';
+import { tellFolderNews } from './folder-notes.ts';
 
 /** How long the first model request waits for the scan that finds what is withheld. A later request has it anyway. */
 const FIRST_SCAN_MS = 3000;
+/** How long after a turn's start its first request may wait to tell the user's changes. A later request tells them anyway. */
+const NEXT_SCAN_MS = 400;
 
 function listWithheld({ copies }: Workspace): WithheldPaths {
   return {
@@ -39,13 +42,20 @@ async function loadSource(db: Database, copy: Copy): Promise<ConventionSource & 
 
 /**
  * Reads what the agent is told of the task's folders: their guides and skills, and what is withheld. The state of their
- * repositories is added to the user's message instead, since it differs from turn to turn.
+ * repositories, their top levels and the user's changes are added to the conversation instead, since those differ from
+ * turn to turn. Call it as the turn's scan begins, and call its result just before each request to the model.
  */
 export async function loadSurroundings(
   { db, chat, gate, builtInSkills }: Pick<Services, 'db' | 'chat' | 'gate' | 'builtInSkills'>,
   workspace: Workspace,
 ): Promise<() => FolderBriefing> {
   const { task, copies } = workspace;
+  // What a slow scan finds is told with the first request after it.
+  let hasLateNews = false;
+  const scans = workspace.waitForNextScans().then(() => {
+    hasLateNews = true;
+  });
+  const briefWait = workspace.hasScannedAhead ? null : settlesWithin(scans, NEXT_SCAN_MS);
   const sources = await Promise.all(copies.map((copy) => loadSource(db, copy)));
   const policy = gate.getPolicy(task);
   // The built-in skills describe the programs of the app's own image.
@@ -54,7 +64,17 @@ export async function loadSurroundings(
   await settlesWithin(workspace.waitForFirstScans(), FIRST_SCAN_MS);
   for (const { copy, checkout, withholding } of chat.unansweredRequest(task) ? sources : [])
     if (checkout) chat.addToRequest(task, await buildGitBriefing(copy, checkout, withholding));
+  await briefWait;
+  const tellNews = (inRequest: boolean): void => {
+    hasLateNews = false;
+    for (const source of sources)
+      if (workspace.copies.includes(source.copy)) tellFolderNews(chat, source, gate.getPolicy(task), inRequest);
+  };
+  tellNews(true);
   const hasRepository = sources.some(({ checkout }) => checkout);
   const withheld = (): WithheldPaths => listWithheld(workspace);
-  return () => ({ ...conventions, hasRepository, withheld, unavailable: listUnavailablePaths(workspace) });
+  return () => {
+    if (hasLateNews) tellNews(false);
+    return { ...conventions, hasRepository, withheld, unavailable: listUnavailablePaths(workspace) };
+  };
 }

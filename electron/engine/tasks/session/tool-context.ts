@@ -4,16 +4,19 @@ import type { TaskFiles } from '../../agent/tools/task-files.ts';
 import type { ToolContext } from '../../agent/tools/tool.ts';
 import { unlessAborted } from '../../base/abort.ts';
 import type { Workspace } from '../../folders/workspace.ts';
+import type { Gate } from '../../gate/gate.ts';
 import type { Egress } from '../../network/egress.ts';
 import type { Database } from '../../store/database.ts';
 import type { SandboxLease } from '../machine/lease.ts';
 import { getTaskPolicy } from '../policy.ts';
 
+const MAX_NAMESAKES = 50;
 const UNCOLLECTED =
   'The sandbox stopped straight after this, so the files that it changed may be lost. Look at them before you go on.';
 
 export interface ToolContextParts {
   db: Database;
+  gate: Pick<Gate, 'getPolicy'>;
   workspace: Workspace;
   machine: SandboxLease;
   egress: Pick<Egress, 'watchFailures' | 'serveBrowser'>;
@@ -28,7 +31,7 @@ export interface ToolContextParts {
 export type ToolContextOpener = (scan: 'all' | 'hints', signal: AbortSignal) => Promise<ToolContext>;
 
 export function createToolContextOpener(parts: ToolContextParts): ToolContextOpener {
-  const { db, workspace, machine, egress, files, jobs } = parts;
+  const { db, gate, workspace, machine, egress, files, jobs } = parts;
   return async (scan, signal) => {
     const wasReady = machine.status.state === 'ready';
     const sandbox = await unlessAborted(machine.ensure(), signal);
@@ -46,6 +49,11 @@ export function createToolContextOpener(parts: ToolContextParts): ToolContextOpe
       jobs,
       files: workspace.guestSync.files,
       cwd: getTaskPolicy(db, workspace.task).cwd,
+      policy: () => gate.getPolicy(workspace.task),
+      findPathsNamed: (name) =>
+        workspace.copies.flatMap(({ ledger, guestPath }) =>
+          ledger.findNamed(name, MAX_NAMESAKES).map((path) => `${guestPath}/${path}`),
+        ),
       markBusy: () => workspace.trackCommand(),
       watchNetwork: () => egress.watchFailures(),
       serveBrowser: () => egress.serveBrowser(),

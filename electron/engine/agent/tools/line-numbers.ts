@@ -1,0 +1,25 @@
+// The separator is a box-drawing character and not a tab or a bar, since real tables begin their lines with a number and
+// one of those. So a line that begins like this was almost certainly copied from a tool's result.
+const LINE_NUMBER = /^ *\d+│/gm;
+
+export const LINE_NUMBER_ADVICE =
+  'The numbers that read_file puts before lines, such as "12│", are not part of the file. Leave them out, or use bash if you do mean them.';
+
+export function numberLine(number: number, line: string): string {
+  return `${number}│${line}`;
+}
+
+export function countNumberedLines(text: string): number {
+  return text.includes('│') ? (text.match(LINE_NUMBER)?.length ?? 0) : 0;
+}
+
+export function removeLineNumbers(text: string): string {
+  return text.replace(LINE_NUMBER, '');
+}
+
+/** Returns the number of the line that an offset is on, from 1. */
+export function findLineNumber(text: string, offset: number): number {
+  let number = 1;
+  for (let at = 0; at < offset; at++) if (text.charCodeAt(at) === 10) number++;
+  return number;
+}
