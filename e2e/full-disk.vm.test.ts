@@ -1,4 +1,4 @@
-import { renameSync, truncateSync, writeFileSync } from 'node:fs';
+import { renameSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { bash, startModel } from './support/model.ts';
@@ -39,18 +39,27 @@ describe.skipIf(!mayMount)('on a full disk', () => {
     expect(filesIn(folder)).toEqual({ 'a.txt': 'new\n' });
   });
 
-  test('a folder that has an image is refused once its new contents do not fit, and those are named', async () => {
+  test('new contents that do not fit are held back from an awake task, and refused by name for a new one', async () => {
     const world = createWorldOnSmallDisk();
     const folder = world.folder('work', { 'kept.bin': 'kept', 'raw/old.bin': 'old' });
     for (const path of ['kept.bin', 'raw/old.bin']) truncateSync(join(folder, path), 60 * MB);
-    await world.sh((await world.cli('new', '--folder', folder)).task, 'true');
-    // A task that is awake follows edits of its folder, and would take the room that is measured below.
-    await world.cli('engine', 'stop');
+    const { task: awake } = await world.cli('new', '--folder', folder);
+    await world.sh(awake, 'true');
+    const { vms } = await world.cli('engine', 'status');
+    const filler = join(world.home, 'filler');
+    writeFileSync(filler, Buffer.alloc(world.free() - 60 * MB));
+    writeFileSync(join(folder, 'raw/old.bin'), 'new', { flag: 'r+' });
+    expect(await world.sh(awake, 'head -c 3 raw/old.bin')).toBe('old');
+    const { stdout: chat } = await world.start(['show', awake]).done;
+    expect(chat).toMatch(/"raw\/old.bin" could not be copied .* computer's disk has too little room/);
+
     renameSync(join(folder, 'raw/old.bin'), join(folder, 'raw/new.bin'));
-    writeFileSync(join(folder, 'raw/new.bin'), 'new', { flag: 'r+' });
-    writeFileSync(join(world.home, 'filler'), Buffer.alloc(world.free() - 60 * MB));
     const { task } = await world.cli('new', '--folder', folder);
     const { stderr } = await world.start(['exec', task, '--', 'true']).done;
     expect(stderr).toMatch(/needs 60 MB, but this computer's disk has room for .*\n.*\n.* --exclude raw\/new.bin\n$/);
+
+    rmSync(filler);
+    expect(await world.sh(awake, 'head -c 3 raw/new.bin')).toBe('new');
+    expect((await world.cli('engine', 'status')).vms.map(({ pid }) => pid)).toEqual([vms[0].pid]);
   });
 });

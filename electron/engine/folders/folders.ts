@@ -2,6 +2,8 @@ import pLimit from 'p-limit';
 import type { StorageUsage } from '../../protocol/changes.ts';
 import type { Stores } from './copy.ts';
 import type { FolderImageStore } from './image/store.ts';
+import { readDiskSpace } from './space/room.ts';
+import { SendRoom } from './space/send-room.ts';
 import { cleanStore } from './storage/quota.ts';
 
 /**
@@ -10,6 +12,7 @@ import { cleanStore } from './storage/quota.ts';
 export class Folders {
   readonly stores: Stores;
   readonly images: FolderImageStore;
+  readonly sendRoom = new SendRoom(() => readDiskSpace(this.stores.db.directory));
   readonly #writeLock = pLimit(1);
   #storeUsers = 0;
   #pendingCleanup: PromiseWithResolvers<StorageUsage> | null = null;

@@ -18,6 +18,7 @@ import type { WithholdingRules } from './host/withholding/rules.ts';
 import type { NewCopies } from './image/task-image.ts';
 import { FailedSends } from './space/failed-sends.ts';
 import { readSandboxRoom } from './space/room.ts';
+import type { SendRoom } from './space/send-room.ts';
 
 export interface GuestSyncHooks {
   /** Reports a long step. Null means that the step is over. */
@@ -54,10 +55,10 @@ export class GuestSync {
   #seesCommands = false;
   #hasEventsFromSends = false;
 
-  constructor(sandbox: Sandbox, hooks: GuestSyncHooks) {
+  constructor(sandbox: Sandbox, hooks: GuestSyncHooks, sendRoom: SendRoom) {
     this.sandbox = sandbox;
     this.files = new FileService((restart) => sandbox.openFileService(restart));
-    this.failedSends = new FailedSends((copy) => readSandboxRoom(sandbox, copy.stores.db.directory));
+    this.failedSends = new FailedSends((copy) => readSandboxRoom(sandbox, copy.stores.db.directory), sendRoom);
     this.#hooks = hooks;
     this.#isPristine = sandbox.newDisk;
   }
@@ -160,7 +161,10 @@ export class GuestSync {
       hasHeldBack,
     } = await sendPendingPaths(copy, this.files, { signal, onProgress, select })
       .catch(refused)
-      .finally(() => this.#hooks.onProgress(null));
+      .finally(() => {
+        this.failedSends.releaseRoom();
+        this.#hooks.onProgress(null);
+      });
     // Only a VM reports events. Any other sandbox walks the whole copy at each collection.
     this.#hasEventsFromSends = !this.sandbox.layout;
     await this.failedSends.record(copy, failed);

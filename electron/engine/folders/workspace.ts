@@ -208,7 +208,7 @@ export class Workspace {
   /** Fills a sandbox that has just started. Nobody else may use the sandbox until this has returned. */
   attach(sandbox: Sandbox, signal: AbortSignal): Promise<void> {
     return this.withLock(async () => {
-      const guestSync = new GuestSync(sandbox, this.#hooks);
+      const guestSync = new GuestSync(sandbox, this.#hooks, this.folders.sendRoom);
       const watchers = this.#hostSync.watchers ?? this.#hostSync.startWatching();
       this.#guestSync = guestSync;
       this.#walked.clear();

@@ -2,6 +2,7 @@ import { Failure } from '../../../protocol/failure.ts';
 import { formatBytes } from '../../../protocol/format.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { isFailure } from '../../base/errors.ts';
+import { findAll, findFirst } from '../../base/find-text.ts';
 import { guessEncoding } from '../../base/guess-encoding.ts';
 import { BINARY, createEncoder, decode, decodeForDisplay, detectEncoding, UNKNOWN_ENCODING } from './encoding.ts';
 import { countNumberedLines, findLineNumber, LINE_NUMBER_ADVICE, removeLineNumbers } from './line-numbers.ts';
@@ -13,8 +14,13 @@ export interface Replacement {
   replace_all?: boolean | null;
 }
 
-/** Changes the text of a file by one replacement. */
-type Replace = (text: string, replacement: Replacement) => string;
+/** A file's text while it is edited. `plain` is the same with LF for each CRLF, which is slow to work out anew. */
+interface Draft {
+  text: string;
+  plain: string;
+}
+
+type Replace = (draft: Draft, replacement: Replacement) => Draft;
 
 const MAX_COUNTED_MATCHES = 99;
 const MAX_NAMED_LINES = 10;
@@ -34,6 +40,10 @@ class NoMatchError extends Error {}
 
 function normalizeNewlines(text: string): string {
   return text.replaceAll('\r\n', '\n');
+}
+
+function toDraft(text: string): Draft {
+  return { text, plain: normalizeNewlines(text) };
 }
 
 /** Returns the lengths of the common prefix of two texts, and of the common suffix of what remains. */
@@ -68,17 +78,18 @@ function getLineEnding(text: string, start: number, end: number): string {
 
 /** The search treats CRLF and LF as equal, and new lines get the same ending as the lines around them. */
 function replaceText(
-  text: string,
+  { text, plain }: Draft,
   oldText: string,
   newText: string,
   all: boolean,
   check?: (text: string, at: number) => void,
-): string {
-  const [plain, from, to] = [normalizeNewlines(text), normalizeNewlines(oldText), normalizeNewlines(newText)];
+): Draft {
+  const [from, to] = [normalizeNewlines(oldText), normalizeNewlines(newText)];
   if (from === to)
     throw createEditError('old_text and new_text are the same, line endings apart. To convert those, use bash.');
   const matches: number[] = [];
-  for (let at = plain.indexOf(from); at >= 0; at = plain.indexOf(from, at + (all ? from.length : 1))) {
+  for (const at of findAll(plain, from)) {
+    if (all && at < (matches.at(-1) ?? -from.length) + from.length) continue;
     matches.push(at);
     if (!all && matches.length > MAX_COUNTED_MATCHES) break;
   }
@@ -98,23 +109,27 @@ function replaceText(
   const core = to.slice(head, to.length - tail);
   const hasCrlf = plain.length < text.length;
   const toOffset = createOffsetMapper(text);
-  let result = '';
-  let kept = 0;
+  const result: Draft = { text: '', plain: '' };
+  const kept = { text: 0, plain: 0 };
   for (const match of matches) {
     check?.(text, toOffset(match));
     const [start, end] = [toOffset(match + head), toOffset(match + from.length - tail)];
     const spelled = hasCrlf && core.includes('\n') ? core.replaceAll('\n', getLineEnding(text, start, end)) : core;
-    result += text.slice(kept, start) + spelled;
-    kept = end;
+    result.text += text.slice(kept.text, start) + spelled;
+    result.plain += plain.slice(kept.plain, match) + to;
+    [kept.text, kept.plain] = [end, match + from.length];
   }
-  return result + text.slice(kept);
+  result.text += text.slice(kept.text);
+  result.plain += plain.slice(kept.plain);
+  // A lone CR may have come to stand before an LF.
+  return result.plain.includes('\r') ? toDraft(result.text) : result;
 }
 
 /** `original` is the file before any edit of the call, since that is what the model can read again. */
 function explainMiss(original: string, { old_text: oldText, new_text: newText }: Replacement): string {
   const [from, to] = [normalizeNewlines(oldText), normalizeNewlines(newText)];
-  if (original.includes(from)) return 'old_text is no longer in the file once the edits before it are made.';
-  const done = to.length >= MIN_TELLING_LENGTH && !from.includes(to) ? original.indexOf(to) : -1;
+  if (findFirst(original, from) >= 0) return 'old_text is no longer in the file once the edits before it are made.';
+  const done = to.length >= MIN_TELLING_LENGTH && findFirst(from, to) < 0 ? findFirst(original, to) : -1;
   return [
     'old_text is not in the file.',
     done >= 0 && `new_text is there already, in line ${findLineNumber(original, done)}.`,
@@ -127,7 +142,8 @@ function explainMiss(original: string, { old_text: oldText, new_text: newText }:
 /** Takes out the line numbers that were copied along with old_text, unless the file really has them. */
 function withoutLineNumbers(replacement: Replacement, readOriginal: () => string): Replacement {
   const { old_text: oldText, new_text: newText } = replacement;
-  if (countNumberedLines(oldText) === 0 || readOriginal().includes(normalizeNewlines(oldText))) return replacement;
+  if (countNumberedLines(oldText) === 0 || findFirst(readOriginal(), normalizeNewlines(oldText)) >= 0)
+    return replacement;
   return { ...replacement, old_text: removeLineNumbers(oldText), new_text: removeLineNumbers(newText) };
 }
 
@@ -150,7 +166,7 @@ function replaceEach(
       const why = failure.message.slice(NOTHING_CHANGED.length);
       throw createEditError(`edit ${index + 1} of ${replacements.length} failed, so none was made. Its fault: ${why}`);
     }
-  }, text);
+  }, toDraft(text)).text;
 }
 
 /**
@@ -176,8 +192,8 @@ export function editBytes(bytes: Buffer, given: readonly Replacement[], named?: 
       if (encoding === UNKNOWN_ENCODING && text.charCodeAt(at - 1) > 0x7f && text.charCodeAt(at) >= 0x30)
         throw createEditError(`the file is not UTF-8, and old_text may begin inside a character. ${ENCODING_ADVICE}`);
     };
-    const replace: Replace = (text, each) =>
-      replaceText(text, asBytes(each.old_text), asBytes(each.new_text), each.replace_all ?? false, check);
+    const replace: Replace = (draft, each) =>
+      replaceText(draft, asBytes(each.old_text), asBytes(each.new_text), each.replace_all ?? false, check);
     return Buffer.from(replaceEach(bytes.toString('latin1'), replacements, readOriginal, replace), 'latin1');
   }
 

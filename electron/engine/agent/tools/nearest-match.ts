@@ -49,7 +49,7 @@ function align(region: string, wanted: string): { start: number; distance: numbe
 }
 
 function findNearestStart(text: string, whole: string): number | null {
-  const wanted = whole.slice(0, COMPARED_LENGTH);
+  const wanted = whole.trimStart().slice(0, COMPARED_LENGTH);
   const [best] = findCandidates(text, wanted)
     .map((candidate) => {
       const from = Math.max(0, candidate - wanted.length);
@@ -58,9 +58,11 @@ function findNearestStart(text: string, whole: string): number | null {
     })
     .sort((a, b) => a.distance - b.distance);
   if (!best || best.distance > wanted.length * MAX_DIFFERING_SHARE) return null;
-  // An indented text is compared with the whole of the file's indentation.
+  // Leading white space is compared with all that the file has there, over as many lines.
   let { start } = best;
-  if (/^[ \t]/.test(wanted)) while (text[start - 1] === ' ' || text[start - 1] === '\t') start--;
+  const lead = whole.slice(0, whole.length - whole.trimStart().length);
+  for (let breaks = lead.split('\n').length - 1; lead && /\s/.test(text[start - 1] ?? ''); start--)
+    if (text[start - 1] === '\n' && breaks-- === 0) break;
   return start;
 }
 

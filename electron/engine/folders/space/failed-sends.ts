@@ -5,12 +5,14 @@ import type { Copy } from '../copy.ts';
 import type { Selection } from '../guest/send.ts';
 import { type PathState, versionForGuest } from '../state/reconcile.ts';
 import { asFile, type Version } from '../state/version.ts';
+import type { SendRoom } from './send-room.ts';
 import { listPathsLeftOutForSize } from './size-guard.ts';
 
 /** Before a batch of this size is sent, the sandbox is asked whether it has the room. */
 const LARGE_BATCH_BYTES = 64 * MB;
 /** The guest reports a full disk in these words. */
 const NO_SPACE = 'No space left on device';
+const NO_HOST_ROOM = "this computer's disk has too little room. The copy follows once you have made some";
 
 interface FailedSend {
   version: Version;
@@ -30,11 +32,13 @@ function sizeOf(state: PathState): number {
  */
 export class FailedSends {
   readonly #readRoom: (copy: Copy) => Promise<number>;
+  readonly #hostRoom: SendRoom;
   readonly #failures = new Map<Copy, Map<string, FailedSend>>();
   /** The last batch did not fit at once. */
   #isTight = false;
 
-  constructor(readRoom: (copy: Copy) => Promise<number>) {
+  constructor(readRoom: (copy: Copy) => Promise<number>, hostRoom: SendRoom) {
+    this.#hostRoom = hostRoom;
     this.#readRoom = readRoom;
   }
 
@@ -48,7 +52,9 @@ export class FailedSends {
       isLarge || this.#isTight || batch.some(({ path }) => typeof failures?.get(path)?.room === 'number');
     const room = asksRoom ? await this.#readRoom(copy) : Number.POSITIVE_INFINITY;
     const { send, later, failed }: Selection = { send: [], later: [], failed: [] };
-    let left = room;
+    // The host is asked about every batch, since all sandboxes are stopped when its disk is full.
+    const hostRoom = this.#hostRoom.measure(this);
+    let left = Math.min(room, hostRoom);
     for (const state of batch) {
       const [{ path }, version] = [state, versionForGuest(state)];
       const file = asFile(version);
@@ -60,10 +66,19 @@ export class FailedSends {
         send.push(state);
         failures?.delete(path);
       } else if (send.length > 0) later.push(state);
-      else if (!last) failed.push({ path, reason: NO_SPACE });
+      else if (!last) failed.push({ path, reason: sizeOf(state) > hostRoom ? NO_HOST_ROOM : NO_SPACE });
     }
+    this.#hostRoom.claim(
+      this,
+      send.reduce((sum, state) => sum + sizeOf(state), 0),
+    );
     this.#isTight = later.length > 0;
     return { send, later, failed };
+  }
+
+  /** Call it when a send has ended, in whatever way. */
+  releaseRoom(): void {
+    this.#hostRoom.claim(this, 0);
   }
 
   async record(copy: Copy, failed: readonly HeldPath[]): Promise<void> {
@@ -73,7 +88,8 @@ export class FailedSends {
     for (const held of failed) {
       getOrCreate(this.#failures, copy, () => new Map()).set(held.path, {
         version: versionForGuest(ledger.get(held.path)),
-        room: isForSpace(held) && Number.isFinite(room) ? room : null,
+        // The host's room is measured before every send, so such a file needs to wait for nothing else.
+        room: held.reason === NO_HOST_ROOM ? 0 : isForSpace(held) && Number.isFinite(room) ? room : null,
         revision: ledger.revision,
       });
     }

@@ -6,6 +6,9 @@ import { emptyPathState } from '../state/reconcile.ts';
 import { World } from '../testing/world.ts';
 import { CopyCheck } from './copy-check.ts';
 import { FailedSends } from './failed-sends.ts';
+import { SendRoom } from './send-room.ts';
+
+const UNLIMITED = new SendRoom(() => null);
 
 test('a first copy that failed is tried again only once the folder has changed, even by the next engine', async () => {
   using world = await World.plain({ 'a.txt': 'one' });
@@ -39,7 +42,7 @@ test('a file that could not be sent waits for room, a new version, or another ch
   world.user({ full: 'x'.repeat(100), denied: 'y' });
   await world.scan();
   let room = 10;
-  const sends = new FailedSends(async () => room);
+  const sends = new FailedSends(async () => room, UNLIMITED);
   const select = async () =>
     (await sends.select(world.copy, world.copy.ledger.unsent('', 9))).send.map(({ path }) => path);
   const failed = [
@@ -63,11 +66,30 @@ test('files that fit one at a time are not refused because they do not fit toget
   using world = await World.plain({});
   const size = 40 * 1024 * 1024;
   const batch = ['x', 'y', 'z'].map((path) => ({ ...emptyPathState(path), copy: `file:644:${size}:${path}` }));
-  const sends = new FailedSends(async () => size * 1.5);
+  const sends = new FailedSends(async () => size * 1.5, UNLIMITED);
   const first = await sends.select(world.copy, batch);
   expect(first).toEqual({ send: batch.slice(0, 1), later: batch.slice(1), failed: [] });
-  const full = new FailedSends(async () => size / 2);
+  const full = new FailedSends(async () => size / 2, UNLIMITED);
   expect((await full.select(world.copy, first.later)).failed.map(({ path }) => path)).toEqual(['y', 'z']);
+});
+
+test("two tasks do not count on the same room of the host's, and small files do not use up its reserve", async () => {
+  using world = await World.plain({});
+  const MB = 1024 * 1024;
+  const space = { free: 300 * MB, total: 100_000 * MB };
+  const room = new SendRoom(() => space);
+  const [first, second] = [1, 2].map(() => new FailedSends(async () => Number.POSITIVE_INFINITY, room));
+  const select = (sends, size) => sends.select(world.copy, [{ ...emptyPathState('x'), copy: `file:644:${size}:x` }]);
+  expect((await select(first, 30 * MB)).send).toHaveLength(1);
+  expect((await select(second, 30 * MB)).failed).toEqual([
+    { path: 'x', reason: expect.stringContaining('too little room') },
+  ]);
+  first.releaseRoom();
+  expect((await select(second, 30 * MB)).send).toHaveLength(1);
+  space.free = 200 * MB;
+  expect((await select(second, MB)).send).toHaveLength(1);
+  space.free = 128 * MB;
+  expect((await select(second, MB)).send).toHaveLength(0);
 });
 
 test("a watcher's scan names a file that is too large, and takes that back once it has shrunk", async () => {

@@ -11,15 +11,25 @@ export const VM_ROOM_BYTES = 60 * 1024 * MB;
 const MIN_HOST_ROOM_BYTES = MB;
 const ANSWER_DEADLINE_MS = 15_000;
 
+export interface DiskSpace {
+  free: number;
+  total: number;
+}
+
+/** Returns null for a disk that cannot be measured. */
+export function readDiskSpace(folder: string): DiskSpace | null {
+  try {
+    const { bavail, blocks, bsize } = statfsSync(folder);
+    return blocks === 0 ? null : { free: bavail * bsize, total: blocks * bsize };
+  } catch {
+    return null;
+  }
+}
+
 /** Returns how many bytes copies may take on the data folder's disk. A disk that cannot be measured stops nothing. */
 export function getHostRoom(dataFolder: string): number {
-  try {
-    const { bavail, blocks, bsize } = statfsSync(dataFolder);
-    if (blocks === 0) return Number.POSITIVE_INFINITY;
-    return Math.max(MIN_HOST_ROOM_BYTES, bavail * bsize - getReservedBytes(blocks * bsize));
-  } catch {
-    return Number.POSITIVE_INFINITY;
-  }
+  const space = readDiskSpace(dataFolder);
+  return space ? Math.max(MIN_HOST_ROOM_BYTES, space.free - getReservedBytes(space.total)) : Number.POSITIVE_INFINITY;
 }
 
 /**
