@@ -133,7 +133,7 @@ describe('one action, one decision', () => {
     await cli('reject', (await suite.cards(task))[0].id, '--reason', 'Use "draft.txt"\ninstead');
     expect(await suite.settled(task)).toBe('idle');
     expect(suite.model.resultsAfter('Try to write')).toEqual([
-      'one\ntwo\n',
+      '1│one\n2│two\n',
       'Not run: the user rejected it. Their reason: Use "draft.txt"\ninstead',
     ]);
     expect(await states(1)).toEqual(['rejected']);

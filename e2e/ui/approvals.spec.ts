@@ -209,6 +209,25 @@ test('subagents are nested in the chat, and their cards name them', async ({ app
   await expect(region(app, 'Chat')).toContainText('The survey is complete.');
 });
 
+test('several edits are one card with one diff, and their texts are shown as they are', async ({
+  app,
+  scenario: { model },
+}) => {
+  const edits = [
+    { old_text: 'one', new_text: '"first"\nagain' },
+    { old_text: 'three', new_text: 'last' },
+  ];
+  model.script('Reword it', call('edit_file', { path: 'plan.txt', edits }));
+  await sendChatMessage(app, 'Reword it');
+  const edit = card(app, 'Make 2 edits to a file');
+  await expect(region(edit, 'Proposed edit')).toContainText(/again.*last/s);
+  await edit.getByText('Exact arguments').click();
+  await expect(region(edit, 'edit 1 new_text')).toHaveText('"first"\nagain');
+  await captureScreenshots(app, 'several-edits');
+  await button(edit, 'Approve').click();
+  await expect(row(region(app, 'Chat'), /Make 2 edits to/)).toContainText('plan.txt');
+});
+
 test('the audit log is paged, filtered, verified and exported', async ({ app, scenario: { model, world, task } }) => {
   const reads = Array.from({ length: 14 }, () => call('read_file', { path: 'old.txt' }));
   model.script('Read it over and over', reads, 'I have read it.');

@@ -1,8 +1,13 @@
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { MAIN_AGENT } from '../../../protocol/task.ts';
 import { Chat } from '../../agent/history/chat.ts';
+import { loadCopies } from '../../folders/copy.ts';
+import { scanHost } from '../../folders/host/scan.ts';
 import { WithholdingRules } from '../../folders/host/withholding/rules.ts';
 import { TASK, World } from '../../folders/testing/world.ts';
+import { Database } from '../../store/database.ts';
+import { MIGRATIONS } from '../../store/migrations.ts';
 import { tellFolderNews } from './folder-notes.ts';
 
 /** Scans, and returns the note that the model is then given, if any. */
@@ -40,4 +45,22 @@ test("an edit that was taken back, an apply, its undo and a path that is kept ou
   expect(await tell(world)).toBeUndefined();
   world.user({ b: 'theirs' });
   expect(await tell(world)).toMatch(/Edited: "b"\. .* but keeps its own version of: "b"\.$/);
+});
+
+test('a task of format 5 keeps its chat, and is told its top level at its next turn', async () => {
+  using world = await World.with({ a: 'one' });
+  const file = join(world.stores.db.directory, 'format-5.db');
+  const old = new Database(file, MIGRATIONS.slice(0, 5));
+  old.run("INSERT INTO projects VALUES ('p', '[]')");
+  old.run("INSERT INTO tasks (id, project, mode, isolation, created_at) VALUES (?, 'p', 'auto', 'vm', 0)", TASK);
+  old.run("INSERT INTO copies VALUES (NULL, ?, 'app', ?, 0, '{}')", TASK, world.copy.folder.path);
+  new Chat(old).addPrompt(TASK, MAIN_AGENT, 'Earlier', 'complete');
+  old.close();
+
+  const stores = { ...world.stores, db: new Database(file) };
+  const [copy] = loadCopies(stores, TASK);
+  const scan = async () => scanHost(copy, await WithholdingRules.load(copy.host, []));
+  expect(await tell({ stores, copy, scan, policy: world.policy })).toContain('The top level of "/work/app" has: "a".');
+  expect(new Chat(stores.db).list(TASK)).toMatchObject([{ text: 'Earlier' }]);
+  stores.db.close();
 });
