@@ -171,12 +171,16 @@ describe('tools', () => {
         call('read_file', { path: "/work/checkout/new dir/it's $(here).txt" }),
         call('edit_file', { path: 'package.json', old_text: 'absent', new_text: 'x' }),
         call('read_file', { path: 'src' }),
+        call('read_file', { path: 'new dir/it’s $(here).txt' }),
+        call('write_file', { path: '/tmp/scratch/note', content: '' }),
       ],
     );
     expect(results.slice(2)).toEqual([
       '1│één\r\n2│$& 2\r\n3│3\r\n',
       expect.stringContaining('old_text is not in the file'),
       expect.stringContaining('directory'),
+      expect.stringContaining('1│één'),
+      expect.stringContaining('It is a scratch file'),
     ]);
     expect(await suite.changes(task)).toEqual(["added new dir/it's $(here).txt"]);
     expect(existsSync(join(folder, 'new dir'))).toBe(false);

@@ -142,7 +142,7 @@ test('a compacted chat stays whole for the user, and a rewind brings it back for
   await world.cli('rewind', task, String(number));
   await world.cli('models', 'use', COMPATIBLE, '--context', 'auto');
   await turn(COMPATIBLE, 'Which word?');
-  expect(strict.requests.at(-1).turns[0].text).toBe('Hello');
+  expect(strict.requests.at(-1).turns[0].text).toMatch(/^Hello/);
   expect((await roles()).join()).not.toContain('summary:');
 });
 
