@@ -110,7 +110,7 @@ test('a file of the copy is read, filled in, clicked and photographed, and what 
     /no element e999/,
     /ref: is needed for "click"/,
     /neither an http, https or file address/,
-    /There is no file \/work\/site\/nowhere\.html/,
+    /\/work\/site\/nowhere\.html does not exist/,
   ];
   expect(rest).toEqual(expected.map((pattern) => expect.stringMatching(pattern)));
   const actions = await suite.actions(task);
