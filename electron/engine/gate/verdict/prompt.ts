@@ -3,6 +3,7 @@ import { type ActionClass, ALWAYS_ASKS, ALWAYS_REFUSED, MODES } from '../../../p
 import type { Policy } from '../subject.ts';
 import { PLANNING_PROMPT } from './planning.ts';
 import { ACTION_CLASS_DESCRIPTIONS } from './precedence.ts';
+import { describeScratchFolder } from './scratch.ts';
 import { NO_SEARCH_SERVICE } from './web-search.ts';
 import { joinWithAnd } from './wording.ts';
 
@@ -47,6 +48,7 @@ export function buildGatePrompt(policy: Policy): string {
   return [
     describeMode(policy),
     formatBullets('Refused in every mode:', ALWAYS_REFUSED),
+    describeScratchFolder(policy),
     ...(readOnly.length > 0 ? [`Read-only: ${joinWithAnd(readOnly)}.`] : []),
     formatBullets("Never applied to the real folder without the user's approval, in any mode:", ALWAYS_ASKS),
     describeRules(policy),
