@@ -182,6 +182,11 @@ describe('guesthouse models', () => {
     const moved = await world.start(['model', earlier, 'compatible/tiny', '--server', 'Ollama']).done;
     expect(moved.stderr).toContain(`with all its history, goes to Ollama (${local.url}/v1)`);
 
+    await world.cli('models', 'servers', 'add', 'work', '--provider', 'anthropic', '--workspace', 'wrkspc_1');
+    expect((await world.cli('models', 'servers', 'edit', 'work', '--workspace', 'wrkspc_2')).at(-1).workspace).toBe(
+      'wrkspc_2',
+    );
+
     await world.cli('limits', '--max-tokens', '9000');
     const { task } = await world.cli('new', '--max-steps', '5');
     expect(await world.cli('limits', task)).toEqual({ steps: 5, tokens: 9000 });

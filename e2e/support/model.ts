@@ -1,5 +1,6 @@
 import { LLMock } from '@copilotkit/aimock';
 import { findDateNotes, removeDateNotes } from './dates.ts';
+import { applyChangeNote } from './instructions.ts';
 
 export const KEY = 'test-key-4f1c';
 
@@ -27,10 +28,10 @@ function restoreOrder(messages) {
 const isEngineNote = (message, opening) =>
   message.role === 'user' && getMessageText(message).startsWith(`[Guesthouse] ${opening}`);
 
-/** Instructions that change during a turn arrive as a user message. This moves them into the system message. */
+/** Instructions that change arrive as a user message. This moves them into the system message. */
 function gatherInstructions(messages) {
   for (const note of messages.filter((message) => isEngineNote(message, 'Your instructions have changed'))) {
-    messages[0] = { ...messages[0], content: `${getMessageText(messages[0])}\n\n${getMessageText(note)}` };
+    messages[0] = { ...messages[0], content: applyChangeNote(getMessageText(messages[0]), getMessageText(note)) };
     messages.splice(messages.indexOf(note), 1);
   }
 }

@@ -10,6 +10,7 @@ export type Provider = z.infer<typeof Provider>;
 export const MODEL_VARIABLES = [
   'ANTHROPIC_API_KEY',
   'ANTHROPIC_BASE_URL',
+  'ANTHROPIC_WORKSPACE_ID',
   'OPENAI_API_KEY',
   'OPENAI_BASE_URL',
   'GEMINI_API_KEY',
@@ -63,6 +64,8 @@ export interface ModelServer {
   provider: Provider;
   url: string;
   key: 'stored' | 'environment' | 'none';
+  /** Requests to an Anthropic server act in this workspace. */
+  workspace?: string;
   /** This model, as `provider/name`, was last chosen on the server. */
   model: string | null;
   /** New tasks with a model of this provider get this server. */
@@ -107,8 +110,12 @@ export interface FoundServer {
 export const ServerChoice = z.object({ server: Text.optional(), url: Text.optional() });
 export type ServerChoice = z.infer<typeof ServerChoice>;
 
-/** Without `key`, the stored key is used. An empty key means that none is sent. */
-export const ProviderAccess = ServerChoice.extend({ provider: Provider, key: Text.optional() });
+/** Without `key`, the stored key is used. An empty key means that none is sent. `workspace` is Anthropic's. */
+export const ProviderAccess = ServerChoice.extend({
+  provider: Provider,
+  key: Text.optional(),
+  workspace: Text.optional(),
+});
 export type ProviderAccess = z.infer<typeof ProviderAccess>;
 
 export const modelMethods = {
@@ -126,7 +133,13 @@ export const modelMethods = {
   'modelServer/add': accepts(ProviderAccess.extend({ server: Text })).returns<ModelSettings>(),
   /** Changing the address deletes the key, and the server's tasks do not follow to the new address. */
   'modelServer/edit': accepts(
-    z.object({ server: Text, name: Text.optional(), url: Text.optional(), key: Text.optional() }),
+    z.object({
+      server: Text,
+      name: Text.optional(),
+      url: Text.optional(),
+      key: Text.optional(),
+      workspace: Text.optional(),
+    }),
   ).returns<ModelSettings>(),
   /** Deletes a server and its key. Its tasks send nothing until they are moved to another. */
   'modelServer/remove': accepts(z.object({ server: Text })).returns<ModelSettings>(),

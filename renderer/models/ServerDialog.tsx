@@ -8,6 +8,7 @@ import { Callout, ErrorNote } from '../ui/Callout.tsx';
 import { Dialog, DialogButtons } from '../ui/Dialog.tsx';
 import { SelectField, TextField } from '../ui/Field.tsx';
 import { Form } from '../ui/Form.tsx';
+import { WorkspaceField } from './WorkspaceField.tsx';
 
 const FORMATS: Record<Exclude<Provider, 'local'>, string> = {
   compatible: 'OpenAI-compatible',
@@ -27,12 +28,14 @@ export function ServerDialog({ server, onClose }: { server?: ModelServer; onClos
   const [name, setName] = useState(server?.name ?? '');
   const [url, setUrl] = useState(server?.url ?? '');
   const [key, setKey] = useState('');
+  const [typedWorkspace, setWorkspace] = useState<string>();
   const { busy, error, run } = useMutation(toast);
   const provider = server?.provider ?? format;
   const isMoved = server !== undefined && url.trim().replace(/\/+$/, '') !== server.url;
+  const workspace = typedWorkspace ?? (isMoved ? undefined : server?.workspace);
 
   function save(): Promise<unknown> {
-    const terms = { url, key: key.trim() || undefined };
+    const terms = { url, key: key.trim() || undefined, workspace: provider === 'anthropic' ? workspace : undefined };
     return server
       ? call('modelServer/edit', { server: server.name, name, ...terms })
       : call('modelServer/add', { server: name, provider, ...terms });
@@ -67,6 +70,7 @@ export function ServerDialog({ server, onClose }: { server?: ModelServer; onClos
           value={key}
           onChange={setKey}
         />
+        {provider === 'anthropic' && <WorkspaceField value={workspace ?? ''} onChange={setWorkspace} />}
       </Form>
       {isMoved && (
         <Callout tone="warn">No key and no task follows to a new address.{describeAffectedTasks(server)}</Callout>

@@ -16,6 +16,7 @@ import { FindServers } from './FindServers.tsx';
 import { ModelList } from './ModelList.tsx';
 import { StoredServers } from './StoredServers.tsx';
 import { type ModelChoice, toFormUrl } from './useModelChoice.ts';
+import { WorkspaceField } from './WorkspaceField.tsx';
 
 const COMPANIES: Partial<Record<Provider, string>> = { anthropic: 'Anthropic', openai: 'OpenAI', google: 'Google' };
 
@@ -59,7 +60,13 @@ export function ServerPanel({ choice }: { choice: ModelChoice }): ReactElement {
   }
 
   function chooseStored({ name, url: address, model }: ModelServer): void {
-    edit({ server: name, url: toFormUrl(provider, address), key: undefined, name: model ? getModelName(model) : '' });
+    edit({
+      server: name,
+      url: toFormUrl(provider, address),
+      key: undefined,
+      workspace: undefined,
+      name: model ? getModelName(model) : '',
+    });
     listModels({ provider, server: name });
   }
 
@@ -109,6 +116,12 @@ export function ServerPanel({ choice }: { choice: ModelChoice }): ReactElement {
         )}
       </div>
       <ErrorNote error={forgetting.error} />
+      {provider === 'anthropic' && (
+        <WorkspaceField
+          value={entry.workspace ?? server?.workspace ?? ''}
+          onChange={(workspace) => edit({ workspace })}
+        />
+      )}
       <div className="stack">
         <div className="beside-field">
           <TextField

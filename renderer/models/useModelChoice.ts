@@ -23,6 +23,7 @@ interface ProviderInput {
   server?: string;
   url?: string;
   key?: string;
+  workspace?: string;
   context?: number | null;
 }
 
@@ -98,7 +99,7 @@ export function useModelChoice({ current, task, onSaved }: ModelChoiceOptions): 
   const place = server ? { server: server.name } : { url };
   // A typed key is always sent with the address that the form shows, so that it is stored for that address only.
   const isNamed = server || entry.key || entry.url !== undefined || provider === 'compatible';
-  const access = { provider, ...(isNamed ? place : {}), key: entry.key };
+  const access = { provider, ...(isNamed ? place : {}), key: entry.key, workspace: entry.workspace };
   const testKey = JSON.stringify([access, name]);
 
   const isMounted = useIsMounted();
@@ -106,7 +107,7 @@ export function useModelChoice({ current, task, onSaved }: ModelChoiceOptions): 
   async function save(test: boolean): Promise<void> {
     const choice = { ...access, name: name.trim() };
     setFailed(null);
-    if (test && (entry.key || (!server && url !== knownUrl))) {
+    if (test && (entry.key || entry.workspace || (!server && url !== knownUrl))) {
       const why = await call('model/test', choice).then(() => null, getErrorMessage);
       if (why) return setFailed({ of: testKey, why });
       // If the form has unmounted, the user cancelled during the test.

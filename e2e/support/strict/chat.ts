@@ -32,7 +32,7 @@ export const compatible = {
     return { system: system.content, tools, turns: messages.map(readMessage) };
   },
 
-  events({ reasoning, text, calls, length }, { input, cached, output }, body) {
+  events({ reasoning, text, calls, length, finish }, { input, cached, output }, body) {
     const usage = { prompt_tokens: input, completion_tokens: output, prompt_tokens_details: { cached_tokens: cached } };
     return {
       body: [
@@ -44,7 +44,7 @@ export const compatible = {
         ]),
       ],
       end: [
-        chunk({}, length ? 'length' : calls.length > 0 ? 'tool_calls' : 'stop'),
+        chunk({}, finish ?? (length ? 'length' : calls.length > 0 ? 'tool_calls' : 'stop')),
         ...(body.stream_options?.include_usage ? [{ id: 'c', choices: [], usage }] : []),
         '[DONE]',
       ],

@@ -57,6 +57,7 @@ interface UseOptions {
   server?: string;
   url?: string;
   keyStdin?: boolean;
+  workspace?: string;
   context?: number | 'auto';
   test: boolean;
 }
@@ -99,10 +100,11 @@ export function addModelCommands(program: Command): void {
     .option('--url <address>', 'use the server at this address, and store it if it is new')
     .option('--server <name>', 'use this stored server, or give a new one this name')
     .option('--key-stdin', 'read a key from standard input, and store it for that address')
+    .option('--workspace <id>', 'store the Anthropic workspace that the key acts in')
     .option('--context <tokens>', 'set the context size, or "auto"', parseContextSize)
     .option('--no-test', 'store it untested')
-    .action(async (model: string, { server, url, keyStdin, context, test }: UseOptions) => {
-      const choice = { ...parseModelId(model), server, url, key: keyStdin ? await readKey() : undefined };
+    .action(async (model: string, { server, url, keyStdin, workspace, context, test }: UseOptions) => {
+      const choice = { ...parseModelId(model), server, url, workspace, key: keyStdin ? await readKey() : undefined };
       if (test) await call('model/test', choice);
       printSettings(await call('model/save', { ...choice, context: context === 'auto' ? null : context }));
     });

@@ -23,11 +23,11 @@ const SERVER_STATE_SUFFIXES = {
 };
 
 export function formatServers(servers: readonly ModelServer[]): string[] {
-  const rows = servers.map(({ name, provider, url, key, isDefault, tasks }) => [
+  const rows = servers.map(({ name, provider, url, key, workspace, isDefault, tasks }) => [
     name,
     provider + (isDefault ? ' (default)' : ''),
     url,
-    KEY_LABELS[key],
+    KEY_LABELS[key] + (workspace ? `, workspace ${workspace}` : ''),
     plural(tasks, 'task'),
   ]);
   return formatTable(rows, 'No server is stored.');
@@ -69,6 +69,7 @@ interface ServerOptions {
   provider: Provider;
   url?: string;
   keyStdin?: boolean;
+  workspace?: string;
 }
 
 export function addServerCommands(models: Command): void {
@@ -85,20 +86,23 @@ export function addServerCommands(models: Command): void {
     )
     .option('--url <address>', "its address, if not the provider's own")
     .option('--key-stdin', 'read its key from standard input')
-    .action(async (server: string, { provider, url, keyStdin }: ServerOptions) => {
+    .option('--workspace <id>', 'the Anthropic workspace that its key acts in')
+    .action(async (server: string, { provider, url, keyStdin, workspace }: ServerOptions) => {
       const key = keyStdin ? await readKey() : undefined;
-      printServers(await call('modelServer/add', { server, provider, url, key }));
+      printServers(await call('modelServer/add', { server, provider, url, key, workspace }));
     });
 
   servers
     .command('edit <name>')
-    .description("change a server's key or address")
+    .description("change a server's key, address or workspace")
     .option('--url <address>', 'a new address, to which neither its key nor its tasks follow')
     .option('--key-stdin', 'read a new key from standard input')
-    .action(async (server: string, { url, keyStdin }: ServerOptions) => {
-      if (url === undefined && !keyStdin) throw new Failure('usage', 'Give --url, --key-stdin or both.');
+    .option('--workspace <id>', 'a new Anthropic workspace, or "" for none')
+    .action(async (server: string, { url, keyStdin, workspace }: ServerOptions) => {
+      if ((url ?? workspace) === undefined && !keyStdin)
+        throw new Failure('usage', 'Give --url, --key-stdin or --workspace.');
       const key = keyStdin ? await readKey() : undefined;
-      await changeServer(() => call('modelServer/edit', { server, url, key }));
+      await changeServer(() => call('modelServer/edit', { server, url, key, workspace }));
     });
 
   servers

@@ -3,9 +3,9 @@ import { Failure } from '../../../protocol/failure.ts';
 import { getModelName } from '../../../protocol/models.ts';
 import type { Database } from '../../store/database.ts';
 import type { Model } from '../llm/models.ts';
-import { clipToTokens, estimateTokens, PICTURE_TOKENS } from '../llm/tokens.ts';
+import { clipToTokens, estimateTokens } from '../llm/tokens.ts';
 import { CONTEXT_SHARES, countStepsToSummarise } from './compaction.ts';
-import { choosePictures, MAX_PICTURES } from './pictures.ts';
+import { choosePictures } from './pictures.ts';
 import { alternateRoles, renderStep, type Step } from './transcript.ts';
 
 /** No step fits into fewer tokens than this. */
@@ -19,6 +19,8 @@ export interface FitOptions {
   ratio: number;
   /** The size of the instructions and the tools. */
   fixed: number;
+  /** The most tokens for the results of one step. */
+  cap: number;
   mayCompact: boolean;
   omitPictures: boolean;
 }
@@ -39,6 +41,13 @@ export interface CompactionNeeded {
   room: number;
 }
 
+/** Gives the results of one step a quarter of the space for messages. */
+export function chooseResultCap({ context, ratio, fixed }: Pick<FitOptions, 'context' | 'ratio' | 'fixed'>): number {
+  // The ratio drifts with each reply. Rounding it up leaves a margin, and mostly gives a new layout the same cap.
+  const steadySize = context / (Math.ceil(ratio * 4) / 4);
+  return Math.max(MIN_RESULT_CAP, Math.floor((steadySize - fixed) / 4));
+}
+
 /** Fits a conversation into the context window: whole if possible, else compacted, else with its longest texts cut. */
 export function fitToContext(
   db: Database,
@@ -57,15 +66,8 @@ export function fitToContext(
   }
   const size = context / ratio;
   const room = Math.max(MIN_MESSAGE_TOKENS, size - fixed);
-  // The ratio drifts with each reply. Rounding it keeps old steps cut the same way, which the provider's cache needs.
-  const steadySize = context / (Math.ceil(ratio * 4) / 4);
-  let cap = Math.max(MIN_RESULT_CAP, Math.floor((steadySize - fixed) / 4));
-  const most = Math.max(1, Math.min(MAX_PICTURES, Math.floor(cap / PICTURE_TOKENS)));
-  const pictures = choosePictures(db, steps, model, {
-    most,
-    omitPictures,
-    hasRoom: room * CONTEXT_SHARES.full > PICTURE_TOKENS,
-  });
+  let { cap } = space;
+  const pictures = choosePictures(db, steps, model, { cap, omitPictures });
   const view = { model: model.id, pictures, picturesInResults: model.pictures.inResults };
   const render = (): ModelMessage[][] => steps.map((step) => renderStep(step, { ...view, cap }));
 

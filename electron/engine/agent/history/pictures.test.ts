@@ -2,6 +2,8 @@ import { describe, expect, test } from 'vitest';
 import { MODELS } from '../../../../e2e/support/strict/server.ts';
 import { addPicture } from '../../store/tables/pictures.ts';
 import { openHarness, resultsIn, runs } from '../testing/harness.ts';
+import { choosePictures } from './pictures.ts';
+import { buildSteps } from './transcript.ts';
 
 const [ANTHROPIC, , GOOGLE, COMPATIBLE] = MODELS;
 const png = (name, mediaType = 'image/png') => ({ mediaType, bytes: Buffer.from(name) });
@@ -52,15 +54,32 @@ describe.each(MODELS)('%s', (model) => {
   });
 });
 
-test('only the latest few are sent, and old ones go several at a time', async () => {
-  const harness = await deskFor(ANTHROPIC);
-  harness.strict.next(...[...'abcdefghij'].map((name) => runs(name)));
+test.each([
+  [ANTHROPIC, ['abcdefghijklmnopqrst', 'qrstu', 'qrstuv']],
+  [COMPATIBLE, ['opqrst', 'opqrstu', 'opqrstuv']],
+])('%s keeps its pictures up to its limit, and then most go at once', async (model, last) => {
+  const harness = await deskFor(model);
+  harness.strict.next(...[...'abcdefghijklmnopqrstuv'].map((name) => runs(name)));
   await harness.send('Page through');
-  const sent = harness.strict.requests.slice(6).map((request) => names(request).join(''));
-  expect(sent).toEqual(['abcdef', 'defg', 'defgh', 'defghi', 'ghij']);
+  expect(harness.strict.requests.slice(-3).map((request) => names(request).join(''))).toEqual(last);
   expect(resultsIn(harness.last())[0]).toContain('only the latest few');
   await harness.send('And these', harness.attach(...[...'123456'].map((name) => png(name))));
-  expect(names(harness.last()).join('')).toBe('123456');
+  expect(names(harness.last()).join('')).toMatch(/123456$/);
+});
+
+test('large pictures make way before a request has too many bytes', async () => {
+  const harness = await deskFor(GOOGLE);
+  const prompt = (name) => harness.chat.addPrompt('t', 'main', name, 'complete');
+  for (const name of 'abcd') harness.attach(png(name.padEnd(3_500_000)))(prompt(name));
+  const [steps, model] = [buildSteps(harness.chat.thread('t', 'main'), []), await harness.resolve()];
+  const countSent = (length) =>
+    [...choosePictures(harness.db, steps.slice(0, length), model, { cap: 30_000 }).values()].map(
+      ({ files }) => files.length,
+    );
+  expect([countSent(3), countSent(4)]).toEqual([
+    [1, 1, 1],
+    [0, 0, 0, 1],
+  ]);
 });
 
 test.each([
@@ -88,6 +107,6 @@ test('a picture of a kind or size that the provider does not take is left out wi
   const harness = await deskFor(GOOGLE);
   await harness.send('', harness.attach(png('moving', 'image/gif'), png('x'.repeat(4_000_000)), png('fine')));
   expect(names(harness.last())).toEqual(['fine']);
-  expect(harness.last().turns[0].text).toMatch(/too large to send.*cannot be sent image\/gif/s);
+  expect(harness.last().turns[0].text).toMatch(/cannot be sent image\/gif.*too large to send/s);
   expect(harness.strict.refusals).toEqual([]);
 });

@@ -10,6 +10,8 @@ const MIN_RESULT_TOKENS = 40;
 /** A message together with the results of its calls. A conversation can be cut between any two steps. */
 export interface Step extends StoredMessage {
   results: Pick<StoredAction, 'id' | 'state' | 'output'>[];
+  /** What the model is told after this step about changes to its instructions. */
+  notes?: string[];
 }
 
 /** The pictures that are sent with a message or a result, and a note for each reason why others are left out. */
@@ -61,7 +63,12 @@ function textPart(text: string): TextPart {
 }
 
 /** Renders one step as the SDK's messages. */
-export function renderStep({ id, content, model, results }: Step, options: RenderOptions): ModelMessage[] {
+export function renderStep(step: Step, options: RenderOptions): ModelMessage[] {
+  const notes = (step.notes ?? []).map((content): ModelMessage => ({ role: 'user', content }));
+  return [...renderMessage(step, options), ...notes];
+}
+
+function renderMessage({ id, content, model, results }: Step, options: RenderOptions): ModelMessage[] {
   const { cap, pictures, picturesInResults } = options;
   const noted = (text: string, owner: string | undefined): string =>
     [text, ...(pictures.get(owner ?? '')?.notes ?? [])].join('\n');

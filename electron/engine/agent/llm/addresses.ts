@@ -1,7 +1,7 @@
 import { Failure } from '../../../protocol/failure.ts';
 import type { ModelVariables, Provider, ServerChoice } from '../../../protocol/models.ts';
 import { assertProxyUsable } from '../../network/settings/host-proxy.ts';
-import { parseApiKey, parseServerUrl } from './keys.ts';
+import { parseApiKey, parseServerUrl, parseWorkspaceId } from './keys.ts';
 import type { ModelServers, StoredModelServer } from './model-servers.ts';
 import type { ProviderTable } from './providers/all.ts';
 import type { Endpoint, ProviderEntry } from './providers/provider.ts';
@@ -84,6 +84,15 @@ export class AddressResolver {
     return boundUrl === null && server && this.#servers.isOnly(server) ? key : '';
   }
 
+  /** Returns the workspace id in the client's environment, if that environment is meant for this location. */
+  workspaceFromVariable(location: ServerLocation, variables: ModelVariables): string {
+    const { provider, url } = location;
+    if (provider !== 'anthropic') return '';
+    const isMeant =
+      this.isSameUrl(provider, variables.ANTHROPIC_BASE_URL ?? '', url) || this.keyFromVariable(location, variables);
+    return (isMeant && variables.ANTHROPIC_WORKSPACE_ID) || '';
+  }
+
   /**
    * Binds the key in the client's environment to this location, so that it is later sent to no other server unasked.
    */
@@ -121,7 +130,7 @@ export class AddressResolver {
     provider: Provider,
     location: ServerLocation | null,
     variables: ModelVariables,
-    entered: { url?: string; key?: string } = {},
+    entered: { url?: string; key?: string; workspace?: string } = {},
   ): Promise<Endpoint> {
     const { label, address } = this.getProvider(provider);
     if (!address) return { url: '', key: null };
@@ -149,6 +158,7 @@ export class AddressResolver {
       );
     }
     assertProxyUsable(url);
-    return { url, key: key || null, keyVariable: variable };
+    const given = (entered.workspace ?? server?.workspace) || this.workspaceFromVariable(location, variables);
+    return { url, key: key || null, keyVariable: variable, workspace: parseWorkspaceId(provider, given) ?? undefined };
   }
 }

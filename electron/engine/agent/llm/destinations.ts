@@ -90,7 +90,11 @@ export class Destinations {
   isServedBy(task: string, variables: ModelVariables): boolean {
     const own = this.#findStoredLocation(task);
     if (!own || getTaskDestination(this.#db, task).unsure) return Object.keys(variables).length > 0;
-    return this.#addresses.keyFromVariable(own, variables) !== '';
+    if (this.#addresses.keyFromVariable(own, variables)) return true;
+    // A workspace id alone must not take the place of another client's variables, which may hold the key.
+    return (
+      this.#addresses.keySource(own, {}) === 'stored' && this.#addresses.workspaceFromVariable(own, variables) !== ''
+    );
   }
 
   /**

@@ -1,4 +1,5 @@
 import { Failure } from '../../../protocol/failure.ts';
+import type { Provider } from '../../../protocol/models.ts';
 import { parseHttpUrl } from '../../base/urls.ts';
 import type { Secrets } from '../../store/secrets/secrets.ts';
 
@@ -20,6 +21,15 @@ export function parseApiKey(text: string): string {
   if (!/^[!-~]*$/.test(key))
     throw new Failure('model_not_configured', 'The key holds a space or a special character. Copy it again.');
   return key;
+}
+
+/** Returns null for empty text. */
+export function parseWorkspaceId(provider: Provider, text: string): string | null {
+  const id = text.trim();
+  if (id && provider !== 'anthropic') throw new Failure('usage', 'Only an Anthropic server has a workspace id.');
+  if (!/^[\w-]{0,100}$/.test(id))
+    throw new Failure('model_not_configured', 'A workspace id is one word, like wrkspc_01AbC. Copy it again.');
+  return id || null;
 }
 
 /** Stores a key and its URL as one secret, so that no crash or race can pair the key with another URL. */

@@ -7,17 +7,18 @@ import { findFreeName } from '../../base/names.ts';
 import { type Database, newId } from '../../store/database.ts';
 import type { Secrets } from '../../store/secrets/secrets.ts';
 import { countTasksOnModelServer, linkTasksToModelServer } from '../../store/tables/tasks.ts';
-import { readApiKey, storeApiKey } from './keys.ts';
+import { parseWorkspaceId, readApiKey, storeApiKey } from './keys.ts';
 
 const MAX_NAME_LENGTH = 60;
 const VALID_NAME = /^(?!-)[\p{L}\p{M}\p{N} ._:@'()[\]-]+$/u;
-const SELECT = 'SELECT id, name, provider, url, model, is_default AS isDefault FROM model_servers';
+const SELECT = 'SELECT id, name, provider, url, workspace, model, is_default AS isDefault FROM model_servers';
 
 export interface StoredModelServer {
   id: string;
   name: string;
   provider: Provider;
   url: string;
+  workspace: string | null;
   model: string | null;
   isDefault: number;
 }
@@ -27,6 +28,8 @@ interface ServerFields {
   name?: string;
   url: string;
   key?: string;
+  /** Like the key, it is left unchanged if absent and deleted if empty. */
+  workspace?: string;
 }
 
 function normalizeName(name: string): string {
@@ -108,32 +111,35 @@ export class ModelServers {
   }
 
   /** A server without a name is named after its host. */
-  add(provider: Provider, { name, url, key }: ServerFields): Promise<StoredModelServer> {
+  add(provider: Provider, { name, url, key, workspace: given = '' }: ServerFields): Promise<StoredModelServer> {
     return this.#queue(async () => {
       if (this.all().length >= LIMITS.modelServers)
         throw new Failure('usage', `${LIMITS.modelServers} model servers are stored, which is the most. Remove one.`);
       const id = newId(provider);
       const chosen = name === undefined ? this.#pickUnusedName(url) : this.#validateName(name, id);
+      const workspace = parseWorkspaceId(provider, given);
       await storeApiKey(this.#secrets, id, url, key ?? '');
       this.#db.transaction(() => {
-        this.#db.run('INSERT INTO model_servers VALUES (?, ?, ?, ?, NULL, 0)', id, chosen, provider, url);
+        this.#db.run('INSERT INTO model_servers VALUES (?, ?, ?, ?, NULL, 0, ?)', id, chosen, provider, url, workspace);
         linkTasksToModelServer(this.#db, id, provider, url);
       });
-      return { id, name: chosen, provider, url, model: null, isDefault: 0 };
+      return { id, name: chosen, provider, url, workspace, model: null, isDefault: 0 };
     });
   }
 
-  /** When the URL changes, neither the key nor any task follows the server to the new URL. */
+  /** When the URL changes, neither the key, the workspace nor any task follows the server to the new URL. */
   edit(which: string, change: Partial<ServerFields>): Promise<void> {
     return this.#queue(async () => {
       const server = this.get(which);
       const { id, provider } = server;
       const { url = server.url, key = url === server.url ? undefined : '' } = change;
       const name = change.name === undefined ? server.name : this.#validateName(change.name, id);
+      const kept = url === server.url ? server.workspace : null;
+      const workspace = parseWorkspaceId(provider, change.workspace ?? kept ?? '');
       if (key !== undefined) await storeApiKey(this.#secrets, id, url, key);
       this.#db.transaction(() => {
-        const sql = 'UPDATE model_servers SET name = ?1, url = ?2 WHERE id = ?3';
-        this.#db.run(sql, name, url, id);
+        const sql = 'UPDATE model_servers SET name = ?1, url = ?2, workspace = ?3 WHERE id = ?4';
+        this.#db.run(sql, name, url, workspace, id);
         linkTasksToModelServer(this.#db, id, provider, url);
       });
     });

@@ -139,7 +139,7 @@ describe('local servers', () => {
 
   test('are looked for at their usual ports, unless others are named', () => {
     expect([parsePorts(undefined), parsePorts('81, 82,81')]).toEqual([
-      [11434, 1234, 8080],
+      [11434, 1234, 8080, 9931],
       [81, 82],
     ]);
     for (const bad of ['0', '70000', 'host:80', '1-100', '1,']) expect(() => parsePorts(bad)).toThrow('port numbers');
@@ -147,7 +147,7 @@ describe('local servers', () => {
 
   test('tell the size that a model was loaded with, once it is, and a setting can only lower it', async () => {
     const { models } = await openHarness('compatible/small');
-    const table = ollama();
+    const table = { ...list('small', 'big'), '/api/v0/models': { data: [] } };
     const server = await owned(startKeylessServer(table));
     const save = (context) =>
       models.save({ provider: 'compatible', name: 'small', url: `${server.url}/v1`, key: KEY, context }, {});
@@ -156,7 +156,7 @@ describe('local servers', () => {
     expect(await size()).toBe(128_000);
     await save(500_000);
     expect(await size()).toBe(500_000);
-    table['/api/ps'].models.push({ name: 'small:latest', context_length: 4096 });
+    table['/api/v0/models'].data.push({ id: 'small', loaded_context_length: 4096 });
     expect(await size()).toBe(4096);
     const asked = server.asked.length;
     await save(3000);

@@ -34,6 +34,8 @@ export interface LearnedLimits {
   usedAt?: number;
   /** The server refuses some optional request field. */
   omitOptions?: boolean;
+  /** The server refuses Anthropic's block binding. */
+  omitBinding?: boolean;
   /** The server requires the user and the model to alternate. */
   alternateRoles?: boolean;
   /** The context size in tokens. */
@@ -116,6 +118,7 @@ export class Models {
       provider: server.provider,
       url: server.url,
       key: this.#addresses.keySource(toLocation(server), variables),
+      workspace: server.workspace ?? undefined,
       model: server.model,
       isDefault: server.isDefault > 0,
       tasks: this.servers.countTasks(server),
@@ -147,26 +150,32 @@ export class Models {
 
   /** Returns the server that a choice stands for, adding it if it is new. Returns null if there is nothing to store. */
   async #findOrAddServer(access: ProviderAccess, variables: ModelVariables): Promise<StoredModelServer | null> {
-    const { provider, server: name } = access;
+    const { provider, server: name, workspace } = access;
     const key = access.key && parseApiKey(access.key);
     // A key that comes without a URL belongs to the URL in use, since that is where the key was tested.
     const location = this.#addresses.locate(provider, access, key ? variables : {});
     if (key && !location) throw new Failure('model_not_configured', "A key needs its server's address. Enter both.");
-    if (location?.server && key !== undefined) await this.servers.edit(location.server.name, { key });
+    if (location?.server && (key ?? workspace) !== undefined)
+      await this.servers.edit(location.server.name, { key, workspace });
     if (!location || location.server) return location?.server ?? null;
     const isDefaultUrl = location.url === this.#addresses.normalizeUrl(provider, '');
-    if (isDefaultUrl && !key && name === undefined) return null;
-    return this.servers.add(provider, { name, url: location.url, key });
+    if (isDefaultUrl && !key && !workspace && name === undefined) return null;
+    return this.servers.add(provider, { name, url: location.url, key, workspace });
   }
 
-  async addServer({ provider, server: name, url = '', key }: Params<'modelServer/add'>): Promise<void> {
-    await this.servers.add(provider, { name, url: this.#requireUrl(provider, url), key: key && parseApiKey(key) });
+  async addServer({ provider, server: name, url = '', key, workspace }: Params<'modelServer/add'>): Promise<void> {
+    await this.servers.add(provider, {
+      name,
+      url: this.#requireUrl(provider, url),
+      key: key && parseApiKey(key),
+      workspace,
+    });
   }
 
-  async editServer({ server, name, url, key }: Params<'modelServer/edit'>): Promise<void> {
+  async editServer({ server, name, url, key, workspace }: Params<'modelServer/edit'>): Promise<void> {
     const { provider } = this.servers.get(server);
     const address = url === undefined ? url : this.#requireUrl(provider, url);
-    await this.servers.edit(server, { name, url: address, key: key && parseApiKey(key) });
+    await this.servers.edit(server, { name, url: address, key: key && parseApiKey(key), workspace });
   }
 
   #requireUrl(provider: Provider, text: string): string {
@@ -202,7 +211,8 @@ export class Models {
     const deadline = AbortSignal.timeout(TEST_DEADLINE_MS);
     const signal = AbortSignal.any([caller, answered.signal, deadline]);
     const endpoint = await this.#resolveEndpoint(params, variables);
-    const connecting = { name, endpoint, omitOptions: true, signal, progress: () => {} };
+    const contextLimits = { chosen: this.#readContextSizes()[`${params.provider}/${name}`] };
+    const connecting = { name, endpoint, contextLimits, omitOptions: true, signal, progress: () => {} };
     let connection: ModelConnection | undefined;
     try {
       connection = await this.#addresses.getProvider(params.provider).connect(connecting);
@@ -251,9 +261,15 @@ export class Models {
     if (Date.now() - (learned.usedAt ?? Infinity) > LEARNED_CONTEXT_IDLE_MS) delete learned.context;
     learned.usedAt = Date.now();
     this.#learned.set(`${endpoint.url} ${id}`, learned);
-    const connection = await this.#addresses
-      .getProvider(provider)
-      .connect({ ...waiting, name, endpoint, omitOptions: !!learned.omitOptions });
+    const contextLimits = { chosen: this.#readContextSizes()[id], learned: learned.context };
+    const connection = await this.#addresses.getProvider(provider).connect({
+      ...waiting,
+      name,
+      endpoint,
+      contextLimits,
+      omitOptions: !!learned.omitOptions,
+      omitBinding: learned.omitBinding,
+    });
     const known = [connection.context, this.#readContextSizes()[id]].filter((size) => typeof size === 'number');
     if (learned.context) known.push(learned.context);
     const assumed = known.length === 0;

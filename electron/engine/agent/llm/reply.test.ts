@@ -59,10 +59,10 @@ const ENDLESS = [
 ];
 
 /** Makes the model answer with `start`, and then with `more()` until the engine hangs up. */
-async function flood(harness, { start = '', more, status = 200, gzip = false, method = 'POST' }) {
+async function flood(harness, { start = '', more, status = 200, gzip = false, method = 'POST', listing = null }) {
   const closed = [];
   const server = await startJsonServer(async ({ body, json, response }) => {
-    if (Boolean(body) !== (method === 'POST')) return json({}, 404);
+    if (Boolean(body) !== (method === 'POST')) return json(listing ?? {}, listing ? 200 : 404);
     const gone = once(response, 'close');
     closed.push(gone);
     response.writeHead(status, { 'content-type': 'text/event-stream', ...(gzip && { 'content-encoding': 'gzip' }) });
@@ -151,3 +151,14 @@ test.each(MODELS)(
     expect(harness.gate.actions.listByTask('t')[0].arguments.content).toHaveLength(content.length);
   },
 );
+
+test.each([
+  ['text', chunk({ content: WORDS }), 'longer than 2 MB'],
+  ['events that say nothing', { ...chunk({}), padding: WORDS }, 'larger than 64 MB'],
+])("OpenRouter's endless %s is cut off", async (_name, repeated, words) => {
+  const harness = await openHarness('compatible/maker/model');
+  const listing = { data: [{ id: 'maker/model', canonical_slug: 'maker/model' }] };
+  const closed = await flood(harness, { more: () => event(repeated), listing });
+  await expect(harness.send('Go')).rejects.toThrow(words);
+  expect(await Promise.all(closed)).toHaveLength(1);
+});

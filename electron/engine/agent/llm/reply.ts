@@ -1,14 +1,32 @@
-import { type ContentPart, type ModelMessage, streamText, type ToolSet, wrapLanguageModel } from 'ai';
+import {
+  type ContentPart,
+  type LanguageModelUsage,
+  type ModelMessage,
+  streamText,
+  type ToolSet,
+  wrapLanguageModel,
+} from 'ai';
+import * as z from 'zod';
 import { getModelName } from '../../../protocol/models.ts';
 import { mergeDeltasMiddleware, type StreamPart } from './merge-deltas.ts';
 import type { ReplyPart } from './parts.ts';
-import { classifyProviderError, createBrokenStreamError, createReplyTooLargeError } from './providers/errors.ts';
+import {
+  classifyProviderError,
+  createBrokenStreamError,
+  createOverflowError,
+  createReplyTooLargeError,
+} from './providers/errors.ts';
 import { STALL_MS } from './providers/http.ts';
 import type { ModelConnection, Prompt } from './providers/provider.ts';
 import { getRawCallIds, repairStreamedCalls } from './repair-calls.ts';
 
 /** A reply's deadline, as a multiple of the stall timeout. That is an hour, or half a day for a local model. */
 const REPLY_DEADLINE_FACTOR = 12.4;
+/** Servers report a failed reply with finish reasons of their own, which the SDK passes on as unknown ones. */
+const FAILED_FINISH = /error|abort|insufficient|malformed|unexpected|missing/i;
+
+/** Anthropic lists what it changed in a request. */
+const InputTransformations = z.array(z.object({ type: z.string() })).catch([]);
 
 interface TokenCounts {
   input: number;
@@ -22,6 +40,8 @@ export interface Reply {
   ending: 'whole' | 'length' | 'filter';
   /** Null if the server reports no token counts. */
   tokens: TokenCounts | null;
+  /** The server ignored earlier reasoning, because the request before that reasoning had changed. */
+  droppedReasoning?: boolean;
 }
 
 export interface ReplyRequest {
@@ -66,6 +86,14 @@ function toReplyParts(content: readonly ContentPart<ToolSet>[]): ReplyPart[] {
 
 function toTokenCount(count: number | undefined): number {
   return count && count > 0 ? Math.min(Math.round(count), 2 ** 31) : 0;
+}
+
+/**
+ * Local servers report a full context as an output limit. It counts as an overflow if the request took most of the
+ * context, since a shorter request would not help a model that writes without end.
+ */
+function isCrowdedOut({ inputTokens = 0, outputTokens = 0 }: LanguageModelUsage, context: number | null): boolean {
+  return context !== null && inputTokens > context / 2 && inputTokens + outputTokens >= context - 1;
 }
 
 /** Makes one streaming request to the model, without retries, and returns the whole reply. */
@@ -113,10 +141,15 @@ export async function requestReply(request: ReplyRequest): Promise<Reply> {
     signal.throwIfAborted();
     cancel.signal.throwIfAborted();
     const [content, reason, usage] = await Promise.all([result.content, result.finishReason, result.usage]);
-    if (reason === 'interrupted' || reason === 'error')
-      throw createBrokenStreamError(model.url, (await result.rawFinishReason)?.slice(0, 100) ?? 'it ended early');
+    const [rawReason, metadata] = await Promise.all([result.rawFinishReason, result.providerMetadata]);
+    if (reason === 'interrupted' || reason === 'error' || FAILED_FINISH.test(rawReason ?? ''))
+      throw createBrokenStreamError(model.url, rawReason?.slice(0, 100) ?? 'it ended early');
+    if (rawReason === 'model_context_window_exceeded' || (reason === 'length' && isCrowdedOut(usage, model.context)))
+      throw createOverflowError(getModelName(model.id), 'the context was full before the reply had ended');
     const [input, cached] = [toTokenCount(usage.inputTokens), toTokenCount(usage.inputTokenDetails.cacheReadTokens)];
+    const changes = InputTransformations.parse(metadata?.anthropic?.inputTransformations);
     return {
+      droppedReasoning: changes.some(({ type }) => type === 'thinking_dropped'),
       parts: repairStreamedCalls(toReplyParts(content), rawIds, reason === 'length'),
       ending: reason === 'length' ? 'length' : reason === 'content-filter' ? 'filter' : 'whole',
       tokens: input > 0 ? { input, cached, output: toTokenCount(usage.outputTokens) } : null,

@@ -16,12 +16,13 @@ export function estimateTokens(value: unknown): number {
   return Math.ceil(Buffer.byteLength(text ?? '') / BYTES_PER_TOKEN) + pictures * PICTURE_TOKENS;
 }
 
-export async function estimateToolTokens(tools: ToolSet): Promise<number> {
+/** Returns the tools as plain data, in about the form in which a provider gets them. */
+export function describeTools(tools: ToolSet): Promise<object[]> {
   const declared = Object.entries(tools).map(async ([name, { description, inputSchema }]) => ({
     type: 'function',
     function: { name, description, parameters: await asSchema(inputSchema).jsonSchema },
   }));
-  return estimateTokens(await Promise.all(declared));
+  return Promise.all(declared);
 }
 
 /** Cuts out the middle of a text, so that about `tokens` tokens remain. */

@@ -1,11 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { chunk } from '../../../../e2e/support/strict/chat.ts';
-import { MODELS, stringifyWithoutCacheMarks } from '../../../../e2e/support/strict/server.ts';
+import { MODELS } from '../../../../e2e/support/strict/server.ts';
 import { SuspensionError } from '../../gate/gate.ts';
 import { bash, call, openHarness, resultsIn, runs } from '../testing/harness.ts';
 
 const [ANTHROPIC, OPENAI, GOOGLE, COMPATIBLE] = MODELS;
-const conversationOf = ({ body }) => body.messages ?? body.input ?? body.contents;
 
 describe.each(MODELS)('%s', (model) => {
   test('reasoning is streamed and saved, and tokens are counted as the server counts them', async () => {
@@ -81,30 +80,6 @@ describe.each(MODELS)('%s', (model) => {
     expect(harness.strict.refusals).toEqual([]);
   });
 
-  test('each request begins with the whole of the last, even when the mode changes in mid-turn', async () => {
-    const harness = await openHarness(model, { binds: true });
-    harness.outcome = (command) => {
-      if (command === 'two') harness.setting.mode = 'auto';
-      return { state: 'done', output: command };
-    };
-    harness.strict.next(runs('one'), runs('two'), runs('three'));
-    await harness.send('Go');
-
-    const { requests } = harness.strict;
-    for (const [index, request] of requests.slice(1).entries()) {
-      const before = requests[index];
-      expect([request.system, request.body.tools]).toEqual([before.system, before.body.tools]);
-      expect(stringifyWithoutCacheMarks(conversationOf(request).slice(0, conversationOf(before).length))).toBe(
-        stringifyWithoutCacheMarks(conversationOf(before)),
-      );
-    }
-    expect(requests[2].turns.at(-1).text).toMatch(/Withdrawn: .*mode: sandbox.*In force now: .*mode: auto/s);
-    expect(harness.strict.refusals).toEqual([]);
-    await harness.send('Again');
-    expect(harness.last().system).toContain('mode: auto');
-    expect(harness.last().words).not.toContain('Withdrawn');
-  });
-
   test('a message typed during a step is read at the next, after the results', async () => {
     const harness = await openHarness(model);
     const typing = (text, answer) => () => harness.chat.addPrompt('t', 'main', text, 'queued') && answer;
@@ -120,7 +95,8 @@ describe.each(MODELS)('%s', (model) => {
     harness.outcome = (command) =>
       command === 'throw' ? Promise.reject(new Error('It broke')) : { state: 'done', output: '' };
     for (const answer of [{}, { text: ' \n' }, { reasoning: 'Only a thought', length: true }, runs('throw', 'quiet')]) {
-      harness.strict.next(answer);
+      // Google is asked twice more after an empty reply.
+      harness.strict.next(...Array(model === GOOGLE && !answer.reasoning ? 3 : 1).fill(answer));
       await harness.send('Go');
     }
     harness.strict.next({ reasoning: 'Hm.', text: 'Half a', calls: [bash('never')], fault: 'stall' });

@@ -8,7 +8,6 @@ import { getToolCalls, type ReplyPart } from '../llm/parts.ts';
 import { deduplicateCalls } from '../llm/repair-calls.ts';
 import type { Reply } from '../llm/reply.ts';
 import { fitConventions } from '../prompt/conventions.ts';
-import { PinnedInstructions } from '../prompt/pinned-instructions.ts';
 import { buildSystemPrompt } from '../prompt/system-prompt.ts';
 import type { Turn } from '../runner.ts';
 import type { InspectedCall } from '../tools/executor.ts';
@@ -45,22 +44,20 @@ class AgentLoop {
 
   /** All of an agent's state is in the database, so this both starts an agent and resumes it after a restart. */
   async runAgent(agent: Agent): Promise<void> {
-    const pinned = new PinnedInstructions();
     for (;;) {
       await this.#dispatcher.runOpenCalls(agent);
       this.#signal.throwIfAborted();
-      const hasCalls = await this.#budget.runStep(() => this.#step(agent, pinned));
+      const hasCalls = await this.#budget.runStep(() => this.#step(agent));
       if (!hasCalls && !(agent.id === MAIN_AGENT && this.#services.chat.hasQueued(this.#turn.task))) return;
     }
   }
 
   /** Gets one reply, and saves it in one transaction with the calls that it proposes. Returns whether it has any. */
-  async #step(agent: Agent, pinned: PinnedInstructions): Promise<boolean> {
+  async #step(agent: Agent): Promise<boolean> {
     const { db, chat } = this.#services;
     const { task, position } = this.#turn;
     const requester = new ModelRequester(this.#services, this.#turn, this.#signal, {
       id: agent.id,
-      pinned,
       buildPreamble: (model) => this.#buildPreamble(agent, model),
     });
     const answer = await requester.getReply();

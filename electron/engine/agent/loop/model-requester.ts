@@ -3,26 +3,29 @@ import { MAIN_AGENT } from '../../../protocol/task.ts';
 import type { ModelWait } from '../../../protocol/usage.ts';
 import { unlessAborted } from '../../base/abort.ts';
 import { isFailure } from '../../base/errors.ts';
+import { sha256 } from '../../base/hash.ts';
 import type { StoredMessage } from '../history/chat.ts';
 import { formatSummaryMessage, SUMMARY_INSTRUCTIONS, summariseSteps } from '../history/compaction.ts';
 import type { ReplyDraft } from '../history/draft.ts';
-import { type FittedConversation, fitToContext } from '../history/fit-context.ts';
+import { chooseResultCap, type FittedConversation, fitToContext } from '../history/fit-context.ts';
 import { markPicturesRefused } from '../history/pictures.ts';
+import { applyLayout, extendLayout, type RequestLayout, readLayout, saveLayout } from '../history/request-layout.ts';
 import { buildSteps, type Step } from '../history/transcript.ts';
 import { countStepsInTurn, getTokenRatio, recordUsage, type UsageOwner } from '../history/usage.ts';
 import type { Model } from '../llm/models.ts';
 import { ProviderError, type Remedy } from '../llm/providers/errors.ts';
 import { type Reply, type ReplyRequest, requestReply } from '../llm/reply.ts';
 import { DEFAULT_RETRY_TIMING, getRetryDelay } from '../llm/retry.ts';
-import { estimateTokens, estimateToolTokens } from '../llm/tokens.ts';
-import type { PinnedInstructions } from '../prompt/pinned-instructions.ts';
+import { describeTools, estimateTokens } from '../llm/tokens.ts';
 import type { Turn } from '../runner.ts';
 import type { LoopServices } from './services.ts';
 
 const MAX_REMEDIES = 10;
+const MAX_EMPTY_RETRIES = 2;
 
 /** The remedies that are remembered for a model, with the flag in `LearnedLimits` that each sets. */
-const LEARNED_FLAGS: Partial<Record<Remedy, 'alternateRoles' | 'omitOptions'>> = {
+const LEARNED_FLAGS: Partial<Record<Remedy, 'alternateRoles' | 'omitOptions' | 'omitBinding'>> = {
+  'drop-binding': 'omitBinding',
   'alternate-roles': 'alternateRoles',
   'drop-options': 'omitOptions',
   'drop-reasoning': 'omitOptions',
@@ -37,7 +40,6 @@ export interface Preamble {
 /** The agent that a request is made for. */
 interface RequestingAgent {
   id: string;
-  pinned: PinnedInstructions;
   buildPreamble(model: Model): Promise<Preamble>;
 }
 
@@ -49,6 +51,12 @@ export interface ModelAnswer {
   /** The streamed chat message, which the caller must finish or discard. */
   draft: ReplyDraft;
   thread: StoredMessage[];
+}
+
+function isEmptyReply({ ending, parts }: Reply): boolean {
+  return (
+    ending === 'whole' && !parts.some((part) => part.type === 'tool-call' || (part.type === 'text' && part.text.trim()))
+  );
 }
 
 /**
@@ -81,7 +89,7 @@ export class ModelRequester {
 
   async getReply(): Promise<ModelAnswer> {
     const { db, retryTiming = DEFAULT_RETRY_TIMING } = this.#services;
-    let [failures, remedies] = [0, 0];
+    let [failures, remedies, emptyReplies] = [0, 0, 0];
     for (;;) {
       this.#signal.throwIfAborted();
       const model = await this.#services.resolveModel(this.#turn, this.#signal);
@@ -94,7 +102,10 @@ export class ModelRequester {
         failures = 0;
       }
       try {
-        return await this.#attempt(model);
+        const answer = await this.#attempt(model);
+        if (!model.hasEmptyReplies || !isEmptyReply(answer.reply) || emptyReplies++ >= MAX_EMPTY_RETRIES) return answer;
+        answer.draft.discard();
+        recordUsage(db, this.#owner, answer, null);
       } catch (error) {
         // The error tells the user to raise the server's context size, so forget the size that we learned.
         if (isFailure(error, 'context_too_small') && !(error instanceof ProviderError)) delete model.learned.context;
@@ -116,18 +127,20 @@ export class ModelRequester {
     const { db, chat } = this.#services;
     const { task, agent } = this.#owner;
     const preamble = await this.#agent.buildPreamble(model);
-    const { thread, instructions, messages, estimatedTokens, isClipped } = await this.#fitConversation(model, preamble);
+    const { thread, layout, messages, estimatedTokens, isClipped } = await this.#fitConversation(model, preamble);
 
     const draft = chat.startDraft(task, agent, model.id);
     try {
       const reply = await this.#request(model, {
-        instructions,
+        instructions: layout.instructions,
         messages,
         tools: preamble.tools,
         onText: (text) => draft.appendText(text),
         onReasoning: (text) => draft.appendReasoning(text),
         onCall: () => draft.endReasoning(),
       });
+      // The server drops all reasoning after a stale block, so sending that block again would cost the new reasoning too.
+      if (reply.droppedReasoning) saveLayout(db, thread, { ...layout, staleReasoning: thread.at(-1)?.position ?? 0 });
       const { pictureRefusal, ceiling } = this.#adjustments;
       // The adjusted request worked, which shows that the adjustments were the right ones.
       if (pictureRefusal !== null) {
@@ -149,23 +162,30 @@ export class ModelRequester {
   async #fitConversation(
     model: Model,
     preamble: Preamble,
-  ): Promise<FittedConversation & { thread: StoredMessage[]; instructions: string }> {
+  ): Promise<FittedConversation & { thread: StoredMessage[]; layout: RequestLayout }> {
     const { db, chat, gate } = this.#services;
     const { task, agent } = this.#owner;
     const ratio = getTokenRatio(db, this.#owner, model.id);
-    const toolTokens = await estimateToolTokens(preamble.tools);
+    const tools = await describeTools(preamble.tools);
+    const toolTokens = estimateTokens(tools);
     for (let mayCompact = true; ; mayCompact = false) {
       // Messages that the user typed during a wait or a compaction go into this request.
       if (agent === MAIN_AGENT) chat.deliverQueued(task);
       const thread = chat.thread(task, agent);
-      const { instructions, thread: noted } = this.#agent.pinned.apply(preamble.instructions, thread);
-      const steps = buildSteps(noted, gate.actions.listByAgent(task, agent));
-      const fixed = estimateTokens(instructions) + toolTokens;
       const context = Math.min(model.contextSize, this.#adjustments.ceiling);
+      const { instructions } = preamble;
+      // A compaction shows as a new first message.
+      const basis = sha256(JSON.stringify([model.url, model.id, context, tools, thread[0]?.role, thread[0]?.position]));
+      const cap = chooseResultCap({ context, ratio, fixed: estimateTokens(instructions) + toolTokens });
+      const previous = readLayout(db, task, agent);
+      const layout = extendLayout(previous, { basis, instructions, cap }, thread);
+      const steps = applyLayout(buildSteps(thread, gate.actions.listByAgent(task, agent)), layout);
+      const fixed = estimateTokens(layout.instructions) + toolTokens;
       const plan = fitToContext(db, steps, model, {
         context,
         ratio,
         fixed,
+        cap: layout.cap,
         mayCompact,
         omitPictures: this.#adjustments.pictureRefusal !== null,
       });
@@ -173,7 +193,8 @@ export class ModelRequester {
       if ('cut' in plan) await this.#compact(model, steps.slice(0, plan.cut), plan, ratio);
       else {
         this.#lastRequest = { ...this.#lastRequest, total: plan.estimatedTokens * ratio, pictures: plan.hasPictures };
-        return { ...plan, thread, instructions };
+        if (layout !== previous) saveLayout(db, thread, layout);
+        return { ...plan, thread, layout };
       }
     }
   }

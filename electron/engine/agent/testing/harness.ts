@@ -40,6 +40,7 @@ export async function openHarness(model, options = {}) {
     variables: strict.env,
     setting: { mode: 'sandbox', roots: [], cwd: '/home/agent' },
     retryTiming: { backoffMs: 1 },
+    guides: [],
     outcome: (command) => ({ state: 'done', output: `Output of ${command}` }),
     /** The commands that ran, and each wait that the user was shown. */
     ran: [],
@@ -95,7 +96,7 @@ export async function openHarness(model, options = {}) {
         task: 't',
         position: harness.turn,
         variables: () => harness.variables,
-        describeFolders: () => ({ unavailable: [], guides: [], skills: [] }),
+        describeFolders: () => ({ unavailable: [], guides: harness.guides, skills: [] }),
         onUsage: () => {},
         onPause: () => {},
         onWait(_agent, wait) {

@@ -16,8 +16,14 @@ export function listPictures(db: Database, owner: string): Picture[] {
   return db.all(sql, owner);
 }
 
-/** By the id of a message or of an action. */
-export function countPictures(db: Database, owner: string): number {
-  const sql = 'SELECT count(*) FROM pictures WHERE message = ?1 OR action = ?1';
-  return db.value(sql, owner) ?? 0;
+export interface PictureOutline {
+  mediaType: Picture['mediaType'];
+  size: number;
+}
+
+/** Describes the pictures that `listPictures` returns, without reading their bytes. */
+export function outlinePictures(db: Database, owner: string): PictureOutline[] {
+  const sql = `SELECT media_type AS mediaType, length(bytes) AS size FROM pictures
+    WHERE message = ?1 OR action = ?1 ORDER BY rowid`;
+  return db.all(sql, owner);
 }

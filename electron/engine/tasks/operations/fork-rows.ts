@@ -18,6 +18,7 @@ const TASK_TABLES: Record<string, { where: string; ids?: string[] }> = {
   // Files keep their ids, since the cloned sandbox records by id which ones it has been given.
   handovers: { where: OF_TASK, ids: ['message', 'action'] },
   refused_pictures: { where: RENAMED('message'), ids: ['message'] },
+  request_layouts: { where: RENAMED('message'), ids: ['message'] },
   usage: { where: OF_TASK, ids: ['agent', 'message'] },
   // A fork never has a permission that was given to another task, and loses no restriction.
   rules: { where: `${OF_TASK} AND effect != 'allow'`, ids: ['id'] },

@@ -10,6 +10,11 @@ const THINKING_BUDGET = 8000;
 /** The API counts the longest possible reply against the context, and compaction leaves a fifth free. */
 const REPLY_SHARE = 0.15;
 const CACHE_MARK = { anthropic: { cacheControl: { type: 'ephemeral' } } };
+/**
+ * The newest models bind a thinking block to everything that came before it. If that has changed, as after a
+ * compaction, this makes the API drop the block where it would otherwise refuse the request.
+ */
+const DROP_STALE_THINKING = { prefixMismatchBehavior: 'drop_block' } as const;
 
 const Supported = z.object({ supported: z.boolean() }).nullish();
 const ModelInfo = z.object({
@@ -25,13 +30,22 @@ type ModelInfo = z.infer<typeof ModelInfo>;
 
 const infoCache = new ModelInfoCache<ModelInfo>();
 
-function headers({ key }: Endpoint): Record<string, string> {
-  return { 'x-api-key': key ?? '', 'anthropic-version': '2023-06-01' };
+function workspaceHeader({ workspace }: Endpoint): Record<string, string> {
+  return workspace ? { 'anthropic-workspace-id': workspace } : {};
 }
 
-function chooseThinking(model: ModelInfo | null, messages: ModelMessage[]): AnthropicLanguageModelOptions['thinking'] {
+function headers(endpoint: Endpoint): Record<string, string> {
+  return { 'x-api-key': endpoint.key ?? '', 'anthropic-version': '2023-06-01', ...workspaceHeader(endpoint) };
+}
+
+function chooseThinking(
+  model: ModelInfo | null,
+  messages: ModelMessage[],
+  omitBinding: boolean,
+): AnthropicLanguageModelOptions['thinking'] {
   const types = model?.capabilities?.thinking.types;
-  if (types?.adaptive?.supported) return { type: 'adaptive', display: 'summarized' };
+  if (types?.adaptive?.supported)
+    return { type: 'adaptive', display: 'summarized', blockBinding: omitBinding ? undefined : DROP_STALE_THINKING };
   // With a thinking budget, a run of tool calls must have begun with thinking. A run begun by another model has not.
   const first = messages[messages.findLastIndex(({ role }) => role === 'user') + 1]?.content;
   const mayThink = !Array.isArray(first) || first[0]?.type === 'reasoning';
@@ -69,7 +83,7 @@ export const anthropic: ProviderEntry = {
   },
 
   async connect(connecting) {
-    const { name, endpoint, omitOptions, signal } = connecting;
+    const { name, endpoint, omitOptions, omitBinding = false, signal } = connecting;
     const model = await infoCache.getOrFetch(connecting, () =>
       getJson(`${endpoint.url}/models/${encodeURIComponent(name)}`, headers(endpoint), ModelInfo, signal),
     );
@@ -78,12 +92,17 @@ export const anthropic: ProviderEntry = {
       context && model?.max_tokens ? Math.min(model.max_tokens, Math.floor(context * REPLY_SHARE)) : undefined;
     return {
       ...endpoint,
-      client: createAnthropic({ baseURL: endpoint.url, apiKey: endpoint.key ?? '', fetch: modelFetch })(name),
+      client: createAnthropic({
+        baseURL: endpoint.url,
+        apiKey: endpoint.key ?? '',
+        headers: workspaceHeader(endpoint),
+        fetch: modelFetch,
+      })(name),
       context,
       pictures: { inResults: true, types: ALL_PICTURE_TYPES },
       addProviderOptions(prompt) {
         if (omitOptions) return { ...prompt, maxOutputTokens };
-        const thinking = chooseThinking(model, prompt.messages);
+        const thinking = chooseThinking(model, prompt.messages, omitBinding);
         // Writing to the cache costs extra, and a request without tools is never followed by a similar one.
         const marked = Object.keys(prompt.tools).length > 0 ? withCacheMarks(prompt) : prompt;
         return { ...marked, maxOutputTokens, providerOptions: { anthropic: { thinking } } };

@@ -4,6 +4,8 @@ import { type ListedModel, URL_VARIABLES } from '../../../../protocol/models.ts'
 import { loosenToolSchemas } from '../local/schemas.ts';
 import { bearerHeader, ContextSize, getJson, lenientArray, ModelName, modelFetch } from './http.ts';
 import { ModelInfoCache } from './model-info-cache.ts';
+import { connectOllama } from './ollama.ts';
+import { connectOpenRouter, isOpenRouterUrl } from './openrouter.ts';
 import {
   ALL_PICTURE_TYPES,
   type ConnectOptions,
@@ -13,6 +15,10 @@ import {
 } from './provider.ts';
 
 const NATIVE_DEADLINE_MS = 3000;
+/** Ollama's default context size on most computers. Through `/v1` it neither reports its size nor refuses more. */
+const OLLAMA_V1_CONTEXT = 4096;
+/** Several hosted services take no more pictures than this in one request. */
+const MAX_PICTURES = 8;
 
 /** OpenAI's format has no field for the context size, so each server has invented its own. */
 const Entry = z
@@ -23,9 +29,13 @@ const Entry = z
     max_model_len: ContextSize,
     max_context_length: ContextSize,
     meta: z.object({ n_ctx: ContextSize }).nullable().catch(null),
+    owned_by: z.string().catch(''),
+    canonical_slug: z.string().catch(''),
   })
-  .transform(({ id, meta, ...sizes }) => ({
+  .transform(({ id, meta, owned_by, canonical_slug, ...sizes }) => ({
     name: id,
+    // Ollama calls its own registry "library", and only OpenRouter gives models a canonical slug.
+    looksLike: owned_by === 'library' ? 'Ollama' : canonical_slug ? 'OpenRouter' : null,
     context: meta?.n_ctx ?? Object.values(sizes).find(Boolean) ?? null,
   }));
 
@@ -61,7 +71,17 @@ const NATIVE_APIS: Record<
   },
 };
 
-const contextCache = new ModelInfoCache<number>();
+/** The API to speak to a server, and the model's context size there, if the server reports it. */
+interface ServerKind {
+  api: 'chat' | 'openrouter' | 'ollama' | 'ollama-v1';
+  context: number | null;
+}
+
+const kindCache = new ModelInfoCache<ServerKind>();
+
+function stripVersion(url: string): string {
+  return url.replace(/\/v1$/, '');
+}
 
 /** Finds out which local server this is, if any. No key is sent, since these paths lie outside the key's URL. */
 export async function probeNativeApi(
@@ -71,7 +91,7 @@ export async function probeNativeApi(
   if (!url.endsWith('/v1')) return null;
   const soon = AbortSignal.any([signal, AbortSignal.timeout(NATIVE_DEADLINE_MS)]);
   const asked = Object.entries(NATIVE_APIS).map(async ([product, { path, loaded }]) => {
-    const models = await getJson(url.slice(0, -'/v1'.length) + path, {}, loaded, soon);
+    const models = await getJson(stripVersion(url) + path, {}, loaded, soon);
     const contextOf = (name: string): number | null =>
       models.find((model) => [name, `${name}:latest`, null].includes(model.name))?.context ?? null;
     return { product, contextOf };
@@ -79,18 +99,36 @@ export async function probeNativeApi(
   return (await Promise.allSettled(asked)).find((answer) => answer.status === 'fulfilled')?.value ?? null;
 }
 
-async function list({ url, key }: Endpoint, signal: AbortSignal): Promise<ListedModel[]> {
+async function fetchEntries({ url, key }: Endpoint, signal: AbortSignal): Promise<z.infer<typeof Entry>[]> {
   const { data } = await getJson(`${url}/models`, bearerHeader(key), Listing, signal);
   return (data ?? []).filter(({ name }) => !/embed/i.test(name));
 }
 
-async function fetchContextSize({ name, endpoint, signal }: ConnectOptions): Promise<number | null | undefined> {
-  const models = await list(endpoint, signal);
+async function list(endpoint: Endpoint, signal: AbortSignal): Promise<ListedModel[]> {
+  return (await fetchEntries(endpoint, signal)).map(({ name, context }) => ({ name, context }));
+}
+
+/** Returns undefined for a server that will know the context size only once it has loaded the model. */
+async function identifyServer({ name, endpoint, signal }: ConnectOptions): Promise<ServerKind | undefined> {
+  const models = await fetchEntries(endpoint, signal);
+  const find = (wanted: string): ListedModel | undefined => models.find((model) => model.name === wanted);
   // A server with a single model usually answers to any name.
-  const listed = models.length === 1 ? models[0] : models.find((model) => model.name === name);
-  if (listed?.context) return listed.context;
+  const listed = models.length === 1 ? models[0] : find(name);
+  // OpenRouter does not list the names that end in a way of routing, such as ":nitro".
+  if (models.some(({ looksLike }) => looksLike === 'OpenRouter'))
+    return { api: 'openrouter', context: (listed ?? find(name.replace(/:\w+$/, '')))?.context ?? null };
+  if (listed?.context) return { api: 'chat', context: listed.context };
+  if (models.some(({ looksLike }) => looksLike === 'Ollama')) {
+    // A proxy in front of Ollama may pass on only `/v1`, or want the key for the rest.
+    const version = getJson(`${stripVersion(endpoint.url)}/api/version`, {}, z.object({ version: z.string() }), signal);
+    const isOpen = await version.then(Boolean, () => false);
+    signal.throwIfAborted();
+    return { api: isOpen ? 'ollama' : 'ollama-v1', context: null };
+  }
   const server = await probeNativeApi(endpoint.url, signal);
-  return server && (server.contextOf(name) ?? undefined);
+  if (server?.product === 'Ollama') return { api: 'ollama', context: null };
+  const context = server?.contextOf(name) ?? null;
+  return server && !context ? undefined : { api: 'chat', context };
 }
 
 /** Connects to any server that speaks OpenAI's chat completions. */
@@ -106,13 +144,19 @@ export function connectChatCompletions(
     includeUsage: !omitOptions,
     transformRequestBody: loosenToolSchemas,
   })(name);
-  return { ...endpoint, client, context, pictures: { inResults: false, types: ALL_PICTURE_TYPES } };
+  return { ...endpoint, client, context, pictures: { inResults: false, types: ALL_PICTURE_TYPES, most: MAX_PICTURES } };
 }
 
 export const compatible: ProviderEntry = {
   label: 'an OpenAI-compatible server',
   address: { defaultUrl: null, urlVariable: URL_VARIABLES.compatible, keyVariable: 'GUESTHOUSE_MODEL_KEY' },
   list,
-  connect: async (connecting) =>
-    connectChatCompletions(connecting, await contextCache.getOrFetch(connecting, () => fetchContextSize(connecting))),
+  async connect(connecting) {
+    const { endpoint, contextLimits } = connecting;
+    const { api, context = null } = (await kindCache.getOrFetch(connecting, () => identifyServer(connecting))) ?? {};
+    if (api === 'openrouter' || isOpenRouterUrl(endpoint.url)) return connectOpenRouter(connecting, context);
+    if (api === 'ollama') return connectOllama(connecting, stripVersion(endpoint.url));
+    if (api === 'ollama-v1') return connectChatCompletions(connecting, contextLimits?.chosen ?? OLLAMA_V1_CONTEXT);
+    return connectChatCompletions(connecting, context);
+  },
 };

@@ -1,6 +1,8 @@
-import { APICallError, RetryError, StreamProviderError } from 'ai';
+import { APICallError, RetryError, StreamProviderError, TypeValidationError } from 'ai';
+import * as z from 'zod';
 import { Failure, type FailureCode, getErrorMessage } from '../../../../protocol/failure.ts';
-import { NotAModelServerError } from './http.ts';
+import { parseJson } from '../../../base/json.ts';
+import { ErrorMessage, NotAModelServerError } from './http.ts';
 import type { Endpoint } from './provider.ts';
 import { ResponseLimitError } from './response-limits.ts';
 
@@ -11,6 +13,7 @@ export type Remedy =
   | 'fewer-tokens' // The context window is full.
   | 'fewer-bytes' // The request's body is too large.
   | 'drop-reasoning' // The server refuses earlier reasoning or its signature.
+  | 'drop-binding' // A gateway does not know Anthropic's block binding.
   | 'alternate-roles' // The server requires the user and the model to alternate.
   | 'drop-options' // The server refuses an optional field.
   | 'drop-pictures'
@@ -30,15 +33,18 @@ export class ProviderError extends Failure {
 }
 
 const TOO_LONG =
-  /(prompt|input|request) (is )?too (long|large)|context[ _](length|window|size|limit)|maximum prompt length|input token count|reduce the length|too many (input )?tokens|token limit/i;
+  /(prompt|input|request) (is )?too (long|large)|context[ _](length|window|size|limit)|maximum prompt length|input token count|reduce the length|too many (input )?tokens|token limit|\bn_ctx\b/i;
 const CONTEXT_SIZE_PATTERNS = [
   /> ?(\d+) maximum/,
   /(?:context|prompt) (?:length|size|window) (?:is |of (?:only )?|\()(\d+)/i,
   /tokens allowed \(?(\d+)/,
   /Limit (\d+), Requested/,
-  /"n_ctx": ?(\d+)/,
+  /\bn_ctx(?:"?: ?| \()(\d+)/,
 ];
-const NO_CREDIT = /insufficient[ _](quota|balance|credits)|credit balance/i;
+const NO_CREDIT = /insufficient[ _](quota|balance|credits)|credit balance|credits are depleted|spend(ing)? cap/i;
+/** A 429 that no short wait cures: the account has no quota for this model at all, or has used up the day's. */
+const NO_QUOTA = /\blimit: 0(?![\d.])|"quotaId": ?"\w*PerDay|free-models-per-day/;
+const WRONG_WORKSPACE = /anthropic-workspace-id|\bworkspace\b.{0,80}\bnot found/i;
 const BAD_KEY = /API[ _]key[ _](not valid|invalid|expired)/i;
 const NO_TOOLS =
   /not support (tools|tool use|function)|support tool use|tools param requires|enable-auto-tool-choice|function calling is not enabled/i;
@@ -47,6 +53,7 @@ const NO_TOOLS =
 const REFUSALS: readonly [RegExp, Remedy][] = [
   [/roles must alternate|unexpected role/i, 'alternate-roles'],
   [/\bimage|\bvision\b|multi-?modal|mmproj/i, 'drop-pictures'],
+  [/block_binding: |thinking-binding-controls.{0,40}anthropic-beta|invalid beta flag/i, 'drop-binding'],
   [/signature|thinking.{0,12}block|encrypted[ _]content|reasoning_content|type 'reasoning'/i, 'drop-reasoning'],
   [/stream_options|include_usage|reasoning.summar|prompt_cache_key|cache_control|thinking/i, 'drop-options'],
 ];
@@ -90,6 +97,19 @@ export function createBrokenStreamError(url: string, how: string): ProviderError
   );
 }
 
+/** The request, or the request with its reply, does not fit the model's context. */
+export function createOverflowError(
+  name: string | null,
+  detail: string,
+  more: Partial<ProviderError> = {},
+): ProviderError {
+  return createProviderError(
+    'context_too_small',
+    `The request does not fit the context of ${name}, even when shortened (${detail}). Choose a model with a larger one.`,
+    { remedy: 'fewer-tokens', shortMessage: detail, ...more },
+  );
+}
+
 /** The reply passed a limit. This is not a `ProviderError`, since it is never retried. */
 export function createReplyTooLargeError(url: string, why: string): Failure {
   return new Failure(
@@ -112,13 +132,35 @@ function createUnreachableError(url: string, cause: string): ProviderError {
   );
 }
 
+/** OpenRouter's own message says only that a provider failed. That provider's error is in `metadata.raw`. */
+const UpstreamError = z.object({ metadata: z.object({ raw: z.unknown().refine(Boolean) }) });
+
+function findUpstreamMessage(data: unknown): string | null {
+  const error = z.object({ error: UpstreamError }).safeParse(data).data?.error ?? UpstreamError.safeParse(data).data;
+  if (!error) return null;
+  const { raw } = error.metadata;
+  const text = typeof raw === 'string' ? raw : JSON.stringify(raw);
+  return parseJson(text, ErrorMessage) ?? text;
+}
+
+/** Finds the provider's own error inside what an SDK has made of it. */
+function unwrapError(raw: unknown): unknown {
+  const error = RetryError.isInstance(raw) ? raw.lastError : raw;
+  // The SDK cannot parse an error in mid-stream that is plain text, as LM Studio's are.
+  const message = TypeValidationError.isInstance(error) && ErrorMessage.safeParse(error.value).data;
+  if (message) return new StreamProviderError({ message });
+  const isKnown = (cause: unknown): boolean =>
+    cause instanceof Failure || APICallError.isInstance(cause) || StreamProviderError.isInstance(cause);
+  return listCauses(error).find(isKnown) ?? error;
+}
+
 /**
  * Turns the error of a failed request into a message for the user and a remedy. `name` is the model's, or null for a
  * listing.
  */
 export function classifyProviderError(raw: unknown, { url, key, keyVariable }: Endpoint, name: string | null): Failure {
-  if (raw instanceof Failure) return raw;
-  const error = RetryError.isInstance(raw) ? raw.lastError : raw;
+  const error = unwrapError(raw);
+  if (error instanceof Failure) return error;
   const sanitize = (text: string): string =>
     (key ? text.replaceAll(key, '[the key]') : text).slice(0, 600).replace(/\s+/g, ' ').trim().toWellFormed();
   const causes = listCauses(error);
@@ -136,14 +178,22 @@ export function classifyProviderError(raw: unknown, { url, key, keyVariable }: E
   if (!inStream && (call?.statusCode ?? 200) < 300) return createBrokenStreamError(url, root);
 
   const status = call?.statusCode ?? inStream?.statusCode ?? 500;
-  const body = (call ? (call.responseBody ?? '') : (JSON.stringify(inStream?.data) ?? '')).slice(0, 4000);
+  const body = (call ? (call.responseBody ?? '') : (JSON.stringify(inStream?.data) ?? '')).slice(0, 16_000);
   // The SDK parses only errors in the provider's own format. For any other, its message is just the status line.
   const isRead = getErrorMessage(error) !== '' && (!call || call.data !== undefined);
-  const said = sanitize(isRead || /^\s*(<|$)/.test(body) ? getErrorMessage(error) : body);
+  const ownMessage =
+    isRead || /^\s*(<|$)/.test(body) ? getErrorMessage(error) : (parseJson(body, ErrorMessage) ?? body);
+  const said = sanitize(findUpstreamMessage((call ?? inStream)?.data) ?? ownMessage);
   const detail = said ? `${status}: ${said}` : String(status);
   const words = `${said} ${inStream?.code ?? ''} ${/"code": ?"\w+"/.exec(body) ?? ''}`;
   const server = `The model server at ${url}`;
 
+  if (status < 429 && WRONG_WORKSPACE.test(words)) {
+    return createProviderError(
+      'model_key_rejected',
+      `${server} needs the id of a workspace that this key may use (${detail}). The Claude Console lists the ids under Settings, Workspaces. Enter one in the model settings, pass --workspace to "guesthouse models use", or set ANTHROPIC_WORKSPACE_ID.`,
+    );
+  }
   if (status === 401 || BAD_KEY.test(words) || (status === 403 && !key)) {
     const where = `the model settings${keyVariable ? ` or in ${keyVariable}` : ''}`;
     const what = key ? 'rejected the key' : 'needs a key';
@@ -153,6 +203,11 @@ export function classifyProviderError(raw: unknown, { url, key, keyVariable }: E
     return createProviderError(
       'model_no_credit',
       `The account has no credit left (${detail}). Add some, or choose another model.`,
+    );
+  if (status === 429 && NO_QUOTA.test(`${said} ${body}`))
+    return createProviderError(
+      'model_no_credit',
+      `The account has no quota for this model, or none left today (${detail}). Raise it with the provider, try again tomorrow, or choose another model.`,
     );
   if (status === 403) {
     return createProviderError(
@@ -171,15 +226,8 @@ export function classifyProviderError(raw: unknown, { url, key, keyVariable }: E
     const named = CONTEXT_SIZE_PATTERNS.map((pattern) => Number(pattern.exec(`${said} ${body}`)?.[1])).find(
       (size) => size > 0,
     );
-    return createProviderError(
-      'context_too_small',
-      `The request does not fit the context of ${name}, even when shortened (${detail}). Choose a model with a larger one.`,
-      {
-        remedy: /token|context/i.test(words) || status !== 413 ? 'fewer-tokens' : 'fewer-bytes',
-        shortMessage: detail,
-        context: named ?? null,
-      },
-    );
+    const remedy = /token|context/i.test(words) || status !== 413 ? 'fewer-tokens' : 'fewer-bytes';
+    return createOverflowError(name, detail, { remedy, context: named ?? null });
   }
   const refusal = status === 429 || status > 500 ? null : REFUSALS.find(([pattern]) => pattern.test(words))?.[1];
   if (status === 404 && refusal !== 'drop-pictures') {

@@ -6,11 +6,12 @@ import type { FoundServer } from '../../../../protocol/models.ts';
 import { compatible, probeNativeApi } from './compatible.ts';
 import { getJson } from './http.ts';
 
-/** The default ports of Ollama, LM Studio and llama.cpp. */
-const DEFAULT_PORTS = [11434, 1234, 8080];
+/** The default ports of Ollama, LM Studio and llama.cpp, which is moving from 8080 to 9931. */
+const DEFAULT_PORTS = [11434, 1234, 8080, 9931];
 const MAX_PORTS = 16;
 const DEADLINE_MS = 5000;
 const UNNAMED = 'OpenAI-compatible server';
+const OpenAiError = z.object({ error: z.object({ message: z.string().min(1) }) });
 
 export function parsePorts(text: string | undefined): number[] {
   if (!text) return DEFAULT_PORTS;
@@ -26,7 +27,7 @@ export function parsePorts(text: string | undefined): number[] {
 
 /** Any program may be on the port, so only a 401 in OpenAI's error format counts as a model server. */
 function isKeyRequiredError(error: unknown): boolean {
-  return APICallError.isInstance(error) && error.statusCode === 401 && error.message !== '';
+  return APICallError.isInstance(error) && error.statusCode === 401 && OpenAiError.safeParse(error.data).success;
 }
 
 async function probePort(port: number, signal: AbortSignal): Promise<FoundServer[]> {

@@ -56,6 +56,7 @@ export const google: ProviderEntry = {
       context: model?.inputTokenLimit ?? null,
       // Only newer models accept a picture inside a tool result, but all accept one after the result.
       pictures: { inResults: false, types: ['image/png', 'image/jpeg', 'image/webp'] },
+      hasEmptyReplies: true,
       addProviderOptions: (prompt) => (model?.thinking && !omitOptions ? { ...prompt, providerOptions } : prompt),
     };
   },

@@ -25,7 +25,7 @@ export function lenientArray<T>(entry: z.ZodType<T>): z.ZodType<T[]> {
 
 export const ModelName = z.string().min(1).max(300);
 
-async function fetchWithoutRedirects(input: string | URL | Request, init?: RequestInit): Promise<Response> {
+export async function fetchWithoutRedirects(input: string | URL | Request, init?: RequestInit): Promise<Response> {
   // Following a redirect could carry the key to another host.
   const response = await fetch(input, { ...init, redirect: 'manual' });
   const { status, headers, body } = response;
@@ -45,30 +45,55 @@ async function fetchWithoutRedirects(input: string | URL | Request, init?: Reque
 export const modelFetch: typeof fetch = async (input, init) =>
   limitReplyResponse(await fetchWithoutRedirects(input, init), STALL_MS);
 
-/** Throws the same errors as the SDK's own requests, so that `classifyProviderError` handles both. */
+/** The message of an error body, in OpenAI's form or as the plain text that Ollama and LM Studio send. */
+export const ErrorMessage = z
+  .object({ error: z.union([z.string(), z.object({ message: z.string() })]) })
+  .transform(({ error }) => (typeof error === 'string' ? error : error.message));
+
+/** Builds the error that the SDK would throw for a response with an error status. */
+export function createStatusError(url: string, { status, headers }: Response, text: string): APICallError {
+  const data = parseJson(text, z.unknown()) ?? undefined;
+  return new APICallError({
+    url,
+    requestBodyValues: null,
+    message: ErrorMessage.safeParse(data).data ?? '',
+    statusCode: status,
+    responseHeaders: Object.fromEntries(headers),
+    responseBody: text,
+    data,
+  });
+}
+
+/** Builds the error that the SDK would throw for a request that got no response. */
+export function createNoAnswerError(url: string, cause: unknown): APICallError {
+  return new APICallError({ url, requestBodyValues: null, message: 'No answer', cause });
+}
+
+/**
+ * Throws the same errors as the SDK's own requests, so that `classifyProviderError` handles both. With `query`, the
+ * request is a POST of that value.
+ */
 export async function getJson<T>(
   url: string,
   headers: Record<string, string>,
   shape: z.ZodType<T>,
   signal: AbortSignal,
+  query?: object,
 ): Promise<T> {
   assertProxyUsable(url);
-  const request = { url, requestBodyValues: null };
-  const init = { headers, signal: AbortSignal.any([signal, AbortSignal.timeout(LISTING_DEADLINE_MS)]) };
+  const init = {
+    headers,
+    signal: AbortSignal.any([signal, AbortSignal.timeout(LISTING_DEADLINE_MS)]),
+    ...(query && { method: 'POST', body: JSON.stringify(query) }),
+  };
   const [response, text] = await fetchWithoutRedirects(url, init)
     .then(
       async (answer) =>
         [answer, await withChunkCheck(answer, createSizeCheck(MAX_LISTING_BYTES, 'its answer')).text()] as const,
     )
-    .catch((cause: unknown) => {
-      throw new APICallError({ ...request, message: 'No answer', cause });
-    });
-  const data = parseJson(text, z.unknown()) ?? undefined;
-  if (!response.ok) {
-    const said = z.object({ error: z.object({ message: z.string() }) }).safeParse(data).data?.error.message;
-    throw new APICallError({ ...request, message: said ?? '', statusCode: response.status, responseBody: text, data });
-  }
-  const result = shape.safeParse(data);
+    .catch((cause: unknown) => Promise.reject(createNoAnswerError(url, cause)));
+  if (!response.ok) throw createStatusError(url, response, text);
+  const result = shape.safeParse(parseJson(text, z.unknown()) ?? undefined);
   if (!result.success) throw new NotAModelServerError('its answer is not a list of models');
   return result.data;
 }

@@ -17,7 +17,7 @@ export class ModelInfoCache<T> {
     { name, endpoint, signal }: ConnectOptions,
     ask: () => Promise<T | null | undefined>,
   ): Promise<T | null> {
-    const id = `${endpoint.url} ${name}`;
+    const id = `${endpoint.url} ${endpoint.workspace ?? ''} ${name}`;
     const before = this.#known.get(id);
     if (before && before.until > Date.now()) return before.value;
     const told = await ask().catch((error: unknown) => {

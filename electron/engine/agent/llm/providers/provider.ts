@@ -8,6 +8,8 @@ export interface Endpoint {
   key: string | null;
   /** The environment variable that can also supply the key, for error messages. */
   keyVariable?: string;
+  /** The Anthropic workspace that requests act in. Only a key that belongs to no single workspace needs one. */
+  workspace?: string;
 }
 
 /** What the SDK is asked to send. */
@@ -25,7 +27,10 @@ export interface ModelConnection extends Endpoint {
   client: Parameters<typeof wrapLanguageModel>[0]['model'];
   /** The context size in tokens, if the provider reports it. */
   context: number | null;
-  pictures: { inResults: boolean; types: readonly Picture['mediaType'][] };
+  /** `most` is how many pictures one request may hold, if that is fewer than the default. */
+  pictures: { inResults: boolean; types: readonly Picture['mediaType'][]; most?: number };
+  /** The model sometimes ends a reply without any content, and answers when it is asked again. */
+  hasEmptyReplies?: boolean;
   /** How long the server may stay silent, if that is longer than the default. */
   stallMs?: number;
   /**
@@ -40,6 +45,10 @@ export interface ConnectOptions {
   endpoint: Endpoint;
   /** Leave out the optional request fields, because the server has refused one. */
   omitOptions: boolean;
+  /** Leave out Anthropic's block binding, because a gateway has refused it. */
+  omitBinding?: boolean;
+  /** The context sizes that the user has set and that a refusal has shown, for a server that is told which to use. */
+  contextLimits?: { chosen?: number; learned?: number };
   signal: AbortSignal;
   /** Tells the user what is taking so long. */
   progress(text: string): void;

@@ -21,6 +21,9 @@ const PING = /^data: ?\{ ?"type": ?"(ping|keepalive)"/;
  */
 export class ResponseLimitError extends Error {}
 
+/** A reply is streamed as server-sent events or, by Ollama, as one JSON object on each line. */
+export type StreamFormat = 'events' | 'lines';
+
 /** Sees each chunk of a body, and throws once the body has passed a limit. */
 export type ChunkCheck = (chunk: Buffer) => void;
 
@@ -44,24 +47,23 @@ function createErrorBodyCheck(status: number): ChunkCheck {
 }
 
 /**
- * Limits a stream of server-sent events. It runs before the SDK's parser, which buffers unfinished events and hides
- * comments.
+ * Limits a reply's stream. It runs before the SDK's parser, which buffers unfinished events and hides comments.
  */
-function createEventStreamCheck(timeoutMs: number): ChunkCheck {
+function createEventStreamCheck(timeoutMs: number, format: StreamFormat): ChunkCheck {
   const measure = createSizeCheck(MAX_STREAM_BYTES, 'its stream');
   let [eventSize, events, keepAlives] = [0, 0, 0];
   let lastDataAt = Date.now();
   let head = '';
 
   function endLine(): void {
-    const isData = head.startsWith('data:');
+    const isData = head.startsWith(format === 'lines' ? '{' : 'data:');
     if (isData) lastDataAt = Date.now();
     if (isData && ++events > MAX_EVENTS)
       throw new ResponseLimitError(`its stream had over ${MAX_EVENTS.toLocaleString('en')} events`);
     const isBlank = head === '' || head === '\r';
     if (head.startsWith(':') || PING.test(head) || (isBlank && eventSize <= 1)) keepAlives++;
     else if (isData) keepAlives = 0;
-    if (isBlank) eventSize = 0;
+    if (isBlank || format === 'lines') eventSize = 0;
     if (keepAlives > MAX_KEEP_ALIVES)
       throw new ResponseLimitError(
         `it sent ${MAX_KEEP_ALIVES.toLocaleString('en')} keep-alive messages and nothing else`,
@@ -103,9 +105,9 @@ export function withChunkCheck(response: Response, check: ChunkCheck): Response 
  * Applies the limits to a model's response. `stallMs` is how long the server may stay silent. A server that sends bytes
  * but no event is cut off a little sooner, so that it is not mistaken for a lost connection and retried.
  */
-export function limitReplyResponse(response: Response, stallMs: number): Response {
+export function limitReplyResponse(response: Response, stallMs: number, format: StreamFormat = 'events'): Response {
   return withChunkCheck(
     response,
-    response.ok ? createEventStreamCheck(stallMs * 0.8) : createErrorBodyCheck(response.status),
+    response.ok ? createEventStreamCheck(stallMs * 0.8, format) : createErrorBodyCheck(response.status),
   );
 }
