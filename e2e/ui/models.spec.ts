@@ -57,6 +57,11 @@ test('a key is tested as it is entered, and a local server is found when asked f
   await expect(button(form, 'Save anyway')).toBeHidden();
   await form.getByLabel('API key').blur();
   await button(models, /claude-sonnet-4-6.*200K/).click();
+  own.strict.workspace = 'wrkspc_01';
+  await button(form, 'Save').click();
+  await expect(form.getByRole('alert')).toContainText('needs the id of a workspace');
+  await captureScreenshots(page, 'models-workspace');
+  await form.getByLabel('Workspace id').fill('wrkspc_01');
   await button(form, 'More settings').click();
   await form.getByLabel('Context size').fill('50000');
   await form.getByLabel('Steps in one turn').fill('40');
@@ -66,6 +71,7 @@ test('a key is tested as it is entered, and a local server is found when asked f
   expect(await own.world.cli('models')).toMatchObject({
     model: MODELS[0],
     providers: { anthropic: { key: 'stored' } },
+    servers: [{ workspace: 'wrkspc_01' }],
     contexts: { [MODELS[0]]: 50_000 },
     limits: { steps: 40 },
   });

@@ -19,8 +19,8 @@ export interface FitOptions {
   ratio: number;
   /** The size of the instructions and the tools. */
   fixed: number;
-  /** The most tokens for the results of one step. */
-  cap: number;
+  /** The most tokens for the results of one step, if that has been chosen already. */
+  cap?: number;
   mayCompact: boolean;
   omitPictures: boolean;
 }
@@ -66,7 +66,7 @@ export function fitToContext(
   }
   const size = context / ratio;
   const room = Math.max(MIN_MESSAGE_TOKENS, size - fixed);
-  let { cap } = space;
+  let cap = space.cap ?? chooseResultCap(space);
   const pictures = choosePictures(db, steps, model, { cap, omitPictures });
   const view = { model: model.id, pictures, picturesInResults: model.pictures.inResults };
   const render = (): ModelMessage[][] => steps.map((step) => renderStep(step, { ...view, cap }));

@@ -89,7 +89,7 @@ export class ModelRequester {
 
   async getReply(): Promise<ModelAnswer> {
     const { db, retryTiming = DEFAULT_RETRY_TIMING } = this.#services;
-    let [failures, remedies, emptyReplies] = [0, 0, 0];
+    let [failures, remedies] = [0, 0];
     for (;;) {
       this.#signal.throwIfAborted();
       const model = await this.#services.resolveModel(this.#turn, this.#signal);
@@ -102,10 +102,7 @@ export class ModelRequester {
         failures = 0;
       }
       try {
-        const answer = await this.#attempt(model);
-        if (!model.hasEmptyReplies || !isEmptyReply(answer.reply) || emptyReplies++ >= MAX_EMPTY_RETRIES) return answer;
-        answer.draft.discard();
-        recordUsage(db, this.#owner, answer, null);
+        return await this.#attempt(model);
       } catch (error) {
         // The error tells the user to raise the server's context size, so forget the size that we learned.
         if (isFailure(error, 'context_too_small') && !(error instanceof ProviderError)) delete model.learned.context;
@@ -124,6 +121,15 @@ export class ModelRequester {
   }
 
   async #attempt(model: Model): Promise<ModelAnswer> {
+    for (let retries = model.hasEmptyReplies ? MAX_EMPTY_RETRIES : 0; ; retries--) {
+      const answer = await this.#sendConversation(model);
+      if (retries === 0 || !isEmptyReply(answer.reply)) return answer;
+      answer.draft.discard();
+      recordUsage(this.#services.db, this.#owner, answer, null);
+    }
+  }
+
+  async #sendConversation(model: Model): Promise<ModelAnswer> {
     const { db, chat } = this.#services;
     const { task, agent } = this.#owner;
     const preamble = await this.#agent.buildPreamble(model);

@@ -25,9 +25,8 @@ export function lenientArray<T>(entry: z.ZodType<T>): z.ZodType<T[]> {
 
 export const ModelName = z.string().min(1).max(300);
 
-export async function fetchWithoutRedirects(input: string | URL | Request, init?: RequestInit): Promise<Response> {
-  // Following a redirect could carry the key to another host.
-  const response = await fetch(input, { ...init, redirect: 'manual' });
+/** Throws if the response is a redirect or a web page. */
+export async function requireModelResponse(response: Response): Promise<Response> {
   const { status, headers, body } = response;
   const redirects = status >= 300 && status < 400;
   if (redirects || (response.ok && headers.get('content-type')?.startsWith('text/html'))) {
@@ -39,6 +38,11 @@ export async function fetchWithoutRedirects(input: string | URL | Request, init?
     );
   }
   return response;
+}
+
+async function fetchWithoutRedirects(input: string | URL | Request, init?: RequestInit): Promise<Response> {
+  // Following a redirect could carry the key to another host.
+  return requireModelResponse(await fetch(input, { ...init, redirect: 'manual' }));
 }
 
 /** The `fetch` of every model client. */

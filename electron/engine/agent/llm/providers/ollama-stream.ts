@@ -1,6 +1,28 @@
+import http, { type IncomingMessage } from 'node:http';
+import https from 'node:https';
+import { Readable } from 'node:stream';
 import { StreamProviderError } from 'ai';
-import { createNoAnswerError, createStatusError, ErrorMessage, fetchWithoutRedirects, STALL_MS } from './http.ts';
+import { LOCAL_STALL_MS } from '../local/llama-server.ts';
+import { createNoAnswerError, createStatusError, ErrorMessage, requireModelResponse } from './http.ts';
 import { limitReplyResponse } from './response-limits.ts';
+
+/**
+ * Stands in for `fetch`, which gives up after five silent minutes. Ollama is silent while it reads a prompt and while
+ * the model writes a tool call, and without a GPU either can take longer.
+ */
+async function post(url: string, body: object, signal?: AbortSignal): Promise<Response> {
+  const answer = await new Promise<IncomingMessage>((resolve, reject) => {
+    const options = { method: 'POST', headers: { 'content-type': 'application/json' }, signal };
+    (url.startsWith('https:') ? https : http)
+      .request(url, options, resolve)
+      .on('error', reject)
+      .end(JSON.stringify(body));
+  });
+  const headers = Object.entries(answer.headers).map(([name, value]): [string, string] => [name, String(value)]);
+  return requireModelResponse(
+    new Response(Readable.toWeb(answer) as ReadableStream, { status: answer.statusCode, headers }),
+  );
+}
 
 async function* readJsonLines({ body }: Response): AsyncGenerator<unknown> {
   let rest = '';
@@ -32,11 +54,10 @@ export async function streamFromOllama(
   body: object,
   signal?: AbortSignal,
 ): Promise<AsyncIterable<unknown>> {
-  const init = { method: 'POST', headers: { 'content-type': 'application/json' }, body: JSON.stringify(body), signal };
-  const answer = await fetchWithoutRedirects(url, init).catch((cause: unknown) =>
+  const answer = await post(url, body, signal).catch((cause: unknown) =>
     Promise.reject(createNoAnswerError(url, cause)),
   );
-  const response = limitReplyResponse(answer, STALL_MS, 'lines');
+  const response = limitReplyResponse(answer, LOCAL_STALL_MS, 'lines');
   if (!response.ok) throw createStatusError(url, response, await response.text());
   return readChunks(response);
 }

@@ -1,7 +1,8 @@
 import { APICallError, type LanguageModelMiddleware, wrapLanguageModel } from 'ai';
-import { createOllama, type OllamaClient } from 'ai-sdk-ollama';
+import type { OllamaClient, OllamaProvider } from 'ai-sdk-ollama';
 import * as z from 'zod';
 import { Failure, getErrorMessage } from '../../../../protocol/failure.ts';
+import { LOCAL_STALL_MS } from '../local/llama-server.ts';
 import { createOverflowError } from './errors.ts';
 import { ContextSize, getJson } from './http.ts';
 import { ModelInfoCache } from './model-info-cache.ts';
@@ -75,10 +76,12 @@ export async function connectOllama(connecting: ConnectOptions, root: string): P
       throw error;
     }),
   );
+  // This package takes a while to load, which most engines need not wait for.
+  const { createOllama } = await import('ai-sdk-ollama');
   const context = chooseContext(model, contextLimits);
   const can = (capability: string): boolean => model?.capabilities.includes(capability) ?? false;
 
-  function createClient(thinking: string[]): ReturnType<ReturnType<typeof createOllama>['chat']> {
+  function createClient(thinking: string[]): ReturnType<OllamaProvider['chat']> {
     const chat = (request: ChatRequest, options?: { signal?: AbortSignal }): Promise<AsyncIterable<unknown>> => {
       const messages = request.messages?.map((message) =>
         message.role === 'assistant' ? { ...message, thinking: thinking.shift() || undefined } : message,
@@ -103,6 +106,7 @@ export async function connectOllama(connecting: ConnectOptions, root: string): P
     ...endpoint,
     client: wrapLanguageModel({ model: createClient([]), middleware }),
     context,
+    stallMs: LOCAL_STALL_MS,
     // Ollama ignores the pictures for a model without vision, which would leave the model to guess what they show.
     pictures: { inResults: false, types: can('vision') ? ['image/png', 'image/jpeg', 'image/webp'] : [] },
   };
