@@ -1,5 +1,5 @@
 import { APICallError, type LanguageModelMiddleware, wrapLanguageModel } from 'ai';
-import type { OllamaClient, OllamaProvider } from 'ai-sdk-ollama';
+import { createOllama, type OllamaClient, type OllamaProvider } from 'ai-sdk-ollama';
 import * as z from 'zod';
 import { Failure, getErrorMessage } from '../../../../protocol/failure.ts';
 import { LOCAL_STALL_MS } from '../local/llama-server.ts';
@@ -76,8 +76,6 @@ export async function connectOllama(connecting: ConnectOptions, root: string): P
       throw error;
     }),
   );
-  // This package takes a while to load, which most engines need not wait for.
-  const { createOllama } = await import('ai-sdk-ollama');
   const context = chooseContext(model, contextLimits);
   const can = (capability: string): boolean => model?.capabilities.includes(capability) ?? false;
 
