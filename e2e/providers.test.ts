@@ -25,8 +25,7 @@ beforeEach(async ({ task: { id } }) => {
   ({ task: here.task } = await here.world.cli('run', '--folder', folder, ...FENCE, '--model', COMPATIBLE, 'Hello'));
 });
 afterEach(() => rpc('task/remove', { yes: true }));
-// Signatures are bound to the instructions, which these tests change. Nothing else may ever be refused.
-afterEach(() => expect(here.strict.refusals.filter((words) => !words.includes('`signature`'))).toEqual([]));
+afterEach(() => expect(here.strict.refusals).toEqual([]));
 
 async function turn(model, prompt) {
   await rpc('task/configure', { model });

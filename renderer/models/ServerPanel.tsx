@@ -120,6 +120,7 @@ export function ServerPanel({ choice }: { choice: ModelChoice }): ReactElement {
         <WorkspaceField
           value={entry.workspace ?? server?.workspace ?? ''}
           onChange={(workspace) => edit({ workspace })}
+          onBlur={() => entry.workspace && entry.workspace !== listRequest?.access.workspace && listModels(access)}
         />
       )}
       <div className="stack">

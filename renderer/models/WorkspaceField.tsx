@@ -1,14 +1,20 @@
 import type { ReactElement } from 'react';
 import { TextField } from '../ui/Field.tsx';
 
-export function WorkspaceField({ value, onChange }: { value: string; onChange(id: string): void }): ReactElement {
+interface Props {
+  value: string;
+  onChange(id: string): void;
+  onBlur?(): void;
+}
+
+export function WorkspaceField({ value, onChange, onBlur }: Props): ReactElement {
   return (
     <TextField
-      label="Workspace id"
-      placeholder="None"
-      hint="Only for a key that belongs to no single workspace. The Claude Console lists the ids under Settings, Workspaces."
+      label="Workspace id (optional)"
+      hint="Only a key that belongs to no single workspace needs it."
       value={value}
       onChange={(id) => onChange(id.trim())}
+      onBlur={onBlur}
     />
   );
 }

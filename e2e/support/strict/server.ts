@@ -96,8 +96,8 @@ export async function startStrictProvider(options = {}) {
     binds: false,
     /** If this is set, the key is one that needs this workspace's id in Anthropic's format. */
     workspace: null,
-    /** This says whether a proxy in front of Ollama wants the key for every path. */
-    guarded: false,
+    /** A proxy in front of Ollama wants the key for the paths of Ollama's own API that begin with this. */
+    guarded: null,
     /** A test adds a rule here, by returning the message of a refusal or null. */
     refuses: (_request) => null,
     otherwise: () => 'Done.',
@@ -193,10 +193,12 @@ export async function startStrictProvider(options = {}) {
           .find(Boolean);
     if (key !== KEY && isGoogle) return json(google.error(400, 'API key not valid. Please pass a valid API key.'), 400);
     // Ollama's own API lies outside the address that the key is for.
-    const isOpen = 'ollama' in formats && path.startsWith('/api/') && !strict.guarded;
+    const isOpen =
+      'ollama' in formats && path.startsWith('/api/') && !(strict.guarded && path.startsWith(strict.guarded));
     if (isOpen && key) return json(ollama.error(400, 'The key has left its address'), 400);
     if (key !== KEY && !isOpen)
       return json((format ?? compatible).error(401, `Incorrect API key provided: ${key}`), 401);
+    if (format === ollama && !JSON.parse(body).model) return json(ollama.error(400, 'model is required'), 400);
     const denial = headers['x-api-key'] && anthropic.checkWorkspace(headers, strict.workspace);
     if (denial) return json(anthropic.error(...denial), denial[0]);
     if (!format) {

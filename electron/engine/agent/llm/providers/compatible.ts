@@ -4,7 +4,7 @@ import { type ListedModel, URL_VARIABLES } from '../../../../protocol/models.ts'
 import { loosenToolSchemas } from '../local/schemas.ts';
 import { bearerHeader, ContextSize, getJson, lenientArray, ModelName, modelFetch } from './http.ts';
 import { ModelInfoCache } from './model-info-cache.ts';
-import { connectOllama } from './ollama.ts';
+import { connectOllama, isOllamaApiOpen } from './ollama.ts';
 import { connectOpenRouter, isOpenRouterUrl } from './openrouter.ts';
 import {
   ALL_PICTURE_TYPES,
@@ -118,15 +118,14 @@ async function identifyServer({ name, endpoint, signal }: ConnectOptions): Promi
   if (models.some(({ looksLike }) => looksLike === 'OpenRouter'))
     return { api: 'openrouter', context: (listed ?? find(name.replace(/:\w+$/, '')))?.context ?? null };
   if (listed?.context) return { api: 'chat', context: listed.context };
-  if (models.some(({ looksLike }) => looksLike === 'Ollama')) {
-    // A proxy in front of Ollama may pass on only `/v1`, or want the key for the rest.
-    const version = getJson(`${stripVersion(endpoint.url)}/api/version`, {}, z.object({ version: z.string() }), signal);
-    const isOpen = await version.then(Boolean, () => false);
-    signal.throwIfAborted();
+  // Ollama's hosted service gives each model its full context, and its own API needs the key.
+  if (new URL(endpoint.url).hostname === 'ollama.com') return { api: 'chat', context: null };
+  const isListedByOllama = models.some(({ looksLike }) => looksLike === 'Ollama');
+  const server = isListedByOllama ? null : await probeNativeApi(endpoint.url, signal);
+  if (isListedByOllama || server?.product === 'Ollama') {
+    const isOpen = await isOllamaApiOpen(stripVersion(endpoint.url), endpoint.key !== null, signal);
     return { api: isOpen ? 'ollama' : 'ollama-v1', context: null };
   }
-  const server = await probeNativeApi(endpoint.url, signal);
-  if (server?.product === 'Ollama') return { api: 'ollama', context: null };
   const context = server?.contextOf(name) ?? null;
   return server && !context ? undefined : { api: 'chat', context };
 }

@@ -44,7 +44,8 @@ const CONTEXT_SIZE_PATTERNS = [
 const NO_CREDIT = /insufficient[ _](quota|balance|credits)|credit balance|credits are depleted|spend(ing)? cap/i;
 /** A 429 that no short wait cures: the account has no quota for this model at all, or has used up the day's. */
 const NO_QUOTA = /\blimit: 0(?![\d.])|"quotaId": ?"\w*PerDay|free-models-per-day/;
-const WRONG_WORKSPACE = /anthropic-workspace-id|\bworkspace\b.{0,80}\bnot found/i;
+const NO_WORKSPACE = /anthropic-workspace-id/i;
+const UNKNOWN_WORKSPACE = /\bworkspace\b.{0,80}\bnot found/i;
 const BAD_KEY = /API[ _]key[ _](not valid|invalid|expired)/i;
 const NO_TOOLS =
   /not support (tools|tool use|function)|support tool use|tools param requires|enable-auto-tool-choice|function calling is not enabled/i;
@@ -158,7 +159,11 @@ function unwrapError(raw: unknown): unknown {
  * Turns the error of a failed request into a message for the user and a remedy. `name` is the model's, or null for a
  * listing.
  */
-export function classifyProviderError(raw: unknown, { url, key, keyVariable }: Endpoint, name: string | null): Failure {
+export function classifyProviderError(
+  raw: unknown,
+  { url, key, keyVariable, workspace }: Endpoint,
+  name: string | null,
+): Failure {
   const error = unwrapError(raw);
   if (error instanceof Failure) return error;
   const sanitize = (text: string): string =>
@@ -188,7 +193,7 @@ export function classifyProviderError(raw: unknown, { url, key, keyVariable }: E
   const words = `${said} ${inStream?.code ?? ''} ${/"code": ?"\w+"/.exec(body) ?? ''}`;
   const server = `The model server at ${url}`;
 
-  if (status < 429 && WRONG_WORKSPACE.test(words)) {
+  if (status < 429 && (NO_WORKSPACE.test(words) || (workspace && UNKNOWN_WORKSPACE.test(words)))) {
     return createProviderError(
       'model_key_rejected',
       `${server} needs the id of a workspace that this key may use (${detail}). The Claude Console lists the ids under Settings, Workspaces. Enter one in the model settings, pass --workspace to "guesthouse models use", or set ANTHROPIC_WORKSPACE_ID.`,

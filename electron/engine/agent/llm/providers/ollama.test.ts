@@ -68,13 +68,16 @@ test('when memory is short the context is halved, and at last the cause is named
   expect(sizesIn(harness)).toEqual([32_768, 16_384, 16_384, 16_384, 8192]);
 });
 
-test('behind a proxy that wants the key, the key stays at its address and the default size is assumed', async () => {
-  const harness = await openOllama({ guarded: true });
-  expect(await harness.resolve()).toMatchObject({ contextSize: 4096 });
-  await harness.models.save({ provider: 'compatible', name: 'qwen3', context: 64_000 }, {});
-  await harness.send('Go');
-  expect([harness.last().format, harness.usage().context.size]).toEqual(['compatible', 64_000]);
-});
+test.each(['/api/', '/api/chat'])(
+  'if a proxy wants the key for %s, /v1 is used with its default size',
+  async (guarded) => {
+    const harness = await openOllama({ guarded });
+    expect(await harness.resolve()).toMatchObject({ contextSize: 4096 });
+    await harness.models.save({ provider: 'compatible', name: 'qwen3', context: 64_000 }, {});
+    await harness.send('Go');
+    expect([harness.last().format, harness.usage().context.size]).toEqual(['compatible', 64_000]);
+  },
+);
 
 test('a model without vision is told that a picture is left out', async () => {
   const harness = await openOllama({ capabilities: ['completion', 'tools'] });

@@ -63,6 +63,17 @@ function explainMemoryError(error: unknown, name: string, context: number): unkn
   );
 }
 
+/** A proxy in front of Ollama may pass on only `/v1`, or want the key for all other paths or just for chats. */
+export async function isOllamaApiOpen(root: string, hasKey: boolean, signal: AbortSignal): Promise<boolean> {
+  const version = getJson(`${root}/api/version`, {}, z.object({ version: z.string() }), signal);
+  const answers = await version.then(Boolean, () => false);
+  signal.throwIfAborted();
+  if (!answers || !hasKey) return answers;
+  // Ollama itself refuses a chat that names no model, but never for lack of a key.
+  const refusal = await getJson(`${root}/api/chat`, {}, z.unknown(), signal, {}).catch((error: unknown) => error);
+  return !(APICallError.isInstance(refusal) && [401, 403].includes(refusal.statusCode ?? 0));
+}
+
 /**
  * Connects to Ollama's own API, which lies beside `/v1` at `root`. Only there can a request set the context size, and
  * forbid Ollama to drop messages that do not fit. No key is sent, since these paths lie outside the key's URL.
