@@ -25,8 +25,7 @@ beforeEach(async ({ task: { id } }) => {
   ({ task: here.task } = await here.world.cli('run', '--folder', folder, ...FENCE, '--model', COMPATIBLE, 'Hello'));
 });
 afterEach(() => rpc('task/remove', { yes: true }));
-// Signatures are bound to the instructions, which these tests change. Nothing else may ever be refused.
-afterEach(() => expect(here.strict.refusals.filter((words) => !words.includes('`signature`'))).toEqual([]));
+afterEach(() => expect(here.strict.refusals).toEqual([]));
 
 async function turn(model, prompt) {
   await rpc('task/configure', { model });
@@ -187,6 +186,11 @@ describe('guesthouse models', () => {
     expect((await world.attempt('send', earlier, 'Hello')).value.error.message).toMatch(/removed.*--server NAME/);
     const moved = await world.start(['model', earlier, 'compatible/tiny', '--server', 'Ollama']).done;
     expect(moved.stderr).toContain(`with all its history, goes to Ollama (${local.url}/v1)`);
+
+    await world.cli('models', 'servers', 'add', 'work', '--provider', 'anthropic', '--workspace', 'wrkspc_1');
+    expect((await world.cli('models', 'servers', 'edit', 'work', '--workspace', 'wrkspc_2')).at(-1).workspace).toBe(
+      'wrkspc_2',
+    );
 
     await world.cli('limits', '--max-tokens', '9000');
     const { task } = await world.cli('new', '--max-steps', '5');

@@ -10,7 +10,6 @@ import { deduplicateCalls } from '../llm/repair-calls.ts';
 import type { Reply } from '../llm/reply.ts';
 import { describeMemory } from '../memory/prompt.ts';
 import { fitConventions } from '../prompt/conventions.ts';
-import { PinnedInstructions } from '../prompt/pinned-instructions.ts';
 import { buildSystemPrompt } from '../prompt/system-prompt.ts';
 import type { Turn } from '../runner.ts';
 import type { InspectedCall } from '../tools/executor.ts';
@@ -48,7 +47,6 @@ class AgentLoop {
 
   /** All of an agent's state is in the database, so this both starts an agent and resumes it after a restart. */
   async runAgent(agent: Agent): Promise<void> {
-    const pinned = new PinnedInstructions();
     const isMain = agent.id === MAIN_AGENT;
     for (let hasWork = true; ; ) {
       await this.#dispatcher.runOpenCalls(agent);
@@ -56,7 +54,7 @@ class AgentLoop {
       const hasCompacted = isMain && (await compactIfRequested(this.#services, this.#turn, this.#signal));
       // A /compact that came during the last reply needs no answer from the model.
       if (hasCompacted && !hasWork && !this.#services.chat.unansweredRequest(this.#turn.task)) return;
-      hasWork = await this.#budget.runStep(() => this.#step(agent, pinned));
+      hasWork = await this.#budget.runStep(() => this.#step(agent));
       hasWork ||= this.#dispatcher.proposeReplyAsPlan(agent);
       if (!hasWork && !(isMain && this.#hasNewMessage())) return;
     }
@@ -69,12 +67,11 @@ class AgentLoop {
   }
 
   /** Gets one reply, and saves it in one transaction with the calls that it proposes. Returns whether it has any. */
-  async #step(agent: Agent, pinned: PinnedInstructions): Promise<boolean> {
+  async #step(agent: Agent): Promise<boolean> {
     const { db, chat } = this.#services;
     const { task, position } = this.#turn;
     const requester = new ModelRequester(this.#services, this.#turn, this.#signal, {
       id: agent.id,
-      pinned,
       buildPreamble: (model) => this.#buildPreamble(agent, model),
     });
     const answer = await requester.getReply();

@@ -10,7 +10,6 @@ import { buildSteps, type Step } from '../history/transcript.ts';
 import { getTaskUsage, getTokenRatio } from '../history/usage.ts';
 import type { Model } from '../llm/models.ts';
 import { getToolCalls } from '../llm/parts.ts';
-import { PinnedInstructions } from '../prompt/pinned-instructions.ts';
 import type { ModelTurn } from '../runner.ts';
 import { ModelRequester } from './model-requester.ts';
 import type { LoopServices } from './services.ts';
@@ -43,7 +42,6 @@ async function summarise(
   const before = withCompactedContext(db, task, getTaskUsage(db, task)).context?.used ?? 0;
   const requester = new ModelRequester(services, turn, signal, {
     id: MAIN_AGENT,
-    pinned: new PinnedInstructions(),
     buildPreamble: async () => ({ instructions: '', tools: {} }),
   });
   const model = await requester.compactNow(steps, keep);

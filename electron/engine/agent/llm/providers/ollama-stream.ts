@@ -1,0 +1,63 @@
+import http, { type IncomingMessage } from 'node:http';
+import https from 'node:https';
+import { Readable } from 'node:stream';
+import { StreamProviderError } from 'ai';
+import { LOCAL_STALL_MS } from '../local/llama-server.ts';
+import { createNoAnswerError, createStatusError, ErrorMessage, requireModelResponse } from './http.ts';
+import { limitReplyResponse } from './response-limits.ts';
+
+/**
+ * Stands in for `fetch`, which gives up after five silent minutes. Ollama is silent while it reads a prompt and while
+ * the model writes a tool call, and without a GPU either can take longer.
+ */
+async function post(url: string, body: object, signal?: AbortSignal): Promise<Response> {
+  const answer = await new Promise<IncomingMessage>((resolve, reject) => {
+    const options = { method: 'POST', headers: { 'content-type': 'application/json' }, signal };
+    (url.startsWith('https:') ? https : http)
+      .request(url, options, resolve)
+      .on('error', reject)
+      .end(JSON.stringify(body));
+  });
+  const headers = Object.entries(answer.headers).map(([name, value]): [string, string] => [name, String(value)]);
+  return requireModelResponse(
+    new Response(Readable.toWeb(answer) as ReadableStream, { status: answer.statusCode, headers }),
+  );
+}
+
+async function* readJsonLines({ body }: Response): AsyncGenerator<unknown> {
+  let rest = '';
+  for await (const text of body?.pipeThrough(new TextDecoderStream()) ?? []) {
+    const lines = text.split('\n');
+    lines[0] = rest + lines[0];
+    rest = lines.pop() ?? '';
+    for (const line of lines) if (line.trim()) yield JSON.parse(line);
+  }
+  if (rest.trim()) yield JSON.parse(rest);
+}
+
+async function* readChunks(response: Response): AsyncGenerator<unknown> {
+  for await (const chunk of readJsonLines(response)) {
+    const message = ErrorMessage.safeParse(chunk).data;
+    if (message !== undefined) throw new StreamProviderError({ message });
+    yield chunk;
+    if ((chunk as { done?: unknown } | null)?.done) return;
+  }
+  throw new Error('it ended early');
+}
+
+/**
+ * Posts a request to Ollama, and returns the chunks of its reply. Ollama's own client is not used, because it cannot
+ * cancel a request before the first chunk, skips lines that it cannot parse, and prints them.
+ */
+export async function streamFromOllama(
+  url: string,
+  body: object,
+  signal?: AbortSignal,
+): Promise<AsyncIterable<unknown>> {
+  const answer = await post(url, body, signal).catch((cause: unknown) =>
+    Promise.reject(createNoAnswerError(url, cause)),
+  );
+  const response = limitReplyResponse(answer, LOCAL_STALL_MS, 'lines');
+  if (!response.ok) throw createStatusError(url, response, await response.text());
+  return readChunks(response);
+}
