@@ -1,7 +1,7 @@
 """Makes a GGUF file for the tests from a SmolLM2 or SmolLM3 model's safetensors: convert.py FOLDER OUTPUT.gguf
 
 SmolLM2-1.7B-Instruct was trained to call tools, but its own chat template leaves them out. template.jinja puts them in,
-in the format of the model's card. SmolLM3 is for Ollama, and has its template in Modelfile. Needs the `gguf` package.
+in the format of the model's card. SmolLM3 is for Ollama, and gets its template from modelfile.py. Needs the `gguf` package.
 """
 
 import json

@@ -31,7 +31,7 @@ const askPrice = ({ models, variables }, params) =>
 
 /** A reply of Anthropic's with the given counts. */
 function withClaudeUsage(usage) {
-  const { body, end } = anthropic.events({ text: 'Done.', calls: [] }, { input: 1, cached: 0, output: 1 });
+  const { body, end } = anthropic.events({ text: 'Done.', calls: [] }, { input: 1, cached: 0, output: 1 }, {}, {});
   body[0].message.usage = end[0].usage = usage;
   return { events: [...body, ...end] };
 }

@@ -64,7 +64,7 @@ function setUp() {
       { effect: 'allow', kind: 'tool', pattern, origin: '', scope: task ? 'project' : 'everywhere', task },
       'cli',
     );
-  const turn = () => new ToolDispatcher({ gate, chat, servers }, { task: 'a', position: 0 }, NEVER_ABORTED);
+  const turn = () => new ToolDispatcher({ db, gate, chat, servers }, { task: 'a', position: 0 }, NEVER_ABORTED);
   const save = async (definition, task?) =>
     (
       await servers.registry.save([{ name: 's', enabled: true, stored: { definition, filled: [] } }], task, true, 'cli')
