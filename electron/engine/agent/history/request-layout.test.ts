@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { MODELS, stringifyWithoutCacheMarks } from '../../../../e2e/support/strict/server.ts';
+import { addMemoryVersion } from '../../store/tables/memory.ts';
 import { addPicture } from '../../store/tables/pictures.ts';
 import { forkRows } from '../../tasks/operations/fork-rows.ts';
 import { describeInstructionChange } from '../prompt/instruction-changes.ts';
@@ -84,6 +85,30 @@ test('a rewind takes its notes along, a fork keeps them, and another model gets 
   await harness.send('Three');
   expect(harness.last().system).toContain('Use spaces.');
   expect(harness.last().words).not.toContain('In force now');
+});
+
+describe('text that the user takes back is no longer sent:', () => {
+  const skill = (name) => ({ name, description: `About ${name}`, path: `/work/shop/skills/${name}/SKILL.md` });
+  const other = { path: '/work/shop/CLAUDE.md', text: 'Be brief.' };
+  test.each([
+    ['a file of instructions', { guides: guide('Merger') }, {}],
+    ['one whose place another takes', { guides: guide('Merger') }, { guides: [other] }],
+    ['a line of one', { guides: guide('Use tabs.\n\nMerger') }, { guides: guide('Use tabs.') }],
+    ['a skill', { skills: [skill('Merger'), skill('a')] }, { skills: [skill('a'), skill('b')] }],
+    ["the user's instructions", { instructions: 'Merger' }, {}],
+    ['a line of those', { instructions: 'Be brief.\nMerger' }, { instructions: 'Be brief.' }],
+  ])('%s', async (_name, before, after) => {
+    const harness = await openHarness(ANTHROPIC, { binds: true });
+    const sendWith = async ({ guides = [], skills = [], instructions = '' }) => {
+      Object.assign(harness, { guides, skills });
+      addMemoryVersion(harness.db, null, instructions, null);
+      await harness.send('Go');
+      return JSON.stringify(harness.last().body).includes('Merger');
+    };
+    // The text is first in the system prompt, and the second time in a note.
+    const sent = [await sendWith(before), await sendWith(after), await sendWith(before), await sendWith(after)];
+    expect([sent, harness.strict.refusals]).toEqual([[true, false, true, false], []]);
+  });
 });
 
 test('notes that have grown too long are folded into the system prompt', async () => {

@@ -3,6 +3,7 @@ import { estimateTokens } from '../llm/tokens.ts';
 import { describeInstructionChange } from '../prompt/instruction-changes.ts';
 import type { StoredMessage } from './chat.ts';
 import type { Step } from './transcript.ts';
+import { hasWithdrawnText } from './withdrawn-text.ts';
 
 /** Beyond this many tokens, the notes would cost more than the cache saves. */
 const MAX_NOTE_TOKENS = 16_000;
@@ -52,8 +53,10 @@ export function extendLayout(
 ): RequestLayout {
   const fresh = { ...current, amended: null, notes: [], staleReasoning: 0 };
   if (previous?.basis !== current.basis) return fresh;
-  const text = describeInstructionChange(previous.amended ?? previous.instructions, current.instructions);
+  const earlier = previous.amended ?? previous.instructions;
+  const text = describeInstructionChange(earlier, current.instructions);
   if (text === null) return previous;
+  if (hasWithdrawnText(earlier, current.instructions)) return fresh;
   const anchor = (thread.at(-1)?.role === 'user' && thread.at(-2)) || thread.at(-1);
   const notes = [...previous.notes, { after: anchor?.position ?? 0, text }];
   if (estimateTokens(notes) > Math.min(MAX_NOTE_TOKENS, previous.cap)) return fresh;

@@ -42,6 +42,7 @@ export async function openHarness(model, options = {}) {
     setting: { mode: 'sandbox', roots: [], cwd: '/home/agent' },
     retryTiming: { backoffMs: 1 },
     guides: [],
+    skills: [],
     outcome: (command) => ({ state: 'done', output: `Output of ${command}` }),
     /** The commands that ran, and each wait that the user was shown. */
     ran: [],
@@ -100,7 +101,7 @@ export async function openHarness(model, options = {}) {
         task: 't',
         position: harness.turn,
         variables: () => harness.variables,
-        describeFolders: () => ({ unavailable: [], guides: harness.guides, skills: [] }),
+        describeFolders: () => ({ unavailable: [], guides: harness.guides, skills: harness.skills }),
         onUsage: () => {},
         onPause: () => {},
         onWait(_agent, wait) {
