@@ -33,13 +33,12 @@ type NewTask = Params<'task/create'>;
 export function addTaskOptions(command: Command): () => NewTask {
   const folders: NewTask['folders'] = [];
   const connect = (readOnly: boolean) => (path: string) => folders.push({ path: resolveUserPath(path), readOnly });
-  addLimitOptions(command)
+  command
     .option('--folder <dir>', 'connect a folder (repeatable)', connect(false))
     .option('--read-only <dir>', 'connect a folder that is never written to (repeatable)', connect(true))
     .addOption(new Option('--mode <mode>', 'what runs without a question').choices(Mode.options))
     .option('--model <provider/name>', 'see "guesthouse models"')
     .option('--server <name>', 'see "guesthouse models servers"')
-    .addOption(createEffortOption())
     .addOption(
       new Option('--isolation <kind>', 'what the agent runs in; "none" is full access').choices(Isolation.options),
     );
@@ -48,6 +47,11 @@ export function addTaskOptions(command: Command): () => NewTask {
     if (hasFullAccess(isolation)) warnOfFullAccess();
     return { folders, mode, model, server, isolation };
   };
+}
+
+/** These flags bind only Guesthouse's own agent, so a task that is served to an outside agent does not take them. */
+function addAgentOptions(command: Command): Command {
+  return addLimitOptions(command).addOption(createEffortOption());
 }
 
 const PLAN_HELP = 'plan first: the agent can only read until you accept its plan';
@@ -152,6 +156,7 @@ function formatTask(task: Task): string[] {
 export function addTaskCommands(program: Command): void {
   const create = program.command('new').description('make a task').option('--plan', PLAN_HELP);
   const newTask = addTaskOptions(create);
+  addAgentOptions(create);
   create.action(async ({ plan }: SendOptions) => {
     const { id } = await call('task/create', { ...newTask(), planning: plan });
     await applyLimitOptions(id, create);
@@ -161,6 +166,7 @@ export function addTaskCommands(program: Command): void {
 
   const run = addSendOptions(program.command('run <prompt>').description('make a task and send it a request'));
   const runTask = addTaskOptions(run);
+  addAgentOptions(run);
   run.action(async (prompt: string, options: SendOptions) => {
     if (!prompt.trim() && !options.attach) throw new Failure('usage', 'The message is empty.');
     if (isCompactCommand(prompt)) throw new Failure('usage', 'A new task has nothing to summarise.');
