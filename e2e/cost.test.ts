@@ -43,7 +43,15 @@ test('the command line sets effort, prices and a limit on cost, and shows what a
     /of 272K, cost \$0\.9\d at list prices \(\$0\.0\d+ in the latest turn\)/,
   );
 
+  await world.cli('model', task, 'compatible/unpriced');
+  expect((await world.attempt('send', task, '/compact')).value).toMatchObject({
+    state: 'failed',
+    error: { code: 'price_unknown', message: expect.stringContaining('nothing was summarised') },
+  });
+
   for (const [args, message] of [
+    [['mcp', '--max-cost', '5'], "unknown option '--max-cost'"],
+    [['mcp', '--effort', 'low'], "unknown option '--effort'"],
     [['limits', '--max-cost', '5 EUR'], 'in US dollars'],
     [['new', '--effort', 'huge'], 'low, medium, high'],
     [['models', 'price', OPENAI, '--input', '1'], 'needs both'],

@@ -59,7 +59,7 @@ export const google = {
     turns: body.contents.map((content) => readContent(content, seal)),
   }),
 
-  events({ reasoning, signature, text, calls, length }, { input, cached, output }) {
+  events({ reasoning, signature, text, calls, length, finish }, { input, cached, output }) {
     const usageMetadata = { promptTokenCount: input, cachedContentTokenCount: cached, candidatesTokenCount: output };
     // The signature is on the first call, or else on an empty last part.
     const last = calls.length > 0 ? { text: '' } : { text: '', thoughtSignature: signature };
@@ -73,7 +73,7 @@ export const google = {
           ]),
         ),
       ],
-      end: [{ ...chunk([last], { finishReason: length ? 'MAX_TOKENS' : 'STOP' }), usageMetadata }],
+      end: [{ ...chunk([last], { finishReason: finish ?? (length ? 'MAX_TOKENS' : 'STOP') }), usageMetadata }],
     };
   },
 };

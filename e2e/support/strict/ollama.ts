@@ -4,19 +4,21 @@ import { createTurn, formatPicture, requireValid, splitInHalf } from './rules.ts
 /** This is Ollama's context size on most computers, unless a request to its own API names another. */
 const DEFAULT_CONTEXT = 4096;
 
+const CAPABILITIES = ['completion', 'tools', 'thinking', 'vision'];
+
 const line = (message, more = {}) => ({
   message: { role: 'assistant', content: '', ...message },
   done: false,
   ...more,
 });
 
-function describe(path, body, { context, capabilities, parameters }) {
+function describe(path, body, { context, capabilities, parameters, remoteHost }) {
   if (path === '/v1/models') return { data: [{ id: 'qwen3:latest', owned_by: 'library' }] };
   if (path === '/api/version') return { version: '0.24.0' };
   if (path === '/api/ps') return { models: [] };
   if (path !== '/api/show' || !/^qwen3(:latest)?$/.test(JSON.parse(body).model)) return null;
   const facts = { 'general.architecture': 'qwen3', 'qwen3.context_length': context };
-  return { capabilities: capabilities ?? ['completion', 'tools', 'thinking', 'vision'], parameters, model_info: facts };
+  return { capabilities: capabilities ?? CAPABILITIES, parameters, model_info: facts, remote_host: remoteHost };
 }
 
 /** Ollama's own API. */

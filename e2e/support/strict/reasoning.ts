@@ -28,6 +28,10 @@ const RULES = {
       'output_config.effort: Input should be a known level',
     );
   },
+  ollama({ model, think }, _tokens, { capabilities = ['thinking'] }) {
+    requireValid([true, false, 'low', 'medium', 'high', undefined].includes(think), `invalid think value: "${think}"`);
+    requireValid(!think || capabilities.includes('thinking'), `"${model}" does not support thinking`);
+  },
   google({ generationConfig }) {
     const { thinkingBudget, thinkingLevel } = generationConfig?.thinkingConfig ?? {};
     requireValid(
@@ -38,7 +42,7 @@ const RULES = {
 };
 
 /** Checks what depends on the model: the reasoning effort, and a limit on input that is below the context window. */
-export const checkModelRules = ({ format, body, tokens }) => RULES[format]?.(body, tokens);
+export const checkModelRules = ({ format, body, tokens }, options) => RULES[format]?.(body, tokens, options);
 
 /** Whether the model answers this request without reasoning. */
 export function skipsReasoning({ format, body }) {

@@ -151,7 +151,7 @@ export async function startStrictProvider(options = {}) {
     const context = Math.min(strict.context, format.contextOf?.(body) ?? Infinity);
     if (tokens > context && format.truncates?.(body)) strict.truncated.push(request);
     else requireValid(tokens <= context, format.tooLong(tokens, context));
-    checkModelRules(request);
+    checkModelRules(request, strict);
     const reason = strict.refuses(request);
     requireValid(!reason, reason);
     return request;

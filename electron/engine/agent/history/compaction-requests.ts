@@ -22,7 +22,7 @@ export function listOpenCompactionRequests(db: Database, task: string, turn: num
   return db.all(sql, task, turn);
 }
 
-/** `tokensLeft` is null if there was nothing to summarise. */
+/** `tokensLeft` is null if nothing was summarised. */
 export function finishCompactionRequest(
   db: Database,
   message: string,

@@ -143,6 +143,16 @@ test.each([true, false])('a context too small for the instructions is named as t
   expect(harness.strict.refusals).toHaveLength(tells ? 0 : 1);
 });
 
+test('a context that is only just too small gets the request once, and the cause is named', async () => {
+  const harness = await openHarness(COMPATIBLE);
+  await harness.send('Go');
+  const context = harness.last().tokens - 1;
+  await harness.models.save({ provider: 'compatible', name: 'qwen3', context }, {});
+  harness.strict.context = context;
+  await expect(harness.send('Go')).rejects.toThrow(/instructions and tools alone.*Give the model a larger context/);
+  expect(harness.strict.refusals).toHaveLength(1);
+});
+
 test('a server that finds everything too long is given up on', async () => {
   const harness = await openHarness(COMPATIBLE, { refuses: () => 'Context length exceeded' });
   await expect(harness.send('Go')).rejects.toMatchObject({ code: 'context_too_small' });

@@ -32,6 +32,8 @@ export interface FittedConversation {
   hasPictures: boolean;
   /** Whether an unanswered message from the user had to be truncated. */
   isClipped: boolean;
+  /** Whether the messages are so few that shortening them would gain nothing. */
+  isShortest: boolean;
 }
 
 /** The first `cut` steps must be summarised. `size` is the context window, and `room` the space for messages. */
@@ -48,6 +50,14 @@ export function chooseResultCap({ context, ratio, fixed }: Pick<FitOptions, 'con
   return Math.max(MIN_RESULT_CAP, Math.floor((steadySize - fixed) / 4));
 }
 
+/** `finding` begins the message and says how the context is known to be too small. `fixed` is as in `FitOptions`. */
+export function createSmallContextError(finding: string, fixed: number): Failure {
+  return new Failure(
+    'context_too_small',
+    `${finding}, and the agent's instructions and tools alone take about ${Math.round(fixed).toLocaleString('en')} tokens. Give the model a larger context in its server or in the model settings, or choose another.`,
+  );
+}
+
 /** Fits a conversation into the context window: whole if possible, else compacted, else with its longest texts cut. */
 export function fitToContext(
   db: Database,
@@ -58,11 +68,8 @@ export function fitToContext(
   const { context, ratio, fixed, mayCompact, omitPictures } = space;
   // Our estimate may be a little high, so a close case is left for the server to decide.
   if (fixed * Math.min(ratio, 1) + MIN_MESSAGE_TOKENS > context) {
-    const [has, needs] = [context, fixed].map((count) => count.toLocaleString('en'));
-    throw new Failure(
-      'context_too_small',
-      `The context of ${getModelName(model.id)} holds about ${has} tokens, and the agent's instructions and tools alone take about ${needs}. Give the model a larger context in its server or in the model settings, or choose another.`,
-    );
+    const holds = `holds about ${context.toLocaleString('en')} tokens`;
+    throw createSmallContextError(`The context of ${getModelName(model.id)} ${holds}`, fixed);
   }
   const size = context / ratio;
   const room = Math.max(MIN_MESSAGE_TOKENS, size - fixed);
@@ -83,9 +90,11 @@ export function fitToContext(
   const messages = model.learned.alternateRoles ? alternateRoles(rendered.flat()) : rendered.flat();
   const unanswered = steps.slice(steps.findLastIndex(({ role }) => role === 'assistant') + 1);
   const texts = unanswered.filter(({ role }) => role === 'user').map(({ content }) => String(content));
+  const messageTokens = estimateTokens(messages);
   return {
     messages,
-    estimatedTokens: fixed + estimateTokens(messages),
+    estimatedTokens: fixed + messageTokens,
+    isShortest: messageTokens <= MIN_MESSAGE_TOKENS,
     hasPictures: [...pictures.values()].some(({ files }) => files.length > 0),
     isClipped: texts.some((text) => clipToTokens(text, 2 * cap).length < text.length),
   };

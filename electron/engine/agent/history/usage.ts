@@ -4,7 +4,7 @@ import type { Usage } from '../../../protocol/usage.ts';
 import type { Database } from '../../store/database.ts';
 import type { Model } from '../llm/models.ts';
 import { priceRequest } from '../llm/pricing.ts';
-import type { Reply } from '../llm/reply.ts';
+import type { ReplyUsage } from '../llm/reply.ts';
 import { estimateTokens } from '../llm/tokens.ts';
 
 /**
@@ -28,13 +28,13 @@ interface TokenCost {
 }
 
 /**
- * Records one request with its cost, which no later price changes. `message` is null for a summary, and
- * `estimatedTokens` stands in if the server gave no counts.
+ * Records one request with its cost, which no later price changes. `message` is null for a summary or a reply that
+ * was not kept, and `estimatedTokens` stands in if the server gave no counts.
  */
 export function recordUsage(
   db: Database,
   { task, turn, agent }: UsageOwner,
-  { model, estimatedTokens, reply }: { model: Model; estimatedTokens: number; reply: Reply },
+  { model, estimatedTokens, reply }: { model: Model; estimatedTokens: number; reply: ReplyUsage },
   message: string | null,
 ): void {
   const { input, cached, output } = reply.tokens ?? {

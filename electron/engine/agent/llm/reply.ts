@@ -2,6 +2,7 @@ import {
   type ContentPart,
   type LanguageModelUsage,
   type ModelMessage,
+  type StepResult,
   streamText,
   type ToolSet,
   wrapLanguageModel,
@@ -16,6 +17,7 @@ import {
   createBrokenStreamError,
   createOverflowError,
   createReplyTooLargeError,
+  type ProviderError,
 } from './providers/errors.ts';
 import { STALL_MS } from './providers/http.ts';
 import type { ModelConnection, Prompt } from './providers/provider.ts';
@@ -46,6 +48,9 @@ export interface Reply {
   droppedReasoning?: boolean;
 }
 
+/** What a reply is charged by. */
+export type ReplyUsage = Pick<Reply, 'parts' | 'tokens' | 'billing'>;
+
 export interface ReplyRequest {
   model: ModelConnection & { id: string };
   thread: string;
@@ -65,6 +70,8 @@ export interface ReplyRequest {
    * resumes.
    */
   onQuiet?(quiet: boolean): void;
+  /** Called before the request fails, if its reply cannot be used but the server has reported its tokens or its cost. */
+  onDiscarded?(usage: ReplyUsage): void;
 }
 
 // The SDK would print its warnings on the engine's standard output.
@@ -96,6 +103,23 @@ function toTokenCount(count: number | undefined): number {
  */
 function isCrowdedOut({ inputTokens = 0, outputTokens = 0 }: LanguageModelUsage, context: number | null): boolean {
   return context !== null && inputTokens > context / 2 && inputTokens + outputTokens >= context - 1;
+}
+
+/** Returns the error for a reply whose stream has ended without a usable result, or null if the reply can be used. */
+function findFailedEnding(
+  model: ReplyRequest['model'],
+  { finishReason: reason, rawFinishReason: rawReason, usage }: StepResult<ToolSet>,
+): ProviderError | null {
+  if (reason === 'interrupted' || reason === 'error' || FAILED_FINISH.test(rawReason ?? ''))
+    return createBrokenStreamError(model.url, rawReason?.slice(0, 100) ?? 'it ended early');
+  if (rawReason === 'model_context_window_exceeded' || (reason === 'length' && isCrowdedOut(usage, model.context)))
+    return createOverflowError(getModelName(model.id), 'the context was full before the reply had ended');
+  return null;
+}
+
+function readTokenCounts({ inputTokens, inputTokenDetails, outputTokens }: LanguageModelUsage): TokenCounts | null {
+  const [input, cached] = [toTokenCount(inputTokens), toTokenCount(inputTokenDetails.cacheReadTokens)];
+  return input > 0 ? { input, cached, output: toTokenCount(outputTokens) } : null;
 }
 
 /** Makes one streaming request to the model, without retries, and returns the whole reply. */
@@ -142,20 +166,24 @@ export async function requestReply(request: ReplyRequest): Promise<Reply> {
     for await (const part of result.stream) if (part.type === 'error') throw part.error;
     signal.throwIfAborted();
     cancel.signal.throwIfAborted();
-    const [content, reason, usage] = await Promise.all([result.content, result.finishReason, result.usage]);
-    const [rawReason, metadata] = await Promise.all([result.rawFinishReason, result.providerMetadata]);
-    if (reason === 'interrupted' || reason === 'error' || FAILED_FINISH.test(rawReason ?? ''))
-      throw createBrokenStreamError(model.url, rawReason?.slice(0, 100) ?? 'it ended early');
-    if (rawReason === 'model_context_window_exceeded' || (reason === 'length' && isCrowdedOut(usage, model.context)))
-      throw createOverflowError(getModelName(model.id), 'the context was full before the reply had ended');
-    const [input, cached] = [toTokenCount(usage.inputTokens), toTokenCount(usage.inputTokenDetails.cacheReadTokens)];
-    const changes = InputTransformations.parse(metadata?.anthropic?.inputTransformations);
+    const step = await result.finalStep;
+    const reason = step.finishReason;
+    const usage = {
+      parts: toReplyParts(step.content),
+      tokens: readTokenCounts(step.usage),
+      billing: readBilling(step),
+    };
+    const failure = findFailedEnding(model, step);
+    if (failure) {
+      if (usage.tokens || usage.billing.reportedCost) request.onDiscarded?.(usage);
+      throw failure;
+    }
+    const changes = InputTransformations.parse(step.providerMetadata?.anthropic?.inputTransformations);
     return {
+      ...usage,
       droppedReasoning: changes.some(({ type }) => type === 'thinking_dropped'),
-      parts: repairStreamedCalls(toReplyParts(content), rawIds, reason === 'length'),
+      parts: repairStreamedCalls(usage.parts, rawIds, reason === 'length'),
       ending: reason === 'length' ? 'length' : reason === 'content-filter' ? 'filter' : 'whole',
-      tokens: input > 0 ? { input, cached, output: toTokenCount(usage.outputTokens) } : null,
-      billing: readBilling(await result.finalStep),
     };
   } catch (error) {
     signal.throwIfAborted();

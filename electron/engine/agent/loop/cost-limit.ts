@@ -7,16 +7,25 @@ import type { Model } from '../llm/models.ts';
 import { getCostLimit } from './limits.ts';
 import { TurnPause } from './pause.ts';
 
+/** A request's cost could not be counted against the task's limit, because its model has no price. */
+export class UnknownPricePause extends TurnPause {
+  /** What to tell the user instead if the request was for /compact, which cannot be continued. */
+  readonly compactionMessage: string;
+
+  constructor(limit: number, { id, url }: Model) {
+    const cause = `Your limit of ${formatExactMoney(limit)} cannot be kept without the price of ${getModelName(id)}`;
+    const advice = `Lift the limit, or give the price under "More settings" in the model dialog or with "guesthouse models price ${id} --url ${url} --input N --output N".`;
+    super('price_unknown', cause, `${advice} Then continue.`);
+    this.compactionMessage = `${cause}, so nothing was summarised. ${advice} Then send /compact again.`;
+  }
+}
+
 /** Pauses the turn before a request whose cost could not be counted against the task's limit. */
-export function requireKnownPrice(db: Database, task: string, { id, url, pricing, client }: Model): void {
+export function requireKnownPrice(db: Database, task: string, model: Model): void {
   const limit = getCostLimit(db, task);
   // OpenRouter reports the cost with each reply. If it leaves one out, `checkCostLimit` pauses the turn.
-  if (limit === null || pricing.source !== null || client.provider.startsWith('openrouter')) return;
-  throw new TurnPause(
-    'price_unknown',
-    `Your limit of ${formatExactMoney(limit)} cannot be kept without the price of ${getModelName(id)}`,
-    `Lift the limit, or give the price under "More settings" in the model dialog or with "guesthouse models price ${id} --url ${url} --input N --output N". Then continue.`,
-  );
+  if (limit === null || model.pricing.source !== null || model.client.provider.startsWith('openrouter')) return;
+  throw new UnknownPricePause(limit, model);
 }
 
 /**

@@ -1,15 +1,15 @@
-import { createOpenRouter } from '@openrouter/ai-sdk-provider';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { anthropic } from '../../../../e2e/support/strict/anthropic.ts';
 import { chunk } from '../../../../e2e/support/strict/chat.ts';
 import { KEY, MODELS, startKeylessServer } from '../../../../e2e/support/strict/server.ts';
 import { NEVER_ABORTED } from '../../base/abort.ts';
 import { beginTurn } from '../../store/tables/tasks.ts';
+import { addCompactionRequest } from '../history/compaction-requests.ts';
 import { connectChatCompletions } from '../llm/providers/compatible.ts';
 import { call, openHarness, runs } from '../testing/harness.ts';
 import { getTurnLimits, setTurnLimits } from './limits.ts';
 
-const [ANTHROPIC, OPENAI, , COMPATIBLE] = MODELS;
+const [ANTHROPIC, OPENAI, GOOGLE, COMPATIBLE] = MODELS;
 const delegations = (count) => ({
   calls: Array.from({ length: count }, (_, at) => call('delegate', { prompt: `Part ${at}` })),
 });
@@ -41,16 +41,7 @@ function withOpenRouterUsage(more, delta = { content: 'Done.' }) {
   return { events: [chunk(delta), { ...chunk({}, 'stop'), usage }, '[DONE]'] };
 }
 
-async function openOpenRouter() {
-  const connect = async ({ name, endpoint }) => ({
-    ...endpoint,
-    client: createOpenRouter({ baseURL: endpoint.url, apiKey: KEY })(name),
-    context: null,
-    pictures: { inResults: false, types: [] },
-  });
-  const address = { defaultUrl: null, urlVariable: 'GUESTHOUSE_MODEL_URL', keyVariable: 'GUESTHOUSE_MODEL_KEY' };
-  return openHarness(COMPATIBLE, { providers: { compatible: { label: 'OpenRouter', address, connect } } });
-}
+const openOpenRouter = () => openHarness(COMPATIBLE, { product: 'OpenRouter' });
 
 describe('the cost', () => {
   test('covers subagents, summaries and a change of model, for the task and for its latest turn', async () => {
@@ -88,6 +79,17 @@ describe('the cost', () => {
     await askPrice(harness, { provider: 'anthropic', name: 'claude-sonnet-4-6', price });
     await harness.send('Again');
     expect(harness.usage().turnCost).toEqual({ usd: near(0.001 + 0.1 + 0.04 + 0.0002), unpriced: 0, listPrice: false });
+  });
+
+  test('covers a reply that is thrown away because the context filled up', async () => {
+    const harness = await openHarness(ANTHROPIC);
+    harness.outcome = () => ({ state: 'done', output: 'log line\n'.repeat(500) });
+    harness.strict.next(runs('ls'), { text: 'Half', finish: 'model_context_window_exceeded', tokens: 9000 });
+    await harness.send('Go');
+    expect([harness.shown('assistant'), harness.usage().cost.usd]).toEqual([
+      ['Done.'],
+      near(costOf(harness.strict.requests)),
+    ]);
   });
 
   test('is unknown without a price, and a price that is given later counts only from then on', async () => {
@@ -130,6 +132,15 @@ test("a model is free only in a known program on this computer, and a user's pri
   expect(await sourceAt(proxy)).toBe(null);
 });
 
+test.each([
+  ['on this computer is free', undefined, { usd: 0, unpriced: 0 }],
+  ["in Ollama's cloud is not free, whatever its name", 'https://cloud.test:443', { usd: null, unpriced: 1 }],
+])("Ollama's model %s", async (_name, remoteHost, cost) => {
+  const harness = await openHarness(COMPATIBLE, { product: 'Ollama', remoteHost });
+  await harness.send('Go');
+  expect(harness.usage().cost).toMatchObject(cost);
+});
+
 describe('a limit on cost', () => {
   test('for all tasks holds for a task with other limits of its own, until that task sets or lifts it', async () => {
     const { db } = await openHarness(ANTHROPIC);
@@ -168,6 +179,30 @@ describe('a limit on cost', () => {
     await askPrice(harness, { price: { input: 1, output: 1 } });
     await harness.continue();
     expect(harness.chat.lastReply('t')).toBe('Done.');
+  });
+
+  test.each([
+    ['failed', { text: 'Half', finish: 'MALFORMED_FUNCTION_CALL' }],
+    ['empty', {}],
+  ])('ends the retries of %s replies that are charged for', async (_name, reply) => {
+    const harness = await openHarness(GOOGLE, { otherwise: () => ({ ...reply, tokens: 60_000 }) });
+    await askPrice(harness, { provider: 'google', name: 'gemini-3-pro-preview', price: { input: 0, output: 10 } });
+    setTurnLimits(harness.db, 't', { cost: 1 });
+    await expect(harness.send('Go')).rejects.toThrow('The turn has cost $1.20 and your limit is $1.00');
+    expect(harness.strict.requests).toHaveLength(2);
+  });
+
+  test('keeps /compact from a model of unknown price, and does not pause a turn that has no work left', async () => {
+    const harness = await openHarness(COMPATIBLE);
+    const { db, chat, strict } = harness;
+    strict.next(() => {
+      setTurnLimits(db, 't', { cost: 5 });
+      addCompactionRequest(db, chat, chat.addPrompt('t', 'main', '/compact', 'queued'));
+      return 'Done.';
+    });
+    await harness.send('Go');
+    const refusal = expect.stringMatching(/price of qwen3, so nothing was summarised.*send \/compact again\.$/);
+    expect([strict.requests.length, harness.shown('notice')]).toEqual([1, [refusal]]);
   });
 
   test('trusts OpenRouter to report, and pauses after a reply for which it did not', async () => {

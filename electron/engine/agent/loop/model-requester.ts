@@ -1,4 +1,5 @@
 import type { ModelMessage, ToolSet } from 'ai';
+import { getModelName } from '../../../protocol/models.ts';
 import { MAIN_AGENT } from '../../../protocol/task.ts';
 import type { ModelWait } from '../../../protocol/usage.ts';
 import { unlessAborted } from '../../base/abort.ts';
@@ -7,7 +8,12 @@ import { sha256 } from '../../base/hash.ts';
 import type { StoredMessage } from '../history/chat.ts';
 import { formatSummaryMessage, SUMMARY_INSTRUCTIONS, summariseSteps } from '../history/compaction.ts';
 import type { ReplyDraft } from '../history/draft.ts';
-import { chooseResultCap, type FittedConversation, fitToContext } from '../history/fit-context.ts';
+import {
+  chooseResultCap,
+  createSmallContextError,
+  type FittedConversation,
+  fitToContext,
+} from '../history/fit-context.ts';
 import { markPicturesRefused } from '../history/pictures.ts';
 import { applyLayout, extendLayout, type RequestLayout, readLayout, saveLayout } from '../history/request-layout.ts';
 import { buildSteps, type Step } from '../history/transcript.ts';
@@ -18,7 +24,7 @@ import { type Reply, type ReplyRequest, requestReply } from '../llm/reply.ts';
 import { DEFAULT_RETRY_TIMING, getRetryDelay } from '../llm/retry.ts';
 import { clipToTokens, describeTools, estimateTokens } from '../llm/tokens.ts';
 import type { ModelTurn } from '../runner.ts';
-import { requireKnownPrice } from './cost-limit.ts';
+import { checkCostLimit, requireKnownPrice } from './cost-limit.ts';
 import type { LoopServices } from './services.ts';
 
 const MAX_REMEDIES = 10;
@@ -78,7 +84,7 @@ export class ModelRequester {
    */
   #adjustments = { model: '', ceiling: Number.POSITIVE_INFINITY, pictureRefusal: null as string | null };
   /** The size of the last request, in the server's tokens. `fixed` is the instructions and the tools. */
-  #lastRequest = { fixed: 0, total: 0, pictures: false };
+  #lastRequest = { fixed: 0, total: 0, pictures: false, isShortest: false };
 
   constructor(services: LoopServices, turn: ModelTurn, signal: AbortSignal, agent: RequestingAgent) {
     this.#services = services;
@@ -89,7 +95,10 @@ export class ModelRequester {
   }
 
   getReply(): Promise<ModelAnswer> {
-    return this.#withRetries((model) => this.#attempt(model));
+    return this.#withRetries(
+      (model) => this.#attempt(model),
+      () => this.#requireMoneyForRetry(),
+    );
   }
 
   /** Replaces these steps with a summary, at the user's request. `keep` is what they want kept. Returns the model used. */
@@ -103,7 +112,7 @@ export class ModelRequester {
     });
   }
 
-  async #withRetries<T>(attempt: (model: Model) => Promise<T>): Promise<T> {
+  async #withRetries<T>(attempt: (model: Model) => Promise<T>, beforeRetry?: () => void): Promise<T> {
     const { db, retryTiming = DEFAULT_RETRY_TIMING } = this.#services;
     let [failures, remedies] = [0, 0];
     for (;;) {
@@ -129,6 +138,7 @@ export class ModelRequester {
         else {
           const hasAnswered = countStepsInTurn(db, this.#owner) > 0;
           const { milliseconds, retries } = getRetryDelay(error, ++failures, { ...retryTiming, hasAnswered });
+          beforeRetry?.();
           await this.#waitBeforeRetry(model, milliseconds, `${error.shortMessage}. Retry ${failures} of ${retries}`);
         }
       } finally {
@@ -143,7 +153,14 @@ export class ModelRequester {
       if (retries === 0 || !isEmptyReply(answer.reply)) return answer;
       answer.draft.discard();
       recordUsage(this.#services.db, this.#owner, answer, null);
+      this.#requireMoneyForRetry();
     }
+  }
+
+  /** Each failed reply may be charged for, so the retries of one step could otherwise cost many times the limit. */
+  #requireMoneyForRetry(): void {
+    const pause = checkCostLimit(this.#services.db, this.#owner, { more: 0, recent: 0 });
+    if (pause) throw pause;
   }
 
   async #sendConversation(model: Model): Promise<ModelAnswer> {
@@ -154,7 +171,7 @@ export class ModelRequester {
 
     const draft = chat.startDraft(task, agent, model.id);
     try {
-      const reply = await this.#request(model, {
+      const reply = await this.#request(model, estimatedTokens, {
         instructions: layout.instructions,
         messages,
         tools: preamble.tools,
@@ -212,10 +229,11 @@ export class ModelRequester {
         mayCompact,
         omitPictures: this.#adjustments.pictureRefusal !== null,
       });
-      this.#lastRequest = { fixed: fixed * ratio, total: 0, pictures: false };
+      this.#lastRequest = { fixed: fixed * ratio, total: 0, pictures: false, isShortest: false };
       if ('cut' in plan) await this.#compact(model, steps.slice(0, plan.cut), plan, ratio);
       else {
-        this.#lastRequest = { ...this.#lastRequest, total: plan.estimatedTokens * ratio, pictures: plan.hasPictures };
+        const { estimatedTokens, hasPictures: pictures, isShortest } = plan;
+        this.#lastRequest = { ...this.#lastRequest, total: estimatedTokens * ratio, pictures, isShortest };
         if (layout !== previous) saveLayout(db, thread, layout);
         return { ...plan, thread, layout };
       }
@@ -239,7 +257,7 @@ export class ModelRequester {
       this.#lastRequest.total = estimatedTokens * ratio;
       const messages: ModelMessage[] = [{ role: 'user', content: prompt + wish }];
       const request = { instructions: SUMMARY_INSTRUCTIONS, messages, tools: {}, onQuiet: undefined };
-      const reply = await this.#request(model, request);
+      const reply = await this.#request(model, estimatedTokens, request);
       recordUsage(db, this.#owner, { model, estimatedTokens, reply }, null);
       const text = reply.parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
       this.#summaries.set(prompt, text);
@@ -256,25 +274,37 @@ export class ModelRequester {
     this.#showWait(null);
   }
 
-  #request(model: Model, request: Omit<ReplyRequest, 'model' | 'thread' | 'signal'>): Promise<Reply> {
+  #request(
+    model: Model,
+    estimatedTokens: number,
+    request: Omit<ReplyRequest, 'model' | 'thread' | 'signal'>,
+  ): Promise<Reply> {
     return requestReply({
       model,
       thread: `${this.#turn.task}-${this.#agent.id}`,
       signal: this.#signal,
       stallMs: this.#services.retryTiming?.stallMs,
       onQuiet: (quiet) => this.#showWait(quiet ? { text: 'Still waiting for the model', retryAt: null } : null),
+      onDiscarded: (reply) => {
+        recordUsage(this.#services.db, this.#owner, { model, estimatedTokens, reply }, null);
+        this.#turn.onUsage();
+      },
       ...request,
     });
   }
 
-  /** Changes what the next attempt sends. Returns false when there is nothing left to change. */
-  #adjustRequest({ learned, contextSize: size }: Model, { remedy, context, shortMessage }: ProviderError): boolean {
+  /** Changes what the next attempt sends. Returns false, or throws a clearer error, if nothing is left to change. */
+  #adjustRequest({ id, learned, contextSize: size }: Model, { remedy, context, shortMessage }: ProviderError): boolean {
     const { chat } = this.#services;
     const { task } = this.#turn;
-    const { fixed, total, pictures } = this.#lastRequest;
+    const { fixed, total, pictures, isShortest } = this.#lastRequest;
     if (remedy === null || remedy === 'wait' || remedy === 'reconnect') return false;
     if (remedy === 'fewer-tokens' || (remedy === 'fewer-bytes' && !pictures)) {
       if (context && context < size) learned.context = context;
+      else if (isShortest && remedy === 'fewer-tokens') {
+        delete learned.context;
+        throw createSmallContextError(`The context of ${getModelName(id)} is too small (${shortMessage})`, fixed);
+      }
       // The server named no context size, or the one that we already used, so our token estimate was too low.
       else this.#adjustments.ceiling = Math.floor(fixed + 0.6 * (Math.min(total, this.#adjustments.ceiling) - fixed));
       return true;

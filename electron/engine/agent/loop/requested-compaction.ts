@@ -1,7 +1,9 @@
+import { Failure } from '../../../protocol/failure.ts';
 import { parseSlashCommand } from '../../../protocol/slash-commands.ts';
 import { MAIN_AGENT } from '../../../protocol/task.ts';
 import {
   finishCompactionRequest,
+  isCompactionTurn,
   listOpenCompactionRequests,
   withCompactedContext,
 } from '../history/compaction-requests.ts';
@@ -11,6 +13,7 @@ import { getTaskUsage, getTokenRatio } from '../history/usage.ts';
 import type { Model } from '../llm/models.ts';
 import { getToolCalls } from '../llm/parts.ts';
 import type { ModelTurn } from '../runner.ts';
+import { UnknownPricePause } from './cost-limit.ts';
 import { ModelRequester } from './model-requester.ts';
 import type { LoopServices } from './services.ts';
 
@@ -62,6 +65,7 @@ export async function compactIfRequested(
   const { task, position } = turn;
   const requests = listOpenCompactionRequests(db, task, position);
   if (requests.length === 0) return false;
+  const isWholeTurn = isCompactionTurn(db, chat, task, position);
   chat.deliverQueued(task);
   const steps = selectStepsToSummarise(
     buildSteps(chat.thread(task, MAIN_AGENT), gate.actions.listByAgent(task, MAIN_AGENT)),
@@ -70,11 +74,19 @@ export async function compactIfRequested(
     .map(({ text }) => parseSlashCommand(text)?.argumentText)
     .join('\n')
     .trim();
-  const tokensLeft = steps.length > 0 ? await summarise(services, turn, signal, { steps, keep }) : null;
-  const notice =
-    tokensLeft === null
-      ? 'There is nothing new to summarise.'
-      : `The agent goes on from this summary. Its context now holds about ${tokensLeft.toLocaleString('en')} tokens.`;
+  let tokensLeft: number | null = null;
+  let notice = 'There is nothing new to summarise.';
+  try {
+    if (steps.length > 0) {
+      tokensLeft = await summarise(services, turn, signal, { steps, keep });
+      notice = `The agent goes on from this summary. Its context now holds about ${tokensLeft.toLocaleString('en')} tokens.`;
+    }
+  } catch (error) {
+    // The request would lapse in a pause, and Continue would then set the agent to work with nothing to answer.
+    if (!(error instanceof UnknownPricePause)) throw error;
+    if (isWholeTurn) throw new Failure(error.code, error.compactionMessage);
+    notice = error.compactionMessage;
+  }
   db.transaction(() => {
     chat.addNotice(task, 'notice', notice);
     for (const { id } of requests) finishCompactionRequest(db, id, chat.lastPosition(task, ['notice']), tokensLeft);

@@ -48,6 +48,14 @@ describe('auto, none, low, medium, high, xhigh and max become', () => {
     expect(await sendAtEachLevel(await openHarness(model), read)).toBe(expected);
   });
 
+  test.each([
+    ['OpenRouter', {}, '- none low medium high xhigh max', (body) => body.reasoning?.effort],
+    ['Ollama', {}, '- false low medium high high high', (body) => body.think],
+    ['Ollama', { capabilities: ['completion', 'tools'] }, '- - - - - - -', (body) => body.think],
+  ])('at %s %j: %s', async (product, options, expected, read) => {
+    expect(await sendAtEachLevel(await openHarness(COMPATIBLE, { product, ...options }), read)).toBe(expected);
+  });
+
   test('budgets for an older Claude, which leave the room for the reply as it was', async () => {
     const harness = await openHarness('anthropic/claude-haiku-4-5', { thinking: 'enabled' });
     const budgets = await sendAtEachLevel(harness, (body) => body.thinking?.budget_tokens);
@@ -99,6 +107,19 @@ describe('a refused level', () => {
     expect(harness.strict.refusals).toHaveLength(refused);
     expect(harness.shown('notice')).toEqual([expect.stringContaining(notice)]);
     expect(harness.usage().estimated).toBe(false);
+  });
+
+  test.each([
+    ['Ollama', (body) => body.think, 'think value "high" is not supported for this model'],
+    ['OpenRouter', (body) => body.reasoning, 'Invalid option for reasoning.effort'],
+  ])('is left out at %s too', async (product, read, refusal) => {
+    const harness = await openHarness(COMPATIBLE, { product, refuses: ({ body }) => read(body) && refusal });
+    setEffort(harness.db, null, 'high');
+    await harness.send('Go');
+    expect([harness.strict.refusals, harness.shown('notice')]).toEqual([
+      [refusal],
+      [expect.stringContaining('goes on with its own default')],
+    ]);
   });
 
   test('is not blamed for another fault', async () => {

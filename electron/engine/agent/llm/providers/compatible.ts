@@ -79,7 +79,7 @@ interface ServerKind {
 
 const kindCache = new ModelInfoCache<ServerKind>();
 
-function stripVersion(url: string): string {
+export function stripVersion(url: string): string {
   return url.replace(/\/v1$/, '');
 }
 

@@ -13,6 +13,7 @@ import type { ConnectOptions, ModelConnection } from './provider.ts';
 const DEFAULT_CONTEXT = 32_768;
 /** When memory is short, the context is halved down to this size. */
 const MIN_CONTEXT = 8192;
+const CLOUD_NAME = /[:-]cloud$/i;
 const OUT_OF_MEMORY = /requires more system memory|out of memory|unable to allocate/i;
 
 type ChatRequest = Parameters<OllamaClient['chat']>[0];
@@ -35,6 +36,22 @@ const ModelInfo = z
 type ModelInfo = z.infer<typeof ModelInfo>;
 
 const infoCache = new ModelInfoCache<ModelInfo>();
+
+function describeModel(connecting: ConnectOptions, root: string): Promise<ModelInfo | null> {
+  const { name, signal } = connecting;
+  return infoCache.getOrFetch(connecting, () =>
+    getJson(`${root}/api/show`, {}, ModelInfo, signal, { model: name }).catch((error: unknown) => {
+      // The user may be about to pull a model that is missing, so that answer is not cached.
+      if (APICallError.isInstance(error) && error.statusCode === 404) return undefined;
+      throw error;
+    }),
+  );
+}
+
+/** Whether Ollama passes this model's requests on to its paid service. A copy of such a model may have any name. */
+export async function isInOllamaCloud(connecting: ConnectOptions, root: string): Promise<boolean> {
+  return CLOUD_NAME.test(connecting.name) || ((await describeModel(connecting, root))?.isInCloud ?? false);
+}
 
 /** The size must not vary between requests, since Ollama loads the model again for each new size. */
 function chooseContext(model: ModelInfo | null, { chosen, learned }: ConnectOptions['contextLimits'] = {}): number {
@@ -79,14 +96,8 @@ export async function isOllamaApiOpen(root: string, hasKey: boolean, signal: Abo
  * forbid Ollama to drop messages that do not fit. No key is sent, since these paths lie outside the key's URL.
  */
 export async function connectOllama(connecting: ConnectOptions, root: string): Promise<ModelConnection> {
-  const { name, endpoint, signal, contextLimits } = connecting;
-  const model = await infoCache.getOrFetch(connecting, () =>
-    getJson(`${root}/api/show`, {}, ModelInfo, signal, { model: name }).catch((error: unknown) => {
-      // The user may be about to pull a model that is missing, so that answer is not cached.
-      if (APICallError.isInstance(error) && error.statusCode === 404) return undefined;
-      throw error;
-    }),
-  );
+  const { name, endpoint, contextLimits } = connecting;
+  const model = await describeModel(connecting, root);
   const context = chooseContext(model, contextLimits);
   const can = (capability: string): boolean => model?.capabilities.includes(capability) ?? false;
 

@@ -2,11 +2,9 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import { getPort } from '../../../base/urls.ts';
 import { isLoopback } from '../../../network/address-guard.ts';
-import { probeNativeApi } from './compatible.ts';
+import { probeNativeApi, stripVersion } from './compatible.ts';
 import { ModelInfoCache } from './model-info-cache.ts';
-
-/** Ollama passes the requests for these models on to its paid service. */
-const OLLAMA_CLOUD_MODEL = /[:-]cloud$/;
+import { isInOllamaCloud } from './ollama.ts';
 
 const productCache = new ModelInfoCache<string>();
 
@@ -26,10 +24,11 @@ function isListening(url: URL, signal: AbortSignal): Promise<boolean> {
  */
 export async function runsHere(name: string, url: string, signal: AbortSignal): Promise<boolean> {
   const address = new URL(url);
-  if (!isLoopback(address.hostname) || OLLAMA_CLOUD_MODEL.test(name)) return false;
+  if (!isLoopback(address.hostname)) return false;
   const server = { name: '', endpoint: { url, key: null }, omitOptions: false, signal, progress: () => {} };
   // A server that is off gives no answer to cache, so it is recognised as soon as it has been started.
   const probe = async (): Promise<string | null | undefined> =>
     (await isListening(address, signal)) ? ((await probeNativeApi(url, signal))?.product ?? null) : undefined;
-  return (await productCache.getOrFetch(server, probe)) !== null;
+  const product = await productCache.getOrFetch(server, probe);
+  return product === 'Ollama' ? !(await isInOllamaCloud({ ...server, name }, stripVersion(url))) : product !== null;
 }
