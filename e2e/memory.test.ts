@@ -1,5 +1,6 @@
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { DatabaseSync } from 'node:sqlite';
 import { expect, test } from 'vitest';
 import { bash, call, getMessageText } from './support/model.ts';
 import { FENCE, MODEL, openSuite } from './support/suite.ts';
@@ -87,6 +88,35 @@ test('instructions, commands and notes reach the agent, and a note waits without
   expect(lastRequest()).toMatch(/<project-notes>\nUse pnpm.*Greet Ann warmly\./s);
   await world.cli('send', task, '/tmp is full');
   expect(getMessageText(model.requests.at(-1).messages.at(-1))).toMatch(/^\/tmp is full/);
+});
+
+test('restoring a backup keeps the instructions, notes and prompts that were written since, and Plan first', async () => {
+  const { world } = suite;
+  const task = await suite.newTask(...FENCE, '--folder', suite.folder('old'));
+  await world.cli('notes', 'set', task, 'A wrong note');
+  await world.cli('prompts', 'add', 'total', 'Add it up.');
+  const backup = join(world.base, 'backup.db');
+  {
+    using database = new DatabaseSync(join(world.home, 'guesthouse.db'), { readOnly: true });
+    database.prepare('VACUUM INTO ?').run(backup);
+  }
+  const later = suite.folder('later');
+  await world.call('memory/save', { project: await suite.newTask(...FENCE, '--folder', later), text: 'A later note' });
+  await world.call('memory/save', { project: task, text: '' });
+  await world.call('memory/save', { text: 'Be brief.' });
+  await world.call('prompt/save', { name: 'total', text: 'Add it up twice.', overwrite: true });
+  await world.call('task/configure', { task, planning: true });
+
+  await world.cli('database', 'restore', backup);
+  expect((await world.cli('instructions')).text).toBe('Be brief.');
+  expect(await world.cli('notes', 'history', task)).toMatchObject([
+    { version: 2, text: '' },
+    { version: 1, text: 'A wrong note' },
+  ]);
+  expect((await world.cli('notes', await suite.newTask(...FENCE, '--folder', later))).text).toBe('A later note');
+  expect((await world.cli('prompts', 'show', 'total')).text).toBe('Add it up twice.');
+  expect((await world.cli('plan', 'show', task)).planning).toBe(true);
+  await world.cli('database', 'dismiss');
 });
 
 test('/compact starts no sandbox, can be stopped, cut off and rewound, and waits its turn in a turn or a pause', async () => {

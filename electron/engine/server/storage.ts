@@ -5,6 +5,7 @@ import { settlesWithin } from '../base/abort.ts';
 import type { Folders } from '../folders/folders.ts';
 import { keepUnknownBlobs } from '../folders/storage/quota.ts';
 import { Journal } from '../folders/writer/journal.ts';
+import { carryOver } from '../store/backups/carry-over.ts';
 import { BackupSchedule } from '../store/backups/schedule.ts';
 import type { Database } from '../store/database.ts';
 import { databaseDamaged, databaseMissing, replacedInUse } from '../store/database-errors.ts';
@@ -76,6 +77,7 @@ export class StorageMonitor {
   recover(origin: DatabaseOrigin, variables: ModelVariables): void {
     const { db, tasks, folders } = this.#parts;
     const files = origin.kind === 'same' ? 0 : keepUnknownBlobs(folders.stores);
+    if (origin.kind === 'replaced' && origin.previous) carryOver(origin.previous, db);
     tasks.recover(variables, origin.kind === 'replaced');
     if (origin.kind === 'replaced') warnOfReplacement(db, origin.previous, tasks.listUnknownDirectories(), files);
     else warnOfUnknownTasks(db, tasks.listUnknownDirectories());

@@ -34,7 +34,7 @@ export function warnOfReplacement(
   ].join(' and ');
   const wayBack = previous
     ? [`To return to the earlier one, run "guesthouse database restore ${basename(previous)}".`]
-    : [];
+    : ['Your instructions, notes and saved prompts are as they were in the backup.'];
   const sentences = [
     "Guesthouse's database was replaced by a backup or another copy, so recent tasks and applies may be missing from it.",
     kept

@@ -3,15 +3,15 @@ import { type Database, newId } from '../database.ts';
 
 // A project is identified by the sorted real paths of its folders. All tasks with no folder share one row.
 
-function toPathsColumn(folders: readonly Folder[]): string {
+function toPathsColumn(folders: readonly Pick<Folder, 'path'>[]): string {
   return JSON.stringify(folders.map(({ path }) => path).sort());
 }
 
-export function findProject(db: Database, folders: readonly Folder[]): string | undefined {
+export function findProject(db: Database, folders: readonly Pick<Folder, 'path'>[]): string | undefined {
   return db.value<string>('SELECT id FROM projects WHERE paths = ?', toPathsColumn(folders));
 }
 
-export function findOrCreateProject(db: Database, folders: readonly Folder[]): string {
+export function findOrCreateProject(db: Database, folders: readonly Pick<Folder, 'path'>[]): string {
   const existing = findProject(db, folders);
   if (existing) return existing;
   const id = newId('p');
