@@ -1,10 +1,10 @@
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { bundleReferenceServer } from './support/mcp.ts';
 import { bash, call, getMessageText } from './support/model.ts';
 import { FENCE, MODEL, openSuite } from './support/suite.ts';
-import { filesIn } from './support/world.ts';
+import { CLI, filesIn } from './support/world.ts';
 
 const suite = openSuite();
 const propose = (plan) => call('propose_plan', { plan });
@@ -112,6 +112,39 @@ test("turning Plan first on refuses a waiting call, and an accepted plan runs in
   await world.cli('plan', 'accept', task, '--detach');
   expect(await suite.settled(task)).toBe('waiting');
   expect(await suite.cards(task)).toMatchObject([{ arguments: { command: 'touch y' } }]);
+});
+
+test('a plan waits through /compact and beside a note, and an edit of it that comes too late is kept', async () => {
+  const { world, model } = suite;
+  const task = await suite.newTask(...FENCE, '--folder', suite.folder('shop'), '--mode', 'auto');
+  await suite.turn(task, 'Hello');
+  await world.cli('send', task, '--plan', '/compact');
+  expect((await world.cli('plan', 'show', task)).planning).toBe(true);
+
+  await world.cli('prompts', 'add', 'move', 'Move the $1.');
+  const scratch = call('write_file', { path: '/tmp/scratch.txt', content: 'x' });
+  model.script('Move the prices.', [call('edit_notes', { new_text: 'Prices are in pounds.' }), scratch], async () => {
+    await world.call('task/send', { task, prompt: '/compact' });
+    return '1. Move them.';
+  });
+  const planned = await world.start(['send', task, '/move prices', '--json']).done;
+  expect(JSON.parse(planned.stdout)).toMatchObject({ state: 'waiting', plan: { text: '1. Move them.' } });
+  expect(planned.stderr).toContain("A change to the project's notes waits");
+  expect(model.resultsAfter('Move the prices.')).toEqual([expect.stringContaining('Proposed'), REFUSED]);
+  expect((await world.cli('send', task, '/compact')).plan.text).toBe('1. Move them.');
+
+  // The plan is accepted elsewhere while the editor is open.
+  model.reset();
+  model.script('Write the hand-over notes', 'A move was planned.');
+  const VISUAL = `"${process.execPath}" "${CLI}" plan accept ${task}; echo Mine >`;
+  const late = await world.start(['plan', 'accept', task, '--edit'], { env: { VISUAL } }).done;
+  const kept = /Your text is in (.*)\.$/m.exec(late.stderr)[1];
+  expect([late.status, readFileSync(kept, 'utf8')]).toEqual([3, 'Mine\n']);
+  rmSync(dirname(kept), { recursive: true });
+  expect(model.requests.at(-1).messages.map(getMessageText).join()).toMatch(
+    /A move was planned.*Carry out this plan:\n\n1\. Move them\./s,
+  );
+  expect(await suite.cards(task, 'notes')).toHaveLength(1);
 });
 
 test('the tools of an MCP server are offered while planning, so that the list stays the same, and are refused', async () => {

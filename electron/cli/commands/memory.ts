@@ -4,7 +4,8 @@ import { escapeLine } from '../../protocol/text/hidden-characters.ts';
 import { parseWholeNumber } from '../arguments.ts';
 import { call } from '../connection.ts';
 import { indent, print } from '../output.ts';
-import { editText, getGivenText } from '../terminal/text-input.ts';
+import { editText } from '../terminal/editor.ts';
+import { getGivenText } from '../terminal/text-input.ts';
 
 function formatHeading({ version, savedAt, proposedIn }: MemoryVersion): string {
   const author = proposedIn === null ? 'by you' : `proposed in "${escapeLine(proposedIn)}"`;

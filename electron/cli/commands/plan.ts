@@ -1,15 +1,13 @@
-import { readFile } from 'node:fs/promises';
-import { text } from 'node:stream/consumers';
 import { type Command, Option } from 'commander';
-import { Failure, getErrorMessage } from '../../protocol/failure.ts';
+import { Failure } from '../../protocol/failure.ts';
 import type { Action } from '../../protocol/gate.ts';
 import { PLANNING_SUMMARY, PROPOSE_PLAN } from '../../protocol/plans-and-questions.ts';
 import type { Task } from '../../protocol/task.ts';
-import { resolveUserPath } from '../arguments.ts';
 import { call } from '../connection.ts';
 import { toJsonPlan } from '../format/plan.ts';
 import { print, printNote } from '../output.ts';
 import { acceptAfterEditing, acceptVersion, type Decision } from '../terminal/plan-decision.ts';
+import { readTextFile } from '../terminal/text-input.ts';
 import { runTurn } from './tasks.ts';
 
 interface DecisionOptions {
@@ -27,20 +25,13 @@ async function getPlan(task: string): Promise<Action> {
   return plan;
 }
 
-async function readVersion(file: string): Promise<string> {
-  if (file === '-') return text(process.stdin);
-  return readFile(resolveUserPath(file), 'utf8').catch((error: unknown) => {
-    throw new Failure('usage', `The plan cannot be read: ${getErrorMessage(error)}`);
-  });
-}
-
 function decideAndFollow(plan: Action, decision: Decision, options: DecisionOptions): Promise<void> {
   const { id, task } = plan;
   const decide = async (): Promise<Task> => {
     await call('approval/decide', { id, fingerprint: options.fingerprint ?? plan.fingerprint, ...decision });
     return (await call('task/read', { task })).task;
   };
-  return runTurn(task, decide, options.detach);
+  return runTurn(task, decide, options);
 }
 
 function addDecisionOptions(command: Command): Command {
@@ -70,10 +61,10 @@ export function addPlanCommands(program: Command): void {
     .action(async (task: string, options: DecisionOptions & { file?: string; edit?: boolean }) => {
       const plan = await getPlan(task);
       const proposed = toJsonPlan(plan).text;
-      const decision = options.edit
-        ? acceptAfterEditing(proposed)
-        : acceptVersion(proposed, options.file === undefined ? proposed : await readVersion(options.file));
-      await decideAndFollow(plan, decision, options);
+      const decide = (decision: Decision): Promise<void> => decideAndFollow(plan, decision, options);
+      if (options.edit) await acceptAfterEditing(proposed, decide);
+      else
+        await decide(acceptVersion(proposed, options.file === undefined ? proposed : await readTextFile(options.file)));
     });
 
   addDecisionOptions(command.command('revise <task> <feedback>'))

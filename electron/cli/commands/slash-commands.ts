@@ -4,7 +4,8 @@ import { COMMAND_ORIGIN_LABELS, type CommandSummary, type SavedPrompt } from '..
 import { collectValues, resolveUserPath } from '../arguments.ts';
 import { call } from '../connection.ts';
 import { print, printTable } from '../output.ts';
-import { editText, getGivenText } from '../terminal/text-input.ts';
+import { editText } from '../terminal/editor.ts';
+import { getGivenText } from '../terminal/text-input.ts';
 
 interface SaveOptions {
   file?: string;

@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
 import { Failure } from '../../protocol/failure.ts';
 import { plural } from '../../protocol/format.ts';
+import type { Action } from '../../protocol/gate.ts';
 import { getModeSummary, hasFullAccess } from '../../protocol/isolation.ts';
 import type { Params } from '../../protocol/methods.ts';
 import type { ServerChoice } from '../../protocol/models.ts';
@@ -72,11 +73,28 @@ async function sendPrompt(
   { detach, plan, attach: paths = [] }: SendOptions,
 ): Promise<void> {
   const attachments = await uploadAttachments(task, paths);
-  await runTurn(task, () => call('task/send', { task, prompt, attachments, planning: plan }), detach, attachments);
+  const send = (): Promise<Task> => call('task/send', { task, prompt, attachments, planning: plan });
+  await runTurn(task, send, { detach, attachments, keepsPlan: isCompactCommand(prompt) });
 }
 
 function formatContinueHint(task: string): string {
   return `Run "guesthouse continue ${task}" to let it go on.`;
+}
+
+interface TurnOptions {
+  detach?: boolean;
+  /** The ids of the files that the user sends along. */
+  attachments?: string[];
+  /** Whether a plan that waits now will still wait after the start. */
+  keepsPlan?: boolean;
+}
+
+function printWaitingNotes(waiting: readonly Action[]): void {
+  for (const { id, task, kind } of waiting)
+    if (kind === 'notes')
+      printNote(
+        `\nA change to the project's notes waits. See "guesthouse approvals ${task}", then approve or reject ${id}.`,
+      );
 }
 
 /**
@@ -86,8 +104,7 @@ function formatContinueHint(task: string): string {
 export async function runTurn(
   task: string,
   start: () => Promise<Task>,
-  detach = false,
-  attachments: string[] = [],
+  { detach, attachments = [], keepsPlan }: TurnOptions,
 ): Promise<void> {
   const begin = async (): Promise<Task> => {
     const started = await start();
@@ -100,7 +117,7 @@ export async function runTurn(
   }
   const known = new Set((await call('file/list', { task })).map(({ id }) => id));
   const printTemplateOffer = await watchForTemplateOffer(task);
-  const unfollow = await followTask(task);
+  const unfollow = await followTask(task, keepsPlan);
   stopOnInterrupt(() => call('task/stop', { task }));
   const { state, outcome, reply, error } = await begin()
     .then(() => call('task/wait', { task, until: canAskInPlace() ? 'ended' : 'planned' }))
@@ -109,14 +126,13 @@ export async function runTurn(
   const result = { task, state, outcome, reply, cost, turnCost };
   const waiting = await call('approval/list', { task });
   const plan = waiting.find(({ tool }) => tool === PROPOSE_PLAN);
-  if (plan) return print({ ...result, plan: toJsonPlan(plan) }, formatWaitingPlan(plan));
+  if (plan) {
+    print({ ...result, plan: toJsonPlan(plan) }, formatWaitingPlan(plan));
+    return printWaitingNotes(waiting);
+  }
   print({ ...result, ...(error ? { error: toJsonError(error) } : {}) }, '');
   await printTemplateOffer();
-  for (const { id, kind } of waiting)
-    if (kind === 'notes')
-      printNote(
-        `\nA change to the project's notes waits. See "guesthouse approvals ${task}", then approve or reject ${id}.`,
-      );
+  printWaitingNotes(waiting);
   if (error) {
     process.exitCode = EXIT.failed;
     // The cause of a pause is a notice in the chat, so it has been printed already.
@@ -180,7 +196,7 @@ export function addTaskCommands(program: Command): void {
     .command('continue <task>')
     .description('let a paused turn go on, and follow it to its end')
     .option('--detach', 'return at once')
-    .action((task: string, { detach }: SendOptions) => runTurn(task, () => call('task/continue', { task }), detach));
+    .action((task: string, options: TurnOptions) => runTurn(task, () => call('task/continue', { task }), options));
 
   program
     .command('wait <task>')

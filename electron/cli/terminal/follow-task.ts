@@ -11,7 +11,7 @@ import { createModelStatusReporter } from '../commands/models/usage.ts';
 import { call, getSession } from '../connection.ts';
 import { formatAction, formatApprovalCard, formatHeadline } from '../format/action.ts';
 import { printNote, wantsJson } from '../output.ts';
-import { type Decision, readPlanDecision } from './plan-decision.ts';
+import { askAboutPlan, type Decision } from './plan-decision.ts';
 import { ProgressLine } from './progress.ts';
 
 const TYPEAHEAD_MS = 300;
@@ -21,8 +21,6 @@ export function canAskInPlace(): boolean {
 }
 
 async function readDecision(action: Action, terminal: Interface, signal: AbortSignal): Promise<Decision> {
-  const plan = parseProposedPlan(action);
-  if (plan) return readPlanDecision(plan, terminal, signal);
   const asked = parseQuestion(action);
   if (asked) {
     const prompt = asked.options?.length ? 'A number, or your own answer: ' : 'Your answer: ';
@@ -58,7 +56,10 @@ async function promptForDecision(action: Action, signal: AbortSignal): Promise<v
   terminal.on('SIGINT', () => process.kill(process.pid, 'SIGINT'));
   try {
     const { id, fingerprint } = action;
-    await call('approval/decide', { id, fingerprint, ...(await readDecision(action, terminal, signal)) });
+    const decide = (decision: Decision): Promise<unknown> => call('approval/decide', { id, fingerprint, ...decision });
+    const plan = parseProposedPlan(action);
+    if (plan) await askAboutPlan(plan, terminal, signal, decide);
+    else await decide(await readDecision(action, terminal, signal));
   } catch (error) {
     printNote(signal.aborted ? 'It was decided elsewhere.' : getErrorMessage(error));
   } finally {
@@ -68,8 +69,9 @@ async function promptForDecision(action: Action, signal: AbortSignal): Promise<v
 
 /**
  * Prints what a task does as it happens and, on a terminal, asks for its approvals. Returns a function that stops this.
+ * A plan that waits already is taken to be settled by the caller's message or decision, unless `keepsPlan` is set.
  */
-export async function followTask(task: string): Promise<() => void> {
+export async function followTask(task: string, keepsPlan = false): Promise<() => void> {
   const { peer } = await getSession();
   const replyStream = wantsJson ? process.stderr : process.stdout;
   const printedLengths = new Map<string, number>();
@@ -131,9 +133,8 @@ export async function followTask(task: string): Promise<() => void> {
   }
 
   const stop = peer.on('event', ({ event }) => onEvent(event));
-  // A plan that waits already is about to be settled, by the caller's message or decision.
   for (const action of (await peer.call('state/subscribe', {})).approvals)
-    if (action.tool !== PROPOSE_PLAN) onAction(action);
+    if (keepsPlan || action.tool !== PROPOSE_PLAN) onAction(action);
   return () => {
     stop();
     printLine('');

@@ -17,23 +17,30 @@ export function acceptVersion(proposed: string, version: string): Decision {
   return plan === proposed.trimEnd() ? { decision: 'approve' } : { decision: 'approve', plan };
 }
 
-export function acceptAfterEditing(proposed: string): Decision {
-  return acceptVersion(proposed, editText(proposed, 'plan.md'));
+type Decide = (decision: Decision) => Promise<unknown>;
+
+export async function acceptAfterEditing(proposed: string, decide: Decide): Promise<void> {
+  await editText('plan.md', proposed, (edited) => decide(acceptVersion(proposed, edited)));
 }
 
 /** Asks on the terminal what to do with a plan, until the user has decided. */
-export async function readPlanDecision(plan: string, terminal: Interface, signal: AbortSignal): Promise<Decision> {
+export async function askAboutPlan(
+  plan: string,
+  terminal: Interface,
+  signal: AbortSignal,
+  decide: Decide,
+): Promise<unknown> {
   const ask = async (question: string): Promise<string> => (await terminal.question(question, { signal })).trim();
   for (;;) {
     const choice = (await ask('[a]ccept, [e]dit and accept, [s]end back, [d]iscard: ')).toLowerCase();
-    if (/^a(ccept)?$/.test(choice)) return { decision: 'approve' };
-    if (/^d(iscard)?$/.test(choice)) return { decision: 'reject' };
+    if (/^a(ccept)?$/.test(choice)) return decide({ decision: 'approve' });
+    if (/^d(iscard)?$/.test(choice)) return decide({ decision: 'reject' });
     const reason = /^s(end back)?$/.test(choice) && (await ask('What should change? '));
-    if (reason) return { decision: 'reject', reason };
+    if (reason) return decide({ decision: 'reject', reason });
     if (!/^e(dit)?$/.test(choice)) continue;
     try {
       process.stdin.setRawMode(false);
-      return acceptAfterEditing(plan);
+      return await acceptAfterEditing(plan, decide);
     } catch (error) {
       printNote(getErrorMessage(error));
     } finally {

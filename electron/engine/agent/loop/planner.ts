@@ -1,6 +1,7 @@
 import type { z } from 'zod';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { PROPOSE_PLAN, ProposedPlanArguments } from '../../../protocol/plans-and-questions.ts';
+import { isCompactCommand } from '../../../protocol/slash-commands.ts';
 import { MAIN_AGENT } from '../../../protocol/task.ts';
 import type { StoredAction } from '../../gate/actions.ts';
 import { type ActionOutcome, GATE_ACTOR } from '../../gate/gate.ts';
@@ -40,7 +41,9 @@ export class Planner {
     if (agent !== MAIN_AGENT) return 'Only the main agent proposes a plan. End with your report instead.';
     if (!gate.getPolicy(this.#task).planning) return 'Plan first is off, so no plan is needed. Do the work.';
     if (findOpenPlan(gate, this.#task)) return 'A plan has been proposed already.';
-    return chat.hasQueued(this.#task) ? 'The user has written meanwhile. Read that, and propose the plan again.' : null;
+    // The model is never sent a /compact message, so one that is queued is no reason to plan again.
+    const hasUnread = chat.list(this.#task).some(({ state, text }) => state === 'queued' && !isCompactCommand(text));
+    return hasUnread ? 'The user has written meanwhile. Read that, and propose the plan again.' : null;
   }
 
   /** Proposes the text of a final reply, for a model that has not called the tool. Returns whether a plan now waits. */

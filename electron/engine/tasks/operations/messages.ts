@@ -4,7 +4,7 @@ import { isCompactCommand } from '../../../protocol/slash-commands.ts';
 import { MAIN_AGENT } from '../../../protocol/task.ts';
 import { saveExpansion } from '../../agent/commands/expansions.ts';
 import { addCompactionRequest } from '../../agent/history/compaction-requests.ts';
-import { setPlanning } from '../../gate/planning.ts';
+import { findOpenPlan, setPlanning } from '../../gate/planning.ts';
 import { getTask, isInTurn, updateTask } from '../../store/tables/tasks.ts';
 import type { Caller, Services } from '../services.ts';
 import type { Task } from '../task.ts';
@@ -17,10 +17,13 @@ export async function sendMessage(
   { prompt, attachments, planning }: Params<'task/send'>,
   caller: Caller,
 ): Promise<void> {
-  const { db, models, commands } = services;
+  const { db, chat, models, commands } = services;
   const { id, files, turns, workspace } = task;
   if (isCompactCommand(prompt)) {
     if (attachments?.length) throw new Failure('usage', '/compact takes no attachments. Send them with a message.');
+    if (!isInTurn(db, id) && !chat.thread(id, MAIN_AGENT).some(({ role }) => role === 'assistant'))
+      throw new Failure('usage', 'There is nothing new to summarise.');
+    if (planning !== undefined) setPlanning(services, id, planning, caller.client);
     return requestCompaction(services, task, prompt.toWellFormed(), caller);
   }
   const expansion = await commands.expand(id, prompt);
@@ -39,16 +42,14 @@ export async function sendMessage(
 }
 
 function requestCompaction(
-  { db, chat }: Pick<Services, 'db' | 'chat'>,
+  { db, chat, gate }: Pick<Services, 'db' | 'chat' | 'gate'>,
   { id, turns }: Pick<Task, 'id' | 'turns'>,
   text: string,
   caller: Caller,
 ): void {
-  if (!isInTurn(db, id) && !chat.thread(id, MAIN_AGENT).some(({ role }) => role === 'assistant'))
-    throw new Failure('usage', 'There is nothing new to summarise.');
   const markAsRequest = (message: string): void => addCompactionRequest(db, chat, message);
   // A turn of its own would end a pause, and the paused subagents with it. Nor is /compact an answer to a waiting card.
-  if (turns.state === 'paused' || turns.state === 'waiting') {
+  if (turns.state === 'paused' || turns.state === 'waiting' || findOpenPlan(gate, id)?.state === 'pending') {
     db.transaction(() => {
       chat.addNotice(id, 'notice', 'The conversation will be summarised when the task goes on.');
       markAsRequest(chat.addPrompt(id, MAIN_AGENT, text, 'queued'));
