@@ -3,7 +3,31 @@ import { call } from '../support/model.ts';
 import { startSearchService } from '../support/search-services.ts';
 import { createWorld } from '../support/world.ts';
 import { test } from './fixtures.ts';
-import { button, captureScreenshots, card, dialog, openSettings, row, sendChatMessage } from './screen.ts';
+import {
+  button,
+  captureScreenshots,
+  card,
+  dialog,
+  MIN_WINDOW_SIZE,
+  openSettings,
+  row,
+  sendChatMessage,
+} from './screen.ts';
+
+/** Names the buttons of the message box that reach past its edge, or whose label is cut short. */
+function listCutControls(page) {
+  return page
+    .locator('.prompt-box')
+    .evaluate((box) =>
+      [...box.querySelectorAll('button')]
+        .filter(
+          (each) =>
+            each.getBoundingClientRect().right > box.getBoundingClientRect().right ||
+            [...each.querySelectorAll('span')].some((label) => label.scrollWidth > label.clientWidth),
+        )
+        .map((each) => each.ariaLabel),
+    );
+}
 
 test('a search service is set up, and a plan that used it is sent back, edited and accepted', async ({
   app,
@@ -73,10 +97,17 @@ test('a new task plans first, and the next one does not', async ({ page, engine:
     await button(page, 'Start').click();
     await expect(card(page, 'A plan for you')).toContainText('30. Move');
     await captureScreenshots(page, 'plan-long');
-    await button(page, 'Accept').click();
-    await expect(row(page, /^Propose a plan/)).toContainText('Accepted');
+    await page.setViewportSize(MIN_WINDOW_SIZE);
+    expect(await listCutControls(page)).toEqual([]);
     await button(page, 'New task').click();
     await expect(button(page, 'Plan first')).toHaveAttribute('aria-pressed', 'false');
+    expect(await listCutControls(page)).toEqual([]);
+    await page.getByRole('textbox', { name: 'Request' }).fill('/compact');
+    await button(page, 'Start').click();
+    await expect(page.getByRole('alert')).toContainText('A new task has nothing to summarise');
+    await button(page, 'Accept').click();
+    await page.getByRole('navigation').getByText('Sort it').click();
+    await expect(row(page, /^Propose a plan/)).toContainText('Accepted');
   } finally {
     server.stop();
   }

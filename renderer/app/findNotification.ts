@@ -21,7 +21,9 @@ export function findNotification(before: Overview, after: Overview): DesktopNoti
     if (task.state === 'failed') return news('The turn failed.');
     if (task.state === 'idle')
       return news(
-        after.approvals.some((each) => each.task === task.id) ? 'Changes wait for your review.' : 'Finished.',
+        after.approvals.some((each) => each.task === task.id && each.kind === 'apply')
+          ? 'Changes wait for your review.'
+          : 'Finished.',
       );
   }
   return null;

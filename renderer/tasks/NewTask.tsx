@@ -6,6 +6,7 @@ import { getModeSummary, hasFullAccess, ISOLATIONS } from '../../electron/protoc
 import { getModelName, getProvider, type ModelSettings } from '../../electron/protocol/models.ts';
 import { MODES } from '../../electron/protocol/modes.ts';
 import { PLANNING_SUMMARY } from '../../electron/protocol/plans-and-questions.ts';
+import { isCompactCommand } from '../../electron/protocol/slash-commands.ts';
 import type { Isolation } from '../../electron/protocol/task.ts';
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { currentTask } from '../app/commands.ts';
@@ -91,6 +92,7 @@ export function NewTask(): ReactElement {
   async function start(prompt: string): Promise<void> {
     setTried(choices);
     if (!model) throw new Error('Choose a model first.');
+    if (isCompactCommand(prompt)) throw new Error('A new task has nothing to summarise.');
     const { id } = await call('task/create', { folders, mode, planning, model, isolation });
     useView.setState({ newPlanning: false });
     resetFullAccess();
@@ -153,25 +155,26 @@ export function NewTask(): ReactElement {
             warmUp={model && folders.length > 0 && !isFull ? { folders, isolation } : null}
             onSubmit={submit}
           >
-            <Button
-              variant="quiet"
-              icon={Gauge}
-              aria-label={`Change mode: ${MODES[mode].label}`}
-              onClick={() => setDialog('mode')}
-            >
-              {MODES[mode].label}
-            </Button>
-            <PlanToggle planning={planning} onChange={(newPlanning) => useView.setState({ newPlanning })} />
-            <Button
-              variant={isFull ? 'danger' : 'quiet'}
-              icon={ISOLATION_ICONS[isolation]}
-              aria-label={`Change isolation: ${ISOLATIONS[isolation].label}`}
-              onClick={() => setDialog('isolation')}
-            >
-              {ISOLATIONS[isolation].label}
-            </Button>
-            <EffortButton choice={effort} onChoose={async (chosen) => setEffort(chosen)} />
-            <span className="grow" />
+            <div className="request-options row wrap grow">
+              <Button
+                variant="quiet"
+                icon={Gauge}
+                aria-label={`Change mode: ${MODES[mode].label}`}
+                onClick={() => setDialog('mode')}
+              >
+                {MODES[mode].label}
+              </Button>
+              <PlanToggle planning={planning} onChange={(newPlanning) => useView.setState({ newPlanning })} />
+              <Button
+                variant={isFull ? 'danger' : 'quiet'}
+                icon={ISOLATION_ICONS[isolation]}
+                aria-label={`Change isolation: ${ISOLATIONS[isolation].label}`}
+                onClick={() => setDialog('isolation')}
+              >
+                {ISOLATIONS[isolation].label}
+              </Button>
+              <EffortButton choice={effort} onChoose={async (chosen) => setEffort(chosen)} />
+            </div>
           </PromptBox>
           <p className="small muted">
             {planning && `${PLANNING_SUMMARY} After that: `}

@@ -89,17 +89,6 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
           planning={task.planning}
           onChange={(planning) => toggling.run(() => call('task/configure', { task: task.id, planning }))}
         />
-        <Button
-          variant="quiet"
-          className="shrinks"
-          icon={Cpu}
-          label={`Model: ${model}`}
-          onClick={() => setDialog('model')}
-        >
-          <span className="clip">{model}</span>
-        </Button>
-        <TaskEffortButton task={task} />
-        <UsageButton task={task} />
         <span className="grow" />
         {inTurn && (
           <Button
@@ -112,11 +101,26 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
           </Button>
         )}
       </PromptBox>
-      {server && !lacksServer && (
-        <p className="model-server clip small muted" title={formatServerLabel(server)}>
-          Sent to {formatServerLabel(server)}
-        </p>
-      )}
+      <div className="model-line row wrap small">
+        <div className="row">
+          <Button
+            variant="quiet"
+            className="shrinks"
+            icon={Cpu}
+            label={`Model: ${model}`}
+            onClick={() => setDialog('model')}
+          >
+            <span className="clip">{model}</span>
+          </Button>
+          <TaskEffortButton task={task} />
+          <UsageButton task={task} />
+        </div>
+        {server && !lacksServer && (
+          <p className="clip muted" title={formatServerLabel(server)}>
+            Sent to {formatServerLabel(server)}
+          </p>
+        )}
+      </div>
       {dialog === 'mode' && (
         <ModeDialog
           current={task.mode}
