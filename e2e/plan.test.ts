@@ -4,6 +4,7 @@ import { expect, test } from 'vitest';
 import { bundleReferenceServer } from './support/mcp.ts';
 import { bash, call, getMessageText } from './support/model.ts';
 import { FENCE, MODEL, openSuite } from './support/suite.ts';
+import { runCliOnTerminal } from './support/terminal.ts';
 import { CLI, filesIn } from './support/world.ts';
 
 const suite = openSuite();
@@ -147,6 +148,22 @@ test('a plan waits through /compact and beside a note, and an edit of it that co
   expect(await suite.cards(task, 'notes')).toHaveLength(1);
 });
 
+test('on a terminal, /compact asks about the plan that waits, which can be edited there', async () => {
+  const { world, model } = suite;
+  const task = await suite.newTask(...FENCE, '--plan');
+  await suite.begin(task, 'Plan this', propose('Add a.txt'));
+  const terminal = runCliOnTerminal(
+    { ...world, env: { ...world.env, VISUAL: 'sed -i s/a.txt/b.txt/' } },
+    'send',
+    task,
+    '/compact',
+  );
+  await terminal.shows('[e]dit and accept');
+  terminal.type('e\n');
+  expect(await terminal.status).toBe(0);
+  expect(getMessageText(model.requests.at(-1).messages.at(-1))).toContain('in place of yours:\n\nAdd b.txt');
+});
+
 test('the tools of an MCP server are offered while planning, so that the list stays the same, and are refused', async () => {
   const { world, model } = suite;
   const folder = suite.folder('app');
@@ -155,8 +172,8 @@ test('the tools of an MCP server are offered while planning, so that the list st
   await world.cli('mcp', 'add', 'everything', '--task', task, '--', 'node', 'everything.mjs');
   await world.cli('mcp', 'test', 'everything', '--task', task);
   const echo = call('mcp__everything__echo', { message: 'hello' });
-  await suite.begin(task, 'Plan an echo', echo, propose('Say hello'));
-  expect(model.resultsAfter('Plan an echo')).toEqual([REFUSED]);
+  await suite.begin(task, 'Plan an echo', [echo, call('mcp__everything__list_resources', {})], propose('Say hello'));
+  expect(model.resultsAfter('Plan an echo')).toEqual([REFUSED, REFUSED]);
   model.script('Say hello', echo);
   await world.cli('plan', 'accept', task);
   expect(model.resultsAfter('Say hello')).toEqual([expect.stringContaining('Echo: hello')]);
