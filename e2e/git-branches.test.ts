@@ -2,8 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { FORMAT_4 } from '../electron/engine/store/format-4.ts';
-import { FORMAT_5 } from '../electron/engine/store/format-5.ts';
+import { MIGRATIONS } from '../electron/engine/store/migrations.ts';
 import { openGitSuite } from './support/git-suite.ts';
 import { bash, getMessageText } from './support/model.ts';
 import { FENCE } from './support/suite.ts';
@@ -418,7 +417,10 @@ describe("the task's commits", () => {
     await other.cli('engine', 'stop');
     const database = new DatabaseSync(join(other.home, 'guesthouse.db'));
     database.exec('INSERT INTO paths SELECT * FROM shared_paths');
-    for (const [, kind, name] of [...(FORMAT_4 + FORMAT_5).matchAll(/CREATE (TABLE|VIEW) (\w+)/g)].reverse())
+    const later = MIGRATIONS.slice(3).join('');
+    for (const [, table, column] of later.matchAll(/ALTER TABLE (\w+) ADD COLUMN (\w+)/g))
+      database.exec(`ALTER TABLE ${table} DROP COLUMN ${column}`);
+    for (const [, kind, name] of [...later.matchAll(/CREATE (TABLE|VIEW) (\w+)/g)].reverse())
       database.exec(`DROP ${kind} ${name}`);
     database.exec("UPDATE copies SET facts = json_remove(facts, '$.base', '$.ownCommits'); PRAGMA user_version = 3");
     database.close();
