@@ -129,10 +129,17 @@ test('line numbers that were copied along are understood, and never written', ()
   expect(editText('a\r\nb\r\n', ['1│a\n2│b', '1│a\nnew\n3│c'])).toBe('a\r\nnew\r\nc\r\n');
   expect(edit('caf\xe9\nb\n', '2│b', '2│c')).toBe('caf\xe9\nc\n');
   expect(editText('1│a\n', ['1│a', '1│b'])).toBe('1│b\n');
-  expect(editText('1│a\n', ['1│1│a', '1│1│b'])).toBe('1│b\n');
   expect(() => editText('a\n', ['a', '1│b'])).toThrow('new_text has line numbers');
   expect(() => editText('a\n', ['1│', 'b'])).toThrow('only a line number');
   expect(() => editText('7\ta\n', ['1\ta', 'b'])).toThrow('not in the file');
+});
+
+test('numbers that a file really has are never taken for line numbers', () => {
+  expect(editText('1│a\n', ['1│a', '1│b'], ['1│b', '2│c'])).toBe('2│c\n');
+  expect(editText('1│a\n', ['1│a', '1│a\n2│b'])).toBe('1│a\n2│b\n');
+  expect(() => editText('7│a\n', ['7│a', '1│7│b'])).toThrow('new_text has line numbers');
+  expect(() => editText('7│a\n', ['8│a', '9│b'])).toThrow('not in the file');
+  expect(() => editText('7│a\n', ['1│7│a', '7│b'])).toThrow('not in the file');
 });
 
 test.each([

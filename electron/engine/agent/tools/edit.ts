@@ -5,7 +5,7 @@ import { isFailure } from '../../base/errors.ts';
 import { findAll, findFirst } from '../../base/find-text.ts';
 import { guessEncoding } from '../../base/guess-encoding.ts';
 import { BINARY, createEncoder, decode, decodeForDisplay, detectEncoding, UNKNOWN_ENCODING } from './encoding.ts';
-import { countNumberedLines, findLineNumber, LINE_NUMBER_ADVICE, removeLineNumbers } from './line-numbers.ts';
+import { countLeadingNumbers, findLineNumber, LINE_NUMBER_ADVICE, removeLineNumbers } from './line-numbers.ts';
 import { describeNearestMatch } from './nearest-match.ts';
 
 export interface Replacement {
@@ -139,11 +139,12 @@ function explainMiss(original: string, { old_text: oldText, new_text: newText }:
     .join(' ');
 }
 
-/** Takes out the line numbers that were copied along with old_text, unless the file really has them. */
+/** Takes out the line numbers that were copied along with old_text, unless they could be the file's own. */
 function withoutLineNumbers(replacement: Replacement, readOriginal: () => string): Replacement {
   const { old_text: oldText, new_text: newText } = replacement;
-  if (countNumberedLines(oldText) === 0 || findFirst(readOriginal(), normalizeNewlines(oldText)) >= 0)
-    return replacement;
+  if (countLeadingNumbers(oldText) === 0) return replacement;
+  const original = readOriginal();
+  if (countLeadingNumbers(original) > 0 || findFirst(original, normalizeNewlines(oldText)) >= 0) return replacement;
   return { ...replacement, old_text: removeLineNumbers(oldText), new_text: removeLineNumbers(newText) };
 }
 
@@ -157,7 +158,7 @@ function replaceEach(
   return replacements.reduce((current, replacement, index) => {
     try {
       if (replacement.old_text === '') throw createEditError(`old_text is only a line number. ${LINE_NUMBER_ADVICE}`);
-      if (countNumberedLines(replacement.new_text) > countNumberedLines(replacement.old_text))
+      if (countLeadingNumbers(replacement.new_text) > countLeadingNumbers(replacement.old_text))
         throw createEditError(`new_text has line numbers. ${LINE_NUMBER_ADVICE}`);
       return replace(current, replacement);
     } catch (error) {

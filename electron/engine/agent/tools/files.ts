@@ -11,7 +11,7 @@ import { hasDocumentEnding, looksLikeDocument, refuseDocumentEdit } from './docu
 import { type DocumentText, findFirstLine, joinPages, readDocument } from './document-text.ts';
 import { editBytes, type Replacement } from './edit.ts';
 import { decodeForDisplay, encodeLikeOriginal } from './encoding.ts';
-import { countNumberedLines, LINE_NUMBER_ADVICE, numberLine } from './line-numbers.ts';
+import { countLeadingNumbers, LINE_NUMBER_ADVICE, numberLine } from './line-numbers.ts';
 import { createNotFoundError } from './missing-path.ts';
 import { getApprovedPath, inspectRead, Path, resolveTarget } from './target.ts';
 import { type CallFacts, Line, type SandboxTool, Text, type ToolContext, type ToolRun } from './tool.ts';
@@ -134,8 +134,8 @@ export const readFile: SandboxTool<z.infer<typeof readParameters>> = {
 const writeParameters = z.object({ path: Path, content: Text });
 
 function encodeContent(before: Buffer, content: string): { bytes: Buffer; note: string } {
-  const numbered = countNumberedLines(content);
-  if (numbered > 0 && numbered > countNumberedLines(decodeForDisplay(before)?.text ?? ''))
+  const numbered = countLeadingNumbers(content);
+  if (numbered > 0 && numbered > countLeadingNumbers(decodeForDisplay(before)?.text ?? ''))
     throw new Failure('file_refused', `Nothing was changed: content has line numbers. ${LINE_NUMBER_ADVICE}`);
   return encodeLikeOriginal(before, content);
 }
