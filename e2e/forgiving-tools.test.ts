@@ -51,6 +51,32 @@ test('a path that only looks the same is used, near ones are named, and neither 
   expect(await suite.begin(task, 'And that one', read("Cy's plan.txt"))).toBe('waiting');
 });
 
+test('a file is not written in place of its look-alike, once that exists', async () => {
+  const folder = suite.folder('twins', { 'Ada’s.txt': 'first\n', 'Bo’s.txt': 'first\n' });
+  const task = await suite.newTask('--folder', folder, ...FENCE);
+  const [, refusal] = await suite.turn(task, 'Copy it', [bash(`cp Ada* "Ada's.txt"`), write("Ada's.txt")]);
+  expect(refusal).toContain('another place');
+
+  await cli('mode', task, 'ask');
+  expect(await suite.begin(task, 'Replace it', write("Bo's.txt"))).toBe('waiting');
+  await suite.world.sh(task, `cp Bo’s.txt "Bo's.txt"; echo unseen >Bo’s.txt`);
+  await cli('approve', (await suite.cards(task))[0].id);
+  await suite.settled(task);
+  expect(await suite.world.sh(task, 'cat Ada’s.txt Bo’s.txt')).toBe('first\nunseen\n');
+});
+
+test('a link out of /tmp is judged by where it leads', async () => {
+  const task = await suite.newTask('--folder', suite.folder('linked', { 'pay.csv': 'mine\n' }), ...FENCE);
+  await cli('rules', 'add', 'deny', 'path', 'pay.csv');
+  await suite.world.sh(task, 'ln -s "$PWD/pay.csv" /tmp/Bo’s; ln -s /etc/absent /tmp/dangling; ln -s ~ /tmp/home');
+  expect(await suite.turn(task, 'Write', [write('/tmp/Bo’s'), write("/tmp/Bo's"), write('/tmp/dangling')])).toEqual(
+    ['A rule denies', 'A rule denies', 'outside the connected folders'].map((text) => expect.stringContaining(text)),
+  );
+  await cli('mode', task, 'edits');
+  await suite.begin(task, 'Configure', write('/tmp/home/.gitconfig'));
+  expect(await suite.cards(task)).toMatchObject([{ target: '/home/agent/.gitconfig' }]);
+});
+
 test('several edits are one card, and a scratch file is no change', async () => {
   const folder = suite.folder('shop', { 'a.txt': 'one\ntwo\nthree\n' });
   const task = await suite.newTask('--folder', folder, '--mode', 'ask', ...FENCE);
@@ -113,7 +139,7 @@ test("the model is told the top level once, and then the user's changes, across 
   }
   const listing = 'The top level of "/work/books" has: "old/", "a.txt", "b.txt".';
   const changed = (lists) =>
-    `The user's folder for "/work/books" has changed since you were last told. ${lists} Your copy has these changes.`;
+    `The user's folder for "/work/books" has changed since you were last told. ${lists} Your copy gets these changes unless you are told otherwise.`;
   expect(await notesAfter(task, 'First', 'mkdir made; echo mine >made/x; echo more >>b.txt')).toEqual([listing]);
   expect(await notesAfter(task, 'Second')).toEqual([listing]);
 

@@ -3,6 +3,7 @@ import type { StoredAction } from '../../gate/actions.ts';
 import { type ActionExecutor, type ActionOutcome, GATE_ACTOR, type Gate } from '../../gate/gate.ts';
 import { retryOnSandboxLoss } from '../../sandbox/retry.ts';
 import { describeCorrection } from './missing-path.ts';
+import { recheckGivenPath } from './target.ts';
 import type { CallFacts, Tool, ToolContext, ToolRun, ToolSpec } from './tool.ts';
 import { type ValidatedCall, validateCall } from './validate.ts';
 
@@ -93,8 +94,9 @@ export class ToolExecutor {
       run: async (action) => {
         const [args, run] = [tool.parameters.parse(action.arguments), { action, signal, onOutput, policy }];
         if (!('run' in tool)) return tool.answer(args, run);
-        const outcome = await tool.run(args, { ...run, toolContext });
         const correction = describeCorrection(action);
+        if (correction || action.subject?.class === 'edit') await recheckGivenPath({ ...run, toolContext });
+        const outcome = await tool.run(args, { ...run, toolContext });
         return correction ? { ...outcome, output: `${correction}\n${outcome.output}` } : outcome;
       },
     }));
