@@ -72,6 +72,8 @@ export async function startProtectedServer() {
     metadata: {},
     resourceMetadata: {},
     tokenFields: {},
+    /** Each token ends with this. */
+    padding: '',
     clients: new Map(),
     /** The scopes of the tokens that are valid now. */
     access: new Map(),
@@ -84,7 +86,9 @@ export async function startProtectedServer() {
   };
 
   function issue(scope) {
-    const [access_token, refresh_token] = [`access-${randomUUID()}`, `refresh-${randomUUID()}`];
+    const [access_token, refresh_token] = ['access', 'refresh'].map(
+      (kind) => `${kind}-${randomUUID()}${fixture.padding}`,
+    );
     fixture.access.set(access_token, scope);
     fixture.refresh.set(refresh_token, scope);
     fixture.issued.push(access_token, refresh_token);

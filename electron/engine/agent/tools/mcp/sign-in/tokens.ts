@@ -120,6 +120,7 @@ export class ServerTokens {
     let signIn = await this.#read().catch((error) => {
       throw new SignInError(getErrorMessage(error));
     });
+    this.#retrySave();
     if (signIn?.refresh && Date.now() >= (signIn.renewAt ?? Infinity))
       signIn = await this.#renew(signIn.access).catch(() => signIn);
     let response = await send(signIn?.access);
@@ -137,6 +138,12 @@ export class ServerTokens {
     await response.body?.cancel();
     if (lacksScope) await this.#addWantedScope(scope);
     throw new SignInError(describeSignInNeed(server, !signIn ? 'needed' : lacksScope ? 'scope' : 'lapsed'));
+  }
+
+  /** No request waits for this, since a locked keychain may take long to refuse. */
+  #retrySave(): void {
+    if (!this.#unsaved || this.#queue.activeCount + this.#queue.pendingCount > 0) return;
+    this.#queue(() => this.#unsaved && this.#write(this.#unsaved)).catch(() => {});
   }
 
   /** Calls that race share one refresh, since many services accept each refresh token only once. */
