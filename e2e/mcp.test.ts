@@ -5,7 +5,7 @@ import { afterEach, beforeEach, describe, expect, onTestFinished, test } from 'v
 import { startCompanyProxy } from './support/company-proxy.ts';
 import { bundleReferenceServer, startReferenceServer, TOKEN } from './support/mcp.ts';
 import { startExampleServer, visitSignInPage } from './support/mcp-sign-in.ts';
-import { bash, call } from './support/model.ts';
+import { bash, call, getMessageText } from './support/model.ts';
 import { FENCE, openSuite } from './support/suite.ts';
 import { createWorld, until } from './support/world.ts';
 
@@ -19,6 +19,12 @@ const databaseBytes = () =>
     .filter((name) => name.startsWith('guesthouse.db'))
     .map((name) => readFileSync(join(suite.world.home, name), 'latin1'))
     .join('');
+
+/** Sends a slash command, and returns the message that the model got for it. */
+async function runPrompt(command) {
+  expect(await suite.begin(task, command)).toBe('idle');
+  return getMessageText(suite.model.requests.at(-1).messages.findLast(({ role }) => role === 'user'));
+}
 
 /**
  * This MCP server is a few lines of shell, so it starts at once. It logs to its standard output, as many servers do.
@@ -88,6 +94,8 @@ describe('a server in the sandbox', () => {
     const db = new DatabaseSync(join(suite.world.home, 'guesthouse.db'), { readOnly: true });
     expect(db.prepare('SELECT media_type FROM pictures').all()).toEqual([{ media_type: 'image/png' }]);
     db.close();
+    await cli('engine', 'stop');
+    expect(await runPrompt('/everything:args-prompt Oslo')).toContain("What's weather in Oslo?");
     await cli('mcp', 'disable', 'everything');
     await suite.turn(task, 'Go on without it');
     expect(declared().filter((name) => name.startsWith('mcp__'))).toEqual([]);
@@ -182,6 +190,8 @@ test("the SDK's example server is imported from mcp-remote, signed in to without
       call('mcp__demo__read_resource', { uri: 'https://example.com/greetings/default' }),
     ]),
   ).toEqual(['Hello, you!', expect.stringContaining('Hello, world!')]);
+  expect(await runPrompt('/demo:greeting-template Ada L.')).toContain('Please greet Ada L. in a friendly manner.');
+  await expect(runPrompt('/demo:greeting-template')).rejects.toThrow('Write it as: /demo:greeting-template <name>');
 
   const readSecrets = () => readFileSync(join(suite.world.home, 'secrets.json'), 'utf8');
   const [, token] = /access\\":\\"([\w-]+)/.exec(readSecrets());

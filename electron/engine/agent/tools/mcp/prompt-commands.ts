@@ -10,9 +10,9 @@ import { quoteUntrusted } from '../../../gate/verdict/wording.ts';
 import type { CommandSource } from '../../commands/source.ts';
 import type { ToolContext } from '../tool.ts';
 import type { McpPrompt } from './prompt-catalog.ts';
-import type { StoredMcpServer } from './registry.ts';
 import { sanitizeText } from './schema.ts';
 import type { McpServers } from './servers.ts';
+import type { StoredMcpServer } from './stored-servers.ts';
 
 /** A word, a quoted text, or either after `NAME=`. */
 const ARGUMENT = /(?:([^\s="']+)=)?(?:"([^"]*)"|'([^']*)'(?!\S)|(\S+))/g;

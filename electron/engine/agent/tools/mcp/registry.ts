@@ -8,13 +8,10 @@ import {
   type SavedMcpServer,
   type SecretChoices,
   type ServerDefinition,
-  type ServerOutline,
 } from '../../../../protocol/mcp.ts';
 import { GATE_ACTOR, type Gate } from '../../../gate/gate.ts';
-import { toServerToolPrefix } from '../../../gate/verdict/tool-names.ts';
 import { type Database, newId } from '../../../store/database.ts';
 import type { Secrets } from '../../../store/secrets/secrets.ts';
-import { describeScope } from '../../../store/tables/projects.ts';
 import { getTask } from '../../../store/tables/tasks.ts';
 import {
   checkDefinition,
@@ -29,17 +26,14 @@ import { findSecrets } from './secrets/find.ts';
 import { describeWithheldSecrets } from './secrets/launch.ts';
 import { checkSecretChoices, NO_SECRET_CHOICES } from './secrets/plan.ts';
 import { type PreparedRoute, SecretRoutes } from './secrets/routes.ts';
-import { isSignInNeed } from './sign-in/errors.ts';
+import { revokeRulesForName, revokeRulesOfServer } from './server-rules.ts';
+import { buildServerView } from './server-view.ts';
 import { SignInStore } from './sign-in/store.ts';
 import { McpStatusCache } from './status-cache.ts';
+import { listOldCommands, listServers, type StoredMcpServer } from './stored-servers.ts';
 
 export const SERVER_CHANGED_MESSAGE =
   'Not run: its MCP server was changed, turned off or removed after the call was made.';
-
-export interface StoredMcpServer extends ServerOutline, Pick<McpServer, 'id' | 'project' | 'scope' | 'enabled'> {
-  /** An id that changes with each new definition. It also names the keychain entry that holds the definition. */
-  revision: string;
-}
 
 export interface NewServer {
   name: string;
@@ -51,21 +45,6 @@ interface PlannedServer extends NewServer {
   old?: StoredMcpServer;
   revision: string;
   routes: PreparedRoute[];
-}
-
-type Row = Pick<StoredMcpServer, 'id' | 'project' | 'revision'> & {
-  enabled: number;
-  outline: string;
-  paths: string | null;
-};
-
-const SELECT = `SELECT mcp_servers.id, project, enabled, revision, outline, paths
-  FROM mcp_servers LEFT JOIN projects ON projects.id = project`;
-
-function fromRow({ outline, paths, enabled, ...row }: Row): StoredMcpServer {
-  const scope = describeScope(paths);
-  const { secrets = [], ...shown }: ServerOutline = JSON.parse(outline);
-  return { ...row, ...shown, secrets, scope, enabled: enabled === 1 };
 }
 
 function secretName(revision: string): string {
@@ -95,7 +74,7 @@ export class McpRegistry {
   }
 
   all(): StoredMcpServer[] {
-    return this.#db.all<Row>(`${SELECT} ORDER BY name, project`).map(fromRow);
+    return listServers(this.#db);
   }
 
   get(id: string): StoredMcpServer {
@@ -136,25 +115,7 @@ export class McpRegistry {
   }
 
   view(stored: StoredMcpServer, task?: string): McpServer {
-    const { revision, ...server } = stored;
-    const { catalog, ...status } = this.statuses.get(stored, task);
-    const tools = catalog?.tools.map(({ name, description }) => ({ name, description })) ?? null;
-    const [ifRefused, otherwise] = this.signIns.getTokens(revision).exist
-      ? (['lapsed', 'active'] as const)
-      : (['needed', null] as const);
-    return {
-      ...server,
-      ...status,
-      problem: describeWithheldSecrets(server.secrets) ?? status.problem,
-      tools,
-      prompts: (catalog?.prompts ?? []).map(({ name, description }) => ({
-        name: `${server.name}:${name}`,
-        description,
-      })),
-      instructions: catalog?.instructions ?? '',
-      signIn: isSignInNeed(status.problem) ? ifRefused : otherwise,
-      notes: catalog?.notes ?? [],
-    };
+    return buildServerView(stored, this.statuses.get(stored, task), this.signIns.getTokens(stored.revision).exist);
   }
 
   /** Logs a change of account, and drops what the server has told the earlier one. */
@@ -218,11 +179,9 @@ export class McpRegistry {
    * runs only when servers are first needed. A server that cannot be read now cannot start either, and is tried again.
    */
   async upgradeOldCommands(): Promise<void> {
-    const next = (): StoredMcpServer[] =>
-      this.#db.all<Row>(`${SELECT} WHERE NOT outline ->> '$.remote' AND outline -> '$.secrets' IS NULL`).map(fromRow);
-    for (const { id } of next()) {
+    for (const { id } of listOldCommands(this.#db)) {
       await this.#enqueueChange(async (revisions) => {
-        const server = next().find((each) => each.id === id);
+        const server = listOldCommands(this.#db).find((each) => each.id === id);
         if (!server) return;
         const { definition, filled } = await this.readDefinition(server);
         // An mcp-remote without a secret has always run in the sandbox, and does not leave it unasked.
@@ -259,7 +218,7 @@ export class McpRegistry {
       return this.#commit(actor, () => {
         this.#db.run('DELETE FROM mcp_servers WHERE id = ?', id);
         this.#audit('removed', server, actor);
-        return this.#revokeRulesOfServer(server, actor);
+        return revokeRulesOfServer(this.#db, this.#gate, server, actor);
       });
     });
   }
@@ -277,7 +236,7 @@ export class McpRegistry {
         task ? project !== to && this.#getProject(task) === to : bring && project === to;
       const now = this.#listForProject(to).map(({ revision }) => revision);
       for (const { name, revision } of this.#listForProject(from))
-        if (!now.includes(revision)) this.#revokeRules(name, cameAlong, GATE_ACTOR);
+        if (!now.includes(revision)) revokeRulesForName(this.#gate, name, cameAlong, GATE_ACTOR);
     });
   }
 
@@ -349,25 +308,8 @@ export class McpRegistry {
       server: this.view(server),
       change,
       warnings,
-      revoked: hadNamesake ? this.#revokeRulesOfServer(server, actor) : [],
+      revoked: hadNamesake ? revokeRulesOfServer(this.#db, this.#gate, server, actor) : [],
     };
-  }
-
-  /** Revokes a server's allow rules, so that another server with the same name does not inherit them. */
-  #revokeRules(name: string, within: (rule: Rule) => boolean, actor: string): string[] {
-    const isAbout = (pattern: string): boolean =>
-      pattern.startsWith(toServerToolPrefix(name)) || [`mcp__${name}*`, `mcp__${name}_*`].includes(pattern);
-    const rules = this.#gate.rules
-      .list()
-      .filter((rule) => rule.effect === 'allow' && rule.kind === 'tool' && isAbout(rule.pattern) && within(rule));
-    for (const { id } of rules) this.#gate.rules.revoke(id, actor);
-    return rules.map(({ pattern }) => pattern);
-  }
-
-  #revokeRulesOfServer({ name, project }: StoredMcpServer, actor: string): string[] {
-    const overlaps = (rule: Rule): boolean =>
-      project === null || rule.project === null || (rule.task ? this.#getProject(rule.task) : rule.project) === project;
-    return this.#revokeRules(name, overlaps, actor);
   }
 
   /** Makes a change in one transaction, and cancels the waiting calls to servers that it changed or removed. */

@@ -9,9 +9,10 @@ import type { Secrets } from '../../../store/secrets/secrets.ts';
 import { findTask } from '../../../store/tables/tasks.ts';
 import type { ToolContext } from '../tool.ts';
 import { toGateSubject } from './catalog.ts';
-import { McpRegistry, type StoredMcpServer } from './registry.ts';
+import { McpRegistry } from './registry.ts';
 import { McpSession } from './session.ts';
 import { SignIns } from './sign-in/sign-ins.ts';
+import type { StoredMcpServer } from './stored-servers.ts';
 
 interface OpenSession {
   task: string | null;

@@ -15,12 +15,13 @@ import type { InspectedCall } from '../executor.ts';
 import type { EngineTool, ToolContext, ToolRun, ToolSpec } from '../tool.ts';
 import type { ToolDeclaration, ValidatedCall } from '../validate.ts';
 import { type McpTool, selectSearchedServers, toGateSubject } from './catalog.ts';
-import { SERVER_CHANGED_MESSAGE, type StoredMcpServer } from './registry.ts';
+import { SERVER_CHANGED_MESSAGE } from './registry.ts';
 import { describeWithheldSecrets } from './secrets/launch.ts';
 import { buildServerNotes, type ServerOffer } from './server-notes.ts';
 import type { McpServers } from './servers.ts';
 import type { McpSession } from './session.ts';
 import { isSignInNeed } from './sign-in/errors.ts';
+import type { StoredMcpServer } from './stored-servers.ts';
 import { createCallSpec, createSearchTool, SEARCH_DECLARATIONS } from './tool-search.ts';
 
 /**

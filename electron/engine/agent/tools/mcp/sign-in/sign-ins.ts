@@ -12,7 +12,8 @@ import {
 import { NEVER_ABORTED, unlessAborted } from '../../../../base/abort.ts';
 import { newId } from '../../../../store/database.ts';
 import { createDefinitionRedactor, createRedactor } from '../definition.ts';
-import type { McpRegistry, StoredMcpServer } from '../registry.ts';
+import type { McpRegistry } from '../registry.ts';
+import type { StoredMcpServer } from '../stored-servers.ts';
 import { isEncryptedOrLocal } from './addresses.ts';
 import { describeOAuthError, describeSignInNeed } from './errors.ts';
 import { beginFlow } from './flow.ts';
