@@ -70,3 +70,11 @@ test('an MCP server lets its sandbox sleep, comes back when it is called, and do
   expect(await suite.turn(task, 'Echo', call('mcp__bundled__echo', { message: 'awake' }))).toEqual(['Echo: awake']);
   await cli('rm', task);
 });
+
+test('the model is told what the user changed while the sandbox slept', async () => {
+  await suite.turn(task, 'Begin', bash('true'));
+  await until(async () => (await cli('engine', 'status')).vms.length === 0);
+  suite.folder('work', { 'late.txt': 'news' });
+  expect(await suite.turn(task, 'Wake up', bash('cat late.txt'))).toEqual([expect.stringContaining('news')]);
+  expect(suite.model.requests.at(-1).folderNotes.slice(1)).toEqual([expect.stringContaining('Added: "late.txt".')]);
+});

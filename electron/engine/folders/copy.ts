@@ -37,6 +37,8 @@ export interface CopyFacts {
   staying?: Record<string, string>;
   /** The paths of the real folder that the last scan could not bring into the copy, each with the reason. */
   unavailable?: HeldPath[];
+  /** The paths that could not be sent to the sandbox, each with the reason. Some may have arrived since. */
+  uncopied?: HeldPath[];
   /** The likely secrets that stay out of the copy, each with the evidence. It is absent until the first scan. */
   secrets?: HeldPath[];
   /** How many paths the user keeps out by a choice or an ignore file of their own. */

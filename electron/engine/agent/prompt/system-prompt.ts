@@ -80,7 +80,7 @@ export function buildSystemPrompt(policy: Policy, surroundings: FolderBriefing, 
         'copies and their git history, and what you make at such paths stays here unless the user asks for it by name.',
     surroundings.hasRepository && ABOUT_GIT,
     unavailable.length > 0 &&
-      `These are in the user's folders but could not be read, so your copy lacks them or has an old version:\n${formatPathList(unavailable)}`,
+      `These are in the user's folders but could not be copied, so your copy lacks them or has an old version:\n${formatPathList(unavailable)}`,
     ...(surroundings.withheld ? describeWithheld(surroundings.withheld()) : []),
     buildGatePrompt(policy),
     'When a call is rejected or refused, take the reason into account, and do not try to get the same effect another ' +

@@ -7,6 +7,7 @@ import { type PathState, versionForGuest } from '../state/reconcile.ts';
 import { asFile, type Version } from '../state/version.ts';
 import type { SendRoom } from './send-room.ts';
 import { listPathsLeftOutForSize } from './size-guard.ts';
+import { recordUncopiedPaths } from './uncopied.ts';
 
 /** Before a batch of this size is sent, the sandbox is asked whether it has the room. */
 const LARGE_BATCH_BYTES = 64 * MB;
@@ -24,6 +25,12 @@ interface FailedSend {
 
 function sizeOf(state: PathState): number {
   return asFile(versionForGuest(state))?.size ?? 0;
+}
+
+/** These words go into the system prompt, so they are never the guest's own. */
+function toOwnWords(reason: string): string {
+  if (reason === NO_HOST_ROOM) return "the user's disk has too little room";
+  return reason.includes(NO_SPACE) ? "the sandbox's disk has too little room" : 'the sandbox could not write it';
 }
 
 /**
@@ -84,6 +91,11 @@ export class FailedSends {
   async record(copy: Copy, failed: readonly HeldPath[]): Promise<void> {
     const isForSpace = ({ reason }: HeldPath): boolean => reason.includes(NO_SPACE);
     const room = failed.some(isForSpace) ? await this.#readRoom(copy) : null;
+    // This comes first, since it raises the ledger's revision.
+    recordUncopiedPaths(
+      copy,
+      failed.map(({ path, reason }) => ({ path, reason: toOwnWords(reason) })),
+    );
     const { ledger } = copy;
     for (const held of failed) {
       getOrCreate(this.#failures, copy, () => new Map()).set(held.path, {

@@ -3,12 +3,16 @@ import { expect, test } from 'vitest';
 import { MAIN_AGENT } from '../../../protocol/task.ts';
 import { Chat } from '../../agent/history/chat.ts';
 import { loadCopies } from '../../folders/copy.ts';
+import { Folders } from '../../folders/folders.ts';
 import { scanHost } from '../../folders/host/scan.ts';
 import { WithholdingRules } from '../../folders/host/withholding/rules.ts';
+import { FolderImageStore } from '../../folders/image/store.ts';
 import { TASK, World } from '../../folders/testing/world.ts';
+import { Workspace } from '../../folders/workspace.ts';
 import { Database } from '../../store/database.ts';
 import { MIGRATIONS } from '../../store/migrations.ts';
 import { tellFolderNews } from './folder-notes.ts';
+import { loadSurroundings } from './surroundings.ts';
 
 /** Scans, and returns the note that the model is then given, if any. */
 async function tell(world) {
@@ -37,14 +41,41 @@ test("an edit that was taken back, an apply, its undo and a path that is kept ou
   world.user({ a: 'two', private: 'x' });
   await world.scan();
   world.user({ a: 'one', '.guesthouseignore': 'private\nc\n' });
-  expect(await tell(world)).toMatch(/told\. Added: ".guesthouseignore"\. Your copy has these changes\.$/);
+  expect(await tell(world)).toMatch(
+    /told\. Added: ".guesthouseignore"\. Your copy gets these changes unless you are told otherwise\.$/,
+  );
   await world.agent({ b: 'mine', 'new/deep/file': 'mine' });
   await world.apply();
   expect(await tell(world)).toBeUndefined();
   await world.undo();
   expect(await tell(world)).toBeUndefined();
   world.user({ b: 'theirs' });
-  expect(await tell(world)).toMatch(/Edited: "b"\. .* but keeps its own version of: "b"\.$/);
+  expect(await tell(world)).toMatch(/Edited: "b"\. .* It keeps its own version of: "b"\.$/);
+});
+
+test('what a scan finds too late for the first request goes with the next, and only once', async () => {
+  using world = await World.with({ a: 'one' });
+  await tell(world);
+  const { db } = world.stores;
+  const chat = new Chat(db);
+  const folders = new Folders(world.stores, new FolderImageStore(db.directory, []));
+  const workspace = new Workspace(TASK, folders, { onNotice() {}, onProgress() {}, onChange() {} });
+  const told = () =>
+    chat
+      .thread(TASK, MAIN_AGENT)
+      .slice(1)
+      .map(({ content }) => content);
+  world.user({ a: 'two' });
+  chat.addPrompt(TASK, MAIN_AGENT, 'Go on', 'complete');
+  const gate = { getPolicy: () => world.policy };
+  const describeFolders = await loadSurroundings({ db, chat, gate, builtInSkills: [] }, workspace);
+  describeFolders();
+  const first = told();
+  expect(first).toEqual([expect.not.stringContaining('Edited')]);
+  await workspace.lockAndSync({ host: 'all', collect: false });
+  describeFolders();
+  describeFolders();
+  expect(told()).toEqual([...first, expect.stringContaining('Edited: "a".')]);
 });
 
 test('a task of format 5 keeps its chat, and is told its top level at its next turn', async () => {

@@ -75,9 +75,9 @@ function describeUserChanges(copy: Copy, mayName: MayName): string | null {
     `The user's folder for ${quoteExactly(copy.guestPath)} has changed since you were last told.`,
     ...lists,
     ...(hasMore ? ['More has changed than was counted.'] : []),
-    differing.length > 0
-      ? `Your copy has these changes, but keeps its own version of: ${formatNames(differing, CHANGES_LIMITS)}.`
-      : 'Your copy has these changes.',
+    // The files are sent after this is written. The system prompt names those that then could not be.
+    'Your copy gets these changes unless you are told otherwise.',
+    ...(differing.length > 0 ? [`It keeps its own version of: ${formatNames(differing, CHANGES_LIMITS)}.`] : []),
   ].join(' ');
 }
 

@@ -1,3 +1,4 @@
+import type { HeldPath } from '../../../protocol/changes.ts';
 import { ISOLATIONS } from '../../../protocol/isolation.ts';
 import { type ConventionSource, readConventions } from '../../agent/prompt/conventions.ts';
 import type { FolderBriefing, WithheldPaths } from '../../agent/prompt/system-prompt.ts';
@@ -8,7 +9,10 @@ import { type Checkout, findCheckouts } from '../../folders/git/host/checkout.ts
 import { HostFolder } from '../../folders/host/folder.ts';
 import { listOverrides } from '../../folders/host/withholding/overrides.ts';
 import { WithholdingRules } from '../../folders/host/withholding/rules.ts';
+import { listUncopiedPaths } from '../../folders/space/uncopied.ts';
 import type { Workspace } from '../../folders/workspace.ts';
+import type { Policy } from '../../gate/subject.ts';
+import { findRestrictingPathRules } from '../../gate/verdict/paths.ts';
 import type { Database } from '../../store/database.ts';
 import { listUnavailablePaths, nameHeld } from '../changes/listing.ts';
 import type { Services } from '../services.ts';
@@ -28,6 +32,14 @@ function listWithheld({ copies }: Workspace): WithheldPaths {
 
 async function loadWithholding(db: Database, host: HostFolder): Promise<WithholdingRules> {
   return WithholdingRules.load(host, listOverrides(db, host.root));
+}
+
+function listUncopied({ copies }: Workspace, policy: Policy): HeldPath[] {
+  return copies.flatMap((copy) => {
+    const mayName = ({ path }: HeldPath): boolean =>
+      findRestrictingPathRules(`${copy.guestPath}/${path}`, policy).length === 0;
+    return nameHeld(copies, copy, listUncopiedPaths(copy).filter(mayName));
+  });
 }
 
 async function loadSource(db: Database, copy: Copy): Promise<ConventionSource & { copy: Copy; checkout?: Checkout }> {
@@ -75,6 +87,7 @@ export async function loadSurroundings(
   const withheld = (): WithheldPaths => listWithheld(workspace);
   return () => {
     if (hasLateNews) tellNews(false);
-    return { ...conventions, hasRepository, withheld, unavailable: listUnavailablePaths(workspace) };
+    const unavailable = [...listUnavailablePaths(workspace), ...listUncopied(workspace, gate.getPolicy(task))];
+    return { ...conventions, hasRepository, withheld, unavailable };
   };
 }
