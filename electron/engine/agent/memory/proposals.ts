@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Verdict } from '../../../protocol/gate.ts';
 import { NOTES_TOOL } from '../../../protocol/memory.ts';
+import { changeSameLines } from '../../base/diffs.ts';
 import { isFailure } from '../../base/errors.ts';
 import type { StoredAction } from '../../gate/actions.ts';
 import type { ApprovalDecision, Gate } from '../../gate/gate.ts';
@@ -11,7 +12,7 @@ import { findProjectPaths } from '../../store/tables/projects.ts';
 import { getTask } from '../../store/tables/tasks.ts';
 import type { Chat } from '../history/chat.ts';
 import { Text } from '../tools/tool.ts';
-import { applyNotesEdit, changeSameLines, diffTexts, type NotesEdit } from './text.ts';
+import { applyNotesEdit, diffTexts, type NotesEdit } from './text.ts';
 
 // A change that the agent wants in a project's notes is an action of its own, apart from the tool call that made it, so
 // that the turn goes on while it waits. It has no subject, and so no rule or mode is ever applied to it, and its card

@@ -42,13 +42,3 @@ export function diffTexts(before: string, after: string): string {
   const toFile = (text: string): Buffer => Buffer.from(text && `${text}\n`);
   return formatHunks(computeHunks(toFile(before), toFile(after)), null);
 }
-
-/** Whether two diffs remove and add the same lines, wherever those lines now are. */
-export function changeSameLines(a: string, b: string): boolean {
-  const getChanged = (diff: string): string =>
-    diff
-      .split('\n')
-      .filter((line) => /^[-+]/.test(line))
-      .join('\n');
-  return getChanged(a) === getChanged(b);
-}

@@ -89,7 +89,8 @@ export function buildSystemPrompt(policy: Policy, surroundings: FolderBriefing, 
     ...(surroundings.memory ?? []),
     isSubagent
       ? 'You are a subagent. Other agents share this machine. Do only what your brief asks, and end with a report: it is all that your parent will see.'
-      : 'Check your work, and end with a short, plain account of what you did.',
+      : 'When the user asks for work, do it yourself with the tools. Read a file before you change it. Check your work, ' +
+        'and end with a short, plain account of what you did.',
   ]
     .filter(Boolean)
     .join('\n\n');

@@ -1,3 +1,4 @@
+import { changeSameLines } from '../../base/diffs.ts';
 import { isFailure } from '../../base/errors.ts';
 import type { StoredAction } from '../../gate/actions.ts';
 import { type ActionExecutor, type ActionOutcome, GATE_ACTOR, type Gate } from '../../gate/gate.ts';
@@ -11,13 +12,6 @@ const OUTPUT_INTERVAL_MS = 100;
 
 const OUTDATED_MESSAGE =
   'Not run: the file changed while this waited for approval, so it would no longer do what the card showed. The file has to be read again.';
-
-function getChangedLines(diff: string): string {
-  return diff
-    .split('\n')
-    .filter((line) => /^[-+]/.test(line))
-    .join('\n');
-}
 
 export interface InspectedCall extends ValidatedCall {
   facts: CallFacts | null;
@@ -111,7 +105,7 @@ export class ToolExecutor {
     const isSame =
       preview === null
         ? facts?.subject.class === 'edit' && facts.subject.replaces === subject.replaces
-        : getChangedLines(facts?.preview ?? '') === getChangedLines(preview);
+        : changeSameLines(facts?.preview ?? '', preview);
     if (!isSame) gate.abandon(gate.actions.get(id), 'superseded', OUTDATED_MESSAGE);
   }
 
