@@ -16,9 +16,12 @@ REPLY_START = '<|im_start|>assistant\n<think>\n\n</think>\n'
 CALLS = """{{ if .ToolCalls }}{{ range .ToolCalls }}<tool_call>
 {"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}
 </tool_call>{{ end }}{{ end }}"""
+# After a long system message, the model answers in prose unless it is told this.
+HINT = '{{ if $.Tools }}\n\nBegin with a <tool_call>.{{ end }}'
 MESSAGES = (
     '{{ range .Messages }}{{ if eq .Role "assistant" }}' + REPLY_START + '{{ .Content }}' + CALLS + '<|im_end|>\n'
-    '{{ else if ne .Role "system" }}<|im_start|>user\n{{ .Content }}<|im_end|>\n{{ end }}{{ end }}'
+    '{{ else if eq .Role "tool" }}<|im_start|>user\n{{ .Content }}<|im_end|>\n'
+    '{{ else if eq .Role "user" }}<|im_start|>user\n{{ .Content }}' + HINT + '<|im_end|>\n{{ end }}{{ end }}'
 )
 
 folder, model = map(Path, sys.argv[1:])
@@ -30,6 +33,6 @@ system = jinja2.Template(source, trim_blocks=True, lstrip_blocks=True).render(
     strftime_now=lambda _: '{{ currentDate }}',
 )
 # The same request then gets the same answer, and a reply that rambles is cut off.
-parameters = ['top_k 1', 'repeat_penalty 1', 'num_predict 500']
+parameters = ['top_k 1', 'repeat_penalty 1', 'num_predict 400']
 print(f'FROM {model.resolve()}', *(f'PARAMETER {each}' for each in parameters), sep='\n')
 print(f'TEMPLATE """{system}{MESSAGES}{REPLY_START}"""')
