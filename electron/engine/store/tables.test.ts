@@ -8,7 +8,7 @@ const ENGINE = resolve(import.meta.dirname, '..');
 
 /** Migrations, the restore of a backup, the copying of rows for a fork and the search for blobs in use span all tables. */
 const WHOLE_DATABASE =
-  /^store\/(migrations|format-\d+|backups\/revocations)\.ts$|\/fork-rows\.ts$|\/blob-references\.ts$/;
+  /^store\/(migrations|format-\d+|backups\/(revocations|carry-over))\.ts$|\/fork-rows\.ts$|\/blob-references\.ts$/;
 
 /**
  * The tables that a file's statements are about: each table that one writes, and the first that a SELECT reads. A join

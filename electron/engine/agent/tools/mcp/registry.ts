@@ -30,7 +30,16 @@ import { revokeRulesForName, revokeRulesOfServer } from './server-rules.ts';
 import { buildServerView } from './server-view.ts';
 import { SignInStore } from './sign-in/store.ts';
 import { McpStatusCache } from './status-cache.ts';
-import { listOldCommands, listServers, type StoredMcpServer } from './stored-servers.ts';
+import {
+  addServer,
+  copyServer,
+  deleteServer,
+  listOldCommands,
+  listServers,
+  type StoredMcpServer,
+  setServerEnabled,
+  setServerOutline,
+} from './stored-servers.ts';
 
 export const SERVER_CHANGED_MESSAGE =
   'Not run: its MCP server was changed, turned off or removed after the call was made.';
@@ -191,9 +200,8 @@ export class McpRegistry {
           return void (await this.#store([{ ...server, stored }], server.project, true, GATE_ACTOR, revisions));
         // The server keeps its revision, and so its rules, since it only loses access to its secrets.
         const routes = await this.#secretRoutes.prepare(getSecretPlan(stored));
-        const outline = JSON.stringify(outlineServer(server.name, stored));
         this.#commit(GATE_ACTOR, () => {
-          this.#db.run('UPDATE mcp_servers SET outline = ? WHERE revision = ?', outline, server.revision);
+          setServerOutline(this.#db, server.revision, outlineServer(server.name, stored));
           this.#secretRoutes.add(routes, server, GATE_ACTOR);
         });
       }).catch((error) => {
@@ -206,7 +214,7 @@ export class McpRegistry {
     const server = this.get(id);
     if (server.enabled === enabled) return;
     this.#commit(actor, () => {
-      this.#db.run('UPDATE mcp_servers SET enabled = ? WHERE id = ?', Number(enabled), id);
+      setServerEnabled(this.#db, id, enabled);
       this.#audit(enabled ? 'enabled' : 'disabled', server, actor);
     });
   }
@@ -216,7 +224,7 @@ export class McpRegistry {
     return this.#enqueueChange(async () => {
       const server = this.get(id);
       return this.#commit(actor, () => {
-        this.#db.run('DELETE FROM mcp_servers WHERE id = ?', id);
+        deleteServer(this.#db, id);
         this.#audit('removed', server, actor);
         return revokeRulesOfServer(this.#db, this.#gate, server, actor);
       });
@@ -229,9 +237,7 @@ export class McpRegistry {
    */
   followProjectChange(from: string, to: string, bring: boolean): void {
     this.#commit(GATE_ACTOR, () => {
-      const sql =
-        'INSERT OR IGNORE INTO mcp_servers SELECT ?, name, ?, enabled, revision, outline FROM mcp_servers WHERE id = ?';
-      for (const { id, project } of this.all()) if (bring && project === from) this.#db.run(sql, newId('s'), to, id);
+      for (const { id, project } of this.all()) if (bring && project === from) copyServer(this.#db, id, to);
       const cameAlong = ({ task, project }: Rule): boolean =>
         task ? project !== to && this.#getProject(task) === to : bring && project === to;
       const now = this.#listForProject(to).map(({ revision }) => revision);
@@ -288,19 +294,9 @@ export class McpRegistry {
     const warnings = listWarnings(stored);
     if (old?.revision === revision) return { server: this.view(old), change: 'unchanged', warnings, revoked: [] };
     const hadNamesake = this.all().some((server) => server.name === name);
-    const id = newId('s');
-    if (old) this.#db.run('DELETE FROM mcp_servers WHERE id = ?', old.id);
+    if (old) deleteServer(this.#db, old.id);
     this.#secretRoutes.removeStale(actor);
-    const outline = JSON.stringify(outlineServer(name, stored));
-    this.#db.run(
-      'INSERT INTO mcp_servers VALUES (?, ?, ?, ?, ?, ?)',
-      id,
-      name,
-      project,
-      Number(enabled),
-      revision,
-      outline,
-    );
+    const id = addServer(this.#db, { project, enabled, revision }, outlineServer(name, stored));
     const [server, change] = [this.get(id), old ? 'replaced' : 'added'] as const;
     this.#audit(change, server, actor);
     this.#secretRoutes.add(routes, server, actor);
