@@ -123,6 +123,11 @@ export class Chat {
     );
   }
 
+  /** Adds a note that only this agent's model sees. */
+  tellAgent(task: string, agent: string, note: string): void {
+    this.#insert({ task, agent, role: 'notice', text: '', state: 'complete' }, `[Guesthouse] ${note}`, null);
+  }
+
   /** From now on, only the user sees this message. */
   hideFromModel(id: string): void {
     this.#db.run('UPDATE messages SET content = NULL WHERE id = ?', id);

@@ -153,6 +153,7 @@ export class ModelRequester {
       if (retries === 0 || !isEmptyReply(answer.reply)) return answer;
       answer.draft.discard();
       recordUsage(this.#services.db, this.#owner, answer, null);
+      if (model.emptyReplyNote) this.#services.chat.tellAgent(this.#turn.task, this.#agent.id, model.emptyReplyNote);
       this.#requireMoneyForRetry();
     }
   }

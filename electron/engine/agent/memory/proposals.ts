@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Verdict } from '../../../protocol/gate.ts';
 import { NOTES_TOOL } from '../../../protocol/memory.ts';
+import { MAIN_AGENT } from '../../../protocol/task.ts';
 import { changeSameLines } from '../../base/diffs.ts';
 import { isFailure } from '../../base/errors.ts';
 import type { StoredAction } from '../../gate/actions.ts';
@@ -117,7 +118,7 @@ export function decideNotesProposal(services: NotesServices, decision: ApprovalD
     const { action } = gate.decide(decision, actor);
     if (action.state === 'rejected') {
       const reason = action.reason ? ` Their reason: ${action.reason}` : '';
-      chat.addNotice(action.task, 'notice', '', `The user rejected a change that you proposed to the notes.${reason}`);
+      chat.tellAgent(action.task, MAIN_AGENT, `The user rejected a change that you proposed to the notes.${reason}`);
       return action;
     }
     const planned = replanEdit(db, action);

@@ -72,7 +72,7 @@ export function buildSystemPrompt(policy: Policy, surroundings: FolderBriefing, 
     folders.length > 0
       ? `It holds copies of the user's folders:\n${folders.join('\n')}`
       : 'No folder is connected. What you make reaches the user only through offer_file.',
-    `Commands and relative paths start in ${policy.cwd}. Each command has a new shell and no input. Start a server with bash's "background". The user may name a file as @path.`,
+    `Commands and relative paths start in ${policy.cwd}. Each command has a new shell and no input. Start a server with bash's "background". The user may write an at sign before a path. Leave it out in your calls.`,
     policy.roots.length > 0 &&
       "What you change in a copy reaches the user's own folder only when it is applied, after your turn, so never say " +
         'that their files have changed. A new date alone is no change, and is never applied. ' +

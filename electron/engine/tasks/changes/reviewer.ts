@@ -2,6 +2,7 @@ import type { ApplyResult, FileDiff, HeldPath, Review } from '../../../protocol/
 import type { DocumentComparison, DocumentDrawing } from '../../../protocol/document-diff.ts';
 import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
 import type { Params, Result } from '../../../protocol/methods.ts';
+import { MAIN_AGENT } from '../../../protocol/task.ts';
 import { buildDiff, buildPartialText, readTaskLines } from '../../folders/changes/diff.ts';
 import {
   discardChanges,
@@ -336,6 +337,6 @@ export class Reviewer {
       .map((name) => JSON.stringify(name))
       .join(', ');
     if (names.length > 0 && getTask(db, task).title)
-      chat.addNotice(task, 'notice', '', `${what} ${listed}${names.length > 20 ? ' and more' : ''}.`);
+      chat.tellAgent(task, MAIN_AGENT, `${what} ${listed}${names.length > 20 ? ' and more' : ''}.`);
   }
 }

@@ -1,4 +1,5 @@
 import type { Params, Result } from '../../../protocol/methods.ts';
+import { MAIN_AGENT } from '../../../protocol/task.ts';
 import { decideNotesProposal } from '../../agent/memory/proposals.ts';
 import { isOpenState, toPublicAction } from '../../gate/actions.ts';
 import { setPlanning } from '../../gate/planning.ts';
@@ -50,7 +51,7 @@ export async function decideApproval(
   if (!task.externalCalls.reportRejection(action.reason)) {
     const note = 'The user did not apply your changes. They are still in your copy.';
     if (action.reason) task.turns.send(action.reason, `[Guesthouse] ${note} Their reason: ${action.reason}`);
-    else chat.addNotice(task.id, 'notice', '', note);
+    else chat.tellAgent(task.id, MAIN_AGENT, note);
   }
   return { action: toPublicAction(action), rules: [], apply: null };
 }

@@ -1,3 +1,4 @@
+import { MAIN_AGENT } from '../../../protocol/task.ts';
 import type { Chat } from '../../agent/history/chat.ts';
 import { quoteExactly } from '../../base/quote.ts';
 import type { Copy } from '../../folders/copy.ts';
@@ -93,7 +94,7 @@ export function tellFolderNews(chat: Chat, source: NoteSource, policy: Policy, i
   copy.stores.db.transaction(() => {
     const request = inRequest ? chat.unansweredRequest(copy.task) : null;
     if (request) chat.addToRequest(copy.task, note);
-    else chat.addNotice(copy.task, 'notice', '', note);
+    else chat.tellAgent(copy.task, MAIN_AGENT, note);
     markTold(copy, request?.position ?? chat.lastPosition(copy.task, ['notice']));
   });
 }

@@ -79,6 +79,15 @@ test.each(['/api/', '/api/chat'])(
   },
 );
 
+test('a model whose call Ollama has dropped is told so, and gets two more tries', async () => {
+  const harness = await openOllama();
+  harness.strict.next({ text: '' }, runs('kept'), { text: '' }, { text: '' }, { text: '' });
+  await harness.send('Go');
+  expect(harness.strict.requests[1].turns.at(-1).text).toContain('Your reply arrived empty');
+  expect([harness.ran, harness.strict.requests.length, harness.strict.refusals]).toEqual([['kept'], 5, []]);
+  expect(harness.shown('notice').filter(Boolean)).toEqual(['The model ended its turn without a word.']);
+});
+
 test('a model without vision is told that a picture is left out', async () => {
   const harness = await openOllama({ capabilities: ['completion', 'tools'] });
   const picture = { mediaType: 'image/png', bytes: Buffer.from('photo') };

@@ -15,6 +15,10 @@ const DEFAULT_CONTEXT = 32_768;
 const MIN_CONTEXT = 8192;
 const CLOUD_NAME = /[:-]cloud$/i;
 const OUT_OF_MEMORY = /requires more system memory|out of memory|unable to allocate/i;
+/** Ollama drops a call that it cannot parse, or that names no tool of the request, and reports no error. */
+const DROPPED_CALL_NOTE =
+  'Your reply arrived empty. If it was a call, it named a tool that you do not have, or was not valid JSON. ' +
+  'Make the call again, with one of your tools.';
 
 type ChatRequest = Parameters<OllamaClient['chat']>[0];
 type CallOptions = Parameters<NonNullable<LanguageModelMiddleware['transformParams']>>[0]['params'];
@@ -127,6 +131,8 @@ export async function connectOllama(connecting: ConnectOptions, root: string): P
     client: wrapLanguageModel({ model: createClient([]), middleware }),
     context,
     stallMs: LOCAL_STALL_MS,
+    hasEmptyReplies: true,
+    emptyReplyNote: DROPPED_CALL_NOTE,
     // Ollama ignores the pictures for a model without vision, which would leave the model to guess what they show.
     pictures: { inResults: false, types: can('vision') ? ['image/png', 'image/jpeg', 'image/webp'] : [] },
   };

@@ -31,6 +31,8 @@ export interface ModelConnection extends Endpoint {
   pictures: { inResults: boolean; types: readonly Picture['mediaType'][]; most?: number };
   /** The model sometimes ends a reply without any content, and answers when it is asked again. */
   hasEmptyReplies?: boolean;
+  /** What the model is told before it is asked again, where the same request would get the same empty reply. */
+  emptyReplyNote?: string;
   /** How long the server may stay silent, if that is longer than the default. */
   stallMs?: number;
   /**
