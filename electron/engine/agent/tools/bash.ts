@@ -9,7 +9,7 @@ import { OutputCapture } from './capture.ts';
 import { reportOnJob, waitForJob } from './job-tools.ts';
 import { JobOutput } from './jobs/output.ts';
 import { OverflowFile } from './jobs/overflow-file.ts';
-import { Line, type SandboxTool, type ToolRun } from './tool.ts';
+import { Line, optionalFromOne, type SandboxTool, type ToolRun } from './tool.ts';
 
 const DEFAULT_TIMEOUT_SECONDS = 600;
 /** Starting a job waits this long, so that an immediate failure shows in the call's result. */
@@ -22,12 +22,9 @@ const parameters = z.object({
     (text) => Buffer.byteLength(text) <= LIMITS.command,
     `is longer than ${LIMITS.command} bytes: write it to a file and run that`,
   ),
-  timeout_seconds: z
-    .number()
-    .min(1)
-    .max(7200)
-    .nullish()
-    .describe(`When to give up. ${DEFAULT_TIMEOUT_SECONDS} unless given; a job has no limit unless given.`),
+  timeout_seconds: optionalFromOne(z.number().max(7200)).describe(
+    `When to give up. ${DEFAULT_TIMEOUT_SECONDS} unless given; a job has no limit unless given.`,
+  ),
   background: z
     .boolean()
     .nullish()

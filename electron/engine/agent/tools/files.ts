@@ -14,7 +14,15 @@ import { decodeForDisplay, encodeLikeOriginal } from './encoding.ts';
 import { countLeadingNumbers, LINE_NUMBER_ADVICE, numberLine } from './line-numbers.ts';
 import { createNotFoundError } from './missing-path.ts';
 import { getApprovedPath, inspectRead, Path, resolveTarget } from './target.ts';
-import { type CallFacts, Line, type SandboxTool, Text, type ToolContext, type ToolRun } from './tool.ts';
+import {
+  type CallFacts,
+  Line,
+  optionalFromOne,
+  type SandboxTool,
+  Text,
+  type ToolContext,
+  type ToolRun,
+} from './tool.ts';
 
 const MAX_EDITS = 50;
 const SCRATCH_NOTE = 'It is a scratch file, outside the folders, so it is never applied.';
@@ -89,9 +97,9 @@ export function getPageOfLines(text: string, offset: number, limit: number, isNu
 
 const readParameters = z.object({
   path: Path,
-  offset: z.int().min(1).nullish().describe('The first line, from 1.'),
-  limit: z.int().min(1).nullish().describe('How many lines at most.'),
-  page: z.int().min(1).nullish().describe('The page of a PDF, the slide or the sheet to start at, from 1.'),
+  offset: optionalFromOne(z.int()).describe('The first line, from 1.'),
+  limit: optionalFromOne(z.int()).describe('How many lines at most.'),
+  page: optionalFromOne(z.int()).describe('The page of a PDF, the slide or the sheet to start at, from 1.'),
   encoding: Encoding,
 });
 

@@ -3,7 +3,7 @@ import { describeJobState } from '../../../protocol/jobs-and-terminals.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { escapeLine } from '../../../protocol/text/hidden-characters.ts';
 import type { ActionOutcome } from '../../gate/gate.ts';
-import { Line, type SandboxTool, type ToolRun } from './tool.ts';
+import { Line, optionalFromOne, type SandboxTool, type ToolRun } from './tool.ts';
 
 const DEFAULT_WAIT_SECONDS = 60;
 
@@ -52,12 +52,9 @@ const outputParameters = z.object({
   job: JobNumber.nullish().describe('Leave it out to list all jobs.'),
   wait: z.enum(['output', 'end']).nullish().describe('Wait for any new output, or for the end of the job.'),
   wait_for_text: Line.max(1000).nullish().describe('Wait until the new output holds exactly this.'),
-  timeout_seconds: z
-    .number()
-    .min(1)
-    .max(7200)
-    .nullish()
-    .describe(`How long to wait at most. ${DEFAULT_WAIT_SECONDS} unless given.`),
+  timeout_seconds: optionalFromOne(z.number().max(7200)).describe(
+    `How long to wait at most. ${DEFAULT_WAIT_SECONDS} unless given.`,
+  ),
 });
 
 export const jobOutput: SandboxTool<z.infer<typeof outputParameters>> = {

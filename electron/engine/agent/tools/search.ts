@@ -9,7 +9,7 @@ import { CACHE_NAMES } from '../../folders/host/withholding/rules.ts';
 import type { ActionOutcome } from '../../gate/gate.ts';
 import { getProgramPath } from '../../sandbox/layout.ts';
 import { createReadFilter, inspectRead, Path, recheckApprovedPath } from './target.ts';
-import { Line, type SandboxTool, type ToolRun } from './tool.ts';
+import { Line, optionalFromOne, type SandboxTool, type ToolRun } from './tool.ts';
 
 const MAX_OUTPUT_BYTES = 64 * 1024 * 1024;
 const MAX_RECORD_LENGTH = 20_000;
@@ -144,7 +144,7 @@ export const search: SandboxTool<z.infer<typeof searchParameters>> = {
 
 const listParameters = z.object({
   path: Path.nullish(),
-  depth: z.int().min(1).max(100).nullish().describe('How many levels. 2 unless given, or all with a glob.'),
+  depth: optionalFromOne(z.int().max(100)).describe('How many levels. 2 unless given, or all with a glob.'),
   glob: Glob,
   ignored: Ignored,
 });

@@ -67,3 +67,8 @@ export type Tool = SandboxTool | EngineTool;
 export const Text = z.string().refine((text) => text.isWellFormed(), 'holds a broken Unicode character');
 
 export const Line = Text.min(1).refine((text) => !text.includes('\0'), 'holds a NUL character');
+
+/** Makes a number that starts at 1 optional. Models often give 0 for the start, or for an argument that they do not need. */
+export function optionalFromOne(number: z.ZodNumber): z.ZodType<number | null | undefined> {
+  return z.preprocess((value) => (value === 0 ? null : value), number.min(1).nullish()).optional();
+}

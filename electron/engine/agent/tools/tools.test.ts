@@ -5,6 +5,18 @@ import { OutputCapture } from './capture.ts';
 import { getPageOfLines } from './files.ts';
 import { toDeclaration, validateCall } from './validate.ts';
 
+test('a 0 counts as left out where a number starts at 1, and a negative one is refused', () => {
+  const { parameters } = BUILT_IN_TOOLS.find(({ name }) => name === 'read_file');
+  expect(parameters.parse({ path: 'a', offset: 0, limit: 0, page: 2 })).toEqual({
+    path: 'a',
+    offset: null,
+    limit: null,
+    page: 2,
+  });
+  expect(validateCall('bash', { command: 'ls', timeout_seconds: 0 }, [bash]).refusal).toBeNull();
+  expect(validateCall('read_file', { path: 'a', offset: -1 }, BUILT_IN_TOOLS).refusal).toContain('offset');
+});
+
 test('the pages of a file add up to the file', () => {
   const text = Array.from({ length: 9000 }, (_, line) => `line ${line}\n`).join('');
   let whole = '';

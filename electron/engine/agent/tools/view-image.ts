@@ -4,13 +4,13 @@ import { escapeLine } from '../../../protocol/text/hidden-characters.ts';
 import { MAX_PICTURE_BYTES, parsePicture } from '../llm/picture-header.ts';
 import { runReader } from './document-reader.ts';
 import { getApprovedPath, inspectRead, Path } from './target.ts';
-import type { SandboxTool } from './tool.ts';
+import { optionalFromOne, type SandboxTool } from './tool.ts';
 
 const MAX_CAPTION_BYTES = 1000;
 
 const parameters = z.object({
   path: Path,
-  page: z.int().min(1).max(1_000_000).nullish().describe('The page, slide or sheet. 1 unless given.'),
+  page: optionalFromOne(z.int().max(1_000_000)).describe('The page, slide or sheet. 1 unless given.'),
 });
 
 export const viewImage: SandboxTool<z.infer<typeof parameters>> = {
