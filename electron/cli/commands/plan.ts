@@ -3,7 +3,7 @@ import { Failure } from '../../protocol/failure.ts';
 import type { Action } from '../../protocol/gate.ts';
 import { PLANNING_SUMMARY, PROPOSE_PLAN } from '../../protocol/plans-and-questions.ts';
 import type { Task } from '../../protocol/task.ts';
-import { call } from '../connection.ts';
+import { call, readTask } from '../connection.ts';
 import { toJsonPlan } from '../format/plan.ts';
 import { print, printNote } from '../output.ts';
 import { acceptAfterEditing, acceptVersion, type Decision } from '../terminal/plan-decision.ts';
@@ -29,7 +29,7 @@ function decideAndFollow(plan: Action, decision: Decision, options: DecisionOpti
   const { id, task } = plan;
   const decide = async (): Promise<Task> => {
     await call('approval/decide', { id, fingerprint: options.fingerprint ?? plan.fingerprint, ...decision });
-    return (await call('task/read', { task })).task;
+    return readTask(task);
   };
   return runTurn(task, decide, options);
 }

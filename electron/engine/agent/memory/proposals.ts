@@ -101,10 +101,9 @@ export function withdrawOutdatedProposals({ db, gate, chat }: NotesServices): vo
     for (const proposal of listWaiting(gate)) {
       if (replanEdit(db, proposal)) continue;
       gate.abandon(proposal, 'superseded', OUTDATED);
-      chat.addNotice(
+      chat.tellAgent(
         proposal.task,
-        'notice',
-        '',
+        MAIN_AGENT,
         'A change that you proposed to the notes no longer fits them, and was dropped.',
       );
     }

@@ -1,15 +1,12 @@
 import { Failure } from '../../../protocol/failure.ts';
 import { MAX_MEMORY_LENGTH } from '../../../protocol/memory.ts';
+import { normalizeNewlines } from '../../base/newlines.ts';
 import { computeHunks, formatHunks } from '../../folders/changes/text.ts';
 
 /** Replaces `old_text`, or with none adds `new_text` as new lines at the end. */
 export interface NotesEdit {
   old_text?: string | null;
   new_text: string;
-}
-
-function normalizeNewlines(text: string): string {
-  return text.replaceAll('\r\n', '\n');
 }
 
 /** Returns the text in the form in which it is stored, or throws if it is too long. */

@@ -4,6 +4,7 @@ import { LIMITS } from '../../../protocol/limits.ts';
 import { isFailure } from '../../base/errors.ts';
 import { findAll, findFirst } from '../../base/find-text.ts';
 import { guessEncoding } from '../../base/guess-encoding.ts';
+import { normalizeNewlines } from '../../base/newlines.ts';
 import { BINARY, createEncoder, decode, decodeForDisplay, detectEncoding, UNKNOWN_ENCODING } from './encoding.ts';
 import { countLeadingNumbers, findLineNumber, LINE_NUMBER_ADVICE, removeLineNumbers } from './line-numbers.ts';
 import { describeNearestMatch } from './nearest-match.ts';
@@ -37,10 +38,6 @@ function createEditError(why: string): Failure {
 
 /** old_text is not in the file. The caller has the readable text with which to say more. */
 class NoMatchError extends Error {}
-
-function normalizeNewlines(text: string): string {
-  return text.replaceAll('\r\n', '\n');
-}
 
 function toDraft(text: string): Draft {
   return { text, plain: normalizeNewlines(text) };

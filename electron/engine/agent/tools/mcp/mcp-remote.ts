@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { type ServerDefinition, SignInOptions } from '../../../../protocol/mcp.ts';
+import { parseJson } from '../../../base/json.ts';
 
 const MCP_REMOTE = /^(.*\/)?mcp-remote(@[\w.^~-]+)?$/;
 const RUNNER_WORDS = /^((.*\/)?(npx|bunx|pnpx|pnpm|yarn|npm)|dlx|exec|--|-y|--yes|-q|--quiet)$/;
@@ -8,15 +9,6 @@ const HARMLESS_FLAGS = /^(--allow-http|--debug|--silent|--enable-proxy)$/;
 
 const ClientInfo = z.object({ client_id: z.string(), client_secret: z.string().optional() });
 const ClientMetadata = z.strictObject({ scope: z.string() });
-
-/** Returns null for anything else than JSON of that shape, such as the name of a file. */
-function parseFlagValue<T>(schema: z.ZodType<T>, text = ''): T | null {
-  try {
-    return schema.parse(JSON.parse(text));
-  } catch {
-    return null;
-  }
-}
 
 /** Returns the arguments of mcp-remote if that is the program that the command runs, and otherwise null. */
 export function getMcpRemoteArguments(words: readonly string[]): string[] | null {
@@ -49,11 +41,11 @@ export function unwrapMcpRemote(definition: ServerDefinition): ServerDefinition 
         )
         .trim();
     } else if (word === '--static-oauth-client-info') {
-      const client = parseFlagValue(ClientInfo, words.shift());
+      const client = parseJson(words.shift() ?? '', ClientInfo);
       if (!client) return definition;
       Object.assign(oauth, { clientId: client.client_id, clientSecret: client.client_secret || undefined });
     } else if (word === '--static-oauth-client-metadata') {
-      const metadata = parseFlagValue(ClientMetadata, words.shift());
+      const metadata = parseJson(words.shift() ?? '', ClientMetadata);
       if (!metadata) return definition;
       oauth.scope = metadata.scope;
     } else if (word === '--auth-timeout') words.shift();

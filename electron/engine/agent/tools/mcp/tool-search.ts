@@ -99,7 +99,7 @@ export const SEARCH_DECLARATIONS: readonly ToolDeclaration[] = [
   CALL_DECLARATION,
 ];
 
-function parseJson(value: unknown): unknown {
+function parseCallArguments(value: unknown): unknown {
   try {
     return typeof value === 'string' ? JSON.parse(value.trim() || '{}') : (value ?? {});
   } catch {
@@ -119,7 +119,7 @@ export function createCallSpec(
     ...CALL_DECLARATION,
     parameters: z.strictObject({
       name: z.string().refine(find, `there is no MCP tool of this name, so look for it with ${SEARCH_TOOL}`),
-      arguments: z.preprocess(parseJson, z.custom<Record<string, unknown>>(isObject, 'must be a JSON object')),
+      arguments: z.preprocess(parseCallArguments, z.custom<Record<string, unknown>>(isObject, 'must be a JSON object')),
     }),
     inspect: (call, openToolContext) => (find(call.name) as ToolSpec<unknown>).inspect(call.arguments, openToolContext),
   };

@@ -1,0 +1,3 @@
+export function normalizeNewlines(text: string): string {
+  return text.replaceAll('\r\n', '\n');
+}
