@@ -15,6 +15,7 @@ export type EngineEvent =
   | { type: 'task/rewound'; task: string }
   | { type: 'changes/updated'; task: string }
   | { type: 'trash/updated' }
+  | { type: 'agents/updated' }
   | { type: 'mcp/updated' }
   | { type: 'rules/updated' }
   | { type: 'permissions/updated' }

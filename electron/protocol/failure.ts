@@ -71,6 +71,8 @@ export type FailureCode =
   | 'cost_limit'
   | 'price_unknown'
   | 'repeated_failure'
+  | 'agent_failed'
+  | 'agent_sign_in_needed'
   | 'name_taken'
   | 'server_failed'
   | 'search_failed'

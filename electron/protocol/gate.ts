@@ -32,7 +32,8 @@ export interface Rule {
 
 export interface Verdict {
   effect: Effect;
-  source: 'floor' | 'rule' | 'always' | 'mode';
+  /** `unasked` marks a call that an ACP agent only reported. The gate neither judged nor allowed it. */
+  source: 'floor' | 'rule' | 'always' | 'mode' | 'unasked';
   /** These are the ids of the rules that decided the verdict. */
   rules: string[];
   /** The reason is in whole sentences, since both the user and the model read it. */
@@ -118,6 +119,7 @@ export const AuditEvent = z.enum([
   'decided',
   'started',
   'outcome',
+  'reported',
   'rule',
   'permission',
   'mode',

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { agentMethods } from './agents.ts';
 import type { ApplyRecord, ApplyResult, Checkpoint, FileDiff, HeldPath, Review, StorageUsage } from './changes.ts';
 import { accepts, Empty, Flag, OfOptionalTask, OfTask, Text } from './define-method.ts';
 import type { DoctorResult } from './doctor.ts';
@@ -44,6 +45,7 @@ const Names = z.array(Text).optional();
 const Hunks = z.array(z.int().min(0)).min(1).optional();
 
 export const methods = {
+  ...agentMethods,
   ...settingsMethods,
   ...folderMethods,
   ...taskFileMethods,

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { AgentChoice } from './agents.ts';
 import { accepts, Empty, Flag, OfTask, Text } from './define-method.ts';
 import type { Action } from './gate.ts';
 import { LIMITS } from './limits.ts';
@@ -19,6 +20,7 @@ export const taskMethods = {
       /** This is the name of a stored model server. */
       server: Text.optional(),
       isolation: Isolation.optional(),
+      ...AgentChoice.shape,
     }),
   ).returns<Task>(),
   /**

@@ -43,6 +43,13 @@ export type TurnOutcome = 'complete' | 'stopped' | 'paused' | 'interrupted' | 'f
 export const Isolation = z.enum(['vm', 'fence', 'none']);
 export type Isolation = z.infer<typeof Isolation>;
 
+/** The ACP agent that drives a task. It is chosen when the task is made, and never changes. */
+export interface TaskAgent {
+  name: string;
+  /** It uses its vendor's own sign-in, in the sandbox. The task then has no model, and the engine relays nothing. */
+  subscription: boolean;
+}
+
 export interface Task extends ModelUse {
   id: string;
   project: string;
@@ -53,6 +60,8 @@ export interface Task extends ModelUse {
   mode: Mode;
   /** Plan first is on: the agent can only read, until the user accepts its plan or turns this off. */
   planning: boolean;
+  /** This is null when Guesthouse's own agent drives the task. */
+  agent: TaskAgent | null;
   /** The model is written as `provider/name`. */
   model: string | null;
   isolation: Isolation;

@@ -1,7 +1,19 @@
+import { getAgentLabel } from '../../protocol/agents.ts';
+import { Failure } from '../../protocol/failure.ts';
+import type { TaskAgent } from '../../protocol/task.ts';
 import type { Database } from '../store/database.ts';
 import { getTask, updateTask } from '../store/tables/tasks.ts';
 import type { StoredAction } from './actions.ts';
 import type { Gate } from './gate.ts';
+
+export function checkCanPlan(agent: TaskAgent | null): void {
+  if (!agent) return;
+  const cause = `${getAgentLabel(agent.name)} can edit and run commands without asking`;
+  throw new Failure(
+    'usage',
+    `${cause}, so Plan first could not hold it to reading. Ask it for a plan in your message.`,
+  );
+}
 
 /** Turns Plan first on or off. The gate judges the task's calls that have not started again. */
 export function setPlanning(
@@ -10,7 +22,9 @@ export function setPlanning(
   planning: boolean,
   actor: string,
 ): void {
-  if (getTask(db, task).planning === planning) return;
+  const before = getTask(db, task);
+  if (before.planning === planning) return;
+  if (planning) checkCanPlan(before.agent);
   gate.changePolicy(() => {
     updateTask(db, task, { planning });
     const detail = { planning, change: `Plan first ${planning ? 'on' : 'off'}` };

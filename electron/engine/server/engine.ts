@@ -1,5 +1,6 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { AgentPrograms } from '../agent/acp/programs/programs.ts';
 import { BuiltInAgent } from '../agent/built-in.ts';
 import { SlashCommands } from '../agent/commands/slash-commands.ts';
 import { Chat } from '../agent/history/chat.ts';
@@ -88,6 +89,7 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     using _awake = task.machine.hold();
     return await work(await task.openToolContext('all', NEVER_ABORTED));
   });
+  const agentPrograms = new AgentPrograms();
   const services: Services = {
     db,
     secrets,
@@ -96,6 +98,7 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     chat,
     models,
     agent: agent ?? new BuiltInAgent({ db, chat, gate, servers, search, models }),
+    agentPrograms,
     folders: new Folders(
       { db, blobs: new BlobStore(join(home, 'blobs')) },
       new FolderImageStore(home, [tasksDirectory, join(home, TEMPLATES_DIRECTORY)]),

@@ -2,6 +2,7 @@ import { FORMAT_3 } from './format-3.ts';
 import { FORMAT_4 } from './format-4.ts';
 import { FORMAT_5 } from './format-5.ts';
 import { FORMAT_6 } from './format-6.ts';
+import { FORMAT_7 } from './format-7.ts';
 
 /** The schema's version is the number of these that have run. A released one is never edited: add the next. */
 export const MIGRATIONS: readonly string[] = [
@@ -468,4 +469,5 @@ export const MIGRATIONS: readonly string[] = [
   FORMAT_4,
   FORMAT_5,
   FORMAT_6,
+  FORMAT_7,
 ];

@@ -1,4 +1,5 @@
 import type { ModelVariables } from '../../protocol/models.ts';
+import type { AgentPrograms } from '../agent/acp/programs/programs.ts';
 import type { SlashCommands } from '../agent/commands/slash-commands.ts';
 import type { Chat } from '../agent/history/chat.ts';
 import type { Models } from '../agent/llm/models.ts';
@@ -22,6 +23,7 @@ export interface Services {
   chat: Chat;
   models: Models;
   agent: AgentRunner;
+  agentPrograms: AgentPrograms;
   folders: Folders;
   vmBackend: Backend;
   isolations: Isolations;

@@ -2,6 +2,7 @@ import type { MethodName } from '../../../protocol/methods.ts';
 import type { Engine } from '../engine.ts';
 import { Connections } from '../rpc/connection.ts';
 import { createDispatcher } from '../rpc/dispatcher.ts';
+import { agentHandlers } from './agents.ts';
 import { changeHandlers } from './changes.ts';
 import { engineHandlers } from './engine.ts';
 import { fileHandlers } from './files.ts';
@@ -23,6 +24,7 @@ import { webSearchHandlers } from './web-search.ts';
 
 /** The compiler checks that every method of the protocol has a handler here. */
 const handlers: Handlers<MethodName, keyof HandlerServices> = {
+  ...agentHandlers,
   ...changeHandlers,
   ...engineHandlers,
   ...fileHandlers,

@@ -1,4 +1,5 @@
 import type { ModelSettings } from '../../../protocol/models.ts';
+import { requireBuiltInAgent } from '../../agent/acp/choice.ts';
 import { getEffort, setEffort } from '../../agent/llm/effort/setting.ts';
 import { findLocalModelServers } from '../../agent/llm/providers/find-servers.ts';
 import { setTurnLimits } from '../../agent/loop/limits.ts';
@@ -46,6 +47,7 @@ export const modelHandlers: Handlers<
   'model/effort': ({ task, effort }, { db, tasks }) => {
     const one = task === undefined ? null : tasks.get(task);
     if (effort) {
+      if (one) requireBuiltInAgent(one.view().agent, 'Reasoning effort');
       setEffort(db, task ?? null, effort);
       for (const each of one ? [one] : tasks.all()) each.publish();
     }

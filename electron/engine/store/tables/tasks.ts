@@ -1,6 +1,6 @@
 import { Failure } from '../../../protocol/failure.ts';
 import type { Mode } from '../../../protocol/modes.ts';
-import type { Isolation, Problem, Task, TurnOutcome } from '../../../protocol/task.ts';
+import type { Isolation, Problem, Task, TaskAgent, TurnOutcome } from '../../../protocol/task.ts';
 import { type Database, newId } from '../database.ts';
 import { isTaskInTrash } from './trash.ts';
 
@@ -18,6 +18,7 @@ export interface TaskRecord
     | 'archived'
     | 'mode'
     | 'planning'
+    | 'agent'
     | 'model'
     | 'isolation'
     | 'outcome'
@@ -28,9 +29,10 @@ export interface TaskRecord
   turn: number | null;
 }
 
-type TaskRow = Omit<TaskRecord, 'archived' | 'planning' | 'error'> & {
+type TaskRow = Omit<TaskRecord, 'archived' | 'planning' | 'agent' | 'error'> & {
   archived: number;
   planning: number;
+  agent: string | null;
   error: string | null;
 };
 
@@ -42,6 +44,7 @@ interface TaskFields {
   draft: boolean;
   mode: Mode;
   planning: boolean;
+  agent: TaskAgent | null;
   model: string | null;
   isolation: Isolation;
   turn: null;
@@ -86,7 +89,7 @@ function selectIds(db: Database, condition: string, ...values: string[]): string
 
 /** Undefined for a task in the trash too. */
 export function findTask(db: Database, id: string): TaskRecord | undefined {
-  const sql = `SELECT id, project, title, archived, mode, planning, model, isolation, turn, outcome, error,
+  const sql = `SELECT id, project, title, archived, mode, planning, agent, model, isolation, turn, outcome, error,
     created_at AS createdAt FROM tasks WHERE id = ? AND trash IS NULL`;
   const row = db.get<TaskRow>(sql, id);
   return (
@@ -94,6 +97,7 @@ export function findTask(db: Database, id: string): TaskRecord | undefined {
       ...row,
       archived: row.archived === 1,
       planning: row.planning === 1,
+      agent: JSON.parse(row.agent ?? 'null'),
       error: JSON.parse(row.error ?? 'null'),
     }
   );
@@ -224,6 +228,10 @@ export function getTaskDestination(db: Database, id: string): TaskDestination {
 
 export function setTaskDestination(db: Database, id: string, url: string | null, server: string | null): void {
   db.run('UPDATE tasks SET model_url = ?, model_server = ?, model_unsure = 0 WHERE id = ?', url, server, id);
+}
+
+export function countTasksOfAgent(db: Database, name: string): number {
+  return selectIds(db, `agent ->> 'name' = ? AND ${IS_LISTED}`, name).length;
 }
 
 export function countTasksOnModelServer(db: Database, server: string, url: string): number {

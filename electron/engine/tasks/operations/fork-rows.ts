@@ -21,6 +21,7 @@ const TASK_TABLES: Record<string, { where: string; ids?: string[] }> = {
   command_expansions: { where: RENAMED('message'), ids: ['message'] },
   compaction_requests: { where: RENAMED('message'), ids: ['message'] },
   request_layouts: { where: RENAMED('message'), ids: ['message'] },
+  agent_sessions: { where: `${OF_TASK} AND ${RENAMED('message')}`, ids: ['message'] },
   usage: { where: OF_TASK, ids: ['agent', 'message'] },
   // A fork never has a permission that was given to another task, and loses no restriction.
   rules: { where: `${OF_TASK} AND effect != 'allow'`, ids: ['id'] },

@@ -1,5 +1,6 @@
 import { FULL_ACCESS_MODE, hasFullAccess, ISOLATIONS } from '../../../protocol/isolation.ts';
 import type { Isolation } from '../../../protocol/task.ts';
+import { checkAgentIsolation } from '../../agent/acp/choice.ts';
 import { getTask, updateTask } from '../../store/tables/tasks.ts';
 import { getTaskPolicy } from '../policy.ts';
 import type { Services } from '../services.ts';
@@ -36,6 +37,7 @@ export async function changeIsolation(
   const { db, gate, chat, servers, isolations } = services;
   const { id, machine, workspace } = task;
   if (getTask(db, id).isolation === to) return;
+  checkAgentIsolation(getTask(db, id).agent, to);
   await isolations.assertAvailable(to);
   const checkSafe = async (): Promise<void> => {
     const heading = 'Moving the task keeps its listed changes, and loses';

@@ -7,6 +7,7 @@ import { addCompactionRequest } from '../../agent/history/compaction-requests.ts
 import { findOpenPlan, setPlanning } from '../../gate/planning.ts';
 import { getTask, isInTurn, updateTask } from '../../store/tables/tasks.ts';
 import type { Caller, Services } from '../services.ts';
+import { findDefaultModel } from '../session/model-choice.ts';
 import type { Task } from '../task.ts';
 
 // What the user says to a task: a message or a slash command, Continue and Stop.
@@ -17,9 +18,11 @@ export async function sendMessage(
   { prompt, attachments, planning }: Params<'task/send'>,
   caller: Caller,
 ): Promise<void> {
-  const { db, chat, models, commands } = services;
+  const { db, chat, commands } = services;
   const { id, files, turns, workspace } = task;
-  if (isCompactCommand(prompt)) {
+  const { agent } = getTask(db, id);
+  // An ACP agent keeps its own context, so /compact goes to it like any of its own commands.
+  if (isCompactCommand(prompt) && !agent) {
     if (attachments?.length) throw new Failure('usage', '/compact takes no attachments. Send them with a message.');
     if (!isInTurn(db, id) && !chat.thread(id, MAIN_AGENT).some(({ role }) => role === 'assistant'))
       throw new Failure('usage', 'There is nothing new to summarise.');
@@ -29,7 +32,7 @@ export async function sendMessage(
   const expansion = await commands.expand(id, prompt);
   const attached = attachments?.length ? await files.prepareAttachments(attachments) : null;
   if (!prompt.trim() && !attached) throw new Failure('usage', 'The message is empty.');
-  updateTask(db, id, { model: getTask(db, id).model ?? models.preferred, archived: false });
+  updateTask(db, id, { model: getTask(db, id).model ?? findDefaultModel(services, agent), archived: false });
   turns.credentials.takeFromSender(caller.variables);
   workspace.forgetFailures();
   if (planning !== undefined) setPlanning(services, id, planning, caller.client);

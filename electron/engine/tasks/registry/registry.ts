@@ -6,13 +6,14 @@ import type { Params } from '../../../protocol/methods.ts';
 import type { ModelVariables } from '../../../protocol/models.ts';
 import { DEFAULT_MODE } from '../../../protocol/modes.ts';
 import type { Folder } from '../../../protocol/task.ts';
+import { checkAgentIsolation, chooseAgent } from '../../agent/acp/choice.ts';
 import { checkConnectable, nameFolder, type ReservedPaths } from '../../folders/connect.ts';
 import { addCheckpoint } from '../../folders/history/checkpoints.ts';
 import { HostFolder } from '../../folders/host/folder.ts';
 import { checkFoldersFit } from '../../folders/space/fit.ts';
 import { estimateFolderSize } from '../../folders/space/measure.ts';
 import { GATE_ACTOR } from '../../gate/gate.ts';
-import { setPlanning } from '../../gate/planning.ts';
+import { checkCanPlan, setPlanning } from '../../gate/planning.ts';
 import { removeMachineLeftovers } from '../../sandbox/vm/leftovers.ts';
 import { newId } from '../../store/database.ts';
 import { insertCopy } from '../../store/tables/copies.ts';
@@ -25,6 +26,7 @@ import {
   insertTask,
   listTasks,
   promoteDraft,
+  updateTask,
 } from '../../store/tables/tasks.ts';
 import { findLeftovers, isTemporary, markTemporary, unmarkTemporary } from '../../store/temporary.ts';
 import { deleteDirectory } from '../machine/directory.ts';
@@ -191,12 +193,16 @@ export class TaskRegistry implements TaskLookup, DraftFactory {
   async #create(params: Params<'task/create'>, caller: Caller, draft: boolean): Promise<Task> {
     const { db, models, isolations, tasksDirectory } = this.#services;
     const { isolation = 'vm', mode = hasFullAccess(isolation) ? FULL_ACCESS_MODE : DEFAULT_MODE } = params;
+    const agent = chooseAgent(db, params);
+    checkAgentIsolation(agent, isolation);
+    if (params.planning) checkCanPlan(agent);
     await isolations.assertAvailable(isolation);
-    const { model, place } = chooseFirstModel(this.#services, params, caller.variables);
+    const { model, place } = chooseFirstModel(this.#services, params, caller.variables, agent);
     const warmed = draft ? null : await this.drafts.take(params);
     if (warmed) {
       db.transaction(() => {
         promoteDraft(db, warmed.id, mode, model);
+        updateTask(db, warmed.id, { agent });
         models.destinations.set(warmed.id, place);
         if (params.planning) setPlanning(this.#services, warmed.id, true, caller.client);
       });
@@ -216,6 +222,7 @@ export class TaskRegistry implements TaskLookup, DraftFactory {
     if (draft) markTemporary(join(tasksDirectory, id));
     db.transaction(() => {
       insertTask(db, { id, project: findOrCreateProject(db, folders), mode, model, isolation, draft });
+      updateTask(db, id, { agent });
       models.destinations.set(id, place);
       if (hasFullAccess(isolation)) auditIsolation(this.#services, id, null, caller.client);
       for (const folder of folders) insertCopy(db, id, folder);

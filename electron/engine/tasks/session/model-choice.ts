@@ -1,6 +1,9 @@
+import { findModelMismatch } from '../../../protocol/agent-models.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import { getProvider, type ModelVariables, type ServerChoice } from '../../../protocol/models.ts';
+import type { TaskAgent } from '../../../protocol/task.ts';
 import { formatServerLabel } from '../../../protocol/usage.ts';
+import { checkAgentModel } from '../../agent/acp/choice.ts';
 import type { ServerLocation } from '../../agent/llm/addresses.ts';
 import { parseModelId } from '../../agent/llm/models.ts';
 import { getTask, updateTask } from '../../store/tables/tasks.ts';
@@ -22,15 +25,23 @@ function resolveModelName(
   return chosen;
 }
 
+/** The model that the user chose last, if the task's agent can use it. */
+export function findDefaultModel({ models }: Pick<Services, 'models'>, agent: TaskAgent | null): string | null {
+  const { preferred } = models;
+  return agent && preferred && (agent.subscription || findModelMismatch(agent.name, preferred)) ? null : preferred;
+}
+
 /** The model and the server that a new task gets. */
 export function chooseFirstModel(
   services: ModelServices,
   choice: Choice,
   variables: ModelVariables,
+  agent: TaskAgent | null = null,
 ): { model: string | null; place: ServerLocation | null } {
-  const { servers, destinations, preferred } = services.models;
+  const { servers, destinations } = services.models;
   const last = choice.server === undefined ? null : servers.get(choice.server).model;
-  const model = resolveModelName(services, choice, last ?? preferred);
+  const model = resolveModelName(services, choice, last ?? findDefaultModel(services, agent));
+  if (model !== null) checkAgentModel(agent, model);
   return {
     model,
     place: model === null ? null : destinations.forNewTask(parseModelId(model).provider, choice, variables),
@@ -43,6 +54,7 @@ export function changeModel(services: ModelServices, task: string, choice: Choic
   const before = { ...getTask(db, task), server: models.destinations.view(task) };
   const model = resolveModelName(services, choice, before.model);
   if (model === null) throw new Failure('usage', 'The task has no model yet. Name one too, as PROVIDER/NAME.');
+  checkAgentModel(before.agent, model);
   const place = models.destinations.forChoice(task, parseModelId(model).provider, choice, variables);
   if (choice.url && !place) throw new Failure('usage', `${model} has no address to change.`);
   const hasConversation = chat.lastRequestAt(task) > 0;
