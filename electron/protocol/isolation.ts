@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { accepts, Empty, Flag, OfTask, Text } from './define-method.ts';
 import { MODES, type Mode } from './modes.ts';
-import { Isolation, type Task } from './task.ts';
+import { Isolation, type Task, type TaskAgent } from './task.ts';
 
 /** These say what an isolation's back end can do. Code asks for them, and does not compare isolations by name. */
 export interface IsolationCapabilities {
@@ -53,9 +53,18 @@ export const FULL_ACCESS_WARNINGS: readonly string[] = [
   'Your MCP servers run unconfined too, as do the programs that open pictures, PDFs and pages for the agent.',
 ];
 
-/** Describes what a mode promises. With full access, a mode promises only whether commands wait for approval. */
-export function getModeSummary(mode: Mode, isolation: Isolation): string {
+/**
+ * Describes what a mode promises. With full access, a mode promises only whether commands wait for approval. With an ACP
+ * agent, it cannot promise that any command or edit waits.
+ */
+export function getModeSummary(mode: Mode, isolation: Isolation, agent: TaskAgent | null = null): string {
   const { runs, summary } = MODES[mode];
+  if (agent && !runs.includes('command')) {
+    const asking = runs.includes('edit')
+      ? 'Reads and edits its copy freely. You decide the commands that it asks about, but it can run others unasked.'
+      : 'You decide the edits and commands that it asks about, but it can also act in the sandbox unasked.';
+    return `${asking} A new host and a change to your folder still wait for you.`;
+  }
   if (!hasFullAccess(isolation)) return summary;
   const edits = runs.includes('edit') ? 'Edits its copy freely.' : 'Asks before every edit.';
   const commands = runs.includes('command')

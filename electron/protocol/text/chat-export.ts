@@ -1,4 +1,5 @@
 import { fromMarkdown } from 'mdast-util-from-markdown';
+import { getAgentLabel } from '../agents.ts';
 import { expandEdits } from '../edit-arguments.ts';
 import type { Action } from '../gate.ts';
 import { MAIN_AGENT, type Message, type Task } from '../task.ts';
@@ -71,8 +72,9 @@ function formatSection(item: Message | Action): string {
     ([name, value]) => `${name}: ${typeof value === 'string' ? value : JSON.stringify(value)}`,
   );
   const who = item.agent === MAIN_AGENT ? '' : `, ${escapeLine(item.agentName)}`;
+  const unasked = item.verdict.source === 'unasked' ? ', without asking' : '';
   return [
-    escapeHtmlAndImages(`**${item.tool}** (${item.state}${who})`),
+    escapeHtmlAndImages(`**${item.tool}** (${item.state}${who}${unasked})`),
     toCodeBlock(values.join('\n')),
     item.output && toCodeBlock(item.output),
   ]
@@ -82,11 +84,12 @@ function formatSection(item: Message | Action): string {
 
 /** Renders a task's whole conversation as Markdown. It yields regularly, so that the window stays responsive. */
 export async function exportMarkdown(read: { task: Task; messages: Message[]; actions: Action[] }): Promise<string> {
-  const { title, folders, model, createdAt } = read.task;
+  const { title, folders, agent, model, createdAt } = read.task;
   const facts = [
     `- Started: ${new Date(createdAt).toISOString().slice(0, 10)}`,
     `- Folders: ${escapeLine(folders.map(({ name }) => name).join(', ')) || 'none'}`,
-    `- Model: ${escapeLine(model ?? 'none')}`,
+    ...(agent ? [`- Agent: ${getAgentLabel(agent.name)}`] : []),
+    `- Model: ${escapeLine(model ?? (agent?.subscription ? "the agent's own choice" : 'none'))}`,
   ];
   const items = [
     ...read.messages,

@@ -1,7 +1,7 @@
+import { findIsolationMismatch } from '../../../protocol/agent-cautions.ts';
 import { findModelMismatch } from '../../../protocol/agent-models.ts';
 import { type AgentChoice, BUILT_IN_AGENT, getAgentLabel, isVendorAgent } from '../../../protocol/agents.ts';
 import { Failure } from '../../../protocol/failure.ts';
-import { hasFullAccess, ISOLATIONS } from '../../../protocol/isolation.ts';
 import type { Isolation, TaskAgent } from '../../../protocol/task.ts';
 import type { Database } from '../../store/database.ts';
 import { getCustomAgent, normalizeAgentName } from './custom-agents.ts';
@@ -21,12 +21,8 @@ export function chooseAgent(
 }
 
 export function checkAgentIsolation(agent: TaskAgent | null, isolation: Isolation): void {
-  if (!agent) return;
-  const label = getAgentLabel(agent.name);
-  if (hasFullAccess(isolation))
-    throw new Failure('usage', `${label} can run commands without asking, so it cannot have full access.`);
-  if (isVendorAgent(agent.name) && !ISOLATIONS[isolation].hasOwnSystem)
-    throw new Failure('usage', `${label} runs only in a virtual machine.`);
+  const problem = findIsolationMismatch(agent, isolation);
+  if (problem) throw new Failure('usage', problem);
 }
 
 export function checkAgentModel(agent: TaskAgent | null, model: string): void {
