@@ -1,6 +1,8 @@
 import * as z from 'zod';
-import { accepts, Empty, Flag } from './define-method.ts';
+import { accepts, Empty, Flag, OfTask } from './define-method.ts';
+import type { Terminal } from './jobs-and-terminals.ts';
 import { LIMITS } from './limits.ts';
+import { TerminalSize } from './processes.ts';
 import type { TaskAgent } from './task.ts';
 
 // Besides the built-in agent, a task can be driven by a program in its sandbox that speaks the Agent Client Protocol
@@ -110,4 +112,10 @@ export const agentMethods = {
   ).returns<AgentList>(),
   /** Removes a custom agent. Its tasks stay, and fail their next turn until it is added again. */
   'agent/remove': accepts(z.object({ name: z.string().max(200) })).returns<AgentList>(),
+  /**
+   * Opens a terminal that runs the vendor's own sign-in, for a task with a subscription. Returns while the terminal is
+   * still starting, and `task.sandbox` shows the progress of an install. The terminal ends with the sign-in's status.
+   * A custom agent gets an ordinary shell, in which the user runs its sign-in.
+   */
+  'agent/signIn': accepts(OfTask.extend(TerminalSize.partial().shape)).returns<Terminal>(),
 };

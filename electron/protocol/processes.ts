@@ -10,7 +10,7 @@ const OfProcess = z.object({ process: Id });
 const OfTerminal = OfTask.extend({ terminal: z.int().min(1) });
 const OfView = z.object({ view: Id });
 const OfJob = OfTask.extend({ job: z.int().min(1) });
-const Size = z.object({
+export const TerminalSize = z.object({
   cols: z.int().min(2).max(MAX_TERMINAL_SIZE.cols),
   rows: z.int().min(1).max(MAX_TERMINAL_SIZE.rows),
 });
@@ -35,7 +35,7 @@ export const processMethods = {
   /**
    * Opens a shell, which belongs to the task and outlives the connection. Returns while the shell is still starting.
    */
-  'terminal/open': accepts(OfTask.extend(Size.shape)).returns<Terminal>(),
+  'terminal/open': accepts(OfTask.extend(TerminalSize.shape)).returns<Terminal>(),
   /** Starts a new shell below the output of one that has ended. */
   'terminal/restart': accepts(OfTerminal).returns<Empty>(),
   /** Ends the shell and every process that it started, and drops its output. */
@@ -46,7 +46,7 @@ export const processMethods = {
    * `hangsUp`, the terminal is closed if the connection ends before the view is detached.
    */
   'terminal/attach': accepts(
-    OfTerminal.extend({ view: Id, lossless: Flag, hangsUp: Flag, ...Size.shape }),
+    OfTerminal.extend({ view: Id, lossless: Flag, hangsUp: Flag, ...TerminalSize.shape }),
   ).returns<Empty>(),
   'terminal/detach': accepts(OfView).returns<Empty>(),
   /** Sends the screen and its scrollback again. */
@@ -56,7 +56,7 @@ export const processMethods = {
   /** Acknowledges the oldest `terminal/output` that is not yet acknowledged. */
   'terminal/acknowledge': accepts(OfView).returns<Empty>(),
   /** A terminal has the size of the view that was last resized or typed in. */
-  'terminal/resize': accepts(OfView.extend(Size.shape)).returns<Empty>(),
+  'terminal/resize': accepts(OfView.extend(TerminalSize.shape)).returns<Empty>(),
 
   /**
    * Returns the output after `from`, which is the `next` of an earlier answer. With `wait`, it waits for new output or

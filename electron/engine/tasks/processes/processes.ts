@@ -8,7 +8,6 @@ import { isInTurn } from '../../store/tables/tasks.ts';
 import type { SandboxLease } from '../machine/lease.ts';
 import { getTaskPolicy } from '../policy.ts';
 import type { Services } from '../services.ts';
-import { SHELL } from './terminals/terminal.ts';
 import { Terminals } from './terminals/terminals.ts';
 
 const INTERVAL_MS = 2000;
@@ -43,7 +42,7 @@ export class TaskProcesses {
       parts.machine.touch();
       parts.onChange();
     };
-    this.terminals = new Terminals({ spawn: (size) => this.#spawn([SHELL], size), onChange });
+    this.terminals = new Terminals({ spawn: (size, prepare) => this.#spawn(prepare, size), onChange });
     this.jobs = new Jobs(task, services.db, {
       occupy: () => this.#trackWriter(),
       watchNetwork: () => parts.egress.watchFailures(),
@@ -61,16 +60,20 @@ export class TaskProcesses {
   async runCommand(argv: readonly string[]): Promise<GuestProcess> {
     const hold = this.#parts.machine.hold();
     const release = (): void => hold[Symbol.dispose]();
-    const spawning = this.#spawn(argv);
+    const spawning = this.#spawn(async () => argv);
     spawning.then(({ exit }) => exit).then(release, release);
     return spawning;
   }
 
-  async #spawn(argv: readonly string[], terminal?: TerminalSize): Promise<GuestProcess> {
+  async #spawn(
+    prepare: (sandbox: Sandbox) => Promise<readonly string[]>,
+    terminal?: TerminalSize,
+  ): Promise<GuestProcess> {
     const { machine, workspace } = this.#parts;
     using _awake = machine.hold();
     const wasReady = machine.status.state === 'ready';
     const sandbox = await machine.ensure();
+    const argv = await prepare(sandbox);
     await workspace.lockAndSync({ host: wasReady ? 'all' : 'hints', collect: wasReady && 'events' });
     await this.#parts.files.deliver(sandbox);
     const release = this.#trackWriter();

@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { Failure, getErrorMessage } from '../../../../protocol/failure.ts';
 import { RESET_TERMINAL_MODES, type Terminal as TerminalView } from '../../../../protocol/jobs-and-terminals.ts';
 import { writeWithBackpressure } from '../../../base/streams.ts';
-import type { GuestProcess, TerminalSize } from '../../../sandbox/sandbox.ts';
+import type { GuestProcess, Sandbox, TerminalSize } from '../../../sandbox/sandbox.ts';
 import { OutputBacklog } from './backlog.ts';
 import { type FilteredOutput, linkTo, OutputFilter } from './filter.ts';
 import { Screen } from './screen.ts';
@@ -14,9 +14,12 @@ const CTRL_C = 3;
 const BATCH_BYTES = 16 * 1024;
 const PIECE_BYTES = 1024;
 
+/** Gets the sandbox ready for what a terminal runs, and returns its arguments. The signal aborts if the terminal ends. */
+export type TerminalCommand = (sandbox: Sandbox, signal: AbortSignal) => Promise<readonly string[]>;
+
 export interface TerminalHooks {
   /** Starts the sandbox if need be. */
-  spawn(size: TerminalSize): Promise<GuestProcess>;
+  spawn(size: TerminalSize, prepare: (sandbox: Sandbox) => Promise<readonly string[]>): Promise<GuestProcess>;
   /** The terminal's view, or whether it is in use, may have changed. */
   onChange(): void;
 }
@@ -27,6 +30,7 @@ interface ShellSession {
   process?: GuestProcess;
   backlog?: OutputBacklog;
   filter: OutputFilter;
+  preparation: AbortController;
   ending?: ShellExit;
 }
 
@@ -34,6 +38,7 @@ interface ShellSession {
 export class Terminal {
   readonly number: number;
   readonly #hooks: TerminalHooks;
+  readonly #command: TerminalCommand;
   readonly #screen: Screen;
   readonly #viewers = new Set<Viewer>();
   /** Whatever reads or changes the screen runs in here, so that a replay ends exactly where the next output begins. */
@@ -46,9 +51,10 @@ export class Terminal {
    */
   #activity: 'new' | 'recent' | 'none' = 'new';
 
-  constructor(number: number, size: TerminalSize, hooks: TerminalHooks) {
+  constructor(number: number, size: TerminalSize, hooks: TerminalHooks, command: TerminalCommand) {
     this.number = number;
     this.#hooks = hooks;
+    this.#command = command;
     this.#screen = new Screen(size, (answer) => {
       // A program that sends queries and never reads the answers must not fill the engine's memory.
       const stdin = this.#session.process?.stdin;
@@ -141,8 +147,10 @@ export class Terminal {
 
   #start(): ShellSession {
     const { cols, rows } = this.#screen;
-    const spawning = this.#hooks.spawn({ cols, rows });
-    const run: ShellSession = { started: spawning.catch(() => null), filter: new OutputFilter(this.#screen) };
+    const preparation = new AbortController();
+    const spawning = this.#hooks.spawn({ cols, rows }, (sandbox) => this.#command(sandbox, preparation.signal));
+    const started = spawning.catch(() => null);
+    const run: ShellSession = { started, filter: new OutputFilter(this.#screen), preparation };
     this.#activity = 'new';
     spawning
       .then((process) => (run.ending ? process.stop() : this.#pumpOutput(run, process)))
@@ -180,6 +188,7 @@ export class Terminal {
   #end(run: ShellSession, ending: ShellExit): void {
     if (run.ending) return;
     run.ending = ending;
+    run.preparation.abort();
     run.backlog?.discard();
     this.#program = null;
     void this.#screenQueue(() => {

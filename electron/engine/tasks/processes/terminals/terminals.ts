@@ -1,7 +1,7 @@
 import { Failure } from '../../../../protocol/failure.ts';
 import { PROCESS_LIMITS } from '../../../../protocol/jobs-and-terminals.ts';
 import type { TerminalSize } from '../../../sandbox/sandbox.ts';
-import { Terminal, type TerminalHooks } from './terminal.ts';
+import { SHELL, Terminal, type TerminalCommand, type TerminalHooks } from './terminal.ts';
 
 /** One task's terminals. They last as long as the engine, and are never stored: they may show secrets. */
 export class Terminals {
@@ -24,13 +24,13 @@ export class Terminals {
     return terminal;
   }
 
-  open(size: TerminalSize): Terminal {
+  open(size: TerminalSize, command: TerminalCommand = async () => [SHELL]): Terminal {
     if (this.#open.size >= PROCESS_LIMITS.terminals) {
       const ended = this.all.find(({ view }) => view.state === 'ended');
       if (!ended) throw new Failure('usage', `A task may have ${PROCESS_LIMITS.terminals} terminals. Close one first.`);
       this.#open.delete(ended.number);
     }
-    const terminal = new Terminal(++this.#last, size, this.#hooks);
+    const terminal = new Terminal(++this.#last, size, this.#hooks, command);
     this.#open.set(terminal.number, terminal);
     this.#hooks.onChange();
     return terminal;
