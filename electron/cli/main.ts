@@ -2,6 +2,7 @@
 import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { Failure, type FailureCode, getErrorMessage } from '../protocol/failure.ts';
+import { addAgentCommands } from './commands/agents.ts';
 import { addApprovalCommands } from './commands/approvals.ts';
 import { addAuditCommands } from './commands/audit.ts';
 import { addChangeCommands } from './commands/changes.ts';
@@ -66,6 +67,7 @@ for (const add of [
   addMemoryCommands,
   addSlashCommands,
   addSettingsCommands,
+  addAgentCommands,
   addModelCommands,
   addLocalCommands,
   addProcessCommands,

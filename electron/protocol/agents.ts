@@ -63,6 +63,11 @@ export function isVendorAgent(name: string): name is VendorAgentName {
   return Object.hasOwn(VENDOR_AGENTS, name);
 }
 
+/** Names are matched without regard to letter case. */
+export function normalizeAgentName(name: string): string {
+  return name.trim().toLowerCase();
+}
+
 export function getAgentLabel(name: string): string {
   return isVendorAgent(name) ? VENDOR_AGENTS[name].label : name;
 }
@@ -98,6 +103,11 @@ export const SUBSCRIPTION_CLAIMS =
 /** What the user is told wherever an ACP agent is chosen. */
 export function listAgentClaims({ subscription }: Pick<TaskAgent, 'subscription'>): string[] {
   return [AGENT_CLAIMS, subscription ? SUBSCRIPTION_CLAIMS : RELAY_CLAIMS];
+}
+
+/** Says why a task with a subscription takes no limit on a turn. */
+export function describeMissingLimits(name: string): string {
+  return `With a subscription, ${getAgentLabel(name)} talks to its vendor directly, so Guesthouse cannot count or limit its steps, tokens or cost.`;
 }
 
 export const agentMethods = {

@@ -2,6 +2,7 @@ import { Plus, X } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import { MCP_SERVER_NOTES, type SavedMcpServer, type ServerDefinition } from '../../electron/protocol/mcp.ts';
 import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
+import { splitCommandLine } from '../../electron/protocol/text/split-command-line.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { useQuery } from '../engine/useQuery.ts';
@@ -10,7 +11,6 @@ import { Callout, ErrorNote } from '../ui/Callout.tsx';
 import { Segmented, TextField } from '../ui/Field.tsx';
 import { type SaveOptions, SaveServersDialog } from './SaveServersDialog.tsx';
 import { hasUndecidedSecret, NO_SECRET_CHOICES, SecretFields } from './SecretFields.tsx';
-import { splitCommandLine } from './splitCommandLine.ts';
 
 type Kind = keyof typeof MCP_SERVER_NOTES;
 

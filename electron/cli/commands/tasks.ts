@@ -18,11 +18,12 @@ import { formatProblem, toJsonError } from '../format/problem.ts';
 import { EXIT, formatTable, print, printNote, wantsJson } from '../output.ts';
 import { canAskInPlace, followTask, stopOnInterrupt } from '../terminal/follow-task.ts';
 import { watchForTemplateOffer } from '../terminal/template-offer.ts';
+import { addAgentOptions, printAgentClaims, readAgentChoice } from './agent-options.ts';
 import { printStorageWarning } from './database.ts';
 import { warnOfFullAccess } from './isolation.ts';
 import { applyEffortOption, createEffortOption, formatEffort } from './models/effort.ts';
 import { describeTaskServer, warnOfIgnoredAddress } from './models/servers.ts';
-import { addLimitOptions, applyLimitOptions, formatUsage } from './models/usage.ts';
+import { applyLimitOptions, formatUsage } from './models/usage.ts';
 import { checkAttachments, uploadAttachments } from './task-files.ts';
 
 type NewTask = Params<'task/create'>;
@@ -50,9 +51,12 @@ export function addTaskOptions(command: Command): () => NewTask {
   };
 }
 
-/** These flags bind only Guesthouse's own agent, so a task that is served to an outside agent does not take them. */
-function addAgentOptions(command: Command): Command {
-  return addLimitOptions(command).addOption(createEffortOption());
+async function createTask(wanted: NewTask, command: Command): Promise<string> {
+  const { id, agent } = await call('task/create', { ...wanted, ...readAgentChoice(command) });
+  printAgentClaims(agent);
+  await applyLimitOptions(id, command);
+  await applyEffortOption(id, command);
+  return id;
 }
 
 const PLAN_HELP = 'plan first: the agent can only read until you accept its plan';
@@ -174,9 +178,7 @@ export function addTaskCommands(program: Command): void {
   const newTask = addTaskOptions(create);
   addAgentOptions(create);
   create.action(async ({ plan }: SendOptions) => {
-    const { id } = await call('task/create', { ...newTask(), planning: plan });
-    await applyLimitOptions(id, create);
-    await applyEffortOption(id, create);
+    const id = await createTask({ ...newTask(), planning: plan }, create);
     print({ task: id }, id);
   });
 
@@ -187,9 +189,7 @@ export function addTaskCommands(program: Command): void {
     if (!prompt.trim() && !options.attach) throw new Failure('usage', 'The message is empty.');
     if (isCompactCommand(prompt)) throw new Failure('usage', 'A new task has nothing to summarise.');
     await checkAttachments(options.attach ?? []);
-    const { id } = await call('task/create', { ...runTask(), planning: options.plan });
-    await applyLimitOptions(id, run);
-    await applyEffortOption(id, run);
+    const id = await createTask({ ...runTask(), planning: options.plan }, run);
     await sendPrompt(id, prompt, options);
   });
 

@@ -1,15 +1,10 @@
 import type { Oversize } from '../../protocol/failure.ts';
 import type { Problem } from '../../protocol/task.ts';
-
-/** Quotes a word for a POSIX shell, or on Windows for PowerShell, which also takes curly quotes for straight ones. */
-function quote(word: string, platform: NodeJS.Platform): string {
-  if (/^[\w./-]+$/.test(word)) return word;
-  return `'${platform === 'win32' ? word.replace(/['\u2018-\u201b]/g, '$&$&') : word.replaceAll("'", `'\\''`)}'`;
-}
+import { formatCommandLine } from './command-line.ts';
 
 export function buildKeepOutCommand({ folder, parts }: Oversize, platform = process.platform): string {
   const words = [folder, ...parts.flatMap(({ path }) => ['--exclude', path])];
-  return `guesthouse survey ${words.map((word) => quote(word, platform)).join(' ')}`;
+  return `guesthouse survey ${formatCommandLine(words, platform)}`;
 }
 
 /** Returns a failure as `--json` prints it. */

@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { text as readAll } from 'node:stream/consumers';
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { Failure, failedWith, getErrorMessage } from '../../../protocol/failure.ts';
 import { plural } from '../../../protocol/format.ts';
 import {
@@ -242,6 +242,13 @@ async function showOrChangeSecrets(name: string, options: PlacementOptions & Sec
   ]);
 }
 
+function refuseAgentFlag(): never {
+  throw new Failure(
+    'usage',
+    'A task that is served over MCP is driven by the agent that connects to it. To run an agent inside the sandbox, use "guesthouse run --agent NAME".',
+  );
+}
+
 export function addMcpCommands(program: Command): void {
   const mcp = program
     .command('mcp [task]')
@@ -249,6 +256,8 @@ export function addMcpCommands(program: Command): void {
       "serve a task's sandbox to another agent over MCP; its commands manage the MCP servers of our own agent",
     );
   const newTask = addTaskOptions(mcp);
+  for (const flags of ['--agent <name>', '--subscription'])
+    mcp.addOption(new Option(flags).hideHelp().argParser(refuseAgentFlag));
   const hasFlags = (): boolean => Object.keys(mcp.opts()).length > 0;
   mcp.hook('preAction', (_mcp, command) => {
     if (command !== mcp && hasFlags())

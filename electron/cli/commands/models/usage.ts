@@ -45,9 +45,12 @@ export function readLimitOptions(command: Command): Partial<LimitChoices> {
   return { steps, tokens, cost };
 }
 
+export function hasLimitOptions(command: Command): boolean {
+  return Object.values(readLimitOptions(command)).some((value) => value !== undefined);
+}
+
 export async function applyLimitOptions(task: string, command: Command): Promise<void> {
-  const limits = readLimitOptions(command);
-  if (Object.values(limits).some((value) => value !== undefined)) await call('model/limit', { task, ...limits });
+  if (hasLimitOptions(command)) await call('model/limit', { task, ...readLimitOptions(command) });
 }
 
 export function formatLimits({ steps, tokens, cost, defaults }: LimitsInForce): string {

@@ -1,10 +1,17 @@
 import { findIsolationMismatch } from '../../../protocol/agent-cautions.ts';
 import { findModelMismatch } from '../../../protocol/agent-models.ts';
-import { type AgentChoice, BUILT_IN_AGENT, getAgentLabel, isVendorAgent } from '../../../protocol/agents.ts';
+import {
+  type AgentChoice,
+  BUILT_IN_AGENT,
+  describeMissingLimits,
+  getAgentLabel,
+  isVendorAgent,
+  normalizeAgentName,
+} from '../../../protocol/agents.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import type { Isolation, TaskAgent } from '../../../protocol/task.ts';
 import type { Database } from '../../store/database.ts';
-import { getCustomAgent, normalizeAgentName } from './custom-agents.ts';
+import { getCustomAgent } from './custom-agents.ts';
 
 // Which agent a task may have, and which of a task's other settings go with it.
 
@@ -30,6 +37,10 @@ export function checkAgentModel(agent: TaskAgent | null, model: string): void {
     ? `With a subscription, ${getAgentLabel(agent.name)} chooses its own model. Leave the model out.`
     : agent && findModelMismatch(agent.name, model);
   if (problem) throw new Failure('usage', problem);
+}
+
+export function checkAgentTakesLimits(agent: TaskAgent | null): void {
+  if (agent?.subscription) throw new Failure('usage', describeMissingLimits(agent.name));
 }
 
 /** `setting` names something that only the built-in agent can honour, such as its reasoning effort. */

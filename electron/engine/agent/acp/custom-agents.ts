@@ -1,14 +1,15 @@
-import { BUILT_IN_AGENT, type CustomAgent, isVendorAgent, VENDOR_AGENT_NAMES } from '../../../protocol/agents.ts';
+import {
+  BUILT_IN_AGENT,
+  type CustomAgent,
+  isVendorAgent,
+  normalizeAgentName,
+  VENDOR_AGENT_NAMES,
+} from '../../../protocol/agents.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import type { Database } from '../../store/database.ts';
 
 const NAME = /^[a-z0-9][a-z0-9._-]{0,39}$/;
-
-/** Names are matched without regard to letter case. */
-export function normalizeAgentName(name: string): string {
-  return name.trim().toLowerCase();
-}
 
 export function listCustomAgents(db: Database): CustomAgent[] {
   return db

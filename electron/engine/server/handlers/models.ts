@@ -1,5 +1,5 @@
 import type { ModelSettings } from '../../../protocol/models.ts';
-import { requireBuiltInAgent } from '../../agent/acp/choice.ts';
+import { checkAgentTakesLimits, requireBuiltInAgent } from '../../agent/acp/choice.ts';
 import { getEffort, setEffort } from '../../agent/llm/effort/setting.ts';
 import { findLocalModelServers } from '../../agent/llm/providers/find-servers.ts';
 import { setTurnLimits } from '../../agent/loop/limits.ts';
@@ -40,6 +40,8 @@ export const modelHandlers: Handlers<
     findLocalModelServers(caller.variables.GUESTHOUSE_MODEL_PORTS, signal),
   'model/limit': ({ task, ...change }, { db, tasks }) => {
     const affected = task === undefined ? tasks.all() : [tasks.get(task)];
+    if (task !== undefined && Object.values(change).some((choice) => choice !== undefined))
+      checkAgentTakesLimits(tasks.get(task).view().agent);
     const limits = setTurnLimits(db, task ?? null, change);
     for (const each of affected) each.publish();
     return limits;

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { splitCommandLine } from './splitCommandLine.ts';
+import { splitCommandLine } from './split-command-line.ts';
 
 test.each([
   ['  npx -y  server ', ['npx', '-y', 'server']],
