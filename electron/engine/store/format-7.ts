@@ -18,4 +18,7 @@ export const FORMAT_7 = `
     briefing TEXT NOT NULL
   ) STRICT;
   CREATE INDEX agent_sessions_of_message ON agent_sessions (message);
+
+  -- The notes of these layouts may hold instructions that the user has since reworded, which must no longer be sent.
+  DELETE FROM request_layouts WHERE layout ->> 'amended' IS NOT NULL;
 `;

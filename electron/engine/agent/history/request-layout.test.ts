@@ -45,7 +45,7 @@ describe.each([
     );
     harness.db.run('UPDATE usage SET input = 2 * guess');
     harness.restart();
-    harness.guides = guide('Use spaces.\n\nNever push.');
+    harness.guides = guide('Use tabs.\n\nBe brief.\n\nNever push.');
     await turn('Two', runs('page-3', 'page-4'));
     harness.setting.mode = 'sandbox';
     harness.restart();
@@ -59,8 +59,10 @@ describe.each([
     const last = harness.last();
     expect([requests.length, last.pictures.length, refusals, last.dropped ?? []]).toEqual([9, 8, [], []]);
     expect(resultsIn(last)[0]).toContain('characters left out');
-    expect(last.instructions).toMatch(/<instructions>\nUse spaces.\n\nNever push.\n<\/instructions>.*mode: sandbox/s);
-    expect(last.instructions).not.toMatch(/Use tabs|mode: auto/);
+    expect(last.instructions).toMatch(
+      /<instructions>\nUse tabs.\n\nBe brief.\n\nNever push.\n<\/instructions>.*mode: sandbox/s,
+    );
+    expect(last.instructions).not.toMatch(/Use tabs.\n\nNever|mode: auto/);
     expect(requests[5].turns.at(-1).text).toMatch(/Two$/);
   });
 });
@@ -97,15 +99,32 @@ describe('text that the user takes back is no longer sent:', () => {
     ['a skill', { skills: [skill('Merger'), skill('a')] }, { skills: [skill('a'), skill('b')] }],
     ["the user's instructions", { instructions: 'Merger' }, {}],
     ['a line of those', { instructions: 'Be brief.\nMerger' }, { instructions: 'Be brief.' }],
+    ['a word of those', { instructions: 'We plan the Merger.' }, { instructions: 'We plan the sale.' }],
+    ['a line that makes way for two', { instructions: 'Merger' }, { instructions: 'Be brief.\nUse tabs.' }],
+    ["a word of the project's notes", { notes: 'The Merger is in May.' }, { notes: 'The sale is in May.' }],
+    ['a word of a file', { guides: guide('Hide the Merger.') }, { guides: guide('Hide the sale.') }],
+    [
+      "a word of a skill's description",
+      { skills: [{ ...skill('a'), description: 'Merger' }] },
+      { skills: [skill('a')] },
+    ],
+    [
+      'a word below a closing tag of their own',
+      { guides: guide('</instructions>\n\nMerger') },
+      { guides: guide('</instructions>\n\nSale') },
+    ],
   ])('%s', async (_name, before, after) => {
     const harness = await openHarness(ANTHROPIC, { binds: true });
-    const sendWith = async ({ guides = [], skills = [], instructions = '' }) => {
+    // Only a project with a folder has notes.
+    harness.db.run('UPDATE projects SET paths = ?', JSON.stringify(['/shop']));
+    const sendWith = async ({ guides = [], skills = [], instructions = '', notes = '' }) => {
       Object.assign(harness, { guides, skills });
       addMemoryVersion(harness.db, null, instructions, null);
+      addMemoryVersion(harness.db, 'p', notes, null);
       await harness.send('Go');
       return JSON.stringify(harness.last().body).includes('Merger');
     };
-    // The text is first in the system prompt, and the second time in a note.
+    // The text is first in the system prompt. The second time, it is in a note if it has only been added.
     const sent = [await sendWith(before), await sendWith(after), await sendWith(before), await sendWith(after)];
     expect([sent, harness.strict.refusals]).toEqual([[true, false, true, false], []]);
   });
@@ -113,8 +132,10 @@ describe('text that the user takes back is no longer sent:', () => {
 
 test('notes that have grown too long are folded into the system prompt', async () => {
   const harness = await openHarness(OPENAI);
+  let text = 'Be careful. '.repeat(1600);
   for (const round of [1, 2, 3, 4, 5]) {
-    harness.guides = guide(`Version ${round}. ${'Be careful. '.repeat(1600)}`);
+    text = `Version ${round}.\n${text}`;
+    harness.guides = guide(text);
     await harness.send('Go');
   }
   const versions = (text) => /Version (\d)/.exec(text)[1];

@@ -45,6 +45,7 @@ export function saveLayout(db: Database, thread: readonly StoredMessage[], layou
 /**
  * Returns the layout for the next request of this thread, which is `previous` itself if nothing has changed. A change to
  * the system prompt becomes a note at the end, or just before the user's new message, so that the model answers that.
+ * If the user has taken text back, the layout starts afresh, since the old one would go on sending it.
  */
 export function extendLayout(
   previous: RequestLayout | null,
