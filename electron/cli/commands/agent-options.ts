@@ -23,17 +23,21 @@ export function addAgentOptions(command: Command): Command {
   return addLimitOptions(command).addOption(createEffortOption());
 }
 
+export function refuseEffortOption(command: Command, agent: string): void {
+  if (command.opts().effort)
+    throw new Failure('usage', `--effort is only for Guesthouse's own agent, and not for ${getAgentLabel(agent)}.`);
+}
+
 /**
  * The effort and the limits are set once the task exists, so they are checked against the agent here. The engine checks
  * the other flags before it makes the task.
  */
 export function readAgentChoice(command: Command): AgentChoice {
-  const { agent, subscription, effort } = command.opts<AgentChoice & { effort?: string }>();
+  const { agent, subscription } = command.opts<AgentChoice>();
   const name = normalizeAgentName(agent ?? BUILT_IN_AGENT);
   if (!name) throw new Failure('usage', 'The name of the agent is empty. "guesthouse agents" lists them.');
   if (name === BUILT_IN_AGENT) return { subscription };
-  const label = getAgentLabel(name);
-  if (effort) throw new Failure('usage', `--effort is only for Guesthouse's own agent, and not for ${label}.`);
+  refuseEffortOption(command, name);
   if (subscription && hasLimitOptions(command)) throw new Failure('usage', describeMissingLimits(name));
   return { agent: name, subscription };
 }

@@ -1,10 +1,11 @@
 import { type Command, Option } from 'commander';
 import { Failure } from '../../protocol/failure.ts';
-import { RuleScope } from '../../protocol/gate.ts';
+import { type Action, RuleScope } from '../../protocol/gate.ts';
 import type { Params } from '../../protocol/methods.ts';
 import { parseQuestion } from '../../protocol/plans-and-questions.ts';
+import type { TaskAgent } from '../../protocol/task.ts';
 import { call } from '../connection.ts';
-import { formatApprovalCard } from '../format/action.ts';
+import { findAgentCaution, formatApprovalCard } from '../format/action.ts';
 import { describeApply } from '../format/apply-result.ts';
 import { EXIT, print } from '../output.ts';
 import { formatRule } from './rules.ts';
@@ -24,33 +25,29 @@ async function decideApproval(
   if (apply && apply.held.length > 0) process.exitCode = EXIT.held;
 }
 
+function toJsonApproval(action: Action, agent: TaskAgent | null): object {
+  const { id, task, agentName, kind, tool, fingerprint, verdict, offers, target, server, searchService, preview } =
+    action;
+  return {
+    ...{ id, task, agent: agentName, kind, tool, arguments: action.arguments, fingerprint },
+    ...{ why: verdict.reason, offers, target, server, searchService, preview },
+    caution: findAgentCaution(action, agent),
+  };
+}
+
 export function addApprovalCommands(program: Command): void {
   program
     .command('approvals [task]')
     .description('show what waits for a decision')
     .action(async (task: string | undefined) => {
       const approvals = await call('approval/list', { task });
-      const listed = approvals.map(
-        ({
-          id,
-          task,
-          agentName,
-          kind,
-          tool,
-          arguments: args,
-          fingerprint,
-          verdict,
-          offers,
-          target,
-          server,
-          searchService,
-          preview,
-        }) => ({
-          ...{ id, task, agent: agentName, kind, tool, arguments: args, fingerprint },
-          ...{ why: verdict.reason, offers, target, server, searchService, preview },
-        }),
+      const agents = new Map((await call('task/list', {})).map(({ id, agent }) => [id, agent]));
+      const getAgent = (action: Action): TaskAgent | null => agents.get(action.task) ?? null;
+      print(
+        approvals.map((action) => toJsonApproval(action, getAgent(action))),
+        approvals.map((action) => formatApprovalCard(action, getAgent(action))).join('\n\n') ||
+          'Nothing waits for a decision.',
       );
-      print(listed, approvals.map(formatApprovalCard).join('\n\n') || 'Nothing waits for a decision.');
     });
 
   program

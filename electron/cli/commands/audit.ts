@@ -1,5 +1,6 @@
 import { writeFile } from 'node:fs/promises';
 import { type Command, Option } from 'commander';
+import { UNASKED_LABEL } from '../../protocol/agent-cautions.ts';
 import { Failure, getErrorMessage } from '../../protocol/failure.ts';
 import { type AuditEntry, AuditEvent } from '../../protocol/gate.ts';
 import type { Params } from '../../protocol/methods.ts';
@@ -40,7 +41,7 @@ export function addAuditCommands(program: Command): void {
           String(entry.seq),
           new Date(entry.at).toISOString(),
           entry.task ?? '',
-          entry.event,
+          entry.event === 'reported' ? `reported (${UNASKED_LABEL.toLowerCase()})` : entry.event,
           entry.actor,
           entry.tool ?? '',
           JSON.stringify(entry.detail),

@@ -4,6 +4,7 @@ import { PERMISSION_KIND_LABELS, type Permission } from '../../protocol/permissi
 import { escapeLine } from '../../protocol/text/hidden-characters.ts';
 import { call } from '../connection.ts';
 import { print, printTable } from '../output.ts';
+import { warnOfAgentRules } from './agent-cautions.ts';
 
 function formatPermission({ effect, kind, target, where }: Permission): string {
   return escapeLine(`${effect} ${PERMISSION_KIND_LABELS[kind]} ${target} (${where})`);
@@ -20,6 +21,7 @@ async function listPermissions(task: string | undefined): Promise<void> {
     ({ id, effect, kind, target, where, origin }) => [id, effect, PERMISSION_KIND_LABELS[kind], target, where, origin],
     ({ note }) => (note ? [escapeLine(note)] : []),
   );
+  await warnOfAgentRules(task);
 }
 
 async function revokePermission(id: string): Promise<void> {

@@ -5,6 +5,7 @@ import { Effect, type Rule, RuleKind, RuleScope } from '../../protocol/gate.ts';
 import { Mode } from '../../protocol/modes.ts';
 import { call } from '../connection.ts';
 import { formatTable, print, printTable } from '../output.ts';
+import { warnOfAgentRules } from './agent-cautions.ts';
 import { formatRemainingPermissions } from './permissions.ts';
 
 export function formatRule({ effect, kind, pattern, where }: Rule): string {
@@ -30,6 +31,7 @@ export function addRuleCommands(program: Command): void {
         ],
         ({ note }) => (note ? [note] : []),
       );
+      await warnOfAgentRules();
     });
 
   rules
@@ -55,6 +57,7 @@ export function addRuleCommands(program: Command): void {
           scope: scope ?? (task === undefined ? 'everywhere' : 'project'),
         });
         print(rule, [`${rule.id}  ${formatRule(rule)}`, ...(rule.note ? [`  ${rule.note}`] : [])]);
+        if (effect !== 'allow' && kind !== 'host') await warnOfAgentRules(rule.task ?? undefined);
       },
     );
 
@@ -83,5 +86,6 @@ export function addRuleCommands(program: Command): void {
         `${result.effect} (in the mode ${result.mode}): ${result.reason}`,
         ...parts,
       ]);
+      await warnOfAgentRules(options.task);
     });
 }

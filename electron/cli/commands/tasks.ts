@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander';
+import { getAgentLabel, listAgentClaims } from '../../protocol/agents.ts';
 import { Failure } from '../../protocol/failure.ts';
 import { plural } from '../../protocol/format.ts';
 import type { Action } from '../../protocol/gate.ts';
@@ -13,12 +14,13 @@ import { escapeLine } from '../../protocol/text/hidden-characters.ts';
 import { resolveUserPath } from '../arguments.ts';
 import { call, readTask } from '../connection.ts';
 import { formatAction } from '../format/action.ts';
+import { formatAgent, listSignInSteps } from '../format/agent.ts';
 import { formatWaitingPlan, toJsonPlan } from '../format/plan.ts';
 import { formatProblem, toJsonError } from '../format/problem.ts';
-import { EXIT, formatTable, print, printNote, wantsJson } from '../output.ts';
+import { EXIT, formatTable, indent, print, printNote, wantsJson } from '../output.ts';
 import { canAskInPlace, followTask, stopOnInterrupt } from '../terminal/follow-task.ts';
 import { watchForTemplateOffer } from '../terminal/template-offer.ts';
-import { addAgentOptions, printAgentClaims, readAgentChoice } from './agent-options.ts';
+import { addAgentOptions, printAgentClaims, readAgentChoice, refuseEffortOption } from './agent-options.ts';
 import { printStorageWarning } from './database.ts';
 import { warnOfFullAccess } from './isolation.ts';
 import { applyEffortOption, createEffortOption, formatEffort } from './models/effort.ts';
@@ -146,6 +148,7 @@ export async function runTurn(
     // The cause of a pause is a notice in the chat, so it has been printed already.
     if (state === 'paused') printNote(formatContinueHint(task));
     else if (!wantsJson) printNote(`${formatProblem(error)}\nThe task is ${task}.`);
+    for (const line of listSignInSteps(task, error)) printNote(line);
     return;
   }
   for (const { id, name } of await call('file/list', { task }))
@@ -162,13 +165,24 @@ function describeTaskState(task: Task): string {
   return task.state === 'paused' ? `paused (${describePauseCause(task)})` : task.state;
 }
 
+function formatSettings({ mode, planning, agent, model, effort, sandbox }: Task): string {
+  return [
+    `mode ${mode}${planning ? ' (plan first)' : ''}`,
+    `model ${model ?? (agent?.subscription ? 'chosen by the agent' : 'not chosen')}`,
+    ...(agent ? [] : [`effort ${effort.level}`]),
+    `sandbox ${sandbox.mechanism ?? sandbox.state}`,
+  ].join(', ');
+}
+
 function formatTask(task: Task): string[] {
+  const { agent } = task;
   return [
     `${task.id}  ${describeTaskState(task)}  ${task.title}`,
-    `mode ${task.mode}${task.planning ? ' (plan first)' : ''}, model ${task.model ?? 'not chosen'}, effort ${task.effort.level}, sandbox ${task.sandbox.mechanism ?? task.sandbox.state}`,
-    `model server ${describeTaskServer(task)}`,
+    ...(agent ? [`agent ${formatAgent(agent)}`, ...indent(listAgentClaims(agent))] : []),
+    formatSettings(task),
+    ...(agent?.subscription ? [] : [`model server ${describeTaskServer(task)}`]),
     hasFullAccess(task.isolation) ? 'FULL ACCESS: no isolation' : `isolation ${task.isolation}`,
-    formatUsage(task.usage),
+    agent?.subscription ? 'tokens and cost not counted' : formatUsage(task.usage),
     ...task.folders.map(({ name, path, readOnly }) => `folder ${name}: ${path}${readOnly ? ' (read-only)' : ''}`),
   ];
 }
@@ -177,9 +191,10 @@ export function addTaskCommands(program: Command): void {
   const create = program.command('new').description('make a task').option('--plan', PLAN_HELP);
   const newTask = addTaskOptions(create);
   addAgentOptions(create);
-  create.action(async ({ plan }: SendOptions) => {
+  create.action(async ({ plan, subscription }: { plan?: boolean; subscription?: boolean }) => {
     const id = await createTask({ ...newTask(), planning: plan }, create);
     print({ task: id }, id);
+    if (subscription) printNote(`Sign in with "guesthouse agents sign-in ${id}".`);
   });
 
   const run = addSendOptions(program.command('run <prompt>').description('make a task and send it a request'));
@@ -211,7 +226,7 @@ export function addTaskCommands(program: Command): void {
       const { state, outcome, error } = await call('task/wait', { task, until: 'settled' });
       const lines = [
         state,
-        ...(error ? [formatProblem(error)] : []),
+        ...(error ? [formatProblem(error), ...listSignInSteps(task, error)] : []),
         ...(state === 'paused' ? [formatContinueHint(task)] : []),
       ];
       print({ state, outcome, ...(error ? { failure: toJsonError(error) } : {}) }, lines);
@@ -240,9 +255,11 @@ export function addTaskCommands(program: Command): void {
     .action(async () => {
       const tasks = await call('task/list', {});
       await printStorageWarning();
+      const namesAgents = tasks.some(({ agent }) => agent);
       const rows = tasks.map((task) => [
         task.id,
         (task.archived ? 'archived' : describeTaskState(task)) + (hasFullAccess(task.isolation) ? ', FULL ACCESS' : ''),
+        ...(namesAgents ? [task.agent ? formatAgent(task.agent) : 'built-in agent'] : []),
         task.folders.map(({ name }) => name).join(', '),
         task.title,
       ]);
@@ -273,8 +290,8 @@ export function addTaskCommands(program: Command): void {
     .command('mode <task> [mode]')
     .description(`show or switch a task's mode: ${Mode.options.join(', ')}`)
     .action(async (task: string, wanted: Mode | undefined) => {
-      const { mode, isolation } = await call('task/configure', { task, mode: wanted });
-      print({ task, mode }, `${mode}: ${getModeSummary(mode, isolation)}`);
+      const { mode, isolation, agent } = await call('task/configure', { task, mode: wanted });
+      print({ task, mode }, `${mode}: ${getModeSummary(mode, isolation, agent)}`);
     });
 
   program
@@ -284,11 +301,14 @@ export function addTaskCommands(program: Command): void {
     .option('--url <address>', 'or to this address')
     .addOption(createEffortOption())
     .action(async (task: string, wanted: string | undefined, choice: ServerChoice, command: Command) => {
+      const { agent } = await call('task/configure', { task });
+      if (agent) refuseEffortOption(command, agent.name);
       const configured = await call('task/configure', { task, model: wanted, server: choice.server, url: choice.url });
-      const effort = await applyEffortOption(task, command);
+      const effort = agent ? null : await applyEffortOption(task, command);
       const { model, server } = configured;
-      print({ task, model, server, effort }, model ?? 'No model is chosen.');
-      printNote(formatEffort(effort));
+      const none = agent?.subscription ? `${getAgentLabel(agent.name)} chooses its own model.` : 'No model is chosen.';
+      print({ task, model, server, effort }, model ?? none);
+      if (effort) printNote(formatEffort(effort));
       if (server?.state === 'ready')
         printNote(`Its conversation, with all its history, goes to ${describeTaskServer(configured)}.`);
       else if (model) printNote(`Its server: ${describeTaskServer(configured)}.`);

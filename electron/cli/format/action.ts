@@ -1,9 +1,11 @@
+import { describeAgentRequest, UNASKED_LABEL } from '../../protocol/agent-cautions.ts';
 import { ApplyArguments } from '../../protocol/changes.ts';
 import { expandEdits } from '../../protocol/edit-arguments.ts';
 import type { Action } from '../../protocol/gate.ts';
 import { describeMcpCaution, describeNetworkCaution } from '../../protocol/modes.ts';
 import { parsePlan, parseQuestion } from '../../protocol/plans-and-questions.ts';
 import { describeSearchCaution } from '../../protocol/search-services.ts';
+import { MAIN_AGENT, type TaskAgent } from '../../protocol/task.ts';
 import { escapeHidden, escapeLine } from '../../protocol/text/hidden-characters.ts';
 
 /** Marks every line of an untrusted value, so that no line of it can pass for a line of the card. */
@@ -35,11 +37,18 @@ function describeOffers({ kind, offers }: Action): string[] {
   return offers.map((offer) => `${offer.kind} ${escapeLine(offer.pattern)}`);
 }
 
+/** Returns the note on a card that an ACP agent raised. `agent` is that of the action's task. */
+export function findAgentCaution(action: Action, agent: TaskAgent | null): string | undefined {
+  return agent && action.kind === 'tool' && action.agent === MAIN_AGENT ? describeAgentRequest(agent) : undefined;
+}
+
 /** Formats an approval card in full. */
-export function formatApprovalCard(action: Action): string {
+export function formatApprovalCard(action: Action, agent: TaskAgent | null): string {
+  const caution = findAgentCaution(action, agent);
   return [
     `${action.id}  ${action.tool}  (task ${action.task}, agent ${escapeLine(action.agentName)})`,
     `  why: ${escapeLine(action.verdict.reason)}`,
+    ...(caution ? [`  ${caution}`] : []),
     ...(action.kind === 'network' ? [`  ${describeNetworkCaution(action)}`] : []),
     ...(action.server ? [`  ${describeMcpCaution(action.server)} ${escapeLine(action.server.where)}`] : []),
     ...(action.searchService ? [`  ${describeSearchCaution(action.searchService)}`] : []),
@@ -65,6 +74,7 @@ export function formatHeadline({ agentName, tool, arguments: args, kind }: Actio
             args.question ??
             args.prompt ??
             args.action ??
+            args.title ??
             '',
         );
   const short = subject.length > 120 ? `${subject.slice(0, 119)}…` : subject;
@@ -74,8 +84,16 @@ export function formatHeadline({ agentName, tool, arguments: args, kind }: Actio
 
 const STEP_MARKS = { pending: '[ ]', active: '[>]', done: '[x]' };
 
-/** Returns the action's headline and, for a plan, its steps below that. */
+export function isUnasked({ verdict }: Action): boolean {
+  return verdict.source === 'unasked';
+}
+
+/**
+ * Returns the action's headline and, for a plan, its steps below that. The mark of an unasked call comes first, where no
+ * text of the agent's can hide it.
+ */
 export function formatAction(action: Action): string {
   const steps = (parsePlan(action) ?? []).map(({ status, text }) => `  ${STEP_MARKS[status]} ${escapeLine(text)}`);
-  return [formatHeadline(action), ...steps].join('\n');
+  const mark = isUnasked(action) && action.tool !== 'plan' ? `${UNASKED_LABEL}: ` : '';
+  return [mark + formatHeadline(action), ...steps].join('\n');
 }

@@ -5,11 +5,11 @@ import { getErrorMessage } from '../../protocol/failure.ts';
 import type { Action } from '../../protocol/gate.ts';
 import { PROPOSE_PLAN, parseProposedPlan, parseQuestion } from '../../protocol/plans-and-questions.ts';
 import { isCompactCommand } from '../../protocol/slash-commands.ts';
-import { MAIN_AGENT } from '../../protocol/task.ts';
+import { MAIN_AGENT, type Task, type TaskAgent } from '../../protocol/task.ts';
 import { escapeProse } from '../../protocol/text/hidden-characters.ts';
-import { createModelStatusReporter } from '../commands/models/usage.ts';
+import { createModelStatusReporter, getAgentProgress } from '../commands/models/usage.ts';
 import { call, getSession } from '../connection.ts';
-import { formatAction, formatApprovalCard, formatHeadline } from '../format/action.ts';
+import { formatAction, formatApprovalCard, formatHeadline, isUnasked } from '../format/action.ts';
 import { printNote, wantsJson } from '../output.ts';
 import { askAboutPlan, type Decision } from './plan-decision.ts';
 import { ProgressLine } from './progress.ts';
@@ -18,6 +18,10 @@ const TYPEAHEAD_MS = 300;
 
 export function canAskInPlace(): boolean {
   return Boolean(process.stdin.isTTY && process.stderr.isTTY);
+}
+
+function getProgress(task: Task): string | null {
+  return task.sandbox.progress ?? getAgentProgress(task);
 }
 
 async function readDecision(action: Action, terminal: Interface, signal: AbortSignal): Promise<Decision> {
@@ -43,9 +47,9 @@ async function readDecision(action: Action, terminal: Interface, signal: AbortSi
 }
 
 /** Asks for a decision on the terminal. `signal` aborts the question when another client decides first. */
-async function promptForDecision(action: Action, signal: AbortSignal): Promise<void> {
+async function promptForDecision(action: Action, agent: TaskAgent | null, signal: AbortSignal): Promise<void> {
   if (signal.aborted) return;
-  printNote(`\n${formatApprovalCard(action)}`);
+  printNote(`\n${formatApprovalCard(action, agent)}`);
   // Keys that were typed before the card appeared must not answer it.
   const drop = (): void => {};
   process.stdin.setRawMode(true).on('data', drop).resume();
@@ -72,6 +76,7 @@ async function promptForDecision(action: Action, signal: AbortSignal): Promise<v
  * A plan that waits already is taken to be settled by the caller's message or decision, unless `keepsPlan` is set.
  */
 export async function followTask(task: string, keepsPlan = false): Promise<() => void> {
+  const { agent } = await call('task/configure', { task });
   const { peer } = await getSession();
   const replyStream = wantsJson ? process.stderr : process.stdout;
   const printedLengths = new Map<string, number>();
@@ -101,15 +106,17 @@ export async function followTask(task: string, keepsPlan = false): Promise<() =>
     // The turn goes on without this decision, so it is not asked for here.
     if (action.kind === 'notes') return;
     if (action.state !== 'pending') questions.get(action.id)?.abort();
-    if (action.state === 'running') printLine(`> ${formatAction(action)}`);
+    // An unasked call is stored only when it has ended.
+    if (isUnasked(action)) printLine(`> ${formatAction(action)}${action.state === 'done' ? '' : ` (${action.state})`}`);
+    else if (action.state === 'running') printLine(`> ${formatAction(action)}`);
     if (action.state === 'denied') printLine(`x ${formatHeadline(action)}: ${action.output}`);
     if (action.state !== 'pending' || questions.get(action.id)?.signal.aborted === false) return;
     const question = new AbortController();
     questions.set(action.id, question);
     printLine('');
-    if (canAskInPlace()) promptQueue = promptQueue.then(() => promptForDecision(action, question.signal));
+    if (canAskInPlace()) promptQueue = promptQueue.then(() => promptForDecision(action, agent, question.signal));
     else if (parseQuestion(action))
-      printNote(`${formatApprovalCard(action)}\nRun "guesthouse answer ${action.id} TEXT".`);
+      printNote(`${formatApprovalCard(action, agent)}\nRun "guesthouse answer ${action.id} TEXT".`);
     else if (action.tool !== PROPOSE_PLAN)
       printNote(
         `Waiting for a decision on ${formatHeadline(action)}. Run "guesthouse approve ${action.id}" or "guesthouse reject ${action.id}".`,
@@ -122,7 +129,7 @@ export async function followTask(task: string, keepsPlan = false): Promise<() =>
     if (event.type === 'message/appended' && printedLengths.has(event.id)) printReply(event.id, event.text);
     if (event.type === 'task/updated' && event.task.id === task)
       progress.show(
-        midLine || [...questions.values()].some(({ signal }) => !signal.aborted) ? null : event.task.sandbox.progress,
+        midLine || [...questions.values()].some(({ signal }) => !signal.aborted) ? null : getProgress(event.task),
       );
     if (event.type !== 'message/updated' || event.message.task !== task || event.message.agent !== MAIN_AGENT) return;
     const { id, role, text, state } = event.message;

@@ -1,4 +1,5 @@
 import { Argument, type Command, InvalidArgumentError } from 'commander';
+import { describeMissingLimits } from '../../../protocol/agents.ts';
 import { EffortChoice } from '../../../protocol/effort.ts';
 import { plural } from '../../../protocol/format.ts';
 import {
@@ -14,6 +15,7 @@ import { parseWholeNumber } from '../../arguments.ts';
 import { call, readTask } from '../../connection.ts';
 import { formatTable, indent, print } from '../../output.ts';
 import { readKey } from '../../terminal/prompts.ts';
+import { warnOfSubscriptionLimits } from '../agent-cautions.ts';
 import { formatEffort } from './effort.ts';
 import { parseModelId } from './model-id.ts';
 import { addPriceCommand } from './prices.ts';
@@ -140,8 +142,10 @@ export function addModelCommands(program: Command): void {
     .command('usage <task>')
     .description('show the tokens that a task has used, and their cost')
     .action(async (task: string) => {
-      const { usage, limits } = await readTask(task);
-      print({ task, ...usage, limits }, [
+      const { agent, usage, limits } = await readTask(task);
+      const result = { task, ...usage, limits, counted: !agent?.subscription };
+      if (agent?.subscription) return print(result, describeMissingLimits(agent.name));
+      print(result, [
         `${plural(usage.requests, 'request')}, ${formatUsage(usage)}`,
         ...listCostCaveats(usage.cost),
         formatLimits(limits),
@@ -153,6 +157,8 @@ export function addModelCommands(program: Command): void {
     .description("show or set where a task's turns are paused, or those of all");
   addLimitOptions(limits).action(async (task: string | undefined) => {
     const inForce = await call('model/limit', { task, ...readLimitOptions(limits) });
-    print(inForce, formatLimits(inForce));
+    const agent = task === undefined ? null : (await readTask(task)).agent;
+    print(inForce, agent?.subscription ? describeMissingLimits(agent.name) : formatLimits(inForce));
+    if (task === undefined) await warnOfSubscriptionLimits();
   });
 }

@@ -3,7 +3,7 @@ import type { EngineEvent } from '../../../protocol/events.ts';
 import { plural } from '../../../protocol/format.ts';
 import { formatExactMoney } from '../../../protocol/money.ts';
 import { formatCost } from '../../../protocol/prices.ts';
-import { MAIN_AGENT } from '../../../protocol/task.ts';
+import { MAIN_AGENT, type Task } from '../../../protocol/task.ts';
 import { escapeLine } from '../../../protocol/text/hidden-characters.ts';
 import {
   formatTokenCount,
@@ -80,6 +80,11 @@ function formatTokens({ input, cached, output, estimated, context }: Usage): str
   return `${tokens}, context ${getContextPercent(context)}% of ${context.assumed ? 'an assumed ' : ''}${formatTokenCount(context.size)}`;
 }
 
+/** Returns an ACP agent's install, start or running call. These change often, so they are shown as progress. */
+export function getAgentProgress({ agent, modelWait }: Task): string | null {
+  return agent && modelWait && !modelWait.retryAt ? modelWait.text : null;
+}
+
 /**
  * Returns a function that turns an event into status lines about the model: waits, reasoning, compaction and token
  * usage.
@@ -96,7 +101,7 @@ export function createModelStatusReporter(task: string): (event: EngineEvent) =>
     if (event.type !== 'task/updated' || event.task.id !== task) return [];
     const { modelWait, state, usage } = event.task;
     const lines: string[] = [];
-    if (modelWait && JSON.stringify(modelWait) !== lastWait) {
+    if (modelWait && !getAgentProgress(event.task) && JSON.stringify(modelWait) !== lastWait) {
       const seconds = modelWait.retryAt && Math.max(1, Math.round((modelWait.retryAt - Date.now()) / 1000));
       lines.push(`${escapeLine(modelWait.text)}${seconds ? ` in ${seconds} s.` : '...'}`);
     }

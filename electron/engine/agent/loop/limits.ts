@@ -7,6 +7,7 @@ import {
   toLimitChoices,
 } from '../../../protocol/usage.ts';
 import type { Database } from '../../store/database.ts';
+import { findTask } from '../../store/tables/tasks.ts';
 
 /** In the database, null stands for the default limit and 0 for no limit. */
 type StoredLimits = Record<LimitName, number | null>;
@@ -30,8 +31,9 @@ function setCostLimit(db: Database, task: string | null, choice: LimitChoices['c
   else db.run('INSERT OR REPLACE INTO cost_limits VALUES (?, ?)', task, choice);
 }
 
-/** Returns the task's own limits, or else the global ones. */
+/** Returns the task's own limits, or else the global ones. With a subscription, the engine sees no requests to limit. */
 export function getTurnLimits(db: Database, task: string | null): LimitsInForce {
+  if (task && findTask(db, task)?.agent?.subscription) return { steps: null, tokens: null, cost: null };
   const stored: StoredLimits =
     db.get<StoredLimits>('SELECT steps, tokens FROM turn_limits WHERE task = ?', task) ??
     JSON.parse(db.getSetting('limits') ?? '{"steps":null,"tokens":null}');
