@@ -16,6 +16,7 @@ export async function resetEngine(world, kept?) {
   await call('trash/empty', { yes: true });
   await call('memory/save', { text: '' });
   for (const { name } of await call('prompt/list', {})) await call('prompt/remove', { name });
+  for (const { name } of (await call('agent/list', {})).custom) await call('agent/remove', { name });
   for (const { id } of await call('mcp/list', {})) await call('mcp/remove', { id });
   for (const { name } of await call('route/list', {})) await call('route/remove', { route: name });
   for (const { id } of await call('permission/list', {})) await call('permission/revoke', { id });

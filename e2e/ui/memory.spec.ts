@@ -84,3 +84,27 @@ test('instructions and prompts are saved, commands are picked by keyboard, and n
   expect((await peer.call('memory/read', {})).text).toBe('Answer in Welsh.');
   expect((await peer.call('memory/read', { project: task })).version).toBe(3);
 });
+
+test('unsaved instructions and notes survive closing the window', async ({ app, context, scenario: { peer, url } }) => {
+  const countDrafts = async () =>
+    Object.keys(await peer.call('view/read', {})).filter((name) => name.includes('memory-draft')).length;
+  const notesOn = (page) => region(page, 'Set-up of notes').first().getByLabel('Notes', { exact: true });
+  await openSettings(app, 'Instructions');
+  await app.getByLabel('Your instructions').fill('Answer in Manx.');
+  await openSettings(app, 'Projects');
+  await notesOn(app).fill('Half a thought');
+  await expect.poll(countDrafts).toBe(2);
+  await app.close();
+
+  const page = await context.newPage();
+  await page.goto(url);
+  await openSettings(page, 'Projects');
+  await expect(notesOn(page)).toHaveValue('Half a thought');
+  await button(page, 'Discard my edit').click();
+  await openSettings(page, 'Instructions');
+  await expect(page.getByLabel('Your instructions')).toHaveValue('Answer in Manx.');
+  expect((await peer.call('memory/read', {})).text).toBe('');
+  await button(page, 'Save instructions').click();
+  await expect.poll(countDrafts).toBe(0);
+  await page.close();
+});

@@ -40,6 +40,7 @@ export function ActionArguments({ action }: { action: Action }): ReactElement {
       tasks.find(({ id }) => id === action.task),
     ),
   );
+  const isAgentsWord = useOverview(({ tasks }) => tasks.some(({ id, agent }) => id === action.task && agent !== null));
   const { preview } = action;
   const entries = Object.entries(getShownArguments(action)).filter(
     ([key]) => !preview || !PREVIEWED_ARGUMENT.test(key),
@@ -54,10 +55,10 @@ export function ActionArguments({ action }: { action: Action }): ReactElement {
       )}
       {preview && (
         <>
-          <ScrollBox label="Proposed edit">
+          <ScrollBox label={action.verdict.source === 'unasked' ? 'Reported edit' : 'Proposed edit'}>
             <Diff hunks={preview} />
           </ScrollBox>
-          <Disclosure summary="Exact arguments">
+          <Disclosure summary={isAgentsWord ? 'As the agent gave it' : 'Exact arguments'}>
             <KeyValueList
               values={Object.fromEntries(
                 Object.entries(expandEdits(action)).filter(([key]) => PREVIEWED_ARGUMENT.test(key)),

@@ -6,6 +6,7 @@ import {
   FilePen,
   FilePlus,
   FileText,
+  FileX,
   FolderInput,
   FolderSearch,
   Globe,
@@ -61,6 +62,7 @@ const TOOL_LABELS = new Map<string, ActionLabels>([
   ['read_file', { icon: FileText, verb: 'Read', request: 'Read a file', mainArgument: 'path' }],
   ['write_file', { icon: FilePlus, verb: 'Write', request: 'Write a file', mainArgument: 'path' }],
   ['edit_file', { icon: FilePen, verb: 'Edit', request: 'Edit a file', mainArgument: 'path' }],
+  ['delete_file', { icon: FileX, verb: 'Delete', request: 'Delete a file', mainArgument: 'path' }],
   ['list_files', { icon: FolderSearch, verb: 'List', request: 'List files', mainArgument: 'path' }],
   ['search', { icon: Search, verb: 'Search', request: 'Search in files', mainArgument: 'pattern' }],
   ['view_image', { icon: Image, verb: 'Look at', request: 'Look at a picture', mainArgument: 'path' }],
@@ -78,6 +80,18 @@ const TOOL_LABELS = new Map<string, ActionLabels>([
   ['finish', { icon: FolderInput, verb: 'Hand over the changes', request: 'Hand over the changes' }],
   ['delegate', { icon: Bot, verb: 'Subagent', request: 'Start a subagent', mainArgument: 'name' }],
 ]);
+
+/** An ACP agent gives each of its own tools one of the protocol's kinds, and a title that says the rest. */
+const AGENT_TOOL_LABELS = new Map<unknown, ActionLabels>([
+  ['read', { icon: FileText, verb: 'Read', request: 'Read something' }],
+  ['edit', { icon: FilePen, verb: 'Edit', request: 'Edit something' }],
+  ['delete', { icon: FileX, verb: 'Delete', request: 'Delete something' }],
+  ['move', { icon: FileOutput, verb: 'Move', request: 'Move a file' }],
+  ['search', { icon: Search, verb: 'Search', request: 'Search' }],
+  ['execute', { icon: SquareTerminal, verb: 'Run', request: 'Run something' }],
+  ['fetch', { icon: Globe, verb: 'Fetch', request: 'Fetch something' }],
+]);
+const OTHER_AGENT_TOOL: ActionLabels = { icon: Wrench, verb: 'Use a tool', request: "Use one of the agent's tools" };
 
 export function getApplyChanges(action: Action): ApplyArguments['changes'] {
   return ApplyArguments.safeParse(action.arguments).data?.changes ?? [];
@@ -122,6 +136,8 @@ export function getActionLabels(action: Action): ActionLabels {
     const verb = typeof args.action === 'string' ? `Browser: ${escapeLine(args.action.slice(0, 20))}` : 'Browser';
     return { icon: AppWindow, verb, request: 'Use the browser', mainArgument };
   }
+  if (action.tool === 'agent_tool')
+    return { ...(AGENT_TOOL_LABELS.get(action.arguments.kind) ?? OTHER_AGENT_TOOL), mainArgument: 'title' };
   if (action.server) {
     const verb = `${action.server.name}: ${escapeLine(action.server.tool)}`;
     const mainArgument = Object.keys(action.arguments).find((key) => typeof action.arguments[key] === 'string');

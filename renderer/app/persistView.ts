@@ -12,11 +12,17 @@ const SavedLayout = z.object({
   task: z.string().nullable(),
   newFolders: z.array(z.object({ path: z.string(), readOnly: z.boolean() })),
   newIsolation: Isolation.refine((isolation) => !hasFullAccess(isolation)).default('vm'),
+  newAgent: z.object({ name: z.string(), subscription: z.boolean() }).nullable().default(null),
   newPlanning: z.boolean().default(false),
   sizes: z.record(z.string(), z.number().optional()),
   sidebarHidden: z.boolean(),
   theme: z.enum(['system', 'light', 'dark']),
 });
+
+const SavedMemoryDraft = z.object({ text: z.string(), base: z.int().min(0) });
+
+/** This follows a project's id. It has no slash, since the engine takes what comes before a slash for a task's id. */
+const MEMORY_DRAFT = ':memory-draft.1';
 
 /** The entries that the engine is known to have stored. This is null until they have been read. */
 let saved: Record<string, string> | null = null;
@@ -29,6 +35,9 @@ function serialiseState(): Record<string, string> {
     ['layout.1', JSON.stringify(SavedLayout.parse(view))],
     ['diffs.1', review.layout],
     ...Object.entries(view.drafts).flatMap(([task, text]) => (text ? [[`${task}/draft.1`, text]] : [])),
+    ...Object.entries(view.memoryDrafts).flatMap(([project, draft]) =>
+      draft ? [[project + MEMORY_DRAFT, JSON.stringify(draft)]] : [],
+    ),
     ...Object.entries(review.tasks).flatMap(([task, { viewed, comments }]) => [
       [`${task}/viewed.1`, JSON.stringify(viewed)],
       ...comments.map((comment) => [`${task}/${comment.id}/comment.1`, JSON.stringify(comment)]),
@@ -59,14 +68,14 @@ function tryParseJson<T>(shape: z.ZodType<T>, json: string | undefined): T | und
 
 async function restore(): Promise<void> {
   const stored = await call('view/read', {});
-  const byTask = (kind: string): [string, string][] =>
+  const endingIn = (kind: string): [string, string][] =>
     Object.entries(stored).flatMap(([name, value]) =>
       name.endsWith(kind) ? [[name.slice(0, -kind.length), value]] : [],
     );
   const tasks: Record<string, ReviewNotes> = {};
-  for (const [task, json] of byTask('/viewed.1'))
+  for (const [task, json] of endingIn('/viewed.1'))
     tasks[task] = { viewed: tryParseJson(ReviewNotes.shape.viewed, json) ?? [], comments: [] };
-  for (const [place, json] of byTask('/comment.1')) {
+  for (const [place, json] of endingIn('/comment.1')) {
     const comment = tryParseJson(ReviewNotes.shape.comments.element, json);
     if (comment) tasks[place.split('/', 1)[0] ?? '']?.comments.push(comment);
   }
@@ -75,7 +84,10 @@ async function restore(): Promise<void> {
   if (!useView.getState().restored)
     useView.setState({
       ...tryParseJson(SavedLayout, stored['layout.1']),
-      drafts: Object.fromEntries(byTask('/draft.1')),
+      drafts: Object.fromEntries(endingIn('/draft.1')),
+      memoryDrafts: Object.fromEntries(
+        endingIn(MEMORY_DRAFT).map(([project, json]) => [project, tryParseJson(SavedMemoryDraft, json)]),
+      ),
     });
   saved = serialiseState();
   useView.setState({ restored: true });

@@ -2,11 +2,12 @@ import { create } from 'zustand';
 import { createJSONStorage, persist } from 'zustand/middleware';
 import type { Theme } from '../../electron/protocol/desktop/app-commands.ts';
 import { DEFAULT_MODE, type Mode } from '../../electron/protocol/modes.ts';
-import type { Folder, Isolation } from '../../electron/protocol/task.ts';
+import type { Folder, Isolation, TaskAgent } from '../../electron/protocol/task.ts';
 
 export type Page = 'task' | 'settings' | 'audit' | 'trash';
 export type SettingsSection =
   | 'models'
+  | 'agents'
   | 'instructions'
   | 'projects'
   | 'rules'
@@ -18,6 +19,13 @@ export type SettingsSection =
   | 'storage'
   | 'window';
 
+/** An unsaved edit of the user's instructions, or of a project's notes. */
+export interface MemoryDraft {
+  text: string;
+  /** The version that the user began to edit. */
+  base: number;
+}
+
 /**
  * State that belongs to this window alone. It survives a reload, and persistView.ts keeps part of it across restarts.
  */
@@ -28,7 +36,11 @@ export interface View {
   task: string | null;
   /** Unsent text, by task id or NEW_TASK_KEY. */
   drafts: Record<string, string>;
+  /** Unsaved notes, by project id. The instructions have the empty key. */
+  memoryDrafts: Record<string, MemoryDraft | undefined>;
   newFolders: Omit<Folder, 'name'>[];
+  /** The agent of the next new task, or null for Guesthouse's own. */
+  newAgent: TaskAgent | null;
   newMode: Mode;
   /** Whether the next new task plans first. */
   newPlanning: boolean;
@@ -49,7 +61,9 @@ const INITIAL: View = {
   section: 'models',
   task: null,
   drafts: {},
+  memoryDrafts: {},
   newFolders: [],
+  newAgent: null,
   newMode: DEFAULT_MODE,
   newPlanning: false,
   newIsolation: 'vm',
@@ -87,6 +101,10 @@ export function showTrash(): void {
 
 export function setDraft(key: string, text: string): void {
   useView.setState(({ drafts }) => ({ drafts: { ...drafts, [key]: text } }));
+}
+
+export function setMemoryDraft(key: string, draft: MemoryDraft | undefined): void {
+  useView.setState(({ memoryDrafts }) => ({ memoryDrafts: { ...memoryDrafts, [key]: draft } }));
 }
 
 /** Removes what was sent from a draft, and keeps what has been typed since. */

@@ -1,5 +1,6 @@
 import { Bot } from 'lucide-react';
 import type { ReactElement } from 'react';
+import { describeAgentRequest } from '../../electron/protocol/agent-cautions.ts';
 import type { Action } from '../../electron/protocol/gate.ts';
 import { hasFullAccess } from '../../electron/protocol/isolation.ts';
 import { describeMcpCaution, describeNetworkCaution } from '../../electron/protocol/modes.ts';
@@ -68,13 +69,18 @@ export function ApprovalCard({ action }: { action: Action }): ReactElement {
     !parseProposedPlan(action) &&
     !action.server?.remote &&
     !action.searchService;
+  // Guesthouse itself carries out a connection, an apply and the call of an outside agent.
+  const askingAgent = action.kind === 'tool' && action.agent === MAIN_AGENT ? task?.agent : null;
   return (
     <article className="card stack" aria-label={request}>
       <header>
         <div className="row">
           <Icon className="accent" />
           <h3 className="grow">{request}</h3>
-          <code className="muted" title={`The fingerprint of exactly this action: ${action.fingerprint}`}>
+          <code
+            className="muted"
+            title={`The fingerprint of ${askingAgent ? 'this request' : 'exactly this action'}: ${action.fingerprint}`}
+          >
             {action.fingerprint.slice(0, SHORT_FINGERPRINT)}
           </code>
         </div>
@@ -93,6 +99,7 @@ export function ApprovalCard({ action }: { action: Action }): ReactElement {
       {hasFullAccess(task?.isolation) && runsInSandbox && (
         <Callout tone="bad">This task has full access: this runs as you, on your computer.</Callout>
       )}
+      {askingAgent && <p className="small muted">{describeAgentRequest(askingAgent)}</p>}
       <CardBody action={action} />
     </article>
   );

@@ -71,7 +71,8 @@ export function AuditPage(): ReactElement {
       <div ref={scroller} className="page">
         <div className="stack loose">
           <p className="muted">
-            Everything that was proposed, who decided it and how it ended. Each entry is chained to the one before, and
+            Everything that was proposed, who decided it and how it ended. Of what another agent does in its sandbox,
+            the log has only what that agent asked about or reported. Each entry is chained to the one before, and
             Verify checks that chain. Export saves the entries that match the filters.
           </p>
           <div className="form-row">

@@ -1,5 +1,6 @@
 import { Check, ChevronRight } from 'lucide-react';
 import { memo, type ReactElement, type ReactNode, useState } from 'react';
+import { UNASKED_LABEL } from '../../electron/protocol/agent-cautions.ts';
 import { type Action, EXTERNAL_AGENT } from '../../electron/protocol/gate.ts';
 import { PROPOSE_PLAN, parsePlan, parseQuestion } from '../../electron/protocol/plans-and-questions.ts';
 import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
@@ -76,6 +77,8 @@ export const ActionRow = memo(function ActionRow({ action, subagent, children }:
   const gist = subagent ? '' : escapeLine(summariseAction(action));
   const remark = getRemark(action);
   const steps = action.state === 'done' ? parsePlan(action) : undefined;
+  // A plan changes nothing, so no agent asks before it shows one.
+  const isUnasked = action.verdict.source === 'unasked' && !steps;
   const offers = action.tool === 'offer_file' && action.state === 'done';
   const isScreenshot = action.tool === 'browser' && action.arguments.action === 'screenshot';
   const showPictures = action.state === 'done' && (open || isScreenshot);
@@ -91,15 +94,17 @@ export const ActionRow = memo(function ActionRow({ action, subagent, children }:
         <Icon className="muted" />
         <span className={gist ? 'action-verb' : 'clip'}>{verb}</span>
         <code className="exact clip grow muted">{gist}</code>
+        {isUnasked && <span className="tag muted">{UNASKED_LABEL}</span>}
         <span className={`action-state row small ${tone}`}>
           {action.state === 'running' && !isPaused && <Spinner />}
-          {action.state === 'done' && <Check className="good" />}
+          {action.state === 'done' && !isUnasked && <Check className="good" />}
           {steps ? 'Updated' : words}
         </span>
       </button>
       {(open || showOutput || remark || offers || showPictures) && (
         <div className="action-body stack">
           {remark && <p className="small muted">{escapeHidden(remark)}</p>}
+          {open && isUnasked && <p className="small muted">{escapeHidden(action.verdict.reason)}</p>}
           {open && children && <div className="subagent">{children}</div>}
           {open && action.kind === 'apply' && <ChangedPaths changes={getApplyChanges(action)} />}
           {open &&

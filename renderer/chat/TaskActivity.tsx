@@ -2,6 +2,7 @@ import { CirclePause, Play } from 'lucide-react';
 import type { ReactElement } from 'react';
 import { describePauseCause, type Task } from '../../electron/protocol/task.ts';
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
+import { SignInSteps } from '../agents/SignIn.tsx';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { KeepOutButton } from '../folders/OversizeNote.tsx';
@@ -61,6 +62,8 @@ export function TaskActivity({ task }: { task: Task }): ReactElement | null {
   if (task.modelWait) return <WaitNote wait={task.modelWait} />;
   if (task.sandbox.state === 'starting') return <SandboxStarting task={task} />;
   if (task.state === 'running') return <Progress>Working…</Progress>;
+  if (task.error?.code === 'agent_sign_in_needed' && task.agent?.subscription)
+    return <SignInSteps task={task.id} agent={task.agent} />;
   // The error above it in the chat names the parts.
   const oversize = task.state === 'failed' ? task.error?.oversize : undefined;
   if (!oversize?.fitsWithout) return null;

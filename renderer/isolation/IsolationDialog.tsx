@@ -6,7 +6,7 @@ import {
   ISOLATIONS,
 } from '../../electron/protocol/isolation.ts';
 import { MODES } from '../../electron/protocol/modes.ts';
-import type { Isolation } from '../../electron/protocol/task.ts';
+import type { Isolation, TaskAgent } from '../../electron/protocol/task.ts';
 import { call } from '../engine/connection.ts';
 import { useLossCheck } from '../engine/useLossCheck.ts';
 import { Bullets } from '../ui/Bullets.tsx';
@@ -17,6 +17,7 @@ import { IsolationList } from './IsolationList.tsx';
 
 interface Props {
   current: Isolation;
+  agent: TaskAgent | null;
   /** The id of the task to move, or a callback that receives the choice for a task that does not exist yet. */
   subject: string | ((isolation: Isolation) => void);
   onClose(): void;
@@ -35,7 +36,7 @@ function FullAccessWarning(): ReactElement {
   );
 }
 
-export function IsolationDialog({ current, subject, onClose }: Props): ReactElement {
+export function IsolationDialog({ current, agent, subject, onClose }: Props): ReactElement {
   const [wanted, setWanted] = useState<Isolation | null>(null);
   const { loss, attempt, reset } = useLossCheck();
   const isTask = typeof subject === 'string';
@@ -56,6 +57,7 @@ export function IsolationDialog({ current, subject, onClose }: Props): ReactElem
     <Dialog title="What does the agent run in?" wide onClose={onClose}>
       <IsolationList
         current={current}
+        agent={agent}
         onChoose={(name) => (isTask || hasFullAccess(name) ? setWanted(name) : switchTo(name))}
       />
       {wanted && (

@@ -1,3 +1,4 @@
+import { findIsolationMismatch } from '../../electron/protocol/agent-cautions.ts';
 import { Bullets } from '../ui/Bullets.tsx';
 import { WarningNote } from '../ui/Callout.tsx';
 import './isolation.css';
@@ -11,7 +12,7 @@ import {
   PROBE_LABELS,
   type SelfTest,
 } from '../../electron/protocol/isolation.ts';
-import type { Isolation } from '../../electron/protocol/task.ts';
+import type { Isolation, TaskAgent } from '../../electron/protocol/task.ts';
 import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
@@ -23,6 +24,7 @@ import { ISOLATION_ICONS } from './icons.ts';
 
 interface ChoiceProps {
   current?: Isolation;
+  agent?: TaskAgent | null;
   /** Without this callback, the list has no "Use" buttons. */
   onChoose?(isolation: Isolation): void;
 }
@@ -46,7 +48,7 @@ function Probes({ test }: { test: SelfTest }): ReactElement {
   );
 }
 
-function Row({ known, current, onChoose }: ChoiceProps & { known: IsolationReport }): ReactElement {
+function Row({ known, current, agent = null, onChoose }: ChoiceProps & { known: IsolationReport }): ReactElement {
   const [tested, setTested] = useState<IsolationReport | null>(null);
   const testing = useMutation();
   const report = tested ?? known;
@@ -55,6 +57,7 @@ function Row({ known, current, onChoose }: ChoiceProps & { known: IsolationRepor
   const Icon = ISOLATION_ICONS[name];
   const isFull = hasFullAccess(name);
   const hasFailedTest = !isFull && listOpenProbes(report).length > 0;
+  const mismatch = findIsolationMismatch(agent, name);
   const showsTest = tested !== null || name === current || hasFailedTest;
   return (
     <li className="stack" aria-label={label}>
@@ -63,10 +66,15 @@ function Row({ known, current, onChoose }: ChoiceProps & { known: IsolationRepor
         <div className="grow">
           <strong>{label}</strong>
           <p className="small muted">{summary}</p>
+          {mismatch && <p className="small warn">{mismatch}</p>}
         </div>
         {name === current && <span className={`tag ${isFull ? 'bad' : 'accent'}`}>In use</span>}
         {name !== current && onChoose && (
-          <Button aria-label={`Use ${label}`} disabled={!available && !hasOwnSystem} onClick={() => onChoose(name)}>
+          <Button
+            aria-label={`Use ${label}`}
+            disabled={(!available && !hasOwnSystem) || mismatch !== null}
+            onClick={() => onChoose(name)}
+          >
             Use
           </Button>
         )}

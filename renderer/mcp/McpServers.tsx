@@ -21,8 +21,8 @@ export function McpServers(): ReactElement {
   return (
     <section className="stack loose" aria-label="MCP servers">
       <p className="muted">
-        MCP servers give the agent more tools. Every call passes the same gate as the agent's other work. What a server
-        says reaches the model, so add only servers that you trust.
+        MCP servers give Guesthouse's own agent more tools. Other agents do not get them. Every call passes the same
+        gate as the agent's other work. What a server says reaches the model, so add only servers that you trust.
       </p>
       <div className="row">
         <Button icon={Plus} onClick={() => setDialog('add')}>

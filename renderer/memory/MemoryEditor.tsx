@@ -1,7 +1,7 @@
 import './memory.css';
 import { type ReactElement, useId } from 'react';
-import { create } from 'zustand';
 import { MAX_MEMORY_LENGTH } from '../../electron/protocol/memory.ts';
+import { type MemoryDraft, setMemoryDraft, useView } from '../app/view.ts';
 import { call } from '../engine/connection.ts';
 import { useEventCount } from '../engine/useEventCount.ts';
 import { useMutation } from '../engine/useMutation.ts';
@@ -11,15 +11,6 @@ import { Callout, ErrorNote } from '../ui/Callout.tsx';
 import { CodeBox } from '../ui/CodeBox.tsx';
 import { Disclosure } from '../ui/Disclosure.tsx';
 import { MemoryHistory } from './MemoryHistory.tsx';
-
-interface Draft {
-  text: string;
-  /** The version that the user began to edit. */
-  base: number;
-}
-
-/** Unsaved text, by project. It is kept outside the editor, so that it is still there after a visit to another page. */
-const useDrafts = create<Record<string, Draft | undefined>>(() => ({}));
 
 interface Props {
   /** With a project this edits its notes, and without one the user's instructions. */
@@ -35,8 +26,8 @@ export function MemoryEditor({ project, label, hint, placeholder }: Props): Reac
   const { data: saved, stale, error: readError } = useQuery('memory/read', { project }, revision);
   const { busy, error, run } = useMutation();
   const key = project ?? '';
-  const draft = useDrafts((drafts) => drafts[key]);
-  const setDraft = (next?: Draft): void => useDrafts.setState({ [key]: next });
+  const draft = useView((view) => view.memoryDrafts[key]);
+  const setDraft = (next?: MemoryDraft): void => setMemoryDraft(key, next);
   const text = draft?.text ?? saved?.text ?? '';
   const isChanged = saved !== null && text.trimEnd() !== saved.text;
   const isOutdated = isChanged && !stale && !busy && draft !== undefined && draft.base < saved.version;
@@ -46,7 +37,7 @@ export function MemoryEditor({ project, label, hint, placeholder }: Props): Reac
   async function save(): Promise<void> {
     const { version } = await call('memory/save', { project, text, base: isOutdated ? saved.version : draft?.base });
     // What was typed while the request was under way stays, and builds on the new version.
-    const typed = useDrafts.getState()[key]?.text ?? text;
+    const typed = useView.getState().memoryDrafts[key]?.text ?? text;
     setDraft(typed === text ? undefined : { text: typed, base: version });
   }
 

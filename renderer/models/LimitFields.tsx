@@ -68,8 +68,9 @@ export function LimitFields(props: Props): ReactElement {
       <LimitField name="tokens" {...props} />
       <p className="small muted">
         At any limit the turn is paused until you continue it. Subagents count too. The step that reaches a limit is
-        finished first. With a limit on cost, nothing is sent to a model whose price is unknown. A cached token counts
-        as a tenth towards the default, and in full towards a limit of your own.
+        finished first. With a limit on cost, nothing is sent to a model whose price is unknown, except on OpenRouter:
+        it tells the cost with each reply, and the turn is paused after a reply without one. A cached token counts as a
+        tenth towards the default, and in full towards a limit of your own.
       </p>
     </div>
   );

@@ -5,7 +5,7 @@ import { EFFORT_LABELS } from '../../electron/protocol/effort.ts';
 import { CONTEXT_SIZES, type Provider } from '../../electron/protocol/models.ts';
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { Button } from '../ui/Button.tsx';
-import { ErrorNote } from '../ui/Callout.tsx';
+import { ErrorNote, WarningNote } from '../ui/Callout.tsx';
 import { Disclosure } from '../ui/Disclosure.tsx';
 import { Segmented, SelectField, TextField } from '../ui/Field.tsx';
 import { Progress } from '../ui/Spinner.tsx';
@@ -87,11 +87,17 @@ export function ModelFields({ choice }: { choice: ModelChoice }): ReactElement {
         options={LABELS as Record<Provider, string>}
         onChange={choice.setProvider}
       />
-      <Panel key={provider} choice={choice} />
-      {provider !== 'local' && <PriceNote choice={choice} />}
-      <Disclosure summary="More settings">
-        <MoreSettings choice={choice} />
-      </Disclosure>
+      {choice.mismatch ? (
+        <WarningNote warning={choice.mismatch} />
+      ) : (
+        <>
+          <Panel key={provider} choice={choice} />
+          {provider !== 'local' && <PriceNote choice={choice} />}
+          <Disclosure summary="More settings">
+            <MoreSettings choice={choice} />
+          </Disclosure>
+        </>
+      )}
       {problem && (
         <div ref={problemRef} className="model-trouble">
           <ErrorNote error={problem} />
@@ -114,10 +120,10 @@ export function SaveModelButtons({ choice, verb = 'Save', children }: SaveProps)
       {choice.busy && <Progress>Testing the model…</Progress>}
       {choice.failedTest && <Button onClick={() => choice.save({ test: false })}>Save anyway</Button>}
       <p className="model-move grow small warn" aria-live="polite">
-        {choice.movesTo && `Saving sends this whole conversation to ${escapeLine(choice.movesTo)}.`}
+        {choice.movesTo && !choice.mismatch && `Saving sends this whole conversation to ${escapeLine(choice.movesTo)}.`}
       </p>
       {children}
-      <Button variant="primary" type="submit" form={choice.formId} disabled={choice.busy}>
+      <Button variant="primary" type="submit" form={choice.formId} disabled={choice.busy || choice.mismatch !== null}>
         {verb}
       </Button>
     </>

@@ -60,7 +60,10 @@ function UsageDialog({ task, onClose }: { task: Task; onClose(): void }): ReactE
           </div>
           <progress className="context-bar" aria-label="Context" max={context.size} value={context.used} />
           <p className="small muted">
-            Before it fills up, older messages are summarised for the model. You keep the whole chat.
+            {task.agent
+              ? 'The agent decides what to do when it fills up.'
+              : 'Before it fills up, older messages are summarised for the model.'}{' '}
+            You keep the whole chat.
             {context.assumed &&
               ' The provider does not tell the size, so it is assumed. You can set it with the model.'}
           </p>

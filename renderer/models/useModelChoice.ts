@@ -10,6 +10,8 @@ import {
   type Provider,
   type ProviderAccess,
 } from '../../electron/protocol/models.ts';
+import type { TaskAgent } from '../../electron/protocol/task.ts';
+import { findProviderMismatch, listProvidersOf } from '../agents/wording.ts';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
 import { useIsMounted } from '../engine/useIsMounted.ts';
@@ -34,6 +36,8 @@ export interface ModelChoiceOptions {
   current: string | null;
   /** A task that should switch to the model too. The choice always applies to new tasks. */
   task?: string;
+  /** The agent that must be able to use the model. */
+  agent?: TaskAgent | null;
   onSaved(): void;
 }
 
@@ -43,6 +47,8 @@ export interface ModelChoice {
   settings: ModelSettings | null;
   provider: Provider;
   setProvider(provider: Provider): void;
+  /** This says why the agent cannot use this provider. Nothing is saved while it is set. */
+  mismatch: string | null;
   entry: ProviderInput;
   edit(change: ProviderInput): void;
   name: string;
@@ -78,7 +84,7 @@ export function toFormUrl(provider: Provider, url: string): string {
  * Holds the state of the model form. It is separate from the fields, so that a dialog can put the buttons in its
  * footer.
  */
-export function useModelChoice({ current, task, onSaved }: ModelChoiceOptions): ModelChoice {
+export function useModelChoice({ current, task, agent = null, onSaved }: ModelChoiceOptions): ModelChoice {
   const formId = useId();
   const revision = useOverview(({ revisions }) => revisions.model);
   const { data: settings, error: readError } = useQuery('model/read', {}, revision);
@@ -93,7 +99,10 @@ export function useModelChoice({ current, task, onSaved }: ModelChoiceOptions): 
 
   const hasNoSetUp =
     settings?.servers.length === 0 && Object.values(settings.providers).every(({ url, key }) => !url && key === 'none');
-  const provider = picked ?? getProvider(current) ?? (hasNoSetUp ? 'local' : 'anthropic');
+  const usual = getProvider(current) ?? (hasNoSetUp && !agent ? 'local' : 'anthropic');
+  const usable = agent ? listProvidersOf(agent.name) : [usual];
+  const provider = picked ?? (usable.includes(usual) ? usual : (usable[0] ?? usual));
+  const mismatch = findProviderMismatch(agent, provider);
   const entry = entries[provider] ?? {};
   const name = entry.name ?? (current && provider === getProvider(current) ? getModelName(current) : '');
   const currentServer = provider === getProvider(current) && taskServer?.state === 'ready' ? taskServer : null;
@@ -144,6 +153,7 @@ export function useModelChoice({ current, task, onSaved }: ModelChoiceOptions): 
     settings,
     provider,
     setProvider,
+    mismatch,
     entry,
     edit: (change) => setEntries((all) => ({ ...all, [provider]: { ...all[provider], ...change } })),
     name,

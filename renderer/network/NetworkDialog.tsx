@@ -1,3 +1,4 @@
+import type { TaskAgent } from '../../electron/protocol/task.ts';
 import { usePolling } from '../engine/useQuery.ts';
 import './network.css';
 import type { ReactElement } from 'react';
@@ -43,13 +44,20 @@ function EndpointRow({ endpoint: { host, port, route, now, past } }: { endpoint:
   );
 }
 
+function describeModelAccess({ subscription }: TaskAgent): string {
+  return subscription
+    ? "The vendor's own web tools run on its servers, so what they reach is neither asked about nor listed here."
+    : "Apart from that, any program in the sandbox can use the task's model through Guesthouse while a turn runs.";
+}
+
 interface Props {
   task: string;
+  agent: TaskAgent | null;
   isConfined: boolean;
   onClose(): void;
 }
 
-export function NetworkDialog({ task, isConfined, onClose }: Props): ReactElement {
+export function NetworkDialog({ task, agent, isConfined, onClose }: Props): ReactElement {
   const traffic = useQuery('network/list', { task }, useEventCount('permissions/updated'));
   // The byte counts change without any event, so they are polled.
   usePolling(traffic, REFRESH_MS);
@@ -63,7 +71,7 @@ export function NetworkDialog({ task, isConfined, onClose }: Props): ReactElemen
       {isConfined ? (
         <p className="muted">
           The sandbox reaches a host only if you approved it for this task, or a rule or the mode allows it. Revoking a
-          permission also ends the connections that are open.
+          permission also ends the connections that are open. {agent && describeModelAccess(agent)}
         </p>
       ) : (
         <Callout tone="bad">

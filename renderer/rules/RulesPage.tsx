@@ -1,5 +1,6 @@
 import { ListChecks } from 'lucide-react';
 import type { ReactElement } from 'react';
+import { AGENT_RULES_CAUTION } from '../../electron/protocol/agent-cautions.ts';
 import { useOverview } from '../engine/store.ts';
 import { SettingsPane } from '../settings/SettingsPane.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
@@ -19,6 +20,7 @@ export function RulesPage(): ReactElement {
         and ask over allow. Command rules are a convenience, since a command can be written in many ways: the sandbox is
         the boundary that protects your computer.
       </p>
+      <p className="small muted">{AGENT_RULES_CAUTION}</p>
       <ErrorNote error={error} />
       <div className="panel">
         {permissions?.length === 0 && (

@@ -1,8 +1,9 @@
 import { type ReactElement, useState } from 'react';
+import { getAgentLabel } from '../../electron/protocol/agents.ts';
 import type { Effect } from '../../electron/protocol/gate.ts';
 import { MODES, type Mode } from '../../electron/protocol/modes.ts';
 import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
-import { useTasks } from '../engine/store.ts';
+import { useTask, useTasks } from '../engine/store.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { SelectField, TextField } from '../ui/Field.tsx';
@@ -25,6 +26,7 @@ interface Trial {
 
 function Explanation({ trial, revision }: { trial: Trial; revision: number }): ReactElement {
   const { data: verdict, error } = useQuery('rule/explain', trial, revision);
+  const agent = useTask(trial.task ?? null)?.agent;
   if (error || !verdict) return <ErrorNote error={error} />;
   const parts = new Map(verdict.parts.map((part) => [part.command, part]));
   return (
@@ -33,6 +35,11 @@ function Explanation({ trial, revision }: { trial: Trial; revision: number }): R
         <strong className={EFFECT_TONES[verdict.effect]}>{OUTCOMES[verdict.effect]}</strong>{' '}
         {escapeHidden(verdict.reason)}
       </p>
+      {agent && (
+        <p className="small warn">
+          This holds only if {getAgentLabel(agent.name)} asks. It can also run the command without asking.
+        </p>
+      )}
       {parts.size > 1 && (
         <ul className="plain-list panel">
           {[...parts.values()].map(({ command, effect, reason }) => (

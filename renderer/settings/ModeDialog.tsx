@@ -1,10 +1,11 @@
+import { getAgentLabel } from '../../electron/protocol/agents.ts';
 import { Bullets } from '../ui/Bullets.tsx';
 import './settings.css';
 import { Check } from 'lucide-react';
 import type { ReactElement } from 'react';
 import { getModeSummary, hasFullAccess } from '../../electron/protocol/isolation.ts';
 import { ALWAYS_ASKS, ALWAYS_REFUSED, MODES, Mode } from '../../electron/protocol/modes.ts';
-import type { Isolation } from '../../electron/protocol/task.ts';
+import type { Isolation, TaskAgent } from '../../electron/protocol/task.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { Callout, ErrorNote } from '../ui/Callout.tsx';
 import { Dialog } from '../ui/Dialog.tsx';
@@ -12,6 +13,7 @@ import { Dialog } from '../ui/Dialog.tsx';
 interface Props {
   current: Mode;
   isolation: Isolation;
+  agent: TaskAgent | null;
   onChoose(mode: Mode): Promise<unknown>;
   onClose(): void;
 }
@@ -25,7 +27,7 @@ function Limits({ title, items }: { title: string; items: readonly string[] }): 
   );
 }
 
-export function ModeDialog({ current, isolation, onChoose, onClose }: Props): ReactElement {
+export function ModeDialog({ current, isolation, agent, onChoose, onClose }: Props): ReactElement {
   const { error, run } = useMutation();
   return (
     <Dialog title="How much may the agent do without asking?" onClose={onClose}>
@@ -41,7 +43,7 @@ export function ModeDialog({ current, isolation, onChoose, onClose }: Props): Re
           >
             <span className="grow">
               <strong>{MODES[mode].label}</strong>
-              <span className="small muted">{getModeSummary(mode, isolation)}</span>
+              <span className="small muted">{getModeSummary(mode, isolation, agent)}</span>
             </span>
             {mode === current && <Check className="accent" />}
           </button>
@@ -50,6 +52,12 @@ export function ModeDialog({ current, isolation, onChoose, onClose }: Props): Re
       <ErrorNote error={error} />
       <div className="mode-limits stack">
         {hasFullAccess(isolation) && <Callout tone="bad">With full access, none of this binds a command.</Callout>}
+        {agent && (
+          <Callout>
+            {getAgentLabel(agent.name)} chooses what it asks about. Whatever it does in the sandbox, the limits below
+            hold for what reaches your folder.
+          </Callout>
+        )}
         <Limits title="Refused even with full autonomy" items={ALWAYS_REFUSED} />
         <Limits title="Still asked with full autonomy" items={ALWAYS_ASKS} />
       </div>

@@ -1,6 +1,7 @@
 import './page.css';
 import './settings.css';
 import type { KeyboardEvent, ReactElement } from 'react';
+import { AgentSettings } from '../agents/AgentSettings.tsx';
 import { type SettingsSection, showSettings, useView } from '../app/view.ts';
 import { IsolationSettings } from '../isolation/IsolationSettings.tsx';
 import { McpServers } from '../mcp/McpServers.tsx';
@@ -20,6 +21,7 @@ const ORDER = Object.keys(SETTINGS_SECTIONS) as SettingsSection[];
 
 const PANES: Record<SettingsSection, ReactElement> = {
   models: <ModelSettings />,
+  agents: <AgentSettings />,
   mcp: (
     <SettingsPane title="MCP servers">
       <McpServers />

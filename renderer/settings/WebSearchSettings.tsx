@@ -82,7 +82,7 @@ export function WebSearchSettings(): ReactElement {
   return (
     <SettingsPane
       title="Web search"
-      about="The agent searches the web through a service that you choose. A query can hold anything that the agent has read, so each search asks first, in every mode, until you always allow it."
+      about="Guesthouse's own agent searches the web through a service that you choose. A query can hold anything that the agent has read, so each search asks first, in every mode, until you always allow it. Other agents do not use this service."
     >
       {data?.service && (
         <Callout tone="good">

@@ -2,6 +2,7 @@ import type { SettingsSection } from '../app/view.ts';
 
 export const SETTINGS_SECTIONS: Record<SettingsSection, string> = {
   models: 'Models',
+  agents: 'Agents',
   instructions: 'Instructions',
   projects: 'Projects',
   rules: 'Rules',

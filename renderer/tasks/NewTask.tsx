@@ -1,14 +1,16 @@
-import { Cpu, Gauge, type LucideIcon } from 'lucide-react';
-import { type ReactElement, type ReactNode, useState } from 'react';
+import { Gauge } from 'lucide-react';
+import { type ReactElement, useState } from 'react';
 import type { EffortChoice } from '../../electron/protocol/effort.ts';
 import { getErrorMessage } from '../../electron/protocol/failure.ts';
-import { getModeSummary, hasFullAccess, ISOLATIONS } from '../../electron/protocol/isolation.ts';
-import { getModelName, getProvider, type ModelSettings } from '../../electron/protocol/models.ts';
+import { DEFAULT_ISOLATION, getModeSummary, hasFullAccess, ISOLATIONS } from '../../electron/protocol/isolation.ts';
 import { MODES } from '../../electron/protocol/modes.ts';
 import { PLANNING_SUMMARY } from '../../electron/protocol/plans-and-questions.ts';
 import { isCompactCommand } from '../../electron/protocol/slash-commands.ts';
 import type { Isolation } from '../../electron/protocol/task.ts';
-import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
+import { AgentDialog } from '../agents/AgentDialog.tsx';
+import { findObstacle } from '../agents/findObstacle.ts';
+import { ObstacleNote } from '../agents/ObstacleNote.tsx';
+import { useAgents } from '../agents/useAgents.ts';
 import { currentTask } from '../app/commands.ts';
 import { toast } from '../app/Toast.tsx';
 import { clearSentText, NEW_TASK_KEY, setDraft, showTask, useView } from '../app/view.ts';
@@ -31,6 +33,7 @@ import { ModeDialog } from '../settings/ModeDialog.tsx';
 import { ModelDialog } from '../settings/ModelDialog.tsx';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
+import { AgentChoice, ModelChoice } from './NewTaskChoices.tsx';
 
 const REVIEW = 'and asks before it goes online. You see what it changed, and can undo what you accept.';
 const PROMISES: Record<Isolation, string> = {
@@ -39,65 +42,43 @@ const PROMISES: Record<Isolation, string> = {
   none: 'The agent starts in a copy of your folders, but its commands can reach all that you can.',
 };
 
-interface ChoiceProps {
-  icon: LucideIcon;
-  noun: string;
-  /** This is null until the user has chosen. */
-  value: string | null;
-  onChoose(): void;
-  children: ReactNode;
-}
-
-function Choice({ icon: Icon, noun, value, onChoose, children }: ChoiceProps): ReactElement {
-  const verb = value === null ? 'Choose' : 'Change';
-  return (
-    <li className="row">
-      <Icon className={value === null ? 'muted' : 'accent'} />
-      <div className="grow">
-        <strong>{value ?? `No ${noun} yet`}</strong>
-        <p className="small muted">{children}</p>
-      </div>
-      <Button aria-label={`${verb} ${noun}`} onClick={onChoose}>
-        {verb}…
-      </Button>
-    </li>
-  );
-}
-
-function describeDataDestination(settings: ModelSettings | null): string {
-  const provider = getProvider(settings?.model ?? null);
-  if (!settings || !provider) return 'Bring a key or a server, or download a small model that needs no account.';
-  if (provider === 'local') return 'What the agent reads is sent to no provider.';
-  const url = settings.overrides[provider]?.url ?? settings.providers[provider].url;
-  return `What the agent reads is sent to the model's provider${url ? `, at ${escapeLine(url)}` : ''}.`;
-}
-
 export function NewTask(): ReactElement {
   const folders = useView((view) => view.newFolders);
   const planning = useView((view) => view.newPlanning);
+  const agent = useView((view) => view.newAgent);
   const { isolation, mode, chooseIsolation, chooseMode, resetFullAccess } = useNewIsolation();
   const isFull = hasFullAccess(isolation);
   const isFirst = useOverview(({ tasks }) => tasks.length === 0);
   const revision = useOverview(({ revisions }) => revisions.model);
   const settings = useQuery('model/read', {}, revision).data;
   const model = settings?.model ?? null;
+  const needsModel = !agent?.subscription;
+  const obstacle = findObstacle({ agent, model, isolation, planning }, useAgents().data);
   const [effort, setEffort] = useState<EffortChoice>('default');
-  const [dialog, setDialog] = useState<'model' | 'mode' | 'isolation' | null>(null);
+  const [dialog, setDialog] = useState<'agent' | 'model' | 'mode' | 'isolation' | null>(null);
   const { error, oversize, run } = useMutation(toast);
   // An error applies to the choices with which the start failed, so it is hidden once they change.
-  const choices = JSON.stringify([folders, model, isolation, useKeepOutCount()]);
+  const choices = JSON.stringify([folders, agent, model, isolation, planning, useKeepOutCount()]);
   const [tried, setTried] = useState('');
   const close = (): void => setDialog(null);
 
   async function start(prompt: string): Promise<void> {
     setTried(choices);
-    if (!model) throw new Error('Choose a model first.');
+    if (needsModel && !model) throw new Error('Choose a model first.');
     if (isCompactCommand(prompt)) throw new Error('A new task has nothing to summarise.');
-    const { id } = await call('task/create', { folders, mode, planning, model, isolation });
+    const { id } = await call('task/create', {
+      folders,
+      mode,
+      planning,
+      isolation,
+      model: needsModel && model ? model : undefined,
+      agent: agent?.name,
+      subscription: agent?.subscription,
+    });
     useView.setState({ newPlanning: false });
     resetFullAccess();
     try {
-      if (effort !== 'default') await call('model/effort', { task: id, effort });
+      if (!agent && effort !== 'default') await call('model/effort', { task: id, effort });
       await sendMessage(id, NEW_TASK_KEY, prompt);
     } catch (failure) {
       // The task exists by now, so the request moves to its draft. Retrying here would create a second task.
@@ -112,10 +93,11 @@ export function NewTask(): ReactElement {
 
   const submit = (prompt: string): void => run(() => whileSending(NEW_TASK_KEY, () => start(prompt)));
 
-  const modelRow = (
-    <Choice icon={Cpu} noun="model" value={model && getModelName(model)} onChoose={() => setDialog('model')}>
-      {describeDataDestination(settings)}
-    </Choice>
+  const agentAndModel = (
+    <>
+      <AgentChoice agent={agent} onChoose={() => setDialog('agent')} />
+      {needsModel && <ModelChoice settings={settings} onChoose={() => setDialog('model')} />}
+    </>
   );
 
   return (
@@ -129,7 +111,7 @@ export function NewTask(): ReactElement {
           <ol className="plain-list first-steps stack">
             {[
               ['Check this computer', <MachineCheck key="machine" />],
-              ['Choose a model', modelRow],
+              ['Choose an agent and a model', agentAndModel],
               ['Choose a folder', <NewTaskFolders key="folders" isolation={isolation} />],
             ].map(([title, rows]) => (
               <li key={String(title)}>
@@ -141,10 +123,21 @@ export function NewTask(): ReactElement {
         ) : (
           <ul className="plain-list panel choices">
             <NewTaskFolders isolation={isolation} />
-            {modelRow}
+            {agentAndModel}
           </ul>
         )}
         <div className="new-request stack">
+          {obstacle && (
+            <ObstacleNote
+              obstacle={obstacle}
+              nextSteps={{
+                agent: () => setDialog('agent'),
+                isolation: () => chooseIsolation(DEFAULT_ISOLATION),
+                model: () => setDialog('model'),
+                planning: () => useView.setState({ newPlanning: false }),
+              }}
+            />
+          )}
           <PromptBox
             draftKey={NEW_TASK_KEY}
             label="Request"
@@ -152,7 +145,10 @@ export function NewTask(): ReactElement {
             verb="Start"
             scope={{ folders: folders.map(({ path }) => path) }}
             isolation={isolation}
-            warmUp={model && folders.length > 0 && !isFull ? { folders, isolation } : null}
+            isBlocked={obstacle !== null}
+            warmUp={
+              (model || !needsModel) && !obstacle && folders.length > 0 && !isFull ? { folders, isolation } : null
+            }
             onSubmit={submit}
           >
             <div className="request-options row wrap grow">
@@ -164,7 +160,9 @@ export function NewTask(): ReactElement {
               >
                 {MODES[mode].label}
               </Button>
-              <PlanToggle planning={planning} onChange={(newPlanning) => useView.setState({ newPlanning })} />
+              {(!agent || planning) && (
+                <PlanToggle planning={planning} onChange={(newPlanning) => useView.setState({ newPlanning })} />
+              )}
               <Button
                 variant={isFull ? 'danger' : 'quiet'}
                 icon={ISOLATION_ICONS[isolation]}
@@ -173,12 +171,12 @@ export function NewTask(): ReactElement {
               >
                 {ISOLATIONS[isolation].label}
               </Button>
-              <EffortButton choice={effort} onChoose={async (chosen) => setEffort(chosen)} />
+              {!agent && <EffortButton choice={effort} onChoose={async (chosen) => setEffort(chosen)} />}
             </div>
           </PromptBox>
           <p className="small muted">
-            {planning && `${PLANNING_SUMMARY} After that: `}
-            {getModeSummary(mode, isolation)}
+            {planning && !agent && `${PLANNING_SUMMARY} After that: `}
+            {getModeSummary(mode, isolation, agent)}
           </p>
           {tried === choices && oversize ? (
             <OversizeNote
@@ -190,16 +188,22 @@ export function NewTask(): ReactElement {
           )}
         </div>
       </div>
-      {dialog === 'model' && <ModelDialog current={model} onClose={close} />}
+      {dialog === 'agent' && (
+        <AgentDialog current={agent} onChoose={(newAgent) => useView.setState({ newAgent })} onClose={close} />
+      )}
+      {dialog === 'model' && <ModelDialog current={model} agent={agent} onClose={close} />}
       {dialog === 'mode' && (
         <ModeDialog
           current={mode}
           isolation={isolation}
+          agent={agent}
           onChoose={async (chosen) => chooseMode(chosen)}
           onClose={close}
         />
       )}
-      {dialog === 'isolation' && <IsolationDialog current={isolation} subject={chooseIsolation} onClose={close} />}
+      {dialog === 'isolation' && (
+        <IsolationDialog current={isolation} agent={agent} subject={chooseIsolation} onClose={close} />
+      )}
     </div>
   );
 }

@@ -21,6 +21,12 @@ function describeIsolationStatus({ isolation, sandbox }: Task, online: boolean):
   return hasOwnSystem ? (sandbox.mechanism ?? name) : `${name}: ${sandbox.mechanism}`;
 }
 
+/** The names of the stricter modes promise more than an ACP agent can be held to. */
+function describeMode({ mode, agent }: Task): string {
+  const { label, runs } = MODES[mode];
+  return agent && !runs.includes('command') ? `${label}, but the agent can act unasked` : label;
+}
+
 /** Shows what currently protects the user's computer from this task. It spans the window, so that no pane hides it. */
 export function StatusBar({ task }: { task: Task }): ReactElement {
   const online = useEngine((state) => state.peer !== null);
@@ -41,9 +47,9 @@ export function StatusBar({ task }: { task: Task }): ReactElement {
           {online && task.sandbox.state === 'starting' ? <Spinner /> : <Icon />}
           {describeIsolationStatus(task, online)}
         </button>
-        <span className="row grow" title={getModeSummary(task.mode, task.isolation)}>
+        <span className="row grow" title={getModeSummary(task.mode, task.isolation, task.agent)}>
           <Gauge />
-          {MODES[task.mode].label}
+          {describeMode(task)}
         </span>
         <button
           type="button"
@@ -56,8 +62,10 @@ export function StatusBar({ task }: { task: Task }): ReactElement {
         </button>
         <JobsStatus task={task} />
       </section>
-      {dialog === 'isolation' && <IsolationDialog current={task.isolation} subject={task.id} onClose={close} />}
-      {dialog === 'network' && <NetworkDialog task={task.id} isConfined={!isFull} onClose={close} />}
+      {dialog === 'isolation' && (
+        <IsolationDialog current={task.isolation} agent={task.agent} subject={task.id} onClose={close} />
+      )}
+      {dialog === 'network' && <NetworkDialog task={task.id} agent={task.agent} isConfined={!isFull} onClose={close} />}
     </>
   );
 }

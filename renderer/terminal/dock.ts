@@ -33,10 +33,11 @@ export function chooseTab(task: string, tab: Tab | undefined): void {
   useDockTabs.setState(({ tabs }) => ({ tabs: { ...tabs, [task]: tab } }));
 }
 
-export function openTerminal(task: string): void {
+/** `agent/signIn` opens a terminal that runs the sign-in of the task's agent in place of a shell. */
+export function openTerminal(task: string, method: 'terminal/open' | 'agent/signIn' = 'terminal/open'): void {
   reserveFocusForTerminal(task);
   // The terminal gets its real size when it is first shown.
-  const opening = call('terminal/open', { task, cols: 80, rows: 24 });
+  const opening = call(method, { task, cols: 80, rows: 24 });
   toastOnFailure(opening.then(({ number }) => showTab(task, number, isTypingInTerminal())));
 }
 

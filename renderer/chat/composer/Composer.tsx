@@ -6,6 +6,8 @@ import { MODES } from '../../../electron/protocol/modes.ts';
 import { type PlanStep, PROPOSE_PLAN } from '../../../electron/protocol/plans-and-questions.ts';
 import type { Task } from '../../../electron/protocol/task.ts';
 import { formatServerLabel } from '../../../electron/protocol/usage.ts';
+import { SignInButton } from '../../agents/SignIn.tsx';
+import { TaskAgentButton } from '../../agents/TaskAgentButton.tsx';
 import { toast } from '../../app/Toast.tsx';
 import { clearSentText } from '../../app/view.ts';
 import { call } from '../../engine/connection.ts';
@@ -40,7 +42,7 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
   );
   const mode = MODES[task.mode];
   const model = task.model ? getModelName(task.model) : 'Choose a model';
-  const { server } = task;
+  const { server, agent } = task;
   const lacksServer = server !== null && server.state !== 'ready';
   const close = (): void => setDialog(null);
 
@@ -80,15 +82,17 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
           className="shrinks"
           icon={Gauge}
           aria-label={`Mode: ${mode.label}`}
-          title={getModeSummary(task.mode, task.isolation)}
+          title={getModeSummary(task.mode, task.isolation, agent)}
           onClick={() => setDialog('mode')}
         >
           <span className="clip">{mode.label}</span>
         </Button>
-        <PlanToggle
-          planning={task.planning}
-          onChange={(planning) => toggling.run(() => call('task/configure', { task: task.id, planning }))}
-        />
+        {!agent && (
+          <PlanToggle
+            planning={task.planning}
+            onChange={(planning) => toggling.run(() => call('task/configure', { task: task.id, planning }))}
+          />
+        )}
         <span className="grow" />
         {inTurn && (
           <Button
@@ -103,18 +107,26 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
       </PromptBox>
       <div className="model-line row wrap small">
         <div className="row">
-          <Button
-            variant="quiet"
-            className="shrinks"
-            icon={Cpu}
-            label={`Model: ${model}`}
-            onClick={() => setDialog('model')}
-          >
-            <span className="clip">{model}</span>
-          </Button>
-          <TaskEffortButton task={task} />
-          <UsageButton task={task} />
+          {agent && <TaskAgentButton agent={agent} />}
+          {agent?.subscription ? (
+            <SignInButton task={task.id} variant="quiet" />
+          ) : (
+            <>
+              <Button
+                variant="quiet"
+                className="shrinks"
+                icon={Cpu}
+                label={`Model: ${model}`}
+                onClick={() => setDialog('model')}
+              >
+                <span className="clip">{model}</span>
+              </Button>
+              {!agent && <TaskEffortButton task={task} />}
+              <UsageButton task={task} />
+            </>
+          )}
         </div>
+        {agent?.subscription && <p className="muted">Once you sign in, your token is in the sandbox.</p>}
         {server && !lacksServer && (
           <p className="clip muted" title={formatServerLabel(server)}>
             Sent to {formatServerLabel(server)}
@@ -125,11 +137,12 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
         <ModeDialog
           current={task.mode}
           isolation={task.isolation}
+          agent={agent}
           onChoose={(chosen) => call('task/configure', { task: task.id, mode: chosen })}
           onClose={close}
         />
       )}
-      {dialog === 'model' && <ModelDialog current={task.model} task={task.id} onClose={close} />}
+      {dialog === 'model' && <ModelDialog current={task.model} task={task.id} agent={agent} onClose={close} />}
     </div>
   );
 }

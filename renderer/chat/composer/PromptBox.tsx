@@ -30,6 +30,8 @@ interface Props {
   isolation?: Isolation;
   /** The sandbox to start while the user types, or null for none. */
   warmUp: Params<'task/warm'> | null;
+  /** Nothing can be submitted while this is set. The caller shows why. */
+  isBlocked?: boolean;
   /** Submitting does not clear the draft. The caller does that once the message is sent. */
   onSubmit(prompt: string): void;
   children: ReactNode;
@@ -47,7 +49,7 @@ export function PromptBox(props: Props): ReactElement {
   const ref = useRef<HTMLTextAreaElement>(null);
   const hasFiles = useAttachments(({ pending }) => Boolean(pending[draftKey]?.length));
   const busy = useAttachments(({ progress }) => typeof progress[draftKey] === 'number');
-  const ready = !busy && (draft.trim() !== '' || hasFiles);
+  const ready = !busy && !props.isBlocked && (draft.trim() !== '' || hasFiles);
 
   const mentions = useMentions(ref, scope, (text) => setDraft(draftKey, text));
   const commands = useSlashCommands(ref, { ...scope, isolation: props.isolation }, draft, (text) =>

@@ -45,7 +45,8 @@ export function RewindConsequences({ task, checkpoint }: { task: Task; checkpoin
       </p>
       <p>
         {isTurnUnderWay(task) && 'The turn that is under way is stopped first. '}Jobs that began since are stopped.
-        Nothing else in the sandbox changes.
+        {task.agent && 'The agent starts afresh, with a recap of the chat up to here. '}Nothing else in the sandbox
+        changes.
       </p>
       <Callout>
         Your real folder does not change. What you have applied since stays there: the review offers to take it back

@@ -1,0 +1,39 @@
+import { KeyRound } from 'lucide-react';
+import type { ReactElement } from 'react';
+import { getAgentLabel, isVendorAgent } from '../../electron/protocol/agents.ts';
+import type { TaskAgent } from '../../electron/protocol/task.ts';
+import { call } from '../engine/connection.ts';
+import { useMutation } from '../engine/useMutation.ts';
+import { openTerminal } from '../terminal/dock.ts';
+import { Button } from '../ui/Button.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
+
+export function SignInButton({ task, variant }: { task: string; variant: 'primary' | 'quiet' }): ReactElement {
+  return (
+    <Button variant={variant} icon={KeyRound} singleClick onClick={() => openTerminal(task, 'agent/signIn')}>
+      Sign in
+    </Button>
+  );
+}
+
+/** Offers the next steps after a turn has failed because the agent is not signed in. */
+export function SignInSteps({ task, agent }: { task: string; agent: TaskAgent }): ReactElement {
+  const { busy, error, run } = useMutation();
+  const label = getAgentLabel(agent.name);
+  return (
+    <section className="panel padded stack" aria-label="Sign in">
+      <p>
+        {isVendorAgent(agent.name)
+          ? `A terminal opens with the sign-in of ${label}. Follow it to the end, and then go on.`
+          : `A terminal opens in the sandbox. Run the sign-in command of ${label} there, and then go on.`}
+      </p>
+      <div className="row">
+        <SignInButton task={task} variant="primary" />
+        <Button singleClick disabled={busy} onClick={() => run(() => call('task/send', { task, prompt: 'Go on.' }))}>
+          Go on
+        </Button>
+      </div>
+      <ErrorNote error={error} />
+    </section>
+  );
+}
