@@ -1,5 +1,6 @@
 import type { ModelVariables } from '../../protocol/models.ts';
 import type { ModelWait } from '../../protocol/usage.ts';
+import type { Sandbox } from '../sandbox/sandbox.ts';
 import type { FolderBriefing } from './prompt/system-prompt.ts';
 import type { ToolContext } from './tools/tool.ts';
 
@@ -18,6 +19,8 @@ export interface Turn extends TurnRequest {
   position: number;
   /** Waits for the sandbox, sends it the user's latest edits, and returns what tools need to work in it. */
   openToolContext(): Promise<ToolContext>;
+  /** False once this sandbox has begun to stop. It may go to sleep while the turn waits for a person. */
+  hasSandbox(sandbox: Sandbox): boolean;
   describeFolders(): FolderBriefing;
   /** The task's token counts have changed. */
   onUsage(): void;
@@ -42,4 +45,6 @@ export interface AgentRunner {
   run(turn: Turn, signal: AbortSignal): Promise<void>;
   /** Runs a turn whose only message is /compact. */
   compact(turn: ModelTurn, signal: AbortSignal): Promise<void>;
+  /** Ends the process that an agent keeps in the task's sandbox between turns. The next turn starts another. */
+  release(task: string): Promise<void>;
 }

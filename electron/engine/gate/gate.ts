@@ -247,15 +247,20 @@ export class Gate {
       if (decided.state !== 'approved') return decided;
       await executor.prepare?.();
       signal.throwIfAborted();
-      const started = this.#db.transaction(() => {
-        // A rule or the mode may have changed while `prepare` ran.
-        const action = this.#table.get(id);
-        if (action.state !== 'approved') return null;
-        this.#appendAudit(action, 'started', GATE_ACTOR, { fingerprint: action.fingerprint });
-        return this.#table.transition(action, { state: 'running' });
-      });
+      // A rule or the mode may have changed while `prepare` ran.
+      const started = this.start(id);
       if (started) return this.runStarted(started, executor);
     }
+  }
+
+  /** Marks an action as running, if it is approved. The caller lets it take effect only then, and calls `finish`. */
+  start(id: string): StoredAction | null {
+    return this.#db.transaction(() => {
+      const action = this.#table.get(id);
+      if (action.state !== 'approved') return null;
+      this.#appendAudit(action, 'started', GATE_ACTOR, { fingerprint: action.fingerprint });
+      return this.#table.transition(action, { state: 'running' });
+    });
   }
 
   /** Runs an action that is marked as running, and records its outcome. Only a delegation is ever resumed this way. */
@@ -264,10 +269,32 @@ export class Gate {
       if (error instanceof SuspensionError) throw error;
       return { state: 'failed', output: getErrorMessage(error) };
     });
+    return this.finish(action, outcome);
+  }
+
+  finish(action: StoredAction, outcome: ActionOutcome): StoredAction {
     return this.#db.transaction(() => {
       const ended = this.#end(action, outcome.state, outcome.output);
       for (const picture of outcome.pictures ?? []) addPicture(this.#db, { action: ended.id }, picture);
       return ended;
+    });
+  }
+
+  /** Stores a call that an ACP agent has made without asking. It is only the agent's report, and nothing is judged. */
+  recordUnasked(proposal: Proposal, { state, output }: ActionOutcome): void {
+    const verdict: Verdict = {
+      effect: 'allow',
+      source: 'unasked',
+      rules: [],
+      reason: `${proposal.agentName} did not ask.`,
+    };
+    this.#db.transaction(() => {
+      const action = this.#table.insert(proposal, { state, output, verdict, decidedBy: GATE_ACTOR });
+      this.#appendAudit(action, 'reported', action.agentName, {
+        arguments: action.arguments,
+        state,
+        outputHash: sha256(output),
+      });
     });
   }
 

@@ -50,6 +50,8 @@ export type Subject =
   | { class: 'command'; tool: string; command: string }
   /** An action in the browser that may run a page's scripts. `target` is the file that it opens or uploads, if any. */
   | { class: 'browse'; tool: string; target: string | null }
+  /** An ACP agent's call that no built-in tool stands for. An unclear one runs or edits something that it does not name. */
+  | { class: 'other'; tool: string; isUnclear: boolean }
   | { class: 'delegate'; tool: string }
   /** A tool that touches none of the user's files and runs nothing that the model wrote. */
   | { class: 'internal'; tool: string }

@@ -1,6 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { AgentPrograms } from '../agent/acp/programs/programs.ts';
+import { AcpRunner } from '../agent/acp/runner.ts';
 import { BuiltInAgent } from '../agent/built-in.ts';
 import { SlashCommands } from '../agent/commands/slash-commands.ts';
 import { Chat } from '../agent/history/chat.ts';
@@ -9,6 +10,7 @@ import { createLocalProvider } from '../agent/llm/local/provider.ts';
 import { Models } from '../agent/llm/models.ts';
 import { readBuiltInSkills } from '../agent/prompt/conventions.ts';
 import type { AgentRunner } from '../agent/runner.ts';
+import { selectRunnerByTask } from '../agent/select-runner.ts';
 import { McpPromptCommands } from '../agent/tools/mcp/prompt-commands.ts';
 import { McpServers } from '../agent/tools/mcp/servers.ts';
 import { WebSearch } from '../agent/tools/web-search/web-search.ts';
@@ -44,6 +46,7 @@ export interface EngineSettings {
   bootSeconds: number;
   approvalSeconds: number;
   longInstallSeconds: number;
+  agentSilenceSeconds: number;
 }
 
 export interface Engine extends Services {
@@ -61,7 +64,7 @@ export interface Engine extends Services {
   stop(): void;
 }
 
-/** Wires the engine's parts together. Without `agent`, tasks are driven by the built-in one. */
+/** Wires the engine's parts together. Without `agent`, each task is driven by the one that was chosen for it. */
 export function createEngine(settings: EngineSettings, db: Database, stop: () => void, agent?: AgentRunner): Engine {
   const { home, cache, appRoot } = settings;
   const tasksDirectory = join(home, 'tasks');
@@ -90,6 +93,9 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     return await work(await task.openToolContext('all', NEVER_ABORTED));
   });
   const agentPrograms = new AgentPrograms();
+  const builtIn = new BuiltInAgent({ db, chat, gate, servers, search, models });
+  const silenceMs = settings.agentSilenceSeconds * 1000;
+  const acp = new AcpRunner({ db, chat, gate, models, programs: agentPrograms, silenceMs });
   const services: Services = {
     db,
     secrets,
@@ -97,7 +103,7 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     servers,
     chat,
     models,
-    agent: agent ?? new BuiltInAgent({ db, chat, gate, servers, search, models }),
+    agent: agent ?? selectRunnerByTask(db, builtIn, acp),
     agentPrograms,
     folders: new Folders(
       { db, blobs: new BlobStore(join(home, 'blobs')) },

@@ -73,6 +73,7 @@ async function start(): Promise<void> {
     idleSeconds,
     approvalSeconds: readSeconds('GUESTHOUSE_CONNECT_SECONDS', 60),
     longInstallSeconds: readSeconds('GUESTHOUSE_LONG_INSTALL_SECONDS', 30),
+    agentSilenceSeconds: readSeconds('GUESTHOUSE_AGENT_SILENCE_SECONDS', 600),
     bootSeconds: readSeconds('GUESTHOUSE_BOOT_SECONDS', 120),
   };
   applyProxySettings();

@@ -10,7 +10,7 @@ import { type ValidatedCall, validateCall } from './validate.ts';
 
 const OUTPUT_INTERVAL_MS = 100;
 
-const OUTDATED_MESSAGE =
+export const OUTDATED_MESSAGE =
   'Not run: the file changed while this waited for approval, so it would no longer do what the card showed. The file has to be read again.';
 
 export interface InspectedCall extends ValidatedCall {

@@ -16,6 +16,8 @@ import { quoteUntrusted } from './wording.ts';
 
 const NEEDS_NO_RULE = 'This only prepares for the other commands, so it needs no rule of its own.';
 const BROWSE_REASON = 'A page runs its own scripts, so using the browser counts as one.';
+const OTHER_TOOL_REASON = "A tool of the agent's own counts as one.";
+const UNCLEAR_REASON = 'The agent does not say what this would run or change, so your rules cannot be matched to it.';
 const FULL_ACCESS_READ_REASON =
   'With full access, reading outside the copies reads your own computer, and counts as one.';
 
@@ -49,6 +51,16 @@ function collectBrowseFindings(
   const others = [...onFile.filter(({ kind }) => kind === 'path'), ...findToolRules(tool, policy)];
   const rules = [...findToolRules('browser', policy), ...others.filter(({ effect }) => effect !== 'allow')];
   return { class: 'command', rules, miss: BROWSE_REASON };
+}
+
+/** A call that does not say what it runs or changes might be one that a rule holds back. */
+function collectOtherFindings(
+  { tool, isUnclear }: Extract<Subject, { class: 'other' }>,
+  policy: Policy,
+): VerdictFindings {
+  const mayBeRestricted = isUnclear && policy.rules.some(({ kind, effect }) => kind !== 'host' && effect !== 'allow');
+  const always = mayBeRestricted ? UNCLEAR_REASON : null;
+  return { class: 'command', rules: findToolRules(tool, policy), always, miss: OTHER_TOOL_REASON };
 }
 
 function collectNetworkFindings(subject: Extract<Subject, { class: 'network' }>, policy: Policy): VerdictFindings {
@@ -92,6 +104,8 @@ function collectFindings(subject: Subject, policy: Policy): VerdictFindings {
     }
     case 'browse':
       return collectBrowseFindings(subject, policy);
+    case 'other':
+      return collectOtherFindings(subject, policy);
     case 'delegate':
       return { class: 'delegate', rules: findToolRules(subject.tool, policy) };
     case 'internal':

@@ -28,7 +28,7 @@ export function tightenModeForFullAccess(services: AuditServices, task: string, 
  * so that nothing which ran in it, such as a git hook, runs again behind a weaker boundary.
  */
 export async function changeIsolation(
-  services: Pick<Services, 'db' | 'gate' | 'chat' | 'servers' | 'isolations'>,
+  services: Pick<Services, 'db' | 'gate' | 'chat' | 'servers' | 'agent' | 'isolations'>,
   task: Task,
   to: Isolation,
   yes: boolean,
@@ -46,6 +46,7 @@ export async function changeIsolation(
   };
   checkNotWorking(task);
   await servers.closeIdleSessions(id);
+  await services.agent.release(id);
   await task.reviewer.refresh();
   // While a job or a terminal has uncollected work, the losses are known only after the stop, which collects it.
   if (!machine.sandbox || !workspace.hasUncollected) await checkSafe();

@@ -7,7 +7,7 @@ import type { Services } from '../services.ts';
 import type { Task } from '../task.ts';
 import { checkNothingIsLost, findUnsavedWork } from './unsaved-work.ts';
 
-type RemovalServices = Pick<Services, 'db' | 'gate' | 'servers' | 'folders'>;
+type RemovalServices = Pick<Services, 'db' | 'gate' | 'servers' | 'agent' | 'folders'>;
 
 const REMOVED = 'The task was removed.';
 
@@ -39,6 +39,7 @@ export async function removeTask(services: RemovalServices, task: Task, yes: boo
   const { db, gate, servers } = services;
   const { id } = task;
   await servers.closeIdleSessions(id);
+  if (!task.isWorking) await services.agent.release(id);
   const title = getTask(db, id).title || 'Untitled task';
   if (!yes) {
     await task.reviewer.refresh();

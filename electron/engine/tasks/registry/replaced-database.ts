@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { forgetSession } from '../../agent/acp/session-table.ts';
 import { loadCopies } from '../../folders/copy.ts';
 import { distrustChanges } from '../../folders/history/history.ts';
 import { listTaskRows, updateTask } from '../../store/tables/tasks.ts';
@@ -16,6 +17,7 @@ export function distrustSandboxRecords({ db, gate, tasksDirectory, folders }: Se
     // The user may have restored an entry since this database was saved, so none may expire at once.
     renewTrash(db);
     for (const id of listTaskRows(db)) {
+      forgetSession(db, id);
       const copies = loadCopies(folders.stores, id);
       for (const copy of copies) distrustChanges(copy);
       if (!hasMachineFiles(join(tasksDirectory, id))) continue;

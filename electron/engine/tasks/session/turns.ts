@@ -67,15 +67,15 @@ export class Turns {
   }
 
   get state(): TaskState {
-    const { turn, outcome, error } = getTask(this.#services.db, this.#task);
+    const { turn, outcome, error, agent } = getTask(this.#services.db, this.#task);
     if (turn === null) return outcome === 'paused' ? outcome : error ? 'failed' : 'idle';
     const open = this.#services.gate.actions.listOpenCalls(this.#task).filter(({ id }) => !this.#pausedAgents.has(id));
-    const waitsForCall = this.#execution
-      ? isWaitingForUser(open, MAIN_AGENT)
-      : open.some(({ state }) => state === 'pending');
+    // An ACP agent makes its calls in any order, and connects to hosts outside them too.
+    const waitsForCall =
+      this.#execution && !agent ? isWaitingForUser(open, MAIN_AGENT) : open.some(({ state }) => state === 'pending');
     const waitsForHost =
       this.#parts.egress.isAwaitingApproval &&
-      open.some(({ tool, state }) => tool !== 'delegate' && state === 'running');
+      (agent !== null || open.some(({ tool, state }) => tool !== 'delegate' && state === 'running'));
     return waitsForCall || waitsForHost ? 'waiting' : 'running';
   }
 
@@ -132,6 +132,7 @@ export class Turns {
     const done = this.#execution?.done;
     await powerOffIfStuck(machine, Promise.all([done, machine.cancelStart(), workspace.waitForAnswers()]));
     await done;
+    await this.#services.agent.release(this.#task);
     // The turn's final collection may still be under way. It may take long, as long as the guest shows signs of life.
     await powerOffIfStuck(machine, workspace.waitForSignOfLife());
   }
@@ -218,6 +219,7 @@ export class Turns {
       describeFolders: await unlessAborted(loadSurroundings(), signal),
       position,
       openToolContext: () => sandboxReady().then(() => retryOnSandboxLoss(() => openToolContext('hints', signal))),
+      hasSandbox: (sandbox) => this.#parts.machine.sandbox === sandbox,
       onUsage: onChange,
       onPause: (subagent) => {
         this.#pausedAgents.add(subagent);

@@ -9,6 +9,7 @@ export function scriptedAgent(script = undefined) {
     async check() {
       if (agent.checkFailure) throw agent.checkFailure;
     },
+    async release() {},
     run(turn, signal) {
       const { promise, resolve, reject } = Promise.withResolvers();
       agent.turns.push({ turn, signal, finish: resolve, fail: reject });

@@ -2,6 +2,7 @@ import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } fro
 import { MCP_LIMITS, type ServerDefinition } from '../../../../protocol/mcp.ts';
 import { settlesWithin } from '../../../base/abort.ts';
 import { shellQuote } from '../../../base/shell-quote.ts';
+import { launchScript } from '../../../sandbox/launcher.ts';
 import type { GuestProcess } from '../../../sandbox/sandbox.ts';
 import type { ToolContext } from '../tool.ts';
 import { WORKSPACE_PLACEHOLDER } from './config-file.ts';
@@ -9,8 +10,6 @@ import type { TrafficLimiter } from './traffic-limiter.ts';
 
 type Definition = Extract<ServerDefinition, { type: 'stdio' }>;
 
-/** The launcher reads the command from its input, so that the variables show in no process list and on no card. */
-const LAUNCHER = ['sh', '-c', 'read -r line && eval "$(printf %s "$line" | base64 -d)"'];
 const MAX_STDERR_LENGTH = 4000;
 const LAST_OUTPUT_MS = 3000;
 const NOT_FOUND_STATUS = 127;
@@ -49,7 +48,12 @@ export class SandboxTransport implements Transport {
     const { sandbox, cwd } = this.#toolContext;
     // The server may change the copies as soon as it starts.
     using _working = this.#toolContext.markBusy();
-    this.#process = sandbox.spawn(LAUNCHER, cwd, undefined, `(the MCP server "${this.#name}")`);
+    this.#process = launchScript(
+      sandbox,
+      buildLaunchScript(this.#definition, cwd),
+      cwd,
+      `(the MCP server "${this.#name}")`,
+    );
     const process = await this.#process;
     process.stdout.on('data', (data: Buffer) => this.#read(data));
     process.stderr.on('data', (data: Buffer) => {
@@ -68,7 +72,6 @@ export class SandboxTransport implements Transport {
       });
     // Standard input closes when the process exits, whereas a child process may keep the output open.
     process.stdin.once('close', () => void settlesWithin(ended, LAST_OUTPUT_MS).then(() => this.close()));
-    process.stdin.write(`${Buffer.from(buildLaunchScript(this.#definition, cwd)).toString('base64')}\n`);
   }
 
   /**

@@ -1,0 +1,111 @@
+import type { ContentBlock } from '@agentclientprotocol/sdk';
+import { MAIN_AGENT } from '../../../protocol/task.ts';
+import { sha256 } from '../../base/hash.ts';
+import type { Gate } from '../../gate/gate.ts';
+import { buildRoutesPrompt } from '../../network/routes/guest-settings.ts';
+import { listTaskRoutes } from '../../network/routes/table.ts';
+import type { Database } from '../../store/database.ts';
+import { listPictures } from '../../store/tables/pictures.ts';
+import type { Chat, StoredMessage } from '../history/chat.ts';
+import { describeMemory } from '../memory/prompt.ts';
+import type { Turn } from '../runner.ts';
+import type { AgentProcess } from './agent-process.ts';
+import { buildBriefing } from './briefing.ts';
+import { buildRecap } from './recap.ts';
+import { findSession, saveSession } from './session-table.ts';
+
+const RECAP_SHARE_OF_CONTEXT = 0.25;
+const AGENT_COMMAND = /^\/[\w:-]+(\s|$)/;
+
+const NEW_SESSION =
+  '[Guesthouse] This session is new. The conversation so far, which the files reflect, was as follows.';
+const CUT_OFF = '[Guesthouse] You were cut off, so you may not remember the following.';
+const GO_ON = "Go on with the user's request from where you were.";
+const REPEAT_APPROVED =
+  'You were restarted while the user decided. Make each call that was approved and has not run yet again, exactly as before.';
+
+type PromptServices = { db: Database; chat: Chat; gate: Gate };
+
+export interface Prompt {
+  blocks: ContentBlock[];
+  /** Once the agent has answered it, the session lacks nothing of the chat. */
+  catchesUp: boolean;
+}
+
+function toText(text: string): ContentBlock {
+  return { type: 'text', text };
+}
+
+function toBlocks(db: Database, { id, content }: StoredMessage, takesPictures: boolean): ContentBlock[] {
+  const pictures = (takesPictures ? listPictures(db, id) : []).map(
+    ({ mediaType, bytes }): ContentBlock => ({
+      type: 'image',
+      mimeType: mediaType,
+      data: Buffer.from(bytes).toString('base64'),
+    }),
+  );
+  return [toText(`${content}\n\n`), ...pictures];
+}
+
+/** Whether the user typed one of the agent's own slash commands. Guesthouse's have been expanded by now. */
+function isAgentCommand({ role, text, content }: StoredMessage): boolean {
+  return role === 'user' && AGENT_COMMAND.test(text) && String(content).startsWith(text);
+}
+
+/**
+ * Builds the next prompt from the messages that the session has not been sent, and records them as sent. The briefing
+ * comes first if it has changed, and then a recap of whatever the session may lack.
+ */
+export function takePrompt(
+  { db, chat, gate }: PromptServices,
+  turn: Turn,
+  agent: AgentProcess,
+  contextSize: number,
+): Prompt {
+  const { task } = turn;
+  const surroundings = { ...turn.describeFolders(), memory: describeMemory(db, task, contextSize) };
+  const briefing = buildBriefing(gate.getPolicy(task), surroundings) + buildRoutesPrompt(listTaskRoutes(db, task));
+  return db.transaction(() => {
+    chat.deliverQueued(task);
+    const stored = findSession(db, task);
+    const savedThrough = stored?.savedThrough ?? 0;
+    // For a new session, whatever has had no answer counts as unsent.
+    const sentThrough =
+      stored?.sentThrough ??
+      Math.max(chat.lastPosition(task, ['assistant']), gate.actions.lastPosition(task, MAIN_AGENT));
+    const isUnsent = ({ position, role }: StoredMessage): boolean => position > sentThrough && role !== 'assistant';
+    if (gate.actions.listOpenCalls(task).length > 0) chat.tellAgent(task, MAIN_AGENT, `${REPEAT_APPROVED} ${GO_ON}`);
+    else if (!chat.thread(task, MAIN_AGENT).some(isUnsent)) chat.tellAgent(task, MAIN_AGENT, GO_ON);
+    const thread = chat.thread(task, MAIN_AGENT);
+    const unsent = thread.filter(isUnsent);
+    const last = unsent.at(-1) as StoredMessage;
+    const needsRecap = savedThrough < sentThrough;
+    const session = { id: agent.session, savedThrough, briefing: stored?.briefing ?? '' };
+
+    const [request, ...others] = unsent.filter(({ role }) => role === 'user');
+    if (request && others.length === 0 && isAgentCommand(request)) {
+      // An agent knows a command only if it stands alone, so the rest is kept for the next prompt.
+      const notes = unsent.map(({ id, content }) => String(content).slice(id === request.id ? request.text.length : 0));
+      saveSession(db, task, last.id, session);
+      chat.tellAgent(task, MAIN_AGENT, notes.join('\n').trim());
+      return { blocks: [toText(request.text)], catchesUp: !needsRecap };
+    }
+
+    const blocks = session.briefing === sha256(briefing) ? [] : [toText(`${briefing}\n\n`)];
+    if (needsRecap) {
+      const recap = buildRecap(
+        thread.filter((message) => message.position > savedThrough && !isUnsent(message)),
+        gate.actions
+          .listByAgent(task, MAIN_AGENT)
+          .filter(({ kind, position }) => kind === 'tool' && position > savedThrough),
+        contextSize * RECAP_SHARE_OF_CONTEXT,
+      );
+      blocks.push(toText(`${stored ? CUT_OFF : NEW_SESSION}\n<recap>\n${recap}\n</recap>\n\n`));
+    }
+    saveSession(db, task, last.id, { ...session, briefing: sha256(briefing) });
+    return {
+      blocks: [...blocks, ...unsent.flatMap((each) => toBlocks(db, each, agent.takesPictures))],
+      catchesUp: true,
+    };
+  });
+}

@@ -1,0 +1,164 @@
+import { getAgentLabel, isVendorAgent } from '../../../protocol/agents.ts';
+import { Failure } from '../../../protocol/failure.ts';
+import { ISOLATIONS } from '../../../protocol/isolation.ts';
+import { CONTEXT_SIZES } from '../../../protocol/models.ts';
+import type { TaskAgent } from '../../../protocol/task.ts';
+import { isFailure } from '../../base/errors.ts';
+import type { Gate } from '../../gate/gate.ts';
+import { getTask } from '../../store/tables/tasks.ts';
+import type { Model, Models } from '../llm/models.ts';
+import type { AgentRunner, Turn, TurnRequest } from '../runner.ts';
+import { resolveTurnModel, withMoveAdvice } from '../turn-model.ts';
+import { flushSession } from './agent-process.ts';
+import { Exchange, type ExchangeResult } from './exchange.ts';
+import { AgentProcesses, type ProcessServices } from './processes.ts';
+import { getProfile } from './profiles/all.ts';
+import { takePrompt } from './prompt.ts';
+import { markSessionSaved } from './session-table.ts';
+import { TurnWriter } from './turn-writer.ts';
+
+const ODD_ENDINGS: Record<string, string> = {
+  max_tokens: 'reached its limit on length. Send a message to let it go on.',
+  max_turn_requests: 'reached its own limit on steps. Send a message to let it go on.',
+  refusal: 'declined to go on.',
+};
+
+interface Services extends ProcessServices {
+  gate: Gate;
+  models: Models;
+}
+
+/** What the prompts of one turn share. */
+interface TurnState {
+  turn: Turn;
+  agent: TaskAgent;
+  writer: TurnWriter;
+  denials: Map<string, number>;
+  signal: AbortSignal;
+  end(reason: Error): void;
+}
+
+function adviseOnSignIn({ message }: Failure, task: string, { name, subscription }: TaskAgent): Failure {
+  if (subscription && isVendorAgent(name))
+    return new Failure(
+      'agent_sign_in_needed',
+      `${message} Press Sign in, or run "guesthouse agents sign-in ${task}". Then send a message.`,
+    );
+  return isVendorAgent(name)
+    ? new Failure('agent_failed', `${message} Check the task's model and its key.`)
+    : new Failure(
+        'agent_sign_in_needed',
+        `${message} Sign in with its own command in a terminal of this task. Then send a message.`,
+      );
+}
+
+/** Drives tasks by a program in their sandbox that speaks the Agent Client Protocol. */
+export class AcpRunner implements Omit<AgentRunner, 'compact'> {
+  readonly #services: Services;
+  readonly #processes: AgentProcesses;
+
+  constructor(services: Services) {
+    this.#services = services;
+    this.#processes = new AgentProcesses(services);
+  }
+
+  async check(request: TurnRequest, signal: AbortSignal): Promise<void> {
+    const { db, gate, models } = this.#services;
+    getProfile(db, this.#getAgent(request.task).name);
+    // Cards from before a restart go on waiting, whether or not this client has the key.
+    if (gate.actions.listOpenCalls(request.task).length > 0) return;
+    await withMoveAdvice(models, request.task, this.#resolveModel(request, signal));
+  }
+
+  async run(turn: Turn, stopped: AbortSignal): Promise<void> {
+    const agent = this.#getAgent(turn.task);
+    const ended = new AbortController();
+    const state: TurnState = {
+      ...{ turn, agent, denials: new Map(), end: (reason) => ended.abort(reason) },
+      writer: new TurnWriter(this.#services, turn.task, getAgentLabel(agent.name)),
+      signal: AbortSignal.any([stopped, ended.signal]),
+    };
+    try {
+      await withMoveAdvice(this.#services.models, turn.task, this.#promptUntilDone(state));
+    } catch (error) {
+      throw isFailure(error, 'agent_sign_in_needed') ? adviseOnSignIn(error, turn.task, agent) : error;
+    }
+  }
+
+  release(task: string): Promise<void> {
+    return this.#processes.end(task);
+  }
+
+  async #promptUntilDone(state: TurnState): Promise<void> {
+    const { db, chat, gate } = this.#services;
+    const { turn, writer, signal } = state;
+    const isDecided = (): boolean => gate.actions.listOpenCalls(turn.task).every((call) => call.state !== 'pending');
+    for (;;) {
+      // These cards are from a process that has ended since, and no other is needed until they are decided.
+      await db.waitUntil(() => isDecided() || undefined, signal);
+      const result = await this.#prompt(state);
+      if (!result || result.hasFeedback) continue;
+      const notice = Object.hasOwn(ODD_ENDINGS, result.stopReason) && ODD_ENDINGS[result.stopReason];
+      if (notice) chat.addNotice(turn.task, 'notice', `${writer.owner.agentName} ${notice}`);
+      if (!chat.hasQueued(turn.task)) return;
+    }
+  }
+
+  /** Returns null if the sandbox went to sleep or was lost while a call waited for its decision. */
+  async #prompt(state: TurnState): Promise<ExchangeResult | null> {
+    const { db, chat, gate, silenceMs } = this.#services;
+    const { turn, signal, end } = state;
+    const { task } = turn;
+    const { name } = state.agent;
+    const profile = getProfile(db, name);
+    const model = await this.#resolveModel(turn, signal);
+    const toolContext = await turn.openToolContext();
+    const agent = await this.#processes.ensure({ turn, name, profile, model, toolContext, signal });
+    const resolveModel = (): Promise<Model> => resolveTurnModel(this.#services, turn, signal);
+    using relaying = agent.relay?.serve({ turn, signal, resolveModel, end });
+    const prompt = takePrompt(this.#services, turn, agent, model?.contextSize ?? CONTEXT_SIZES.assumed);
+    const isWaitingForModel = (): boolean => relaying?.isBusy ?? false;
+    const exchange = new Exchange({ ...state, services: this.#services, agent, profile, silenceMs, isWaitingForModel });
+    let result: ExchangeResult;
+    try {
+      result = await exchange.run(prompt.blocks, signal);
+    } catch (error) {
+      signal.throwIfAborted();
+      if (turn.hasSandbox(agent.sandbox)) throw error;
+      if (gate.actions.listOpenCalls(task).length > 0) return null;
+      throw new Failure(
+        'sandbox_lost',
+        `The sandbox stopped while ${getAgentLabel(name)} was working. Send a message to go on.`,
+      );
+    }
+    const position = Math.max(
+      chat.lastPosition(task, ['user', 'assistant', 'notice']),
+      gate.actions.lastPosition(task),
+    );
+    // A session that could not be saved gets a recap with its next prompt.
+    const needsFlush = ISOLATIONS[getTask(db, task).isolation].hasOwnSystem;
+    const isSaved =
+      !needsFlush ||
+      (await flushSession(agent.sandbox, signal).then(
+        () => true,
+        () => false,
+      ));
+    if (prompt.catchesUp && isSaved) markSessionSaved(db, task, position);
+    signal.throwIfAborted();
+    return result;
+  }
+
+  /** A custom agent may need no model of ours. */
+  async #resolveModel(request: TurnRequest, signal: AbortSignal): Promise<Model | null> {
+    const { name, subscription } = this.#getAgent(request.task);
+    const { model } = getTask(this.#services.db, request.task);
+    if (subscription || (model === null && !isVendorAgent(name))) return null;
+    return resolveTurnModel(this.#services, request, signal);
+  }
+
+  #getAgent(task: string): TaskAgent {
+    const { agent } = getTask(this.#services.db, task);
+    if (!agent) throw new Error('The task has no ACP agent.');
+    return agent;
+  }
+}
