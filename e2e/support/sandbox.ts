@@ -3,9 +3,9 @@ import { NEVER_ABORTED } from '../../electron/engine/base/abort.ts';
 import { getHostPackageSettings } from '../../electron/engine/network/settings/package-sources.ts';
 
 /** Starts a sandbox without an engine, until the test ends. `sh` returns the output of a script that must succeed. */
-export async function startSandbox(backend, directory) {
+export async function startSandbox(backend, directory, more = {}) {
   const options = { network: getHostPackageSettings(), signal: NEVER_ABORTED, onProgress() {}, onNotice: expect.fail };
-  const sandbox = await backend.start({ ...options, directory });
+  const sandbox = await backend.start({ ...options, ...more, directory });
   onTestFinished(() => sandbox.kill());
   async function sh(script) {
     let output = '';

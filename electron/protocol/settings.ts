@@ -41,6 +41,8 @@ export interface BackendDiskUsage {
 export interface DiskUsageReport extends BackendDiskUsage {
   /** A template's size includes the disk layers that tasks have inherited from it. */
   points: { project: string; paths: string[]; isolation: Isolation; bytes: number }[];
+  /** This counts the vendor agents that are installed, in any version. */
+  agents: number;
   /** This counts the sandboxes and files of removed tasks. */
   trash: number;
   /** This counts, once each, the other layers that several tasks use. */

@@ -38,7 +38,9 @@ export function CleanSandboxes({ onCleaned }: { onCleaned(): void }): ReactEleme
           Clean up sandboxes
         </Button>
         {busy && <Spinner />}
-        <span className="small muted grow">Those of archived tasks go, and running ones give back free space.</span>
+        <span className="small muted grow">
+          Those of archived tasks go, and running ones give back free space. Installed agents that no task uses go too.
+        </span>
       </div>
       {done && <Callout tone="good">Freed {formatBytes(done.freed)}.</Callout>}
       {done?.spared.map(({ task, reason }) => (

@@ -40,6 +40,12 @@ export function DiskUsage(): ReactElement {
         )}
         <strong>{formatBytes(data.images)}</strong>
       </div>
+      {data.agents > 0 && (
+        <div className="disk row">
+          <span className="grow">Installed agents</span>
+          <strong>{formatBytes(data.agents)}</strong>
+        </div>
+      )}
       {data.points.map(({ project, isolation, paths, bytes }) => (
         <div key={`${project} ${isolation}`} className="disk row">
           <span className="clip grow">Starting point of {projectName(paths)}</span>

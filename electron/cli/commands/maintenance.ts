@@ -59,6 +59,7 @@ export function addMaintenanceCommands(program: Command): void {
         [formatBytes(disks.trash), 'Removed tasks in the trash'],
         [formatBytes(disks.shared), 'Shared by several tasks'],
         [formatBytes(disks.images), `Images${old}`],
+        ...(disks.agents > 0 ? [[formatBytes(disks.agents), 'Installed agents']] : []),
         [formatBytes(disks.total), 'In all'],
       ];
       print(disks, formatTable(rows));
@@ -66,7 +67,7 @@ export function addMaintenanceCommands(program: Command): void {
 
   program
     .command('clean')
-    .description("delete archived tasks' machines, and have running ones give back free space")
+    .description("delete archived tasks' machines and unused agents, and have running ones give back free space")
     .option('--yes', 'after reading what goes')
     .action(async ({ yes = false }) => {
       const [plan, nameOf] = await Promise.all([call('storage/reclaim', {}), loadTaskNames()]);

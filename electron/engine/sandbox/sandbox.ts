@@ -8,7 +8,7 @@ export const GUEST_WORK = '/work';
 export const GUEST_SCRIPTS = '/run/guesthouse';
 export const GUEST_HOME = '/home/agent';
 export const PROXY_PORT = 3128;
-/** How many drives a virtual machine can be given besides its own. */
+/** How many files `StartOptions.drives` can have. */
 export const MAX_DRIVES = 5;
 
 /** The sandbox's folders, by the paths that its commands use. */
@@ -110,6 +110,11 @@ export interface Sandbox {
   openFileService(restart?: boolean): Promise<Duplex>;
   /** Streams a line of the guest's listening ports whenever they change. The watch does not count as a command. */
   openPortWatch(): Promise<Duplex>;
+  /**
+   * Returns the guest's device that has this file as a read-only drive, or null if the machine cannot be given it now.
+   * The guest must unmount it before the machine is suspended. Only a virtual machine has this.
+   */
+  attachDrive?(file: string): Promise<string | null>;
   /** Ends every process that any command started. */
   stopAll(): Promise<void>;
   /** Gives free disk blocks and memory back to the host. Resolves to a warning if that did not work. */
@@ -136,6 +141,8 @@ export interface StartOptions {
   directory: string;
   /** Files that a virtual machine gets as read-only drives, from its fourth on. They may still be being written. */
   drives?: Promise<readonly string[]>;
+  /** Lists the files that `attachDrive` may be asked for. A machine that cannot take a drive later starts with them. */
+  listLaterDrives?(): readonly string[];
   signal: AbortSignal;
   onProgress(step: string): void;
   onNotice(text: string): void;
@@ -176,6 +183,7 @@ export interface MachineBoot {
   network: GuestNetwork;
   directory: string;
   drives?: StartOptions['drives'];
+  listLaterDrives?: StartOptions['listLaterDrives'];
   deadlineMs: number;
   signal: AbortSignal;
 }

@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { VENDOR_AGENT_NAMES } from '../../protocol/agents.ts';
 import type { Params } from '../../protocol/methods.ts';
 import type { Isolation, TaskState, Task as TaskView } from '../../protocol/task.ts';
 import { withCompactedContext } from '../agent/history/compaction-requests.ts';
@@ -10,7 +11,7 @@ import { Workspace } from '../folders/workspace.ts';
 import { Egress } from '../network/egress.ts';
 import { listTaskRoutes } from '../network/routes/table.ts';
 import { listTaskFolders } from '../store/tables/copies.ts';
-import { getTask, getTaskIsolation, isDraft } from '../store/tables/tasks.ts';
+import { findTask, getTask, getTaskIsolation, isDraft } from '../store/tables/tasks.ts';
 import { Applier } from './changes/applier.ts';
 import { ApplyApprovals } from './changes/approvals.ts';
 import { Branches } from './changes/branches.ts';
@@ -95,6 +96,11 @@ export class Task {
       pool: () => {
         const isolation = getTaskIsolation(db, id);
         return { backend: isolations.getBackend(isolation), running: running[isolation] };
+      },
+      listAgentImages: () => {
+        const agent = findTask(db, id)?.agent;
+        // A draft can still become a task of any agent.
+        return services.agentPrograms.listImages(isDraft(db, id) ? VENDOR_AGENT_NAMES : agent ? [agent.name] : []);
       },
       isInUse: () =>
         !this.#isRemoved && (this.turns.state === 'running' || egress.isAwaitingApproval || this.processes.isInUse),

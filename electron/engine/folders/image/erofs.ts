@@ -7,6 +7,8 @@ import { decodePath, encodePath, joinPath } from '../state/paths.ts';
 export const BLOCK_BYTES = 512;
 /** All devices share one range of block addresses. The tree has the first part of this size, and each pack the next. */
 export const MAX_PACK_BLOCKS = 2 ** 29;
+/** Stands for the pack of a file whose contents lie on the tree's own device, behind the tree. */
+export const OWN_DEVICE = -1;
 
 const MAGIC = 0xe0f5e1e2;
 const SUPERBLOCK_AT = 1024;
@@ -109,13 +111,13 @@ function writeExtent(table: Buffer, place: number, bytes: number, block: number)
   table.writeUInt32LE(block, place * INODE_BYTES + 16);
 }
 
-function writeSuperblock(tree: Buffer, inodes: number, packs: number): void {
+function writeSuperblock(tree: Buffer, inodes: number, packs: number, blocks: number): void {
   const at = SUPERBLOCK_AT;
   tree.writeUInt32LE(MAGIC, at);
   tree[at + 12] = Math.log2(BLOCK_BYTES);
   tree.writeUInt16LE(toInodeNumber(0), at + 14);
   tree.writeUInt32LE(inodes, at + 16);
-  tree.writeUInt32LE(tree.length / BLOCK_BYTES, at + 36);
+  tree.writeUInt32LE(blocks, at + 36);
   tree.writeUInt32LE(DEVICE_TABLE_FEATURE, at + 80);
   tree.writeUInt16LE(packs, at + 86);
   tree.writeUInt16LE(DEVICES_AT / DEVICE_BYTES, at + 88);
@@ -170,12 +172,13 @@ export class TreeWriter {
     this.#addData(place, encodeDirectory(entries));
   }
 
-  finish(packs: number): Buffer {
+  /** `deviceBlocks` is the size of the tree's own device, if that holds contents too. */
+  finish(packs: number, deviceBlocks?: number): Buffer {
     for (const directory of [...this.#open.keys()]) this.fill(directory, []);
     // The guest reads whole pages.
     const bytes = Math.ceil(this.#nextBlock / 8) * 8 * BLOCK_BYTES;
     const tree = Buffer.concat([Buffer.alloc(INODES_AT), this.#inodes, ...this.#data], bytes);
-    writeSuperblock(tree, this.#count, packs);
+    writeSuperblock(tree, this.#count, packs, deviceBlocks ?? bytes / BLOCK_BYTES);
     return tree;
   }
 
@@ -185,6 +188,12 @@ export class TreeWriter {
     this.#data.push(data.length === blocks * BLOCK_BYTES ? data : Buffer.concat([data], blocks * BLOCK_BYTES));
     this.#nextBlock += blocks;
   }
+}
+
+/** Returns the size that a file system's first page gives for its device, or null if it is not EROFS. */
+export function readDeclaredBytes(start: Buffer): number | null {
+  if (start.length < INODES_AT || start.readUInt32LE(SUPERBLOCK_AT) !== MAGIC) return null;
+  return start.readUInt32LE(SUPERBLOCK_AT + 36) * BLOCK_BYTES;
 }
 
 function* readDirectory(tree: Buffer, inodeAt: number): Generator<{ name: string; inodeAt: number; type: number }> {

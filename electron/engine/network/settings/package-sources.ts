@@ -23,7 +23,7 @@ export interface HostPackageSettings extends GuestNetwork {
 }
 
 /** Asks one of the host's package managers for a setting. */
-async function askForSetting(
+export async function askForSetting(
   { home, env }: HostAccount,
   program: string,
   ...args: string[]

@@ -40,7 +40,7 @@ const ROOT_COMMAND_DEADLINE_MS = 60_000;
 
 /** What the hypervisor's back end supplies to an SshSandbox. */
 export interface MachineControl
-  extends Pick<Sandbox, 'mechanism' | 'pid' | 'newDisk' | 'packageSources' | 'ended' | 'whyEnded'> {
+  extends Pick<Sandbox, 'mechanism' | 'pid' | 'newDisk' | 'packageSources' | 'ended' | 'whyEnded' | 'attachDrive'> {
   powerOff(): void;
   /** Waits for the guest to park, saves its state, and ends the hypervisor, even if saving fails. */
   save?(): Promise<void>;
@@ -65,6 +65,7 @@ export class SshSandbox implements Sandbox {
   readonly packageSources: readonly string[];
   readonly ended: Promise<void>;
   readonly whyEnded?: () => string;
+  readonly attachDrive: Sandbox['attachDrive'];
   /** The labels of the latest commands, by id. A command's id is also the name of its cgroup. */
   readonly #labels = new Map<string, string>();
   /** The commands that were running when last listed. Their labels are kept however old they are. */
@@ -94,6 +95,7 @@ export class SshSandbox implements Sandbox {
     this.#machine = machine;
     this.packageSources = machine.packageSources;
     this.whyEnded = machine.whyEnded;
+    this.attachDrive = machine.attachDrive;
     ({ mechanism: this.mechanism, pid: this.pid, newDisk: this.newDisk, ended: this.ended } = machine);
     // The link is never reconnected. A guest that loses it is powered off, and boots again when it is needed.
     const onLoss = (): void => {

@@ -70,17 +70,23 @@ export interface MachineFiles {
   /** A guest that wakes from a saved state has already read its seed, so this is null and it gets an empty drive. */
   seed: string | null;
   drives?: readonly string[];
+  /** These begin at `SPARE_PLACE`. Only a machine that is never saved may have any. */
+  laterDrives?: readonly string[];
 }
 
 /** A guest keeps the size that a drive had when it booted, and may wake with a real one in an empty one's place. */
 const EMPTY_DRIVE_BYTES = 2 ** 40;
+
+/** The drive after those of the folder image, which a running machine can be given a file for. */
+export const SPARE_PLACE = MAX_DRIVES;
 
 export function toDriveName(place: number): string {
   return `drive${place}`;
 }
 
 /** By default the link is descriptor 3, a socket pair with the engine, so nothing listens on the host. */
-export function taskArguments(plan: MachinePlan, { disk, seed, drives = [] }: MachineFiles, link = 'fd=3'): string[] {
+export function taskArguments(plan: MachinePlan, files: MachineFiles, link = 'fd=3'): string[] {
+  const { disk, seed, drives = [], laterDrives = [] } = files;
   const drive = (file: string | null, options: string): string[] => [
     '-drive',
     `if=virtio,${options},file.driver=${file === null ? `null-co,file.size=${EMPTY_DRIVE_BYTES},file.read-zeroes=on` : `file,file.filename=${escapeCommas(file)}`}`,
@@ -92,8 +98,8 @@ export function taskArguments(plan: MachinePlan, { disk, seed, drives = [] }: Ma
     ...drive(disk, 'format=qcow2,discard=unmap,auto-read-only=off'),
     ...drive(seed, 'format=raw,readonly=on'),
     // A saved state fits only the same devices, so every machine has them all.
-    ...Array.from({ length: MAX_DRIVES }, (_, at) =>
-      drive(drives[at] ?? null, `format=raw,readonly=on,node-name=${toDriveName(at)}`),
+    ...Array.from({ length: SPARE_PLACE + Math.max(1, laterDrives.length) }, (_, at) =>
+      drive(drives[at] ?? laterDrives[at - SPARE_PLACE] ?? null, `format=raw,readonly=on,node-name=${toDriveName(at)}`),
     ).flat(),
     // The balloon device lets the guest report its free memory, which the host takes back.
     ...(process.platform === 'win32' ? [] : ['-device', 'virtio-balloon-pci,free-page-reporting=on']),

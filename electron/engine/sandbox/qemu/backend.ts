@@ -133,13 +133,13 @@ export class QemuBackend extends BaseHypervisor implements Backend, HypervisorBa
   }
 
   async start(options: StartOptions): Promise<Sandbox> {
-    const { directory, signal } = options;
+    const { directory, drives, listLaterDrives, signal } = options;
     const qemu = this.requireProgram();
     await deleteUnusedLayers(directory);
     return startOnImage(this.images, options, async (image) => {
       const choice = await unlessAborted(this.#chooseAccelerator(qemu, image), signal);
       const bootOptions = await this.#buildBootOptions(qemu, image, choice, await options.network, signal);
-      return startMachine({ ...bootOptions, directory, drives: options.drives }, this.#snapshots);
+      return startMachine({ ...bootOptions, directory, drives, listLaterDrives }, this.#snapshots);
     });
   }
 

@@ -13,13 +13,14 @@ import { generateKeyPair } from '../link/keys.ts';
 import { buildWakeMessage, writeSeed } from '../link/seed.ts';
 import type { MachineBoot, Sandbox } from '../sandbox.ts';
 import { bootStoppedFailure, bootTimeoutFailure, damagedDiskFailure, formatLogExcerpt } from '../vm/boot-failures.ts';
+import { findGuestDevice } from '../vm/drives.ts';
 import { describeVmExit } from '../vm/exit-reason.ts';
 import { clearRepairRequest, readRepairRequest } from '../vm/repair-request.ts';
-import { type MachinePlan, monitorArguments, taskArguments } from './arguments.ts';
+import { type MachinePlan, monitorArguments, SPARE_PLACE, taskArguments } from './arguments.ts';
 import { chooseConfinement, clearConfinementCache, WRAPPER_FAILED } from './confinement/choose.ts';
 import { type ExitStatus, launchQemu } from './confinement/launch.ts';
 import { createDisk, listLayers, QCOW2_DISK } from './disk.ts';
-import { insertDrives, warmUpUntil } from './insert-drives.ts';
+import { createDriveAttacher, insertDrives, warmUpUntil } from './insert-drives.ts';
 import { QemuMonitor } from './monitor.ts';
 import { deleteSavedState, type SavedState, saveState } from './saved-state.ts';
 import { isDiskTruncated } from './truncation.ts';
@@ -147,17 +148,25 @@ export async function bootQemu(options: BootOptions, waking?: WakeOptions): Prom
 
   const tcpLink = USE_WINDOWS_FALLBACKS && !waking ? await listenForQemu() : null;
   const toPath = (file: string): string => toQemuPath(directory, file);
+  // A machine that can be saved has a monitor, through which it takes these when they are needed.
+  const laterDrives = snapshotKey ? [] : (options.listLaterDrives?.() ?? []);
   const args = [
     ...taskArguments(
       { ...plan, image: toQemuImagePaths(directory, plan.image) },
-      { disk: toPath(bootDisk), seed: seed && toPath(seed), drives: drives.map(toPath) },
+      {
+        disk: toPath(bootDisk),
+        seed: seed && toPath(seed),
+        drives: drives.map(toPath),
+        laterDrives: laterDrives.map(toPath),
+      },
       tcpLink?.address,
     ),
     ...(snapshotKey ? monitorArguments(Boolean(waking)) : []),
   ];
   const { kernel, initrd, root } = plan.image;
   const layers = (await listLayers(directory)).map((name) => join(directory, name));
-  const files = { read: [kernel, initrd, root, ...layers, ...drives, ...(seed ? [seed] : [])], write: [bootDisk] };
+  const read = [kernel, initrd, root, ...layers, ...drives, ...laterDrives, ...(seed ? [seed] : [])];
+  const files = { read, write: [bootDisk] };
   const { child, ended, terminate, pid, status } = launchQemu(launcher, args, files, directory);
   const tail = captureOutputTail(child);
   const [link, , control, incoming] = child.stdio.slice(3) as [Duplex, Duplex, Duplex, Duplex];
@@ -205,6 +214,9 @@ export async function bootQemu(options: BootOptions, waking?: WakeOptions): Prom
       whyEnded: () => describeVmExit(status(), tail()),
       powerOff: terminate,
       save: monitor ? save : undefined,
+      attachDrive: monitor
+        ? createDriveAttacher(monitor)
+        : async (file) => findGuestDevice(laterDrives, SPARE_PLACE, file),
     });
     if (takesDrivesLater && monitor && options.drives)
       await insertDrives(monitor, await warmUpUntil(sandbox, options.drives));

@@ -82,6 +82,7 @@ export class VfkitBackend extends BaseHypervisor implements HypervisorBackend {
         network: await options.network,
         directory,
         drives: options.drives,
+        listLaterDrives: options.listLaterDrives,
         deadlineMs: this.settings.bootSeconds * 1000,
         signal,
       }),
@@ -90,7 +91,7 @@ export class VfkitBackend extends BaseHypervisor implements HypervisorBackend {
 
   async #resumeOrBoot(given: BootOptions): Promise<Sandbox> {
     const { directory } = given;
-    const bootKey = JSON.stringify([given.plan, given.network, await given.drives]);
+    const bootKey = JSON.stringify([given.plan, given.network, await given.drives, given.listLaterDrives?.() ?? []]);
     const options: BootOptions = { ...given, onPaused: (guest) => this.#paused.keep(guest, directory, bootKey) };
     const release = (): void => void this.#activeCount--;
     this.#activeCount++;

@@ -12,6 +12,7 @@ import { writeSeed } from '../link/seed.ts';
 import type { MachineBoot } from '../sandbox.ts';
 import { GUEST_SCRIPTS, type Sandbox } from '../sandbox.ts';
 import { bootStoppedFailure, bootTimeoutFailure, damagedDiskFailure } from '../vm/boot-failures.ts';
+import { findGuestDevice } from '../vm/drives.ts';
 import { clearRepairRequest, readRepairRequest } from '../vm/repair-request.ts';
 import { taskArguments, type VfkitPlan } from './arguments.ts';
 import { createDisk, isDiskTruncated, RAW_DISK } from './disk.ts';
@@ -26,6 +27,8 @@ export interface VfkitGuest {
   vfkit: VfkitProcess;
   hostKey: KeyPair;
   clientKey: KeyPair;
+  /** The files of its drives, from the fourth on. vfkit cannot add one to a running machine. */
+  drives: readonly string[];
 }
 
 export interface BootOptions extends MachineBoot {
@@ -94,6 +97,7 @@ async function logIn(guest: VfkitGuest, newDisk: boolean, options: BootOptions):
     whyEnded: () => vfkit.whyEnded,
     powerOff,
     save: onPaused && pause,
+    attachDrive: async (file) => findGuestDevice(guest.drives, 0, file),
   });
 }
 
@@ -120,7 +124,7 @@ async function wipeSeed(seed: string): Promise<void> {
 
 export async function bootVfkit(options: BootOptions): Promise<Sandbox> {
   const { plan, directory, scripts, network, signal } = options;
-  const drives = await options.drives;
+  const folderDrives = (await options.drives) ?? [];
   await makePrivateDirectory(directory);
   // A disk gets its final name only once it has booted, so a disk with that name is never formatted.
   const disk = join(directory, RAW_DISK);
@@ -136,11 +140,12 @@ export async function bootVfkit(options: BootOptions): Promise<Sandbox> {
   const repair = await readRepairRequest(directory);
   await writeSeed(seed, { scripts, network, ...keys, imageDigest: plan.image.digest, newDisk, repair });
 
+  const drives = [...folderDrives, ...(options.listLaterDrives?.() ?? [])];
   const vfkit = await VfkitProcess.start(options.vfkit, (runFolder) =>
     taskArguments(plan, runFolder, bootDisk, seed, drives),
   );
   const stop = (): void => void vfkit.stop();
-  const linking = logIn({ vfkit, ...keys }, newDisk, options);
+  const linking = logIn({ vfkit, ...keys, drives }, newDisk, options);
   const inTime = await whileAbortable(signal, stop, settlesWithin(linking, options.deadlineMs));
   try {
     if (!inTime) stop();

@@ -42,6 +42,8 @@ export interface MachineOptions {
   inventory: Pick<Inventory, 'take' | 'forget'>;
   /** The back end of the task's present isolation, and the machines of all tasks that run on it now. */
   pool(): { backend: Pick<Backend, 'capacity' | 'start' | 'hasDisk'>; running: Set<Machine> };
+  /** The installed images of the agents that the task may need. */
+  listAgentImages(): readonly string[];
   /** Whether a turn, a job or a terminal needs the sandbox to stay awake. */
   isInUse(): boolean;
   onStatus(): void;
@@ -227,6 +229,7 @@ export class Machine implements StoppableLease {
         network: getHostPackageSettings(),
         directory: disk.directory,
         drives: preparing.drives,
+        listLaterDrives: this.#options.listAgentImages,
         signal,
         onProgress: (step) => this.showProgress(step),
         onNotice,

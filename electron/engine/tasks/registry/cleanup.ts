@@ -14,7 +14,7 @@ import type { TaskRegistry } from './registry.ts';
 const RECLAIMED_NOTICE =
   'The sandbox of this archived task was cleaned away, so installed programs and dependency folders are gone. Its changes are kept.';
 
-type CleanupServices = Pick<Services, 'chat' | 'folders' | 'vmBackend'>;
+type CleanupServices = Pick<Services, 'agentPrograms' | 'chat' | 'folders' | 'vmBackend'>;
 
 function sum(figures: readonly number[]): number {
   return figures.reduce((total, each) => total + each, 0);
@@ -33,8 +33,10 @@ export async function measureStorage(
   const ofTasks = [...all.map(({ disk }) => disk.directory), ...ofTrash, ...tasks.listUnknownDirectories()];
   const images = await services.vmBackend.measureImages([...ofTemplates, ...ofTasks], prune);
   const usage = await measureDisks(ofTemplates, ofTasks, services.folders.images);
+  const agents = await services.agentPrograms.measure();
   return {
     ...images,
+    agents,
     tasks: all.map(({ id }, index) => ({ task: id, bytes: usage.tasks[index] ?? 0 })),
     points: templates.map(({ project, isolation }, index) => ({
       ...{ project, isolation, paths: setupScripts.viewProject(project).paths },
@@ -42,7 +44,7 @@ export async function measureStorage(
     })),
     trash: sum(usage.tasks.slice(all.length, all.length + ofTrash.length)),
     shared: usage.shared,
-    total: sum([images.images, usage.shared, ...usage.tasks, ...usage.templates]),
+    total: sum([images.images, agents, usage.shared, ...usage.tasks, ...usage.templates]),
   };
 }
 
@@ -114,6 +116,8 @@ export async function cleanUp(
       else done.trimmed.push(id);
     });
   }
+  const agentsInUse = tasks.all().flatMap((task) => task.view().agent?.name ?? []);
+  done.warnings.push(...(await services.agentPrograms.prune(agentsInUse)));
   services.folders.cleanSoon();
   return { ...done, freed: Math.max(0, before.total - (await measureStorage(services, tasks, false)).total) };
 }

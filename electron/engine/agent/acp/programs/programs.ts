@@ -1,21 +1,137 @@
-import type { VendorAgentName } from '../../../../protocol/agents.ts';
+import { readdir, rm } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { VENDOR_AGENT_NAMES, VENDOR_AGENTS, type VendorAgentName } from '../../../../protocol/agents.ts';
+import { getErrorMessage } from '../../../../protocol/failure.ts';
+import { formatBytes } from '../../../../protocol/format.ts';
+import { measureDiskUsage } from '../../../base/disk-usage.ts';
+import { sha256 } from '../../../base/hash.ts';
+import type { HostAccount } from '../../../network/settings/mirrors/host-account.ts';
+import { readNpmSettings } from '../../../network/settings/npm-settings.ts';
+import { GUEST_ARCH } from '../../../sandbox/image/arch.ts';
 import type { Sandbox } from '../../../sandbox/sandbox.ts';
+import type { Database } from '../../../store/database.ts';
+import { isWholeImage } from './image.ts';
+import { deleteAbandonedWork, installAgent } from './install.ts';
+import { GUEST_AGENTS, isMounted, mountImage } from './mount.ts';
+import { type AgentPins, countDownloadBytes, getPins } from './pins.ts';
+import { type InstallWaiter, SharedInstall } from './shared-install.ts';
 
-export interface InstallListeners {
-  signal: AbortSignal;
-  onProgress(step: string): void;
+const IMAGE_EXTENSION = '.erofs';
+
+export interface InstallListeners extends InstallWaiter {
   /** Adds a notice to the task's chat. */
   onNotice(text: string): void;
 }
 
-/** Installs each vendor agent once on this computer, and makes it available in sandboxes. */
+export interface ProgramSource {
+  getPins(name: VendorAgentName): AgentPins;
+  /** The account whose npm settings name the registry. */
+  account: HostAccount;
+}
+
+const PINNED_SOURCE: ProgramSource = {
+  getPins: (name) => getPins(name, GUEST_ARCH),
+  account: { home: homedir(), env: process.env, platform: process.platform },
+};
+
+/** The VM's image lists where its package managers fetch from by default. The guest has no say in that list. */
+function findDefaultRegistry({ packageSources }: Pick<Sandbox, 'packageSources'>): string | undefined {
+  return packageSources.find((source) => URL.parse(source)?.hostname.includes('npm'));
+}
+
+/** Installs each vendor agent once on this computer, as an image in the cache, and mounts it in sandboxes. */
 export class AgentPrograms {
-  isInstalled(_name: VendorAgentName): boolean {
-    return false;
+  readonly #db: Pick<Database, 'emit'>;
+  readonly #directory: string;
+  readonly #source: ProgramSource;
+  readonly #installs = new Map<VendorAgentName, SharedInstall>();
+
+  constructor(db: Pick<Database, 'emit'>, cache: string, source = PINNED_SOURCE) {
+    this.#db = db;
+    this.#directory = join(cache, 'agents');
+    this.#source = source;
+  }
+
+  isInstalled(name: VendorAgentName): boolean {
+    return isWholeImage(this.#getImagePath(name));
+  }
+
+  /** Returns the images of those of these agents that are installed. */
+  listImages(names: readonly string[]): string[] {
+    return this.#getImagePaths(names).filter(isWholeImage);
   }
 
   /** Installs the agent if need be. Returns the folder in the sandbox that holds its `node_modules`. */
-  async provide(name: VendorAgentName, _sandbox: Sandbox, _listeners: InstallListeners): Promise<string> {
-    return `/opt/agents/${name}`;
+  async provide(name: VendorAgentName, sandbox: Sandbox, listeners: InstallListeners): Promise<string> {
+    const { signal, onProgress } = listeners;
+    const folder = `${GUEST_AGENTS}/${name}`;
+    const request = { label: VENDOR_AGENTS[name].label, sandbox, folder, signal, onProgress };
+    if (!(await isMounted(request))) await mountImage(request, await this.install(name, sandbox, listeners));
+    return folder;
+  }
+
+  /** Returns the path of the agent's image, which is made first if there is none. */
+  async install(
+    name: VendorAgentName,
+    sandbox: Pick<Sandbox, 'packageSources'>,
+    listeners: InstallListeners,
+  ): Promise<string> {
+    const image = this.#getImagePath(name);
+    if (isWholeImage(image)) return image;
+    listeners.signal.throwIfAborted();
+    let install = this.#installs.get(name);
+    if (!install?.canBeJoined) {
+      const { label, package: packageName, version, licence } = VENDOR_AGENTS[name];
+      const pins = this.#source.getPins(name);
+      const size = formatBytes(countDownloadBytes(pins));
+      listeners.onNotice(`Installing ${label} once for all tasks: ${packageName} ${version}, ${size}. ${licence}`);
+      const readSettings = () => readNpmSettings(this.#source.account);
+      install = new SharedInstall(async (forAll) => {
+        await installAgent({
+          ...forAll,
+          label,
+          pins,
+          image,
+          readSettings,
+          defaultRegistry: findDefaultRegistry(sandbox),
+        });
+        this.#db.emit({ type: 'agents/updated' });
+      });
+      this.#installs.set(name, install);
+    }
+    await install.wait(listeners);
+    return image;
+  }
+
+  /** Returns the bytes that all agents take on the disk, in any version. */
+  measure(): Promise<number> {
+    return measureDiskUsage(this.#directory);
+  }
+
+  /** Deletes every image but the pinned ones of these agents. Returns a warning for each that could not be deleted. */
+  async prune(agentsInUse: readonly string[]): Promise<string[]> {
+    await deleteAbandonedWork(this.#directory);
+    const kept = this.#getImagePaths(agentsInUse);
+    const unused = (await readdir(this.#directory).catch(() => []))
+      .map((name) => join(this.#directory, name))
+      .filter((path) => path.endsWith(IMAGE_EXTENSION) && !kept.includes(path));
+    const warnings: string[] = [];
+    for (const path of unused)
+      await rm(path, { force: true }).catch((error: unknown) => {
+        warnings.push(`An agent that no task uses could not be deleted: ${getErrorMessage(error)}`);
+      });
+    if (unused.length > warnings.length) this.#db.emit({ type: 'agents/updated' });
+    return warnings;
+  }
+
+  #getImagePaths(names: readonly string[]): string[] {
+    return VENDOR_AGENT_NAMES.filter((name) => names.includes(name)).map((name) => this.#getImagePath(name));
+  }
+
+  /** The name has a digest of the pins, so an image of other pins is never taken for this one. */
+  #getImagePath(name: VendorAgentName): string {
+    const digest = sha256(JSON.stringify(this.#source.getPins(name))).slice(0, 16);
+    return join(this.#directory, `${name}-${digest}${IMAGE_EXTENSION}`);
   }
 }
