@@ -55,7 +55,7 @@ export const VENDOR_AGENTS: Record<VendorAgentName, VendorAgent> = {
     package: 'opencode-ai',
     version: '1.19.5',
     licence: 'opencode is open source, under the MIT licence.',
-    formats: ['chat', 'messages', 'gemini'],
+    formats: ['chat', 'responses', 'messages', 'gemini'],
   },
 };
 
