@@ -1,13 +1,13 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { beforeAll, expect, test } from 'vitest';
+import { beforeEach, expect, test } from 'vitest';
 import { addTestAgent, readAgentSession, withSteps } from './support/acp-agent.ts';
 import { FENCE, openSuite, startSuite } from './support/suite.ts';
 import { filesIn, until } from './support/world.ts';
 
-const suite = openSuite({ GUESTHOUSE_AGENT_SILENCE_SECONDS: '8' });
+const suite = openSuite();
 let agentFlags = [];
-beforeAll(async () => {
+beforeEach(async () => {
   agentFlags = await addTestAgent(suite.world);
 });
 
@@ -264,7 +264,7 @@ const badUpdate = {
   params: { sessionId: 's', update: { sessionUpdate: 'plan' } },
 };
 
-test('an agent that crashes, hangs or sends nonsense fails the turn with the cause, and its changes stay', async () => {
+test('an agent that crashes or sends nonsense fails the turn with the cause, and its changes stay', async () => {
   const { task, send, error } = await openTask('auto');
   const causes = [
     [{ crash: 'Out of cheese.' }, /tester ended with exit status 3[\s\S]*Out of cheese\./],
@@ -272,7 +272,6 @@ test('an agent that crashes, hangs or sends nonsense fails the turn with the cau
     [{ print: JSON.stringify(badUpdate) }, /session\/update that breaks the protocol \(entries: /],
     [{ print: 'x', times: 17_000_000 }, /a message of over 16/],
     [{ fail: 'No such thing' }, /answered session\/prompt with an error: No such thing/],
-    [{ hang: true }, /sent nothing for 8 seconds/],
   ];
   for (const [index, [step, cause]] of causes.entries()) {
     expect(await send('Work', { write: { [`${index}.txt`]: 'x' } }, step)).toBe('failed');
@@ -283,6 +282,13 @@ test('an agent that crashes, hangs or sends nonsense fails the turn with the cau
   await send('Sign in', { fail: 'Authentication required', code: -32000 });
   expect((await error()).code).toBe('agent_sign_in_needed');
   expect(await send('Again', { say: 'Back.' })).toBe('idle');
+});
+
+test('an agent that hangs is ended, and the turn fails', async () => {
+  await using impatient = await startSuite({ GUESTHOUSE_AGENT_SILENCE_SECONDS: '2' });
+  const { send, error } = await openTask('sandbox', { on: impatient, flags: await addTestAgent(impatient.world) });
+  expect(await send('Work', { hang: true })).toBe('failed');
+  expect((await error()).message).toContain('tester sent nothing for 2 seconds, and was ended');
 });
 
 test('a missing program and a removed agent are named', async () => {
