@@ -258,6 +258,29 @@ test('an agent that cannot load its session is told the conversation in a new on
   expect((await read()).messages.at(-1).text).toContain('could not load its earlier session');
 });
 
+test('added instructions join the session, and text that the user takes out ends it', async () => {
+  const { send, session } = await openTask('sandbox');
+  await send('First', { say: 'Yes.' });
+  await suite.world.call('memory/save', { text: 'The door code is 4711.' });
+  await send('Second');
+  expect((await session()).prompts).toMatchObject([{}, { text: expect.stringContaining('4711') }]);
+  await suite.world.call('memory/save', { text: 'Be brief.' });
+  await send('Third');
+  const { prompts } = await session();
+  expect(prompts).toMatchObject([{ text: expect.stringMatching(/Be brief\.[\s\S]*First[\s\S]*Third/) }]);
+  expect(prompts[0].text).not.toContain('4711');
+});
+
+test('a host that the agent needs in order to start is a card, and the request still arrives whole', async () => {
+  const start = 'curl -s http://agent.test/ >/dev/null; exec node /work/agent-program/agent.mjs';
+  await suite.world.call('agent/add', { name: 'tester', command: ['sh', '-c', start], replace: true });
+  const { task, send, decide, ended, read } = await openTask('sandbox');
+  expect(await send('Go', { say: 'Started.' })).toBe('waiting');
+  await decide((await suite.cards(task, 'network'))[0], 'reject');
+  expect(await ended()).toBe('idle');
+  expect((await read()).messages.at(-1).text).toBe('Started.');
+});
+
 const badUpdate = {
   jsonrpc: '2.0',
   method: 'session/update',

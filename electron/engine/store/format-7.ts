@@ -14,7 +14,7 @@ export const FORMAT_7 = `
     message TEXT NOT NULL REFERENCES messages ON DELETE CASCADE,
     -- The chat position up to which the session is known to have saved everything.
     saved_through INTEGER NOT NULL,
-    -- A hash of what it was last told about the task.
+    -- What it was last told about the task.
     briefing TEXT NOT NULL
   ) STRICT;
   CREATE INDEX agent_sessions_of_message ON agent_sessions (message);

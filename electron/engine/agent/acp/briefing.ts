@@ -1,9 +1,16 @@
-import type { Policy } from '../../gate/subject.ts';
+import type { Gate } from '../../gate/gate.ts';
+import { buildRoutesPrompt } from '../../network/routes/guest-settings.ts';
+import { listTaskRoutes } from '../../network/routes/table.ts';
+import type { Database } from '../../store/database.ts';
+import { describeMemory } from '../memory/prompt.ts';
 import { describeBuildTools, describeComputer } from '../prompt/computer.ts';
-import { describeConventions, describeCopies, type FolderBriefing } from '../prompt/system-prompt.ts';
+import { describeConventions, describeCopies } from '../prompt/system-prompt.ts';
+import type { Turn } from '../runner.ts';
 
 /** What an ACP agent is told about the task. It has a system prompt of its own, and reads a project's guides itself. */
-export function buildBriefing(policy: Policy, surroundings: FolderBriefing): string {
+export function buildBriefing({ db, gate }: { db: Database; gate: Gate }, turn: Turn, contextSize: number): string {
+  const policy = gate.getPolicy(turn.task);
+  const surroundings = turn.describeFolders();
   const folders = policy.roots.map(
     ({ guestPath, readOnly }) => `- ${guestPath}${readOnly ? ' (read-only: changes here never go back)' : ''}`,
   );
@@ -17,7 +24,8 @@ export function buildBriefing(policy: Policy, surroundings: FolderBriefing): str
       : 'No folder is connected, so no file that you make goes back to the user.',
     ...describeCopies(policy, surroundings),
     ...describeConventions({ guides: [], skills: surroundings.skills }),
-    ...(surroundings.memory ?? []),
+    ...describeMemory(db, turn.task, contextSize),
+    buildRoutesPrompt(listTaskRoutes(db, turn.task)).trim(),
   ]
     .filter(Boolean)
     .join('\n\n');

@@ -1,16 +1,11 @@
 import type { ContentBlock } from '@agentclientprotocol/sdk';
 import { MAIN_AGENT } from '../../../protocol/task.ts';
-import { sha256 } from '../../base/hash.ts';
+import type { StoredAction } from '../../gate/actions.ts';
 import type { Gate } from '../../gate/gate.ts';
-import { buildRoutesPrompt } from '../../network/routes/guest-settings.ts';
-import { listTaskRoutes } from '../../network/routes/table.ts';
 import type { Database } from '../../store/database.ts';
 import { listPictures } from '../../store/tables/pictures.ts';
 import type { Chat, StoredMessage } from '../history/chat.ts';
-import { describeMemory } from '../memory/prompt.ts';
-import type { Turn } from '../runner.ts';
 import type { AgentProcess } from './agent-process.ts';
-import { buildBriefing } from './briefing.ts';
 import { buildRecap } from './recap.ts';
 import { findSession, saveSession } from './session-table.ts';
 
@@ -58,21 +53,19 @@ function isAgentCommand({ role, text, content }: StoredMessage): boolean {
  */
 export function takePrompt(
   { db, chat, gate }: PromptServices,
-  turn: Turn,
+  task: string,
   agent: AgentProcess,
-  contextSize: number,
+  { briefing, contextSize }: { briefing: string; contextSize: number },
 ): Prompt {
-  const { task } = turn;
-  const surroundings = { ...turn.describeFolders(), memory: describeMemory(db, task, contextSize) };
-  const briefing = buildBriefing(gate.getPolicy(task), surroundings) + buildRoutesPrompt(listTaskRoutes(db, task));
+  const listCalls = (): StoredAction[] =>
+    gate.actions.listByAgent(task, MAIN_AGENT).filter(({ kind }) => kind === 'tool');
   return db.transaction(() => {
     chat.deliverQueued(task);
     const stored = findSession(db, task);
     const savedThrough = stored?.savedThrough ?? 0;
     // For a new session, whatever has had no answer counts as unsent.
     const sentThrough =
-      stored?.sentThrough ??
-      Math.max(chat.lastPosition(task, ['assistant']), gate.actions.lastPosition(task, MAIN_AGENT));
+      stored?.sentThrough ?? Math.max(chat.lastPosition(task, ['assistant']), listCalls().at(-1)?.position ?? 0);
     const isUnsent = ({ position, role }: StoredMessage): boolean => position > sentThrough && role !== 'assistant';
     if (gate.actions.listOpenCalls(task).length > 0) chat.tellAgent(task, MAIN_AGENT, `${REPEAT_APPROVED} ${GO_ON}`);
     else if (!chat.thread(task, MAIN_AGENT).some(isUnsent)) chat.tellAgent(task, MAIN_AGENT, GO_ON);
@@ -91,18 +84,16 @@ export function takePrompt(
       return { blocks: [toText(request.text)], catchesUp: !needsRecap };
     }
 
-    const blocks = session.briefing === sha256(briefing) ? [] : [toText(`${briefing}\n\n`)];
+    const blocks = session.briefing === briefing ? [] : [toText(`${briefing}\n\n`)];
     if (needsRecap) {
       const recap = buildRecap(
         thread.filter((message) => message.position > savedThrough && !isUnsent(message)),
-        gate.actions
-          .listByAgent(task, MAIN_AGENT)
-          .filter(({ kind, position }) => kind === 'tool' && position > savedThrough),
+        listCalls().filter(({ position }) => position > savedThrough),
         contextSize * RECAP_SHARE_OF_CONTEXT,
       );
       blocks.push(toText(`${stored ? CUT_OFF : NEW_SESSION}\n<recap>\n${recap}\n</recap>\n\n`));
     }
-    saveSession(db, task, last.id, { ...session, briefing: sha256(briefing) });
+    saveSession(db, task, last.id, { ...session, briefing });
     return {
       blocks: [...blocks, ...unsent.flatMap((each) => toBlocks(db, each, agent.takesPictures))],
       catchesUp: true,

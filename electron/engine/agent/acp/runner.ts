@@ -6,15 +6,17 @@ import type { TaskAgent } from '../../../protocol/task.ts';
 import { isFailure } from '../../base/errors.ts';
 import type { Gate } from '../../gate/gate.ts';
 import { getTask } from '../../store/tables/tasks.ts';
+import { hasWithdrawnText } from '../history/withdrawn-text.ts';
 import type { Model, Models } from '../llm/models.ts';
 import type { AgentRunner, Turn, TurnRequest } from '../runner.ts';
 import { resolveTurnModel, withMoveAdvice } from '../turn-model.ts';
 import { flushSession } from './agent-process.ts';
+import { buildBriefing } from './briefing.ts';
 import { Exchange, type ExchangeResult } from './exchange.ts';
 import { AgentProcesses, type ProcessServices } from './processes.ts';
 import { getProfile } from './profiles/all.ts';
 import { takePrompt } from './prompt.ts';
-import { markSessionSaved } from './session-table.ts';
+import { findSession, forgetSession, markSessionSaved } from './session-table.ts';
 import { TurnWriter } from './turn-writer.ts';
 
 const ODD_ENDINGS: Record<string, string> = {
@@ -22,6 +24,9 @@ const ODD_ENDINGS: Record<string, string> = {
   max_turn_requests: 'reached its own limit on steps. Send a message to let it go on.',
   refusal: 'declined to go on.',
 };
+
+const WITHDRAWN_NOTICE =
+  'Text was taken out of the instructions, notes or skills. So that it is sent no more, the agent begins a new session, and is told the conversation so far.';
 
 interface Services extends ProcessServices {
   gate: Gate;
@@ -113,10 +118,13 @@ export class AcpRunner implements Omit<AgentRunner, 'compact'> {
     const profile = getProfile(db, name);
     const model = await this.#resolveModel(turn, signal);
     const toolContext = await turn.openToolContext();
+    const contextSize = model?.contextSize ?? CONTEXT_SIZES.assumed;
+    const briefing = buildBriefing(this.#services, turn, contextSize);
+    this.#forgetWithdrawnText(task, briefing);
     const agent = await this.#processes.ensure({ turn, name, profile, model, toolContext, signal });
     const resolveModel = (): Promise<Model> => resolveTurnModel(this.#services, turn, signal);
     using relaying = agent.relay?.serve({ turn, signal, resolveModel, end });
-    const prompt = takePrompt(this.#services, turn, agent, model?.contextSize ?? CONTEXT_SIZES.assumed);
+    const prompt = takePrompt(this.#services, task, agent, { briefing, contextSize });
     const isWaitingForModel = (): boolean => relaying?.isBusy ?? false;
     const exchange = new Exchange({ ...state, services: this.#services, agent, profile, silenceMs, isWaitingForModel });
     let result: ExchangeResult;
@@ -146,6 +154,16 @@ export class AcpRunner implements Omit<AgentRunner, 'compact'> {
     if (prompt.catchesUp && isSaved) markSessionSaved(db, task, position);
     signal.throwIfAborted();
     return result;
+  }
+
+  /** A session cannot be edited, and would go on sending its provider what the user has taken out of their instructions. */
+  #forgetWithdrawnText(task: string, briefing: string): void {
+    const { db, chat } = this.#services;
+    if (!hasWithdrawnText(findSession(db, task)?.briefing ?? '', briefing)) return;
+    db.transaction(() => {
+      forgetSession(db, task);
+      chat.addNotice(task, 'notice', WITHDRAWN_NOTICE);
+    });
   }
 
   /** A custom agent may need no model of ours. */

@@ -7,7 +7,7 @@ export interface StoredSession {
   sentThrough: number;
   /** The chat position up to which it is known to have saved everything. It lags behind while a prompt is open. */
   savedThrough: number;
-  /** A hash of what it was last told about the task. */
+  /** What it was last told about the task. */
   briefing: string;
 }
 
