@@ -16,7 +16,9 @@ const ACCESS_LABELS = { key: 'API key or local model', subscription: 'Subscripti
 
 function describeAccess({ name, subscription }: TaskAgent): string {
   if (subscription) return 'You sign in once the task has started. The agent chooses its own model.';
-  return isVendorAgent(name) ? describeUsableModels(name) : 'It takes the model that you choose for the task.';
+  return isVendorAgent(name)
+    ? describeUsableModels(name)
+    : 'It is offered the model that you choose for the task, if you choose one.';
 }
 
 interface Props {

@@ -8,16 +8,23 @@ import { openTerminal } from '../terminal/dock.ts';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
 
-export function SignInButton({ task, variant }: { task: string; variant: 'primary' | 'quiet' }): ReactElement {
+interface Props {
+  task: string;
+  agent: TaskAgent;
+}
+
+export function SignInButton({ task, agent, variant }: Props & { variant: 'primary' | 'quiet' }): ReactElement {
+  // A custom agent can ask for a sign-in without a subscription. It gets a shell either way.
+  const method = agent.subscription ? 'agent/signIn' : 'terminal/open';
   return (
-    <Button variant={variant} icon={KeyRound} singleClick onClick={() => openTerminal(task, 'agent/signIn')}>
+    <Button variant={variant} icon={KeyRound} singleClick onClick={() => openTerminal(task, method)}>
       Sign in
     </Button>
   );
 }
 
 /** Offers the next steps after a turn has failed because the agent is not signed in. */
-export function SignInSteps({ task, agent }: { task: string; agent: TaskAgent }): ReactElement {
+export function SignInSteps({ task, agent }: Props): ReactElement {
   const { busy, error, run } = useMutation();
   const label = getAgentLabel(agent.name);
   return (
@@ -28,7 +35,7 @@ export function SignInSteps({ task, agent }: { task: string; agent: TaskAgent })
           : `A terminal opens in the sandbox. Run the sign-in command of ${label} there, and then go on.`}
       </p>
       <div className="row">
-        <SignInButton task={task} variant="primary" />
+        <SignInButton task={task} agent={agent} variant="primary" />
         <Button singleClick disabled={busy} onClick={() => run(() => call('task/send', { task, prompt: 'Go on.' }))}>
           Go on
         </Button>

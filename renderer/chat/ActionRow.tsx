@@ -104,7 +104,9 @@ export const ActionRow = memo(function ActionRow({ action, subagent, children }:
       {(open || showOutput || remark || offers || showPictures) && (
         <div className="action-body stack">
           {remark && <p className="small muted">{escapeHidden(remark)}</p>}
-          {open && isUnasked && <p className="small muted">{escapeHidden(action.verdict.reason)}</p>}
+          {open && isUnasked && (
+            <p className="small muted">{escapeHidden(action.verdict.reason)} This is its own report of what it did.</p>
+          )}
           {open && children && <div className="subagent">{children}</div>}
           {open && action.kind === 'apply' && <ChangedPaths changes={getApplyChanges(action)} />}
           {open &&

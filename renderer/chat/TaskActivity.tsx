@@ -62,7 +62,7 @@ export function TaskActivity({ task }: { task: Task }): ReactElement | null {
   if (task.modelWait) return <WaitNote wait={task.modelWait} />;
   if (task.sandbox.state === 'starting') return <SandboxStarting task={task} />;
   if (task.state === 'running') return <Progress>Working…</Progress>;
-  if (task.error?.code === 'agent_sign_in_needed' && task.agent?.subscription)
+  if (task.error?.code === 'agent_sign_in_needed' && task.agent)
     return <SignInSteps task={task.id} agent={task.agent} />;
   // The error above it in the chat names the parts.
   const oversize = task.state === 'failed' ? task.error?.oversize : undefined;

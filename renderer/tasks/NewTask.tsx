@@ -1,5 +1,6 @@
 import { Gauge } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
+import { isVendorAgent } from '../../electron/protocol/agents.ts';
 import type { EffortChoice } from '../../electron/protocol/effort.ts';
 import { getErrorMessage } from '../../electron/protocol/failure.ts';
 import { DEFAULT_ISOLATION, getModeSummary, hasFullAccess, ISOLATIONS } from '../../electron/protocol/isolation.ts';
@@ -52,7 +53,7 @@ export function NewTask(): ReactElement {
   const revision = useOverview(({ revisions }) => revisions.model);
   const settings = useQuery('model/read', {}, revision).data;
   const model = settings?.model ?? null;
-  const needsModel = !agent?.subscription;
+  const takesModel = !agent?.subscription;
   const obstacle = findObstacle({ agent, model, isolation, planning }, useAgents().data);
   const [effort, setEffort] = useState<EffortChoice>('default');
   const [dialog, setDialog] = useState<'agent' | 'model' | 'mode' | 'isolation' | null>(null);
@@ -64,14 +65,15 @@ export function NewTask(): ReactElement {
 
   async function start(prompt: string): Promise<void> {
     setTried(choices);
-    if (needsModel && !model) throw new Error('Choose a model first.');
+    // A custom agent may need no model of ours.
+    if (takesModel && !model && (!agent || isVendorAgent(agent.name))) throw new Error('Choose a model first.');
     if (isCompactCommand(prompt)) throw new Error('A new task has nothing to summarise.');
     const { id } = await call('task/create', {
       folders,
       mode,
       planning,
       isolation,
-      model: needsModel && model ? model : undefined,
+      model: takesModel && model ? model : undefined,
       agent: agent?.name,
       subscription: agent?.subscription,
     });
@@ -96,7 +98,7 @@ export function NewTask(): ReactElement {
   const agentAndModel = (
     <>
       <AgentChoice agent={agent} onChoose={() => setDialog('agent')} />
-      {needsModel && <ModelChoice settings={settings} onChoose={() => setDialog('model')} />}
+      {takesModel && <ModelChoice settings={settings} onChoose={() => setDialog('model')} />}
     </>
   );
 
@@ -147,7 +149,7 @@ export function NewTask(): ReactElement {
             isolation={isolation}
             isBlocked={obstacle !== null}
             warmUp={
-              (model || !needsModel) && !obstacle && folders.length > 0 && !isFull ? { folders, isolation } : null
+              (model || !takesModel) && !obstacle && folders.length > 0 && !isFull ? { folders, isolation } : null
             }
             onSubmit={submit}
           >

@@ -109,7 +109,7 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
         <div className="row">
           {agent && <TaskAgentButton agent={agent} />}
           {agent?.subscription ? (
-            <SignInButton task={task.id} variant="quiet" />
+            <SignInButton task={task.id} agent={agent} variant="quiet" />
           ) : (
             <>
               <Button
