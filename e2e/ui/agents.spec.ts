@@ -1,6 +1,20 @@
 import { expect } from '@playwright/test';
+import { addTestAgent, readAgentSession, withSteps } from '../support/acp-agent.ts';
+import { imageFenceVariables } from '../support/image-fence.ts';
+import { createWorld } from '../support/world.ts';
 import { test } from './fixtures.ts';
-import { button, captureScreenshots, dialog, findAccessibilityViolations, openSettings, region } from './screen.ts';
+import {
+  button,
+  captureScreenshots,
+  card,
+  chooseFolder,
+  dialog,
+  findAccessibilityViolations,
+  openSettings,
+  region,
+  row,
+  sendChatMessage,
+} from './screen.ts';
 
 const request = (page) => page.getByRole('textbox', { name: 'Request' });
 
@@ -105,4 +119,111 @@ test('custom agents are added, changed and removed in the settings', async ({ ap
   await openSettings(app, 'Rules');
   await expect(app.getByRole('tabpanel')).toContainText('answer only what that agent asks about');
   await captureScreenshots(app, 'agent-rules');
+});
+
+test("an agent's work is in the chat and on cards, with what it did unasked and why it failed", async ({
+  app,
+  scenario: { world, folder },
+}) => {
+  const flags = ['--folder', folder, ...(await addTestAgent(world)), '--isolation', 'fence', '--mode', 'ask'];
+  const { task } = await world.cli('new', ...flags, '--model', 'compatible/mock');
+  await world.call('task/rename', { task, title: 'Borrowed hands' });
+  await app.getByRole('navigation').getByText('Borrowed hands').click();
+  const chat = region(app, 'Chat');
+  await expect(region(app, 'Protection')).toContainText('Ask first, but the agent can act unasked');
+  await expect(button(app, /Plan first|Reasoning effort|Sign in/)).toHaveCount(0);
+  await button(app, 'Agent: tester').click();
+  await expect(dialog(app, 'tester drives this task')).toContainText(/without asking.*agent\.mjs/);
+  await captureScreenshots(app, 'agent-claims');
+  await button(app, 'Done').click();
+
+  const lookUp = { kind: 'fetch', title: 'Look up the weather', rawInput: { city: 'Bergen' } };
+  await sendChatMessage(
+    app,
+    withSteps(
+      'Tidy',
+      { think: 'Where to begin?' },
+      { plan: { Edit: 'in_progress', Check: 'pending' } },
+      { say: 'I will **edit** it.' },
+      { run: 'until [ -e /tmp/go ]; do sleep 0.1; done; echo looked', unasked: true },
+      { write: { 'plan.txt': 'one\n2\nthree\n' } },
+      { call: { kind: 'delete', title: 'Delete', locations: [{ path: 'old.txt' }] } },
+      { call: lookUp },
+      { crash: 'Error: <b>no</b> luck\n    at main (agent.js:1:1)\n' },
+    ),
+  );
+  await expect(chat.getByRole('status')).toContainText('until [ -e /tmp/go ]');
+  await expect(region(app, 'Plan')).toContainText('0 of 2 done');
+  await captureScreenshots(app, 'agent-working');
+  await world.sh(task, 'touch /tmp/go');
+
+  const edit = card(app, 'Edit a file');
+  await expect(edit).toContainText('This is what tester says it will do.');
+  await expect(region(edit, 'Proposed edit')).toContainText(/two.*2/s);
+  await expect(edit).not.toContainText('Exact');
+  const unasked = row(chat, /^Run until/);
+  await button(unasked, /Did not ask/).click();
+  await expect(unasked).toContainText(/its own report.*looked/s);
+  await expect(chat.getByText('Did not ask', { exact: true })).toHaveCount(1);
+  await captureScreenshots(app, 'agent-card');
+  expect(await findAccessibilityViolations(app)).toEqual([]);
+  await button(edit, 'Approve').click();
+  await button(card(app, 'Delete a file'), 'Approve').click();
+  await expect(card(app, 'Fetch something')).toContainText('Bergen');
+  await captureScreenshots(app, 'agent-tool-card');
+  await button(card(app, 'Fetch something'), 'Approve').click();
+  await expect(row(chat, 'Fetch Look up the weather')).toContainText('Done');
+  await expect(chat.getByRole('alert')).toContainText('Error: <b>no</b> luck');
+  expect(await chat.getByRole('alert').innerText()).toContain('luck\n    at main');
+  await captureScreenshots(app, 'agent-failed');
+
+  await button(app, 'Audit log').click();
+  await app.getByLabel('Event').selectOption('Ran unasked');
+  await button(app.getByRole('list', { name: 'Entries' }), /tester.*bash · until/).click();
+  await expect(region(app, 'arguments.command')).toContainText('echo looked');
+  await captureScreenshots(app, 'agent-audit');
+});
+
+test('with a subscription and no model, a first task starts and signs in, and the agent is remembered', async ({
+  page,
+  context,
+}) => {
+  const world = createWorld(await imageFenceVariables());
+  const server = await world.serve();
+  try {
+    const program = (await addTestAgent(world)).at(-1);
+    await page.goto(server.url);
+    await expect(button(page, 'Choose model')).toBeVisible();
+    await captureScreenshots(page, 'agent-first');
+    await chooseAgent(page, 'tester', 'Subscription');
+    await button(page, /^Change isolation/).click();
+    await button(page, 'Use Fence').click();
+    await chooseFolder(page, 'Choose folder', program);
+    await request(page).fill(withSteps('Say hello', { fail: 'Authentication required', code: -32000 }));
+    await captureScreenshots(page, 'agent-first-subscription');
+    await button(page, 'Start').click();
+
+    const steps = region(page, 'Sign in');
+    await expect(steps).toBeVisible();
+    await expect(page.getByRole('main')).toContainText('your token is in the sandbox');
+    await expect(button(page, /^Model|^Usage/)).toHaveCount(0);
+    await captureScreenshots(page, 'agent-sign-in');
+    await button(steps, 'Sign in').click();
+    await expect(region(page, 'Terminal').getByRole('textbox')).toBeFocused();
+    await captureScreenshots(page, 'agent-sign-in-terminal');
+    await button(steps, 'Go on').click();
+    const [{ id }] = await world.call('task/list', {});
+    await expect.poll(async () => (await readAgentSession(world, id)).prompts.at(-1).text).toContain('Go on.');
+    await expect(steps).toBeHidden();
+
+    const other = await context.newPage();
+    await other.goto(server.url);
+    await button(other, /^New task/)
+      .first()
+      .click();
+    await expect(other.getByRole('main')).toContainText('tester, with your subscription');
+  } finally {
+    server.stop();
+    await world.dispose();
+  }
 });

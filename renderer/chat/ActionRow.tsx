@@ -94,7 +94,7 @@ export const ActionRow = memo(function ActionRow({ action, subagent, children }:
         <Icon className="muted" />
         <span className={gist ? 'action-verb' : 'clip'}>{verb}</span>
         <code className="exact clip grow muted">{gist}</code>
-        {isUnasked && <span className="tag muted">{UNASKED_LABEL}</span>}
+        {isUnasked && <span className="tag">{UNASKED_LABEL}</span>}
         <span className={`action-state row small ${tone}`}>
           {action.state === 'running' && !isPaused && <Spinner />}
           {action.state === 'done' && !isUnasked && <Check className="good" />}
