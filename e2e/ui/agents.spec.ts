@@ -160,7 +160,7 @@ test("an agent's work is in the chat and on cards, with what it did unasked and 
   const edit = card(app, 'Edit a file');
   await expect(edit).toContainText('This is what tester says it will do.');
   await expect(region(edit, 'Proposed edit')).toContainText(/two.*2/s);
-  await expect(edit).not.toContainText('Exact');
+  await expect(edit).not.toContainText(/Exact|asks before/);
   const unasked = row(chat, /^Run until/);
   await button(unasked, /Did not ask/).click();
   await expect(unasked).toContainText(/its own report.*looked/s);
@@ -178,7 +178,7 @@ test("an agent's work is in the chat and on cards, with what it did unasked and 
   await captureScreenshots(app, 'agent-failed');
 
   await button(app, 'Audit log').click();
-  await app.getByLabel('Event').selectOption('Ran unasked');
+  await app.getByLabel('Event').selectOption('Unasked');
   await button(app.getByRole('list', { name: 'Entries' }), /tester.*bash · until/).click();
   await expect(region(app, 'arguments.command')).toContainText('echo looked');
   await captureScreenshots(app, 'agent-audit');

@@ -1,9 +1,9 @@
 import type { ReactElement } from 'react';
 import { type AgentList, isVendorAgent, listAgentClaims, VENDOR_AGENTS } from '../../electron/protocol/agents.ts';
 import type { TaskAgent } from '../../electron/protocol/task.ts';
+import { formatCommandLine } from '../../electron/protocol/text/format-command-line.ts';
 import { Bullets } from '../ui/Bullets.tsx';
 import { UntrustedLine } from '../ui/UntrustedText.tsx';
-import { formatCommandLine } from './formatCommandLine.ts';
 
 const LEFT_OUT = 'It has no Plan first or reasoning effort here, and does not get your MCP servers or web search.';
 

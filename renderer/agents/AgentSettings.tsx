@@ -3,6 +3,7 @@ import { Plus } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import { type AgentList, type CustomAgent, VENDOR_AGENTS } from '../../electron/protocol/agents.ts';
 import { plural } from '../../electron/protocol/format.ts';
+import { formatCommandLine } from '../../electron/protocol/text/format-command-line.ts';
 import { call } from '../engine/connection.ts';
 import { SettingsPane } from '../settings/SettingsPane.tsx';
 import { Button } from '../ui/Button.tsx';
@@ -10,7 +11,6 @@ import { ErrorNote } from '../ui/Callout.tsx';
 import { ConfirmDialog } from '../ui/Dialog.tsx';
 import { UntrustedLine } from '../ui/UntrustedText.tsx';
 import { CustomAgentDialog } from './CustomAgentDialog.tsx';
-import { formatCommandLine } from './formatCommandLine.ts';
 import { useAgents } from './useAgents.ts';
 
 function VendorAgents({ vendors }: Pick<AgentList, 'vendors'>): ReactElement {

@@ -1,5 +1,6 @@
 import { type ReactElement, useId, useState } from 'react';
 import { AGENT_CLAIMS, type CustomAgent } from '../../electron/protocol/agents.ts';
+import { formatCommandLine } from '../../electron/protocol/text/format-command-line.ts';
 import { splitCommandLine } from '../../electron/protocol/text/split-command-line.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
@@ -8,7 +9,6 @@ import { Callout, ErrorNote } from '../ui/Callout.tsx';
 import { Dialog, DialogButtons } from '../ui/Dialog.tsx';
 import { TextField } from '../ui/Field.tsx';
 import { Form } from '../ui/Form.tsx';
-import { formatCommandLine } from './formatCommandLine.ts';
 
 interface Props {
   /** The agent to change, or null to add one. Its name stays, since its tasks know it by that name. */

@@ -6,7 +6,7 @@ import { hasFullAccess } from '../../electron/protocol/isolation.ts';
 import { describeMcpCaution, describeNetworkCaution } from '../../electron/protocol/modes.ts';
 import { parseProposedPlan, parseQuestion } from '../../electron/protocol/plans-and-questions.ts';
 import { describeSearchCaution } from '../../electron/protocol/search-services.ts';
-import { MAIN_AGENT } from '../../electron/protocol/task.ts';
+import { MAIN_AGENT, type TaskAgent } from '../../electron/protocol/task.ts';
 import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { ActionArguments } from '../actions/ActionArguments.tsx';
 import { getActionLabels, getApplyChanges } from '../actions/describe.ts';
@@ -23,11 +23,20 @@ import { PlanForm } from './PlanForm.tsx';
 
 const SHORT_FINGERPRINT = 8;
 
+/** Returns the ACP agent that would carry an action out. Guesthouse itself makes connections, applies and external calls. */
+function useAskingAgent(action: Action): TaskAgent | null {
+  const agent = useTask(action.task)?.agent ?? null;
+  return action.kind === 'tool' && action.agent === MAIN_AGENT ? agent : null;
+}
+
 function VerdictReason({ action }: { action: Action }): ReactElement | null {
+  const isFromAcpAgent = useAskingAgent(action) !== null;
   const reason = escapeHidden(action.verdict.reason);
   if (action.verdict.source === 'always') return <Callout tone="warn">{reason}</Callout>;
   // It is normal for changes to wait for a review, so that verdict needs no explanation.
   if (action.kind === 'apply' && action.verdict.source === 'mode') return null;
+  // The mode's reason says that it asks before every such action, and an ACP agent cannot be held to that.
+  if (isFromAcpAgent && action.verdict.source === 'mode') return null;
   return <p className="small muted">{reason}</p>;
 }
 
@@ -69,8 +78,7 @@ export function ApprovalCard({ action }: { action: Action }): ReactElement {
     !parseProposedPlan(action) &&
     !action.server?.remote &&
     !action.searchService;
-  // Guesthouse itself carries out a connection, an apply and the call of an outside agent.
-  const askingAgent = action.kind === 'tool' && action.agent === MAIN_AGENT ? task?.agent : null;
+  const askingAgent = useAskingAgent(action);
   return (
     <article className="card stack" aria-label={request}>
       <header>

@@ -13,7 +13,7 @@ export const AUDIT_EVENT_LABELS: Record<AuditEvent, string> = {
   decided: 'Decided',
   started: 'Started',
   outcome: 'Outcome',
-  reported: 'Ran unasked',
+  reported: 'Unasked',
   rule: 'Rule',
   permission: 'Permission',
   mode: 'Mode',

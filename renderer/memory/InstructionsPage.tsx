@@ -11,7 +11,7 @@ export function InstructionsPage(): ReactElement {
         <MemoryEditor
           label="Your instructions"
           placeholder="Answer in Spanish. Write dates as 2027-01-31."
-          hint="The agent and its subagents are given these in every task, so they reach your model's provider. They cannot change what needs your approval."
+          hint="Each task's agent is given these, as are Guesthouse's own subagents, so they reach your model's provider. They cannot change what needs your approval."
         />
       </section>
       <SavedPrompts />

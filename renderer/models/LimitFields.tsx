@@ -70,7 +70,8 @@ export function LimitFields(props: Props): ReactElement {
         At any limit the turn is paused until you continue it. Subagents count too. The step that reaches a limit is
         finished first. With a limit on cost, nothing is sent to a model whose price is unknown, except on OpenRouter:
         it tells the cost with each reply, and the turn is paused after a reply without one. A cached token counts as a
-        tenth towards the default, and in full towards a limit of your own.
+        tenth towards the default, and in full towards a limit of your own. No limit holds for a task with a
+        subscription.
       </p>
     </div>
   );

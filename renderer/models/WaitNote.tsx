@@ -15,7 +15,12 @@ function Countdown({ to }: { to: number }): ReactElement {
 }
 
 export function WaitNote({ wait: { text, retryAt } }: { wait: ModelWait }): ReactElement {
-  if (retryAt === null) return <Progress>{escapeLine(text)}…</Progress>;
+  if (retryAt === null)
+    return (
+      <div className="activity">
+        <Progress>{escapeLine(text)}…</Progress>
+      </div>
+    );
   return (
     <div role="status">
       <Callout tone="warn">

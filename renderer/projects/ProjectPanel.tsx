@@ -55,7 +55,7 @@ export function ProjectPanel({ project }: { project: Project }): ReactElement {
         project={id}
         label="Notes"
         placeholder="What every task of this project should know"
-        hint="The agent can propose a change to these, which always waits for you."
+        hint="Guesthouse's own agent can propose a change to these, which always waits for you."
       />
       {points.length === 0 && <p className="muted">No starting point.</p>}
       {points.map((point) => (

@@ -4,9 +4,9 @@ import { type AgentList, BUILT_IN_AGENT, normalizeAgentName, VENDOR_AGENTS } fro
 import { Failure, getErrorMessage } from '../../protocol/failure.ts';
 import { plural } from '../../protocol/format.ts';
 import { Provider } from '../../protocol/models.ts';
+import { formatCommandLine } from '../../protocol/text/format-command-line.ts';
 import { splitCommandLine } from '../../protocol/text/split-command-line.ts';
 import { call } from '../connection.ts';
-import { formatCommandLine } from '../format/command-line.ts';
 import { formatTable, print } from '../output.ts';
 
 /** An agent as `--json` prints it. `providers` are those whose models it takes. */

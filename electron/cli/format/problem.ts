@@ -1,6 +1,6 @@
 import type { Oversize } from '../../protocol/failure.ts';
 import type { Problem } from '../../protocol/task.ts';
-import { formatCommandLine } from './command-line.ts';
+import { formatCommandLine } from '../../protocol/text/format-command-line.ts';
 
 export function buildKeepOutCommand({ folder, parts }: Oversize, platform = process.platform): string {
   const words = [folder, ...parts.flatMap(({ path }) => ['--exclude', path])];
