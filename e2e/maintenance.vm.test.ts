@@ -63,7 +63,8 @@ test('Clean up reclaims archived tasks, and spares work that is only in a sandbo
   close();
   const before = await cli('disks');
   expect(before.shared).toBeGreaterThan(20 * MB);
-  expect(before.total - before.images).toBeLessThan(before.shared + (await bytesOf(maker)) + 51 * MB);
+  const ofMachines = before.total - before.images - before.agents;
+  expect(ofMachines).toBeLessThan(before.shared + (await bytesOf(maker)) + 51 * MB);
   await cli('rm', open, '--yes');
   await cli('trash', 'empty', '--yes');
 

@@ -92,7 +92,7 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     using _awake = task.machine.hold();
     return await work(await task.openToolContext('all', NEVER_ABORTED));
   });
-  const agentPrograms = new AgentPrograms(db, cache);
+  const agentPrograms = new AgentPrograms(db, settings);
   const builtIn = new BuiltInAgent({ db, chat, gate, servers, search, models });
   const silenceMs = settings.agentSilenceSeconds * 1000;
   const acp = new AcpRunner({ db, chat, gate, models, programs: agentPrograms, silenceMs });

@@ -4,7 +4,8 @@ import pLimit from 'p-limit';
 import { Failure, getErrorMessage } from '../../../../protocol/failure.ts';
 import { formatBytes } from '../../../../protocol/format.ts';
 import { makePrivateDirectory } from '../../../base/files.ts';
-import type { NpmSettings } from '../../../network/settings/npm-settings.ts';
+import type { HostAccount } from '../../../network/settings/mirrors/host-account.ts';
+import { readNpmSettings } from '../../../network/settings/npm-settings.ts';
 import { isDiskFull } from '../../../store/disk-space.ts';
 import { isWholeImage, type Tarball, writeImage } from './image.ts';
 import { type AgentPins, countDownloadBytes } from './pins.ts';
@@ -20,7 +21,7 @@ export interface InstallRequest {
   pins: AgentPins;
   /** The image gets this path only once it is complete and on the disk. */
   image: string;
-  readSettings(): Promise<NpmSettings>;
+  account: HostAccount;
   /** The registry for a user who has set none. */
   defaultRegistry: string | undefined;
   signal: AbortSignal;
@@ -55,7 +56,7 @@ async function downloadAll(request: InstallRequest, work: string): Promise<Tarba
   };
   report();
   using _reporting = setInterval(report, PROGRESS_INTERVAL_MS);
-  using registry = new RegistryClient(await request.readSettings(), request.defaultRegistry, signal);
+  using registry = new RegistryClient(await readNpmSettings(request.account), request.defaultRegistry, signal);
   // The first failure ends the other downloads, and all have closed their files before it is thrown.
   await pLimit(PARALLEL_DOWNLOADS).map(tarballs, async (tarball) => {
     if (signal.aborted) return;

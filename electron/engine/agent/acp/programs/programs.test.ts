@@ -21,7 +21,8 @@ async function open(packages = PACKAGES) {
     world.answer = (response, tarball) => promise.then(() => response.end(tarball));
     return resolve;
   };
-  return Object.assign(world, { install, holdAnswers, stored: () => readdirSync(world.directory) });
+  const stored = () => readdirSync(world.directory).filter((name) => !name.endsWith('.claim'));
+  return Object.assign(world, { install, holdAnswers, stored });
 }
 
 function readFiles(path) {
@@ -190,6 +191,25 @@ test("clean-up deletes earlier versions, unused agents and a crash's leftovers, 
   const before = await programs.measure();
   events.length = 0;
   expect(await programs.prune(['claude'])).toEqual([]);
-  expect([stored().sort(), events]).toEqual([[basename(current), running], ['agents/updated']]);
+  expect([stored().sort(), events]).toEqual([
+    [basename(current), running],
+    ['agents/updated', 'agents/updated'],
+  ]);
   expect(await programs.measure()).toBeLessThan(before);
+});
+
+test('clean-up keeps an agent that another data folder uses, until that folder gives it up or is gone', async () => {
+  const { programs, openPrograms, install, listeners, home, directory } = await open();
+  const folder = join(home, 'second');
+  mkdirSync(folder);
+  const second = openPrograms(folder);
+  for (const end of [() => second.prune([]), () => rmSync(folder, { recursive: true })]) {
+    await install();
+    await second.install('claude', { packageSources: [] }, listeners);
+    await programs.prune([]);
+    expect(second.isInstalled('claude')).toBe(true);
+    await end();
+    await programs.prune([]);
+    expect(readdirSync(directory)).toEqual([]);
+  }
 });

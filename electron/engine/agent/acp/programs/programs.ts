@@ -7,10 +7,10 @@ import { formatBytes } from '../../../../protocol/format.ts';
 import { measureDiskUsage } from '../../../base/disk-usage.ts';
 import { sha256 } from '../../../base/hash.ts';
 import type { HostAccount } from '../../../network/settings/mirrors/host-account.ts';
-import { readNpmSettings } from '../../../network/settings/npm-settings.ts';
 import { GUEST_ARCH } from '../../../sandbox/image/arch.ts';
 import type { Sandbox } from '../../../sandbox/sandbox.ts';
 import type { Database } from '../../../store/database.ts';
+import { claimImage, releaseImage } from './claims.ts';
 import { isWholeImage } from './image.ts';
 import { deleteAbandonedWork, installAgent } from './install.ts';
 import { GUEST_AGENTS, isMounted, mountImage } from './mount.ts';
@@ -43,11 +43,13 @@ function findDefaultRegistry({ packageSources }: Pick<Sandbox, 'packageSources'>
 /** Installs each vendor agent once on this computer, as an image in the cache, and mounts it in sandboxes. */
 export class AgentPrograms {
   readonly #db: Pick<Database, 'emit'>;
+  readonly #home: string;
   readonly #directory: string;
   readonly #source: ProgramSource;
   readonly #installs = new Map<VendorAgentName, SharedInstall>();
 
-  constructor(db: Pick<Database, 'emit'>, cache: string, source = PINNED_SOURCE) {
+  constructor(db: Pick<Database, 'emit'>, { home, cache }: { home: string; cache: string }, source = PINNED_SOURCE) {
+    this.#home = home;
     this.#db = db;
     this.#directory = join(cache, 'agents');
     this.#source = source;
@@ -78,29 +80,14 @@ export class AgentPrograms {
     listeners: InstallListeners,
   ): Promise<string> {
     const image = this.#getImagePath(name);
-    if (isWholeImage(image)) return image;
-    listeners.signal.throwIfAborted();
-    let install = this.#installs.get(name);
-    if (!install?.canBeJoined) {
-      const { label, package: packageName, version, licence } = VENDOR_AGENTS[name];
-      const pins = this.#source.getPins(name);
-      const size = formatBytes(countDownloadBytes(pins));
-      listeners.onNotice(`Installing ${label} once for all tasks: ${packageName} ${version}, ${size}. ${licence}`);
-      const readSettings = () => readNpmSettings(this.#source.account);
-      install = new SharedInstall(async (forAll) => {
-        await installAgent({
-          ...forAll,
-          label,
-          pins,
-          image,
-          readSettings,
-          defaultRegistry: findDefaultRegistry(sandbox),
-        });
-        this.#db.emit({ type: 'agents/updated' });
-      });
-      this.#installs.set(name, install);
+    if (!isWholeImage(image)) {
+      listeners.signal.throwIfAborted();
+      const running = this.#installs.get(name);
+      await (running?.canBeJoined ? running : this.#begin(name, findDefaultRegistry(sandbox), listeners)).wait(
+        listeners,
+      );
     }
-    await install.wait(listeners);
+    await claimImage(image, this.#home);
     return image;
   }
 
@@ -109,7 +96,10 @@ export class AgentPrograms {
     return measureDiskUsage(this.#directory);
   }
 
-  /** Deletes every image but the pinned ones of these agents. Returns a warning for each that could not be deleted. */
+  /**
+   * Deletes every image but the pinned ones of these agents, and those that another data folder uses. Returns a warning
+   * for each that could not be deleted.
+   */
   async prune(agentsInUse: readonly string[]): Promise<string[]> {
     await deleteAbandonedWork(this.#directory);
     const kept = this.#getImagePaths(agentsInUse);
@@ -117,12 +107,29 @@ export class AgentPrograms {
       .map((name) => join(this.#directory, name))
       .filter((path) => path.endsWith(IMAGE_EXTENSION) && !kept.includes(path));
     const warnings: string[] = [];
-    for (const path of unused)
-      await rm(path, { force: true }).catch((error: unknown) => {
+    for (const path of unused) {
+      try {
+        if (!(await releaseImage(path, this.#home))) continue;
+        await rm(path, { force: true });
+        this.#db.emit({ type: 'agents/updated' });
+      } catch (error) {
         warnings.push(`An agent that no task uses could not be deleted: ${getErrorMessage(error)}`);
-      });
-    if (unused.length > warnings.length) this.#db.emit({ type: 'agents/updated' });
+      }
+    }
     return warnings;
+  }
+
+  #begin(name: VendorAgentName, defaultRegistry: string | undefined, { onNotice }: InstallListeners): SharedInstall {
+    const { label, package: packageName, version, licence } = VENDOR_AGENTS[name];
+    const [pins, image] = [this.#source.getPins(name), this.#getImagePath(name)];
+    const size = formatBytes(countDownloadBytes(pins));
+    onNotice(`Installing ${label} once for all tasks: ${packageName} ${version}, a download of ${size}. ${licence}`);
+    const install = new SharedInstall(async (forAll) => {
+      await installAgent({ ...forAll, label, pins, image, defaultRegistry, account: this.#source.account });
+      this.#db.emit({ type: 'agents/updated' });
+    });
+    this.#installs.set(name, install);
+    return install;
   }
 
   #getImagePaths(names: readonly string[]): string[] {

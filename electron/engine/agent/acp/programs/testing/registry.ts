@@ -44,15 +44,16 @@ export async function openRegistry(packages, links = {}) {
   });
   const pins = { packages: packages.map(({ pin }) => pin), links };
   const account = { home, env: { PATH: '' }, platform: process.platform };
+  const db = { emit: ({ type }) => world.events.push(type) };
+  const openPrograms = (dataFolder) =>
+    new AgentPrograms(db, { home: dataFolder, cache: home }, { getPins: () => pins, account });
   const world = {
     ...{ host, home, pins, account, directory: join(home, 'agents') },
     ...{ requests: [], events: [], notices: [], steps: [] },
     answer: (response, tarball) => response.end(tarball),
     writeNpmrc: (text) => writeFileSync(join(home, '.npmrc'), text),
-    programs: new AgentPrograms({ emit: ({ type }) => world.events.push(type) }, home, {
-      getPins: () => pins,
-      account,
-    }),
+    openPrograms,
+    programs: openPrograms(home),
     listeners: {
       signal: NEVER_ABORTED,
       onProgress: (step) => world.steps.push(step),
