@@ -8,7 +8,7 @@ import { isCompactCommand } from '../../protocol/slash-commands.ts';
 import { MAIN_AGENT, type Task, type TaskAgent } from '../../protocol/task.ts';
 import { escapeProse } from '../../protocol/text/hidden-characters.ts';
 import { createModelStatusReporter, getAgentProgress } from '../commands/models/usage.ts';
-import { call, getSession } from '../connection.ts';
+import { call, getSession, readTask } from '../connection.ts';
 import { formatAction, formatApprovalCard, formatHeadline, isUnasked } from '../format/action.ts';
 import { printNote, wantsJson } from '../output.ts';
 import { askAboutPlan, type Decision } from './plan-decision.ts';
@@ -76,7 +76,7 @@ async function promptForDecision(action: Action, agent: TaskAgent | null, signal
  * A plan that waits already is taken to be settled by the caller's message or decision, unless `keepsPlan` is set.
  */
 export async function followTask(task: string, keepsPlan = false): Promise<() => void> {
-  const { agent } = await call('task/configure', { task });
+  const { agent } = await readTask(task);
   const { peer } = await getSession();
   const replyStream = wantsJson ? process.stderr : process.stdout;
   const printedLengths = new Map<string, number>();
