@@ -13,7 +13,7 @@ import { describePauseCause, Isolation, MAIN_AGENT, type Task } from '../../prot
 import { escapeLine } from '../../protocol/text/hidden-characters.ts';
 import { resolveUserPath } from '../arguments.ts';
 import { call, readTask } from '../connection.ts';
-import { formatAction } from '../format/action.ts';
+import { formatAction, toJsonAction } from '../format/action.ts';
 import { formatAgent, listSignInSteps } from '../format/agent.ts';
 import { formatWaitingPlan, toJsonPlan } from '../format/plan.ts';
 import { formatProblem, toJsonError } from '../format/problem.ts';
@@ -132,7 +132,8 @@ export async function runTurn(
   const { state, outcome, reply, error } = await begin()
     .then(() => call('task/wait', { task, until: canAskInPlace() ? 'ended' : 'planned' }))
     .finally(unfollow);
-  const { cost, turnCost } = (await readTask(task)).usage;
+  const ended = await readTask(task);
+  const { cost, turnCost } = ended.usage;
   const result = { task, state, outcome, reply, cost, turnCost };
   const waiting = await call('approval/list', { task });
   const plan = waiting.find(({ tool }) => tool === PROPOSE_PLAN);
@@ -148,7 +149,7 @@ export async function runTurn(
     // The cause of a pause is a notice in the chat, so it has been printed already.
     if (state === 'paused') printNote(formatContinueHint(task));
     else if (!wantsJson) printNote(`${formatProblem(error)}\nThe task is ${task}.`);
-    for (const line of listSignInSteps(task, error)) printNote(line);
+    for (const line of listSignInSteps(ended)) printNote(line);
     return;
   }
   for (const { id, name } of await call('file/list', { task }))
@@ -226,7 +227,7 @@ export function addTaskCommands(program: Command): void {
       const { state, outcome, error } = await call('task/wait', { task, until: 'settled' });
       const lines = [
         state,
-        ...(error ? [formatProblem(error), ...listSignInSteps(task, error)] : []),
+        ...(error ? [formatProblem(error), ...listSignInSteps(await readTask(task))] : []),
         ...(state === 'paused' ? [formatContinueHint(task)] : []),
       ];
       print({ state, outcome, ...(error ? { failure: toJsonError(error) } : {}) }, lines);
@@ -283,7 +284,7 @@ export function addTaskCommands(program: Command): void {
               : `${formatAction(entry)} (${entry.state})${entry.output && `\n${entry.output}`.replaceAll('\n', '\n  | ')}`;
           return `\n${entry.agent === MAIN_AGENT ? text : text.replace(/^/gm, '    ')}`;
         });
-      print({ task: id, ...task, messages, actions }, [...formatTask(task), ...lines]);
+      print({ task: id, ...task, messages, actions: actions.map(toJsonAction) }, [...formatTask(task), ...lines]);
     });
 
   program
