@@ -49,7 +49,7 @@ test('a flag that the agent cannot honour is refused, and leaves no task behind'
 
 test('what is enforced is said on standard error, and a call that did not ask is never shown as allowed', async () => {
   const { cli, start } = suite.world;
-  const lookUp = { toolCallId: 'other', title: 'Look it up', kind: 'think' };
+  const lookUp = { title: 'Look it up', kind: 'think' };
   const prompt = withSteps('Go', { run: 'echo a', unasked: true }, { call: lookUp }, { say: 'Done.' });
   const { output, done } = start([
     'run',
