@@ -62,7 +62,8 @@ test('what is enforced is said on standard error, and a call that did not ask is
     'ask',
   ]);
   await until(() => output.stderr.includes('Waiting for a decision on [tester] agent_tool Look it up'));
-  const [{ id, task, caution }] = await cli('approvals');
+  const [{ id, task, why, caution }] = await cli('approvals');
+  expect(why).toBe('The agent asked, and the mode leaves this to you.');
   expect(caution).toBe(describeAgentRequest({ name: 'tester' }));
   await cli('approve', id);
   const { status, stdout, stderr } = await done;

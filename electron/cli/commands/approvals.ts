@@ -5,7 +5,7 @@ import type { Params } from '../../protocol/methods.ts';
 import { parseQuestion } from '../../protocol/plans-and-questions.ts';
 import type { TaskAgent } from '../../protocol/task.ts';
 import { call } from '../connection.ts';
-import { findAgentCaution, formatApprovalCard } from '../format/action.ts';
+import { explainCard, findAgentCaution, formatApprovalCard } from '../format/action.ts';
 import { describeApply } from '../format/apply-result.ts';
 import { EXIT, print } from '../output.ts';
 import { formatRule } from './rules.ts';
@@ -26,11 +26,10 @@ async function decideApproval(
 }
 
 function toJsonApproval(action: Action, agent: TaskAgent | null): object {
-  const { id, task, agentName, kind, tool, fingerprint, verdict, offers, target, server, searchService, preview } =
-    action;
+  const { id, task, agentName, kind, tool, fingerprint, offers, target, server, searchService, preview } = action;
   return {
     ...{ id, task, agent: agentName, kind, tool, arguments: action.arguments, fingerprint },
-    ...{ why: verdict.reason, offers, target, server, searchService, preview },
+    ...{ why: explainCard(action, agent), offers, target, server, searchService, preview },
     caution: findAgentCaution(action, agent),
   };
 }

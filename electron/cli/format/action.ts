@@ -42,12 +42,20 @@ export function findAgentCaution(action: Action, agent: TaskAgent | null): strin
   return agent && action.kind === 'tool' && action.agent === MAIN_AGENT ? describeAgentRequest(agent) : undefined;
 }
 
+/** The mode's own reason says that it asks before every such call, and an ACP agent cannot be held to that. */
+export function explainCard(action: Action, agent: TaskAgent | null): string {
+  const { source, reason } = action.verdict;
+  return source === 'mode' && findAgentCaution(action, agent)
+    ? 'The agent asked, and the mode leaves this to you.'
+    : reason;
+}
+
 /** Formats an approval card in full. */
 export function formatApprovalCard(action: Action, agent: TaskAgent | null): string {
   const caution = findAgentCaution(action, agent);
   return [
     `${action.id}  ${action.tool}  (task ${action.task}, agent ${escapeLine(action.agentName)})`,
-    `  why: ${escapeLine(action.verdict.reason)}`,
+    `  why: ${escapeLine(explainCard(action, agent))}`,
     ...(caution ? [`  ${caution}`] : []),
     ...(action.kind === 'network' ? [`  ${describeNetworkCaution(action)}`] : []),
     ...(action.server ? [`  ${describeMcpCaution(action.server)} ${escapeLine(action.server.where)}`] : []),

@@ -13,7 +13,7 @@ import { formatRates, listCostCaveats } from '../../../protocol/prices.ts';
 import { formatTokenCount } from '../../../protocol/usage.ts';
 import { parseWholeNumber } from '../../arguments.ts';
 import { call, readTask } from '../../connection.ts';
-import { formatTable, indent, print } from '../../output.ts';
+import { formatTable, indent, print, printNote } from '../../output.ts';
 import { readKey } from '../../terminal/prompts.ts';
 import { warnOfSubscriptionLimits } from '../agent-cautions.ts';
 import { formatEffort } from './effort.ts';
@@ -21,6 +21,8 @@ import { parseModelId } from './model-id.ts';
 import { addPriceCommand } from './prices.ts';
 import { addServerCommands, formatServers, KEY_LABELS } from './servers.ts';
 import { addLimitOptions, formatLimits, formatUsage, readLimitOptions } from './usage.ts';
+
+const ONLY_RELAYED = "Only the requests that Guesthouse relays to the task's model are counted and limited.";
 
 function parseContextSize(given: string): number | 'auto' {
   if (given === 'auto') return given;
@@ -149,6 +151,7 @@ export function addModelCommands(program: Command): void {
         `${plural(usage.requests, 'request')}, ${formatUsage(usage)}`,
         ...listCostCaveats(usage.cost),
         formatLimits(limits),
+        ...(agent ? [ONLY_RELAYED] : []),
       ]);
     });
 
@@ -159,6 +162,7 @@ export function addModelCommands(program: Command): void {
     const inForce = await call('model/limit', { task, ...readLimitOptions(limits) });
     const agent = task === undefined ? null : (await readTask(task)).agent;
     print(inForce, agent?.subscription ? describeMissingLimits(agent.name) : formatLimits(inForce));
+    if (agent && !agent.subscription) printNote(ONLY_RELAYED);
     if (task === undefined) await warnOfSubscriptionLimits();
   });
 }

@@ -6,6 +6,7 @@ import type { Gate } from '../../gate/gate.ts';
 import type { Policy } from '../../gate/subject.ts';
 import type { Database } from '../../store/database.ts';
 import { findProject } from '../../store/tables/projects.ts';
+import { getTask } from '../../store/tables/tasks.ts';
 import type { Conventions } from '../prompt/conventions.ts';
 import { type ExpandableCommand, listBuiltInSkillCommands, readFolderCommands } from './folder-commands.ts';
 import { listSavedPrompts } from './saved-prompts.ts';
@@ -18,6 +19,9 @@ const COMPACT: SlashCommand = {
   argumentHint: '[what to keep]',
   origin: 'built-in',
 };
+
+/** An ACP agent keeps its own context, so the command is only passed on to it. */
+const AGENT_COMPACT: SlashCommand = { ...COMPACT, description: "Passed on to the task's agent, which may not have it" };
 
 interface CommandServices {
   db: Database;
@@ -53,7 +57,9 @@ export class SlashCommands {
   }
 
   async list(task: string): Promise<SlashCommand[]> {
-    return toMenu([COMPACT, ...(await this.#gather(this.#services.gate.getPolicy(task), task))]);
+    const { db, gate } = this.#services;
+    const compact = getTask(db, task).agent ? AGENT_COMPACT : COMPACT;
+    return toMenu([compact, ...(await this.#gather(gate.getPolicy(task), task))]);
   }
 
   /** A task that does not exist yet has nothing to compact, and no further sources can be asked about it. */
