@@ -64,6 +64,10 @@ async function takePictures(): Promise<number> {
 
 /** These describe the suites in e2e/. A suite without `run` runs on a VM, and passes its arguments on to Vitest. */
 const E2E_SUITES: Record<string, Partial<Suite>> = {
+  agents: {
+    usage: '[-t AGENT]',
+    summary: 'Claude Code, Codex, Gemini CLI and opencode on a mock model. Needs the network, to install them.',
+  },
   arm64: {
     usage: '[SUITE]',
     summary: 'The contract, or another suite, on the arm64 image. Needs the network to build that.',
