@@ -39,7 +39,9 @@ function listPaths({ locations }: ToolCall, input: Record<string, unknown>): str
 }
 
 function describeDiff(diff: Diff): Effect {
-  const { path, oldText, newText } = diff;
+  const { path, oldText, newText, _meta } = diff;
+  if (_meta?.kind === 'delete' && newText === '')
+    return { class: 'edit', path, tool: 'delete_file', arguments: { path } };
   return oldText
     ? { class: 'edit', path, diff, tool: 'edit_file', arguments: { path, old_text: oldText, new_text: newText } }
     : { class: 'edit', path, diff, tool: 'write_file', arguments: { path, content: newText } };

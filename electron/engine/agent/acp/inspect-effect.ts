@@ -9,10 +9,11 @@ import type { Diff } from './messages.ts';
  * Agents give either the whole file or only the part that changes. With `current`, the file as it is now, the lines get
  * their real numbers, and a write shows what it would replace.
  */
-export function previewDiff({ oldText, newText }: Diff, current: string | null): string | null {
+export function previewDiff({ oldText, newText, _meta }: Diff, current: string | null): string | null {
   const old = oldText ?? '';
   const isPlaced = current !== null && old !== '' && current.includes(old);
-  const [before, after] = isPlaced ? [current, current.replace(old, () => newText)] : [old || (current ?? ''), newText];
+  const method = _meta?.kind === 'replace_all' ? 'replaceAll' : 'replace';
+  const [before, after] = isPlaced ? [current, current[method](old, () => newText)] : [old || (current ?? ''), newText];
   if (Math.max(before.length, after.length) > LIMITS.diffFile) return null;
   return formatHunks(computeHunks(Buffer.from(before), Buffer.from(after)));
 }

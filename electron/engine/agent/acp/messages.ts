@@ -21,6 +21,11 @@ const Diff = z.object({
   path: z.string(),
   oldText: z.string().nullish(),
   newText: z.string(),
+  /**
+   * The protocol cannot say that a diff deletes its file, or that it applies to every match. Codex marks the first with
+   * the kind `delete`. Profiles add that kind, and `replace_all`, for the other agents.
+   */
+  _meta: z.object({ kind: z.unknown().optional() }).nullish(),
 });
 export type Diff = z.infer<typeof Diff>;
 

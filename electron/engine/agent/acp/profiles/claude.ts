@@ -1,4 +1,7 @@
+import { isObject } from '../../../base/json.ts';
+import type { ToolCall } from '../messages.ts';
 import type { ModelRoute } from '../relay/route.ts';
+import { markDiffs } from './mark-diffs.ts';
 import type { AgentProfile } from './profile.ts';
 
 const NO_BACKGROUND_TRAFFIC = {
@@ -61,6 +64,11 @@ function getRouteVariables({ origin, token, model, contextSize }: ModelRoute): R
   };
 }
 
+/** The diff of an edit holds one match, even if the edit replaces them all. */
+function normalizeCall(call: ToolCall): ToolCall {
+  return isObject(call.rawInput) && call.rawInput.replace_all === true ? markDiffs(call, () => 'replace_all') : call;
+}
+
 export const claude: AgentProfile = {
   launch({ programs, home, folders, route }) {
     const variables = {
@@ -92,4 +100,5 @@ export const claude: AgentProfile = {
     };
   },
   historyPaths: HISTORY.map((name) => `.claude/${name}`),
+  normalizeCall,
 };

@@ -1,5 +1,6 @@
 import type { ToolCall } from '../messages.ts';
 import type { ModelRoute } from '../relay/route.ts';
+import { markDiffs } from './mark-diffs.ts';
 import type { AgentProfile } from './profile.ts';
 
 /** System settings outrank a project's. Gemini CLI reads them only if root owns the file and all folders above it. */
@@ -61,9 +62,11 @@ function getSettings(folders: readonly string[], route: ModelRoute | null): obje
   };
 }
 
-/** Gemini CLI sends no input with a call. The title of a command is the command itself. */
 function normalizeCall(call: ToolCall): ToolCall {
-  return call.kind === 'execute' && call.title ? { ...call, rawInput: { command: call.title } } : call;
+  // Gemini CLI sends no input with a call. The title of a command is the command itself.
+  if (call.kind === 'execute' && call.title) return { ...call, rawInput: { command: call.title } };
+  // It marks the emptying of a file as a deletion.
+  return markDiffs(call, () => null);
 }
 
 export const gemini: AgentProfile = {

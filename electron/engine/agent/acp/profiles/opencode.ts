@@ -1,5 +1,8 @@
 import type { WireFormat } from '../../../../protocol/agents.ts';
+import { isObject } from '../../../base/json.ts';
+import type { ToolCall } from '../messages.ts';
 import type { ModelRoute } from '../relay/route.ts';
+import { markDiffs } from './mark-diffs.ts';
 import type { AgentProfile } from './profile.ts';
 
 const PROVIDER = 'guesthouse';
@@ -34,6 +37,18 @@ const CONFIG = {
   },
 };
 
+/** What it keeps of conversations in its data folder, beside its sign-in. */
+const HISTORY = [
+  'opencode.db',
+  'opencode.db-shm',
+  'opencode.db-wal',
+  'log',
+  'plans',
+  'snapshot',
+  'storage',
+  'tool-output',
+];
+
 const PLUGIN_LOCK = { packages: { '': { dependencies: { '@opencode-ai/plugin': '*' } } } };
 
 function getRouteConfig({ origin, token, format, model, contextSize }: ModelRoute): object {
@@ -46,6 +61,14 @@ function getRouteConfig({ origin, token, format, model, contextSize }: ModelRout
     enabled_providers: [PROVIDER],
     provider: { [PROVIDER]: { npm, options: { baseURL: origin + path, apiKey: token }, models } },
   };
+}
+
+/** A patch's diffs do not tell a deleted file from an emptied one, but its input does. */
+function normalizeCall(call: ToolCall): ToolCall {
+  const files: unknown = isObject(call.rawInput) && call.rawInput.files;
+  if (!Array.isArray(files)) return call;
+  const deleted = files.filter(isObject).flatMap(({ type, filePath }) => (type === 'delete' ? [filePath] : []));
+  return markDiffs(call, ({ path }) => (deleted.includes(path) ? 'delete' : null));
 }
 
 export const opencode: AgentProfile = {
@@ -68,14 +91,6 @@ export const opencode: AgentProfile = {
       },
     };
   },
-  historyPaths: [
-    'opencode.db',
-    'opencode.db-shm',
-    'opencode.db-wal',
-    'log',
-    'plans',
-    'snapshot',
-    'storage',
-    'tool-output',
-  ].map((name) => `.local/share/opencode/${name}`),
+  historyPaths: HISTORY.map((name) => `.local/share/opencode/${name}`),
+  normalizeCall,
 };
