@@ -18,7 +18,7 @@ export type Effect = { tool: string; arguments: Record<string, unknown> } & (
   | { class: 'command'; command: string }
   | { class: 'read'; path: string }
   | { class: 'edit'; path: string; diff?: Diff }
-  /** `isUnclear` marks a command or an edit that the agent does not spell out, so that no rule can be matched to it. */
+  /** `isUnclear` marks a command, edit or read that the agent does not spell out, so that no rule can be matched to it. */
   | { class: 'other'; isUnclear: boolean }
 );
 
@@ -72,7 +72,8 @@ export function describeCall(call: ToolCall): Effect[] {
     ...withoutDiff.map((path): Effect => ({ class: 'edit', path, tool: OTHER_TOOL, arguments: { ...generic, path } })),
   ];
   if (edits.length > 0) return edits;
-  return [{ class: 'other', isUnclear: changesFiles || kind === 'execute', tool: OTHER_TOOL, arguments: generic }];
+  const isUnclear = changesFiles || kind === 'execute' || kind === 'read';
+  return [{ class: 'other', isUnclear, tool: OTHER_TOOL, arguments: generic }];
 }
 
 /** An agent may name one file both by its absolute path and by a relative one. */

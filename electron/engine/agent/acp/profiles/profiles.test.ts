@@ -15,12 +15,12 @@ const diff = (path, oldText, newText, kind?) => ({ type: 'diff', path, oldText, 
 
 describe('Claude Code', () => {
   test.for([
-    [false, '@@ -1,2 +1,2 @@\n-old\n+new\n old\n'],
-    [true, '@@ -1,2 +1,2 @@\n-old\n-old\n+new\n+new\n'],
+    [false, '@@ -1,3 +1,3 @@\n-old\n+new\n and\n old\n'],
+    [true, '@@ -1,3 +1,3 @@\n-old\n+new\n and\n-old\n+new\n'],
   ])('the preview of an edit with replace_all %s shows every line that changes', ([replaceAll, preview]) => {
     const rawInput = { file_path: '/work/a', old_string: 'old', new_string: 'new', replace_all: replaceAll };
     const [effect] = toEffects(claude, { kind: 'edit', rawInput, content: [diff('/work/a', 'old', 'new')] });
-    expect(previewDiff(effect.diff, 'old\nold\n')).toBe(preview);
+    expect(previewDiff(effect.diff, 'old\nand\nold\n')).toBe(preview);
   });
 });
 
@@ -76,6 +76,11 @@ test("opencode's patch names the file that it deletes, and both ends of a move",
     'edit_file /to',
     'agent_tool /from',
   ]);
+});
+
+test("opencode's request to read, if it comes before the report with the path, is unclear", () => {
+  const call = { kind: 'read', title: 'read', locations: [], rawInput: {} };
+  expect(toEffects(opencode, call)).toMatchObject([{ class: 'other', isUnclear: true }]);
 });
 
 describe.for([
