@@ -8,6 +8,8 @@ export const GUEST_WORK = '/work';
 export const GUEST_SCRIPTS = '/run/guesthouse';
 export const GUEST_HOME = '/home/agent';
 export const PROXY_PORT = 3128;
+/** Where an ACP agent reaches the task's model. */
+export const MODEL_PORT = 3126;
 /** How many files `StartOptions.drives` can have. */
 export const MAX_DRIVES = 5;
 
@@ -75,6 +77,8 @@ export interface Sandbox {
   readonly packageSources: readonly string[];
   /** A VM leaves this out, so use `getLayout` to read it. */
   readonly layout?: SandboxLayout;
+  /** The port to use in place of `MODEL_PORT`, which sandboxes that share the host's loopback cannot all have. */
+  readonly modelPort?: number;
   /** Turns false as soon as the sandbox cannot be reached, which is a little before `ended` resolves. */
   readonly isAlive: boolean;
   /** Resolves when the sandbox has ended, for whatever reason. */

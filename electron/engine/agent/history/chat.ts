@@ -169,6 +169,13 @@ export class Chat {
     return this.#db.get<Row>(sql, task, MAIN_AGENT)?.position ?? 0;
   }
 
+  /** Returns the id of the user's latest message that is not waiting in the queue. */
+  lastRequestId(task: string): string | null {
+    const sql = `SELECT id FROM messages WHERE task = ? AND role = 'user' AND state = 'complete'
+      ORDER BY position DESC LIMIT 1`;
+    return this.#db.value<string>(sql, task) ?? null;
+  }
+
   /** Returns the position of any agent's latest message in one of these roles, or 0. */
   lastPosition(task: string, roles: readonly Message['role'][]): number {
     const sql = `SELECT max(position) FROM messages

@@ -2,9 +2,10 @@ import type { Cost } from '../../../protocol/prices.ts';
 import { MAIN_AGENT } from '../../../protocol/task.ts';
 import type { Usage } from '../../../protocol/usage.ts';
 import type { Database } from '../../store/database.ts';
+import type { Billing } from '../llm/billing.ts';
 import type { Model } from '../llm/models.ts';
 import { priceRequest } from '../llm/pricing.ts';
-import type { ReplyUsage } from '../llm/reply.ts';
+import type { ReplyUsage, TokenCounts } from '../llm/reply.ts';
 import { estimateTokens } from '../llm/tokens.ts';
 
 /**
@@ -27,29 +28,47 @@ interface TokenCost {
   largestRecent: number;
 }
 
-/**
- * Records one request with its cost, which no later price changes. `message` is null for a summary or a reply that
- * was not kept, and `estimatedTokens` stands in if the server gave no counts.
- */
-export function recordUsage(
+/** What one request is charged by. */
+export interface CountedRequest {
+  model: Model;
+  /** Our own count of the input. */
+  estimatedTokens: number;
+  tokens: TokenCounts;
+  /** Whether any of `tokens` is our estimate and not the server's count. */
+  isEstimated: boolean;
+  billing: Billing;
+}
+
+/** Records one request with its cost, which no later price changes. It counts as a step if it has a `message`. */
+export function recordRequest(
   db: Database,
   { task, turn, agent }: UsageOwner,
-  { model, estimatedTokens, reply }: { model: Model; estimatedTokens: number; reply: ReplyUsage },
+  { model, estimatedTokens, tokens, isEstimated, billing }: CountedRequest,
   message: string | null,
 ): void {
-  const { input, cached, output } = reply.tokens ?? {
-    input: estimatedTokens,
-    cached: 0,
-    output: estimateTokens(reply.parts),
-  };
-  const cost = priceRequest(model.pricing, { input, cached, output }, reply.billing);
+  const cost = priceRequest(model.pricing, tokens, billing);
   db.run(
     `INSERT INTO usage (task, turn, agent, message, model, input, cached, output, guess, estimated, size, assumed, cost,
      price_source) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-    ...[task, turn, agent, message, model.id, input, cached, output],
-    ...[estimatedTokens, Number(!reply.tokens), model.contextSize, Number(model.assumed)],
+    ...[task, turn, agent, message, model.id, tokens.input, tokens.cached, tokens.output],
+    ...[estimatedTokens, Number(isEstimated), model.contextSize, Number(model.assumed)],
     ...[cost?.usd ?? null, cost?.source ?? null],
   );
+}
+
+/**
+ * Records the request behind a reply. `message` is null for a summary or a reply that was not kept, and
+ * `estimatedTokens` stands in if the server gave no counts.
+ */
+export function recordUsage(
+  db: Database,
+  owner: UsageOwner,
+  { model, estimatedTokens, reply }: { model: Model; estimatedTokens: number; reply: ReplyUsage },
+  message: string | null,
+): void {
+  const tokens = reply.tokens ?? { input: estimatedTokens, cached: 0, output: estimateTokens(reply.parts) };
+  const counted = { model, estimatedTokens, tokens, isEstimated: !reply.tokens, billing: reply.billing };
+  recordRequest(db, owner, counted, message);
 }
 
 /** Adds up the cost of one turn or, if `turn` is null, of the whole task. */

@@ -16,9 +16,10 @@ const OpenRouterUsage = z.object({
   costDetails: z.object({ upstreamInferenceCost: Amount }).optional(),
 });
 
-function readOpenRouterCost({ raw }: LanguageModelUsage, metadata: ProviderMetadata | undefined): number | null {
-  const usage = OpenRouterUsage.safeParse(metadata?.openrouter?.usage).data;
-  if (!usage || raw?.is_byok !== true) return usage?.cost ?? null;
+/** Reads the cost from OpenRouter's usage, in the form that its SDK gives. */
+export function readOpenRouterCost(reported: unknown, hasOwnKey: boolean): number | null {
+  const usage = OpenRouterUsage.safeParse(reported).data;
+  if (!usage || !hasOwnKey) return usage?.cost ?? null;
   // With the user's own key for the model's provider, `cost` is only OpenRouter's fee, and that provider bills the rest.
   return usage.costDetails ? usage.cost + usage.costDetails.upstreamInferenceCost : null;
 }
@@ -26,6 +27,6 @@ function readOpenRouterCost({ raw }: LanguageModelUsage, metadata: ProviderMetad
 export function readBilling(step: { usage: LanguageModelUsage; providerMetadata?: ProviderMetadata }): Billing {
   return {
     cacheWrite: Math.max(0, step.usage.inputTokenDetails.cacheWriteTokens || 0),
-    reportedCost: readOpenRouterCost(step.usage, step.providerMetadata),
+    reportedCost: readOpenRouterCost(step.providerMetadata?.openrouter?.usage, step.usage.raw?.is_byok === true),
   };
 }

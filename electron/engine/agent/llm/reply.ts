@@ -24,14 +24,14 @@ import type { ModelConnection, Prompt } from './providers/provider.ts';
 import { getRawCallIds, repairStreamedCalls } from './repair-calls.ts';
 
 /** A reply's deadline, as a multiple of the stall timeout. That is an hour, or half a day for a local model. */
-const REPLY_DEADLINE_FACTOR = 12.4;
+export const REPLY_DEADLINE_FACTOR = 12.4;
 /** Servers report a failed reply with finish reasons of their own, which the SDK passes on as unknown ones. */
 const FAILED_FINISH = /error|abort|insufficient|malformed|unexpected|missing/i;
 
 /** Anthropic lists what it changed in a request. */
 const InputTransformations = z.array(z.object({ type: z.string() })).catch([]);
 
-interface TokenCounts {
+export interface TokenCounts {
   input: number;
   cached: number;
   output: number;

@@ -4,6 +4,7 @@ import { formatExactMoney, formatMoney } from '../../../protocol/money.ts';
 import type { Database } from '../../store/database.ts';
 import { getLargestRecentCost, sumCost } from '../history/usage.ts';
 import type { Model } from '../llm/models.ts';
+import { isOpenRouter } from '../llm/providers/openrouter.ts';
 import { getCostLimit } from './limits.ts';
 import { TurnPause } from './pause.ts';
 
@@ -24,7 +25,7 @@ export class UnknownPricePause extends TurnPause {
 export function requireKnownPrice(db: Database, task: string, model: Model): void {
   const limit = getCostLimit(db, task);
   // OpenRouter reports the cost with each reply. If it leaves one out, `checkCostLimit` pauses the turn.
-  if (limit === null || model.pricing.source !== null || model.client.provider.startsWith('openrouter')) return;
+  if (limit === null || model.pricing.source !== null || isOpenRouter(model)) return;
   throw new UnknownPricePause(limit, model);
 }
 

@@ -2,7 +2,7 @@ import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure } from '../../../protocol/failure.ts';
 import { getLayout } from '../../sandbox/layout.ts';
-import { PROXY_PORT, type Sandbox } from '../../sandbox/sandbox.ts';
+import { MODEL_PORT, PROXY_PORT, type Sandbox } from '../../sandbox/sandbox.ts';
 import { BROWSER_PROXY_PORT } from '../browser-hosts.ts';
 import { ROUTE_PORTS } from '../routes/table.ts';
 
@@ -14,7 +14,7 @@ const REOPEN_DELAY_MS = 2000;
 
 /** A page that reached a proxy or a route would have the task's network access and credentials. */
 function isReservedPort(port: number): boolean {
-  return port === PROXY_PORT || port === BROWSER_PROXY_PORT || ROUTE_PORTS.includes(port);
+  return [PROXY_PORT, BROWSER_PROXY_PORT, MODEL_PORT, ...ROUTE_PORTS].includes(port);
 }
 
 export function parsePortReport(report: string): number[] {

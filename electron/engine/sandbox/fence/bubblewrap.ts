@@ -153,7 +153,7 @@ export function createBubblewrapEnclosure(host: FenceHost): Enclosure {
         programs,
         version: `${program}, ${version}`,
         limits: [asRoot ? ROOT_WARNING : null, findFenceRelayLimit()].filter((limit) => limit !== null),
-        async plan(root, _proxyPort, onNotice) {
+        async plan(root, _ports, onNotice) {
           const credentials = await checkToolchains(onNotice);
           // These folders are emptied, so that a toolchain's mount point cannot meet a link that the agent left there.
           for (const name of toolchains.some((path) => isWithin(path, '/tmp')) ? ['shm', 'tmp'] : ['shm']) {

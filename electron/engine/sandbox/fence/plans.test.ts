@@ -82,7 +82,7 @@ test('Windows has neither a fence nor full access, and is pointed to the virtual
   }
 });
 
-test('a Seatbelt profile denies by default, opens one port, and holds no path as text', () => {
+test('a Seatbelt profile denies by default, opens only the given ports, and holds no path as text', () => {
   const room = '/Users/ada/Library/x") (allow default) ("/room';
   const layers = buildVisibilityLayers(['/usr'], [], ['/usr/local/var']);
   const [, profile, ...rest] = seatbeltArguments({
@@ -90,7 +90,7 @@ test('a Seatbelt profile denies by default, opens one port, and holds no path as
     root: room,
     sources: '/App/vm-images',
     socket: '/s/warden.sock',
-    proxyPort: 5001,
+    ports: [5001, 5002],
   });
   const values = Object.fromEntries(rest.filter((word) => /^P\d+=/.test(word)).map((word) => word.split('=')));
   const rules = profile.split('\n').map((rule) => rule.replace(/\(param "(P\d+)"\)/, (_, name) => values[name]));
@@ -102,6 +102,7 @@ test('a Seatbelt profile denies by default, opens one port, and holds no path as
   );
   expect(rules.filter((rule) => rule.includes('network-outbound'))).toEqual([
     '(allow network-outbound (remote ip "localhost:5001"))',
+    '(allow network-outbound (remote ip "localhost:5002"))',
   ]);
   expect(rules.filter((rule) => / \/usr(\/local\/var)?\)\)$/.test(rule))).toEqual([
     '(allow file-read* file-map-executable (subpath /usr))',

@@ -44,7 +44,7 @@ export interface SeatbeltOptions {
   root: string;
   sources: string;
   socket: string;
-  proxyPort: number;
+  ports: readonly number[];
 }
 
 function listAncestors(path: string): string[] {
@@ -55,13 +55,12 @@ function listAncestors(path: string): string[] {
  * Builds the arguments of sandbox-exec. A later rule overrides an earlier one. Paths are passed as parameters, so that
  * none can inject text into the profile.
  */
-export function seatbeltArguments({ layers, root, sources, socket, proxyPort }: SeatbeltOptions): string[] {
+export function seatbeltArguments({ layers, root, sources, socket, ports }: SeatbeltOptions): string[] {
   const values: string[] = [];
   const param = (path: string): string => `(param "P${values.push(path) - 1}")`;
   const writable = WRITABLE_FOLDERS.map((name) => join(root, name));
   const readable = [join(sources, 'guest'), join(sources, 'warden'), join(root, 'run'), ...writable];
   const shown = [...layers.flatMap(({ path, shown }) => (shown ? path : [])), ...readable];
-  const proxy = `"localhost:${proxyPort}"`;
   const rules = [
     ...layers.map(
       ({ path, shown }) => `(${shown ? 'allow' : 'deny'} file-read* file-map-executable (subpath ${param(path)}))`,
@@ -74,8 +73,10 @@ export function seatbeltArguments({ layers, root, sources, socket, proxyPort }: 
       // If the agent could replace the folder with a link, the host would follow that link.
       `(deny file-write-unlink (literal ${param(path)}))`,
     ]),
-    `(allow network-bind network-inbound (local ip ${proxy}))`,
-    `(allow network-outbound (remote ip ${proxy}))`,
+    ...ports.flatMap((port) => [
+      `(allow network-bind network-inbound (local ip "localhost:${port}"))`,
+      `(allow network-outbound (remote ip "localhost:${port}"))`,
+    ]),
     `(allow network-inbound (local unix-socket (literal ${param(socket)})))`,
   ];
   return [
@@ -114,7 +115,7 @@ export function createSeatbeltEnclosure(host: FenceHost, program: string = SANDB
           'Stop misses a program that has made itself a daemon. It stays fenced.',
           PROXY_ONLY_LIMIT,
         ],
-        async plan(root, proxyPort, onNotice) {
+        async plan(root, ports, onNotice) {
           const credentials = await checkToolchains(onNotice);
 
           const masked = [...layers, ...credentials.map((each) => ({ path: each, shown: false }))];
@@ -132,7 +133,7 @@ export function createSeatbeltEnclosure(host: FenceHost, program: string = SANDB
             },
             wrapper(given) {
               const socket = join(tryRealPath(dirname(given)) ?? dirname(given), basename(given));
-              return [program, ...seatbeltArguments({ layers: masked, root, sources, socket, proxyPort })];
+              return [program, ...seatbeltArguments({ layers: masked, root, sources, socket, ports })];
             },
           };
         },

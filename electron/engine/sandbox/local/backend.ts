@@ -9,7 +9,14 @@ import { makePrivateDirectory } from '../../base/files.ts';
 import { listenOnLoopback } from '../../base/listen.ts';
 import { getSandboxRoot } from '../layout.ts';
 import type { ImageUsage } from '../sandbox.ts';
-import { type Backend, PROXY_PORT, type Sandbox, type SandboxPaths, type StartOptions } from '../sandbox.ts';
+import {
+  type Backend,
+  MODEL_PORT,
+  PROXY_PORT,
+  type Sandbox,
+  type SandboxPaths,
+  type StartOptions,
+} from '../sandbox.ts';
 import { recordFenceRelayProblem } from '../tcp-network.ts';
 import { CommandEnvironment, type EnvironmentOptions } from './environment.ts';
 import { type HostPrograms, readDefaultPackageSources } from './programs.ts';
@@ -48,7 +55,8 @@ interface EnclosureSupport {
   version: string;
   /** Sentences for the user on what does not work in this enclosure. */
   limits: readonly string[];
-  plan(root: string, proxyPort: number, onNotice: (text: string) => void): Promise<EnclosurePlan>;
+  /** `ports` are those on the loopback that the engine serves. */
+  plan(root: string, ports: readonly number[], onNotice: (text: string) => void): Promise<EnclosurePlan>;
 }
 
 /** What surrounds a sandbox that runs on the host's own kernel: bubblewrap, Seatbelt, or nothing (full access). */
@@ -64,11 +72,11 @@ export interface Enclosure {
   inspect(): Promise<EnclosureSupport>;
 }
 
-async function findFreePort(): Promise<number> {
-  const server = createServer();
-  const port = await listenOnLoopback(server);
-  await once(server.close(), 'close');
-  return port;
+async function findTwoFreePorts(): Promise<[number, number]> {
+  const [first, second] = [createServer(), createServer()];
+  const ports = await Promise.all([listenOnLoopback(first), listenOnLoopback(second)]);
+  await Promise.all([first, second].map((server) => once(server.close(), 'close')));
+  return ports;
 }
 
 /** The back end for the fence and for full access. It runs a warden (vm-images/warden) inside an enclosure. */
@@ -127,8 +135,8 @@ export class LocalBackend implements Backend {
     const root = getSandboxRoot(await realpath(directory));
     const newDisk = await createSandboxRoot(root);
     const settings = await network;
-    const proxyPort = hasOwnLoopback ? PROXY_PORT : await findFreePort();
-    const plan = await support.plan(root, proxyPort, onNotice);
+    const [proxyPort, modelPort] = hasOwnLoopback ? [PROXY_PORT, MODEL_PORT] : await findTwoFreePorts();
+    const plan = await support.plan(root, [proxyPort, modelPort], onNotice);
     const environment = new CommandEnvironment({
       layout: { ...plan.paths, scripts: plan.scripts, hasOwnNamespaces: hasOwnLoopback, programs: found },
       settingsFolder: { host: join(root, 'run'), inside: plan.settingsFolder },
@@ -156,6 +164,7 @@ export class LocalBackend implements Backend {
       environment,
       python,
       proxyPort,
+      modelPort,
       routesProblem,
       packageSources: await packageSources,
     });

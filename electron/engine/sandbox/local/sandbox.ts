@@ -30,12 +30,12 @@ const TERMINAL_VARIABLES = { TERM: 'xterm-256color', COLORTERM: 'truecolor' };
 const Port = z.int().min(0).max(65_535);
 const RunningCommands = z.record(z.string(), z.array(z.string().max(64)).max(8));
 
-export interface LocalSandboxOptions extends Pick<Sandbox, 'mechanism' | 'newDisk' | 'packageSources'> {
+export interface LocalSandboxOptions extends Pick<Sandbox, 'mechanism' | 'newDisk' | 'packageSources' | 'modelPort'> {
   environment: CommandEnvironment;
   python: string;
   /** The real port behind PROXY_PORT. Sandboxes that share the host's loopback each need a different one. */
   proxyPort: number;
-  /** The reason why only the proxy's port can be listened on, or null if credential routes work. */
+  /** The reason why only the ports of the proxy and the model can be listened on, or null if credential routes work. */
   routesProblem: string | null;
 }
 
@@ -49,6 +49,7 @@ export class LocalSandbox implements Sandbox {
   readonly packageSources: readonly string[];
   readonly ended: Promise<void>;
   readonly layout: SandboxLayout;
+  readonly modelPort?: number;
   readonly #warden: Warden;
   readonly #options: LocalSandboxOptions;
   readonly #commands = new Map<string, { label: string; started: Promise<WardenCommand> }>();
@@ -58,6 +59,7 @@ export class LocalSandbox implements Sandbox {
     this.#warden = warden;
     this.#options = options;
     this.layout = options.environment.layout;
+    this.modelPort = options.modelPort;
     ({ pid: this.pid, ended: this.ended } = warden);
     ({ mechanism: this.mechanism, newDisk: this.newDisk, packageSources: this.packageSources } = options);
   }
@@ -101,7 +103,8 @@ export class LocalSandbox implements Sandbox {
 
   async listen(wanted: number, listener: (stream: Duplex, from: number) => void): Promise<Disposable> {
     const { proxyPort, routesProblem } = this.#options;
-    if (wanted !== PROXY_PORT && routesProblem) throw new Failure('isolation_unavailable', routesProblem);
+    if (wanted !== PROXY_PORT && wanted !== this.modelPort && routesProblem)
+      throw new Failure('isolation_unavailable', routesProblem);
     const port = wanted === PROXY_PORT ? proxyPort : wanted;
     if (!(await this.#request({ operation: 'listen', port }, z.boolean())))
       throw this.isAlive

@@ -1,27 +1,24 @@
-import { randomBytes } from 'node:crypto';
+import { randomBytes, timingSafeEqual } from 'node:crypto';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
-import { pipeline } from 'node:stream/promises';
+import type { Duplex } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { WireFormat } from '../../../../protocol/agents.ts';
-import { getModelName, getProvider } from '../../../../protocol/models.ts';
-import { readAll } from '../../../base/streams.ts';
-import type { Sandbox } from '../../../sandbox/sandbox.ts';
-import type { Database } from '../../../store/database.ts';
-import type { Chat } from '../../history/chat.ts';
+import { getModelName } from '../../../../protocol/models.ts';
+import { isFailure } from '../../../base/errors.ts';
+import { sha256 } from '../../../base/hash.ts';
+import { MODEL_PORT, type Sandbox } from '../../../sandbox/sandbox.ts';
 import type { Model } from '../../llm/models.ts';
-import { modelFetch } from '../../llm/providers/http.ts';
-import type { ModelTurn } from '../../runner.ts';
-import { findEndpoint } from './endpoints.ts';
+import { Refusal, sendListing, sendRefusal } from './answers.ts';
+import { findEndpoint, type ListingEndpoint, type ModelEndpoint } from './endpoints.ts';
 import type { ModelRoute } from './route.ts';
+import { type RelayedTurn, type RelayServices, TurnService } from './service.ts';
 
-export interface RelayedTurn {
-  turn: ModelTurn;
-  /** Ends the requests that are under way. */
-  signal: AbortSignal;
-  /** Is called before each request, so that a change of key takes effect at once. */
-  resolveModel(): Promise<Model>;
-  /** Ends the turn: with a `TurnPause` at a limit, or with a `Failure` that trying again would not mend. */
-  end(reason: Error): void;
-}
+export type { RelayedTurn };
+
+const MAX_CONNECTIONS = 128;
+/** In a fence, the port of a relay that was just closed takes a moment to become free. */
+const LISTEN_TRIES = 20;
+const LISTEN_RETRY_MS = 100;
 
 /** The relay's service during one turn. */
 export interface RelayService extends Disposable {
@@ -29,82 +26,98 @@ export interface RelayService extends Disposable {
   readonly isBusy: boolean;
 }
 
+/** Whether a request has the token in any of the places where a format puts its key. */
+function hasToken({ headers, url = '' }: IncomingMessage, token: string): boolean {
+  const inQuery = new URLSearchParams(url.split('?')[1]).get('key');
+  const given = [
+    headers.authorization?.replace(/^Bearer /i, ''),
+    headers['x-api-key'],
+    headers['x-goog-api-key'],
+    inQuery,
+  ];
+  const digest = (text: string): Buffer => Buffer.from(sha256(text));
+  return given.some((text) => typeof text === 'string' && timingSafeEqual(digest(text), digest(token)));
+}
+
 /** Passes a sandbox's requests on to the task's model, with the API key, which the sandbox never sees. */
 export class ModelRelay implements Disposable {
   readonly route: ModelRoute;
+  readonly #services: RelayServices;
+  readonly #guests = new Set<Duplex>();
+  // The server listens on no port, and the service bounds the time that a request may take.
+  readonly #server = createServer({ requestTimeout: 0, headersTimeout: 0 }, (incoming, outgoing) =>
+    this.#handle(incoming, outgoing),
+  );
   #listener: Disposable | null = null;
-  #turn: RelayedTurn | null = null;
-  #running = 0;
+  #service: TurnService | null = null;
 
-  private constructor(route: ModelRoute) {
+  private constructor(services: RelayServices, route: ModelRoute) {
+    this.#services = services;
     this.route = route;
   }
 
-  /** Listens in the sandbox. Every request is refused until `serve` is called. */
-  static async open(
-    _services: { db: Database; chat: Chat },
-    sandbox: Sandbox,
-    model: Model,
-    format: WireFormat,
-  ): Promise<ModelRelay> {
-    const port = 29_200 + Math.floor(Math.random() * 700);
-    const relay = new ModelRelay({
+  /**
+   * Listens in the sandbox. Every request is refused until `serve` is called. A sandbox has one port for this, so its
+   * earlier relay must be closed first.
+   */
+  static async open(services: RelayServices, sandbox: Sandbox, model: Model, format: WireFormat): Promise<ModelRelay> {
+    const port = sandbox.modelPort ?? MODEL_PORT;
+    const relay = new ModelRelay(services, {
       origin: `http://127.0.0.1:${port}`,
-      token: randomBytes(24).toString('hex'),
+      token: `guesthouse-${randomBytes(24).toString('hex')}`,
       format,
       model: getModelName(model.id),
       contextSize: model.contextSize,
     });
-    const server = createServer({ requestTimeout: 0, headersTimeout: 0 }, (incoming, outgoing) => {
-      relay.#running++;
-      relay
-        .#answer(incoming, outgoing)
-        .catch(() => outgoing.destroy())
-        .finally(() => relay.#running--);
-    });
-    relay.#listener = await sandbox.listen(port, (guest) =>
-      server.emit(
-        'connection',
-        guest.on('error', () => {}),
-      ),
-    );
-    return relay;
+    for (let tries = 1; ; tries++) {
+      try {
+        relay.#listener = await sandbox.listen(port, (guest) => relay.#admit(guest));
+        return relay;
+      } catch (error) {
+        if (tries === LISTEN_TRIES || !isFailure(error, 'usage')) throw error;
+        await sleep(LISTEN_RETRY_MS);
+      }
+    }
   }
 
   serve(turn: RelayedTurn): RelayService {
-    const relay = this;
-    this.#turn = turn;
-    return {
-      get isBusy() {
-        return relay.#running > 0;
-      },
-      [Symbol.dispose]: () => {
-        this.#turn = null;
-      },
-    };
-  }
-
-  async #answer(incoming: IncomingMessage, outgoing: ServerResponse): Promise<void> {
-    const endpoint = findEndpoint(incoming.method ?? '', incoming.url ?? '');
-    const turn = this.#turn;
-    if (!turn || !JSON.stringify(incoming.headers).includes(this.route.token))
-      return void outgoing.writeHead(403).end();
-    if (!endpoint || !('format' in endpoint)) return void outgoing.writeHead(404).end();
-    const { id, url, key } = await turn.resolveModel();
-    const body = JSON.parse((await readAll(incoming)).toString());
-    if (endpoint.format !== 'gemini') body.model = getModelName(id);
-    const headers: Record<string, string> = { 'content-type': 'application/json', 'anthropic-version': '2023-06-01' };
-    if (incoming.headers['anthropic-beta']) headers['anthropic-beta'] = String(incoming.headers['anthropic-beta']);
-    if (getProvider(id) === 'anthropic') headers['x-api-key'] = key ?? '';
-    else if (getProvider(id) === 'google') headers['x-goog-api-key'] = key ?? '';
-    else if (key) headers.authorization = `Bearer ${key}`;
-    const init = { method: 'POST', headers, body: JSON.stringify(body), signal: turn.signal };
-    const response = await modelFetch(url + endpoint.getPath(getModelName(id)), init);
-    outgoing.writeHead(response.status, { 'content-type': response.headers.get('content-type') ?? '' });
-    await pipeline(response.body ?? [], outgoing);
+    this.#service?.[Symbol.dispose]();
+    this.#service = new TurnService(this.#services, turn, this.route.format);
+    return this.#service;
   }
 
   [Symbol.dispose](): void {
+    this.#service?.[Symbol.dispose]();
     this.#listener?.[Symbol.dispose]();
+    this.#listener = null;
+    for (const guest of this.#guests) guest.destroy();
+  }
+
+  #admit(guest: Duplex): void {
+    guest.on('error', () => {}).once('close', () => this.#guests.delete(guest));
+    if (this.#guests.add(guest).size > MAX_CONNECTIONS) guest.destroy();
+    else this.#server.emit('connection', guest);
+  }
+
+  #handle(incoming: IncomingMessage, outgoing: ServerResponse): void {
+    const endpoint = findEndpoint(incoming.method ?? '', incoming.url ?? '');
+    const format = endpoint && 'format' in endpoint ? endpoint.format : this.route.format;
+    this.#answer(endpoint, incoming, outgoing).catch((error: unknown) => {
+      if (error instanceof Refusal) sendRefusal(outgoing, format, error);
+      else outgoing.destroy();
+    });
+  }
+
+  async #answer(
+    endpoint: ModelEndpoint | ListingEndpoint | null,
+    incoming: IncomingMessage,
+    outgoing: ServerResponse,
+  ): Promise<void> {
+    if (!hasToken(incoming, this.route.token)) throw new Refusal(401, "The request lacks this sandbox's token.");
+    // This is not a 401 or a 403, at which an agent would ask the user to sign in.
+    if (!this.#service?.isOpen) throw new Refusal(400, 'The model can be used only while a turn runs.');
+    if (!endpoint) throw new Refusal(404, 'Only requests for a reply or for a count of tokens are passed on.');
+    if ('format' in endpoint) await this.#service.answer(endpoint, incoming, outgoing);
+    else sendListing(outgoing, endpoint, this.route);
   }
 }

@@ -16,13 +16,15 @@ export function createLocalProvider(local: LocalModels): ProviderEntry {
         .map(({ name }) => ({ name, context: null })),
     async connect({ name, omitOptions, signal, progress }) {
       const { url, fetch, context } = await local.open(name, signal, () => progress('Loading the model'));
+      const send: typeof globalThis.fetch = async (input, init) =>
+        limitReplyResponse(await fetch(input, init), LOCAL_STALL_MS);
       return {
         url: 'this computer',
         key: null,
         client: createOpenAICompatible({
           name: 'local',
           baseURL: url,
-          fetch: async (input, init) => limitReplyResponse(await fetch(input, init), LOCAL_STALL_MS),
+          fetch: send,
           includeUsage: !omitOptions,
           transformRequestBody: loosenToolSchemas,
         })(name),
@@ -30,6 +32,7 @@ export function createLocalProvider(local: LocalModels): ProviderEntry {
         // Vision needs a second model file, which we do not download.
         pictures: { inResults: false, types: [] },
         stallMs: LOCAL_STALL_MS,
+        post: (path, request) => send(url + path, request),
       };
     },
   };

@@ -34,7 +34,7 @@ function workspaceHeader({ workspace }: Endpoint): Record<string, string> {
   return workspace ? { 'anthropic-workspace-id': workspace } : {};
 }
 
-function headers(endpoint: Endpoint): Record<string, string> {
+export function anthropicHeaders(endpoint: Endpoint): Record<string, string> {
   return { 'x-api-key': endpoint.key ?? '', 'anthropic-version': '2023-06-01', ...workspaceHeader(endpoint) };
 }
 
@@ -78,14 +78,14 @@ export const anthropic: ProviderEntry = {
 
   async list(endpoint, signal) {
     const shape = z.object({ data: lenientArray(ModelInfo) });
-    const { data } = await getJson(`${endpoint.url}/models?limit=1000`, headers(endpoint), shape, signal);
+    const { data } = await getJson(`${endpoint.url}/models?limit=1000`, anthropicHeaders(endpoint), shape, signal);
     return data.map((model) => ({ name: model.id, context: model.max_input_tokens }));
   },
 
   async connect(connecting) {
     const { name, endpoint, omitOptions, omitBinding = false, signal } = connecting;
     const model = await infoCache.getOrFetch(connecting, () =>
-      getJson(`${endpoint.url}/models/${encodeURIComponent(name)}`, headers(endpoint), ModelInfo, signal),
+      getJson(`${endpoint.url}/models/${encodeURIComponent(name)}`, anthropicHeaders(endpoint), ModelInfo, signal),
     );
     const context = model?.max_input_tokens ?? null;
     const maxOutputTokens =

@@ -5,6 +5,7 @@ import { loosenToolSchemas } from '../local/schemas.ts';
 import { bearerHeader, ContextSize, getJson, lenientArray, ModelName, modelFetch } from './http.ts';
 import { ModelInfoCache } from './model-info-cache.ts';
 import { connectOllama, isOllamaApiOpen } from './ollama.ts';
+import { LoadedModels, OLLAMA_V1_CONTEXT } from './ollama-v1.ts';
 import { connectOpenRouter, isOpenRouterUrl } from './openrouter.ts';
 import {
   ALL_PICTURE_TYPES,
@@ -15,8 +16,6 @@ import {
 } from './provider.ts';
 
 const NATIVE_DEADLINE_MS = 3000;
-/** Ollama's default context size on most computers. Through `/v1` it neither reports its size nor refuses more. */
-const OLLAMA_V1_CONTEXT = 4096;
 /** Several hosted services take no more pictures than this in one request. */
 const MAX_PICTURES = 8;
 
@@ -49,12 +48,7 @@ const NATIVE_APIS: Record<
   string,
   { path: string; loaded: z.ZodType<{ name: string | null; context: number | null }[]> }
 > = {
-  Ollama: {
-    path: '/api/ps',
-    loaded: z
-      .object({ models: lenientArray(z.object({ name: ModelName, context_length: ContextSize })) })
-      .transform(({ models }) => models.map(({ name, context_length }) => ({ name, context: context_length }))),
-  },
+  Ollama: { path: '/api/ps', loaded: LoadedModels },
   'LM Studio': {
     path: '/api/v0/models',
     loaded: z
@@ -155,7 +149,9 @@ export const compatible: ProviderEntry = {
     const { api, context = null } = (await kindCache.getOrFetch(connecting, () => identifyServer(connecting))) ?? {};
     if (api === 'openrouter' || isOpenRouterUrl(endpoint.url)) return connectOpenRouter(connecting, context);
     if (api === 'ollama') return connectOllama(connecting, stripVersion(endpoint.url));
-    if (api === 'ollama-v1') return connectChatCompletions(connecting, contextLimits?.chosen ?? OLLAMA_V1_CONTEXT);
-    return connectChatCompletions(connecting, context);
+    if (api !== 'ollama-v1') return connectChatCompletions(connecting, context);
+    // Ollama's own API is closed, so the size can only be taken on trust.
+    const size = contextLimits?.chosen ?? OLLAMA_V1_CONTEXT;
+    return { ...connectChatCompletions(connecting, size), findSilentLimit: async () => size };
   },
 };

@@ -16,7 +16,7 @@ const ModelInfo = z.object({
 
 const infoCache = new ModelInfoCache<z.infer<typeof ModelInfo>>();
 
-function headers({ key }: Endpoint): Record<string, string> {
+export function googleHeaders({ key }: Endpoint): Record<string, string> {
   return { 'x-goog-api-key': key ?? '' };
 }
 
@@ -35,7 +35,7 @@ export const google: ProviderEntry = {
 
   async list(endpoint, signal) {
     const shape = z.object({ models: lenientArray(ModelInfo) });
-    const { models } = await getJson(`${endpoint.url}/models?pageSize=1000`, headers(endpoint), shape, signal);
+    const { models } = await getJson(`${endpoint.url}/models?pageSize=1000`, googleHeaders(endpoint), shape, signal);
     return models
       .filter((model) => model.supportedGenerationMethods.includes('generateContent'))
       .filter((model) => !NOT_FOR_AGENTS.test(model.name))
@@ -47,7 +47,7 @@ export const google: ProviderEntry = {
     // The name is encoded because it becomes part of the URL's path.
     const name = encodeURIComponent(stripModelsPrefix(connecting.name));
     const model = await infoCache.getOrFetch(connecting, () =>
-      getJson(`${endpoint.url}/models/${name}`, headers(endpoint), ModelInfo, signal),
+      getJson(`${endpoint.url}/models/${name}`, googleHeaders(endpoint), ModelInfo, signal),
     );
     const providerOptions = { google: { thinkingConfig: { includeThoughts: true } } };
     return {

@@ -4,19 +4,19 @@ import { Readable } from 'node:stream';
 import { StreamProviderError } from 'ai';
 import { LOCAL_STALL_MS } from '../local/llama-server.ts';
 import { createNoAnswerError, createStatusError, ErrorMessage, requireModelResponse } from './http.ts';
+import type { WireRequest } from './provider.ts';
 import { limitReplyResponse } from './response-limits.ts';
 
 /**
  * Stands in for `fetch`, which gives up after five silent minutes. Ollama is silent while it reads a prompt and while
  * the model writes a tool call, and without a GPU either can take longer.
  */
-async function post(url: string, body: object, signal?: AbortSignal): Promise<Response> {
+export async function postToOllama(url: string, { body, ...options }: Partial<WireRequest>): Promise<Response> {
   const answer = await new Promise<IncomingMessage>((resolve, reject) => {
-    const options = { method: 'POST', headers: { 'content-type': 'application/json' }, signal };
     (url.startsWith('https:') ? https : http)
-      .request(url, options, resolve)
+      .request(url, { ...options, method: 'POST' }, resolve)
       .on('error', reject)
-      .end(JSON.stringify(body));
+      .end(body);
   });
   const headers = Object.entries(answer.headers).map(([name, value]): [string, string] => [name, String(value)]);
   return requireModelResponse(
@@ -54,7 +54,8 @@ export async function streamFromOllama(
   body: object,
   signal?: AbortSignal,
 ): Promise<AsyncIterable<unknown>> {
-  const answer = await post(url, body, signal).catch((cause: unknown) =>
+  const request = { headers: { 'content-type': 'application/json' }, body: JSON.stringify(body), signal };
+  const answer = await postToOllama(url, request).catch((cause: unknown) =>
     Promise.reject(createNoAnswerError(url, cause)),
   );
   const response = limitReplyResponse(answer, LOCAL_STALL_MS, 'lines');

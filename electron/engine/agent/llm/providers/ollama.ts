@@ -6,8 +6,10 @@ import { LOCAL_STALL_MS } from '../local/llama-server.ts';
 import { createOverflowError } from './errors.ts';
 import { ContextSize, getJson } from './http.ts';
 import { ModelInfoCache } from './model-info-cache.ts';
-import { streamFromOllama } from './ollama-stream.ts';
+import { postToOllama, streamFromOllama } from './ollama-stream.ts';
+import { findV1Context } from './ollama-v1.ts';
 import type { ConnectOptions, ModelConnection } from './provider.ts';
+import { limitReplyResponse } from './response-limits.ts';
 
 /** At this size the context of a typical 8B model takes about 4 GB of memory, beside its weights. */
 const DEFAULT_CONTEXT = 32_768;
@@ -131,6 +133,8 @@ export async function connectOllama(connecting: ConnectOptions, root: string): P
     client: wrapLanguageModel({ model: createClient([]), middleware }),
     context,
     stallMs: LOCAL_STALL_MS,
+    post: async (path, request) => limitReplyResponse(await postToOllama(endpoint.url + path, request), LOCAL_STALL_MS),
+    findSilentLimit: model?.isInCloud ? undefined : (needed, signal) => findV1Context(root, name, needed, signal),
     hasEmptyReplies: true,
     emptyReplyNote: DROPPED_CALL_NOTE,
     // Ollama ignores the pictures for a model without vision, which would leave the model to guess what they show.

@@ -68,6 +68,10 @@ export function isOpenRouterUrl(url: string): boolean {
   return /(^|\.)openrouter\.ai$/.test(new URL(url).hostname);
 }
 
+export function isOpenRouter({ client }: ModelConnection): boolean {
+  return client.provider.startsWith('openrouter');
+}
+
 /** Connects through OpenRouter's own SDK, which sends each model's signed reasoning back to it. */
 export function connectOpenRouter(
   { name, endpoint, omitOptions }: ConnectOptions,

@@ -22,6 +22,13 @@ export interface Prompt {
   maxOutputTokens?: number;
 }
 
+/** A request whose body is already in one of the provider's formats. */
+export interface WireRequest {
+  headers: Record<string, string>;
+  body: string;
+  signal: AbortSignal;
+}
+
 /** A model that is ready for requests. */
 export interface ModelConnection extends Endpoint {
   client: Parameters<typeof wrapLanguageModel>[0]['model'];
@@ -35,6 +42,13 @@ export interface ModelConnection extends Endpoint {
   emptyReplyNote?: string;
   /** How long the server may stay silent, if that is longer than the default. */
   stallMs?: number;
+  /** Posts a request to a path below the provider's URL. Only a server that `modelFetch` does not suit has this. */
+  post?(path: string, request: WireRequest): Promise<Response>;
+  /**
+   * Returns the size in tokens beyond which the server drops a part of a posted request without an error. Only a server
+   * that does so has this. It throws if the size is less than `needed`.
+   */
+  findSilentLimit?(needed: number, signal: AbortSignal): Promise<number>;
   /**
    * Adds the provider's own options. `thread` is the same for requests that share a prefix, and serves as a cache key.
    */

@@ -1,0 +1,96 @@
+import type { ServerResponse } from 'node:http';
+import type { Failure } from '../../../../protocol/failure.ts';
+import { getModelName } from '../../../../protocol/models.ts';
+import { assertProxyUsable } from '../../../network/settings/host-proxy.ts';
+import type { Model } from '../../llm/models.ts';
+import { createBrokenStreamError, createReplyTooLargeError } from '../../llm/providers/errors.ts';
+import { createNoAnswerError, modelFetch } from '../../llm/providers/http.ts';
+import { REPLY_DEADLINE_FACTOR } from '../../llm/reply.ts';
+import { classify, explainStatus, findAccountFailure } from './failures.ts';
+import type { UsageMeter } from './meter.ts';
+import { findReportedError, ReplyWriter } from './reply.ts';
+import { buildBody, buildHeaders, type CheckedRequest, lacksUsageOption } from './request.ts';
+
+/** How one request to the provider went. */
+export type Outcome =
+  /** The server refused it with an error status. `pass` gives that error to the agent. */
+  | { kind: 'refused'; failure: Failure; status: number; pass(): void }
+  /** The server could not be reached, so nothing was spent. */
+  | { kind: 'unreached'; failure: Failure }
+  /** The server may have worked on it. The agent has been sent what came, but the response has not been ended. */
+  | { kind: 'billed'; failure: Failure | null };
+
+export interface Exchange {
+  request: CheckedRequest;
+  model: Model;
+  outgoing: ServerResponse;
+  meter: UsageMeter;
+  /** How long the server may stay silent, or the agent leave the reply unread. */
+  stallMs: number;
+  signal: AbortSignal;
+}
+
+function post(request: CheckedRequest, model: Model, signal: AbortSignal): Promise<Response> {
+  const path = request.endpoint.getPath(getModelName(model.id));
+  const wire = { headers: buildHeaders(request, model), body: JSON.stringify(buildBody(request, model)), signal };
+  if (model.post) return model.post(path, wire);
+  assertProxyUsable(model.url);
+  return modelFetch(model.url + path, { ...wire, method: 'POST' });
+}
+
+/** Makes one request to the provider, without retries, and copies a successful reply to the agent. */
+export async function runExchange({
+  request,
+  model,
+  outgoing,
+  meter,
+  stallMs,
+  signal: caller,
+}: Exchange): Promise<Outcome> {
+  const cancel = new AbortController();
+  const signal = AbortSignal.any([caller, cancel.signal]);
+  const deadlineMs = stallMs * REPLY_DEADLINE_FACTOR;
+  const silence = setTimeout(
+    () => cancel.abort(createBrokenStreamError(model.url, `nothing came for ${Math.ceil(stallMs / 1000)} s`)),
+    stallMs,
+  );
+  const deadline = setTimeout(
+    () =>
+      cancel.abort(
+        createReplyTooLargeError(model.url, `it went on for over ${Math.round(deadlineMs / 60_000)} minutes`),
+      ),
+    deadlineMs,
+  );
+  const writer = new ReplyWriter(outgoing, model.key);
+  let response: Response | undefined;
+  let failure: Failure | null = null;
+
+  function onEvent(event: Record<string, unknown>): boolean {
+    meter.read(event);
+    const error = findReportedError(event);
+    if (error) failure ??= findAccountFailure(error, model);
+    // A client that did not ask for the counts may not expect a chunk without choices.
+    return !(event.usage && Array.isArray(event.choices) && event.choices.length === 0 && lacksUsageOption(request));
+  }
+
+  try {
+    const answer = await post(request, model, signal);
+    response = answer;
+    if (!answer.ok) {
+      const text = await answer.text();
+      const refusal = explainStatus(answer, text, request.endpoint, model);
+      return { kind: 'refused', failure: refusal, status: answer.status, pass: () => writer.sendError(answer, text) };
+    }
+    await writer.copy(answer, signal, onEvent, () => silence.refresh());
+    return { kind: 'billed', failure };
+  } catch (error) {
+    // A provider goes on charging for a request that was given up before its answer began.
+    if (signal.aborted) return { kind: 'billed', failure: classify(signal.reason, model) };
+    if (response?.ok) return { kind: 'billed', failure: classify(error, model) };
+    return { kind: 'unreached', failure: classify(createNoAnswerError(model.url, error), model) };
+  } finally {
+    clearTimeout(silence);
+    clearTimeout(deadline);
+    cancel.abort();
+  }
+}
