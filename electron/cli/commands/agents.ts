@@ -8,6 +8,7 @@ import { formatCommandLine } from '../../protocol/text/format-command-line.ts';
 import { splitCommandLine } from '../../protocol/text/split-command-line.ts';
 import { call } from '../connection.ts';
 import { formatTable, print } from '../output.ts';
+import { addAgentSignInCommand } from './agent-sign-in.ts';
 
 /** An agent as `--json` prints it. `providers` are those whose models it takes. */
 type ListedAgent = { name: string; label: string; providers: Provider[] } & (
@@ -93,4 +94,5 @@ export function addAgentCommands(program: Command): void {
     .action(addAgent);
 
   agents.command('rm <name>').description('remove an agent that you added').action(removeAgent);
+  addAgentSignInCommand(agents);
 }

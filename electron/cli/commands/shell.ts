@@ -64,14 +64,18 @@ function enterRawMode(): void {
   spawnSync('stty', ['-opost'], { stdio: ['inherit', 'ignore', 'ignore'] });
 }
 
-async function runShell(task: string, options: { attach?: number }): Promise<void> {
+/** Shows one of a task's terminals until it ends: the one with the number `attach`, or else a new one. */
+export async function runTerminal(
+  task: string,
+  { attach, method = 'terminal/open' }: { attach?: number; method?: 'terminal/open' | 'agent/signIn' },
+): Promise<void> {
   const { peer, closed } = await getSession();
   const { stdin, stdout } = process;
   const display = stdout.isTTY && !wantsJson ? new UserTerminal() : null;
   const relay = new OutputRelay();
-  const ownsTerminal = options.attach === undefined;
+  const ownsTerminal = attach === undefined;
   const endProgress = await showProgressOnTerminal(task);
-  const terminal = options.attach ?? (await peer.call('terminal/open', { task, ...getTerminalSize() })).number;
+  const terminal = attach ?? (await peer.call(method, { task, ...getTerminalSize() })).number;
 
   let end: (ending: ShellEnd) => void = ignore;
   const ended = new Promise<ShellEnd>((resolve) => {
@@ -148,7 +152,7 @@ export function addShellCommands(program: Command): void {
     .command('shell <task>')
     .description('open a terminal in a task\'s sandbox; Enter, then "~.", leaves it running')
     .option('--attach <number>', 'join one of its terminals instead', parseWholeNumber)
-    .action(runShell);
+    .action(runTerminal);
 
   const terminals = program.command('terminals').description("list or close a task's terminals");
   terminals

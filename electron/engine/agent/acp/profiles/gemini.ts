@@ -49,12 +49,14 @@ const SETTINGS = {
 const START_SCRIPT = [
   `sudo install -D -m 644 "$0" ${SYSTEM_SETTINGS}`,
   'mkdir -p "$TMPDIR"',
+  // The settings name this variable. If they chose a sign-in that is not there, it would prompt on its ACP output.
+  'export GEMINI_SIGN_IN="$([ -s ~/.gemini/oauth_creds.json ] && echo oauth-personal)"',
   'exec "$@" --allowed-mcp-server-names="$(cat /proc/sys/kernel/random/uuid)"',
 ].join(' && ');
 
 function getSettings(folders: readonly string[], route: ModelRoute | null): object {
   const settings = { ...SETTINGS, context: { includeDirectories: folders.slice(1) } };
-  if (!route) return settings;
+  if (!route) return { ...settings, security: { ...SETTINGS.security, auth: { selectedType: '$GEMINI_SIGN_IN' } } };
   return {
     ...settings,
     model: { compressionThreshold: Math.min(route.contextSize / ASSUMED_CONTEXT_SIZE, 1) / 2 },
