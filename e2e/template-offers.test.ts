@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { makeSignIns, writeHomeFile } from '../electron/engine/folders/testing/sign-ins.ts';
 import { startCompanyProxy } from './support/company-proxy.ts';
 import { bash } from './support/model.ts';
 import { FENCE, MODEL, openSuite } from './support/suite.ts';
@@ -62,4 +63,12 @@ test('an offer needs packages that are still there, and ends when it is taken', 
 test('tasks that cannot have a starting point get no offer', async () => {
   expect(await install(await suite.newTask(...FENCE, '--mode', 'auto'))).toBeNull();
   expect(await install(await newTask(suite.folder('open'), ['--isolation', 'none']))).toBeNull();
+});
+
+test("an offer ends with an agent's sign-in, and none follows it", async () => {
+  const task = await newTask(suite.folder('blog'));
+  expect(await install(task)).toBe(task);
+  await suite.world.sh(task, writeHomeFile('.codex/auth.json', makeSignIns().files['.codex/auth.json']));
+  expect(await offered(task)).toBeNull();
+  expect(await install(task)).toBeNull();
 });

@@ -16,7 +16,10 @@ const SECRET_PATTERNS: readonly [RegExp, string][] = [
   [new RegExp(`((?:${SECRET_NAME})\\w*(?:=|": ?"))[^\\s"']+`, 'gi'), `$1${HIDDEN}`],
   [new RegExp(`((?:${SECRET_NAME})\\w* ?[:=] ?)(?:"[^"\\n]*"|'[^'\\n]*')`, 'gi'), `$1${HIDDEN}`],
   [/((?:api.?key|token|secret|passw(?:or)?d)(?::| =) )\S+/gi, `$1${HIDDEN}`],
-  [/\b(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|npm_|AIza|AKIA|eyJ)[\w.-]{16,}/g, HIDDEN],
+  [
+    /\b(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|npm_|AIza|AKIA|eyJ|ya29\.|1\/\/0|rt[_.](?=\S*\d))[\w.-]{16,}/g,
+    HIDDEN,
+  ],
 ];
 
 /** Returns the values of variables that are named like secrets, and the login of any address in a variable. */

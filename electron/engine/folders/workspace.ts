@@ -8,6 +8,7 @@ import { getSandboxUse, updateTask } from '../store/tables/tasks.ts';
 import { type Copy, loadCopies } from './copy.ts';
 import { checkDroppedParts } from './documents/dropped-parts.ts';
 import type { Folders } from './folders.ts';
+import { detectSignIn } from './guest/sign-ins.ts';
 import { CollectionError, GuestSync, type GuestSyncHooks } from './guest-sync.ts';
 import { scanHost } from './host/scan.ts';
 import { recordStayingFolders } from './host/staying-folders.ts';
@@ -259,6 +260,9 @@ export class Workspace {
       (await guestSync?.isBusy().catch(() => true))
     )
       this.#isCollectionFinal = false;
+    // The collection of a copy reports a sign-in too.
+    if (!first && guestSync && options.collect)
+      await detectSignIn(this.folders.stores.db, this.task, guestSync.files, options);
     for (const copy of this.copies) {
       await this.#syncCopy(copy, options, (work) => attempt(copy, work));
       if (options.host !== 'none' && !this.#hostSync.needsFullScan(copy))

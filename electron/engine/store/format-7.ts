@@ -2,6 +2,8 @@
 export const FORMAT_7 = `
   -- The ACP agent, as JSON. Null for Guesthouse's own.
   ALTER TABLE tasks ADD COLUMN agent TEXT;
+  -- The task's present sandbox has held the token of an agent's sign-in.
+  ALTER TABLE tasks ADD COLUMN signed_in INTEGER NOT NULL DEFAULT 0;
 
   -- "command" is a JSON array.
   CREATE TABLE custom_agents (name TEXT PRIMARY KEY, command TEXT NOT NULL) STRICT;

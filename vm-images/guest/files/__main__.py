@@ -11,6 +11,7 @@ import mounting
 import outbound
 import refs
 import revoking
+import sign_ins
 from places import IS_DAEMON
 from serving import serve_forever, serve_once
 from wire import HangUp, receive, send, start_heartbeat
@@ -31,6 +32,9 @@ OPERATIONS = {
     'sync': outbound.sync,
     'fetch': outbound.fetch,
     'commit': outbound.commit,
+    'detectSignIn': sign_ins.detect,
+    'searchForToken': sign_ins.search_file,
+    'removeSignInFiles': sign_ins.remove_files,
     'locate': locating.locate,
     'put': inbound.put,
     'touch': inbound.touch,

@@ -12,7 +12,9 @@ from changes import catch_up, is_busy, survey_of
 from copies import index_of, token_of
 from index import REVOKED, UNSURE, Disk, record_of, stamp_of, sync_disk
 from refs import stamps_of
-from wire import CHUNK, flush, from_wire, send, to_wire
+from sign_ins import create_search
+from token_search import TokenFoundError, TokenSearch
+from wire import CHUNK, flush, from_wire, read_chunks, send, to_wire
 
 BATCH = 200
 
@@ -54,10 +56,14 @@ def scan(request: dict) -> dict:
     walked = survey.update(request['skipNames'], [from_wire(path) for path in request['skipPaths']])
     # Sorted, so that a directory comes before what it holds.
     found = sorted(survey.differing.items())
+    search, signed_in = create_search(request['signIn'])
+    # The engine would store a path that it is told of, so a name that holds a token is left out.
+    if search.is_in_text('\n'.join(survey.differing)):
+        found = [each for each in found if not search.is_in_text(each[0])]
     for start in range(0, len(found), BATCH):
         send({'paths': [[to_wire(path), is_directory] for path, is_directory in found[start : start + BATCH]]})
     stamps = stamps_of(index.root, request.get('repositories', []))
-    return {'known': True, 'head': _head(index.root), 'stamps': stamps, 'busy': running, 'unsynced': Disk.is_behind, 'walked': walked}
+    return {'known': True, 'head': _head(index.root), 'stamps': stamps, 'busy': running, 'unsynced': Disk.is_behind, 'walked': walked, 'signedIn': signed_in}
 
 
 def sync(_request: dict) -> dict:
@@ -82,7 +88,7 @@ def _hash(file: io.RawIOBase) -> str:
     return digest.hexdigest()
 
 
-def _send_file(full: str, known: dict | None, limit: int) -> os.stat_result | None:
+def _send_file(full: str, known: dict | None, limit: int, search: TokenSearch | None) -> os.stat_result | None:
     with open(os.open(full, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), 'rb', 0) as file:
         # Taken before the read, so that a write during it shows in the next scan.
         status = os.fstat(file.fileno())
@@ -94,11 +100,13 @@ def _send_file(full: str, known: dict | None, limit: int) -> os.stat_result | No
         if alike and _hash(file) == known['hash']:
             send({'type': 'same', 'time': status.st_mtime_ns / 1e6})
             return status
+        # This looks into archives, and spares sending the start of a held file at each collection.
+        if search and search.is_signed_in and search.is_in_file(file, status.st_size):
+            raise TokenFoundError
         file.seek(0)
-        left = status.st_size
-        while left and (data := file.read(min(CHUNK, left))):
+        chunks = read_chunks(file, status.st_size)
+        for data in search.pass_clean(chunks) if search else chunks:
             send(data)
-            left -= len(data)
         send({'type': 'file', 'mode': mode, 'time': status.st_mtime_ns / 1e6})
         return status
 
@@ -111,6 +119,9 @@ def fetch(request: dict) -> dict:
     changes = {}
     checked = set()
     running = is_busy()
+    search, _ = create_search(request['signIn'])
+    # Without a sign-in, a token in one of the user's own files is theirs, and they have let it in.
+    unsearched = set() if search.is_signed_in else set(request['userFiles'])
     for name, known in request['paths']:
         path = from_wire(name)
         full = f'{index.root}/{path}'
@@ -119,20 +130,25 @@ def fetch(request: dict) -> dict:
                 raise FileNotFoundError
             status = os.lstat(full)
             record = record_of(status)
+            target = os.readlink(full) if stat.S_ISLNK(status.st_mode) else ''
+            if search.is_in_text(f'{path}\n{target}'):
+                raise TokenFoundError
             if stat.S_ISDIR(status.st_mode):
                 send({'type': 'folder', 'time': status.st_mtime_ns / 1e6})
             elif stat.S_ISLNK(status.st_mode):
-                send({'type': 'link', 'target': to_wire(os.readlink(full)), 'time': status.st_mtime_ns / 1e6})
+                send({'type': 'link', 'target': to_wire(target), 'time': status.st_mtime_ns / 1e6})
             elif not stat.S_ISREG(status.st_mode):
                 send({'type': 'special'})
                 continue
-            elif read := _send_file(full, known, request['limit']):
+            elif read := _send_file(full, known, request['limit'], None if name in unsearched else search):
                 record = (stamp_of(read), record[1] and record[0] == stamp_of(read))
                 if running:
                     survey_of(index).expose(path, read.st_ino)
             else:
                 continue
             changes[path] = record
+        except TokenFoundError:
+            send({'type': 'token'})
         except (FileNotFoundError, NotADirectoryError):
             send({'type': 'revoked' if index.records.get(path) == REVOKED else 'gone'})
             changes[path] = None

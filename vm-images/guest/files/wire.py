@@ -8,6 +8,8 @@ import json
 import re
 import struct
 import time
+from collections.abc import Iterator
+from typing import IO
 
 CHUNK = 256 * 1024
 
@@ -59,6 +61,13 @@ def send(message: dict | bytes) -> None:
         _output.write(struct.pack('>cI', kind, len(payload)) + payload)
     except OSError:
         raise HangUp from None
+
+
+def read_chunks(file: IO[bytes], size: int) -> Iterator[bytes]:
+    """Yields up to `size` bytes, in pieces that fit a frame."""
+    while size > 0 and (data := file.read(min(CHUNK, size))):
+        size -= len(data)
+        yield data
 
 
 def _beat() -> None:

@@ -7,8 +7,12 @@ tidy       deletes the notices that git has checked out in place of withheld fil
 """
 
 import importlib
+import os
 import subprocess
 import sys
+
+# The search for tokens is shared with the file service.
+sys.path.append(os.path.join(os.path.dirname(__file__), '../files'))
 
 MODULES = {'update': 'update', 'collect': 'collect', 'filter': 'filters', 'tidy': 'tidy'}
 

@@ -1,7 +1,8 @@
 """Tells the engine of the task's commits.
 
-Standard input lists the commits that the engine knows. The output is one line of JSON, and then a pack with the
-objects of the other commits. Paths are in base64, since they need not be UTF-8.
+Standard input lists the commits that the engine knows, and the argument is the context of sign_ins.py. The output is
+one line of JSON, and then a pack with the objects of the other commits. Paths are in base64, since they need not be
+UTF-8.
 """
 
 from __future__ import annotations
@@ -13,6 +14,8 @@ import sys
 from typing import Any
 
 from commands import as_lines, ask, current_branch, git, list_refs, stand_ins
+from sign_ins import create_search
+from tokens import exit_on_token
 
 MOST_COMMITS = 5000
 REAL = '--no-replace-objects'
@@ -53,6 +56,11 @@ def read_stashes() -> list[dict[str, str]]:
     return [{'commit': line.partition(' ')[0], 'message': line.partition(' ')[2]} for line in lines if line]
 
 
+def list_objects(revisions: bytes) -> set[str]:
+    options = ['--ignore-missing', '--objects', '--no-object-names', '--missing=allow-any']
+    return set(git(REAL, 'rev-list', *options, '--stdin', given=revisions).decode().split()) - stand_ins()
+
+
 def main() -> None:
     known = [f'^{name}' for name in sys.stdin.read().split()]
     head = ask('rev-parse', '-q', '--verify', 'HEAD') or ''
@@ -65,9 +73,9 @@ def main() -> None:
     if commits:
         add_files(commits)
     refs = {'commit': head, 'branch': readable(current_branch()), 'branches': branches, 'stashes': stashes}
+    objects = list_objects(revisions) if commits else set()
+    search, _ = create_search(json.loads(sys.argv[2]))
+    exit_on_token(search, json.dumps(refs), commits, objects)
     print(json.dumps({'refs': refs, 'commits': commits}), flush=True)
-    if not commits:
-        return
-    options = ['--ignore-missing', '--objects', '--no-object-names', '--missing=allow-any']
-    objects = set(git(REAL, 'rev-list', *options, '--stdin', given=revisions).decode().split())
-    subprocess.run(['git', 'pack-objects', '-q', '--stdout'], input=as_lines(objects - stand_ins()), check=True)
+    if commits:
+        subprocess.run(['git', 'pack-objects', '-q', '--stdout'], input=as_lines(objects), check=True)

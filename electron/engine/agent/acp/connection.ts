@@ -6,6 +6,7 @@ import { Failure } from '../../../protocol/failure.ts';
 import { formatBytes } from '../../../protocol/format.ts';
 import { settlesWithin, unlessAborted } from '../../base/abort.ts';
 import { BufferedReader } from '../../base/buffered-reader.ts';
+import { hideTokens, TokenHider } from '../../base/hide-tokens.ts';
 import { parseJson } from '../../base/json.ts';
 import { writeWithBackpressure } from '../../base/streams.ts';
 import type { GuestProcess, Sandbox } from '../../sandbox/sandbox.ts';
@@ -62,8 +63,9 @@ export class AgentConnection {
     this.label = label;
     this.#sandbox = sandbox;
     this.#process = process;
+    const stderrHider = new TokenHider();
     process.stderr.setEncoding('utf8').on('data', (text: string) => {
-      this.#stderr = (this.#stderr + text).slice(-STDERR_LENGTH);
+      this.#stderr = (this.#stderr + stderrHider.push(text)).slice(-STDERR_LENGTH);
     });
     void this.#watch();
   }
@@ -153,7 +155,7 @@ export class AgentConnection {
         reader.take();
       }
       // Output is still drained after the end, since a process whose output is not read may not be able to exit.
-      else if (!this.closed.aborted) await this.#receive(String(line));
+      else if (!this.closed.aborted) await this.#receive(hideTokens(String(line)));
       if (count % 100 === 0) await yieldToEventLoop();
     }
   }

@@ -1,5 +1,6 @@
 import { LIMITS } from '../../../protocol/limits.ts';
 import { isFailure } from '../../base/errors.ts';
+import { hideTokens } from '../../base/hide-tokens.ts';
 import { computeHunks, formatHunks } from '../../folders/changes/text.ts';
 import type { CallFacts, ToolContext } from '../tools/tool.ts';
 import type { Effect } from './describe-call.ts';
@@ -30,5 +31,5 @@ export async function inspectEffect(effect: Effect, { files, cwd }: ToolContext)
     if (isFailure(error, 'file_refused')) return null;
     throw error;
   });
-  return { subject, preview: previewDiff(effect.diff, current && String(current)) };
+  return { subject, preview: previewDiff(effect.diff, current && hideTokens(String(current))) };
 }

@@ -2,6 +2,7 @@ import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import type { PlanStep } from '../../../protocol/plans-and-questions.ts';
 import { MAIN_AGENT } from '../../../protocol/task.ts';
+import { TokenHider } from '../../base/hide-tokens.ts';
 import type { ActionOutcome, Gate } from '../../gate/gate.ts';
 import type { Chat } from '../history/chat.ts';
 import type { ReplyDraft } from '../history/draft.ts';
@@ -19,7 +20,7 @@ export class TurnWriter {
   readonly owner: CallOwner;
   readonly #chat: Chat;
   readonly #gate: Gate;
-  #reply: { draft: ReplyDraft; role: 'text' | 'thought'; length: number } | null = null;
+  #reply: { draft: ReplyDraft; role: 'text' | 'thought'; length: number; hider: TokenHider } | null = null;
   #lastPlan = '[]';
   #used = { entries: 0, characters: 0 };
 
@@ -37,12 +38,14 @@ export class TurnWriter {
       draft: this.#chat.startDraft(this.owner.task, MAIN_AGENT, this.owner.agentName),
       role,
       length: 0,
+      hider: new TokenHider(),
     };
     this.#reply.length += text.length;
     if (this.#reply.length > LIMITS.replyText)
       throw this.#createExcess(`a reply of over ${LIMITS.replyText} characters`);
-    if (role === 'text') this.#reply.draft.appendText(text);
-    else this.#reply.draft.appendReasoning(text);
+    const shown = this.#reply.hider.push(text);
+    if (role === 'text') this.#reply.draft.appendText(shown);
+    else this.#reply.draft.appendReasoning(shown);
   }
 
   /** Saves the message that is streaming. Further text begins a new one. */

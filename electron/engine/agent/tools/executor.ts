@@ -1,5 +1,6 @@
 import { changeSameLines } from '../../base/diffs.ts';
 import { isFailure } from '../../base/errors.ts';
+import { hideTokens } from '../../base/hide-tokens.ts';
 import type { StoredAction } from '../../gate/actions.ts';
 import { type ActionExecutor, type ActionOutcome, GATE_ACTOR, type Gate } from '../../gate/gate.ts';
 import { retryOnSandboxLoss } from '../../sandbox/retry.ts';
@@ -50,12 +51,14 @@ export class ToolExecutor {
     const tool = tools.find((each) => each.name === admission.tool);
     if (refusal || !tool) return { ...admission, refusal, facts: null };
     try {
-      return {
-        ...admission,
-        facts: await retryOnSandboxLoss(() =>
-          tool.inspect(tool.parameters.parse(admission.arguments), this.#options.openToolContext),
-        ),
-      };
+      const { openToolContext } = this.#options;
+      const facts = await retryOnSandboxLoss(() =>
+        tool.inspect(tool.parameters.parse(admission.arguments), openToolContext),
+      );
+      // A preview is stored, and shows the lines around an edit.
+      const preview = facts.preview && hideTokens(facts.preview);
+      const isHidden = preview !== facts.preview && (await openToolContext()).mayHoldSignIn();
+      return { ...admission, facts: isHidden ? { ...facts, preview } : facts };
     } catch (error) {
       if (!isFailure(error, 'file_refused')) throw error;
       return { ...admission, refusal: error.message, facts: null };
@@ -91,7 +94,8 @@ export class ToolExecutor {
         const correction = describeCorrection(action);
         if (correction || action.subject?.class === 'edit') await recheckGivenPath({ ...run, toolContext });
         const outcome = await tool.run(args, { ...run, toolContext });
-        return correction ? { ...outcome, output: `${correction}\n${outcome.output}` } : outcome;
+        const output = toolContext.mayHoldSignIn() ? hideTokens(outcome.output) : outcome.output;
+        return { ...outcome, output: correction ? `${correction}\n${output}` : output };
       },
     }));
   }

@@ -17,6 +17,7 @@ export const offerFile: SandboxTool<z.infer<typeof parameters>> = {
   inspect: ({ path }, openToolContext) => inspectRead('offer_file', path, openToolContext),
   async run(_args, run) {
     const path = await recheckApprovedPath(run);
+    await run.toolContext.checkHoldsNoToken(path);
     const bytes = streamGuestProgram(run.toolContext.sandbox, ['/bin/sh', '-c', READ_SCRIPT, path], {
       cwd: '/',
       limit: LIMITS.taskFile * 2,

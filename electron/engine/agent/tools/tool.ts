@@ -21,6 +21,10 @@ export interface ToolContext {
   findPathsNamed(name: string): string[];
   taskFiles: Pick<TaskFiles, 'offer'>;
   jobs: Jobs;
+  /** Whether the user has signed in to another agent in this sandbox. */
+  mayHoldSignIn(): boolean;
+  /** Throws if a file holds the token of such a sign-in. */
+  checkHoldsNoToken(path: string): Promise<void>;
   /** Hold the result while something runs that may change the copies. */
   markBusy(): Disposable;
   watchNetwork(): NetworkWatch;

@@ -4,6 +4,7 @@ import { formatBytes } from '../../../protocol/format.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { inBatches } from '../../base/collections.ts';
 import type { StoredBlob } from '../../store/blobs.ts';
+import { markSignedIn } from '../../store/tables/tasks.ts';
 import type { Copy, CopyFacts } from '../copy.ts';
 import { beginsAsStoredForm, PLACEHOLDER, rememberHash } from '../git/mirror/placeholder.ts';
 import { recordHead } from '../git/work/heads.ts';
@@ -17,6 +18,7 @@ import { findDamagedChanges, isInSandbox } from '../storage/damage.ts';
 import { type FrameChannel, protocolViolation } from './channel.ts';
 import { getCollectableBytes, TOO_FULL_TO_COLLECT } from './disk-space.ts';
 import { doneMessage, EmptyReply, type FileService } from './file-service.ts';
+import { getSignInContext, HOLDS_TOKEN } from './sign-ins.ts';
 import { locateStrayFiles } from './strays.ts';
 
 const BATCH_SIZE = 500;
@@ -40,6 +42,7 @@ const Listing = z.union([
       known: z.boolean(),
       busy: z.boolean().nullish(),
       unsynced: z.boolean().optional(),
+      signedIn: z.boolean().optional(),
       stamps: Stamps.optional(),
       head: z
         .string()
@@ -62,7 +65,7 @@ const PathStatus = z.discriminatedUnion('type', [
       .max(4096)
       .refine((text) => !text.includes('\0') && text.isWellFormed()),
   }),
-  z.object({ type: z.enum(['same', 'folder', 'gone', 'large', 'special']), time: Time }),
+  z.object({ type: z.enum(['same', 'folder', 'gone', 'large', 'special', 'token']), time: Time }),
   z.object({ type: z.literal('revoked') }),
   z.object({ type: z.literal('unreadable'), why: z.string().max(200) }),
 ]);
@@ -146,6 +149,7 @@ async function listChangedPaths(
     repositories,
     thorough: !byEvents && !isWalked,
     everything: copy.facts.recheck === true,
+    signIn: getSignInContext(copy.stores.db, copy.task),
   };
   const wanted = new Set(request.everything ? copy.ledger.listGuestPaths() : []);
   const left = new Map<string, UncollectedPaths[number]>();
@@ -176,8 +180,9 @@ async function listChangedPaths(
       if (count > 2 * LIMITS.pathsPerFolder || length > MAX_LISTING_CHARACTERS) throw tooManyPaths(copy);
     }
   };
-  const { known, busy, unsynced = false, stamps = [] } = await files.exchange(request, read, signal);
+  const { known, busy, signedIn, unsynced = false, stamps = [] } = await files.exchange(request, read, signal);
   if (busy) onBusy?.();
+  if (signedIn) markSignedIn(copy.stores.db, copy.task);
   if (!known) throw new UnknownCopyError();
   if (wanted.size > BATCH_SIZE) {
     const added = [...wanted].filter((path) => copy.ledger.get(path).guest === null).length;
@@ -237,6 +242,8 @@ function toFetchResult(
       return { reason: `Larger than ${formatBytes(LIMITS.collectedFile)}` };
     case 'special':
       return { reason: 'Not an ordinary file' };
+    case 'token':
+      return { reason: HOLDS_TOKEN };
     case 'unreadable':
       return { reason: `Unreadable: ${answer.why}` };
   }
@@ -271,6 +278,8 @@ export async function fetchPaths(
       token: copy.facts.token,
       limit: LIMITS.collectedFile,
       paths: batch.map((state) => [state.path, options.damaged?.has(state.path) ? null : asFile(state.guest)]),
+      signIn: getSignInContext(copy.stores.db, copy.task),
+      userFiles: batch.filter((state) => asFile(state.base)).map(({ path }) => path),
     };
     const read = async (channel: FrameChannel): Promise<void> => {
       for (const { path, guest } of batch) {
@@ -279,6 +288,7 @@ export async function fetchPaths(
           revoked.push(path);
           continue;
         }
+        if (answer.type === 'token') markSignedIn(copy.stores.db, copy.task);
         const result = toFetchResult(answer, stored, guest);
         if ('time' in answer && answer.time !== undefined) times.set(path, answer.time);
         if ('version' in result) found.set(path, result.version);

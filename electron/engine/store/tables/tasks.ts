@@ -57,6 +57,8 @@ interface TaskFields {
   uncollected: boolean;
   /** A command, a terminal or a file tool has worked in the present sandbox. */
   used: boolean;
+  /** The present sandbox has held the token of an agent's sign-in. */
+  signed_in: boolean;
   /** Files in the sandbox outside the copies, as of its last stop. Null when they are unknown. */
   loose_files: readonly string[] | null;
 }
@@ -74,6 +76,7 @@ export interface TaskDestination {
 export interface SandboxUse {
   hasUncollected: boolean;
   isUsed: boolean;
+  isSignedIn: boolean;
   looseFiles: string[] | null;
 }
 
@@ -210,13 +213,20 @@ export function beginTurn(db: Database, id: string): void {
 }
 
 export function getSandboxUse(db: Database, id: string): SandboxUse {
-  const sql = 'SELECT uncollected, used, loose_files AS loose FROM tasks WHERE id = ?';
-  const row = db.get<{ uncollected: number; used: number; loose: string | null }>(sql, id);
+  const sql = 'SELECT uncollected, used, signed_in, loose_files AS loose FROM tasks WHERE id = ?';
+  const row = db.get<{ uncollected: number; used: number; signed_in: number; loose: string | null }>(sql, id);
   return {
     hasUncollected: row?.uncollected === 1,
     isUsed: row?.used === 1,
+    isSignedIn: row?.signed_in === 1,
     looseFiles: JSON.parse(row?.loose ?? 'null'),
   };
+}
+
+/** Clients are told, since the task's project may have been offered its sandbox as a template. */
+export function markSignedIn(db: Database, id: string): void {
+  if (db.run('UPDATE tasks SET signed_in = 1 WHERE id = ? AND NOT signed_in', id) > 0)
+    db.emit({ type: 'projects/updated' });
 }
 
 export function getTaskDestination(db: Database, id: string): TaskDestination {

@@ -63,11 +63,11 @@ test.each([
 ])('a discarded disk is forgotten, and with skipTemplate %s the next one has %j', async (skipTemplate, expected) => {
   const { db, disk, files } = open(cloneTemplate);
   await disk.prepare(NEVER_ABORTED);
-  updateTask(db, 't', { uncollected: true, used: true, loose_files: ['notes'] });
+  updateTask(db, 't', { uncollected: true, used: true, signed_in: true, loose_files: ['notes'] });
   await disk.discard({ skipTemplate });
   expect([files(), getSandboxUse(db, 't')]).toEqual([
     ATTACHMENT,
-    { hasUncollected: false, isUsed: false, looseFiles: null },
+    { hasUncollected: false, isUsed: false, isSignedIn: false, looseFiles: null },
   ]);
   await disk.prepare(NEVER_ABORTED);
   expect(files()).toEqual([...ATTACHMENT, ...expected]);

@@ -53,7 +53,7 @@ export function markProvisioned(db: Database, task: string): void {
 export function forgetDisk(db: Database, task: string, copies: readonly Copy[]): void {
   db.transaction(() => {
     markUnprovisioned(db, task);
-    updateTask(db, task, { uncollected: false, used: false, loose_files: null });
+    updateTask(db, task, { uncollected: false, used: false, signed_in: false, loose_files: null });
     forgetRemovedCopies(db, task);
     forgetSeenByTask(db, task);
     for (const copy of copies) copy.forgetSandbox();

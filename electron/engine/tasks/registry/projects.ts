@@ -21,6 +21,7 @@ import { addRemovedCopy } from '../../store/tables/removed-copies.ts';
 import { addHolder, getTask, listProjectTasks, updateTask } from '../../store/tables/tasks.ts';
 import { addToTrash, deleteTrashEntry } from '../../store/tables/trash.ts';
 import { listLosses } from '../operations/losses.ts';
+import { checkCanChangeProject } from '../operations/sign-in-guards.ts';
 import { findUnsavedWork } from '../operations/unsaved-work.ts';
 import type { Services } from '../services.ts';
 import type { Task } from '../task.ts';
@@ -67,6 +68,7 @@ export class Projects {
     this.#tasks.setupScripts.checkOrdinaryTask(task);
     const folder = listTaskFolders(db, task).find((each) => each.name === name || each.path === name);
     if (!folder) throw new Failure('not_found', `This task has no folder "${name}".`);
+    checkCanChangeProject(db, this.#listMembers(task));
     const impact: ImpactPreview = [];
     for (const member of this.#listMembers(task)) {
       // What is collected now goes to the trash, and the rest is wiped with the copy.
@@ -174,6 +176,9 @@ export class Projects {
   async #prepareMembers(id: string): Promise<Task[]> {
     const { setupScripts } = this.#tasks;
     setupScripts.checkOrdinaryTask(id);
+    // A collection also reports a sign-in that is new.
+    for (const { workspace, reviewer } of this.#listMembers(id)) if (workspace.hasUncollected) await reviewer.refresh();
+    checkCanChangeProject(this.#services.db, this.#listMembers(id));
     await this.#tasks.drafts.drop();
     await setupScripts.stop(getTask(this.#services.db, id).project, "The project's folders were changed.");
     return this.#listMembers(id);
@@ -188,6 +193,7 @@ export class Projects {
     const [{ id }] = members as [Task];
     const commit = async (): Promise<void> => {
       gate.changePolicy(() => {
+        checkCanChangeProject(db, members);
         const before = getTask(db, id).project;
         const hadFolders = listTaskFolders(db, id).length > 0;
         change();

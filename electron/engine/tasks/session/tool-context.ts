@@ -3,6 +3,7 @@ import type { Jobs } from '../../agent/tools/jobs/jobs.ts';
 import type { TaskFiles } from '../../agent/tools/task-files.ts';
 import type { ToolContext } from '../../agent/tools/tool.ts';
 import { unlessAborted } from '../../base/abort.ts';
+import { checkHoldsNoToken, mayHoldSignIn } from '../../folders/guest/sign-ins.ts';
 import type { Workspace } from '../../folders/workspace.ts';
 import type { Gate } from '../../gate/gate.ts';
 import type { Egress } from '../../network/egress.ts';
@@ -47,6 +48,8 @@ export function createToolContextOpener(parts: ToolContextParts): ToolContextOpe
       sandbox,
       taskFiles: files,
       jobs,
+      mayHoldSignIn: () => mayHoldSignIn(db, workspace.task),
+      checkHoldsNoToken: (path) => checkHoldsNoToken(db, workspace.task, workspace.guestSync.files, path),
       files: workspace.guestSync.files,
       cwd: getTaskPolicy(db, workspace.task).cwd,
       policy: () => gate.getPolicy(workspace.task),

@@ -1,10 +1,14 @@
 import { join } from 'node:path';
+import { isVendorAgent } from '../../../protocol/agents.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import { ISOLATIONS } from '../../../protocol/isolation.ts';
+import { deleteHistory } from '../../agent/acp/agent-process.ts';
+import { getProfile } from '../../agent/acp/profiles/all.ts';
 import { unlessAborted } from '../../base/abort.ts';
 import { removeTree } from '../../base/trees.ts';
 import { FileService } from '../../folders/guest/file-service.ts';
 import { runGuestProgram } from '../../folders/guest/program.ts';
+import { detectSignIn, removeSignInFiles } from '../../folders/guest/sign-ins.ts';
 import { listDrives, mountFolderImage } from '../../folders/image/mounted.ts';
 import { deleteReference, readReference } from '../../folders/image/reference.ts';
 import { type KeptPath, listKeepablePaths, stripCopies } from '../../folders/templates/kept-paths.ts';
@@ -14,6 +18,7 @@ import type { Sandbox } from '../../sandbox/sandbox.ts';
 import { getTask } from '../../store/tables/tasks.ts';
 import { startScratchSandbox } from '../machine/scratch-sandbox.ts';
 import { checkNotWorking } from '../operations/guards.ts';
+import { checkFitForTemplate } from '../operations/sign-in-guards.ts';
 import type { Services } from '../services.ts';
 import type { Task } from '../task.ts';
 
@@ -37,10 +42,13 @@ export async function findKeptPaths(
   isFromScript: boolean,
   signal: AbortSignal,
 ): Promise<KeptPath[]> {
+  const { db } = workspace.folders.stores;
+  checkFitForTemplate(db, workspace.task);
   using _awake = machine.hold();
   await unlessAborted(machine.ensure(), signal);
   const [failure] = await workspace.lockAndSync({ host: 'all', collect: true, signal });
   if (failure) throw failure;
+  checkFitForTemplate(db, workspace.task);
   return listKeepablePaths(workspace.copies, isFromScript);
 }
 
@@ -53,7 +61,7 @@ export async function createTemplate(
   task: Pick<Task, 'id' | 'isWorking' | 'machine' | 'disk' | 'workspace'>,
   { id, directory, isFromScript, without, signal }: TemplateOptions,
 ): Promise<KeptPath[]> {
-  const { isolation } = getTask(db, task.id);
+  const { isolation, agent } = getTask(db, task.id);
   checkNotWorking(task);
   const names = new Set((await findKeptPaths(task, isFromScript, signal)).map(({ name }) => name));
   const roots = task.workspace.copies.map(({ folder }) => folder.path);
@@ -90,6 +98,10 @@ export async function createTemplate(
     const files = new FileService((restart) => sandbox.openFileService(restart));
     await mountFolderImage({ store, directory, sandbox, files, fresh: [], signal, onNotice() {}, onRevoked() {} });
     const kept = await stripCopies(files, copies, wanted, signal);
+    await detectSignIn(db, task.id, files, { thorough: true, signal });
+    checkFitForTemplate(db, task.id);
+    if (agent) await removeSignInFiles(db, task.id, files, signal);
+    if (agent && isVendorAgent(agent.name)) await deleteHistory(sandbox, getProfile(db, agent.name), signal);
     const wipe = ISOLATIONS[isolation].hasOwnSystem ? WIPE_HOME_AND_SCRATCH : WIPE_HOME;
     await runGuestProgram(sandbox, ['/bin/sh', '-c', wipe], {
       ...{ cwd: getLayout(sandbox).home, limit: 20_000, signal },

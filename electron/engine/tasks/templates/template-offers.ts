@@ -3,6 +3,7 @@ import type { Database } from '../../store/database.ts';
 import { findProjectPaths } from '../../store/tables/projects.ts';
 import { findTask } from '../../store/tables/tasks.ts';
 import { findTemplateOffer, saveTemplateOffer } from '../../store/tables/template-offers.ts';
+import { isUnfitForTemplate } from '../operations/sign-in-guards.ts';
 import { findScript } from './setup-table.ts';
 import type { TemplateStore } from './template-store.ts';
 
@@ -10,13 +11,14 @@ import type { TemplateStore } from './template-store.ts';
 export function findOfferedTask(db: Database, project: string): string | null {
   const offer = findTemplateOffer(db, project);
   const task = offer ? findTask(db, offer.task) : undefined;
-  return task?.project === project && task.isolation === offer?.isolation && !task.archived ? task.id : null;
+  if (task?.project !== project || task.isolation !== offer?.isolation) return null;
+  return task.archived || isUnfitForTemplate(db, task.id) ? null : task.id;
 }
 
 /** Offers a task's sandbox as the template, unless its project has one, cannot have one, or has had the offer. */
 export function offerTemplate(db: Database, templates: Pick<TemplateStore, 'find'>, id: string): void {
   const task = findTask(db, id);
-  if (!task) return;
+  if (!task || isUnfitForTemplate(db, id)) return;
   const { project, isolation } = task;
   if (hasFullAccess(isolation) || !findProjectPaths(db, project)?.length) return;
   if (templates.find(task) || findScript(db, project)) return;

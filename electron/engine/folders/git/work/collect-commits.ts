@@ -9,6 +9,7 @@ import type { StoredBlob } from '../../../store/blobs.ts';
 import type { Copy } from '../../copy.ts';
 import { getCollectableBytes, TOO_FULL_TO_COLLECT } from '../../guest/disk-space.ts';
 import { streamGuestProgram } from '../../guest/program.ts';
+import { getSignInContext } from '../../guest/sign-ins.ts';
 import { decodePath, isValidPath, joinPath } from '../../state/paths.ts';
 import { isChanged } from '../../state/reconcile.ts';
 import { fileVersion } from '../../state/version.ts';
@@ -132,7 +133,8 @@ async function collectRepository(
   const { path, given } = repository;
   const what = `The commits in the copy of ${repositoryName(copy, path)} could not be collected`;
   const known = [...given.inSandbox.tips, ...listTaskCommits(copy, path).keys()];
-  const output = streamGuestProgram(sandbox, repositoryProgram(sandbox, 'collect'), {
+  const signIn = JSON.stringify(getSignInContext(copy.stores.db, copy.task));
+  const output = streamGuestProgram(sandbox, [...repositoryProgram(sandbox, 'collect'), signIn], {
     cwd: `${copy.guestPath}/${path}`,
     input: [Buffer.from(known.join('\n'))],
     limit: LIMITS.collectedFile,

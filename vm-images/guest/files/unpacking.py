@@ -1,0 +1,42 @@
+"""Reads what an archive holds, so that it can be searched."""
+
+from __future__ import annotations
+
+import bz2
+import contextlib
+import gzip
+import lzma
+import zipfile
+from collections.abc import Iterator
+from typing import IO
+
+from wire import read_chunks
+
+MOST_BYTES = 256 * 1024 * 1024
+
+
+def _read_members(file: IO[bytes]) -> Iterator[bytes]:
+    file.seek(0)
+    start = file.read(6)
+    file.seek(0)
+    if start.startswith(b'PK\3\4'):
+        with zipfile.ZipFile(file) as archive:
+            for entry in archive.infolist():
+                with archive.open(entry) as member:
+                    yield from read_chunks(member, MOST_BYTES)
+    for magic, reader in ((b'\x1f\x8b', gzip), (b'BZh', bz2), (b'\xfd7zXZ\0', lzma)):
+        if start.startswith(magic):
+            with reader.open(file) as unpacked:
+                yield from read_chunks(unpacked, MOST_BYTES)
+
+
+def unpack(file: IO[bytes]) -> Iterator[bytes]:
+    """Yields the first MOST_BYTES of the contents of a zip, gzip, bzip2 or xz file, and nothing for any other."""
+    left = MOST_BYTES
+    # A damaged or encrypted archive is read as far as it can be. Each format fails with errors of its own.
+    with contextlib.suppress(Exception):
+        for data in _read_members(file):
+            yield data
+            left -= len(data)
+            if left <= 0:
+                return
