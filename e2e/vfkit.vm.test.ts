@@ -2,6 +2,7 @@ import { existsSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, expect, test, vi } from 'vitest';
 import { getCacheFolder } from '../electron/client/app-folders.ts';
+import { openTinyAgent } from '../electron/engine/agent/acp/programs/testing/registry.ts';
 import { measureDiskUsage } from '../electron/engine/base/disk-usage.ts';
 import { VmBackend } from '../electron/engine/sandbox/vm/backend.ts';
 import { startSandbox } from './support/sandbox.ts';
@@ -27,8 +28,10 @@ const eventsOf = (pid) => vfkit.calls().flatMap((call) => (call.pid === pid ? [c
 
 const start = (name, backend = onMac) => startSandbox(backend, place(name));
 
-test('suspending pauses it, and it resumes with its memory and the right time', async () => {
+test('suspending pauses it, and it resumes with its memory and the right time, and an agent is a copy until its next boot', async () => {
+  const agent = await openTinyAgent();
   const first = await start('paused');
+  expect([await agent.run(first), await first.sh('ls /var/tmp')]).toEqual(['hello\n/dev/loop0', '']);
   await first.sh('echo memory >/dev/shm/kept; setsid sleep 1000 >/dev/null 2>&1 &');
   await first.sh('sudo date -s "-1 day"');
   await first.sandbox.suspend();
@@ -46,7 +49,10 @@ test('suspending pauses it, and it resumes with its memory and the right time', 
 
   // One that died while it was paused boots from its disk.
   process.kill(-pid, 'SIGKILL');
-  const third = await start('paused');
+  const third = await startSandbox(onMac, place('paused'), {
+    listLaterDrives: () => agent.programs.listImages(['codex']),
+  });
+  expect(await agent.run(third)).toBe('hello\n/dev/vdd');
   expect(await third.sh('cat kept; ls /dev/shm')).toBe('disk');
   await third.sandbox.suspend();
   rmSync(place('paused'), { recursive: true });

@@ -63,3 +63,14 @@ export async function openRegistry(packages, links = {}) {
   world.writeNpmrc(`registry=http://${host}/mirror/\n`);
   return world;
 }
+
+/** `run` provides the agent to a started sandbox, and resolves to what it prints and the device that it is mounted from. */
+export async function openTinyAgent() {
+  const agent = await makePackage('agent', { 'bin/run': '#!/bin/sh\necho hello' });
+  const world = await openRegistry([agent], { '.bin/agent': 'agent/bin/run' });
+  async function run({ sandbox, sh }) {
+    const folder = await world.programs.provide('codex', sandbox, world.listeners);
+    return sh(`${folder}/node_modules/.bin/agent; findmnt -no SOURCE ${folder}`);
+  }
+  return { ...world, run };
+}
