@@ -69,6 +69,7 @@ export async function openRelay(model, format, { upstream = null, key = null, ..
     ]);
     harness.variables = Object.fromEntries(moved);
   }
+  await options.prepare?.(harness);
   const door = createServer();
   const sandbox = {
     modelPort: await listenOnLoopback(door),

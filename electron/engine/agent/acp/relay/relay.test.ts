@@ -1,6 +1,13 @@
+import { rmSync, writeFileSync } from 'node:fs';
 import { request } from 'node:http';
-import { describe, expect, test, vi } from 'vitest';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { createFakeGguf, writeLlamaServer } from '../../../../../e2e/support/local-model.ts';
 import { KEY } from '../../../../../e2e/support/strict/server.ts';
+import { temporaryDirectory } from '../../../folders/testing/tree.ts';
+import { LocalModels } from '../../llm/local/local-models.ts';
+import { createLocalProvider } from '../../llm/local/provider.ts';
+import { Models } from '../../llm/models.ts';
 import { buildRequest, openRelay, PATHS } from '../../testing/relay.ts';
 import { MAX_FAILURES_IN_A_ROW } from './service.ts';
 
@@ -282,4 +289,22 @@ describe('Ollama', () => {
       [expect.stringContaining('silently drop')],
     ]);
   });
+});
+
+test("a local model is reached through the engine's own llama-server", async () => {
+  async function prepare(harness) {
+    const home = temporaryDirectory();
+    const local = new LocalModels(harness.db, home, 600_000);
+    onTestFinished(() => local.unload().then(() => rmSync(home, { recursive: true })));
+    writeFileSync(join(home, 'one.gguf'), createFakeGguf({ upstream: harness.strict.url, key: KEY }));
+    await local.library.add(join(home, 'one.gguf'));
+    local.configure({ program: writeLlamaServer(join(home, 'bin')) });
+    harness.models = new Models(harness.db, harness.secrets, { local: createLocalProvider(local) });
+  }
+  const { send, harness } = await openRelay('local/one', 'chat', { prepare });
+  const parameters = { type: 'object', properties: { path: { type: 'string', pattern: '(?!x)' } } };
+  const tools = [{ type: 'function', function: { name: 'read', parameters } }];
+  expect((await send(buildRequest('chat', 'Hi', { tools }))).status).toBe(200);
+  expect(harness.last().body.tools[0].function.parameters.properties).toEqual({ path: { type: 'string' } });
+  expect(harness.usage()).toMatchObject({ requests: 1, estimated: false, context: { size: 8192 } });
 });

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { Failure } from '../../../../protocol/failure.ts';
+import { LOCAL_STALL_MS } from '../local/llama-server.ts';
 import { ContextSize, getJson, lenientArray, ModelName } from './http.ts';
 import { streamFromOllama } from './ollama-stream.ts';
 
@@ -14,7 +15,8 @@ export const LoadedModels = z
 /** Returns the context size that Ollama gives a request through `/v1`, and throws if that is less than `needed`. */
 export async function findV1Context(root: string, name: string, needed: number, signal: AbortSignal): Promise<number> {
   // A request without a prompt only loads the model. It names no size, so it gets the one that `/v1` will.
-  await Array.fromAsync(await streamFromOllama(`${root}/api/generate`, { model: name }, signal));
+  const loading = AbortSignal.any([signal, AbortSignal.timeout(LOCAL_STALL_MS)]);
+  await Array.fromAsync(await streamFromOllama(`${root}/api/generate`, { model: name }, loading));
   const loaded = await getJson(`${root}/api/ps`, {}, LoadedModels, signal);
   const names = [name, `${name}:latest`].map((each) => each.toLowerCase());
   const size = loaded.find((model) => names.includes(model.name.toLowerCase()))?.context;
