@@ -85,6 +85,7 @@ export class AgentProcesses {
       running.sandbox === toolContext.sandbox &&
       running.cwd === toolContext.cwd &&
       running.model === (model?.id ?? null) &&
+      running.relay?.route.contextSize === model?.contextSize &&
       running.session === findSession(this.#services.db, turn.task)?.id &&
       isDeepStrictEqual(running.launch, planLaunch(request, running.programs, running.relay))
     );
