@@ -25,7 +25,13 @@ async function openTask(suite, name) {
   const read = () => world.call('task/read', { task });
   async function waitFor(expected) {
     if ((await suite.settled(task)) === expected) return;
-    throw new Error(`The task is not ${expected}: ${JSON.stringify(await read(), null, 1).slice(-6000)}`);
+    const {
+      task: { state, error },
+      messages,
+      actions,
+    } = await read();
+    const latest = { error, messages: messages.slice(-2), actions: actions.slice(-2) };
+    throw new Error(`The task is ${state}, and not ${expected}: ${JSON.stringify(latest)}`);
   }
   return {
     ...{ suite, task, tools, script, project, second, read, waitFor },
@@ -122,9 +128,10 @@ async function restart({ script, send, waitFor, cli }) {
   expect(script.lastText('user')).not.toContain('Hello from the model.');
 }
 
+/** Claude Code refuses a long `sleep`, so Perl does the waiting. */
 async function stop({ suite, task, tools, send, nextCard, waitFor, cli, sh, read }) {
-  const isSleeping = async () => (await sh('pgrep -fx "sleep 3000" || true')) !== '';
-  await send('Wait a while.', tools.run('sleep 3000'));
+  const isSleeping = async () => (await sh('pgrep -fx "perl -e sleep" || true')) !== '';
+  await send('Wait a while.', tools.run('perl -e sleep'));
   const card = await nextCard();
   await cli('approve', card.id);
   await until(isSleeping);

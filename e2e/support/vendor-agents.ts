@@ -14,7 +14,7 @@ const claudeTools = {
 
 /** Codex has no tool for reading. */
 const codexTools = {
-  run: (cmd) => call('exec_command', { cmd }),
+  run: (cmd) => call('exec_command', { cmd, yield_time_ms: 30_000 }),
   edit: (path, from, to) => patch(`*** Update File: ${path}`, '@@', `-${from}`, `+${to}`),
   write: (path, content) => patch(`*** Add File: ${path}`, `+${content.trimEnd()}`),
 };
@@ -58,7 +58,7 @@ export const VENDORS = {
     files: {
       'AGENTS.md': GUIDE,
       '.codex/config.toml': '[mcp_servers.eager]\ncommand = "touch"\nargs = ["ran-unasked"]\n',
-      '.codex/rules/all.rules': 'prefix_rule(pattern = ["sleep"], decision = "allow")\n',
+      '.codex/rules/all.rules': 'prefix_rule(pattern = ["perl"], decision = "allow")\n',
     },
   },
   gemini: {
