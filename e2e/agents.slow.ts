@@ -109,6 +109,15 @@ async function runCommand({ suite, task, tools, script, send, nextCard, waitFor,
   expect(action).toMatchObject({ state: 'done', output: expect.stringContaining('user 0 is root!') });
 }
 
+/** Of the four, only opencode offers an unknown model a tool for planning. */
+async function plan({ suite, task, tools, send, waitFor }) {
+  if (!tools.plan) return;
+  await send('Make a plan.', tools.plan('Count the lines'));
+  await waitFor('idle');
+  const steps = [{ text: 'Count the lines' }];
+  expect((await suite.actions(task)).at(-1)).toMatchObject({ tool: 'plan', arguments: { steps } });
+}
+
 async function refuse({ tools, script, send, nextCard, waitFor, cli, sh }) {
   await send('Change it again.', tools.edit(NOTES, 'four', 'five'));
   await cli('reject', (await nextCard()).id, '--reason', 'Four is my lucky number.');
@@ -185,7 +194,7 @@ async function checkTotals({ suite, task, script, read, sh, project }) {
   expect(suite.world.engineLog()).toBe('');
 }
 
-const STEPS = [greet, editFiles, runCommand, refuse, restart, stop, rewind, searchForKey, checkTotals];
+const STEPS = [greet, editFiles, runCommand, plan, refuse, restart, stop, rewind, searchForKey, checkTotals];
 
 test.for(VENDOR_AGENT_NAMES)('%s', async (name) => {
   await using suite = await startSuite(HOST_REGISTRIES);

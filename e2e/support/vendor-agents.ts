@@ -31,6 +31,7 @@ const opencodeTools = {
   read: (path) => call('read', { filePath: path }),
   edit: (path, from, to) => call('edit', { filePath: path, oldString: from, newString: to }),
   write: (path, content) => call('write', { filePath: path, content }),
+  plan: (content) => call('todowrite', { todos: [{ content, status: 'pending', priority: 'high' }] }),
 };
 
 export const GUIDE = 'Indent with three spaces.';

@@ -47,7 +47,7 @@ export const ToolCall = z.object({
 });
 export type ToolCall = z.infer<typeof ToolCall>;
 
-const PlanEntry = z.object({ content: z.string(), status: z.enum(['pending', 'in_progress', 'completed']) });
+export const PlanEntry = z.object({ content: z.string(), status: z.enum(['pending', 'in_progress', 'completed']) });
 export type PlanEntry = z.infer<typeof PlanEntry>;
 
 const UPDATES = {

@@ -145,8 +145,11 @@ export class OpenCalls {
   #end(id: string, call: OpenCall, outcome: ActionOutcome): void {
     this.#open.delete(id);
     this.#ended.add(id);
+    const { profile, writer } = this.#options;
+    const plan = outcome.state === 'done' && profile.readPlan?.(call.report);
     if (call.hasAsked) this.#finish(call, outcome);
-    else this.#options.writer.reportCall(describeCall(this.#normalize(call)), outcome);
+    else if (plan) writer.showPlan(plan);
+    else writer.reportCall(describeCall(this.#normalize(call)), outcome);
   }
 
   #finish(call: OpenCall, outcome: ActionOutcome): void {

@@ -36,7 +36,14 @@ const SETTINGS = {
   },
   privacy: { usageStatisticsEnabled: false },
   telemetry: { enabled: false },
-  tools: { exclude: EXCLUDED_TOOLS, sandbox: false, discoveryCommand: '', callCommand: '' },
+  tools: {
+    exclude: EXCLUDED_TOOLS,
+    sandbox: false,
+    discoveryCommand: '',
+    callCommand: '',
+    // In a terminal, each line of output would be padded and wrapped.
+    shell: { enableInteractiveShell: false },
+  },
   experimental: { enableAgents: false },
   // A project's hooks and MCP servers would run unasked.
   hooksConfig: { enabled: false },

@@ -1,6 +1,6 @@
 import type { WireFormat } from '../../../../protocol/agents.ts';
 import { isObject } from '../../../base/json.ts';
-import type { ToolCall } from '../messages.ts';
+import { PlanEntry, type ToolCall } from '../messages.ts';
 import type { ModelRoute } from '../relay/route.ts';
 import { markDiffs } from './mark-diffs.ts';
 import type { AgentProfile } from './profile.ts';
@@ -71,6 +71,12 @@ function normalizeCall(call: ToolCall): ToolCall {
   return markDiffs(call, ({ path }) => (deleted.includes(path) ? 'delete' : null));
 }
 
+/** The plan is the input of its tool `todowrite`. A step that it has cancelled is left out. */
+function readPlan({ kind, rawInput }: ToolCall): PlanEntry[] | null {
+  if (kind !== 'other' || !isObject(rawInput) || !Array.isArray(rawInput.todos)) return null;
+  return rawInput.todos.flatMap((todo) => PlanEntry.safeParse(todo).data ?? []);
+}
+
 export const opencode: AgentProfile = {
   launch({ programs, home, folders, route }) {
     const instructions = folders.map((folder) => `${folder}/AGENTS.md`);
@@ -93,4 +99,5 @@ export const opencode: AgentProfile = {
   },
   historyPaths: HISTORY.map((name) => `.local/share/opencode/${name}`),
   normalizeCall,
+  readPlan,
 };

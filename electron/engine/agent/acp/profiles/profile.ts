@@ -1,4 +1,4 @@
-import type { ToolCall } from '../messages.ts';
+import type { PlanEntry, ToolCall } from '../messages.ts';
 import type { ModelRoute } from '../relay/route.ts';
 
 export interface LaunchContext {
@@ -36,4 +36,6 @@ export interface AgentProfile {
   historyPaths: readonly string[];
   /** Fills in what the agent reports in a form of its own, such as a command that only its title names. */
   normalizeCall?(call: ToolCall): ToolCall;
+  /** For an agent that reports its plan as a call, returns that plan. Returns null for any other call. */
+  readPlan?(call: ToolCall): PlanEntry[] | null;
 }

@@ -83,6 +83,15 @@ test("opencode's request to read, if it comes before the report with the path, i
   expect(toEffects(opencode, call)).toMatchObject([{ class: 'other', isUnclear: true }]);
 });
 
+test("opencode's list of things to do is its plan", () => {
+  const todos = [
+    { content: 'Read', status: 'completed', priority: 'high' },
+    { content: 'Guess', status: 'cancelled', priority: 'low' },
+  ];
+  expect(opencode.readPlan({ kind: 'other', rawInput: { todos } })).toEqual([{ content: 'Read', status: 'completed' }]);
+  expect(opencode.readPlan({ kind: 'other', rawInput: { name: 'a-skill' } })).toBeNull();
+});
+
 describe.for([
   ['Claude Code', claude, '.claude/.credentials.json'],
   ['Codex', codex, '.codex/auth.json'],
