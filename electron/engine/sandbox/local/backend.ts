@@ -158,7 +158,7 @@ export class LocalBackend implements Backend {
     if (hasOwnLoopback) recordFenceRelayProblem(warden.relayProblem);
     // Only on Linux can the warden tell a command's connection from that of another account.
     const routesProblem = process.platform === 'linux' ? null : NO_ROUTES_MESSAGE;
-    return new LocalSandbox(warden, {
+    const sandbox = new LocalSandbox(warden, {
       mechanism,
       newDisk,
       environment,
@@ -168,5 +168,13 @@ export class LocalBackend implements Backend {
       routesProblem,
       packageSources: await packageSources,
     });
+    try {
+      // Seatbelt lets commands connect to this port, so no other program of the host may ever be given it.
+      if (!hasOwnLoopback) await sandbox.reservePort(modelPort);
+      return sandbox;
+    } catch (error) {
+      await sandbox.kill();
+      throw error;
+    }
   }
 }

@@ -1,7 +1,7 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync, lstatSync, readFileSync, writeFileSync } from 'node:fs';
-import { connect } from 'node:net';
+import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { buffer, text } from 'node:stream/consumers';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
@@ -147,6 +147,24 @@ test('with full access, the proxy serves only commands, and a preview reaches on
   const ask = `cat </dev/tcp/127.0.0.1/${port}`;
   expect([await one.sh(ask), await two.sh(ask), await text(connect(port, '127.0.0.1'))]).toEqual(['served', '', '']);
   expect(await two.sandbox.dial(port)).toBeNull();
+});
+
+test("on the host's loopback, no other program can take the model's port while the sandbox lives", async () => {
+  const { sandbox, sh } = await startLocalSandbox(open());
+  const { modelPort } = sandbox;
+  const tryToTake = () =>
+    new Promise((resolve) => {
+      const server = createServer().on('error', ({ code }) => resolve(code));
+      server.listen(modelPort, '127.0.0.1', () => server.close(() => resolve('taken')));
+    });
+  expect(await tryToTake()).toBe('EADDRINUSE');
+  for (const word of ['first', 'second']) {
+    const listener = await sandbox.listen(modelPort, (stream) => stream.resume().end(word));
+    expect(await sh(`cat </dev/tcp/127.0.0.1/${modelPort}`)).toBe(word);
+    listener[Symbol.dispose]();
+    await sh('true');
+    expect(await tryToTake()).toBe('EADDRINUSE');
+  }
 });
 
 test("with full access, git never finds a repository above the copy, nor the engine's", async () => {

@@ -54,6 +54,7 @@ export class LocalSandbox implements Sandbox {
   readonly #options: LocalSandboxOptions;
   readonly #commands = new Map<string, { label: string; started: Promise<WardenCommand> }>();
   readonly #listening = new Set<number>();
+  #reservedPort: number | null = null;
 
   constructor(warden: Warden, options: LocalSandboxOptions) {
     this.#warden = warden;
@@ -106,11 +107,7 @@ export class LocalSandbox implements Sandbox {
     if (wanted !== PROXY_PORT && wanted !== this.modelPort && routesProblem)
       throw new Failure('isolation_unavailable', routesProblem);
     const port = wanted === PROXY_PORT ? proxyPort : wanted;
-    if (!(await this.#request({ operation: 'listen', port }, z.boolean())))
-      throw this.isAlive
-        ? new Failure('usage', `Port ${port} is in use by another program or task.`)
-        : sandboxLostFailure();
-    this.#listening.add(port);
+    if (port !== this.#reservedPort) await this.#bind(port);
     let waiting: WardenConnection | null = null;
     let isOpen = true;
     const serve = async (): Promise<void> => {
@@ -130,10 +127,17 @@ export class LocalSandbox implements Sandbox {
         if (!isOpen) return;
         isOpen = false;
         waiting?.close();
+        if (port === this.#reservedPort) return;
         this.#listening.delete(port);
         void this.#request({ operation: 'unlisten', port }, z.boolean());
       },
     };
+  }
+
+  /** Keeps a port bound until the sandbox ends, whether or not anybody listens on it. */
+  async reservePort(port: number): Promise<void> {
+    await this.#bind(port);
+    this.#reservedPort = port;
   }
 
   async dial(port: number): Promise<Duplex | null> {
@@ -186,6 +190,14 @@ export class LocalSandbox implements Sandbox {
     const ending = this.#warden.end();
     await this.#releaseBackpressure(null);
     await ending;
+  }
+
+  async #bind(port: number): Promise<void> {
+    if (!(await this.#request({ operation: 'listen', port }, z.boolean())))
+      throw this.isAlive
+        ? new Failure('usage', `Port ${port} is in use by another program or task.`)
+        : sandboxLostFailure();
+    this.#listening.add(port);
   }
 
   async *#pollPorts(): AsyncGenerator<string> {
