@@ -28,9 +28,12 @@ const eventsOf = (pid) => vfkit.calls().flatMap((call) => (call.pid === pid ? [c
 
 const start = (name, backend = onMac) => startSandbox(backend, place(name));
 
-test('suspending pauses it, and it resumes with its memory and the right time, and an agent is a copy until its next boot', async () => {
+test('suspending pauses it, and it resumes with its memory and the right time, and an agent is a drive or else a copy', async () => {
   const agent = await openTinyAgent();
-  const first = await start('paused');
+  // A draft starts with the drive of each installed agent, and its task may need none of them.
+  const image = await agent.programs.install('claude', { packageSources: [] }, agent.listeners);
+  const first = await startSandbox(onMac, place('paused'), { listLaterDrives: () => [image] });
+  expect(await agent.run(first, 'claude')).toBe('hello\n/dev/vdd');
   expect([await agent.run(first), await first.sh('ls /var/tmp')]).toEqual(['hello\n/dev/loop0', '']);
   await first.sh('echo memory >/dev/shm/kept; setsid sleep 1000 >/dev/null 2>&1 &');
   await first.sh('sudo date -s "-1 day"');
@@ -44,15 +47,13 @@ test('suspending pauses it, and it resumes with its memory and the right time, a
   expect(second.sandbox).toMatchObject({ pid, newDisk: false });
   expect(await second.sh('cat /dev/shm/kept; ! grep -sx sleep /proc/*/comm')).toBe('memory');
   expect(Math.abs(Number(await second.sh('date +%s')) - Date.now() / 1000)).toBeLessThan(600);
+  expect(await agent.run(second, 'claude')).toBe('hello\n/dev/vdd');
   await second.sh('echo disk >kept');
   await second.sandbox.suspend();
 
   // One that died while it was paused boots from its disk.
   process.kill(-pid, 'SIGKILL');
-  const third = await startSandbox(onMac, place('paused'), {
-    listLaterDrives: () => agent.programs.listImages(['codex']),
-  });
-  expect(await agent.run(third)).toBe('hello\n/dev/vdd');
+  const third = await start('paused');
   expect(await third.sh('cat kept; ls /dev/shm')).toBe('disk');
   await third.sandbox.suspend();
   rmSync(place('paused'), { recursive: true });

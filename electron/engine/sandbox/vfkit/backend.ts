@@ -91,12 +91,12 @@ export class VfkitBackend extends BaseHypervisor implements HypervisorBackend {
 
   async #resumeOrBoot(given: BootOptions): Promise<Sandbox> {
     const { directory } = given;
-    const bootKey = JSON.stringify([given.plan, given.network, await given.drives, given.listLaterDrives?.() ?? []]);
+    const bootKey = JSON.stringify([given.plan, given.network, await given.drives]);
     const options: BootOptions = { ...given, onPaused: (guest) => this.#paused.keep(guest, directory, bootKey) };
     const release = (): void => void this.#activeCount--;
     this.#activeCount++;
     try {
-      const guest = await this.#paused.take(directory, bootKey);
+      const guest = await this.#paused.take(directory, bootKey, given.listLaterDrives?.() ?? []);
       // A paused machine still takes memory, so it is the first to go when capacity runs out.
       if (this.#activeCount >= this.capacity) await this.#paused.powerOff();
       const sandbox = (guest && (await resumeGuest(guest, options))) ?? (await bootVfkit(options));

@@ -36,12 +36,14 @@ export class PausedGuestCache {
   }
 
   /**
-   * Returns the directory's paused guest if its settings and disk are unchanged. Otherwise it powers off any guest that
-   * holds the directory's disk.
+   * Returns the directory's paused guest if its settings and disk are unchanged, and it has these drives among its own.
+   * Otherwise it powers off any guest that holds the directory's disk.
    */
-  async take(directory: string, bootKey: string): Promise<VfkitGuest | null> {
+  async take(directory: string, bootKey: string, drives: readonly string[]): Promise<VfkitGuest | null> {
     const kept = this.#kept;
-    if (kept?.directory !== directory || kept.bootKey !== bootKey || kept.disk !== readDiskInode(directory)) {
+    const isUnchanged =
+      kept?.directory === directory && kept.bootKey === bootKey && kept.disk === readDiskInode(directory);
+    if (!isUnchanged || !drives.every((drive) => kept.guest.drives.includes(drive))) {
       await this.powerOff(directory);
       return null;
     }

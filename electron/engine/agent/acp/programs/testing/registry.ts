@@ -68,8 +68,8 @@ export async function openRegistry(packages, links = {}) {
 export async function openTinyAgent() {
   const agent = await makePackage('agent', { 'bin/run': '#!/bin/sh\necho hello' });
   const world = await openRegistry([agent], { '.bin/agent': 'agent/bin/run' });
-  async function run({ sandbox, sh }) {
-    const folder = await world.programs.provide('codex', sandbox, world.listeners);
+  async function run({ sandbox, sh }, name = 'codex') {
+    const folder = await world.programs.provide(name, sandbox, world.listeners);
     return sh(`${folder}/node_modules/.bin/agent; findmnt -no SOURCE ${folder}`);
   }
   return { ...world, run };
