@@ -57,3 +57,16 @@ test('a limit pauses the turn, Continue goes on, and a new process gets the port
   expect(await send({ model: 'Four' })).toBe('idle');
   expect(await world.cli('usage', task)).toMatchObject({ requests: 3 });
 });
+
+test('a rewind keeps what was spent, takes the context back, and leaves the next turn all its steps', async () => {
+  const { world } = suite;
+  const { task, send } = await openTask();
+  await world.cli('limits', task, '--max-steps', '2');
+  await send({ model: 'Kept' });
+  const { context } = await world.cli('usage', task);
+  await send({ model: 'Regretted', body: { messages: [{ role: 'user', content: 'word '.repeat(500) }] } });
+  expect((await world.cli('usage', task)).context.used).toBeGreaterThan(context.used);
+  await world.cli('rewind', task, '1');
+  expect(await world.cli('usage', task)).toMatchObject({ requests: 2, context });
+  expect(await send({ model: 'One' }, { model: 'Two' })).toBe('idle');
+});

@@ -6,7 +6,7 @@ import type { Model } from '../../llm/models.ts';
 import { createBrokenStreamError, createReplyTooLargeError } from '../../llm/providers/errors.ts';
 import { createNoAnswerError, modelFetch } from '../../llm/providers/http.ts';
 import { REPLY_DEADLINE_FACTOR } from '../../llm/reply.ts';
-import { classify, explainStatus, findAccountFailure } from './failures.ts';
+import { classify, explainReportedError, explainStatus } from './failures.ts';
 import type { UsageMeter } from './meter.ts';
 import { findReportedError, ReplyWriter } from './reply.ts';
 import { buildBody, buildHeaders, type CheckedRequest, lacksUsageOption } from './request.ts';
@@ -17,8 +17,10 @@ export type Outcome =
   | { kind: 'refused'; failure: Failure; status: number; pass(): void }
   /** The server could not be reached, so nothing was spent. */
   | { kind: 'unreached'; failure: Failure }
-  /** The server may have worked on it. The agent has been sent what came, but the response has not been ended. */
-  | { kind: 'billed'; failure: Failure | null };
+  /** The agent has been sent the whole reply, which may report an error. The response has not been ended. */
+  | { kind: 'answered'; failure: Failure | null }
+  /** The reply is incomplete, but the server may have worked on it. The agent has been sent what came. */
+  | { kind: 'broken'; failure: Failure };
 
 export interface Exchange {
   request: CheckedRequest;
@@ -68,7 +70,7 @@ export async function runExchange({
   function onEvent(event: Record<string, unknown>): boolean {
     meter.read(event);
     const error = findReportedError(event);
-    if (error) failure ??= findAccountFailure(error, model);
+    if (error) failure ??= explainReportedError(error, model);
     // A client that did not ask for the counts may not expect a chunk without choices.
     return !(event.usage && Array.isArray(event.choices) && event.choices.length === 0 && lacksUsageOption(request));
   }
@@ -82,11 +84,11 @@ export async function runExchange({
       return { kind: 'refused', failure: refusal, status: answer.status, pass: () => writer.sendError(answer, text) };
     }
     await writer.copy(answer, signal, onEvent, () => silence.refresh());
-    return { kind: 'billed', failure };
+    return { kind: 'answered', failure };
   } catch (error) {
     // A provider goes on charging for a request that was given up before its answer began.
-    if (signal.aborted) return { kind: 'billed', failure: classify(signal.reason, model) };
-    if (response?.ok) return { kind: 'billed', failure: classify(error, model) };
+    if (signal.aborted) return { kind: 'broken', failure: classify(signal.reason, model) };
+    if (response?.ok) return { kind: 'broken', failure: classify(error, model) };
     return { kind: 'unreached', failure: classify(createNoAnswerError(model.url, error), model) };
   } finally {
     clearTimeout(silence);

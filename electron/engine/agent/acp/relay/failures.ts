@@ -41,12 +41,21 @@ export function explainStatus(response: Response, text: string, endpoint: ModelE
   );
 }
 
-/** Returns the failure for an error in mid-stream that is about the account. The agent handles any other. */
-export function findAccountFailure(error: unknown, model: Model): Failure | null {
+/** Explains an error that came in a response with a successful status. */
+export function explainReportedError(error: unknown, model: Model): Failure {
   const { message, code } = isObject(error) ? error : { message: error, code: undefined };
-  const failure = classify(
+  return classify(
     new StreamProviderError({ message: String(message), ...(typeof code === 'string' && { code }), data: error }),
     model,
   );
-  return failure.code === 'model_no_credit' || failure.code === 'model_key_rejected' ? failure : null;
+}
+
+export function isAboutAccount({ code }: Failure): boolean {
+  return code === 'model_no_credit' || code === 'model_key_rejected';
+}
+
+/** Whether a server has refused the option with which the relay asks for token counts. */
+export function refusesUsageOption(failure: Failure | null): boolean {
+  const refusesOption = failure instanceof ProviderError && failure.remedy === 'drop-options';
+  return refusesOption && /stream_options|include_usage/i.test(failure.shortMessage);
 }

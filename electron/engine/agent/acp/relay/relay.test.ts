@@ -126,6 +126,20 @@ describe('what reaches the provider', () => {
     expect(harness.usage().requests).toBe(0);
   });
 
+  test('a change of model or key holds from the next request, unless the new model lacks the format', async () => {
+    const { send, seen, harness, ended } = await openRelay('openai/gpt-5', 'responses', { upstream: answersEmpty });
+    harness.model = 'openai/gpt-5-mini';
+    harness.variables.OPENAI_API_KEY = LONG_KEY;
+    await send();
+    expect([JSON.parse(seen[0].body).model, seen[0].headers.authorization]).toEqual([
+      'gpt-5-mini',
+      `Bearer ${LONG_KEY}`,
+    ]);
+    harness.model = 'anthropic/claude-sonnet-4-6';
+    await send();
+    expect([seen.length, ended]).toMatchObject([1, [{ message: expect.stringContaining('Send a message') }]]);
+  });
+
   test('a redirect is not followed', async () => {
     const upstream = ({ json }) => json({}, 307, { location: '/elsewhere' });
     const { send, seen, ended } = await openRelay('openai/gpt-5', 'responses', { upstream });
@@ -213,7 +227,7 @@ describe('failures', () => {
   ])('%i %s ends the turn', async (status, message, code, said) => {
     const upstream = ({ json }) => json({ error: { message } }, status);
     const { send, ended, seen } = await openRelay('compatible/qwen3', 'responses', { upstream });
-    expect((await send({}, { path: '/v1/responses/input_tokens' })).status).toBe(status);
+    expect((await send({}, { path: '/v1/responses/input_tokens' })).status).toBe(404);
     expect(ended).toEqual([]);
     await send();
     await send();
@@ -243,6 +257,25 @@ describe('failures', () => {
     expect(ended).toMatchObject([{ message: expect.stringMatching(/Overloaded.*in a row/) }]);
   });
 
+  test('errors in mid-stream reach the agent whole, and count as failures too', async () => {
+    const event = 'data: {"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}\n\n';
+    const upstream = ({ response }) => response.end(event);
+    const { send, ended } = await openRelay('anthropic/claude-sonnet-4-6', 'messages', { upstream });
+    for (let count = 1; count < MAX_FAILURES_IN_A_ROW; count++) expect((await send()).text).toBe(event);
+    await send().catch(() => {});
+    expect(ended).toMatchObject([{ message: expect.stringMatching(/Overloaded.*in a row/) }]);
+  });
+
+  test('a key that is rejected for a count is not quoted in part, and one rejected for a summary ends the turn', async () => {
+    const upstream = ({ json }) => json({ error: { message: 'Incorrect API key provided: sk-ab***wxyz' } }, 401);
+    const { send, ended } = await openRelay('openai/gpt-5', 'responses', { upstream });
+    const withoutKey = expect.not.stringContaining('wxyz');
+    expect(await send({}, { path: '/v1/responses/input_tokens' })).toMatchObject({ status: 404, text: withoutKey });
+    expect(ended).toEqual([]);
+    expect(await send({}, { path: '/v1/responses/compact' })).toMatchObject({ status: 400, text: withoutKey });
+    expect(ended).toMatchObject([{ code: 'model_key_rejected' }]);
+  });
+
   test('a silent server is cut off', async () => {
     const { send, harness } = await openRelay('openai/gpt-5', 'responses', { upstream: () => {} });
     harness.retryTiming.stallMs = 50;
@@ -252,8 +285,16 @@ describe('failures', () => {
   test('a server that refuses the option for token counts is asked without it', async () => {
     const refuses = ({ body }) => (body.stream_options ? 'Unknown field stream_options' : null);
     const { send, harness } = await openRelay('compatible/qwen3', 'chat', { refuses });
-    expect((await send()).status).toBe(200);
-    expect(harness.usage()).toMatchObject({ requests: 1, estimated: true });
+    expect(await Promise.all([send(), send(), send()])).toMatchObject(Array(3).fill({ status: 200 }));
+    expect(harness.usage()).toMatchObject({ requests: 3, estimated: true });
+  });
+
+  test("a refusal of one of the agent's own options does not end the counting", async () => {
+    const refuses = ({ body }) => (body.thinking ? 'Unknown field thinking' : null);
+    const { send, harness } = await openRelay('compatible/qwen3', 'chat', { refuses });
+    expect((await send(buildRequest('chat', 'Hi', { thinking: { type: 'enabled' } }))).status).toBe(400);
+    await send();
+    expect(harness.usage()).toMatchObject({ requests: 1, estimated: false });
   });
 });
 

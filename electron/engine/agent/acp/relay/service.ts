@@ -27,7 +27,7 @@ import { createOverflowRefusal, Refusal } from './answers.ts';
 import type { ModelEndpoint } from './endpoints.ts';
 import { estimateJsonTokens } from './estimate.ts';
 import { type Outcome, runExchange } from './exchange.ts';
-import { classify, FORMAT_NAMES, isFinal } from './failures.ts';
+import { classify, FORMAT_NAMES, isAboutAccount, isFinal, refusesUsageOption } from './failures.ts';
 import { FormError } from './forms/form.ts';
 import { UsageMeter } from './meter.ts';
 import { type CheckedRequest, checkBody, lacksUsageOption, type RequestBody } from './request.ts';
@@ -174,20 +174,16 @@ export class TurnService implements Disposable {
     const { request, outgoing, signal } = call;
     for (let tries = 1; ; tries++) {
       const model = await this.#resolveModel(call);
+      // A parallel request may learn of a refusal while this one is under way.
+      const asksForUsage = lacksUsageOption(request) && !model.learned.omitOptions;
       const outcome = await this.#send(call, model);
-      const { failure } = outcome;
       signal.throwIfAborted();
       if (outcome.kind === 'unreached' && outcome.failure instanceof ProviderError && outcome.failure.isTransient) {
         const hasAnswered = countStepsInTurn(db, { task, turn }) > 0;
         const { milliseconds, retries } = getRetryDelay(outcome.failure, tries, { ...retryTiming, hasAnswered });
         this.#showWait(`${outcome.failure.shortMessage}. Retry ${tries} of ${retries}`, Date.now() + milliseconds);
         await sleep(milliseconds, undefined, { signal }).finally(() => this.#showWait(null));
-      } else if (
-        failure instanceof ProviderError &&
-        failure.remedy === 'drop-options' &&
-        lacksUsageOption(request) &&
-        !model.learned.omitOptions
-      ) {
+      } else if (asksForUsage && outcome.kind === 'refused' && refusesUsageOption(outcome.failure)) {
         model.learned.omitOptions = true;
       } else return this.#conclude(outcome, request.endpoint, outgoing);
     }
@@ -200,15 +196,20 @@ export class TurnService implements Disposable {
       return void outgoing.end();
     }
     // Many servers lack the other endpoints, and agents manage without them.
-    if (kind === 'generate' || outcome.kind !== 'refused') {
+    const isOptional = kind === 'count' || (kind === 'compact' && !isAboutAccount(failure));
+    if (isOptional && outcome.kind === 'refused') {
+      // A gateway may forbid only this path. Its error could quote a part of the key, or make the agent ask to sign in.
+      if (isAboutAccount(failure)) throw new Refusal(404, 'The provider does not count tokens for this key.');
+    } else {
       if (isFinal(failure)) throw failure;
       const isRateLimit = outcome.kind === 'refused' && outcome.status === 429;
       if (!isRateLimit && ++this.#failuresInARow >= MAX_FAILURES_IN_A_ROW)
         throw new Failure(failure.code, `${failure.message} ${MAX_FAILURES_IN_A_ROW} requests in a row have failed.`);
       if (failure instanceof ProviderError && failure.isTransient) this.#showWait(failure.shortMessage);
     }
-    if (outcome.kind !== 'refused') throw new Refusal(502, "The model's answer broke off.");
-    outcome.pass();
+    if (outcome.kind === 'answered') outgoing.end();
+    else if (outcome.kind === 'refused') outcome.pass();
+    else throw new Refusal(502, "The model's answer broke off.");
   }
 
   async #resolveModel({ request: { endpoint }, signal }: Call): Promise<Model> {
@@ -250,7 +251,7 @@ export class TurnService implements Disposable {
     this.#showWait(null);
     const stallMs = this.#services.retryTiming?.stallMs ?? model.stallMs ?? STALL_MS;
     const outcome = await runExchange({ request, model, outgoing, meter, stallMs, signal });
-    if (outcome.kind === 'billed') record();
+    if (outcome.kind === 'answered' || outcome.kind === 'broken') record();
     else this.#unrecorded.delete(record);
     return outcome;
   }
