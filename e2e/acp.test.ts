@@ -69,6 +69,7 @@ test('its words, thoughts, plan and calls appear in the chat, and its changes ar
     (await suite.world.call('audit/list', { action: id })).entries.map(({ event }) => event);
   expect(await eventsOf(edit)).toEqual(['proposed', 'verdict', 'started', 'outcome']);
   expect(await eventsOf(command)).toEqual(['reported']);
+  await expect(suite.world.cli('approve', command.id)).rejects.toThrow(/tester did not ask.*nobody approved it/);
   expect((await session()).prompts[0].text).toMatch(/copies of the user's folders:\n- \/work\/notes\n[\s\S]*Tidy up/);
 
   expect(await suite.changes(task)).toEqual(['modified notes/a.txt', 'added notes/b.txt']);
@@ -150,6 +151,43 @@ test('rejecting one of two cards leaves the other to be decided', async () => {
   expect((await session()).prompts[1].text).toContain('Not that one.');
 });
 
+test('a slash command that was sent meanwhile waits until the agent has had the reason for a rejection', async () => {
+  const { task, send, decide, ended, session } = await openTask('ask');
+  await send('Go', { run: 'touch x' });
+  await suite.world.call('task/send', { task, prompt: '/compact' });
+  await decide((await suite.cards(task))[0], 'reject', { reason: 'Call it y.' });
+  expect(await ended()).toBe('idle');
+  expect((await session()).prompts).toMatchObject([
+    {},
+    { text: expect.stringContaining('Call it y.') },
+    { text: '/compact' },
+  ]);
+});
+
+test('the work of a call is listed while the turn goes on', async () => {
+  const { task, send } = await openTask('ask');
+  expect(await send('Go', { run: 'touch x', unasked: true }, { run: 'touch y' })).toBe('waiting');
+  expect((await suite.world.call('changes/list', { task })).changes).toMatchObject([{ name: 'notes/x' }]);
+});
+
+test('a call that does not wait for its answer loses its card, and is shown as unasked', async () => {
+  const { task, post, waitForCards, calls } = await openTask('ask');
+  await post('Go', { run: 'until [ -e /tmp/go ]; do sleep 0.05; done', impatient: true }, { hang: true });
+  await waitForCards(1);
+  await suite.world.sh(task, 'touch /tmp/go');
+  await waitForCards(0);
+  expect(await calls()).toMatchObject([{ state: 'cancelled' }, { state: 'done', verdict: { source: 'unasked' } }]);
+});
+
+test('at its own limit on steps the turn is paused, and nothing is applied unasked', async () => {
+  const { task, folder, send, ended } = await openTask('auto');
+  expect(await send('Go', { write: { 'b.txt': 'b' } }, { end: 'max_turn_requests' })).toBe('paused');
+  expect(filesIn(folder)).not.toHaveProperty(['b.txt']);
+  await suite.world.call('task/continue', { task });
+  expect(await ended()).toBe('idle');
+  expect(filesIn(folder)).toHaveProperty(['b.txt']);
+});
+
 test('Stop ends its command, keeps its changes, and the session goes on. A follow-up is sent after the prompt', async () => {
   const { task, post, send, ended, calls, session, read } = await openTask('sandbox');
   await post('Long', { run: 'touch begun; echo waiting; exec sleep 600' });
@@ -200,6 +238,8 @@ test('a card outlasts a crash, and its approval is used once, in the same sessio
   const after = await session();
   expect(after.id).toBe(id);
   expect(after.prompts[2].text).not.toContain('Noted.');
+  // A session that was cut off may have lost the user's instructions too.
+  expect(after.prompts[2].text).toContain('You work for the user');
   expect(JSON.stringify((await read()).messages)).not.toContain('Replayed.');
 
   await send('Third', { run: 'touch never' });
@@ -209,17 +249,20 @@ test('a card outlasts a crash, and its approval is used once, in the same sessio
   expect((await session()).prompts.at(-1).text).toMatch(/touch never.*rejected.*Their reason: Leave it\./);
 });
 
-test('a card outlasts the sleep of its sandbox', async () => {
+test('a card outlasts the sleep of its sandbox, which waits for the calls that run', async () => {
   await using sleepy = await startSuite({ GUESTHOUSE_IDLE_SECONDS: '1' });
   const flags = await addTestAgent(sleepy.world);
-  const { task, send, decide, ended, calls, read } = await openTask('ask', { on: sleepy, flags });
+  const { task, post, waitForCards, decide, ended, calls, read } = await openTask('ask', { on: sleepy, flags });
   const watcher = await sleepy.world.connect();
-  await send('Go', { run: 'touch x' });
+  await sleepy.world.call('rule/add', { effect: 'allow', kind: 'command', pattern: 'sleep', scope: 'task', task });
+  await post('Go', { together: [{ run: 'sleep 2' }, { run: 'touch x' }] });
+  await waitForCards(1);
   await until(async () => (await read()).task.sandbox.state === 'off');
   expect((await read()).task.state).toBe('waiting');
+  expect(outline(await calls())).toEqual(['bash done', 'bash pending']);
   await decide((await sleepy.cards(task))[0], 'approve');
   expect(await ended()).toBe('idle');
-  expect(outline(await calls())).toEqual(['bash done']);
+  expect((await calls())[1]).toMatchObject({ state: 'done', decidedBy: 'cli' });
   expect(await sleepy.changes(task)).toEqual(['added notes/x']);
   watcher.close();
 });

@@ -20,7 +20,8 @@ export async function addTestAgent(world, name = 'tester', ...args) {
 /**
  * Makes a prompt that has the test agent take these steps: `{say}`, `{think}`, `{plan: {text: status}}`, `{run}`,
  * `{write: {path: text}}`, `{call: ToolCall}`, `{together: [steps]}`, `{model, body}`, `{print, times}`, `{crash}`,
- * `{hang: true}` and `{fail, code}`. A call asks for permission, unless its step has `unasked`.
+ * `{hang: true}`, `{fail, code}` and, as the last, `{end: stopReason}`. A call asks for permission, unless its step has
+ * `unasked`. With `impatient` it does not wait for the answer.
  */
 export function withSteps(text, ...steps) {
   return `${text}\nsteps: ${JSON.stringify(steps)}`;

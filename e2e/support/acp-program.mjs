@@ -52,7 +52,7 @@ function createSteps(client, sessionId) {
     update({ sessionUpdate, content: { type: 'text', text } });
   async function call(
     fields,
-    { unasked, options = OPTIONS },
+    { unasked, impatient, options = OPTIONS },
     work = async () => ({ status: 'completed', output: '' }),
   ) {
     const toolCallId = randomUUID();
@@ -65,11 +65,8 @@ function createSteps(client, sessionId) {
       });
     await update({ sessionUpdate: 'tool_call', toolCallId, status: 'pending', ...fields });
     if (!unasked) {
-      const { outcome } = await client.request('session/request_permission', {
-        sessionId,
-        toolCall: { toolCallId },
-        options,
-      });
+      const answer = client.request('session/request_permission', { sessionId, toolCall: { toolCallId }, options });
+      const { outcome } = impatient ? { outcome: { optionId: 'allow' } } : await answer;
       if (!outcome.optionId?.startsWith('allow')) {
         await report('failed', 'Refused.');
         // A real agent now waits for its model, and that leaves time for a cancellation to arrive.
@@ -112,6 +109,7 @@ function createSteps(client, sessionId) {
       return forever();
     },
     hang: forever,
+    end() {},
     fail(step) {
       throw new RequestError(step.code ?? -32603, step.fail);
     },
@@ -144,8 +142,9 @@ agent({ name: 'test-agent' })
     writeFileSync(join(STATE, 'latest'), sessionId);
     const repeats = text.includes('again, exactly as before') && earlier.length > 0;
     const take = createSteps(client, sessionId);
-    for (const step of findSteps(repeats ? earlier.at(-1).text : text)) if (!cancelled.signal.aborted) await take(step);
-    return { stopReason: cancelled.signal.aborted ? 'cancelled' : 'end_turn' };
+    const steps = findSteps(repeats ? earlier.at(-1).text : text);
+    for (const step of steps) if (!cancelled.signal.aborted) await take(step);
+    return { stopReason: cancelled.signal.aborted ? 'cancelled' : (steps.at(-1)?.end ?? 'end_turn') };
   })
   .onNotification('session/cancel', () => cancelled.abort())
   .connect(ndJsonStream(Writable.toWeb(process.stdout), Readable.toWeb(process.stdin)));

@@ -21,6 +21,8 @@ export interface Turn extends TurnRequest {
   openToolContext(): Promise<ToolContext>;
   /** False once this sandbox has begun to stop. It may go to sleep while the turn waits for a person. */
   hasSandbox(sandbox: Sandbox): boolean;
+  /** Keeps the sandbox awake although the turn waits for a person, until the result is disposed of. */
+  holdSandbox(): Disposable;
   describeFolders(): FolderBriefing;
   /** The task's token counts have changed. */
   onUsage(): void;

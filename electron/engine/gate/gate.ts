@@ -96,6 +96,11 @@ function getDecisionText({ subject }: StoredAction, { decision, reason, plan }: 
 }
 
 function alreadyDecided(action: StoredAction): Failure {
+  if (action.verdict.source === 'unasked')
+    return new Failure(
+      'already_decided',
+      `${action.verdict.reason} It only reported this call, and nobody approved it.`,
+    );
   const who = action.decidedBy === GATE_ACTOR ? 'by a rule or the mode' : describeClient(action.decidedBy ?? '');
   const how = ENDED_STATE_TEXT[action.state] ?? `${action.state === 'rejected' ? 'rejected' : 'approved'} ${who}`;
   return new Failure('already_decided', `This was already ${how}${action.reason ? `: ${action.reason}` : '.'}`);

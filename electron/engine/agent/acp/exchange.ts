@@ -40,6 +40,8 @@ export interface ExchangeOptions {
   denials: Map<string, number>;
   silenceMs: number;
   isWaitingForModel(): boolean;
+  /** Brings the sandbox's changes to the host. It never rejects. */
+  collectChanges(): Promise<unknown>;
   /** Ends the turn. */
   end(reason: Error): void;
 }
@@ -60,6 +62,8 @@ export class Exchange implements ConnectionListener {
   #watchdog: Watchdog | undefined;
   #undecided = 0;
   #hasFeedback = false;
+  #sandboxHold: Disposable | null = null;
+  #collection: 'idle' | 'running' | 'outdated' = 'idle';
 
   constructor(options: ExchangeOptions) {
     const { services, turn, writer, profile } = options;
@@ -68,6 +72,7 @@ export class Exchange implements ConnectionListener {
     this.#calls = new OpenCalls({
       ...{ gate: services.gate, chat: services.chat, writer, profile },
       showStatus: (text) => turn.onWait(MAIN_AGENT, text === null ? null : { text, retryAt: null }),
+      onWorkDone: () => void this.#collect(),
     });
   }
 
@@ -111,12 +116,14 @@ export class Exchange implements ConnectionListener {
     else if (update.sessionUpdate === 'agent_thought_chunk') writer.append('thought', getBlockText(update.content));
     else if (update.sessionUpdate === 'plan') writer.showPlan(update.entries);
     else this.#calls.update(update, update.sessionUpdate === 'tool_call');
+    this.#holdSandbox(this.#calls.hasRunning);
     this.#interruptForFeedback();
   }
 
   async onPermissionRequest({ toolCall, options }: PermissionRequest): Promise<string | null> {
-    const { signal } = this.#over;
-    const effects = this.#calls.markAsked(toolCall);
+    const { effects, withdrawn } = this.#calls.markAsked(toolCall);
+    const signal = AbortSignal.any([this.#over.signal, withdrawn]);
+    this.#holdSandbox(this.#calls.hasRunning);
     const findOption = (kind: string): string | null => options.find((each) => each.kind === kind)?.optionId ?? null;
     // An "always" option is never chosen, since the agent would stop asking and no rule could be revoked.
     const allow = findOption('allow_once');
@@ -127,6 +134,7 @@ export class Exchange implements ConnectionListener {
       const permission = await this.#permissions.decide(effects, allow === null ? NO_SINGLE_APPROVAL : null, signal);
       const isAllowed = 'started' in permission;
       this.#calls.markAnswered(toolCall.toolCallId, isAllowed ? permission.started : []);
+      this.#holdSandbox(this.#calls.hasRunning);
       if (!isAllowed) this.#noteRefusal(permission.refused);
       return isAllowed ? allow : findOption('reject_once');
     } catch (error) {
@@ -137,6 +145,27 @@ export class Exchange implements ConnectionListener {
       // The answer goes out first.
       setImmediate(() => this.#interruptForFeedback());
     }
+  }
+
+  /** A task with a card counts as waiting, and its sandbox could go to sleep in the middle of another call. */
+  #holdSandbox(isNeeded: boolean): void {
+    if (isNeeded) this.#sandboxHold ??= this.#options.turn.holdSandbox();
+    else {
+      this.#sandboxHold?.[Symbol.dispose]();
+      this.#sandboxHold = null;
+    }
+  }
+
+  /** The work of each call reaches the review, and is safe from a crash, without waiting for the turn's end. */
+  async #collect(): Promise<void> {
+    const isRunning = this.#collection !== 'idle';
+    this.#collection = 'outdated';
+    if (isRunning) return;
+    while (this.#collection === 'outdated' && !this.#over.signal.aborted) {
+      this.#collection = 'running';
+      await this.#options.collectChanges();
+    }
+    this.#collection = 'idle';
   }
 
   #noteRefusal(action: StoredAction): void {
@@ -169,6 +198,7 @@ export class Exchange implements ConnectionListener {
   #close(state: 'stopped' | 'unknown', note: string): void {
     this.#over.abort();
     this.#options.agent.connection.listener = null;
+    this.#holdSandbox(false);
     this.#calls.endAll(state, note);
   }
 

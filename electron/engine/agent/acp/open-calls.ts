@@ -6,6 +6,7 @@ import { OutputCapture } from '../tools/capture.ts';
 import { describeCall, type Effect, getCallOutput, getOutputPiece } from './describe-call.ts';
 import { ACP_LIMITS } from './limits.ts';
 import type { ToolCall } from './messages.ts';
+import { RequestWithdrawn } from './permissions.ts';
 import type { AgentProfile } from './profiles/profile.ts';
 import type { TurnWriter } from './turn-writer.ts';
 
@@ -19,6 +20,8 @@ interface OpenCall {
   /** The output that the agent has sent in pieces. */
   streamed: OutputCapture;
   hasAsked: boolean;
+  /** Set while its request waits for an answer. It aborts if the call ends first. */
+  asking: AbortController | null;
   /** The actions that the gate has let it start. */
   started: StoredAction[];
 }
@@ -35,6 +38,8 @@ export interface OpenCallsOptions {
   profile: AgentProfile;
   /** Names a call that is under way without having asked. With null, there is none. */
   showStatus(text: string | null): void;
+  /** A call has ended that may have changed the copies. */
+  onWorkDone(): void;
 }
 
 /**
@@ -61,6 +66,12 @@ export class OpenCalls {
     return [...this.#open.values()].some(({ started }) => started.length > 0);
   }
 
+  /** Whether any call is under way, with or without having asked. */
+  get hasRunning(): boolean {
+    const runsUnasked = ({ hasAsked, report }: OpenCall): boolean => !hasAsked && report.status === 'in_progress';
+    return this.hasStarted || [...this.#open.values()].some(runsUnasked);
+  }
+
   /** `isNew` marks a call's first report. An agent may use the id of an ended call for another. */
   update(fields: ToolCall, isNew: boolean): void {
     const id = fields.toolCallId;
@@ -70,28 +81,31 @@ export class OpenCalls {
     if (status === 'completed' || status === 'failed') {
       const output = this.#getOutput(call);
       this.#end(id, call, { state: status === 'completed' ? 'done' : 'failed', output });
+      if (call.report.kind !== 'read' && call.report.kind !== 'search') this.#options.onWorkDone();
     }
     this.#showSoon();
   }
 
-  /** Notes that a call asks for permission, and returns what it asks to do. */
-  markAsked(fields: ToolCall): Effect[] {
+  /** Notes that a call asks for permission. Returns what it asks to do, and a signal for its end without an answer. */
+  markAsked(fields: ToolCall): { effects: Effect[]; withdrawn: AbortSignal } {
     const call = this.#merge(fields);
     // A call may ask twice, first for a folder and then for an edit in it.
     this.#finish(call, { state: 'done', output: '' });
     call.hasAsked = true;
+    call.asking ??= new AbortController();
     this.#showSoon();
-    return describeCall(this.#normalize(call));
+    return { effects: describeCall(this.#normalize(call)), withdrawn: call.asking.signal };
   }
 
   /** With no actions, the call was refused. */
   markAnswered(id: string, started: StoredAction[]): void {
     const call = this.#open.get(id);
     if (!call) {
-      // The agent reported the call's end without waiting for the answer.
+      // The agent reported the call's end just as it was decided.
       for (const action of started) this.#options.gate.finish(action, { state: 'done', output: '' });
       return;
     }
+    call.asking = null;
     call.started.push(...started);
     if (started.length === 0) this.#end(id, call, { state: 'failed', output: '' });
   }
@@ -111,6 +125,7 @@ export class OpenCalls {
       size: 0,
       streamed: new OutputCapture(),
       hasAsked: false,
+      asking: null,
       started: [],
     };
     if (!this.#open.has(id)) this.#options.writer.endReply();
@@ -145,10 +160,13 @@ export class OpenCalls {
   #end(id: string, call: OpenCall, outcome: ActionOutcome): void {
     this.#open.delete(id);
     this.#ended.add(id);
+    this.#finish(call, outcome);
+    call.asking?.abort(new RequestWithdrawn());
+    // A call that was completed without waiting for the answer had no permission either.
+    if (call.hasAsked && !(call.asking && outcome.state === 'done')) return;
     const { profile, writer } = this.#options;
     const plan = outcome.state === 'done' && profile.readPlan?.(call.report);
-    if (call.hasAsked) this.#finish(call, outcome);
-    else if (plan) writer.showPlan(plan);
+    if (plan) writer.showPlan(plan);
     else writer.reportCall(describeCall(this.#normalize(call)), outcome);
   }
 

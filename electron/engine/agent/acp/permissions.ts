@@ -12,6 +12,10 @@ import type { Effect } from './describe-call.ts';
 import { inspectEffect } from './inspect-effect.ts';
 
 const SIBLING_REFUSED = 'Not run: another part of the same call was refused.';
+const NO_LONGER_ASKED = 'The agent did not wait for an answer.';
+
+/** The abort reason of a permission request whose call has ended without an answer. */
+export class RequestWithdrawn extends Error {}
 
 export type CallOwner = Pick<Proposal, 'task' | 'agent' | 'agentName' | 'message' | 'kind'>;
 
@@ -72,7 +76,7 @@ export class PermissionRequests {
 
   /**
    * Proposes an action for each effect, and waits for the decisions. An `objection` refuses them all. If the signal
-   * aborts, the actions stay as they are.
+   * aborts, the actions stay as they are, unless its reason is a `RequestWithdrawn`.
    */
   async decide(effects: readonly Effect[], objection: string | null, signal: AbortSignal): Promise<Permission> {
     const gate = this.#gate;
@@ -84,9 +88,15 @@ export class PermissionRequests {
       read().find(({ state }) => state !== 'pending' && state !== 'approved');
     const isApproved = (): boolean => read().every(({ state }) => state === 'approved');
     // A new rule can put an approved action back to waiting, at any time until it starts.
-    while (!findRefused() && !isApproved()) {
-      await this.#db.waitUntil(() => findRefused() || isApproved() || undefined, signal);
-      if (!findRefused()) await this.#supersedeOutdated(proposed, effects, signal);
+    try {
+      while (!findRefused() && !isApproved()) {
+        await this.#db.waitUntil(() => findRefused() || isApproved() || undefined, signal);
+        if (!findRefused()) await this.#supersedeOutdated(proposed, effects, signal);
+      }
+    } catch (error) {
+      if (signal.reason instanceof RequestWithdrawn)
+        for (const action of read()) gate.abandon(action, 'cancelled', NO_LONGER_ASKED);
+      throw error;
     }
     return this.#db.transaction(() => {
       const refused = findRefused();

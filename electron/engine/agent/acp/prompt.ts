@@ -1,5 +1,5 @@
 import type { ContentBlock } from '@agentclientprotocol/sdk';
-import { MAIN_AGENT } from '../../../protocol/task.ts';
+import { MAIN_AGENT, type Message } from '../../../protocol/task.ts';
 import type { StoredAction } from '../../gate/actions.ts';
 import type { Gate } from '../../gate/gate.ts';
 import type { Database } from '../../store/database.ts';
@@ -20,6 +20,13 @@ const REPEAT_APPROVED =
   'You were restarted while the user decided. Make each call that was approved and has not run yet again, exactly as before.';
 
 type PromptServices = { db: Database; chat: Chat; gate: Gate };
+
+interface PromptOptions {
+  briefing: string;
+  contextSize: number;
+  /** The turn's last prompt was cut off, or was interrupted to pass on a refusal. */
+  isUnfinished: boolean;
+}
 
 export interface Prompt {
   blocks: ContentBlock[];
@@ -49,18 +56,20 @@ function isAgentCommand({ role, text, content }: StoredMessage): boolean {
 
 /**
  * Builds the next prompt from the messages that the session has not been sent, and records them as sent. The briefing
- * comes first if it has changed, and then a recap of whatever the session may lack.
+ * comes first if it has changed or may have been lost, and then a recap of whatever the session may lack.
  */
 export function takePrompt(
   { db, chat, gate }: PromptServices,
   task: string,
   agent: AgentProcess,
-  { briefing, contextSize }: { briefing: string; contextSize: number },
+  { briefing, contextSize, isUnfinished }: PromptOptions,
 ): Prompt {
   const listCalls = (): StoredAction[] =>
     gate.actions.listByAgent(task, MAIN_AGENT).filter(({ kind }) => kind === 'tool');
   return db.transaction(() => {
-    chat.deliverQueued(task);
+    // A command is sent alone, so it would take the place of the decision that the agent waits for.
+    const isQueuedCommand = ({ state, text }: Message): boolean => state === 'queued' && AGENT_COMMAND.test(text);
+    if (!isUnfinished || !chat.list(task).some(isQueuedCommand)) chat.deliverQueued(task);
     const stored = findSession(db, task);
     const savedThrough = stored?.savedThrough ?? 0;
     // For a new session, whatever has had no answer counts as unsent.
@@ -84,7 +93,7 @@ export function takePrompt(
       return { blocks: [toText(request.text)], catchesUp: !needsRecap };
     }
 
-    const blocks = session.briefing === briefing ? [] : [toText(`${briefing}\n\n`)];
+    const blocks = session.briefing === briefing && !needsRecap ? [] : [toText(`${briefing}\n\n`)];
     if (needsRecap) {
       const recap = buildRecap(
         thread.filter((message) => message.position > savedThrough && !isUnsent(message)),

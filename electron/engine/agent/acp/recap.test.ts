@@ -13,3 +13,8 @@ test('a recap that is too long keeps the first request and the latest entries, i
   expect(recap).toMatch(/message 498\.\n\nYour call bash \{"command":"ls"\}: done\. a\.txt\n\nYou: message 499\.$/);
   expect(estimateTokens(recap)).toBeLessThan(400);
 });
+
+test('a long request is kept whole while there is room for it', () => {
+  const content = Array.from({ length: 2000 }, (_, index) => `point ${index}.`).join(' ');
+  expect(buildRecap([{ position: 1, role: 'user', text: content, content }], [], 32_000)).toBe(`The user: ${content}`);
+});

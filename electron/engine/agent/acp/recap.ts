@@ -6,6 +6,8 @@ import { clipToTokens, estimateTokens } from '../llm/tokens.ts';
 
 /** In tokens. */
 const LIMITS = { message: 2000, arguments: 150, output: 150, refusal: 6000 };
+/** A request may never have reached the session, so far more of it is kept than of a reply. */
+const REQUEST_SHARE = 1 / 3;
 
 type Call = Pick<Action, 'position' | 'tool' | 'arguments' | 'state' | 'output'>;
 
@@ -16,15 +18,16 @@ export function describeAction({ tool, arguments: args, state, output }: Call): 
   return state === 'approved' ? `${call} was approved, and has not run yet.` : `${call}: ${state}. ${result}`.trim();
 }
 
-function describeMessage({ role, text, content }: StoredMessage): string {
+function describeMessage({ role, text, content }: StoredMessage, recapTokens: number): string {
   if (role === 'assistant') return `You: ${clipToTokens(text, LIMITS.message)}`;
-  return `${role === 'user' ? 'The user: ' : ''}${clipToTokens(String(content), LIMITS.message)}`;
+  if (role === 'user') return `The user: ${clipToTokens(String(content), Math.floor(recapTokens * REQUEST_SHARE))}`;
+  return clipToTokens(String(content), LIMITS.message);
 }
 
 /** Retells messages and calls in their order. If they exceed `tokens`, the first and the latest are kept. */
 export function buildRecap(messages: readonly StoredMessage[], calls: readonly Call[], tokens: number): string {
   const [first = '', ...rest] = [
-    ...messages.map((message) => ({ position: message.position, text: describeMessage(message) })),
+    ...messages.map((message) => ({ position: message.position, text: describeMessage(message, tokens) })),
     ...calls.map((call) => ({ position: call.position, text: describeAction(call) })),
   ]
     .sort((a, b) => a.position - b.position)

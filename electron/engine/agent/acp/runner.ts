@@ -8,6 +8,7 @@ import type { Gate } from '../../gate/gate.ts';
 import { getTask } from '../../store/tables/tasks.ts';
 import { hasWithdrawnText } from '../history/withdrawn-text.ts';
 import type { Model, Models } from '../llm/models.ts';
+import { TurnPause } from '../loop/pause.ts';
 import type { AgentRunner, Turn, TurnRequest } from '../runner.ts';
 import { resolveTurnModel, withMoveAdvice } from '../turn-model.ts';
 import { flushSession } from './agent-process.ts';
@@ -21,7 +22,6 @@ import { TurnWriter } from './turn-writer.ts';
 
 const ODD_ENDINGS: Record<string, string> = {
   max_tokens: 'reached its limit on length. Send a message to let it go on.',
-  max_turn_requests: 'reached its own limit on steps. Send a message to let it go on.',
   refusal: 'declined to go on.',
 };
 
@@ -98,11 +98,16 @@ export class AcpRunner implements Omit<AgentRunner, 'compact'> {
     const { db, chat, gate } = this.#services;
     const { turn, writer, signal } = state;
     const isDecided = (): boolean => gate.actions.listOpenCalls(turn.task).every((call) => call.state !== 'pending');
+    let isUnfinished = (findSession(db, turn.task)?.sentThrough ?? 0) > turn.position;
     for (;;) {
       // These cards are from a process that has ended since, and no other is needed until they are decided.
       await db.waitUntil(() => isDecided() || undefined, signal);
-      const result = await this.#prompt(state);
-      if (!result || result.hasFeedback) continue;
+      const result = await this.#prompt(state, isUnfinished);
+      isUnfinished = !result || result.hasFeedback;
+      if (!result || isUnfinished) continue;
+      // Half-done work is not applied unasked.
+      if (result.stopReason === 'max_turn_requests')
+        throw new TurnPause('step_limit', `${writer.owner.agentName} has reached its own limit on steps`);
       const notice = Object.hasOwn(ODD_ENDINGS, result.stopReason) && ODD_ENDINGS[result.stopReason];
       if (notice) chat.addNotice(turn.task, 'notice', `${writer.owner.agentName} ${notice}`);
       if (!chat.hasQueued(turn.task)) return;
@@ -110,7 +115,7 @@ export class AcpRunner implements Omit<AgentRunner, 'compact'> {
   }
 
   /** Returns null if the sandbox went to sleep or was lost while a call waited for its decision. */
-  async #prompt(state: TurnState): Promise<ExchangeResult | null> {
+  async #prompt(state: TurnState, isUnfinished: boolean): Promise<ExchangeResult | null> {
     const { db, chat, gate, silenceMs } = this.#services;
     const { turn, signal, end } = state;
     const { task } = turn;
@@ -124,9 +129,12 @@ export class AcpRunner implements Omit<AgentRunner, 'compact'> {
     const agent = await this.#processes.ensure({ turn, name, profile, model, toolContext, signal });
     const resolveModel = (): Promise<Model> => resolveTurnModel(this.#services, turn, signal);
     using relaying = agent.relay?.serve({ turn, signal, resolveModel, end });
-    const prompt = takePrompt(this.#services, task, agent, { briefing, contextSize });
+    const prompt = takePrompt(this.#services, task, agent, { briefing, contextSize, isUnfinished });
     const isWaitingForModel = (): boolean => relaying?.isBusy ?? false;
-    const exchange = new Exchange({ ...state, services: this.#services, agent, profile, silenceMs, isWaitingForModel });
+    const exchange = new Exchange({
+      ...{ ...state, services: this.#services, agent, profile, silenceMs, isWaitingForModel },
+      collectChanges: toolContext.collectChanges,
+    });
     let result: ExchangeResult;
     try {
       result = await exchange.run(prompt.blocks, signal);

@@ -220,6 +220,7 @@ export class Turns {
       position,
       openToolContext: () => sandboxReady().then(() => retryOnSandboxLoss(() => openToolContext('hints', signal))),
       hasSandbox: (sandbox) => this.#parts.machine.sandbox === sandbox,
+      holdSandbox: () => this.#parts.machine.hold(),
       onUsage: onChange,
       onPause: (subagent) => {
         this.#pausedAgents.add(subagent);
