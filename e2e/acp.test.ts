@@ -115,12 +115,14 @@ test('rules and the floor hold for what it asks, also through a link and for eac
   await send('Patch', { write: { 'new.txt': 'new\n', link: 'changed\n' } });
   await send('Read-only', { write: { '/work/agent-program/x': 'x' } });
   await send('Only always', { run: 'touch x', options: [{ kind: 'allow_always', optionId: 'allow', name: 'Always' }] });
+  await send('Long', { call: { title: 'Read', kind: 'read', locations: [{ path: 'x/'.repeat(9000) }] } });
   expect(outline(await calls())).toEqual([
     'bash denied',
     'write_file cancelled',
     'edit_file denied',
     'write_file denied',
     'bash denied',
+    'read_file denied',
   ]);
   expect((await session()).prompts[1].text).toContain('A rule denies the command "rm"');
   expect(await suite.changes(task)).toEqual(['added notes/link']);

@@ -13,6 +13,8 @@ export const ACP_LIMITS = {
   openCalls: 256,
   /** The characters in the reports on those calls. */
   openCallCharacters: 64 * MB,
+  /** Linux takes no longer path. A call that names one is refused, and the turn goes on. */
+  pathBytes: 4096,
   /** While one of its calls runs, an agent may be silent this many times as long as otherwise. */
   silenceFactorInCall: 12,
 } as const;

@@ -10,6 +10,7 @@ import { OUTDATED_MESSAGE } from '../tools/executor.ts';
 import type { CallFacts, ToolContext } from '../tools/tool.ts';
 import type { Effect } from './describe-call.ts';
 import { inspectEffect } from './inspect-effect.ts';
+import { ACP_LIMITS } from './limits.ts';
 
 const SIBLING_REFUSED = 'Not run: another part of the same call was refused.';
 const NO_LONGER_ASKED = 'The agent did not wait for an answer.';
@@ -35,6 +36,8 @@ interface Inspection {
 function findOversize(effect: Effect): string | null {
   if (effect.class === 'command' && Buffer.byteLength(effect.command) > LIMITS.command)
     return `The command is longer than ${LIMITS.command} bytes. Write it to a file, and run that.`;
+  if ('path' in effect && Buffer.byteLength(effect.path) > ACP_LIMITS.pathBytes)
+    return `The path is longer than ${ACP_LIMITS.pathBytes} bytes.`;
   const isTooLarge = JSON.stringify(effect.arguments).length > LIMITS.toolArguments;
   return isTooLarge ? `The call's arguments are longer than ${LIMITS.toolArguments} characters.` : null;
 }

@@ -17,7 +17,8 @@ import { quoteUntrusted } from './wording.ts';
 const NEEDS_NO_RULE = 'This only prepares for the other commands, so it needs no rule of its own.';
 const BROWSE_REASON = 'A page runs its own scripts, so using the browser counts as one.';
 const OTHER_TOOL_REASON = "A tool of the agent's own counts as one.";
-const UNCLEAR_REASON = 'The agent does not say what this would run, read or change, so your rules cannot be matched to it.';
+const UNCLEAR_REASON =
+  'The agent does not say what this would run, read or change, so your rules cannot be matched to it.';
 const FULL_ACCESS_READ_REASON =
   'With full access, reading outside the copies reads your own computer, and counts as one.';
 
