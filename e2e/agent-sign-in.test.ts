@@ -109,16 +109,70 @@ test('commits stay in the sandbox while one holds a token, and the branch has th
   expect(findStored(Object.values(tokens))).toEqual([]);
 });
 
-test("without a sign-in, a token in the user's own file is theirs, but a new file with one is held", async () => {
+test('a stash with a token stays in the sandbox until it is dropped', async () => {
+  const folder = suite.folder('notes', { 'a.txt': 'a\n' });
+  commitAll(folder);
+  const task = await newSubscriptionTask(folder);
+  const problemAfter = async (script) => {
+    await suite.world.sh(task, script);
+    return (await review(task)).repositories[0].problem;
+  };
+  const untracked = `${signIn('.codex/auth.json')}; bzip2 < ~/.codex/auth.json > x; git stash -qu`;
+  expect(await problemAfter(`${untracked}; echo b >> a.txt; git stash -q`)).toMatch(/"x" in commit \w{7} holds/);
+  expect(await problemAfter('git stash drop -q stash@{1}')).toBeNull();
+  expect(await problemAfter(`echo c >> a.txt; git stash -qm ${tokens.openaiRefresh}`)).toContain('holds the token');
+  expect(findStored(Object.values(tokens))).toEqual([]);
+});
+
+test('an archive is searched as far as it can be read, and a reset names what is held', async () => {
+  const task = await newSubscriptionTask(suite.folder('notes'));
+  const pack = `
+import bz2, gzip, lzma, os, zipfile
+secret = open(os.path.expanduser("~/.codex/auth.json"), "rb").read()
+for name, text in (("held", secret), ("fine", b"fine")):
+    for kind in (bz2, gzip, lzma):
+        open(f"{name}.{kind.__name__}", "wb").write(kind.compress(text))
+    open(f"{name}.cut", "wb").write(gzip.compress(text + os.urandom(50000).hex().encode())[:-1000])
+    with zipfile.ZipFile(f"{name}.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("damaged", "a")
+        archive.writestr("whole", text)
+        archive.infolist()[0].CRC = 0`;
+  await suite.world.sh(task, `${signIn('.codex/auth.json')}; python3 -c '${pack}'`);
+  const named = (name) => ['bz2', 'cut', 'gzip', 'lzma', 'zip'].map((kind) => `${name}.${kind}`);
+  expect(await listHeld(task)).toEqual(named('held'));
+  expect(await suite.changes(task)).toEqual(named('added notes/fine'));
+  for (const method of ['task/reset', 'task/remove'])
+    await expect(suite.world.call(method, { task })).rejects.toThrow(/that hold a sign-in's token.*held\.bz2/);
+
+  await suite.world.call('task/reset', { task, yes: true });
+  await suite.world.call('folder/add', { task, path: suite.folder('other') });
+  expect(await suite.changes(task)).toEqual(named('added notes/fine'));
+});
+
+test('without a sign-in, whatever looks like a token is ordinary work', async () => {
   const folder = suite.folder('notes', { 'ci.txt': `${tokens.claude}\n` });
   commitAll(folder);
   await suite.world.call('folder/override', { path: folder, entry: 'ci.txt', choice: 'include' });
   const task = await suite.newTask('--folder', folder, ...FENCE, '--mode', 'sandbox');
-  await suite.world.sh(task, 'echo more >> ci.txt; git commit -qam More');
-  expect(await suite.changes(task)).toEqual(['modified ci.txt']);
+  const example = JSON.stringify({ access_token: tokens.google });
+  await suite.world.sh(
+    task,
+    `{ cat ci.txt; echo ${tokens.openai}; } > fixture.txt; echo '${example}' > auth.json; git add .; git commit -qm Add`,
+  );
+  expect(await suite.changes(task)).toEqual(['added auth.json', 'added fixture.txt']);
   expect((await review(task)).repositories[0].problem).toBeNull();
-  await suite.world.sh(task, `mkdir moved; echo '${files['.codex/auth.json']}' > moved/auth.json`);
-  expect(await listHeld(task)).toEqual(['moved/auth.json']);
+  await suite.world.call('folder/add', { task, path: suite.folder('other') });
+});
+
+test.for([
+  ['in a copy', `mkdir moved; echo '${files['.codex/auth.json']}' > moved/auth.json`, tokens.openaiRefresh],
+  ['unreadable', `${signIn('.gemini/oauth_creds.json')}; chmod 0 ~/.gemini/*`, tokens.google],
+  ["a custom agent's", writeHomeFile('.tester/token', tokens.openaiRefresh), tokens.openaiRefresh],
+])('a sign-in without a subscription counts if its file is %s', async ([, script, token]) => {
+  const task = await suite.newTask('--folder', suite.folder('notes'), ...agentFlags, ...FENCE, '--mode', 'sandbox');
+  await suite.world.sh(task, `${script}; echo ${token} > copy`);
+  expect(await listHeld(task)).toContain('copy');
+  expect(findStored([token])).toEqual([]);
 });
 
 test('a sign-in from a terminal of an ordinary task is contained too, until the sandbox is reset', async () => {
@@ -163,23 +217,22 @@ test('a task with no folder does not take its sign-in to a project', async () =>
   );
 });
 
-test('a starting point has no sign-in, wherever its file is, and no key of an agent', async () => {
+test("no starting point is made with a sign-in, wherever its file is, or from a custom agent's task", async () => {
   const { world } = suite;
   const folder = suite.folder('notes', { '.gitignore': 'ignored\n' });
   const keep = (task) => world.call('project/keep', { task, yes: true });
   const subscribed = await newSubscriptionTask(folder);
   await expect(keep(subscribed)).rejects.toThrow(NO_TEMPLATE);
   await expect(world.call('task/outlook', { task: subscribed, step: 'keep' })).rejects.toThrow(NO_TEMPLATE);
+  await expect(keep(await suite.newTask('--folder', folder, ...agentFlags, ...FENCE))).rejects.toThrow('conversations');
 
-  const newTask = () => suite.newTask('--folder', folder, ...agentFlags, ...FENCE);
-  const moved = await newTask();
-  await world.sh(moved, `mkdir ignored; echo '${files['.codex/auth.json']}' > ignored/auth.json`);
+  const moved = await suite.newTask('--folder', folder, ...FENCE);
+  await world.sh(moved, `mkdir ~/moved; echo '${files['.codex/auth.json']}' > ~/moved/auth.json`);
   await expect(keep(moved)).rejects.toThrow(NO_TEMPLATE);
 
-  const keyed = await newTask();
-  await world.sh(keyed, `${writeHomeFile('.codex/auth.json', '{"OPENAI_API_KEY": "key"}')}; touch ~/.codex/tool`);
-  await keep(keyed);
-  expect(await world.sh(await newTask(), 'ls ~/.codex')).toBe('tool\n');
+  const run = world.start(['prepare', 'run', moved, '--script', '-'], { input: signIn('.codex/auth.json') });
+  expect((await run.done).stderr).toContain(NO_TEMPLATE);
+  expect((await world.cli('projects'))[0].points).toEqual([]);
 });
 
 test("a custom agent's sign-in is a shell in its sandbox", async () => {

@@ -192,7 +192,7 @@ describe('trouble in the sandbox', () => {
 os.truncate(os.open('/work/.endless', os.O_CREAT | os.O_WRONLY, 0o600), 60 << 30)
 token = os.getxattr('.', 'trusted.guesthouse.copy').decode()
 paths = [['../.endless', {'size': 60 << 30, 'mode': 0o600, 'hash': ''}]]
-search = {'signIn': {'home': '/home/agent', 'isExpected': False, 'isCustom': False}, 'userFiles': []}
+search = {'signIn': {'home': '/home/agent', 'isExpected': False, 'isCustom': False}}
 request = json.dumps({'operation': 'fetch', 'folder': 'work', 'token': token, 'limit': 1 << 40, 'paths': paths, **search}).encode()
 link = socket.socket(socket.AF_UNIX)
 link.connect('/run/guesthouse/files.sock')

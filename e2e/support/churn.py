@@ -30,7 +30,7 @@ from places import WORK
 ROOT, OUTSIDE = f'{WORK}/copy', f'{WORK}/outside'
 NAMES = ['a', 'b', 'c', 'a b', 'cache', 'caf\udce9']
 REQUEST = {'folder': 'copy', 'token': 'mark', 'keep': False, 'limit': 1 << 20, 'skipNames': ['cache'], 'thorough': False}
-REQUEST |= {'signIn': {'home': '/nonexistent', 'isExpected': False, 'isCustom': False}, 'userFiles': []}
+REQUEST |= {'signIn': {'home': '/nonexistent', 'isExpected': False, 'isCustom': False}}
 seed, rounds = int(sys.argv[2]), int(sys.argv[3])
 sent = []
 outbound.send, outbound.flush = sent.append, lambda: None

@@ -7,12 +7,13 @@ import io
 import os
 import re
 import stat
+from collections.abc import Iterable
 
 from changes import catch_up, is_busy, survey_of
 from copies import index_of, token_of
-from index import REVOKED, UNSURE, Disk, record_of, stamp_of, sync_disk
+from index import REVOKED, UNSURE, Disk, Index, record_of, stamp_of, sync_disk
 from refs import stamps_of
-from sign_ins import create_search
+from sign_ins import VENDOR_NAMES, create_search
 from token_search import TokenFoundError, TokenSearch
 from wire import CHUNK, flush, from_wire, read_chunks, send, to_wire
 
@@ -36,6 +37,12 @@ def _head(root: str) -> str | None:
     return head if re.fullmatch('[0-9a-f]{40,64}', head) else None
 
 
+def _create_search(request: dict, index: Index, paths: Iterable[str]) -> TokenSearch | None:
+    """A new file among `paths` may itself be a sign-in. One that the engine has sent is the user's."""
+    new = [path for path in paths if path.rpartition('/')[2] in VENDOR_NAMES and not index.find(path)]
+    return create_search(request['signIn'], [f'{index.root}/{path}' for path in new])
+
+
 def busy(_request: dict) -> dict:
     return {'busy': is_busy()}
 
@@ -56,14 +63,14 @@ def scan(request: dict) -> dict:
     walked = survey.update(request['skipNames'], [from_wire(path) for path in request['skipPaths']])
     # Sorted, so that a directory comes before what it holds.
     found = sorted(survey.differing.items())
-    search, signed_in = create_search(request['signIn'])
+    search = _create_search(request, index, survey.differing)
     # The engine would store a path that it is told of, so a name that holds a token is left out.
-    if search.is_in_text('\n'.join(survey.differing)):
+    if search and search.is_in_text('\n'.join(survey.differing)):
         found = [each for each in found if not search.is_in_text(each[0])]
     for start in range(0, len(found), BATCH):
         send({'paths': [[to_wire(path), is_directory] for path, is_directory in found[start : start + BATCH]]})
     stamps = stamps_of(index.root, request.get('repositories', []))
-    return {'known': True, 'head': _head(index.root), 'stamps': stamps, 'busy': running, 'unsynced': Disk.is_behind, 'walked': walked, 'signedIn': signed_in}
+    return {'known': True, 'head': _head(index.root), 'stamps': stamps, 'busy': running, 'unsynced': Disk.is_behind, 'walked': walked, 'signedIn': search is not None}
 
 
 def sync(_request: dict) -> dict:
@@ -101,7 +108,7 @@ def _send_file(full: str, known: dict | None, limit: int, search: TokenSearch | 
             send({'type': 'same', 'time': status.st_mtime_ns / 1e6})
             return status
         # This looks into archives, and spares sending the start of a held file at each collection.
-        if search and search.is_signed_in and search.is_in_file(file, status.st_size):
+        if search and search.is_in_file(file, status.st_size):
             raise TokenFoundError
         file.seek(0)
         chunks = read_chunks(file, status.st_size)
@@ -119,9 +126,7 @@ def fetch(request: dict) -> dict:
     changes = {}
     checked = set()
     running = is_busy()
-    search, _ = create_search(request['signIn'])
-    # Without a sign-in, a token in one of the user's own files is theirs, and they have let it in.
-    unsearched = set() if search.is_signed_in else set(request['userFiles'])
+    search = _create_search(request, index, (from_wire(name) for name, _ in request['paths']))
     for name, known in request['paths']:
         path = from_wire(name)
         full = f'{index.root}/{path}'
@@ -131,7 +136,7 @@ def fetch(request: dict) -> dict:
             status = os.lstat(full)
             record = record_of(status)
             target = os.readlink(full) if stat.S_ISLNK(status.st_mode) else ''
-            if search.is_in_text(f'{path}\n{target}'):
+            if search and search.is_in_text(f'{path}\n{target}'):
                 raise TokenFoundError
             if stat.S_ISDIR(status.st_mode):
                 send({'type': 'folder', 'time': status.st_mtime_ns / 1e6})
@@ -140,7 +145,7 @@ def fetch(request: dict) -> dict:
             elif not stat.S_ISREG(status.st_mode):
                 send({'type': 'special'})
                 continue
-            elif read := _send_file(full, known, request['limit'], None if name in unsearched else search):
+            elif read := _send_file(full, known, request['limit'], search):
                 record = (stamp_of(read), record[1] and record[0] == stamp_of(read))
                 if running:
                     survey_of(index).expose(path, read.st_ino)

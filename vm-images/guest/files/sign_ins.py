@@ -7,7 +7,7 @@ import json
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, TypedDict
 
 from places import IS_DAEMON, WORK
@@ -21,6 +21,8 @@ VENDOR_FILES = [
     '.gemini/oauth_creds.json',
     '.local/share/opencode/auth.json',
 ]
+# A variable such as CODEX_HOME moves a vendor's file to any folder, but its name stays.
+VENDOR_NAMES = {os.path.basename(path) for path in VENDOR_FILES}
 # A custom agent's file is unknown, so these names are tried in each program's folder.
 LIKELY_NAME = re.compile(r'(?:.*[-_.])?(?:o?auth|creds|credentials?|tokens?)(?:\.json)?', re.IGNORECASE)
 TOKEN_KEY = re.compile('(?:token|^access|^refresh)$', re.IGNORECASE)
@@ -103,10 +105,27 @@ def _write_record(path: str, fingerprints: list[Fingerprint]) -> None:
             os.unlink(temporary)
 
 
-def update_fingerprints(context: Context) -> list[Fingerprint]:
+def _is_moved_sign_in(path: str) -> bool:
+    name = os.path.basename(path)
+    if name not in VENDOR_NAMES:
+        return False
+    search = TokenSearch([], with_google=name == 'oauth_creds.json')
+    return any(search.is_in_text(token) for token in _read_tokens(path))
+
+
+def _is_unreadable(path: str) -> bool:
+    try:
+        os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
+    except OSError as error:
+        return not isinstance(error, (FileNotFoundError, NotADirectoryError))
+    return False
+
+
+def _update_fingerprints(context: Context, others: Iterable[str]) -> list[Fingerprint]:
     """Returns the fingerprints of the present and earlier tokens, and records the new ones."""
     home = context['home']
-    paths = [*_list_vendor_files(home), *(_list_likely_files(home) if context['isCustom'] else [])]
+    likely = _list_likely_files(home) if context['isCustom'] else []
+    paths = [*_list_vendor_files(home), *likely, *filter(_is_moved_sign_in, others)]
     present = list(dict.fromkeys(take_fingerprint(token) for path in paths for token in _read_tokens(path)))
     earlier = _read_record(f'{home}/{RECORD}')
     known = [*[each for each in earlier if each not in present][-MOST_REMEMBERED:], *present]
@@ -115,34 +134,34 @@ def update_fingerprints(context: Context) -> list[Fingerprint]:
     return known
 
 
-def create_search(context: Context) -> tuple[TokenSearch, bool]:
-    """Also returns whether a sign-in has been seen here."""
-    fingerprints = update_fingerprints(context)
-    return TokenSearch(fingerprints, bool(fingerprints) or context['isExpected']), bool(fingerprints)
+def create_search(context: Context, others: Iterable[str] = ()) -> TokenSearch | None:
+    """Returns None unless there may be a sign-in, so that other tasks lose neither time nor files that look like tokens.
+
+    `others` are further files, which may be a vendor's sign-in in another place.
+    """
+    fingerprints = _update_fingerprints(context, others)
+    if fingerprints or context['isExpected'] or any(map(_is_unreadable, _list_vendor_files(context['home']))):
+        return TokenSearch(fingerprints)
+    return None
 
 
-def _has_moved_sign_in(home: str) -> bool:
-    """A variable such as CODEX_HOME moves a vendor's file to any folder, but its name stays."""
-    names = {os.path.basename(path) for path in VENDOR_FILES}
-    search = TokenSearch([], True)
+def _find_vendor_names(home: str) -> Iterator[str]:
     for top in (home, WORK):
         for folder, folders, files in os.walk(top):
             folders[:] = [name for name in folders if name not in ('node_modules', 'site-packages')]
-            if any(search.is_in_text(_read(f'{folder}/{name}')) for name in names.intersection(files)):
-                return True
-    return False
+            yield from (f'{folder}/{name}' for name in VENDOR_NAMES.intersection(files))
 
 
 def detect(request: dict[str, Any]) -> dict[str, bool]:
     context: Context = request['signIn']
-    is_seen = bool(update_fingerprints(context))
-    return {'signedIn': is_seen or (request['thorough'] and _has_moved_sign_in(context['home']))}
+    others = _find_vendor_names(context['home']) if request['thorough'] else ()
+    return {'signedIn': create_search(context, others) is not None}
 
 
 def search_file(request: dict[str, Any]) -> dict[str, bool]:
-    search, _ = create_search(request['signIn'])
     path = from_wire(request['path'])
-    if not os.path.isfile(path):
+    search = create_search(request['signIn'], [path])
+    if not search or not os.path.isfile(path):
         return {'found': False}
     with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), 'rb') as file:
         return {'found': search.is_in_text(path) or search.is_in_file(file, os.fstat(file.fileno()).st_size)}

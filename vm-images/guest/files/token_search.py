@@ -16,7 +16,7 @@ FEWEST_DISTINCT = 20
 
 CLAUDE = re.compile(rb'sk-ant-o[ar]t\d\d-[\w-]{60,}')
 JWT_CLAIMS = re.compile(rb'\.(eyJ[\w-]{100,8000})\.[\w-]{80}')
-# All of Google's OAuth tokens have these forms, so they count only in a sandbox that has a sign-in.
+# All of Google's OAuth tokens have these forms, and not only those of Gemini CLI.
 GOOGLE = [re.compile(rb'ya29\.[\w.-]{60,}'), re.compile(rb'1//0(?<![\w+/]1//0)[\w-]{80,}')]
 
 
@@ -49,12 +49,11 @@ def _is_from_openai(claims: bytes) -> bool:
 
 
 class TokenSearch:
-    def __init__(self, fingerprints: Iterable[Fingerprint], is_signed_in: bool) -> None:
-        self.is_signed_in = is_signed_in
+    def __init__(self, fingerprints: Iterable[Fingerprint], with_google: bool = True) -> None:
         self._fingerprints = list(fingerprints)
-        self._forms = [CLAUDE, *GOOGLE] if is_signed_in else [CLAUDE]
+        self._forms = [CLAUDE, *GOOGLE] if with_google else [CLAUDE]
 
-    def find(self, data: bytes) -> Iterator[bytes]:
+    def _find(self, data: bytes) -> Iterator[bytes]:
         for fingerprint in self._fingerprints:
             if fingerprint.ending.encode() in data:
                 yield from _find_fingerprint(data, fingerprint)
@@ -63,13 +62,14 @@ class TokenSearch:
         yield from (claims for claims in JWT_CLAIMS.findall(data) if _is_from_openai(claims))
 
     def is_in_text(self, text: str) -> bool:
-        return any(self.find(text.encode('utf-8', 'surrogateescape')))
+        return any(self._find(text.encode('utf-8', 'surrogateescape')))
 
     def pass_clean(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         """Raises TokenFoundError before it yields any part of a token. For that, it stays one chunk behind."""
-        previous = b''
+        previous = searched = b''
         for data in chunks:
-            if any(self.find(previous[-LONGEST_TOKEN:] + data)):
+            searched = searched[-LONGEST_TOKEN:] + data
+            if any(self._find(searched)):
                 raise TokenFoundError
             if previous:
                 yield previous
@@ -78,12 +78,10 @@ class TokenSearch:
             yield previous
 
     def is_in_file(self, file: IO[bytes], size: int) -> bool:
-        """Where there is a sign-in, it also searches inside an archive. It leaves the file at any position."""
+        """It also searches inside an archive. It leaves the file at any position."""
         file.seek(0)
         if self._is_in_chunks(read_chunks(file, size)):
             return True
-        if not self.is_signed_in:
-            return False
         # The modules for archives are slow to load, and most sandboxes never need them.
         from unpacking import unpack
 

@@ -8,11 +8,17 @@ import gzip
 import lzma
 import zipfile
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, Any
 
-from wire import read_chunks
+from wire import CHUNK
 
 MOST_BYTES = 256 * 1024 * 1024
+
+
+def _read_to_damage(stream: Any) -> Iterator[bytes]:
+    # Unlike read1, read would drop what it has unpacked when it meets the damage.
+    while data := stream.read1(CHUNK):
+        yield data
 
 
 def _read_members(file: IO[bytes]) -> Iterator[bytes]:
@@ -22,12 +28,12 @@ def _read_members(file: IO[bytes]) -> Iterator[bytes]:
     if start.startswith(b'PK\3\4'):
         with zipfile.ZipFile(file) as archive:
             for entry in archive.infolist():
-                with archive.open(entry) as member:
-                    yield from read_chunks(member, MOST_BYTES)
+                with contextlib.suppress(Exception), archive.open(entry) as member:
+                    yield from _read_to_damage(member)
     for magic, reader in ((b'\x1f\x8b', gzip), (b'BZh', bz2), (b'\xfd7zXZ\0', lzma)):
         if start.startswith(magic):
             with reader.open(file) as unpacked:
-                yield from read_chunks(unpacked, MOST_BYTES)
+                yield from _read_to_damage(unpacked)
 
 
 def unpack(file: IO[bytes]) -> Iterator[bytes]:

@@ -74,8 +74,8 @@ def main() -> None:
         add_files(commits)
     refs = {'commit': head, 'branch': readable(current_branch()), 'branches': branches, 'stashes': stashes}
     objects = list_objects(revisions) if commits else set()
-    search, _ = create_search(json.loads(sys.argv[2]))
-    exit_on_token(search, json.dumps(refs), commits, objects)
+    if search := create_search(json.loads(sys.argv[2])):
+        exit_on_token(search, json.dumps(refs), commits, objects)
     print(json.dumps({'refs': refs, 'commits': commits}), flush=True)
     if commits:
         subprocess.run(['git', 'pack-objects', '-q', '--stdout'], input=as_lines(objects), check=True)

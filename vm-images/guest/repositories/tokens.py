@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from typing import IO, Any
 
-from commands import as_lines, ask
+from commands import as_lines
 from token_search import TokenSearch
 from wire import CHUNK, read_chunks
 
@@ -35,14 +35,6 @@ def _read_objects(objects: set[str]) -> Iterator[tuple[str, IO[bytes], int]]:
             raise subprocess.CalledProcessError(git.returncode, command)
 
 
-def _were_committed_before(search: TokenSearch, contents: IO[bytes], commits: list[dict[str, Any]]) -> bool:
-    """Whether all its tokens are in the commits that the new ones build on, as in a file that the user has let in."""
-    bases = {parent for commit in commits for parent in commit['parents']} - {commit['id'] for commit in commits}
-    contents.seek(0)
-    tokens = set(search.find(contents.read()))
-    return bool(bases) and all(ask('grep', '-qF', '-f', '-', *bases, '--', given=each) is not None for each in tokens)
-
-
 def _describe(search: TokenSearch, name: str, commits: list[dict[str, Any]]) -> str:
     for commit in commits:
         if commit['id'] == name:
@@ -57,9 +49,7 @@ def _describe(search: TokenSearch, name: str, commits: list[dict[str, Any]]) -> 
 def exit_on_token(search: TokenSearch, listing: str, commits: list[dict[str, Any]], objects: set[str]) -> None:
     """`listing` and `objects` are all that is about to be sent."""
     for name, contents, size in _read_objects(objects) if objects else []:
-        if search.is_in_file(contents, size) and (
-            search.is_signed_in or not _were_committed_before(search, contents, commits)
-        ):
+        if search.is_in_file(contents, size):
             sys.exit(f"{_describe(search, name, commits)} holds the token of an agent's sign-in. {ADVICE}")
     if search.is_in_text(listing):
         sys.exit("the name of a branch or a stash holds the token of an agent's sign-in. Rename or delete it.")

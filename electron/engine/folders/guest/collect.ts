@@ -279,7 +279,6 @@ export async function fetchPaths(
       limit: LIMITS.collectedFile,
       paths: batch.map((state) => [state.path, options.damaged?.has(state.path) ? null : asFile(state.guest)]),
       signIn: getSignInContext(copy.stores.db, copy.task),
-      userFiles: batch.filter((state) => asFile(state.base)).map(({ path }) => path),
     };
     const read = async (channel: FrameChannel): Promise<void> => {
       for (const { path, guest } of batch) {

@@ -25,8 +25,8 @@ export function getSignInContext(db: Database, task: string): SignInContext {
   const agent = findTask(db, task)?.agent;
   return {
     home: getTaskPaths(db, task).home,
-    isExpected: agent?.subscription === true || getSandboxUse(db, task).isSignedIn,
-    isCustom: agent?.subscription === true && !isVendorAgent(agent.name),
+    isExpected: mayHoldSignIn(db, task),
+    isCustom: !!agent && !isVendorAgent(agent.name),
   };
 }
 

@@ -7,6 +7,7 @@ const COPY = {
   changes: 0,
   damaged: [],
   left: [],
+  withToken: [],
   caches: [],
   hasOwnCommits: false,
   hasUndeliveredCommits: false,

@@ -11,6 +11,8 @@ export interface UnsavedCopyWork {
   damaged: readonly string[];
   /** Files that were made at withheld paths, and stay in the sandbox. Caches are not among them. */
   left: readonly string[];
+  /** Files that stay in the sandbox because they hold the token of a sign-in. */
+  withToken: readonly string[];
   /** The dependency caches that were made in it, such as node_modules. */
   caches: readonly string[];
   /** Whether its repository has commits that were never collected, such as one that only the reflog has. */
@@ -52,7 +54,7 @@ export type DestructiveOperation = keyof typeof DISCARDED_BY;
 type PossibleLoss = [WorkLocation, string | false];
 
 function findCopyLosses(copy: UnsavedCopyWork, isUsed: boolean): PossibleLoss[] {
-  const { name, changes, damaged, left, caches, hasOwnCommits, hasUndeliveredCommits } = copy;
+  const { name, changes, damaged, left, withToken, caches, hasOwnCommits, hasUndeliveredCommits } = copy;
   const commits = `commits made in ${name} that were not collected, and are only in the sandbox`;
   return [
     [
@@ -65,6 +67,11 @@ function findCopyLosses(copy: UnsavedCopyWork, isUsed: boolean): PossibleLoss[] 
     ],
     ['copies', damaged.length > 0 && `Changes in ${name} whose saved bytes are damaged: ${listNames(damaged)}`],
     ['copies', left.length > 0 && `Ignored files in ${name}, which are only in the sandbox: ${listNames(left)}`],
+    [
+      'copies',
+      withToken.length > 0 &&
+        `Changes in ${name} that hold a sign-in's token, and are only in the sandbox: ${listNames(withToken)}`,
+    ],
     ['caches', caches.length > 0 && `Dependencies that were installed in ${name}: ${listNames(caches)}`],
     ['copies', hasOwnCommits === true && `The ${commits}`],
     ['copies', hasOwnCommits === null && isUsed && `Any ${commits}`],

@@ -1,3 +1,4 @@
+import { isVendorAgent } from '../../../protocol/agents.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import { mayHoldSignIn } from '../../folders/guest/sign-ins.ts';
 import type { Database } from '../../store/database.ts';
@@ -8,15 +9,23 @@ import { listNames } from '../wording.ts';
 // Anything that ran in a sandbox could have copied a token to anywhere on its disk, so deleting the token's file is not
 // enough. Such a disk stays with its project until it is reset.
 
+function findTemplateObstacle(db: Database, task: string): string | null {
+  const { agent } = getTask(db, task);
+  if (agent?.subscription || mayHoldSignIn(db, task)) return "the token of an agent's sign-in";
+  return agent && !isVendorAgent(agent.name) ? "a custom agent's conversations, in places that are unknown" : null;
+}
+
 export function isUnfitForTemplate(db: Database, task: string): boolean {
-  return getTask(db, task).agent?.subscription === true || mayHoldSignIn(db, task);
+  return findTemplateObstacle(db, task) !== null;
 }
 
 export function checkFitForTemplate(db: Database, task: string): void {
-  if (isUnfitForTemplate(db, task))
+  const obstacle = findTemplateObstacle(db, task);
+  if (obstacle)
     throw new Failure(
       'usage',
-      "This sandbox may hold the token of an agent's sign-in, so it cannot be a starting point. Keep another task, or use a set-up script.",
+      `This sandbox may hold ${obstacle}, so it cannot be a starting point. ` +
+        "Install what you need with a set-up script or in a task of Guesthouse's own agent, and do not sign in there.",
     );
 }
 
@@ -26,7 +35,8 @@ export function checkCanChangeProject(db: Database, tasks: readonly Pick<Task, '
   if (names.length > 0)
     throw new Failure(
       'usage',
-      `Other folders make another project, and an agent's sign-in must not go there. First reset the sandbox of ${listNames(names)}, ` +
-        'which keeps the chat and the changes, and sign in again afterwards. Or start a new task with the folders that you want.',
+      "Other folders make another project, and an agent's sign-in must not go there. Start a new task with the folders " +
+        `that you want, which leaves this one as it is. Or reset the sandbox of ${listNames(names)}, and sign in again ` +
+        'afterwards. A reset keeps the chat and the listed changes, and first names what it would lose.',
     );
 }

@@ -5,6 +5,7 @@ import { isOnSomeRef } from '../../folders/git/host/objects.ts';
 import { hasUndeliveredCommits } from '../../folders/git/summary.ts';
 import { isWorkDelivered } from '../../folders/git/work/earlier-work.ts';
 import { getDeliveredBranch } from '../../folders/git/work/records.ts';
+import { HOLDS_TOKEN } from '../../folders/guest/sign-ins.ts';
 import { WITHHOLD_REASONS } from '../../folders/host/withholding/rules.ts';
 import { nameOf } from '../../folders/state/paths.ts';
 import { findDamagedChanges, isInSandbox } from '../../folders/storage/damage.ts';
@@ -23,8 +24,12 @@ async function findUnsavedCopyWork(copy: Copy): Promise<UnsavedCopyWork> {
     hasUndeliveredCommits: hasUndeliveredCommits(copy, hasBranch),
     damaged: (await findDamagedChanges(copy)).filter(isInSandbox).map(({ path }) => path),
     left: left
-      .filter(({ path, reason }) => reason !== WITHHOLD_REASONS.cache && !copy.ledger.get(path).pulled)
+      .filter(
+        ({ path, reason }) =>
+          reason !== WITHHOLD_REASONS.cache && reason !== HOLDS_TOKEN && !copy.ledger.get(path).pulled,
+      )
       .map(({ path }) => path),
+    withToken: left.flatMap(({ path, reason }) => (reason === HOLDS_TOKEN ? path : [])),
     caches: left.flatMap(({ path, reason }) =>
       reason === WITHHOLD_REASONS.cache && nameOf(path) !== '__pycache__' ? path : [],
     ),

@@ -1,5 +1,4 @@
 import { join } from 'node:path';
-import { isVendorAgent } from '../../../protocol/agents.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import { ISOLATIONS } from '../../../protocol/isolation.ts';
 import { deleteHistory } from '../../agent/acp/agent-process.ts';
@@ -100,8 +99,10 @@ export async function createTemplate(
     const kept = await stripCopies(files, copies, wanted, signal);
     await detectSignIn(db, task.id, files, { thorough: true, signal });
     checkFitForTemplate(db, task.id);
-    if (agent) await removeSignInFiles(db, task.id, files, signal);
-    if (agent && isVendorAgent(agent.name)) await deleteHistory(sandbox, getProfile(db, agent.name), signal);
+    if (agent) {
+      await removeSignInFiles(db, task.id, files, signal);
+      await deleteHistory(sandbox, getProfile(db, agent.name), signal);
+    }
     const wipe = ISOLATIONS[isolation].hasOwnSystem ? WIPE_HOME_AND_SCRATCH : WIPE_HOME;
     await runGuestProgram(sandbox, ['/bin/sh', '-c', wipe], {
       ...{ cwd: getLayout(sandbox).home, limit: 20_000, signal },
