@@ -135,7 +135,7 @@ def _update_fingerprints(context: Context, others: Iterable[str]) -> list[Finger
 
 
 def create_search(context: Context, others: Iterable[str] = ()) -> TokenSearch | None:
-    """Returns None unless there may be a sign-in, so that other tasks lose neither time nor files that look like tokens.
+    """Returns None unless there may be a sign-in, since a search takes time and holds back lifelike examples.
 
     `others` are further files, which may be a vendor's sign-in in another place.
     """
