@@ -89,7 +89,7 @@ export interface AgentList {
 }
 
 export const AGENT_CLAIMS =
-  'The sandbox, the network gate and the review before an apply are enforced. Approval of single commands and edits ' +
+  'The sandbox, the network gate and the gate on changes to your folder are enforced. Approval of single commands and edits ' +
   'is not: your mode and rules answer what this agent asks about, and it can act in the sandbox without asking.';
 
 export const RELAY_CLAIMS =

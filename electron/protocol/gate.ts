@@ -32,12 +32,17 @@ export interface Rule {
 
 export interface Verdict {
   effect: Effect;
-  /** `unasked` marks a call that an ACP agent only reported. The gate neither judged nor allowed it. */
-  source: 'floor' | 'rule' | 'always' | 'mode' | 'unasked';
+  source: 'floor' | 'rule' | 'always' | 'mode';
   /** These are the ids of the rules that decided the verdict. */
   rules: string[];
   /** The reason is in whole sentences, since both the user and the model read it. */
   reason: string;
+}
+
+/** This stands in for the verdict of a call that an ACP agent only reported. The gate neither judged nor allowed it. */
+export interface Unjudged extends Pick<Verdict, 'rules' | 'reason'> {
+  effect: null;
+  source: 'unasked';
 }
 
 /** An approval card offers to save a narrow allow rule, which then lasts until it is revoked. */
@@ -94,7 +99,7 @@ export interface Action {
   /** The fingerprint is a SHA-256 over the kind, the tool and the arguments. */
   fingerprint: string;
   state: ActionState;
-  verdict: Verdict;
+  verdict: Verdict | Unjudged;
   /** Together these allow rules would let the action run. The list is empty when no rule is narrow enough. */
   offers: SuggestedRule[];
   /** For a file tool, this is the path in the sandbox that the arguments lead to, with links resolved. */
@@ -104,7 +109,7 @@ export interface Action {
   searchService?: SearchService;
   /** For an edit, these are the unified diff hunks against the file as it was when the edit was proposed. */
   preview: string | null;
-  /** This is `app`, `browser` or `cli` if a person decided, `gate` otherwise, and null while the action is pending. */
+  /** This is `app`, `browser` or `cli` if a person decided, and `gate` if no person did. It is null for a pending or unasked call. */
   decidedBy: string | null;
   /** This is the text that the user gave with the decision. For an accepted plan, it is their edited version. */
   reason: string | null;

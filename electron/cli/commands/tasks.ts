@@ -13,7 +13,7 @@ import { describePauseCause, Isolation, MAIN_AGENT, type Task } from '../../prot
 import { escapeLine } from '../../protocol/text/hidden-characters.ts';
 import { resolveUserPath } from '../arguments.ts';
 import { call, readTask } from '../connection.ts';
-import { formatAction, toJsonAction } from '../format/action.ts';
+import { formatAction } from '../format/action.ts';
 import { formatAgent, listSignInSteps } from '../format/agent.ts';
 import { formatWaitingPlan, toJsonPlan } from '../format/plan.ts';
 import { formatProblem, toJsonError } from '../format/problem.ts';
@@ -284,7 +284,7 @@ export function addTaskCommands(program: Command): void {
               : `${formatAction(entry)} (${entry.state})${entry.output && `\n${entry.output}`.replaceAll('\n', '\n  | ')}`;
           return `\n${entry.agent === MAIN_AGENT ? text : text.replace(/^/gm, '    ')}`;
         });
-      print({ task: id, ...task, messages, actions: actions.map(toJsonAction) }, [...formatTask(task), ...lines]);
+      print({ task: id, ...task, messages, actions }, [...formatTask(task), ...lines]);
     });
 
   program

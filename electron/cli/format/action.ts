@@ -96,11 +96,6 @@ export function isUnasked({ verdict }: Action): boolean {
   return verdict.source === 'unasked';
 }
 
-/** Returns an action as `--json` prints it. Nobody allowed an unasked call, so it has no effect and no decider. */
-export function toJsonAction(action: Action): object {
-  return isUnasked(action) ? { ...action, verdict: { ...action.verdict, effect: null }, decidedBy: null } : action;
-}
-
 /**
  * Returns the action's headline and, for a plan, its steps below that. The mark of an unasked call comes first, where no
  * text of the agent's can hide it.

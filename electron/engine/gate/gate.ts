@@ -1,5 +1,5 @@
 import { Failure, getErrorMessage } from '../../protocol/failure.ts';
-import type { ActionState, AuditEvent, Rule, RuleScope, Verdict } from '../../protocol/gate.ts';
+import type { ActionState, AuditEvent, Rule, RuleScope, Unjudged, Verdict } from '../../protocol/gate.ts';
 import { sha256 } from '../base/hash.ts';
 import { CARRIED_REVOCATIONS } from '../store/backups/revocations.ts';
 import type { Database } from '../store/database.ts';
@@ -287,14 +287,14 @@ export class Gate {
 
   /** Stores a call that an ACP agent has made without asking. It is only the agent's report, and nothing is judged. */
   recordUnasked(proposal: Proposal, { state, output }: ActionOutcome): void {
-    const verdict: Verdict = {
-      effect: 'allow',
+    const verdict: Unjudged = {
+      effect: null,
       source: 'unasked',
       rules: [],
       reason: `${proposal.agentName} did not ask.`,
     };
     this.#db.transaction(() => {
-      const action = this.#table.insert(proposal, { state, output, verdict, decidedBy: GATE_ACTOR });
+      const action = this.#table.insert(proposal, { state, output, verdict });
       this.#appendAudit(action, 'reported', action.agentName, {
         arguments: action.arguments,
         state,
