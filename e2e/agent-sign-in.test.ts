@@ -53,10 +53,9 @@ test('in mode auto, what holds a token stays in the sandbox and out of the chat,
     { head -c 262100 /dev/zero; cat ~/claude; } > across-chunks; ln -s "$(cat ~/claude)" link; touch "$(cat ~/claude)"
     tar czf home.tgz -C ~ .codex; python3 -m zipfile -c home.zip ~/.claude; echo fine > b.txt; tar czf fine.tgz b.txt
     cat ~/.codex/auth.json ~/.gemini/oauth_creds.json ~/.claude/.credentials.json`;
-  await suite.world.call('task/send', {
-    task,
-    prompt: withSteps('Work', { run }, { write: { 'copy.bin': 'x' } }, { run: 'cp ~/claude copy.bin' }),
-  });
+  // The preview of this edit shows the file that it would replace.
+  const edit = { title: 'Write', kind: 'edit', content: [{ type: 'diff', path: 'copy.bin', newText: 'x' }] };
+  await suite.world.call('task/send', { task, prompt: withSteps('Work', { run }, { call: edit }) });
   expect(await suite.settled(task)).toBe('idle');
 
   expect(Object.keys(filesIn(folder)).sort()).toEqual(['.gitignore', 'a.txt', 'b.txt', 'fine.tgz']);
@@ -86,6 +85,20 @@ test('in mode auto, what holds a token stays in the sandbox and out of the chat,
   await suite.world.sh(task, 'rm -r ~/.codex ~/.local ~/.config; echo clean > own.txt');
   expect(await listHeld(task)).toEqual(expect.arrayContaining(['a.txt', 'new']));
   expect(await suite.changes(task)).toEqual(['added notes/own.txt']);
+});
+
+test('an earlier version of a file that now stays in the sandbox is not applied unasked', async () => {
+  const original = { 'a.txt': 'a\n', 'b.txt': 'b\n', 'c.txt': 'c\n' };
+  const folder = suite.folder('notes', original);
+  const task = await newSubscriptionTask(folder, 'auto');
+  await suite.world.sh(task, `${signIn('.codex/auth.json')}; : > a.txt; rm b.txt; echo half > c.txt`);
+  // The deletion also has the guest look for the file among those that stay, and a named pipe must not block that.
+  await suite.world.sh(task, 'cp ~/.codex/auth.json a.txt; cp a.txt b.txt; rm c.txt; mkfifo c.txt');
+  await suite.world.call('task/send', { task, prompt: 'Finish' });
+  expect(await suite.settled(task)).toBe('idle');
+  expect(filesIn(folder)).toEqual(original);
+  const cautions = (await review(task)).changes.map(({ caution }) => caution);
+  expect(cautions).toEqual(Array(3).fill(expect.stringContaining("not the task's latest version")));
 });
 
 test('commits stay in the sandbox while one holds a token, and the branch has the other changes', async () => {

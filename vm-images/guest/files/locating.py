@@ -20,6 +20,9 @@ def _files_at(root: int, place: str) -> Iterator[tuple[int, str]]:
         top = os.open(parent or '.', os.O_RDONLY | os.O_DIRECTORY, dir_fd=root)
         opened.callback(os.close, top)
         yield top, name
+        # fwalk opens whatever it is given, and would wait forever at a named pipe.
+        if not stat.S_ISDIR(os.lstat(name, dir_fd=top).st_mode):
+            return
         for _, _, names, directory in os.fwalk(name, dir_fd=top):
             for each in names:
                 yield directory, each

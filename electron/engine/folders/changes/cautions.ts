@@ -85,11 +85,20 @@ function leftBehindCaution(
     : null;
 }
 
-function companionCaution({ facts, ledger }: Copy, state: PathState): string | null {
+function staysInSandbox({ facts, ledger }: Copy, path: string): boolean {
+  return (facts.left ?? []).some((each) => each.path === path && !each.folder) && !ledger.get(path).pulled;
+}
+
+/** A file that can no longer be collected keeps the version that was collected last, which may be half done. */
+function outdatedCaution(copy: Copy, { path }: PathState): string | null {
+  return staysInSandbox(copy, path) ? "This is not the task's latest version, which stays in the sandbox." : null;
+}
+
+function companionCaution(copy: Copy, state: PathState): string | null {
+  const { ledger } = copy;
   const group = companionGroupKey(state.path);
-  const isLeft = (path: string): boolean =>
-    (facts.left ?? []).some((each) => each.path === path && !each.folder) && !ledger.get(path).pulled;
-  const left = asFile(state.copy) && possibleGroupPaths(group).find((path) => path !== state.path && isLeft(path));
+  const isLeft = (path: string): boolean => path !== state.path && staysInSandbox(copy, path);
+  const left = asFile(state.copy) && possibleGroupPaths(group).find(isLeft);
   if (left) return `"${nameOf(left)}" belongs with this file, and stays in the sandbox.`;
   if (state.copy !== null || !holdsGroupData(state.path, state.base)) return null;
   const staying = listGroupMembers(ledger, group, false).find(
@@ -125,6 +134,7 @@ export function listCautions(copy: Copy, state: PathState, fate: ContentFate): s
     documentCaution(fate),
     movedToWithheldCaution(copy, state, fate),
     leftBehindCaution(copy, state, fate),
+    outdatedCaution(copy, state),
     companionCaution(copy, state),
     rulesCaution(copy, state),
     placeholderCaution(copy, state),
