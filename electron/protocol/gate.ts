@@ -118,6 +118,10 @@ export interface Action {
   createdAt: number;
 }
 
+export function isUnasked({ verdict }: Pick<Action, 'verdict'>): boolean {
+  return verdict.source === 'unasked';
+}
+
 export const AuditEvent = z.enum([
   'proposed',
   'verdict',

@@ -1,6 +1,6 @@
 import type { ReactElement } from 'react';
 import { expandEdits } from '../../electron/protocol/edit-arguments.ts';
-import type { Action } from '../../electron/protocol/gate.ts';
+import { type Action, isUnasked } from '../../electron/protocol/gate.ts';
 import { hasFullAccess } from '../../electron/protocol/isolation.ts';
 import type { Task } from '../../electron/protocol/task.ts';
 import { Diff } from '../changes/diff/Diff.tsx';
@@ -55,7 +55,7 @@ export function ActionArguments({ action }: { action: Action }): ReactElement {
       )}
       {preview && (
         <>
-          <ScrollBox label={action.verdict.source === 'unasked' ? 'Reported edit' : 'Proposed edit'}>
+          <ScrollBox label={isUnasked(action) ? 'Reported edit' : 'Proposed edit'}>
             <Diff hunks={preview} />
           </ScrollBox>
           <Disclosure summary={isAgentsWord ? 'As the agent gave it' : 'Exact arguments'}>

@@ -1,7 +1,7 @@
 import { Check, ChevronRight } from 'lucide-react';
 import { memo, type ReactElement, type ReactNode, useState } from 'react';
 import { UNASKED_LABEL } from '../../electron/protocol/agent-cautions.ts';
-import { type Action, EXTERNAL_AGENT } from '../../electron/protocol/gate.ts';
+import { type Action, EXTERNAL_AGENT, isUnasked } from '../../electron/protocol/gate.ts';
 import { PROPOSE_PLAN, parsePlan, parseQuestion } from '../../electron/protocol/plans-and-questions.ts';
 import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { ActionArguments } from '../actions/ActionArguments.tsx';
@@ -78,7 +78,7 @@ export const ActionRow = memo(function ActionRow({ action, subagent, children }:
   const remark = getRemark(action);
   const steps = action.state === 'done' ? parsePlan(action) : undefined;
   // A plan changes nothing, so no agent asks before it shows one.
-  const isUnasked = action.verdict.source === 'unasked' && !steps;
+  const showsUnasked = isUnasked(action) && !steps;
   const offers = action.tool === 'offer_file' && action.state === 'done';
   const isScreenshot = action.tool === 'browser' && action.arguments.action === 'screenshot';
   const showPictures = action.state === 'done' && (open || isScreenshot);
@@ -94,17 +94,17 @@ export const ActionRow = memo(function ActionRow({ action, subagent, children }:
         <Icon className="muted" />
         <span className={gist ? 'action-verb' : 'clip'}>{verb}</span>
         <code className="exact clip grow muted">{gist}</code>
-        {isUnasked && <span className="tag">{UNASKED_LABEL}</span>}
+        {showsUnasked && <span className="tag">{UNASKED_LABEL}</span>}
         <span className={`action-state row small ${tone}`}>
           {action.state === 'running' && !isPaused && <Spinner />}
-          {action.state === 'done' && !isUnasked && <Check className="good" />}
+          {action.state === 'done' && !showsUnasked && <Check className="good" />}
           {steps ? 'Updated' : words}
         </span>
       </button>
       {(open || showOutput || remark || offers || showPictures) && (
         <div className="action-body stack">
           {remark && <p className="small muted">{escapeHidden(remark)}</p>}
-          {open && isUnasked && (
+          {open && showsUnasked && (
             <p className="small muted">{escapeHidden(action.verdict.reason)} This is its own report of what it did.</p>
           )}
           {open && children && <div className="subagent">{children}</div>}

@@ -1,7 +1,7 @@
 import { describeAgentRequest, UNASKED_LABEL } from '../../protocol/agent-cautions.ts';
 import { ApplyArguments } from '../../protocol/changes.ts';
 import { expandEdits } from '../../protocol/edit-arguments.ts';
-import type { Action } from '../../protocol/gate.ts';
+import { type Action, isUnasked } from '../../protocol/gate.ts';
 import { describeMcpCaution, describeNetworkCaution } from '../../protocol/modes.ts';
 import { parsePlan, parseQuestion } from '../../protocol/plans-and-questions.ts';
 import { describeSearchCaution } from '../../protocol/search-services.ts';
@@ -91,10 +91,6 @@ export function formatHeadline({ agentName, tool, arguments: args, kind }: Actio
 }
 
 const STEP_MARKS = { pending: '[ ]', active: '[>]', done: '[x]' };
-
-export function isUnasked({ verdict }: Action): boolean {
-  return verdict.source === 'unasked';
-}
 
 /**
  * Returns the action's headline and, for a plan, its steps below that. The mark of an unasked call comes first, where no

@@ -1,5 +1,13 @@
 import { Failure, getErrorMessage } from '../../protocol/failure.ts';
-import type { ActionState, AuditEvent, Rule, RuleScope, Unjudged, Verdict } from '../../protocol/gate.ts';
+import {
+  type ActionState,
+  type AuditEvent,
+  isUnasked,
+  type Rule,
+  type RuleScope,
+  type Unjudged,
+  type Verdict,
+} from '../../protocol/gate.ts';
 import { sha256 } from '../base/hash.ts';
 import { CARRIED_REVOCATIONS } from '../store/backups/revocations.ts';
 import type { Database } from '../store/database.ts';
@@ -96,7 +104,7 @@ function getDecisionText({ subject }: StoredAction, { decision, reason, plan }: 
 }
 
 function alreadyDecided(action: StoredAction): Failure {
-  if (action.verdict.source === 'unasked')
+  if (isUnasked(action))
     return new Failure(
       'already_decided',
       `${action.verdict.reason} It only reported this call, and nobody approved it.`,

@@ -1,7 +1,7 @@
 import { fromMarkdown } from 'mdast-util-from-markdown';
 import { getAgentLabel } from '../agents.ts';
 import { expandEdits } from '../edit-arguments.ts';
-import type { Action } from '../gate.ts';
+import { type Action, isUnasked } from '../gate.ts';
 import { MAIN_AGENT, type Message, type Task } from '../task.ts';
 import { escapeLine, escapeProse } from './hidden-characters.ts';
 import { isTooComplexToParse } from './markdown.ts';
@@ -72,7 +72,7 @@ function formatSection(item: Message | Action): string {
     ([name, value]) => `${name}: ${typeof value === 'string' ? value : JSON.stringify(value)}`,
   );
   const who = item.agent === MAIN_AGENT ? '' : `, ${escapeLine(item.agentName)}`;
-  const unasked = item.verdict.source === 'unasked' ? ', without asking' : '';
+  const unasked = isUnasked(item) ? ', without asking' : '';
   return [
     escapeHtmlAndImages(`**${item.tool}** (${item.state}${who}${unasked})`),
     toCodeBlock(values.join('\n')),

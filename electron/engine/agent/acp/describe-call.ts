@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
+import { formatCommandLine } from '../../../protocol/text/format-command-line.ts';
 import { isObject } from '../../base/json.ts';
-import { shellQuote } from '../../base/shell-quote.ts';
 import { OutputCapture } from '../tools/capture.ts';
 import type { ContentBlock, Diff, ToolCall } from './messages.ts';
 
@@ -30,7 +30,7 @@ function readCommand(value: unknown): string | null {
   const isWrapped =
     value.length === 3 && /^(\/usr)?\/bin$|^\.$/.test(posix.dirname(program)) && !program.startsWith('.');
   if (isWrapped && SHELLS.includes(posix.basename(program)) && /^-l?c$/.test(flag)) return script;
-  return value.map((word) => (/^[\w./:@+,-]+$/.test(word) ? word : shellQuote(word))).join(' ');
+  return formatCommandLine(value, 'linux');
 }
 
 function listPaths({ locations }: ToolCall, input: Record<string, unknown>): string[] {
