@@ -1,6 +1,7 @@
 import { getAgentLabel, isVendorAgent } from './agents.ts';
+import type { Action } from './gate.ts';
 import { hasFullAccess, ISOLATIONS } from './isolation.ts';
-import type { Isolation, TaskAgent } from './task.ts';
+import { type Isolation, MAIN_AGENT, type TaskAgent } from './task.ts';
 
 // What the window and the command line say wherever a promise about the built-in agent does not hold for an ACP agent.
 
@@ -11,6 +12,18 @@ export function findIsolationMismatch(agent: Pick<TaskAgent, 'name'> | null, iso
   if (hasFullAccess(isolation)) return `${label} can run commands without asking, so it cannot have full access.`;
   const needsVm = isVendorAgent(agent.name) && !ISOLATIONS[isolation].hasOwnSystem;
   return needsVm ? `${label} runs only in a virtual machine.` : null;
+}
+
+export function describePlanningMismatch({ name }: Pick<TaskAgent, 'name'>): string {
+  return `${getAgentLabel(name)} can edit and run commands without asking, so Plan first could not hold it to reading.`;
+}
+
+/**
+ * Returns the ACP agent that would carry an action out, given the agent of the action's task. Guesthouse itself makes
+ * connections, applies and external calls.
+ */
+export function findAskingAgent(action: Pick<Action, 'kind' | 'agent'>, agent: TaskAgent | null): TaskAgent | null {
+  return action.kind === 'tool' && action.agent === MAIN_AGENT ? agent : null;
 }
 
 /** Returns the note on the card of a tool call. The agent carries the call out itself, so the card is only its word. */

@@ -17,11 +17,16 @@ export function chooseFormat(agent: string, provider: Provider): WireFormat | un
   );
 }
 
+/** Returns the providers whose models an agent can use. */
+export function listProvidersOf(agent: string): Provider[] {
+  return Provider.options.filter((provider) => chooseFormat(agent, provider));
+}
+
 /** Says why an agent cannot use a model, which is given as `provider/name`. Returns null if it can. */
 export function findModelMismatch(agent: string, model: string): string | null {
   const provider = getProvider(model);
   if (!provider || !isVendorAgent(agent) || chooseFormat(agent, provider)) return null;
-  const usable = Provider.options.filter((each) => chooseFormat(agent, each)).map((each) => `${each}/NAME`);
+  const usable = listProvidersOf(agent).map((each) => `${each}/NAME`);
   const choices = new Intl.ListFormat('en-GB', { type: 'disjunction' }).format(usable);
   return `${VENDOR_AGENTS[agent].label} cannot speak to ${model}. It takes a model written as ${choices}.`;
 }

@@ -1,4 +1,4 @@
-import { findIsolationMismatch } from '../../electron/protocol/agent-cautions.ts';
+import { describePlanningMismatch, findIsolationMismatch } from '../../electron/protocol/agent-cautions.ts';
 import { type AgentList, getAgentLabel, isVendorAgent } from '../../electron/protocol/agents.ts';
 import { getProvider } from '../../electron/protocol/models.ts';
 import type { Isolation, TaskAgent } from '../../electron/protocol/task.ts';
@@ -30,6 +30,5 @@ export function findObstacle(
   if (ofIsolation) return { choice: 'isolation', text: ofIsolation };
   const ofModel = agent.subscription ? null : findProviderMismatch(agent, getProvider(model));
   if (ofModel) return { choice: 'model', text: ofModel };
-  const text = `${label} can edit and run commands without asking, so Plan first could not hold it to reading.`;
-  return planning ? { choice: 'planning', text } : null;
+  return planning ? { choice: 'planning', text: describePlanningMismatch(agent) } : null;
 }

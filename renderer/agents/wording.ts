@@ -1,6 +1,6 @@
-import { chooseFormat } from '../../electron/protocol/agent-models.ts';
+import { chooseFormat, listProvidersOf } from '../../electron/protocol/agent-models.ts';
 import { getAgentLabel } from '../../electron/protocol/agents.ts';
-import { Provider } from '../../electron/protocol/models.ts';
+import type { Provider } from '../../electron/protocol/models.ts';
 import type { TaskAgent } from '../../electron/protocol/task.ts';
 
 export const BUILT_IN_AGENT_LABEL = "Guesthouse's own agent";
@@ -12,10 +12,6 @@ const PROVIDER_PHRASES: Record<Provider, string> = {
   compatible: 'a compatible server',
   local: 'this computer',
 };
-
-export function listProvidersOf(agent: string): Provider[] {
-  return Provider.options.filter((provider) => chooseFormat(agent, provider));
-}
 
 /** Says which models an agent can use, in the words of the model form. */
 export function describeUsableModels(agent: string): string {

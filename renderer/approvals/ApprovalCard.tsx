@@ -1,6 +1,6 @@
 import { Bot } from 'lucide-react';
 import type { ReactElement } from 'react';
-import { describeAgentRequest } from '../../electron/protocol/agent-cautions.ts';
+import { describeAgentRequest, findAskingAgent } from '../../electron/protocol/agent-cautions.ts';
 import type { Action } from '../../electron/protocol/gate.ts';
 import { hasFullAccess } from '../../electron/protocol/isolation.ts';
 import { describeMcpCaution, describeNetworkCaution } from '../../electron/protocol/modes.ts';
@@ -23,10 +23,8 @@ import { PlanForm } from './PlanForm.tsx';
 
 const SHORT_FINGERPRINT = 8;
 
-/** Returns the ACP agent that would carry an action out. Guesthouse itself makes connections, applies and external calls. */
 function useAskingAgent(action: Action): TaskAgent | null {
-  const agent = useTask(action.task)?.agent ?? null;
-  return action.kind === 'tool' && action.agent === MAIN_AGENT ? agent : null;
+  return findAskingAgent(action, useTask(action.task)?.agent ?? null);
 }
 
 function VerdictReason({ action }: { action: Action }): ReactElement | null {

@@ -1,4 +1,5 @@
 import { useId, useState } from 'react';
+import { listProvidersOf } from '../../electron/protocol/agent-models.ts';
 import type { Effort } from '../../electron/protocol/effort.ts';
 import { getErrorMessage } from '../../electron/protocol/failure.ts';
 import {
@@ -11,7 +12,7 @@ import {
   type ProviderAccess,
 } from '../../electron/protocol/models.ts';
 import type { TaskAgent } from '../../electron/protocol/task.ts';
-import { findProviderMismatch, listProvidersOf } from '../agents/wording.ts';
+import { findProviderMismatch } from '../agents/wording.ts';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
 import { useIsMounted } from '../engine/useIsMounted.ts';

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { chooseFormat } from '../../protocol/agent-models.ts';
+import { listProvidersOf } from '../../protocol/agent-models.ts';
 import { type AgentList, BUILT_IN_AGENT, normalizeAgentName, VENDOR_AGENTS } from '../../protocol/agents.ts';
 import { Failure, getErrorMessage } from '../../protocol/failure.ts';
 import { plural } from '../../protocol/format.ts';
@@ -23,7 +23,7 @@ function listAgents({ vendors, custom }: AgentList): ListedAgent[] {
     { name: BUILT_IN_AGENT, kind: 'built-in', label: "Guesthouse's own", providers },
     ...vendors.map(({ name, installed }): ListedAgent => {
       const { label, package: npmPackage, version, licence } = VENDOR_AGENTS[name];
-      const usable = providers.filter((provider) => chooseFormat(name, provider));
+      const usable = listProvidersOf(name);
       return { name, kind: 'vendor', label, providers: usable, package: npmPackage, version, licence, installed };
     }),
     ...custom.map((agent): ListedAgent => ({ ...agent, kind: 'custom', label: agent.name, providers })),

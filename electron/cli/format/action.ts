@@ -1,11 +1,11 @@
-import { describeAgentRequest, UNASKED_LABEL } from '../../protocol/agent-cautions.ts';
+import { describeAgentRequest, findAskingAgent, UNASKED_LABEL } from '../../protocol/agent-cautions.ts';
 import { ApplyArguments } from '../../protocol/changes.ts';
 import { expandEdits } from '../../protocol/edit-arguments.ts';
 import { type Action, isUnasked } from '../../protocol/gate.ts';
 import { describeMcpCaution, describeNetworkCaution } from '../../protocol/modes.ts';
 import { parsePlan, parseQuestion } from '../../protocol/plans-and-questions.ts';
 import { describeSearchCaution } from '../../protocol/search-services.ts';
-import { MAIN_AGENT, type TaskAgent } from '../../protocol/task.ts';
+import type { TaskAgent } from '../../protocol/task.ts';
 import { escapeHidden, escapeLine } from '../../protocol/text/hidden-characters.ts';
 
 /** Marks every line of an untrusted value, so that no line of it can pass for a line of the card. */
@@ -39,13 +39,14 @@ function describeOffers({ kind, offers }: Action): string[] {
 
 /** Returns the note on a card that an ACP agent raised. `agent` is that of the action's task. */
 export function findAgentCaution(action: Action, agent: TaskAgent | null): string | undefined {
-  return agent && action.kind === 'tool' && action.agent === MAIN_AGENT ? describeAgentRequest(agent) : undefined;
+  const asking = findAskingAgent(action, agent);
+  return asking ? describeAgentRequest(asking) : undefined;
 }
 
 /** The mode's own reason says that it asks before every such call, and an ACP agent cannot be held to that. */
 export function explainCard(action: Action, agent: TaskAgent | null): string {
   const { source, reason } = action.verdict;
-  return source === 'mode' && findAgentCaution(action, agent)
+  return source === 'mode' && findAskingAgent(action, agent)
     ? 'The agent asked, and the mode leaves this to you.'
     : reason;
 }

@@ -1,4 +1,4 @@
-import { getAgentLabel } from '../../protocol/agents.ts';
+import { describePlanningMismatch } from '../../protocol/agent-cautions.ts';
 import { Failure } from '../../protocol/failure.ts';
 import type { TaskAgent } from '../../protocol/task.ts';
 import type { Database } from '../store/database.ts';
@@ -7,12 +7,7 @@ import type { StoredAction } from './actions.ts';
 import type { Gate } from './gate.ts';
 
 export function checkCanPlan(agent: TaskAgent | null): void {
-  if (!agent) return;
-  const cause = `${getAgentLabel(agent.name)} can edit and run commands without asking`;
-  throw new Failure(
-    'usage',
-    `${cause}, so Plan first could not hold it to reading. Ask it for a plan in your message.`,
-  );
+  if (agent) throw new Failure('usage', `${describePlanningMismatch(agent)} Ask it for a plan in your message.`);
 }
 
 /** Turns Plan first on or off. The gate judges the task's calls that have not started again. */
