@@ -16,6 +16,7 @@ export type EngineEvent =
   | { type: 'changes/updated'; task: string }
   | { type: 'trash/updated' }
   | { type: 'agents/updated' }
+  | { type: 'schedules/updated' }
   | { type: 'mcp/updated' }
   | { type: 'rules/updated' }
   | { type: 'permissions/updated' }

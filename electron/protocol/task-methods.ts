@@ -9,20 +9,20 @@ import { Id, Isolation, type Message, type Problem, type Task, type TaskState, t
 
 const NewFolders = z.array(z.object({ path: Text, readOnly: Flag }));
 
+export const NewTask = z.object({
+  folders: NewFolders,
+  mode: Mode.optional(),
+  planning: Flag,
+  model: Text.optional(),
+  /** This is the name of a stored model server. */
+  server: Text.optional(),
+  isolation: Isolation.optional(),
+  ...AgentChoice.shape,
+});
+
 /** These methods create tasks, and start and end their turns. */
 export const taskMethods = {
-  'task/create': accepts(
-    z.object({
-      folders: NewFolders,
-      mode: Mode.optional(),
-      planning: Flag,
-      model: Text.optional(),
-      /** This is the name of a stored model server. */
-      server: Text.optional(),
-      isolation: Isolation.optional(),
-      ...AgentChoice.shape,
-    }),
-  ).returns<Task>(),
+  'task/create': accepts(NewTask).returns<Task>(),
   /**
    * Hints that the user is typing a message for a task, or for a new task with these folders. The engine starts the
    * sandbox early, and returns when it is ready or has failed.

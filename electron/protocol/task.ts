@@ -62,6 +62,8 @@ export interface Task extends ModelUse {
   planning: boolean;
   /** This is null when Guesthouse's own agent drives the task. */
   agent: TaskAgent | null;
+  /** The task is a run of this schedule, which may since have been removed. */
+  schedule: { id: string; name: string } | null;
   /** The model is written as `provider/name`. */
   model: string | null;
   isolation: Isolation;

@@ -62,7 +62,7 @@ export class Rules {
       const existing = this.#db.get<Row>(equal, ...terms);
       if (existing) return toRule(existing);
       this.#db.run(
-        'INSERT INTO rules VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, NULL)',
+        'INSERT INTO rules VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, NULL, NULL)',
         newId('r'),
         ...terms,
         rule.origin,
@@ -97,7 +97,7 @@ export class Rules {
     for (const rule of this.#db.all<Row>(`${SELECT} WHERE kind = 'tool' AND effect != 'allow'`).map(toRule)) {
       if (!matchesTool(rule, from) || matchesTool(rule, to)) continue;
       const copy = { ...rule, id: newId('r'), pattern: to };
-      const sql = "INSERT INTO rules VALUES (?, ?, 'tool', ?, ?, ?, ?, ?, 0, NULL)";
+      const sql = "INSERT INTO rules VALUES (?, ?, 'tool', ?, ?, ?, ?, ?, 0, NULL, NULL)";
       this.#db.run(sql, copy.id, copy.effect, to, copy.project, copy.task, `Carried over from ${from}`, Date.now());
       this.#recordChange('added', copy, copy.task, actor);
     }

@@ -3,6 +3,7 @@ import { FORMAT_4 } from './format-4.ts';
 import { FORMAT_5 } from './format-5.ts';
 import { FORMAT_6 } from './format-6.ts';
 import { FORMAT_7 } from './format-7.ts';
+import { FORMAT_8 } from './format-8.ts';
 
 /** The schema's version is the number of these that have run. A released one is never edited: add the next. */
 export const MIGRATIONS: readonly string[] = [
@@ -470,4 +471,5 @@ export const MIGRATIONS: readonly string[] = [
   FORMAT_5,
   FORMAT_6,
   FORMAT_7,
+  FORMAT_8,
 ];

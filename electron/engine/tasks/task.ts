@@ -11,6 +11,7 @@ import { Workspace } from '../folders/workspace.ts';
 import { Egress } from '../network/egress.ts';
 import { listTaskRoutes } from '../network/routes/table.ts';
 import { listTaskFolders } from '../store/tables/copies.ts';
+import { findTaskSchedule } from '../store/tables/schedule-runs.ts';
 import { findTask, getTask, getTaskIsolation, isDraft } from '../store/tables/tasks.ts';
 import { Applier } from './changes/applier.ts';
 import { ApplyApprovals } from './changes/approvals.ts';
@@ -172,6 +173,7 @@ export class Task {
     return {
       ...record,
       folders: listTaskFolders(db, this.id),
+      schedule: findTaskSchedule(db, this.id),
       state: this.state,
       delivered: this.branches.listDelivered(),
       sandbox: this.machine.status,

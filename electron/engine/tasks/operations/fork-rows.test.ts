@@ -6,7 +6,10 @@ import { Gate } from '../../gate/gate.ts';
 import { addPicture, listPictures } from '../../store/tables/pictures.ts';
 import { FORKED_TABLES, forkRows } from './fork-rows.ts';
 
-/** The journal would let a fork undo, the grants, the traffic, the branch and the trash are not its own, and drafts are the window's. */
+/**
+ * The journal would let a fork undo. The grants, the traffic, the branch and the trash are not its own, drafts are the
+ * window's, and a fork of a run is no run.
+ */
 const LEFT_BEHIND = [
   'writes',
   'steps',
@@ -17,6 +20,7 @@ const LEFT_BEHIND = [
   'trash',
   'trashed_paths',
   'branches',
+  'schedule_runs',
 ];
 
 test("every table of a task's is either forked or left behind on purpose", () => {

@@ -1,0 +1,44 @@
+/** The eighth migration: schedules and their runs. */
+export const FORMAT_8 = `
+  CREATE TABLE schedules (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    prompt TEXT NOT NULL,
+    cron TEXT,
+    -- The real path of the folder in which arriving files start a run.
+    watch TEXT,
+    -- What each run's task is made with, as JSON.
+    settings TEXT NOT NULL,
+    -- Why it starts no run by itself, as JSON. Null while it is active.
+    pause TEXT,
+    -- Every set time up to this one has been dealt with.
+    checked_at INTEGER NOT NULL,
+    -- What has asked for a run that has not begun yet, as JSON.
+    due TEXT,
+    -- How many of the latest runs have failed in a row.
+    failures INTEGER NOT NULL DEFAULT 0,
+    created_at INTEGER NOT NULL,
+    -- A removed schedule stays, emptied, while it has runs, because its deny and ask rules still hold for them.
+    removed INTEGER NOT NULL DEFAULT 0
+  ) STRICT;
+
+  CREATE TABLE schedule_runs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    schedule TEXT NOT NULL REFERENCES schedules ON DELETE CASCADE,
+    -- Null when no task could be made, or the task has been deleted.
+    task TEXT UNIQUE REFERENCES tasks ON DELETE SET NULL,
+    cause TEXT NOT NULL,
+    -- The set time that it stands for, or when it was asked for.
+    due_at INTEGER NOT NULL,
+    started_at INTEGER NOT NULL,
+    -- How its first turn ended, and why if it did not complete. Both are null until then.
+    outcome TEXT,
+    problem TEXT,
+    -- Its sandbox has been stopped, and the task put away if it changed nothing.
+    tidied INTEGER NOT NULL DEFAULT 0
+  ) STRICT;
+  CREATE INDEX schedule_runs_of_schedule ON schedule_runs (schedule, id);
+
+  -- A rule with a schedule holds for every run of it.
+  ALTER TABLE rules ADD COLUMN schedule TEXT REFERENCES schedules ON DELETE CASCADE;
+`;

@@ -1,0 +1,69 @@
+import type { ScheduleRun } from '../../../protocol/schedules.ts';
+import type { Problem, Task, TurnOutcome } from '../../../protocol/task.ts';
+import type { Database } from '../database.ts';
+import type { DueRun } from './schedules.ts';
+
+/** Unlike in a `ScheduleRun`, `task` may be in the trash. */
+export type RunRecord = Omit<ScheduleRun, 'state'>;
+
+type Row = Omit<RunRecord, 'problem'> & { problem: string | null };
+
+const LISTED_RUNS = 100;
+
+/** Newest first. */
+function selectRuns(db: Database, condition: string, values: (string | number)[] = [], limit = -1): RunRecord[] {
+  const sql = `SELECT id, schedule, task, cause, due_at AS dueAt, started_at AS startedAt, outcome, problem
+    FROM schedule_runs WHERE ${condition} ORDER BY id DESC LIMIT ?`;
+  return db.all<Row>(sql, ...values, limit).map((row) => ({ ...row, problem: JSON.parse(row.problem ?? 'null') }));
+}
+
+export function listRuns(db: Database, schedule: string, limit = LISTED_RUNS): RunRecord[] {
+  return selectRuns(db, 'schedule = ?', [schedule], limit);
+}
+
+/** The runs whose tasks users see, newest first. */
+export function listRunsWithTasks(db: Database, schedule: string): RunRecord[] {
+  return selectRuns(db, 'schedule = ? AND task IN (SELECT id FROM tasks WHERE trash IS NULL)', [schedule]);
+}
+
+/** The runs of all schedules that have not ended, or have yet to be tidied. */
+export function listUnsettledRuns(db: Database): RunRecord[] {
+  return selectRuns(db, 'NOT tidied');
+}
+
+export function findRunOfTask(db: Database, task: string): RunRecord | undefined {
+  return selectRuns(db, 'task = ?', [task])[0];
+}
+
+/** It answers for a removed schedule too. */
+export function findTaskSchedule(db: Database, task: string): Task['schedule'] {
+  const sql = 'SELECT schedules.id, name FROM schedule_runs JOIN schedules ON schedules.id = schedule WHERE task = ?';
+  const row = db.get<{ id: string; name: string }>(sql, task);
+  return row ? { ...row } : null;
+}
+
+/** Returns the id of the new run. */
+export function insertRun(db: Database, schedule: string, task: string | null, due: DueRun, now: number): number {
+  const sql =
+    'INSERT INTO schedule_runs (schedule, task, cause, due_at, started_at) VALUES (?, ?, ?, ?, ?) RETURNING id';
+  const id = db.value<number>(sql, schedule, task, due.cause, due.at, now) as number;
+  db.emit({ type: 'schedules/updated' });
+  return id;
+}
+
+export function endRun(db: Database, id: number, outcome: TurnOutcome, problem: Problem | null): void {
+  const sql = 'UPDATE schedule_runs SET outcome = ?, problem = ? WHERE id = ?';
+  db.run(sql, outcome, problem && JSON.stringify(problem), id);
+  db.emit({ type: 'schedules/updated' });
+}
+
+export function markRunTidied(db: Database, id: number): void {
+  db.run('UPDATE schedule_runs SET tidied = 1 WHERE id = ?', id);
+}
+
+/** Deletes the runs that have no task and are too old to be listed. */
+export function pruneRuns(db: Database): void {
+  const sql = `DELETE FROM schedule_runs WHERE task IS NULL AND id IN (SELECT id FROM
+    (SELECT id, row_number() OVER (PARTITION BY schedule ORDER BY id DESC) AS age FROM schedule_runs) WHERE age > ?)`;
+  db.run(sql, LISTED_RUNS);
+}
