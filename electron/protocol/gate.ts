@@ -91,8 +91,11 @@ export interface Action {
   /** The name is "main", or that of a subagent or an external agent. */
   agentName: string;
   position: number;
-  /** An action of the kind `notes` is a proposed change to the project's notes. Like an apply, it holds up no turn. */
-  kind: 'tool' | 'network' | 'apply' | 'notes';
+  /**
+   * An action of the kind `notes` proposes a change to the project's notes, and one of the kind `schedule` proposes a
+   * schedule. Like an apply, they hold up no turn.
+   */
+  kind: 'tool' | 'network' | 'apply' | 'notes' | 'schedule';
   /** An action of the kind `apply` has the tool `apply` or `undo`, and ApplyArguments. */
   tool: string;
   arguments: Record<string, unknown>;
