@@ -4,7 +4,7 @@ import type { Theme } from '../../electron/protocol/desktop/app-commands.ts';
 import { DEFAULT_MODE, type Mode } from '../../electron/protocol/modes.ts';
 import type { Folder, Isolation, TaskAgent } from '../../electron/protocol/task.ts';
 
-export type Page = 'task' | 'settings' | 'audit' | 'trash';
+export type Page = 'task' | 'inbox' | 'settings' | 'audit' | 'trash';
 export type SettingsSection =
   | 'models'
   | 'agents'
@@ -34,6 +34,8 @@ export interface View {
   section: SettingsSection;
   /** The selected task. If this is null or the task no longer exists, the form for a new task is shown. */
   task: string | null;
+  /** The inbox marks the items of this task or schedule, which is where a notification or a link has led. */
+  inboxMark: string | null;
   /** Unsent text, by task id or NEW_TASK_KEY. */
   drafts: Record<string, string>;
   /** Unsaved notes, by project id. The instructions have the empty key. */
@@ -60,6 +62,7 @@ const INITIAL: View = {
   page: 'task',
   section: 'models',
   task: null,
+  inboxMark: null,
   drafts: {},
   memoryDrafts: {},
   newFolders: [],
@@ -89,6 +92,11 @@ export const useView = create<View>()(persist(() => INITIAL, { name: 'view', sto
 
 export function showTask(task: string | null): void {
   useView.setState({ page: 'task', task });
+}
+
+/** `mark` is the id of a task or a schedule. */
+export function showInbox(mark: string | null = null): void {
+  useView.setState({ page: 'inbox', inboxMark: mark });
 }
 
 export function showSettings(section: SettingsSection): void {
