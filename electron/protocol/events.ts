@@ -11,6 +11,8 @@ export type EngineEvent =
   | { type: 'action/updated'; action: Action }
   /** This event replaces the output of a running action. */
   | { type: 'action/output'; task: string; id: string; output: string }
+  /** A window has changed these entries of the saved view. Null means that an entry was deleted. */
+  | { type: 'view/updated'; entries: Record<string, string | null> }
   // The remaining events only tell the client to read the data again.
   | { type: 'task/rewound'; task: string }
   | { type: 'changes/updated'; task: string }

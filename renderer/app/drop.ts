@@ -3,8 +3,9 @@ import { attachFiles } from '../files/attachments.ts';
 import type { DroppedItems } from '../files/DropZone.tsx';
 import { addNewFolder } from '../folders/NewTaskFolders.tsx';
 import { currentTask, useCommandDialog } from './commands.ts';
+import { NEW_TASK_KEY } from './drafts.ts';
 import { toast } from './Toast.tsx';
-import { NEW_TASK_KEY, showTask } from './view.ts';
+import { showTask } from './view.ts';
 
 /**
  * Attaches dropped files to the current draft. A dropped folder is only proposed, and is not copied until the user

@@ -4,9 +4,14 @@ import { Isolation } from '../../electron/protocol/task.ts';
 import { ReviewNotes, SavedReviews, useSavedReviews } from '../changes/state.ts';
 import { call } from '../engine/connection.ts';
 import { useEngine } from '../engine/store.ts';
+import { tryParseJson, useDrafts } from './drafts.ts';
+import { type Entries, SharedEntries, withChanges } from './SharedEntries.ts';
 import { useView } from './view.ts';
 
 const SAVE_DELAY_MS = 250;
+
+/** The item of sessionStorage that carries unconfirmed edits over a reload. */
+const UNCONFIRMED = 'unconfirmed';
 
 const SavedLayout = z.object({
   task: z.string().nullable(),
@@ -19,78 +24,98 @@ const SavedLayout = z.object({
   theme: z.enum(['system', 'light', 'dark']),
 });
 
-const SavedMemoryDraft = z.object({ text: z.string(), base: z.int().min(0) });
+// The name of each entry ends in the version number of its format.
 
-/** This follows a project's id. It has no slash, since the engine takes what comes before a slash for a task's id. */
-const MEMORY_DRAFT = ':memory-draft.1';
+/** Each window has a layout of its own. The next one to open starts with the one that was saved last. */
+function readLayout(): Entries {
+  return {
+    'layout.1': JSON.stringify(SavedLayout.parse(useView.getState())),
+    'diffs.1': useSavedReviews.getState().layout,
+  };
+}
 
-/** The entries that the engine is known to have stored. This is null until they have been read. */
-let saved: Record<string, string> | null = null;
-let timer: number | undefined;
+function restoreLayout(stored: Entries): void {
+  useSavedReviews.setState({ layout: SavedReviews.shape.layout.catch('unified').parse(stored['diffs.1']) });
+  // After a reload, the window has its own layout from sessionStorage.
+  if (!useView.getState().hasLayout)
+    useView.setState({ ...tryParseJson(SavedLayout, stored['layout.1']), hasLayout: true });
+}
 
-/** Converts the window's state to named entries. Each name ends in the version number of its format. */
-function serialiseState(): Record<string, string> {
-  const [view, review] = [useView.getState(), useSavedReviews.getState()];
+/** All windows show the same drafts, comments and "viewed" marks. */
+function readInput(): Entries {
   return Object.fromEntries([
-    ['layout.1', JSON.stringify(SavedLayout.parse(view))],
-    ['diffs.1', review.layout],
-    ...Object.entries(view.drafts).flatMap(([task, text]) => (text ? [[`${task}/draft.1`, text]] : [])),
-    ...Object.entries(view.memoryDrafts).flatMap(([project, draft]) =>
-      draft ? [[project + MEMORY_DRAFT, JSON.stringify(draft)]] : [],
-    ),
-    ...Object.entries(review.tasks).flatMap(([task, { viewed, comments }]) => [
-      [`${task}/viewed.1`, JSON.stringify(viewed)],
+    ...Object.entries(useDrafts.getState()).map(([key, text]) => [`${key}/draft.1`, text]),
+    ...Object.entries(useSavedReviews.getState().tasks).flatMap(([task, { viewed, comments }]) => [
+      [`${task}/viewed.1`, viewed.length > 0 ? JSON.stringify(viewed) : undefined],
       ...comments.map((comment) => [`${task}/${comment.id}/comment.1`, JSON.stringify(comment)]),
     ]),
   ]);
 }
 
-function save(): void {
-  timer = undefined;
-  const [before, now] = [saved, serialiseState()];
-  if (!before) return;
-  const changed = Object.keys({ ...before, ...now }).filter((name) => before[name] !== now[name]);
-  if (changed.length === 0) return;
-  saved = now;
-  call('view/save', { entries: Object.fromEntries(changed.map((name) => [name, now[name] ?? null])) }).catch(() => {
-    // No real value is empty, so marking these entries as empty makes the next save send them again.
-    saved = { ...saved, ...Object.fromEntries(changed.map((name) => [name, ''])) };
-  });
-}
-
-function tryParseJson<T>(shape: z.ZodType<T>, json: string | undefined): T | undefined {
-  try {
-    return shape.parse(JSON.parse(json ?? ''));
-  } catch {
-    return undefined;
-  }
-}
-
-async function restore(): Promise<void> {
-  const stored = await call('view/read', {});
+function writeInput(entries: Entries): void {
   const endingIn = (kind: string): [string, string][] =>
-    Object.entries(stored).flatMap(([name, value]) =>
-      name.endsWith(kind) ? [[name.slice(0, -kind.length), value]] : [],
+    Object.entries(entries).flatMap(([name, value]) =>
+      name.endsWith(kind) && value !== undefined ? [[name.slice(0, -kind.length), value]] : [],
     );
   const tasks: Record<string, ReviewNotes> = {};
   for (const [task, json] of endingIn('/viewed.1'))
     tasks[task] = { viewed: tryParseJson(ReviewNotes.shape.viewed, json) ?? [], comments: [] };
   for (const [place, json] of endingIn('/comment.1')) {
+    const [task = ''] = place.split('/', 1);
     const comment = tryParseJson(ReviewNotes.shape.comments.element, json);
-    if (comment) tasks[place.split('/', 1)[0] ?? '']?.comments.push(comment);
+    tasks[task] ??= { viewed: [], comments: [] };
+    if (comment) tasks[task].comments.push(comment);
   }
-  useSavedReviews.setState({ layout: SavedReviews.shape.layout.catch('unified').parse(stored['diffs.1']), tasks });
-  // After a reload, the state in sessionStorage is newer than the engine's copy, so it is kept.
-  if (!useView.getState().restored)
-    useView.setState({
-      ...tryParseJson(SavedLayout, stored['layout.1']),
-      drafts: Object.fromEntries(endingIn('/draft.1')),
-      memoryDrafts: Object.fromEntries(
-        endingIn(MEMORY_DRAFT).map(([project, json]) => [project, tryParseJson(SavedMemoryDraft, json)]),
-      ),
-    });
-  saved = serialiseState();
-  useView.setState({ restored: true });
+  useSavedReviews.setState({ tasks });
+  useDrafts.setState(Object.fromEntries(endingIn('/draft.1')), true);
+}
+
+const input = new SharedEntries({
+  read: readInput,
+  write: writeInput,
+  send: (entries) => call('view/save', { entries }),
+});
+
+/** Since nothing is ever received into this, nothing is written. */
+const layout = new SharedEntries({ read: readLayout, write() {}, send: (entries) => call('view/save', { entries }) });
+
+let timer: number | undefined;
+
+function save(): void {
+  timer = undefined;
+  if (!useView.getState().restored) return;
+  void input.save();
+  void layout.save();
+}
+
+function saveSoon(): void {
+  if (timer === undefined) timer = window.setTimeout(save, SAVE_DELAY_MS);
+}
+
+async function load(): Promise<void> {
+  const stored = await call('view/read', {});
+  input.receiveAll(stored);
+  if (!useView.getState().restored) {
+    const carried = tryParseJson(
+      z.record(z.string(), z.string().nullable()),
+      sessionStorage.getItem(UNCONFIRMED) ?? '',
+    );
+    sessionStorage.removeItem(UNCONFIRMED);
+    if (carried) writeInput(withChanges(readInput(), carried));
+    restoreLayout(stored);
+    useView.setState({ restored: true });
+  }
+  saveSoon();
+}
+
+function saveBeforeLeaving(): void {
+  if (!useView.getState().restored) return;
+  save();
+  try {
+    sessionStorage.setItem(UNCONFIRMED, JSON.stringify(input.getUnconfirmed()));
+  } catch {
+    // Edits that are too large for sessionStorage are on their way to the engine.
+  }
 }
 
 /**
@@ -98,15 +123,15 @@ async function restore(): Promise<void> {
  * would not do, because it is tied to the port, which changes with each `guesthouse serve`.
  */
 export function persistView(): void {
-  const saveSoon = (): void => {
-    if (timer === undefined) timer = window.setTimeout(save, SAVE_DELAY_MS);
-  };
   useEngine.subscribe(({ peer }, before) => {
     if (!peer || peer === before.peer) return;
-    if (saved) saveSoon();
-    else restore().catch(() => {});
+    peer.on('event', ({ event }) => {
+      if (event.type === 'view/updated') input.receive(event.entries);
+      // A task that comes back from the trash brings its drafts.
+      if (event.type === 'trash/updated') load().catch(() => {});
+    });
+    load().catch(() => {});
   });
-  useView.subscribe(saveSoon);
-  useSavedReviews.subscribe(saveSoon);
-  window.addEventListener('pagehide', save);
+  for (const store of [useView, useDrafts, useSavedReviews]) store.subscribe(saveSoon);
+  window.addEventListener('pagehide', saveBeforeLeaving);
 }

@@ -19,13 +19,6 @@ export type SettingsSection =
   | 'storage'
   | 'window';
 
-/** An unsaved edit of the user's instructions, or of a project's notes. */
-export interface MemoryDraft {
-  text: string;
-  /** The version that the user began to edit. */
-  base: number;
-}
-
 /**
  * State that belongs to this window alone. It survives a reload, and persistView.ts keeps part of it across restarts.
  */
@@ -36,10 +29,6 @@ export interface View {
   task: string | null;
   /** The inbox marks the items of this task or schedule, which is where a notification or a link has led. */
   inboxMark: string | null;
-  /** Unsent text, by task id or NEW_TASK_KEY. */
-  drafts: Record<string, string>;
-  /** Unsaved notes, by project id. The instructions have the empty key. */
-  memoryDrafts: Record<string, MemoryDraft | undefined>;
   newFolders: Omit<Folder, 'name'>[];
   /** The agent of the next new task, or null for Guesthouse's own. */
   newAgent: TaskAgent | null;
@@ -52,19 +41,17 @@ export interface View {
   sizes: Record<string, number | undefined>;
   sidebarHidden: boolean;
   theme: Theme;
-  /** Whether the state that was saved in the engine has been loaded. */
+  /** Whether this window has taken over the layout that was saved in the engine, now or before a reload. */
+  hasLayout: boolean;
+  /** Whether the state that was saved in the engine has been loaded since the last reload. */
   restored: boolean;
 }
-
-export const NEW_TASK_KEY = '';
 
 const INITIAL: View = {
   page: 'task',
   section: 'models',
   task: null,
   inboxMark: null,
-  drafts: {},
-  memoryDrafts: {},
   newFolders: [],
   newAgent: null,
   newMode: DEFAULT_MODE,
@@ -73,6 +60,7 @@ const INITIAL: View = {
   sizes: {},
   sidebarHidden: false,
   theme: 'system',
+  hasLayout: false,
   restored: false,
 };
 
@@ -83,12 +71,14 @@ const storage = createJSONStorage<View>(() => ({
     try {
       sessionStorage.setItem(key, value);
     } catch {
-      // A draft too large to store is still kept in memory.
+      // What cannot be stored is still kept in memory.
     }
   },
 }));
 
-export const useView = create<View>()(persist(() => INITIAL, { name: 'view', storage }));
+export const useView = create<View>()(
+  persist(() => INITIAL, { name: 'view', storage, partialize: (view) => ({ ...view, restored: false }) }),
+);
 
 export function showTask(task: string | null): void {
   useView.setState({ page: 'task', task });
@@ -105,18 +95,4 @@ export function showSettings(section: SettingsSection): void {
 
 export function showTrash(): void {
   useView.setState({ page: 'trash' });
-}
-
-export function setDraft(key: string, text: string): void {
-  useView.setState(({ drafts }) => ({ drafts: { ...drafts, [key]: text } }));
-}
-
-export function setMemoryDraft(key: string, draft: MemoryDraft | undefined): void {
-  useView.setState(({ memoryDrafts }) => ({ memoryDrafts: { ...memoryDrafts, [key]: draft } }));
-}
-
-/** Removes what was sent from a draft, and keeps what has been typed since. */
-export function clearSentText(key: string, sent: string): void {
-  const draft = useView.getState().drafts[key] ?? '';
-  if (draft.startsWith(sent)) setDraft(key, draft.slice(sent.length));
 }

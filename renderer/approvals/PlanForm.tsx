@@ -3,7 +3,7 @@ import type { Action } from '../../electron/protocol/gate.ts';
 import { LIMITS } from '../../electron/protocol/limits.ts';
 import { MODES } from '../../electron/protocol/modes.ts';
 import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
-import { setDraft, useView } from '../app/view.ts';
+import { useDraft } from '../app/drafts.ts';
 import { useTask } from '../engine/store.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { Button } from '../ui/Button.tsx';
@@ -23,18 +23,13 @@ function getDraftKey({ task, id }: Action): string {
 }
 
 function EditPlanDialog({ action, plan, onClose }: Props & { onClose(): void }): ReactElement {
-  const key = getDraftKey(action);
-  const [text, setText] = useState(() => useView.getState().drafts[key] || plan);
+  const draft = useDraft(getDraftKey(action), plan);
+  const text = draft.value;
   const { busy, error, run } = useMutation();
-
-  function edit(edited: string): void {
-    setText(edited);
-    setDraft(key, edited === plan ? '' : edited);
-  }
 
   async function accept(): Promise<void> {
     await decideApproval(action, { decision: 'approve', plan: text === plan ? undefined : text });
-    setDraft(key, '');
+    draft.discard();
   }
 
   const footer = (
@@ -51,7 +46,7 @@ function EditPlanDialog({ action, plan, onClose }: Props & { onClose(): void }):
         aria-label="Plan"
         data-initial
         value={text}
-        onChange={(event) => edit(event.target.value)}
+        onChange={(event) => draft.set(event.target.value)}
       />
       <ErrorNote error={error} />
     </Dialog>
@@ -64,7 +59,7 @@ function EditPlanDialog({ action, plan, onClose }: Props & { onClose(): void }):
  */
 export function PlanForm({ action, plan }: Props): ReactElement {
   const task = useTask(action.task);
-  const hasEdits = useView(({ drafts }) => Boolean(drafts[getDraftKey(action)]));
+  const hasEdits = useDraft(getDraftKey(action), plan).isEdited;
   const [step, setStep] = useState<'choose' | 'edit' | 'feedback'>('choose');
   const [feedback, setFeedback] = useState('');
   const { busy, error, run } = useMutation();

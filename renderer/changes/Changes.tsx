@@ -20,7 +20,7 @@ import { ReviewConfirmDialog } from './ReviewConfirmDialog.tsx';
 import { ReviewOutcome } from './ReviewOutcome.tsx';
 import { ReviewSummary } from './ReviewSummary.tsx';
 import { leaveFullWindow, REVIEW_ID } from './showReview.ts';
-import { pruneReviewNotes, useReviewPosition, useSavedReviews } from './state.ts';
+import { useReviewPosition, useSavedReviews } from './state.ts';
 import { useReview } from './useReview.ts';
 import { useReviewActions } from './useReviewActions.ts';
 
@@ -48,7 +48,6 @@ export function Changes({ task }: { task: Task }): ReactElement {
   }, [pending]);
 
   useEffect(() => {
-    pruneReviewNotes(useEngine.getState().overview.value?.tasks.map(({ id }) => id) ?? [task.id]);
     return () =>
       useReviewPosition.setState(({ fullWindowTask }) => ({
         fullWindowTask: fullWindowTask === task.id ? null : fullWindowTask,

@@ -43,12 +43,6 @@ export function updateReviewNotes(task: string, change: (notes: ReviewNotes) => 
   });
 }
 
-export function pruneReviewNotes(ids: readonly string[]): void {
-  useSavedReviews.setState(({ tasks }) => ({
-    tasks: Object.fromEntries(Object.entries(tasks).filter(([id]) => ids.includes(id))),
-  }));
-}
-
 interface ReviewPosition {
   /** The task whose review fills the window. */
   fullWindowTask: string | null;

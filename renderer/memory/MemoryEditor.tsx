@@ -1,7 +1,8 @@
 import './memory.css';
 import { type ReactElement, useId } from 'react';
+import * as z from 'zod';
 import { MAX_MEMORY_LENGTH } from '../../electron/protocol/memory.ts';
-import { type MemoryDraft, setMemoryDraft, useView } from '../app/view.ts';
+import { getDraft, tryParseJson, useDraft } from '../app/drafts.ts';
 import { call } from '../engine/connection.ts';
 import { useEventCount } from '../engine/useEventCount.ts';
 import { useMutation } from '../engine/useMutation.ts';
@@ -11,6 +12,9 @@ import { Callout, ErrorNote } from '../ui/Callout.tsx';
 import { CodeBox } from '../ui/CodeBox.tsx';
 import { Disclosure } from '../ui/Disclosure.tsx';
 import { MemoryHistory } from './MemoryHistory.tsx';
+
+/** `base` is the version that the user began to edit. */
+const MemoryDraft = z.object({ text: z.string(), base: z.int().min(0) });
 
 interface Props {
   /** With a project this edits its notes, and without one the user's instructions. */
@@ -25,9 +29,10 @@ export function MemoryEditor({ project, label, hint, placeholder }: Props): Reac
   const revision = useEventCount('memory/updated');
   const { data: saved, stale, error: readError } = useQuery('memory/read', { project }, revision);
   const { busy, error, run } = useMutation();
-  const key = project ?? '';
-  const draft = useView((view) => view.memoryDrafts[key]);
-  const setDraft = (next?: MemoryDraft): void => setMemoryDraft(key, next);
+  const key = `/memory-draft/${project ?? ''}`;
+  const json = useDraft(key);
+  const draft = tryParseJson(MemoryDraft, json.value);
+  const setDraft = (next?: z.infer<typeof MemoryDraft>): void => json.set(next ? JSON.stringify(next) : '');
   const text = draft?.text ?? saved?.text ?? '';
   const isChanged = saved !== null && text.trimEnd() !== saved.text;
   const isOutdated = isChanged && !stale && !busy && draft !== undefined && draft.base < saved.version;
@@ -37,7 +42,7 @@ export function MemoryEditor({ project, label, hint, placeholder }: Props): Reac
   async function save(): Promise<void> {
     const { version } = await call('memory/save', { project, text, base: isOutdated ? saved.version : draft?.base });
     // What was typed while the request was under way stays, and builds on the new version.
-    const typed = useView.getState().memoryDrafts[key]?.text ?? text;
+    const typed = tryParseJson(MemoryDraft, getDraft(key))?.text ?? text;
     setDraft(typed === text ? undefined : { text: typed, base: version });
   }
 

@@ -13,8 +13,9 @@ import { findObstacle } from '../agents/findObstacle.ts';
 import { ObstacleNote } from '../agents/ObstacleNote.tsx';
 import { useAgents } from '../agents/useAgents.ts';
 import { currentTask } from '../app/commands.ts';
+import { clearSentText, getDraft, NEW_TASK_KEY, setDraft } from '../app/drafts.ts';
 import { toast } from '../app/Toast.tsx';
-import { clearSentText, NEW_TASK_KEY, setDraft, showTask, useView } from '../app/view.ts';
+import { showTask, useView } from '../app/view.ts';
 import { PlanToggle } from '../chat/composer/PlanToggle.tsx';
 import { PromptBox } from '../chat/composer/PromptBox.tsx';
 import { sendMessage, whileSending } from '../chat/composer/sendMessage.ts';
@@ -181,10 +182,7 @@ export function NewTask(): ReactElement {
             {getModeSummary(mode, isolation, agent)}
           </p>
           {tried === choices && oversize ? (
-            <OversizeNote
-              oversize={oversize}
-              next={{ verb: 'start', run: () => submit(useView.getState().drafts[NEW_TASK_KEY] ?? '') }}
-            />
+            <OversizeNote oversize={oversize} next={{ verb: 'start', run: () => submit(getDraft(NEW_TASK_KEY)) }} />
           ) : (
             <ErrorNote error={tried === choices ? error : null} />
           )}

@@ -11,7 +11,7 @@ import {
 import type { Params } from '../../../electron/protocol/methods.ts';
 import { COMPACT_COMMAND, isCompactCommand } from '../../../electron/protocol/slash-commands.ts';
 import type { Isolation } from '../../../electron/protocol/task.ts';
-import { setDraft, useView } from '../../app/view.ts';
+import { useDraft } from '../../app/drafts.ts';
 import { attachFiles, useAttachments } from '../../files/attachments.ts';
 import { AttachButton, PendingAttachments } from '../../files/PendingAttachments.tsx';
 import { isTypingInTerminal } from '../../terminal/focus.ts';
@@ -45,16 +45,14 @@ function needsSandbox(text: string): boolean {
 export function PromptBox(props: Props): ReactElement {
   const { draftKey, label, placeholder, verb, scope, onSubmit, children } = props;
   const warm = useSandboxWarmUp(props.warmUp);
-  const draft = useView((view) => view.drafts[draftKey] ?? '');
+  const { value: draft, set: setDraft } = useDraft(draftKey);
   const ref = useRef<HTMLTextAreaElement>(null);
   const hasFiles = useAttachments(({ pending }) => Boolean(pending[draftKey]?.length));
   const busy = useAttachments(({ progress }) => typeof progress[draftKey] === 'number');
   const ready = !busy && !props.isBlocked && (draft.trim() !== '' || hasFiles);
 
-  const mentions = useMentions(ref, scope, (text) => setDraft(draftKey, text));
-  const commands = useSlashCommands(ref, { ...scope, isolation: props.isolation }, draft, (text) =>
-    setDraft(draftKey, text),
-  );
+  const mentions = useMentions(ref, scope, setDraft);
+  const commands = useSlashCommands(ref, { ...scope, isolation: props.isolation }, draft, setDraft);
 
   function updateSuggestions(): void {
     mentions.update();
@@ -100,7 +98,7 @@ export function PromptBox(props: Props): ReactElement {
         placeholder={placeholder}
         value={draft}
         onChange={(event) => {
-          setDraft(draftKey, event.target.value);
+          setDraft(event.target.value);
           updateSuggestions();
           if (needsSandbox(event.target.value)) warm();
         }}

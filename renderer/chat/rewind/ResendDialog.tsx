@@ -5,8 +5,8 @@ import { getErrorMessage } from '../../../electron/protocol/failure.ts';
 import { plural } from '../../../electron/protocol/format.ts';
 import type { Message, Task } from '../../../electron/protocol/task.ts';
 import type { TaskFile } from '../../../electron/protocol/task-files.ts';
+import { getDraft, setDraft, useDraft } from '../../app/drafts.ts';
 import { toast } from '../../app/Toast.tsx';
-import { setDraft, useView } from '../../app/view.ts';
 import { call } from '../../engine/connection.ts';
 import { attachFiles, moveAttachments } from '../../files/attachments.ts';
 import { ConfirmDialog } from '../../ui/Dialog.tsx';
@@ -27,7 +27,8 @@ interface Props {
 
 /** Rewinds to before a request, and sends it again as edited, with the same attachments. */
 export function ResendDialog({ task, request, checkpoint, files, onMoved, onClose }: Props): ReactElement {
-  const [text, setText] = useState(request.text);
+  const draft = useDraft(`${task.id}/rewrite/${request.id}`, request.text);
+  const text = draft.value;
   // Once the message is being sent, the dialog can no longer be cancelled.
   const [sending, setSending] = useState(false);
   const attached = files.filter(({ owner }) => owner === request.id);
@@ -48,10 +49,11 @@ export function ResendDialog({ task, request, checkpoint, files, onMoved, onClos
       await sendMessage(task.id, request.id, text);
     } catch (error) {
       // The rewind has removed the request from the chat, so its text and files move to the composer.
-      setDraft(task.id, [text, useView.getState().drafts[task.id]].filter(Boolean).join('\n\n'));
+      setDraft(task.id, [text, getDraft(task.id)].filter(Boolean).join('\n\n'));
       moveAttachments(request.id, task.id);
       toast(getErrorMessage(error));
     }
+    draft.discard();
   }
 
   return (
@@ -69,7 +71,7 @@ export function ResendDialog({ task, request, checkpoint, files, onMoved, onClos
         aria-label="Edited request"
         data-initial
         value={text}
-        onChange={(event) => setText(event.target.value)}
+        onChange={(event) => draft.set(event.target.value)}
       />
       {attached.length > 0 && <p className="small muted">With its {plural(attached.length, 'attachment')}.</p>}
       <RewindConsequences task={task} checkpoint={checkpoint} />

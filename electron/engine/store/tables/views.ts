@@ -22,5 +22,6 @@ export function saveViews(db: Database, entries: Record<string, string | null>):
           value,
         );
     }
+    db.emit({ type: 'view/updated', entries });
   });
 }
