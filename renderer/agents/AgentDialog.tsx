@@ -23,11 +23,13 @@ function describeAccess({ name, subscription }: TaskAgent): string {
 
 interface Props {
   current: TaskAgent | null;
+  /** The agent will work while the user is away, so nobody could sign in to a subscription. */
+  isUnattended?: boolean;
   onChoose(agent: TaskAgent | null): void;
   onClose(): void;
 }
 
-export function AgentDialog({ current, onChoose, onClose }: Props): ReactElement {
+export function AgentDialog({ current, isUnattended, onChoose, onClose }: Props): ReactElement {
   const formId = useId();
   const { data: agents, error } = useAgents();
   const [picked, setPicked] = useState(current?.name ?? BUILT_IN_AGENT);
@@ -72,12 +74,14 @@ export function AgentDialog({ current, onChoose, onClose }: Props): ReactElement
         <div className="stack grow">
           {agent ? (
             <>
-              <Segmented
-                label="How it reaches a model"
-                value={subscription ? 'subscription' : 'key'}
-                options={ACCESS_LABELS}
-                onChange={(access) => setSubscription(access === 'subscription')}
-              />
+              {!isUnattended && (
+                <Segmented
+                  label="How it reaches a model"
+                  value={subscription ? 'subscription' : 'key'}
+                  options={ACCESS_LABELS}
+                  onChange={(access) => setSubscription(access === 'subscription')}
+                />
+              )}
               <p className="small muted">{describeAccess(agent)}</p>
               <AgentFacts agent={agent} agents={agents} />
             </>
@@ -88,8 +92,8 @@ export function AgentDialog({ current, onChoose, onClose }: Props): ReactElement
                 its commands and edits before it runs.
               </p>
               <p className="muted">
-                If you already use another agent, or pay for its subscription, choose it here. It works in the same
-                sandbox, and you review its changes in the same way.
+                If you already use another agent{!isUnattended && ', or pay for its subscription'}, choose it here. It
+                works in the same sandbox, and you review its changes in the same way.
               </p>
             </>
           )}

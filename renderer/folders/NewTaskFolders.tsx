@@ -11,8 +11,12 @@ function updateNewFolders(change: (folders: UnconnectedFolder[]) => UnconnectedF
   useView.setState(({ newFolders }) => ({ newFolders: change(newFolders) }));
 }
 
+export function withFolder(all: UnconnectedFolder[], path: string): UnconnectedFolder[] {
+  return all.some((folder) => folder.path === path) ? all : [...all, { path, readOnly: false }];
+}
+
 export function addNewFolder(path: string): void {
-  updateNewFolders((all) => (all.some((folder) => folder.path === path) ? all : [...all, { path, readOnly: false }]));
+  updateNewFolders((all) => withFolder(all, path));
 }
 
 /** Warns if a folder lies inside another. This is only an early hint; the engine compares real paths on creation. */
@@ -21,9 +25,16 @@ function findNestingProblem({ path }: UnconnectedFolder, all: UnconnectedFolder[
   return outer ? `This lies inside ${escapeLine(outer.path)}. Connect only one of them.` : null;
 }
 
-/** The rows of the new-task form in which the user chooses folders. */
-export function NewTaskFolders({ isolation }: { isolation: Isolation }): ReactElement {
-  const folders = useView((view) => view.newFolders);
+interface RowsProps {
+  folders: UnconnectedFolder[];
+  isolation: Isolation;
+  /** This says what the agent sees while no folder is chosen. */
+  emptyHint: string;
+  onChange(change: (folders: UnconnectedFolder[]) => UnconnectedFolder[]): void;
+}
+
+/** The rows of a form in which the user chooses the folders of a task that does not exist yet. */
+export function FolderRows({ folders, isolation, emptyHint, onChange }: RowsProps): ReactElement {
   const last = folders.at(-1);
   return (
     <>
@@ -38,7 +49,7 @@ export function NewTaskFolders({ isolation }: { isolation: Isolation }): ReactEl
               <AccessToggle
                 readOnly={folder.readOnly}
                 onChange={(readOnly) =>
-                  updateNewFolders((all) => all.map((one) => (one === folder ? { ...one, readOnly } : one)))
+                  onChange((all) => all.map((one) => (one === folder ? { ...one, readOnly } : one)))
                 }
               />
               <Button
@@ -46,7 +57,7 @@ export function NewTaskFolders({ isolation }: { isolation: Isolation }): ReactEl
                 icon={X}
                 label={`Remove ${escapeLine(baseName(folder.path))}`}
                 singleClick
-                onClick={() => updateNewFolders((all) => all.filter((one) => one !== folder))}
+                onClick={() => onChange((all) => all.filter((one) => one !== folder))}
               />
             </>
           }
@@ -56,20 +67,27 @@ export function NewTaskFolders({ isolation }: { isolation: Isolation }): ReactEl
         {last ? <FolderPlus className="muted" /> : <FolderOpen className="muted" />}
         <div className="grow">
           {!last && <strong>No folder yet</strong>}
-          <p className="small muted">
-            {last
-              ? 'The agent sees nothing else on your computer.'
-              : 'Without one, the agent sees only the files that you attach.'}
-          </p>
+          <p className="small muted">{last ? 'The agent sees nothing else on your computer.' : emptyHint}</p>
         </div>
         <PickFolderButton
           aria-label={last ? 'Add folder' : 'Choose folder'}
           start={last?.path ?? null}
-          onPick={addNewFolder}
+          onPick={(path) => onChange((all) => withFolder(all, path))}
         >
           {last ? 'Add folder…' : 'Choose…'}
         </PickFolderButton>
       </li>
     </>
+  );
+}
+
+export function NewTaskFolders({ isolation }: { isolation: Isolation }): ReactElement {
+  return (
+    <FolderRows
+      folders={useView((view) => view.newFolders)}
+      isolation={isolation}
+      emptyHint="Without one, the agent sees only the files that you attach."
+      onChange={updateNewFolders}
+    />
   );
 }

@@ -18,6 +18,8 @@ import { IsolationList } from './IsolationList.tsx';
 interface Props {
   current: Isolation;
   agent: TaskAgent | null;
+  /** The task will work while the user is away, so full access is not offered. */
+  isUnattended?: boolean;
   /** The id of the task to move, or a callback that receives the choice for a task that does not exist yet. */
   subject: string | ((isolation: Isolation) => void);
   onClose(): void;
@@ -36,7 +38,7 @@ function FullAccessWarning(): ReactElement {
   );
 }
 
-export function IsolationDialog({ current, agent, subject, onClose }: Props): ReactElement {
+export function IsolationDialog({ current, agent, isUnattended, subject, onClose }: Props): ReactElement {
   const [wanted, setWanted] = useState<Isolation | null>(null);
   const { loss, attempt, reset } = useLossCheck();
   const isTask = typeof subject === 'string';
@@ -58,6 +60,7 @@ export function IsolationDialog({ current, agent, subject, onClose }: Props): Re
       <IsolationList
         current={current}
         agent={agent}
+        isUnattended={isUnattended}
         onChoose={(name) => (isTask || hasFullAccess(name) ? setWanted(name) : switchTo(name))}
       />
       {wanted && (

@@ -25,6 +25,8 @@ import { ISOLATION_ICONS } from './icons.ts';
 interface ChoiceProps {
   current?: Isolation;
   agent?: TaskAgent | null;
+  /** This leaves out full access. */
+  isUnattended?: boolean;
   /** Without this callback, the list has no "Use" buttons. */
   onChoose?(isolation: Isolation): void;
 }
@@ -118,9 +120,11 @@ export function IsolationList({ revision = 0, ...choosing }: ChoiceProps & { rev
   if (!data) return error ? <ErrorNote error={error} /> : <Progress>Checking this computer…</Progress>;
   return (
     <ul className="isolations plain-list panel" aria-label="Isolations">
-      {data.map((known) => (
-        <Row key={`${known.name} ${revision}`} known={known} {...choosing} />
-      ))}
+      {data
+        .filter(({ name }) => !(choosing.isUnattended && hasFullAccess(name)))
+        .map((known) => (
+          <Row key={`${known.name} ${revision}`} known={known} {...choosing} />
+        ))}
     </ul>
   );
 }

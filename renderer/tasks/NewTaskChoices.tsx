@@ -16,7 +16,7 @@ interface ChoiceProps {
   children: ReactNode;
 }
 
-function Choice({ icon: Icon, noun, value, onChoose, children }: ChoiceProps): ReactElement {
+export function Choice({ icon: Icon, noun, value, onChoose, children }: ChoiceProps): ReactElement {
   const verb = value === null ? 'Choose' : 'Change';
   return (
     <li className="row">
