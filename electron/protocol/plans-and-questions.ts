@@ -44,6 +44,11 @@ export function parseQuestion(action: Call): Question | undefined {
   return action.tool === 'ask_user' ? QuestionArguments.safeParse(action.arguments).data : undefined;
 }
 
+/** A message from the user answers the first of a task's actions for which this holds. */
+export function isWaitingQuestion({ tool, state }: Pick<Action, 'tool' | 'state'>): boolean {
+  return tool === 'ask_user' && state === 'pending';
+}
+
 export function parseProposedPlan(action: Call): string | undefined {
   return action.tool === PROPOSE_PLAN ? ProposedPlanArguments.safeParse(action.arguments).data?.plan : undefined;
 }

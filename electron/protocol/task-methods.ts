@@ -36,7 +36,7 @@ export const taskMethods = {
   'task/configure': accepts(
     OfTask.extend({ mode: Mode.optional(), planning: Flag, model: Text.optional(), ...ServerChoice.shape }),
   ).returns<Task>(),
-  /** Starts a turn, or queues the prompt during one. Returns at once. */
+  /** Starts a turn. During one, it answers the agent's waiting question, or else queues the prompt. Returns at once. */
   'task/send': accepts(
     OfTask.extend({
       prompt: z.string().max(LIMITS.prompt),
@@ -45,8 +45,18 @@ export const taskMethods = {
       planning: Flag,
     }),
   ).returns<Task>(),
-  /** Resumes a paused turn and its subagents, and restarts the count against its limits. Returns at once. */
+  /**
+   * Resumes a paused turn and its subagents, and restarts the count against its limits. After Stop, it starts a turn for
+   * the messages that are still queued. Returns at once.
+   */
   'task/continue': accepts(OfTask).returns<Task>(),
+  /**
+   * Takes a failed or interrupted turn up where it stopped, with its chat and its changes, and runs none of its calls
+   * again. See `canRetry`. Returns at once.
+   */
+  'task/retry': accepts(OfTask).returns<Task>(),
+  /** Between turns, deletes one queued message or all of them, with their attachments. Returns how many. */
+  'task/unqueue': accepts(OfTask.extend({ message: Id.optional() })).returns<{ removed: number }>(),
   /**
    * `settled` waits until the task is not `running`, `ended` until the turn is over, and `planned` until it is over or
    * waits with a plan.

@@ -87,6 +87,11 @@ export function describePauseCause({ error }: Pick<Task, 'error'>): string {
   return error?.code.replaceAll('_', ' ') ?? '';
 }
 
+/** A turn can still be retried after a repair or a change of isolation has cleared its error. */
+export function canRetry({ outcome }: Pick<Task, 'outcome'>): boolean {
+  return outcome === 'failed' || outcome === 'interrupted';
+}
+
 /** Everything that the task's own agent does has this `agent`. A subagent's is the id of its `delegate` action. */
 export const MAIN_AGENT = 'main';
 
@@ -104,7 +109,7 @@ export interface Message {
   text: string;
   /**
    * A `queued` message was typed during a turn, and the model has not seen it yet. It gets a new position when the
-   * model does.
+   * model does. If its turn is stopped, paused or fails first, it stays queued for the next turn.
    */
   state: 'queued' | 'streaming' | 'complete';
   /** For a slash command, `task/read` adds what the model was sent in its place. */

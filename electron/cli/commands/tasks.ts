@@ -216,9 +216,23 @@ export function addTaskCommands(program: Command): void {
 
   program
     .command('continue <task>')
-    .description('let a paused turn go on, and follow it to its end')
+    .description('let a paused turn go on, or send what Stop left queued, and follow the turn to its end')
     .option('--detach', 'return at once')
     .action((task: string, options: TurnOptions) => runTurn(task, () => call('task/continue', { task }), options));
+
+  program
+    .command('retry <task>')
+    .description('take a failed or interrupted turn up where it stopped, and follow it to its end')
+    .option('--detach', 'return at once')
+    .action((task: string, options: TurnOptions) => runTurn(task, () => call('task/retry', { task }), options));
+
+  program
+    .command('unqueue <task>')
+    .description('delete the messages that the agent has not read')
+    .action(async (task: string) => {
+      const { removed } = await call('task/unqueue', { task });
+      print({ task, removed }, `Deleted ${plural(removed, 'queued message')}.`);
+    });
 
   program
     .command('wait <task>')
@@ -280,7 +294,7 @@ export function addTaskCommands(program: Command): void {
         .map((entry) => {
           const text =
             'role' in entry
-              ? `${entry.role}: ${entry.text}${entry.expansion ? `\n${entry.expansion}`.replaceAll('\n', '\n  | ') : ''}`
+              ? `${entry.role}${entry.state === 'queued' ? ' (queued, not read yet)' : ''}: ${entry.text}${entry.expansion ? `\n${entry.expansion}`.replaceAll('\n', '\n  | ') : ''}`
               : `${formatAction(entry)} (${entry.state})${entry.output && `\n${entry.output}`.replaceAll('\n', '\n  | ')}`;
           return `\n${entry.agent === MAIN_AGENT ? text : text.replace(/^/gm, '    ')}`;
         });

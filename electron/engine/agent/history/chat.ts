@@ -137,6 +137,11 @@ export class Chat {
     return this.#db.get("SELECT 1 FROM messages WHERE task = ? AND state = 'queued'", task) !== undefined;
   }
 
+  /** Queues a message again, so that the next turn reads it. */
+  requeue(id: string): void {
+    this.#db.run("UPDATE messages SET state = 'queued' WHERE id = ?", id);
+  }
+
   /** Moves queued messages to the end of the conversation. */
   deliverQueued(task: string): void {
     if (!this.hasQueued(task)) return;
@@ -155,8 +160,10 @@ export class Chat {
     });
   }
 
-  /** Returns the main agent's last reply, or '' if the user has written since. */
+  /** Returns the main agent's last reply, or '' if the user has written since, or a request is still queued. */
   lastReply(task: string): string {
+    if (this.#db.get("SELECT 1 FROM messages WHERE task = ? AND state = 'queued' AND content IS NOT NULL", task))
+      return '';
     const sql = `SELECT role, text FROM messages WHERE task = ? AND agent = ? AND state = 'complete'
       AND role IN ('user', 'assistant') AND text != '' ORDER BY position DESC LIMIT 1`;
     const last = this.#db.get<Message>(sql, task, MAIN_AGENT);
@@ -234,11 +241,15 @@ export class Chat {
       remove: (id) => {
         unsent.delete(id);
         this.live.delete(id);
-        const message = this.#db.get<Message>(`DELETE FROM messages WHERE id = ? RETURNING ${COLUMNS}`, id);
-        // Clients hide a message that has no text.
-        if (message) this.#db.emit({ type: 'message/updated', message: { ...message, text: '', state: 'complete' } });
+        this.remove(id);
       },
     });
+  }
+
+  remove(id: string): void {
+    const message = this.#db.get<Message>(`DELETE FROM messages WHERE id = ? RETURNING ${COLUMNS}`, id);
+    // Clients hide a message that has no text.
+    if (message) this.#db.emit({ type: 'message/updated', message: { ...message, text: '', state: 'complete' } });
   }
 
   /** Deletes the replies that were still streaming when the engine last stopped. */

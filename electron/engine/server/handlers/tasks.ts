@@ -3,7 +3,7 @@ import { findRequestedSummary } from '../../agent/history/compaction-requests.ts
 import { toPublicAction } from '../../gate/actions.ts';
 import { findOpenPlan } from '../../gate/planning.ts';
 import { archiveTask, configureTask, renameTask } from '../../tasks/operations/configure.ts';
-import { continueTask, sendMessage, stopTask } from '../../tasks/operations/messages.ts';
+import { continueTask, removeQueued, retryTask, sendMessage, stopTask } from '../../tasks/operations/messages.ts';
 import { searchTasks } from '../../tasks/registry/search.ts';
 import type { Handlers, MethodsOf } from './handler.ts';
 import type { MaintenanceMethods } from './maintenance.ts';
@@ -35,6 +35,14 @@ export const taskHandlers: Handlers<
     await continueTask(services, task, caller);
     return task.view();
   },
+  'task/retry': (params, services, { caller }) => {
+    const task = services.tasks.getOrdinary(params.task);
+    retryTask(services, task, caller);
+    return task.view();
+  },
+  'task/unqueue': ({ task, message }, services) => ({
+    removed: removeQueued(services, services.tasks.get(task), message),
+  }),
   'task/wait': ({ task, until }, { db, tasks, chat, gate }, { signal }) =>
     db.waitUntil(() => {
       const { state, outcome, error } = tasks.get(task).view();

@@ -212,6 +212,11 @@ export function beginTurn(db: Database, id: string): void {
   db.run('UPDATE tasks SET turn = position, last_turn = position, error = NULL, outcome = NULL WHERE id = ?', id);
 }
 
+/** The chat position at which the latest turn began, whether or not it has ended. */
+export function getLastTurn(db: Database, id: string): number {
+  return db.value('SELECT last_turn FROM tasks WHERE id = ?', id) ?? 0;
+}
+
 export function getSandboxUse(db: Database, id: string): SandboxUse {
   const sql = 'SELECT uncollected, used, signed_in, loose_files AS loose FROM tasks WHERE id = ?';
   const row = db.get<{ uncollected: number; used: number; signed_in: number; loose: string | null }>(sql, id);

@@ -1,16 +1,21 @@
+import { join } from 'node:path';
 import { Failure } from '../../../protocol/failure.ts';
+import { LIMITS } from '../../../protocol/limits.ts';
 import type { Params } from '../../../protocol/methods.ts';
+import { isWaitingQuestion } from '../../../protocol/plans-and-questions.ts';
 import { isCompactCommand } from '../../../protocol/slash-commands.ts';
-import { MAIN_AGENT } from '../../../protocol/task.ts';
+import { canRetry, MAIN_AGENT } from '../../../protocol/task.ts';
 import { saveExpansion } from '../../agent/commands/expansions.ts';
 import { addCompactionRequest } from '../../agent/history/compaction-requests.ts';
+import { deleteTaskFilesWith } from '../../agent/tools/task-files.ts';
 import { findOpenPlan, setPlanning } from '../../gate/planning.ts';
 import { getTask, isInTurn, updateTask } from '../../store/tables/tasks.ts';
+import { FILES_DIRECTORY } from '../machine/directory.ts';
 import type { Caller, Services } from '../services.ts';
 import { findDefaultModel } from '../session/model-choice.ts';
 import type { Task } from '../task.ts';
 
-// What the user says to a task: a message or a slash command, Continue and Stop.
+// What the user says to a task: a message or a slash command, Continue, Retry and Stop.
 
 export async function sendMessage(
   services: Pick<Services, 'db' | 'chat' | 'gate' | 'models' | 'commands'>,
@@ -18,8 +23,8 @@ export async function sendMessage(
   { prompt, attachments, planning }: Params<'task/send'>,
   caller: Caller,
 ): Promise<void> {
-  const { db, chat, commands } = services;
-  const { id, files, turns, workspace } = task;
+  const { db, chat, gate, commands } = services;
+  const { id, files, turns } = task;
   const { agent } = getTask(db, id);
   // An ACP agent keeps its own context, so /compact goes to it like any of its own commands.
   if (isCompactCommand(prompt) && !agent) {
@@ -32,16 +37,37 @@ export async function sendMessage(
   const expansion = await commands.expand(id, prompt);
   const attached = attachments?.length ? await files.prepareAttachments(attachments) : null;
   if (!prompt.trim() && !attached) throw new Failure('usage', 'The message is empty.');
-  updateTask(db, id, { model: getTask(db, id).model ?? findDefaultModel(services, agent), archived: false });
-  turns.credentials.takeFromSender(caller.variables);
-  workspace.forgetFailures();
+  prepareTurn(services, task, caller);
   if (planning !== undefined) setPlanning(services, id, planning, caller.client);
   const text = prompt.trim() ? prompt.toWellFormed() : `Attached: ${attached?.names.join(', ')}`;
   const content = expansion ?? text;
-  turns.send(text, attached ? `${content}\n\n${attached.note}` : content, (message) => {
-    attached?.save(message);
-    if (expansion !== null) saveExpansion(db, message, expansion);
+  const forModel = attached ? `${content}\n\n${attached.note}` : content;
+  const send = (): void =>
+    turns.send(text, forModel, (message) => {
+      attached?.save(message);
+      if (expansion !== null) saveExpansion(db, message, expansion);
+    });
+  const question = gate.actions.listOpen(id).find(isWaitingQuestion);
+  if (!question) return send();
+  const answer = text.slice(0, LIMITS.reason).toWellFormed();
+  db.transaction(() => {
+    const { fingerprint } = question;
+    gate.decide({ id: question.id, fingerprint, decision: 'approve', reason: answer }, caller.client);
+    // An answer is a short text, so a message with more than that is sent as well.
+    if (answer !== forModel) send();
   });
+}
+
+/** The user asks for work, so the task comes out of the archive, and what failed before is tried afresh. */
+function prepareTurn(
+  services: Pick<Services, 'db' | 'models'>,
+  { id, turns, workspace }: Pick<Task, 'id' | 'turns' | 'workspace'>,
+  caller: Caller,
+): void {
+  const { model, agent } = getTask(services.db, id);
+  updateTask(services.db, id, { model: model ?? findDefaultModel(services, agent), archived: false });
+  turns.credentials.takeFromSender(caller.variables);
+  workspace.forgetFailures();
 }
 
 function requestCompaction(
@@ -65,18 +91,57 @@ function requestCompaction(
 }
 
 export async function continueTask(
-  { db, models }: Pick<Services, 'db' | 'models'>,
-  { id, turns }: Pick<Task, 'id' | 'turns'>,
+  services: Pick<Services, 'db' | 'chat' | 'models'>,
+  task: Pick<Task, 'id' | 'turns' | 'workspace'>,
   caller: Caller,
 ): Promise<void> {
+  const { db, chat, models } = services;
+  const { id, turns } = task;
   const { model } = getTask(db, id);
   // If this check fails, the task stays paused. A turn that failed instead would end the paused subagents.
   if (model && turns.state === 'paused') await models.checkAccess(id, model, caller.variables);
   const { state } = turns;
-  if (state !== 'paused') throw new Failure('usage', `The task is ${state}. Only a paused one can be continued.`);
-  updateTask(db, id, { archived: false });
-  turns.credentials.takeFromSender(caller.variables);
-  turns.continue();
+  if (state !== 'paused' && (isInTurn(db, id) || !chat.hasQueued(id))) {
+    const advice = canRetry(getTask(db, id)) ? ` Run "guesthouse retry ${id}".` : '';
+    throw new Failure('usage', `The task is ${state}. Only a paused one can be continued.${advice}`);
+  }
+  prepareTurn(services, task, caller);
+  if (state === 'paused') turns.continue();
+  else turns.sendQueued();
+}
+
+export function retryTask(
+  services: Pick<Services, 'db' | 'models'>,
+  task: Pick<Task, 'id' | 'turns' | 'workspace'>,
+  caller: Caller,
+): void {
+  const { id, turns } = task;
+  if (!canRetry(getTask(services.db, id))) {
+    const advice = turns.state === 'paused' ? ` Run "guesthouse continue ${id}".` : '';
+    throw new Failure(
+      'usage',
+      `The task is ${turns.state}. Only a failed or interrupted turn can be retried.${advice}`,
+    );
+  }
+  prepareTurn(services, task, caller);
+  turns.retry();
+}
+
+/** Deletes one queued message, or without `message` all of them. Returns how many. */
+export function removeQueued(
+  { db, chat }: Pick<Services, 'db' | 'chat'>,
+  { id, disk }: Pick<Task, 'id' | 'disk'>,
+  message?: string,
+): number {
+  if (isInTurn(db, id)) throw new Failure('usage', 'The agent is about to read its queued messages. Stop it first.');
+  const queued = chat.list(id).filter((each) => each.state === 'queued' && each.id === (message ?? each.id));
+  if (message && queued.length === 0) throw new Failure('not_found', 'That message is no longer queued.');
+  deleteTaskFilesWith(db, id, join(disk.directory, FILES_DIRECTORY), () =>
+    db.transaction(() => {
+      for (const each of queued) chat.remove(each.id);
+    }),
+  );
+  return queued.length;
 }
 
 export async function stopTask({ externalCalls, turns }: Pick<Task, 'externalCalls' | 'turns'>): Promise<void> {

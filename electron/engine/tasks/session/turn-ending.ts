@@ -22,7 +22,7 @@ const NOT_RUN = {
 
 const INTERRUPTED: Problem = {
   code: 'interrupted',
-  message: 'This turn was interrupted, because Guesthouse was closed or cut off. Send a message to go on.',
+  message: 'This turn was interrupted, because Guesthouse was closed or cut off. Retry it, or send a message.',
 };
 
 /** Without such a note, a model would take up again what it was stopped from doing. */
@@ -69,9 +69,9 @@ export function saveEnding({ db, chat }: EndingServices, task: string, ending: T
     if (ending.kind === 'stopped') chat.addNotice(task, 'notice', 'Stopped.', NOTE_FOR_MODEL.stopped);
     if (ending.kind === 'interrupted') chat.addNotice(task, 'notice', INTERRUPTED.message, NOTE_FOR_MODEL.interrupted);
     if (ending.kind === 'paused') chat.addNotice(task, 'notice', ending.problem.message);
-    // Queued messages that no turn will read now join the chat. After a pause they stay queued until it is continued,
-    // unless a new message has come, which must be read before the paused subagents are taken up.
-    if (ending.kind === 'paused' ? beginsNext : !beginsNext) chat.deliverQueued(task);
+    // A message stays queued until a turn reads it. One that ends a pause is delivered now, since it must be read
+    // before the paused subagents are taken up.
+    if (ending.kind === 'paused' && beginsNext) chat.deliverQueued(task);
     const request = chat.firstPromptAfter(task, getTask(db, task).turn ?? 0);
     addCheckpoint(db, task, titleFromPrompt(request) || 'Continued');
     if (beginsNext) return beginTurn(db, task);

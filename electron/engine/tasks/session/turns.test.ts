@@ -157,13 +157,16 @@ describe('a message during a turn', () => {
     expect([agent.turns.length, ending(), checkpoints()]).toEqual([2, ['running', null], ['First']]);
   });
 
-  test('stays in the chat after Stop, and begins no turn', async () => {
+  test('stays queued after Stop, until it is sent', async () => {
     const { send, turns, agent, chat } = open();
     await send('First');
     await send('Second');
     await turns.stop();
     expect([agent.turns.length, turns.state]).toEqual([1, 'idle']);
-    expect(chat.list('t').at(-1)).toMatchObject({ text: 'Second', state: 'complete' });
+    expect(chat.list('t')[1]).toMatchObject({ text: 'Second', state: 'queued' });
+    turns.sendQueued();
+    await tick();
+    expect([agent.turns.length, chat.list('t').at(-1)]).toMatchObject([2, { text: 'Second', state: 'complete' }]);
   });
 
   test('that comes while Stop is under way begins a new turn', async () => {

@@ -20,6 +20,7 @@ import { titleFromPrompt } from '../wording.ts';
 import { runCompactionTurn } from './compaction-turn.ts';
 import { TurnCredentials } from './credentials.ts';
 import { offerUnfinishedWork, powerOffIfStuck } from './deadlines.ts';
+import { beginRetry } from './retry.ts';
 import type { ToolContextOpener } from './tool-context.ts';
 import { cancelOpenCalls, endingForError, failedWith, saveEnding, type TurnEnding } from './turn-ending.ts';
 
@@ -115,6 +116,21 @@ export class Turns {
       beginTurn(db, this.#task);
       chat.addNotice(this.#task, 'notice', 'Continued.', wasLooping ? AFTER_REPEATED_FAILURES : null);
     });
+    this.resume();
+  }
+
+  /** Begins a turn for the messages that an earlier one left queued. */
+  sendQueued(): void {
+    const { db, chat } = this.#services;
+    db.transaction(() => {
+      beginTurn(db, this.#task);
+      chat.deliverQueued(this.#task);
+    });
+    this.resume();
+  }
+
+  retry(): void {
+    beginRetry(this.#services, this.#task);
     this.resume();
   }
 
