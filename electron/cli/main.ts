@@ -23,6 +23,7 @@ import { addPermissionCommands } from './commands/permissions.ts';
 import { addPlanCommands } from './commands/plan.ts';
 import { addPrepareCommands } from './commands/prepare.ts';
 import { addRuleCommands } from './commands/rules.ts';
+import { addScheduleCommands } from './commands/schedules.ts';
 import { addSettingsCommands } from './commands/settings.ts';
 import { addSetupCommand } from './commands/setup.ts';
 import { addSlashCommands } from './commands/slash-commands.ts';
@@ -61,6 +62,7 @@ const program = new Command('guesthouse')
   .exitOverride();
 for (const add of [
   addTaskCommands,
+  addScheduleCommands,
   addMaintenanceCommands,
   addPrepareCommands,
   addOrganiseCommands,

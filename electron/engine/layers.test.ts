@@ -3,7 +3,19 @@ import { dirname, join, relative, resolve } from 'node:path';
 import { expect, test } from 'vitest';
 
 const ROOT = resolve(import.meta.dirname, '../..');
-const LAYERS = ['server', 'doctor', 'tasks', 'agent', 'folders', 'network', 'gate', 'sandbox', 'store', 'base'];
+const LAYERS = [
+  'server',
+  'doctor',
+  'schedules',
+  'tasks',
+  'agent',
+  'folders',
+  'network',
+  'gate',
+  'sandbox',
+  'store',
+  'base',
+];
 
 /** Every import of every source file, as [importer, imported], by path from the root or by package name. */
 const imports = ['electron', 'renderer']

@@ -7,7 +7,7 @@ export type Effect = z.infer<typeof Effect>;
 export const RuleKind = z.enum(['tool', 'command', 'path', 'host']);
 export type RuleKind = z.infer<typeof RuleKind>;
 
-export const RuleScope = z.enum(['task', 'project', 'everywhere']);
+export const RuleScope = z.enum(['task', 'schedule', 'project', 'everywhere']);
 export type RuleScope = z.infer<typeof RuleScope>;
 
 export interface Rule {
@@ -16,10 +16,11 @@ export interface Rule {
   kind: RuleKind;
   pattern: string;
   scope: RuleScope;
-  /** The project is null for a rule that holds everywhere. */
+  /** The project is null for a rule that holds everywhere or for a schedule. */
   project: string | null;
   task: string | null;
-  /** This describes the scope for people: "everywhere", the project's folders, or the task's title. */
+  schedule: string | null;
+  /** This describes the scope for people: "everywhere", the project's folders, or the name of the task or schedule. */
   where: string;
   /** This tells people how the rule was created. */
   origin: string;
@@ -138,6 +139,7 @@ export const AuditEvent = z.enum([
   'isolation',
   'route',
   'server',
+  'schedule',
 ]);
 export type AuditEvent = z.infer<typeof AuditEvent>;
 

@@ -23,6 +23,7 @@ export const LIMITS = {
   taskFile: 500 * MB,
   attachmentsPerMessage: 50,
   modelServers: 100,
+  schedules: 200,
   foldersPerTask: 32,
   pathsPerFolder: 500_000,
   /** A larger file goes into a copy only if the user lets it in by name. */

@@ -29,6 +29,7 @@ import { networkMethods } from './network.ts';
 import { permissionMethods } from './permissions.ts';
 import { PlanText } from './plans-and-questions.ts';
 import { processMethods } from './processes.ts';
+import { scheduleMethods } from './schedules.ts';
 import { settingsMethods } from './settings.ts';
 import { slashCommandMethods } from './slash-commands.ts';
 import { Id, type Task } from './task.ts';
@@ -58,6 +59,7 @@ export const methods = {
   ...networkMethods,
   ...permissionMethods,
   ...processMethods,
+  ...scheduleMethods,
   ...documentDiffMethods,
   ...taskMethods,
   ...trashMethods,
@@ -150,7 +152,7 @@ export const methods = {
   'storage/clean': accepts(z.object({ quota: z.int().min(0).optional() })).returns<StorageUsage>(),
 
   'rule/list': accepts(Empty).returns<Rule[]>(),
-  /** `task` names the rule's task or that task's project, unless the scope is `everywhere`. */
+  /** `task` names the rule's task, or that task's project or schedule. A schedule can also be named by itself. */
   'rule/add': accepts(
     z.object({
       effect: Effect,
@@ -158,6 +160,7 @@ export const methods = {
       pattern: z.string().max(LIMITS.rulePattern),
       scope: RuleScope,
       task: Id.optional(),
+      schedule: Id.optional(),
     }),
   ).returns<Rule>(),
   /** Returns the verdict that a command would get, and that of each simple command in it. */

@@ -20,6 +20,7 @@ export const AUDIT_EVENT_LABELS: Record<AuditEvent, string> = {
   isolation: 'Isolation',
   route: 'Route',
   server: 'Server',
+  schedule: 'Schedule changed',
 };
 
 const MAX_SUMMARY_LENGTH = 200;

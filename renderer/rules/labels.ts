@@ -12,12 +12,14 @@ export const RULE_KIND_LABELS: Record<RuleKind, string> = {
 };
 export const SCOPE_LABELS: Record<RuleScope, string> = {
   task: 'This task',
+  schedule: 'This schedule',
   project: 'This project',
   everywhere: 'Everywhere',
 };
 
 export const SCOPE_DESCRIPTIONS: Record<RuleScope, string> = {
   task: 'For this task only',
+  schedule: 'For every run of this schedule',
   project: 'For every task on the same folders',
   everywhere: 'For every task on any folder',
 };

@@ -41,20 +41,22 @@ export function addRuleCommands(program: Command): void {
     .addArgument(new Argument('<kind>').choices(RuleKind.options))
     .argument('<pattern>')
     .option('--task <task>', "only for that task's project")
+    .option('--schedule <id>', 'only for the runs of that schedule')
     .addOption(new Option('--scope <scope>', 'with --task: "task" for that task alone').choices(RuleScope.options))
     .action(
       async (
         effect: Effect,
         kind: RuleKind,
         pattern: string,
-        { task, scope }: { task?: string; scope?: RuleScope },
+        { task, schedule, scope }: { task?: string; schedule?: string; scope?: RuleScope },
       ) => {
         const rule = await call('rule/add', {
           effect,
           kind,
           pattern,
           task,
-          scope: scope ?? (task === undefined ? 'everywhere' : 'project'),
+          schedule,
+          scope: scope ?? (schedule !== undefined ? 'schedule' : task !== undefined ? 'project' : 'everywhere'),
         });
         print(rule, [`${rule.id}  ${formatRule(rule)}`, ...(rule.note ? [`  ${rule.note}`] : [])]);
         if (effect !== 'allow' && kind !== 'host') await warnOfAgentRules(rule.task ?? undefined);

@@ -11,7 +11,7 @@ import { foldName } from './state/paths.ts';
 /** Paths that a connected folder must neither contain nor lie in. Each key describes its path for an error message. */
 export type ReservedPaths = Readonly<Record<string, string>>;
 
-function contains(outer: string, inner: string): boolean {
+export function contains(outer: string, inner: string): boolean {
   const way = relative(outer, inner);
   return way !== '..' && !way.startsWith(`..${sep}`) && !isAbsolute(way);
 }

@@ -2,6 +2,8 @@ import { Failure } from '../../protocol/failure.ts';
 import type { Rule, RuleScope } from '../../protocol/gate.ts';
 import { type Database, newId } from '../store/database.ts';
 import { describeScope } from '../store/tables/projects.ts';
+import { findTaskSchedule } from '../store/tables/schedule-runs.ts';
+import { getSchedule } from '../store/tables/schedules.ts';
 import { findTask, listTasks } from '../store/tables/tasks.ts';
 import { ActionReader } from './actions.ts';
 import type { Audit } from './audit.ts';
@@ -10,19 +12,25 @@ import { describeWildcardLimit } from './verdict/tool-names.ts';
 
 export interface NewRule extends Pick<Rule, 'effect' | 'kind' | 'pattern' | 'origin'> {
   scope: RuleScope;
-  task: string | undefined;
+  task?: string;
+  schedule?: string;
 }
 
-type Row = Omit<Rule, 'scope' | 'where' | 'note'> & { paths: string | null; title: string | null };
+type Row = Omit<Rule, 'scope' | 'where' | 'note'> & Record<'paths' | 'title' | 'name', string | null>;
 
 const SELECT = `
-  SELECT rules.id, effect, kind, pattern, rules.project, task, origin, rules.created_at AS createdAt, uses,
-    last_used_at AS lastUsedAt, projects.paths, tasks.title
-  FROM rules LEFT JOIN projects ON projects.id = rules.project LEFT JOIN tasks ON tasks.id = rules.task`;
+  SELECT rules.id, effect, kind, pattern, rules.project, task, schedule, origin, rules.created_at AS createdAt, uses,
+    last_used_at AS lastUsedAt, projects.paths, tasks.title, schedules.name || iif(removed, ', removed', '') AS name
+  FROM rules LEFT JOIN projects ON projects.id = rules.project LEFT JOIN tasks ON tasks.id = rules.task
+    LEFT JOIN schedules ON schedules.id = schedule`;
 
-function toRule({ paths, title, ...stored }: Row): Rule {
+const INSERT = `INSERT INTO rules (id, effect, kind, pattern, project, task, schedule, origin, created_at)
+  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`;
+
+function toRule({ paths, title, name, ...stored }: Row): Rule {
   const row = { ...stored, note: describeWildcardLimit(stored) };
   if (row.task) return { ...row, scope: 'task', where: title || row.task };
+  if (row.schedule) return { ...row, scope: 'schedule', where: `the schedule ${name}` };
   return { ...row, scope: paths ? 'project' : 'everywhere', where: describeScope(paths) };
 }
 
@@ -44,34 +52,41 @@ export class Rules {
 
   /** Lists the rules that apply to a task, or only the global rules if `task` is null. */
   listInForce(task: string | null): Rule[] {
-    const sql = `${SELECT} WHERE rules.project IS NULL OR rules.task = ?
-      OR (rules.task IS NULL AND rules.project = (SELECT project FROM tasks WHERE id = ?)) ORDER BY rules.rowid`;
-    return this.#db.all<Row>(sql, task, task).map(toRule);
+    const sql = `${SELECT} WHERE (rules.project IS NULL AND schedule IS NULL) OR rules.task = ?1
+      OR (rules.task IS NULL AND rules.project = (SELECT project FROM tasks WHERE id = ?1))
+      OR schedule = (SELECT schedule FROM schedule_runs WHERE task = ?1) ORDER BY rules.rowid`;
+    return this.#db.all<Row>(sql, task).map(toRule);
   }
 
   /** Adds a rule. If an equal rule exists, it is returned instead. */
   add(rule: NewRule, actor: string): Rule {
     const pattern = normalizePattern(rule.kind, rule.pattern);
-    const owner = rule.task === undefined ? undefined : findTask(this.#db, rule.task);
-    if (rule.task !== undefined && !owner) throw new Failure('not_found', `There is no task ${rule.task}.`);
-    if (rule.scope !== 'everywhere' && !owner) throw new Failure('usage', `A rule for a ${rule.scope} needs a task.`);
-    const project = rule.scope === 'everywhere' ? null : (owner?.project ?? null);
-    const terms = [rule.effect, rule.kind, pattern, project, rule.scope === 'task' ? (rule.task ?? null) : null];
-    const equal = `${SELECT} WHERE effect = ? AND kind = ? AND pattern = ? AND rules.project IS ? AND task IS ?`;
+    const terms = [rule.effect, rule.kind, pattern, ...this.#findOwners(rule)];
+    const equal = `${SELECT} WHERE effect = ? AND kind = ? AND pattern = ? AND rules.project IS ? AND task IS ?
+      AND schedule IS ?`;
     return this.#db.transaction(() => {
       const existing = this.#db.get<Row>(equal, ...terms);
       if (existing) return toRule(existing);
-      this.#db.run(
-        'INSERT INTO rules VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, NULL, NULL)',
-        newId('r'),
-        ...terms,
-        rule.origin,
-        Date.now(),
-      );
+      this.#db.run(INSERT, newId('r'), ...terms, rule.origin, Date.now());
       const added = toRule(this.#db.get<Row>(equal, ...terms) as Row);
       this.#recordChange('added', added, rule.task ?? null, actor);
       return added;
     });
+  }
+
+  #findOwners(rule: NewRule): [project: string | null, task: string | null, schedule: string | null] {
+    const task = rule.task === undefined ? undefined : findTask(this.#db, rule.task);
+    if (rule.task !== undefined && !task) throw new Failure('not_found', `There is no task ${rule.task}.`);
+    if (rule.schedule !== undefined && rule.scope !== 'schedule')
+      throw new Failure('usage', 'A rule for a schedule has the scope "schedule".');
+    if (rule.scope === 'everywhere') return [null, null, null];
+    if (rule.scope === 'schedule') {
+      const schedule = rule.schedule ?? (task && findTaskSchedule(this.#db, task.id)?.id);
+      if (!schedule) throw new Failure('usage', 'A rule for a schedule needs a schedule, or one of its runs.');
+      return [null, null, getSchedule(this.#db, schedule).id];
+    }
+    if (!task) throw new Failure('usage', `A rule for a ${rule.scope} needs a task.`);
+    return [task.project, rule.scope === 'task' ? task.id : null, null];
   }
 
   revoke(id: string, actor: string): void {
@@ -97,8 +112,8 @@ export class Rules {
     for (const rule of this.#db.all<Row>(`${SELECT} WHERE kind = 'tool' AND effect != 'allow'`).map(toRule)) {
       if (!matchesTool(rule, from) || matchesTool(rule, to)) continue;
       const copy = { ...rule, id: newId('r'), pattern: to };
-      const sql = "INSERT INTO rules VALUES (?, ?, 'tool', ?, ?, ?, ?, ?, 0, NULL, NULL)";
-      this.#db.run(sql, copy.id, copy.effect, to, copy.project, copy.task, `Carried over from ${from}`, Date.now());
+      const { id, effect, project, task, schedule } = copy;
+      this.#db.run(INSERT, id, effect, 'tool', to, project, task, schedule, `Carried over from ${from}`, Date.now());
       this.#recordChange('added', copy, copy.task, actor);
     }
   }
@@ -111,8 +126,8 @@ export class Rules {
   }
 
   #recordChange(change: string, rule: Rule, task: string | null, actor: string): void {
-    const { id, effect, kind, pattern, scope, project } = rule;
-    const detail = { change, id, effect, kind, pattern, scope, project };
+    const { id, effect, kind, pattern, scope, project, schedule } = rule;
+    const detail = { change, id, effect, kind, pattern, scope, project, ...(schedule && { schedule }) };
     this.#audit.append({ task, action: null, event: 'rule', actor, tool: null, detail });
     this.#db.emit({ type: 'rules/updated' });
   }

@@ -25,6 +25,7 @@ import { MachineLog } from '../sandbox/machine-log.ts';
 import { parseStoredAccelerator } from '../sandbox/vm/accelerator-setting.ts';
 import { VmBackend } from '../sandbox/vm/backend.ts';
 import { readSandboxSize } from '../sandbox/vm/size.ts';
+import { Scheduler } from '../schedules/scheduler.ts';
 import { BlobStore } from '../store/blobs.ts';
 import type { Database } from '../store/database.ts';
 import { systemKeychain } from '../store/secrets/keychain.ts';
@@ -54,6 +55,7 @@ export interface Engine extends Services {
   local: LocalModels;
   search: WebSearch;
   tasks: TaskRegistry;
+  scheduler: Scheduler;
   projects: Projects;
   finder: PathFinder;
   storage: StorageMonitor;
@@ -126,6 +128,7 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     "Guesthouse's cache": cache,
     'the Guesthouse app': appRoot,
   });
+  const scheduler = new Scheduler({ ...services, tasks });
   // This listener comes before those of clients, so that they find the event's own number here.
   let eventCount = 0;
   db.listen(() => eventCount++);
@@ -135,6 +138,7 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     local,
     search,
     tasks,
+    scheduler,
     projects: new Projects(services, tasks),
     finder: new PathFinder(db),
     storage: new StorageMonitor({
@@ -142,6 +146,7 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
       home,
       appRoot,
       tasks,
+      scheduler,
       folders: services.folders,
       pruneTables: () => pruneTables(services),
       stopEngine: stop,

@@ -71,7 +71,9 @@ function ruleEntries({ db, gate }: PermissionServices, only: string | undefined)
       target: isRoute ? pattern.slice(ROUTE_PREFIX.length) : pattern,
     } as const;
     const holdsThere = (other: Rule): boolean =>
-      only !== undefined || other.project === null || (other.task ? other.task === task : other.project === project);
+      only !== undefined ||
+      other.scope === 'everywhere' ||
+      (other.scope === 'project' ? other.project === project : other.task === task && other.schedule === rule.schedule);
     const idle = explainNotInForce(rule, restrictions.filter(holdsThere), routes);
     const state = { inForce: idle === null, note: idle ?? rule.note };
     return {

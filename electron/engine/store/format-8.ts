@@ -34,10 +34,13 @@ export const FORMAT_8 = `
     -- How its first turn ended, and why if it did not complete. Both are null until then.
     outcome TEXT,
     problem TEXT,
-    -- Its sandbox has been stopped, and the task put away if it changed nothing.
-    tidied INTEGER NOT NULL DEFAULT 0
+    -- Its sandbox has been stopped since it ended.
+    tidied INTEGER NOT NULL DEFAULT 0,
+    -- Its task was archived because it changed nothing, and will go to the trash when it is old.
+    unchanged INTEGER NOT NULL DEFAULT 0
   ) STRICT;
   CREATE INDEX schedule_runs_of_schedule ON schedule_runs (schedule, id);
+  CREATE INDEX untidied_runs ON schedule_runs (id) WHERE NOT tidied;
 
   -- A rule with a schedule holds for every run of it.
   ALTER TABLE rules ADD COLUMN schedule TEXT REFERENCES schedules ON DELETE CASCADE;

@@ -153,6 +153,11 @@ export class Task {
     return this.state === 'running' || this.state === 'waiting';
   }
 
+  /** Whether a command or a terminal is using the sandbox. A job in the background does not count. */
+  get needsSandboxNow(): boolean {
+    return this.machine.isHeld || this.processes.terminals.all.some(({ isInUse }) => isInUse);
+  }
+
   /** Whether the sandbox has used a package source, or a route for npm or pip, since this time. */
   hasFetchedPackages(since: number): boolean {
     const { traffic, permissions } = this.egress;

@@ -344,6 +344,11 @@ export class Models {
     });
   }
 
+  /** Whether a stored server can be used without any client's variables. It reads no key. */
+  hasAllStored(server: string): boolean {
+    return this.#addresses.isSetUp(toLocation(this.servers.get(server)), {});
+  }
+
   /** Throws if the task's server is gone or has no key. It makes no request. */
   async checkAccess(task: string, id: string, variables: ModelVariables): Promise<void> {
     const { provider } = parseModelId(id);

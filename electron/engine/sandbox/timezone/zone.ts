@@ -1,4 +1,4 @@
-import { execFile } from 'node:child_process';
+import { execFile, spawnSync } from 'node:child_process';
 import { readFileSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 import { getOrCreate } from '../../base/collections.ts';
@@ -9,6 +9,7 @@ export const ZONEINFO = '/usr/share/zoneinfo';
 const MAX_FILE_BYTES = 64 * 1024;
 const NAME_IN_PATH = /\/zoneinfo[^/]*\/(?:posix\/|right\/)?(.+)$/;
 const WINDOWS_RECHECK_MS = 60_000;
+const DATE_DEADLINE_MS = 5000;
 
 export interface TimeZone {
   /** The name in the tz database, perhaps a legacy one. It is null for a POSIX rule or a custom zone file. */
@@ -49,6 +50,16 @@ function getFormatter(timeZone: string): Intl.DateTimeFormat | null {
 /** Returns a named zone's current offset from UTC, such as `+05:30`. */
 export function getUtcOffset(name: string): string {
   return /GMT([+-]\d\d:\d\d)/.exec(getFormatter(name)?.format(Date.now()) ?? '')?.[1] ?? '+00:00';
+}
+
+/**
+ * Returns the current offset of a zone that has no name. Node misreads most POSIX rules and zone files, so this asks the
+ * system's `date`. On Windows it falls back to Node.
+ */
+export function readSystemOffset(): string {
+  const { stdout } = spawnSync('/bin/date', ['+%z'], { encoding: 'utf8', timeout: DATE_DEADLINE_MS });
+  const [, hours = '+00', minutes = '00'] = /([+-]\d\d)(\d\d)/.exec(stdout || new Date().toTimeString()) ?? [];
+  return `${hours}:${minutes}`;
 }
 
 let lastCopy: TimeZone | null = null;

@@ -17,6 +17,7 @@ import { networkHandlers } from './network.ts';
 import { processHandlers } from './processes.ts';
 import { projectHandlers } from './projects.ts';
 import { sandboxHandlers } from './sandbox.ts';
+import { scheduleHandlers } from './schedules.ts';
 import { slashCommandHandlers } from './slash-commands.ts';
 import { storageHandlers } from './storage.ts';
 import { taskHandlers } from './tasks.ts';
@@ -38,6 +39,7 @@ const handlers: Handlers<MethodName, keyof HandlerServices> = {
   ...processHandlers,
   ...projectHandlers,
   ...sandboxHandlers,
+  ...scheduleHandlers,
   ...slashCommandHandlers,
   ...storageHandlers,
   ...taskHandlers,

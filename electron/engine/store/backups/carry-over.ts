@@ -10,6 +10,7 @@ import { findOrCreateProject } from '../tables/projects.ts';
 // This is done as the engine starts and not by the restore, because a backup in an older format has no place for these.
 
 const FIRST_FORMAT_WITH_TEXTS = 6;
+const FIRST_FORMAT_WITH_SCHEDULES = 8;
 
 /** Joins the versions of one text with those that `db` has, in the order in which they were saved. */
 function mergeVersions(db: Database, project: string | null, carried: readonly MemoryVersion[]): void {
@@ -33,13 +34,27 @@ function carryInstructionsAndNotes(previous: DatabaseSync, db: Database): void {
   }
 }
 
-/** Copies instructions, notes, saved prompts and Plan first from a replaced database. Doing it twice changes nothing. */
+/** The scheduler then pauses them all. */
+function carrySchedules(previous: DatabaseSync, db: Database): void {
+  for (const row of previous.prepare('SELECT * FROM schedules').all()) {
+    const columns = Object.keys(row);
+    const sql = `INSERT INTO schedules (${columns.join()}) VALUES (${columns.map(() => '?').join()})
+      ON CONFLICT DO UPDATE SET ${columns.map((column) => `${column} = excluded.${column}`).join()}`;
+    db.run(sql, ...Object.values(row));
+  }
+  // The restore has carried their deny and ask rules as rules for everywhere, since the backup may have had no schedules.
+  for (const { id, schedule } of previous.prepare('SELECT id, schedule FROM rules WHERE schedule NOTNULL').all())
+    db.run('UPDATE rules SET schedule = ? WHERE id = ?', schedule as string, id as string);
+}
+
+/** Copies instructions, notes, saved prompts, schedules and Plan first from a replaced database. Doing it twice changes nothing. */
 export function carryOver(from: string, db: Database): void {
   const condition = inspectDatabase(from, MIGRATIONS.length);
   if (condition.state !== 'whole' || condition.format < FIRST_FORMAT_WITH_TEXTS) return;
   using previous = openToRead(from);
   db.transaction(() => {
     carryInstructionsAndNotes(previous, db);
+    if (condition.format >= FIRST_FORMAT_WITH_SCHEDULES) carrySchedules(previous, db);
     for (const row of previous.prepare('SELECT name, description, argument_hint, text FROM saved_prompts').all())
       db.run('INSERT OR REPLACE INTO saved_prompts VALUES (?, ?, ?, ?)', ...Object.values(row));
     for (const row of previous.prepare('SELECT id FROM tasks WHERE planning').all())

@@ -21,9 +21,18 @@ export function listRuns(db: Database, schedule: string, limit = LISTED_RUNS): R
   return selectRuns(db, 'schedule = ?', [schedule], limit);
 }
 
-/** The runs whose tasks users see, newest first. */
-export function listRunsWithTasks(db: Database, schedule: string): RunRecord[] {
-  return selectRuns(db, 'schedule = ? AND task IN (SELECT id FROM tasks WHERE trash IS NULL)', [schedule]);
+/** The tasks that were archived because their runs changed nothing, and still are. Newest first. */
+export function listUnchangedTasks(db: Database, schedule: string): string[] {
+  const sql = `SELECT task FROM schedule_runs JOIN tasks ON tasks.id = task
+    WHERE schedule = ? AND unchanged AND archived AND trash IS NULL ORDER BY schedule_runs.id DESC`;
+  return db.column(sql, schedule);
+}
+
+/** Finds a task of the schedule that is in a turn, or is about to begin its first. */
+export function findTaskAtWork(db: Database, schedule: string): string | undefined {
+  const sql = `SELECT task FROM schedule_runs JOIN tasks ON tasks.id = task
+    WHERE schedule = ? AND trash IS NULL AND (turn NOTNULL OR schedule_runs.outcome IS NULL)`;
+  return db.value(sql, schedule);
 }
 
 /** The runs of all schedules that have not ended, or have yet to be tidied. */
@@ -59,6 +68,10 @@ export function endRun(db: Database, id: number, outcome: TurnOutcome, problem: 
 
 export function markRunTidied(db: Database, id: number): void {
   db.run('UPDATE schedule_runs SET tidied = 1 WHERE id = ?', id);
+}
+
+export function setRunUnchanged(db: Database, task: string, isUnchanged: boolean): void {
+  db.run('UPDATE schedule_runs SET unchanged = ? WHERE task = ?', Number(isUnchanged), task);
 }
 
 /** Deletes the runs that have no task and are too old to be listed. */

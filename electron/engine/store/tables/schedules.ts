@@ -4,7 +4,7 @@ import type { Database } from '../database.ts';
 
 /** What the task of each run is made with. */
 export interface RunSettings extends Omit<ScheduleInput, 'name' | 'prompt' | 'cron' | 'watch' | 'server'> {
-  /** The stored model server, and its address when the schedule was given it. Runs send nowhere else. */
+  /** The address of the model's server, and the id of the stored server that had it. Runs send nowhere else. */
   destination?: { server: string | null; url: string };
 }
 

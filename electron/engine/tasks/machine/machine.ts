@@ -93,6 +93,11 @@ export class Machine implements StoppableLease {
     return this.#stopping !== null;
   }
 
+  /** Whether something has asked the sandbox to stay awake until it is done, such as a command of the user's. */
+  get isHeld(): boolean {
+    return this.#holds > 0;
+  }
+
   get isIdle(): boolean {
     return this.#isReady && this.#holds === 0 && !this.#options.isInUse();
   }

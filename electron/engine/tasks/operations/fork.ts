@@ -53,6 +53,10 @@ export async function forkTask(
     const { title: sourceTitle, isolation } = getTask(db, source.id);
     const name = sourceTitle || 'Untitled task';
     forkRows(db, source.id, id);
+    // A fork of a run is no run, but it loses none of the schedule's restrictions.
+    for (const { effect, kind, pattern, scope, where } of gate.rules.listInForce(source.id))
+      if (scope === 'schedule' && effect !== 'allow')
+        gate.rules.add({ effect, kind, pattern, scope: 'task', task: id, origin: `Taken from ${where}` }, actor);
     if (hasFullAccess(isolation)) auditIsolation(services, id, null, actor);
     tightenModeForFullAccess(services, id, actor);
     const title = name.slice(0, MAX_TITLE_LENGTH - TITLE_SUFFIX.length).toWellFormed() + TITLE_SUFFIX;

@@ -17,11 +17,13 @@ import type { Task } from '../task.ts';
 
 // What the user says to a task: a message or a slash command, Continue, Retry and Stop.
 
+/** `note` is added for the model alone. */
 export async function sendMessage(
   services: Pick<Services, 'db' | 'chat' | 'gate' | 'models' | 'commands'>,
   task: Pick<Task, 'id' | 'files' | 'turns' | 'workspace'>,
   { prompt, attachments, planning }: Params<'task/send'>,
   caller: Caller,
+  { note }: { note?: string } = {},
 ): Promise<void> {
   const { db, chat, gate, commands } = services;
   const { id, files, turns } = task;
@@ -40,8 +42,7 @@ export async function sendMessage(
   prepareTurn(services, task, caller);
   if (planning !== undefined) setPlanning(services, id, planning, caller.client);
   const text = prompt.trim() ? prompt.toWellFormed() : `Attached: ${attached?.names.join(', ')}`;
-  const content = expansion ?? text;
-  const forModel = attached ? `${content}\n\n${attached.note}` : content;
+  const forModel = [expansion ?? text, attached?.note, note && `[Guesthouse] ${note}`].filter(Boolean).join('\n\n');
   const send = (): void =>
     turns.send(text, forModel, (message) => {
       attached?.save(message);

@@ -207,7 +207,8 @@ export class Projects {
               rule.scope === 'project' && rule.project === before && (hasNoOtherTask || rule.effect !== 'allow'),
           );
         for (const member of members) updateTask(db, member.id, { project });
-        for (const rule of rules) gate.rules.add({ ...rule, task: id }, GATE_ACTOR);
+        for (const { effect, kind, pattern, scope, origin } of rules)
+          gate.rules.add({ effect, kind, pattern, scope, origin, task: id }, GATE_ACTOR);
         this.#services.servers.registry.followProjectChange(before, project, hasNoOtherTask);
         this.#tasks.setupScripts.followTasks(before, project, listTaskFolders(db, id), hasNoOtherTask);
         if (hasNoOtherTask && listTaskFolders(db, id).length > 0) copyNotes(db, before, project);

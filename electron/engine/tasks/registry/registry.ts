@@ -153,8 +153,9 @@ export class TaskRegistry implements TaskLookup, DraftFactory {
     return real;
   }
 
-  create(params: Params<'task/create'>, caller: Caller): Promise<Task> {
-    return this.#create(params, caller, false);
+  /** `onSaved` runs in the transaction that saves the task. With it, the draft that the user is typing for is not taken. */
+  create(params: Params<'task/create'>, caller: Caller, onSaved?: (id: string) => void): Promise<Task> {
+    return this.#create(params, caller, false, onSaved);
   }
 
   async createDraft(params: Params<'task/create'>): Promise<Task> {
@@ -190,7 +191,12 @@ export class TaskRegistry implements TaskLookup, DraftFactory {
     await Promise.allSettled([...this.#loaded.values()].map(shutDownTask));
   }
 
-  async #create(params: Params<'task/create'>, caller: Caller, draft: boolean): Promise<Task> {
+  async #create(
+    params: Params<'task/create'>,
+    caller: Caller,
+    draft: boolean,
+    onSaved?: (id: string) => void,
+  ): Promise<Task> {
     const { db, models, isolations, tasksDirectory } = this.#services;
     const { isolation = 'vm', mode = hasFullAccess(isolation) ? FULL_ACCESS_MODE : DEFAULT_MODE } = params;
     const agent = chooseAgent(db, params);
@@ -198,7 +204,7 @@ export class TaskRegistry implements TaskLookup, DraftFactory {
     if (params.planning) checkCanPlan(agent);
     await isolations.assertAvailable(isolation);
     const { model, place } = chooseFirstModel(this.#services, params, caller.variables, agent);
-    const warmed = draft ? null : await this.drafts.take(params);
+    const warmed = draft || onSaved ? null : await this.drafts.take(params);
     if (warmed) {
       db.transaction(() => {
         promoteDraft(db, warmed.id, mode, model);
@@ -229,6 +235,7 @@ export class TaskRegistry implements TaskLookup, DraftFactory {
       if (params.planning) setPlanning(this.#services, id, true, caller.client);
       addCheckpoint(db, id, 'Start');
       markUnprovisioned(db, id);
+      onSaved?.(id);
     });
     const task = this.get(id);
     task.publish();

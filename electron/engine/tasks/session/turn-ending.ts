@@ -31,10 +31,14 @@ const NOTE_FOR_MODEL = {
   interrupted: 'The turn was interrupted here, because Guesthouse was closed or cut off.',
 };
 
-export function failedWith(error: unknown): TurnEnding {
+export function toProblem(error: unknown): Problem {
   const code = error instanceof Failure ? error.code : 'internal';
   const oversize = getOversize(error);
-  return { kind: 'failed', problem: { code, message: getErrorMessage(error), ...(oversize && { oversize }) } };
+  return { code, message: getErrorMessage(error), ...(oversize && { oversize }) };
+}
+
+export function failedWith(error: unknown): TurnEnding {
+  return { kind: 'failed', problem: toProblem(error) };
 }
 
 /** How a turn ends that threw `error`. If it was aborted, the signal's reason counts instead. */

@@ -1,0 +1,63 @@
+import { KEPT_UNCHANGED_RUNS } from '../../protocol/schedules.ts';
+import { MAIN_AGENT } from '../../protocol/task.ts';
+import { listUnchangedTasks, setRunUnchanged } from '../store/tables/schedule-runs.ts';
+import { updateTask } from '../store/tables/tasks.ts';
+import { listLosses } from '../tasks/operations/losses.ts';
+import { findUnsavedWork } from '../tasks/operations/unsaved-work.ts';
+import type { Task } from '../tasks/task.ts';
+import type { ScheduleServices } from './services.ts';
+
+const ENDED = 'The run had ended.';
+const SANDBOX_DELETED =
+  'The sandbox of this run was deleted, with any programs that were installed in it. A message starts a new one.';
+
+/** Whether the user has made the task their own by writing in it, or has something to decide or continue there. */
+function needsUser({ chat, gate }: ScheduleServices, task: Task): boolean {
+  return (
+    task.isWorking ||
+    task.state === 'paused' ||
+    gate.actions.listOpen(task.id).length > 0 ||
+    chat.listPrompts(task.id, MAIN_AGENT, Number.MAX_SAFE_INTEGER).length > 1
+  );
+}
+
+/** Whether the task has applied nothing, offered no file, and holds no work in its copies. */
+async function hasChangedNothing(services: ScheduleServices, task: Task): Promise<boolean> {
+  if (needsUser(services, task) || task.files.list().length > 0) return false;
+  if (task.applier.history().length > 0 || task.branches.listDelivered().length > 0) return false;
+  return listLosses('removeFolder', await findUnsavedWork(task)).length === 0;
+}
+
+/**
+ * Stops the sandbox of a run that has ended. It is deleted if the run has left nothing in it, and a run that changed
+ * nothing is archived.
+ */
+export async function tidyRun(services: ScheduleServices, task: Task): Promise<void> {
+  const { db, chat } = services;
+  if (chat.listPrompts(task.id, MAIN_AGENT, Number.MAX_SAFE_INTEGER).length > 1) return;
+  await task.machine.whileOff('stop', ENDED, async () => {
+    const isEmpty = listLosses('removeTask', await findUnsavedWork(task)).length === 0;
+    const isUnchanged = await hasChangedNothing(services, task);
+    // A failed run keeps its sandbox for Retry.
+    if (isEmpty && task.state === 'idle' && task.disk.exists && !needsUser(services, task)) {
+      await task.disk.discard();
+      chat.tellAgent(task.id, MAIN_AGENT, SANDBOX_DELETED);
+    }
+    if (!isUnchanged || needsUser(services, task)) return;
+    db.transaction(() => {
+      updateTask(db, task.id, { archived: true });
+      setRunUnchanged(db, task.id, true);
+    });
+    task.publish();
+  });
+}
+
+/** Each is looked at only once, so a run that the user restores from the trash stays. */
+export async function trashOldRuns(services: ScheduleServices, schedule: string): Promise<void> {
+  const { db, tasks } = services;
+  for (const id of listUnchangedTasks(db, schedule).slice(KEPT_UNCHANGED_RUNS)) {
+    const task = tasks.get(id);
+    if (task.machine.status.state === 'off' && (await hasChangedNothing(services, task))) await tasks.remove(id, true);
+    setRunUnchanged(db, id, false);
+  }
+}
