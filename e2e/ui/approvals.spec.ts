@@ -81,6 +81,7 @@ test('a long command with hidden characters is shown, logged and run as one and 
   await expect(shown.locator('mark').first()).toHaveText('⟨U+202E⟩');
   await expect(shown.locator('.exact')).toHaveCSS('unicode-bidi', 'bidi-override');
   await expect(cards(app)).toContainText('60 lines');
+  await expect(button(cards(app), 'Approve')).toBeInViewport({ ratio: 1 });
   await captureScreenshots(app, 'long-command');
 
   const tabTo = async (target) => {
@@ -257,13 +258,41 @@ test('the audit log is paged, filtered, verified and exported', async ({ app, sc
   );
 });
 
-test('a new host gets a card that says what it allows, and the refusal is in the log', async ({ app, scenario }) => {
+test("a host's card is in sight before the changes, in its own task alone, and a refusal is logged", async ({
+  app,
+  scenario,
+}) => {
   scenario.model.script('Look it up', bash('curl -s https://docs.example.test/guide'), 'I could not reach it.');
+  await scenario.world.sh(scenario.task, 'echo four >> plan.txt');
   await chooseMode(app, 'Mode: Ask first', 'Work in the sandbox');
+  await scenario.world.cli('send', scenario.task, 'Leave that for review');
+  const options = ['--isolation', 'fence', '--mode', 'ask', '--model', 'compatible/mock'];
+  const { task: other } = await scenario.world.cli('new', ...options);
+  scenario.model.script('Do another errand', bash('touch /tmp/other'));
+  await scenario.peer.call('task/send', { task: other, prompt: 'Do another errand' });
+  await button(app, /^Do another errand Needs you 1/).waitFor();
   await sendChatMessage(app, 'Look it up');
-  await expect(cards(app)).toContainText(/send anything to this host.*docs\.example\.test.*443.*curl -s/);
+  await expect(cards(app)).toContainText([
+    /send anything to this host.*docs\.example\.test.*443.*curl -s/,
+    /to review/,
+  ]);
+  await expect(cards(app)).toHaveCount(2);
   await captureScreenshots(app, 'network-card');
-  await scenario.world.cli('reject', (await scenario.world.cli('approvals'))[0].id, '--reason', 'Stay offline');
+  const request = cards(app).first();
+  for (const size of [MIN_WINDOW_SIZE, { width: 1280, height: 800 }]) {
+    await app.setViewportSize(size);
+    for (const part of [region(request, 'host'), button(request, 'Approve'), button(request, 'Reject…')])
+      await expect(part).toBeInViewport({ ratio: 1 });
+  }
+
+  await button(app, 'Audit log').click();
+  await expect(app.getByRole('complementary')).toBeHidden();
+  await button(app, /^Do another errand/).click();
+  await expect(cards(app)).toContainText(['touch /tmp/other']);
+  await expect(cards(app)).toHaveCount(1);
+  await button(app, /^Tidy up my notes/).click();
+  const waiting = await scenario.world.cli('approvals', scenario.task);
+  await scenario.world.cli('reject', waiting.find(({ kind }) => kind === 'network').id, '--reason', 'Stay offline');
   await expect(app.getByText('I could not reach it.')).toBeVisible();
   await button(app, /^Network by approval/).click();
   const hosts = app.getByRole('list', { name: 'Hosts' });
@@ -272,4 +301,20 @@ test('a new host gets a card that says what it allows, and the refusal is in the
   await button(app.getByRole('list', { name: 'Permissions' }), 'Take back').click();
   await expect(hosts).toContainText('Asks first');
   await expect(region(app, 'Permissions')).toBeHidden();
+});
+
+test("a set-up script's card is decided beside the script's output", async ({ app, scenario: { peer, task } }) => {
+  await peer.call('project/prepare', { project: task, script: 'curl -sf https://docs.example.test/guide' });
+  await expect(button(region(app, 'Approvals'), '1 in other tasks')).toBeVisible();
+  await expect(cards(app)).toHaveCount(0);
+  await app.setViewportSize(MIN_WINDOW_SIZE);
+  await button(app, 'Set-up script Needs you').click();
+  const panel = region(app, 'Set-up of notes').first();
+  await expect(region(panel, 'host')).toHaveText('docs.example.test');
+  for (const part of [region(panel, 'host'), button(panel, 'Approve')]) await expect(part).toBeInViewport({ ratio: 1 });
+  await captureScreenshots(app, 'set-up-card');
+  await button(panel, 'Reject…').click();
+  await button(panel, 'Reject').click();
+  await expect(panel).toContainText('The set-up script ended with status');
+  await peer.call('project/forget', { project: task, what: 'script' });
 });

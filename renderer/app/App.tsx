@@ -6,7 +6,7 @@ import { Approvals } from '../approvals/Approvals.tsx';
 import { AuditPage } from '../audit/AuditPage.tsx';
 import { Changes } from '../changes/Changes.tsx';
 import { Chat } from '../chat/Chat.tsx';
-import { useEngine, useOverview } from '../engine/store.ts';
+import { useEngine } from '../engine/store.ts';
 import { bridge } from '../engine/transport.ts';
 import { DropZone } from '../files/DropZone.tsx';
 import { Previews } from '../network/Previews.tsx';
@@ -58,7 +58,6 @@ export function App(): ReactElement {
   const chosen = useView((view) => view.task);
   const theme = useView((view) => view.theme);
   const task = useTask(page === 'task' ? chosen : null);
-  const anyApprovals = useOverview(({ approvals }) => approvals.length > 0);
   const paletteShown = useCommandDialog(({ dialog }) => dialog === 'palette');
   useEffect(() => bridge?.desktop.setTheme(theme), [theme]);
   if (!connected || !restored) return <StartupScreen />;
@@ -83,16 +82,14 @@ export function App(): ReactElement {
           <TerminalDock current={task?.id ?? null} />
           {task && <Previews key={`previews ${task.id}`} task={task.id} />}
         </main>
-        {(task || anyApprovals) && (
+        {task && (
           <>
             <Splitter pane="side" side="right" label="Width of approvals and changes" />
             <aside className="side">
-              <Approvals />
-              {task && (
-                <ErrorBoundary key={task.id} fallback={RENDER_ERROR}>
-                  <Changes task={task} />
-                </ErrorBoundary>
-              )}
+              <Approvals key={`approvals ${task.id}`} task={task.id} />
+              <ErrorBoundary key={task.id} fallback={RENDER_ERROR}>
+                <Changes task={task} />
+              </ErrorBoundary>
             </aside>
           </>
         )}

@@ -17,7 +17,7 @@ import { releaseTerminalFocus } from '../terminal/focus.ts';
 import { download } from '../ui/download.ts';
 import { formatTaskTitle } from '../ui/format.ts';
 import { toast, toastOnFailure } from './Toast.tsx';
-import { showSettings, showTask, showTrash, useView } from './view.ts';
+import { showInbox, showSettings, showTask, showTrash, useView } from './view.ts';
 
 const IS_MAC = navigator.platform.startsWith('Mac');
 
@@ -51,6 +51,13 @@ function focus(selector: string): void {
   element?.focus();
 }
 
+function goToApprovals(): void {
+  const open = currentTask()?.id;
+  // The panel takes the focus, never a card's button, so that the next key press cannot decide an approval.
+  if (useEngine.getState().overview.value?.approvals.some(({ task }) => task === open)) focus('.approvals');
+  else showInbox();
+}
+
 async function exportTask(task: Task): Promise<void> {
   const markdown = await exportMarkdown(await call('task/read', { task: task.id }));
   const name = formatTaskTitle(task)
@@ -75,8 +82,7 @@ const GLOBAL_COMMANDS: Record<Exclude<AppCommandName, TaskCommand>, () => void> 
   },
   settings: () => useView.setState({ page: 'settings' }),
   palette: opensDialog('palette'),
-  // The panel takes the focus, never a card's button, so that the next key press cannot decide an approval.
-  approvals: () => focus('.approvals'),
+  approvals: goToApprovals,
   sidebar: () => useView.setState(({ sidebarHidden }) => ({ sidebarHidden: !sidebarHidden })),
   rules: () => showSettings('rules'),
   audit: () => useView.setState({ page: 'audit' }),

@@ -7,6 +7,7 @@ import { useMutation } from '../engine/useMutation.ts';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { useArmed } from '../ui/useArmed.ts';
+import { CardSubject } from './CardSubject.tsx';
 import { decideApproval } from './DecisionButtons.tsx';
 
 /** The body of a card that shows the agent's question. The answer is passed on as text and grants no permission. */
@@ -18,12 +19,14 @@ export function AnswerForm({ action, question }: { action: Action; question: Que
   const answer = (reason: string) => (): void => run(() => decideApproval(action, { decision: 'approve', reason }));
   return (
     <>
-      <p className="as-typed">{escapeProse(question.question)}</p>
-      {[...new Set(question.options)].map((option) => (
-        <Button key={option} className="option" singleClick disabled={disabled} onClick={answer(option)}>
-          {escapeProse(option)}
-        </Button>
-      ))}
+      <CardSubject>
+        <p className="as-typed">{escapeProse(question.question)}</p>
+        {[...new Set(question.options)].map((option) => (
+          <Button key={option} className="option" singleClick disabled={disabled} onClick={answer(option)}>
+            {escapeProse(option)}
+          </Button>
+        ))}
+      </CardSubject>
       <textarea
         className="input"
         rows={2}

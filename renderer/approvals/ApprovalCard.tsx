@@ -18,6 +18,7 @@ import { Disclosure } from '../ui/Disclosure.tsx';
 import { capitalise, formatTaskTitle } from '../ui/format.ts';
 import { UntrustedLine } from '../ui/UntrustedText.tsx';
 import { AnswerForm } from './AnswerForm.tsx';
+import { CardSubject } from './CardSubject.tsx';
 import { DecisionButtons } from './DecisionButtons.tsx';
 import { PlanForm } from './PlanForm.tsx';
 
@@ -49,13 +50,15 @@ function RequestDetails({ action }: { action: Action }): ReactElement {
           {describeMcpCaution(action.server)} <UntrustedLine text={action.server.where} />
         </Callout>
       )}
-      {action.kind === 'apply' ? (
-        <Disclosure summary="Files">
-          <ChangedPaths changes={getApplyChanges(action)} />
-        </Disclosure>
-      ) : (
-        <ActionArguments action={action} />
-      )}
+      <CardSubject>
+        {action.kind === 'apply' ? (
+          <Disclosure summary="Files">
+            <ChangedPaths changes={getApplyChanges(action)} />
+          </Disclosure>
+        ) : (
+          <ActionArguments action={action} />
+        )}
+      </CardSubject>
       <DecisionButtons action={action} />
     </>
   );

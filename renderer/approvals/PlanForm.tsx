@@ -10,6 +10,7 @@ import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { Dialog, DialogButtons } from '../ui/Dialog.tsx';
 import { useArmed } from '../ui/useArmed.ts';
+import { CardSubject } from './CardSubject.tsx';
 import { decideApproval } from './DecisionButtons.tsx';
 
 interface Props {
@@ -69,7 +70,9 @@ export function PlanForm({ action, plan }: Props): ReactElement {
 
   return (
     <>
-      <p className="as-typed">{escapeHidden(plan)}</p>
+      <CardSubject>
+        <p className="as-typed">{escapeHidden(plan)}</p>
+      </CardSubject>
       {task && (
         <p className="small muted">
           Once you accept, the agent carries this out in the mode "{MODES[task.mode].label}".

@@ -3,7 +3,7 @@ import { type ReactElement, useState } from 'react';
 import type { Review } from '../../electron/protocol/changes.ts';
 import { plural } from '../../electron/protocol/format.ts';
 import type { Task } from '../../electron/protocol/task.ts';
-import { useOverview } from '../engine/store.ts';
+import { useApprovals } from '../approvals/ApprovalCards.tsx';
 import { Button } from '../ui/Button.tsx';
 import { Segmented } from '../ui/Field.tsx';
 import { formatTaskTitle } from '../ui/format.ts';
@@ -25,7 +25,7 @@ interface Props {
 export function ChangesBar({ task, review, fullWindow, actions }: Props): ReactElement {
   const layout = useSavedReviews((saved) => saved.layout);
   // The approval cards are hidden while the review fills the window, so this bar shows their number.
-  const waiting = useOverview(({ approvals }) => approvals.filter(({ kind }) => kind !== 'apply').length);
+  const waiting = useApprovals(task.id).filter(({ kind }) => kind !== 'apply').length;
   const pending = review?.changes.length ?? 0;
   const [historyShown, setHistoryShown] = useState(false);
 

@@ -1,6 +1,7 @@
-import type { ReactElement } from 'react';
+import { type ReactElement, useEffect, useRef } from 'react';
 import type { SetUpRun } from '../../electron/protocol/maintenance.ts';
 import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
+import { ApprovalCards, useApprovals } from '../approvals/ApprovalCards.tsx';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { usePolling, useQuery } from '../engine/useQuery.ts';
@@ -12,7 +13,24 @@ import { Progress } from '../ui/Spinner.tsx';
 const POLL_MS = 500;
 const TONES = { done: 'good', failed: 'bad', stopped: 'warn' } as const;
 
-/** Shows the state and the output of a run of the set-up script. */
+/** The cards are far down a long page, so each is scrolled into view when its turn comes, unless the user is typing. */
+function SetUpCards({ task }: { task: string }): ReactElement | null {
+  const approvals = useApprovals(task);
+  const first = approvals[0]?.id;
+  const ref = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    if (first && !document.activeElement?.matches('textarea'))
+      ref.current?.querySelector('.card')?.scrollIntoView({ block: 'nearest' });
+  }, [first]);
+  if (!first) return null;
+  return (
+    <div ref={ref}>
+      <ApprovalCards approvals={approvals} />
+    </div>
+  );
+}
+
+/** Shows the state, the waiting cards and the output of a run of the set-up script. */
 export function SetUpRunOutput({ project, run: listed }: { project: string; run: SetUpRun }): ReactElement {
   const query = useQuery('project/output', { project, isolation: listed.isolation, from: 0 });
   const { data } = query;
@@ -39,6 +57,7 @@ export function SetUpRunOutput({ project, run: listed }: { project: string; run:
       ) : (
         <Callout tone={TONES[state]}>{escapeHidden(detail)}</Callout>
       )}
+      <SetUpCards task={listed.task} />
       {data?.output && (
         <OutputBox label="Output of the set-up script">
           {escapeHidden((data.missed > 0 ? '[Earlier output is left out.]\n' : '') + data.output)}

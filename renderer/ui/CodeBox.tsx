@@ -1,6 +1,7 @@
-import { type ReactElement, type ReactNode, type RefObject, useLayoutEffect, useRef, useState } from 'react';
+import { type ReactElement, type ReactNode, type RefObject, useRef } from 'react';
 import { plural } from '../../electron/protocol/format.ts';
 import { UntrustedText } from './UntrustedText.tsx';
+import { useOverflow } from './useOverflow.ts';
 import { useStickToBottom } from './useStickToBottom.ts';
 
 interface BoxProps {
@@ -23,16 +24,7 @@ export function ScrollBox({ label, ref, children }: BoxProps): ReactElement {
  */
 export function CodeBox({ label, text }: { label: string; text: string }): ReactElement {
   const ref = useRef<HTMLElement>(null);
-  const [overflows, setOverflows] = useState(false);
-
-  useLayoutEffect(() => {
-    const box = ref.current;
-    if (!box || !text) return;
-    const observer = new ResizeObserver(() => setOverflows(box.scrollHeight > box.clientHeight + 1));
-    observer.observe(box);
-    return () => observer.disconnect();
-  }, [text]);
-
+  const overflows = useOverflow(ref);
   return (
     <>
       <ScrollBox ref={ref} label={label}>
