@@ -7,7 +7,7 @@ import { isAlive, until } from './support/world.ts';
 
 // These tests show what keeps a sandbox awake. The engine decides that in the same way for every kind of sandbox.
 
-const suite = openSuite({ GUESTHOUSE_IDLE_SECONDS: '1' });
+const suite = openSuite({ GUESTHOUSE_IDLE_SECONDS: '1', GUESTHOUSE_CONNECT_SECONDS: '1' });
 const cli = (...args) => suite.world.cli(...args);
 let folder: string;
 let task: string;
@@ -77,4 +77,14 @@ test('the model is told what the user changed while the sandbox slept', async ()
   suite.folder('work', { 'late.txt': 'news' });
   expect(await suite.turn(task, 'Wake up', bash('cat late.txt'))).toEqual([expect.stringContaining('news')]);
   expect(suite.model.requests.at(-1).folderNotes.slice(1)).toEqual([expect.stringContaining('Added: "late.txt".')]);
+});
+
+test('a turn whose connection has timed out waits at the card, asleep and without the model', async () => {
+  suite.model.script('Access to night.test:443 was refused', bash('echo awake'));
+  await suite.begin(task, 'Fetch the rates', bash('curl -s https://night.test'));
+  await until(async () => (await cli('show', task)).sandbox.state === 'off');
+  expect([await suite.settled(task), suite.model.requests.length]).toEqual(['waiting', 1]);
+  await cli('reject', (await suite.cards(task, 'network'))[0].id);
+  expect(await suite.settled(task)).toBe('idle');
+  expect(suite.model.resultsAfter('was refused')).toEqual(['awake\n[Exit status 0]']);
 });

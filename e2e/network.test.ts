@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from 'vitest';
 import { startCompanyProxy } from './support/company-proxy.ts';
-import { bash } from './support/model.ts';
+import { bash, call, getMessageText } from './support/model.ts';
 import { FENCE, MODEL, openSuite } from './support/suite.ts';
 import { createTcpSites, describeTcpPrograms } from './support/tcp-programs.ts';
 import { createWorld, until } from './support/world.ts';
@@ -25,6 +25,16 @@ const status = (url, flags = '') =>
  */
 const client = (url) => `sh -c 'echo $$ >/tmp/client; exec curl -s ${url}'`;
 const giveUp = () => sh('kill $(cat /tmp/client)');
+const lastSentToModel = () => getMessageText(suite.model.requests.at(-1).messages.at(-1));
+
+/** Begins a turn whose connection gives up on its card, and gives that card once the turn waits in its place. */
+async function missHost(prompt, ...steps) {
+  expect(await suite.begin(task, prompt, ...steps)).toBe('waiting');
+  await giveUp();
+  await until(async () => (await suite.actions(task)).some(({ tool, state }) => tool === 'bash' && state === 'failed'));
+  expect(await suite.settled(task)).toBe('waiting');
+  return (await cards())[0];
+}
 
 beforeAll(async () => {
   company = await startCompanyProxy(suite.world.base, suite.model.url, createTcpSites(suite.world.base));
@@ -50,28 +60,54 @@ test('a refusal is named in the result with its reason, and is not asked about a
   ]);
 });
 
-test('a task no longer reads as waiting once its client has given up', async () => {
+test('a task no longer reads as waiting once its client has given up, and Stop withdraws the card', async () => {
   const command = `${client('https://slow.test')}; echo gave-up; sleep 600`;
   expect(await suite.begin(task, 'Give up', bash(command))).toBe('waiting');
   await giveUp();
   await suite.output(task, 'gave-up');
   await until(async () => (await cli('show', task)).state === 'running', 30);
   await cli('stop', task);
-  await cli('reject', (await until(async () => (await cards())[0])).id);
+  expect(await cards()).toEqual([]);
+  expect(await cli('network', task)).toMatchObject([{ host: 'slow.test', now: { state: 'asks' } }]);
 });
 
-test('a card outlives its command and a crash; "always" makes a rule, and revoking that ends open connections', async () => {
-  expect(await suite.begin(task, 'Impatient', bash(client('http://plain.test')))).toBe('waiting');
+test("a command's result does not call a host undecided that was decided while it ran", async () => {
+  await suite.begin(
+    task,
+    'Linger',
+    bash(`${client('http://late.test')}; echo gave-up; until [ -e go ]; do sleep 0.1; done`),
+  );
   await giveUp();
-  await until(async () => (await suite.settled(task)) === 'idle', 30);
-  const [result] = suite.model.resultsAfter('Impatient');
-  expect(result).toContain('plain.test:80 was blocked. The user has not decided yet');
-  const card = await until(async () => (await cards())[0]);
+  await until(async () => (await cli('network', task)).length > 0);
+  await cli('approve', (await cards())[0].id);
+  await sh('touch go');
+  expect(await suite.settled(task)).toBe('idle');
+  expect(suite.model.resultsAfter('Linger')[0]).toContain('until the user had decided. It is allowed now.');
+});
+
+test('a subagent waits for the host that it missed, and is the one that hears of the refusal', async () => {
+  suite.model.script('Look it up', bash(client('http://far.test')));
+  suite.model.script('Access to far.test:80 was refused', 'I could not.');
+  const card = await missHost('Hand it over', call('delegate', { prompt: 'Look it up' }));
+  expect(suite.model.requests).toHaveLength(2);
+  await cli('reject', card.id, '--reason', 'Not there.');
+  expect(await suite.settled(task)).toBe('idle');
+  expect(getMessageText(suite.model.requests[2].messages.at(-1))).toContain("The user's reason: Not there.");
+  expect(lastSentToModel()).toBe('I could not.');
+});
+
+test('a turn waits for a host that it missed, across a crash; "always" makes a rule, and revoking that ends open connections', async () => {
+  suite.model.script('The user has now allowed plain.test:80. Try again', bash('curl -sS http://plain.test'));
+  const card = await missHost('Impatient', bash(client('http://plain.test')));
   await suite.world.crash();
-  expect(await cards()).toEqual([card]);
+  expect([await cards(), await suite.settled(task), suite.model.requests.length]).toEqual([[card], 'waiting', 1]);
   const [rule] = (await cli('approve', card.id, '--always')).rules;
   expect(rule).toMatchObject({ kind: 'host', pattern: 'plain.test:80', scope: 'project' });
-  expect(await sh('curl -sS http://plain.test')).toBe('plain.test got 0 bytes\n');
+  expect(await suite.settled(task)).toBe('idle');
+  expect(suite.model.resultsAfter('Impatient')).toEqual([
+    expect.stringContaining('plain.test:80 was blocked. The user has not decided yet'),
+    'plain.test got 0 bytes\n[Exit status 0]',
+  ]);
 
   const wildcard = await cli('rules', 'add', 'allow', 'host', '*.stream.test');
   const flow = suite.world.start(['exec', task, '--', 'curl', '-sN', 'http://a.stream.test/endless']);

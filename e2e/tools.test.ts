@@ -101,7 +101,7 @@ test('a page is fetched from the sandbox, so its host passes the gate, and a lon
     call('fetch_page', { url: 'https://unasked.test/x' }),
   ]);
   const [card] = await suite.cards(task, 'network');
-  expect([state, card.arguments.command]).toEqual(['waiting', expect.stringContaining('https://unasked.test/x')]);
+  expect([state, card.arguments.command]).toEqual(['waiting', '(fetching a page) https://unasked.test/x']);
   await cli('reject', card.id);
   expect(await suite.settled(task)).toBe('idle');
   const [page, rest, redirected, local, blocked] = suite.model.resultsAfter('Read the page');

@@ -23,6 +23,11 @@ export interface Turn extends TurnRequest {
   hasSandbox(sandbox: Sandbox): boolean;
   /** Keeps the sandbox awake although the turn waits for a person, until the result is disposed of. */
   holdSandbox(): Disposable;
+  /**
+   * Waits until the user has decided on the hosts that this agent's connections gave up on, and adds the answers to its
+   * conversation. Returns whether there were any.
+   */
+  waitForHosts(agent: string): Promise<boolean>;
   describeFolders(): FolderBriefing;
   /** The task's token counts have changed. */
   onUsage(): void;

@@ -5,10 +5,8 @@ import { getErrorMessage } from '../../protocol/failure.ts';
 import type { HostAccess, Traffic } from '../../protocol/gate.ts';
 import type { Route } from '../../protocol/network.ts';
 import { getOrCreate } from '../base/collections.ts';
-import { GATE_ACTOR, type Gate } from '../gate/gate.ts';
 import { canonicalHost, matchesHost } from '../gate/verdict/hosts.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
-import type { Database } from '../store/database.ts';
 import type { Secrets } from '../store/secrets/secrets.ts';
 import {
   BlockedError,
@@ -20,6 +18,8 @@ import {
   toLiteralAddress,
 } from './address-guard.ts';
 import { BrowserHosts } from './browser-hosts.ts';
+import { type CardWaitOptions, CardWaits } from './card-waits.ts';
+import { FailureNotes, type NetworkWatch } from './failure-notes.ts';
 import { type FindCommand, MAX_CONNECTIONS, SandboxListeners } from './listeners.ts';
 import { NetworkPermissions, type PermissionStatus, UNDECIDED_REASON } from './permissions.ts';
 import { GuestPorts } from './previews/ports.ts';
@@ -27,33 +27,20 @@ import { isReadRequest } from './routes/request.ts';
 import { Routes } from './routes/routes.ts';
 import { listTaskRoutes } from './routes/table.ts';
 import { toNetworkTarget } from './routes/terms.ts';
+import { RouteWriteAudit } from './routes/write-audit.ts';
 import { getHostPackageSettings, type HostPackageSettings, toEndpoints } from './settings/package-sources.ts';
 import { type LoggedTraffic, OTHER_HOSTS, TrafficLog } from './traffic.ts';
 import { connectUpstream, getHostNetwork, startTls, type Upstream } from './upstream.ts';
 
-const MAX_NOTES = 10;
-/** Without this limit, a guest could fill the disk through the audit log. */
-const MAX_AUDITED_WRITES = 1000;
-const MAX_AUDITED_PATH_LENGTH = 300;
 /** After any of these events, an open connection may no longer be allowed. */
 const POLICY_EVENTS = ['permissions/updated', 'routes/updated', 'task/rewound'];
+const WITHDRAWN_REASON = 'Its card was withdrawn. A new connection asks again.';
 const PERMISSION_ENDED_REASON = 'Its permission ended, so the connection was cut.';
 
-export interface EgressOptions {
-  task: string;
-  db: Database;
-  gate: Gate;
+export interface EgressOptions extends CardWaitOptions {
   secrets: Secrets;
   ownPorts: ReadonlySet<number>;
-  /** How long a connection waits for a person to decide on it. */
-  approvalTimeoutMs: number;
-  onWaiting(): void;
   onNotice(text: string): void;
-}
-
-export interface NetworkWatch extends Disposable {
-  /** Returns a line for each host that was blocked or unreachable since the watch began. */
-  notes(): string[];
 }
 
 /**
@@ -65,12 +52,11 @@ export class Egress {
   readonly ports: GuestPorts;
   readonly permissions: NetworkPermissions;
   readonly #options: EgressOptions;
-  /** Holds an entry for each waiting connection, with the id of its pending action. */
-  readonly #waiting = new Set<{ id: string }>();
-  readonly #watches = new Set<Map<string, string>>();
+  readonly #cardWaits: CardWaits;
+  readonly #notes = new FailureNotes();
   readonly #connections = new Map<Upstream, NetworkTarget>();
   readonly #commandLookups = new Map<string, Promise<string | null>>();
-  readonly #auditedWrites = new Set<string>();
+  readonly #writeAudit: RouteWriteAudit;
   /** Maps each endpoint to the address that its name last resolved to. */
   readonly #addresses = new Map<string, string>();
   /** What belongs to the sandbox that is running now. */
@@ -81,6 +67,8 @@ export class Egress {
 
   constructor(options: EgressOptions) {
     this.#options = options;
+    this.#cardWaits = new CardWaits(options);
+    this.#writeAudit = new RouteWriteAudit(options.gate.audit, options.task);
     this.permissions = new NetworkPermissions(options.gate, options.task);
     this.traffic = new TrafficLog(options.db, options.task);
     this.ports = new GuestPorts(() => options.db.emit({ type: 'previews/updated', task: options.task }));
@@ -88,14 +76,11 @@ export class Egress {
 
   /** Whether any connection is waiting for a person's decision. */
   get isAwaitingApproval(): boolean {
-    return [...this.#waiting].some(({ id }) => this.#options.gate.actions.isPending(id));
+    return this.#cardWaits.isAnyWaiting;
   }
 
-  /** Collects network failures for a command's result, because HTTPS clients hide why a proxy refused them. */
   watchFailures(): NetworkWatch {
-    const notes = new Map<string, string>();
-    this.#watches.add(notes);
-    return { notes: () => [...notes.values()], [Symbol.dispose]: () => void this.#watches.delete(notes) };
+    return this.#notes.watch();
   }
 
   /** Lists the hosts that the task has tried to reach, each with the access that a new connection would get now. */
@@ -198,23 +183,9 @@ export class Egress {
     let secret = '';
     const { socket } = await this.#connect(target, true, signal, findCommand, async () => {
       secret = await new Routes(this.#options).readSecret(route);
-      if (!isReadRequest(request)) this.#auditWrite(route, request);
+      if (!isReadRequest(request)) this.#writeAudit.record(route, request);
     });
     return { socket, secret };
-  }
-
-  /** Audits each method and path once. The query string is left out, because it may hold anything. */
-  #auditWrite(route: Route, { method, url = '' }: IncomingMessage): void {
-    const { gate, task } = this.#options;
-    const request = `${method} ${url.replace(/\?.*/, '').slice(0, MAX_AUDITED_PATH_LENGTH)}`;
-    const key = `${route.id} ${request}`;
-    if (this.#auditedWrites.has(key) || this.#auditedWrites.size > MAX_AUDITED_WRITES) return;
-    const last = this.#auditedWrites.size === MAX_AUDITED_WRITES && {
-      note: 'Further requests of this task are only counted.',
-    };
-    const detail = { change: 'used', id: route.id, name: route.name, request, ...last };
-    gate.audit.append({ task, action: null, event: 'route', actor: GATE_ACTOR, tool: null, detail });
-    this.#auditedWrites.add(key);
   }
 
   /** Refuses a host that needs an approval, which is then asked for together with the page's other hosts. */
@@ -245,15 +216,14 @@ export class Egress {
       if (refusal) throw new BlockedError(refusal);
       const known = this.permissions.getStatus(target);
       // The note is made before the wait, because the command may time out first and must still learn why.
-      if (!known?.allowed)
-        this.#setNote(endpoint, `[Network: ${endpoint} was blocked. ${known?.reason ?? UNDECIDED_REASON}]`);
+      if (!known?.allowed) this.#noteBlocked(target, known?.reason ?? UNDECIDED_REASON);
       const status = await this.#awaitDecision(
         target,
         known ?? this.permissions.propose(target, await this.#findCommandOnce(endpoint, findCommand)),
         signal,
       );
-      if (status.allowed) this.#setNote(endpoint, null);
       if (!status.allowed) throw new BlockedError(status.reason);
+      this.#notes.delete(endpoint);
 
       await onAllowed?.();
       const upstream = await connectUpstream(target, asTunnel, this.#getGuardContext(target));
@@ -266,16 +236,7 @@ export class Egress {
       this.#trackConnection(upstream, target);
       return upstream;
     } catch (error) {
-      const blocked = error instanceof BlockedError;
-      // The traffic log is read much later, when the approval may have been decided.
-      const reason =
-        getErrorMessage(error) === UNDECIDED_REASON ? 'It was not decided in time.' : getErrorMessage(error);
-      this.traffic.add(target, blocked ? 'blocked' : 'failed', { connections: 1 }, reason);
-      if (error instanceof PrivateAddressError) this.#addresses.set(endpoint, error.address);
-      this.#setNote(
-        endpoint,
-        `[Network: ${endpoint} ${blocked ? 'was blocked.' : 'could not be reached:'} ${getErrorMessage(error)}]`,
-      );
+      this.#recordFailure(target, error);
       throw error;
     } finally {
       this.#requests--;
@@ -297,22 +258,11 @@ export class Egress {
     signal: AbortSignal,
   ): Promise<PermissionStatus> {
     if (status.allowed || !status.waitsFor) return status;
-    const { db, gate, approvalTimeoutMs, onWaiting } = this.#options;
-    const waiter = { id: status.waitsFor };
-    this.#waiting.add(waiter);
-    onWaiting();
-    const giveUp = new AbortController();
-    const timer = setTimeout(() => giveUp.abort(), approvalTimeoutMs);
-    await db
-      .waitUntil(
-        () => (gate.actions.get(waiter.id).state === 'pending' ? undefined : true),
-        AbortSignal.any([signal, giveUp.signal]),
-      )
-      .catch(() => {});
-    clearTimeout(timer);
-    this.#waiting.delete(waiter);
-    onWaiting();
+    await this.#cardWaits.waitFor(status.waitsFor, signal);
     if (this.#hasRouteChanged(target)) return { allowed: false, reason: 'The route was changed or removed.' };
+    // The connection of a stopped command may linger, and must not raise its card again.
+    if (this.#options.gate.actions.get(status.waitsFor).state === 'cancelled')
+      return { allowed: false, reason: WITHDRAWN_REASON };
     return this.permissions.getStatus(target) ?? this.permissions.propose(target, null);
   }
 
@@ -390,13 +340,25 @@ export class Egress {
   /** The note has its own key, so that a later successful connection to the same host does not clear it. */
   #recordCut(target: NetworkTarget, reason: string): void {
     this.traffic.add(target, 'blocked', { connections: 1 }, reason);
-    this.#setNote(`${formatTarget(target)} cut`, `[Network: ${formatTarget(target)} was blocked. ${reason}]`);
+    this.#notes.set(`${formatTarget(target)} cut`, () => `${formatTarget(target)} was blocked. ${reason}`);
   }
 
-  #setNote(endpoint: string, note: string | null): void {
-    for (const notes of this.#watches) {
-      if (note === null) notes.delete(endpoint);
-      else if (notes.size < MAX_NOTES || notes.has(endpoint)) notes.set(endpoint, note);
-    }
+  #recordFailure(target: NetworkTarget, error: unknown): void {
+    const [endpoint, reason, isBlocked] = [formatTarget(target), getErrorMessage(error), error instanceof BlockedError];
+    // The traffic log is read much later, when the approval may have been decided.
+    const logged = reason === UNDECIDED_REASON ? 'It was not decided in time.' : reason;
+    this.traffic.add(target, isBlocked ? 'blocked' : 'failed', { connections: 1 }, logged);
+    if (error instanceof PrivateAddressError) this.#addresses.set(endpoint, error.address);
+    if (isBlocked) this.#noteBlocked(target, reason);
+    else this.#notes.set(endpoint, () => `${endpoint} could not be reached: ${reason}`);
+  }
+
+  #noteBlocked(target: NetworkTarget, reason: string): void {
+    const endpoint = formatTarget(target);
+    this.#notes.set(endpoint, () => {
+      const now = reason === UNDECIDED_REASON ? this.permissions.getStatus(target) : null;
+      if (now?.allowed) return `${endpoint} was blocked until the user had decided. It is allowed now.`;
+      return `${endpoint} was blocked. ${now?.reason ?? reason}`;
+    });
   }
 }

@@ -89,13 +89,14 @@ export interface Sandbox {
   spawn(argv: readonly string[], cwd: string, terminal?: TerminalSize, label?: string): Promise<GuestProcess>;
   /**
    * Runs a bash script with no input. Its stdout and stderr go to `onOutput`. What its background processes print after
-   * the script has ended goes to `onLater`.
+   * the script has ended goes to `onLater`. Approval cards show `label`, or else the script.
    */
   runScript(
     script: string,
     cwd: string,
     onOutput: (data: Buffer) => void,
     onLater?: (data: Buffer) => void,
+    label?: string,
   ): Promise<GuestScript>;
   /**
    * Maps the id of each command that still has processes to a few of their names. Null if the guest does not answer.

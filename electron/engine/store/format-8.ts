@@ -45,6 +45,13 @@ export const FORMAT_8 = `
   -- A rule with a schedule holds for every run of it.
   ALTER TABLE rules ADD COLUMN schedule TEXT REFERENCES schedules ON DELETE CASCADE;
 
+  -- The cards for hosts that an agent of a turn in progress has needed, and whose answers it has not had yet.
+  CREATE TABLE host_waits (
+    action TEXT NOT NULL REFERENCES actions ON DELETE CASCADE,
+    agent TEXT NOT NULL,
+    PRIMARY KEY (action, agent)
+  ) STRICT;
+
   -- An unsaved edit of the instructions or of a project's notes is now a draft like any other.
   UPDATE views SET name = '/memory-draft/' || replace(name, ':memory-draft.1', '/draft.1')
     WHERE task IS NULL AND name LIKE '%:memory-draft.1';

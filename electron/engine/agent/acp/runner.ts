@@ -2,7 +2,7 @@ import { getAgentLabel, isVendorAgent } from '../../../protocol/agents.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import { ISOLATIONS } from '../../../protocol/isolation.ts';
 import { CONTEXT_SIZES } from '../../../protocol/models.ts';
-import type { TaskAgent } from '../../../protocol/task.ts';
+import { MAIN_AGENT, type TaskAgent } from '../../../protocol/task.ts';
 import { isFailure } from '../../base/errors.ts';
 import type { Gate } from '../../gate/gate.ts';
 import { getTask } from '../../store/tables/tasks.ts';
@@ -102,6 +102,7 @@ export class AcpRunner implements Omit<AgentRunner, 'compact'> {
     for (;;) {
       // These cards are from a process that has ended since, and no other is needed until they are decided.
       await db.waitUntil(() => isDecided() || undefined, signal);
+      await turn.waitForHosts(MAIN_AGENT);
       const result = await this.#prompt(state, isUnfinished);
       isUnfinished = !result || result.hasFeedback;
       if (!result || isUnfinished) continue;
@@ -110,7 +111,8 @@ export class AcpRunner implements Omit<AgentRunner, 'compact'> {
         throw new TurnPause('step_limit', `${writer.owner.agentName} has reached its own limit on steps`);
       const notice = Object.hasOwn(ODD_ENDINGS, result.stopReason) && ODD_ENDINGS[result.stopReason];
       if (notice) chat.addNotice(turn.task, 'notice', `${writer.owner.agentName} ${notice}`);
-      if (!chat.hasQueued(turn.task)) return;
+      const hasAnswers = await turn.waitForHosts(MAIN_AGENT);
+      if (!hasAnswers && !chat.hasQueued(turn.task)) return;
     }
   }
 

@@ -50,11 +50,13 @@ class AgentLoop {
     const isMain = agent.id === MAIN_AGENT;
     for (let hasWork = true; ; ) {
       await this.#dispatcher.runOpenCalls(agent);
+      await this.#turn.waitForHosts(agent.id);
       this.#signal.throwIfAborted();
       const hasCompacted = isMain && (await compactIfRequested(this.#services, this.#turn, this.#signal));
       // A /compact that came during the last reply needs no answer from the model.
       if (hasCompacted && !hasWork && !this.#services.chat.unansweredRequest(this.#turn.task)) return;
       hasWork = await this.#budget.runStep(() => this.#step(agent));
+      hasWork ||= await this.#turn.waitForHosts(agent.id);
       hasWork ||= this.#dispatcher.proposeReplyAsPlan(agent);
       if (!hasWork && !(isMain && this.#hasNewMessage())) return;
     }

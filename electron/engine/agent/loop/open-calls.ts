@@ -9,11 +9,18 @@ export function getNextCalls<C extends OpenCall>(open: readonly C[], agent: stri
   return end < 0 ? own : own.slice(0, Math.max(1, end));
 }
 
-/** Whether neither this agent nor any of its subagents can go on until a person decides. */
-export function isWaitingForUser(open: readonly OpenCall[], agent: string): boolean {
+/**
+ * Whether neither this agent nor any of its subagents can go on until a person decides. `waitsForHost` answers for an
+ * agent that has no open call.
+ */
+export function isWaitingForUser(
+  open: readonly OpenCall[],
+  agent: string,
+  waitsForHost: (agent: string) => boolean = () => false,
+): boolean {
   const next = getNextCalls(open, agent);
-  return (
-    next.length > 0 &&
-    next.every((call) => call.state === 'pending' || (call.state === 'running' && isWaitingForUser(open, call.id)))
+  if (next.length === 0) return waitsForHost(agent);
+  return next.every(
+    ({ id, state }) => state === 'pending' || (state === 'running' && isWaitingForUser(open, id, waitsForHost)),
   );
 }

@@ -104,6 +104,7 @@ export async function openHarness(model, options = {}) {
         describeFolders: () => ({ unavailable: [], guides: harness.guides, skills: harness.skills }),
         onUsage: () => {},
         onPause: () => {},
+        waitForHosts: async () => false,
         onWait(_agent, wait) {
           if (!wait) return;
           harness.waits.push(wait);

@@ -35,7 +35,8 @@ async function runPageScript(args: string[], { toolContext, signal }: ToolRun): 
     ...args,
   ];
   const command = argv.map(shellQuote).join(' ');
-  const script = await toolContext.sandbox.runScript(command, '/', (data) => capture.add(data));
+  const label = `(fetching a page) ${args[0]}`;
+  const script = await sandbox.runScript(command, '/', (data) => capture.add(data), undefined, label);
   const cutOff = AbortSignal.any([signal, AbortSignal.timeout(DEADLINE_MS)]);
   const outcome = await whileAbortable(cutOff, () => void script.stop(), script.outcome).catch((error) => {
     if (!cutOff.aborted) throw error;

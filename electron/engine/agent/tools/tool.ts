@@ -4,7 +4,7 @@ import type { StoredAction } from '../../gate/actions.ts';
 import type { ActionOutcome } from '../../gate/gate.ts';
 import type { Policy, Subject } from '../../gate/subject.ts';
 import type { BrowserHosts } from '../../network/browser-hosts.ts';
-import type { NetworkWatch } from '../../network/egress.ts';
+import type { NetworkWatch } from '../../network/failure-notes.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 import type { Jobs } from './jobs/jobs.ts';
 import type { TaskFiles } from './task-files.ts';

@@ -5,6 +5,7 @@ import { LIMITS } from '../../../protocol/limits.ts';
 import { settlesWithin } from '../../base/abort.ts';
 import { Semaphore } from '../../base/semaphore.ts';
 import { shellQuote } from '../../base/shell-quote.ts';
+import { labelUsersCommand } from '../command-labels.ts';
 import { GUEST_SCRIPTS, type GuestProcess, type GuestScript, type Sandbox, type TerminalSize } from '../sandbox.ts';
 import { GuestClockSync } from './clock.ts';
 import { endLink } from './connect.ts';
@@ -124,7 +125,7 @@ export class SshSandbox implements Sandbox {
 
   async spawn(argv: readonly string[], cwd: string, terminal?: TerminalSize, label?: string): Promise<GuestProcess> {
     const id = newCommandId();
-    this.#register(id, label ?? (terminal ? '(your terminal)' : `(your own command) ${argv.join(' ')}`));
+    this.#register(id, label ?? labelUsersCommand(argv, terminal !== undefined));
     const cancel = new AbortController();
     const command = [...RUN_COMMAND, id, cwd, terminal ? 'terminal' : 'program', ...argv];
     const options = terminal ? { pty: { ...terminal, term: 'xterm-256color' } } : {};
@@ -145,11 +146,12 @@ export class SshSandbox implements Sandbox {
     cwd: string,
     onOutput: (data: Buffer) => void,
     onLater: (data: Buffer) => void = () => {},
+    label: string = script,
   ): Promise<GuestScript> {
     if (!this.isAlive) throw sandboxLostFailure();
     const runner = this.#runners.take(cwd);
     const { id, mark } = runner;
-    this.#register(id, script);
+    this.#register(id, label);
     // The caller gets its handle at once, so that it can stop a script that is queued or whose channel never opens.
     const cancel = new AbortController();
     let channel: ClientChannel | undefined;

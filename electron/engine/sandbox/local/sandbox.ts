@@ -5,6 +5,7 @@ import * as z from 'zod';
 import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { settlesWithin } from '../../base/abort.ts';
+import { labelUsersCommand } from '../command-labels.ts';
 import { sandboxLostFailure } from '../link/exit.ts';
 import {
   type GuestProcess,
@@ -70,7 +71,7 @@ export class LocalSandbox implements Sandbox {
   }
 
   async spawn(argv: readonly string[], cwd: string, terminal?: TerminalSize, label?: string): Promise<GuestProcess> {
-    const name = label ?? (terminal ? '(your terminal)' : `(your own command) ${argv.join(' ')}`);
+    const name = label ?? labelUsersCommand(argv, terminal !== undefined);
     const [id, command] = await this.#run(name, argv, terminal ? TERMINAL_VARIABLES : {}, { cwd, terminal });
     const { stdin, stdout, stderr, exit } = command;
     const stop = async (): Promise<void> => {
@@ -85,9 +86,10 @@ export class LocalSandbox implements Sandbox {
     cwd: string,
     onOutput: (data: Buffer) => void,
     onLater: (data: Buffer) => void = () => {},
+    label: string = script,
   ): Promise<GuestScript> {
     const [id, command] = await this.#run(
-      script,
+      label,
       ['bash', '-c', script],
       SCRIPT_VARIABLES,
       { cwd, merged: true },

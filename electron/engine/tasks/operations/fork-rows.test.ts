@@ -15,6 +15,7 @@ const LEFT_BEHIND = [
   'steps',
   'folder_times',
   'grants',
+  'host_waits',
   'traffic',
   'views',
   'trash',

@@ -96,7 +96,9 @@ export class TaskRegistry implements TaskLookup, DraftFactory {
       if (event.type !== 'action/updated' || !findTask(db, event.action.task)) return;
       const task = this.get(event.action.task);
       // A turn that an earlier engine left waiting goes on with the first decision, whoever or whatever makes it.
-      if (event.action.kind === 'tool' && event.action.state !== 'pending') task.turns.resume();
+      const { kind, state } = event.action;
+      if (state !== 'pending' && (kind === 'tool' || (kind === 'network' && task.turns.hostHold.hasAnswer)))
+        task.turns.resume();
       task.publish();
     });
     this.trash.sweepSoon();

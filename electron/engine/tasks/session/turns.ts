@@ -20,6 +20,7 @@ import { titleFromPrompt } from '../wording.ts';
 import { runCompactionTurn } from './compaction-turn.ts';
 import { TurnCredentials } from './credentials.ts';
 import { offerUnfinishedWork, powerOffIfStuck } from './deadlines.ts';
+import { HostHold } from './host-hold.ts';
 import { beginRetry } from './retry.ts';
 import type { ToolContextOpener } from './tool-context.ts';
 import { cancelOpenCalls, endingForError, failedWith, saveEnding, type TurnEnding } from './turn-ending.ts';
@@ -47,6 +48,7 @@ export interface TurnParts {
  */
 export class Turns {
   readonly credentials: TurnCredentials;
+  readonly hostHold: HostHold;
   readonly #task: string;
   readonly #services: TurnServices;
   readonly #parts: TurnParts;
@@ -65,6 +67,7 @@ export class Turns {
     this.#services = services;
     this.#parts = parts;
     this.credentials = new TurnCredentials(services, task);
+    this.hostHold = new HostHold(services, task, parts.onChange);
   }
 
   get state(): TaskState {
@@ -73,7 +76,10 @@ export class Turns {
     const open = this.#services.gate.actions.listOpenCalls(this.#task).filter(({ id }) => !this.#pausedAgents.has(id));
     // An ACP agent makes its calls in any order, and connects to hosts outside them too.
     const waitsForCall =
-      this.#execution && !agent ? isWaitingForUser(open, MAIN_AGENT) : open.some(({ state }) => state === 'pending');
+      this.#execution && !agent
+        ? isWaitingForUser(open, MAIN_AGENT, (each) => this.hostHold.isHolding(each))
+        : open.some(({ state }) => state === 'pending') ||
+          (this.#execution ? this.hostHold.isHolding(MAIN_AGENT) : this.hostHold.hasPending);
     const waitsForHost =
       this.#parts.egress.isAwaitingApproval &&
       (agent !== null || open.some(({ tool, state }) => tool !== 'delegate' && state === 'running'));
@@ -185,8 +191,9 @@ export class Turns {
     });
     const open = gate.actions.listOpenCalls(this.#task);
     this.credentials.takeAsFallback(variables);
-    if (open.some(({ state }) => state === 'pending')) return;
-    if (open.some(({ state, decidedBy }) => state === 'approved' && decidedBy !== GATE_ACTOR)) this.resume();
+    if (open.some(({ state }) => state === 'pending') || this.hostHold.hasPending) return;
+    const hasApproved = open.some(({ state, decidedBy }) => state === 'approved' && decidedBy !== GATE_ACTOR);
+    if (hasApproved || this.hostHold.hasAnswer) this.resume();
     else this.#execute(async () => ({ kind: 'interrupted' }));
   }
 
@@ -237,6 +244,7 @@ export class Turns {
       openToolContext: () => sandboxReady().then(() => retryOnSandboxLoss(() => openToolContext('hints', signal))),
       hasSandbox: (sandbox) => this.#parts.machine.sandbox === sandbox,
       holdSandbox: () => this.#parts.machine.hold(),
+      waitForHosts: (waiter) => this.hostHold.waitForAnswers(waiter, signal),
       onUsage: onChange,
       onPause: (subagent) => {
         this.#pausedAgents.add(subagent);
@@ -286,6 +294,7 @@ export class Turns {
     const isComplete = ending.kind === 'complete' && !this.#execution?.abort.signal.aborted;
     const beginsNext = chat.hasQueued(this.#task) && (isComplete || this.#ending.hasNewMessage);
     this.#ending = null;
+    this.hostHold.release({ withdrawsCards: ending.kind !== 'complete' });
     saveEnding(this.#services, this.#task, ending, beginsNext);
     this.#execution = null;
     machine.touch();

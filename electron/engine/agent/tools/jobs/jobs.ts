@@ -3,7 +3,7 @@ import type { Failure } from '../../../../protocol/failure.ts';
 import { describeJobState, type Job, PROCESS_LIMITS } from '../../../../protocol/jobs-and-terminals.ts';
 import { escapeLine } from '../../../../protocol/text/hidden-characters.ts';
 import { SuspensionError } from '../../../gate/gate.ts';
-import type { NetworkWatch } from '../../../network/egress.ts';
+import type { NetworkWatch } from '../../../network/failure-notes.ts';
 import type { GuestScript, Stoppable } from '../../../sandbox/sandbox.ts';
 import type { Database } from '../../../store/database.ts';
 import { JobLog, type LogExcerpt } from './log.ts';

@@ -1,4 +1,4 @@
-import type { NetworkWatch } from '../../../network/egress.ts';
+import type { NetworkWatch } from '../../../network/failure-notes.ts';
 import { UNDECIDED_REASON } from '../../../network/permissions.ts';
 import type { Sandbox } from '../../../sandbox/sandbox.ts';
 import { JobLog } from './log.ts';
