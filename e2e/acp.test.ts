@@ -326,6 +326,17 @@ test('a host that the agent needs in order to start is a card, and the request s
   expect((await read()).messages.at(-1).text).toBe('Started.');
 });
 
+test('its turn waits at the card of a host that it missed, with nothing applied, and it is told the answer', async () => {
+  const { task, folder, send, decide, ended, read, session } = await openTask('sandbox');
+  await send('Go', { run: 'echo empty > rates.txt; curl -s -m 1 http://rates.test/' }, { say: 'No rates.' });
+  await until(async () => (await read()).messages.at(-1).text === 'No rates.');
+  expect(await suite.settled(task)).toBe('waiting');
+  expect(filesIn(folder)).not.toHaveProperty(['rates.txt']);
+  await decide((await suite.cards(task, 'network'))[0], 'approve');
+  expect(await ended()).toBe('idle');
+  expect((await session()).prompts.at(-1).text).toContain('The user has now allowed rates.test:80.');
+});
+
 const badUpdate = {
   jsonrpc: '2.0',
   method: 'session/update',
