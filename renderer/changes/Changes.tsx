@@ -4,7 +4,6 @@ import { type ReactElement, useDeferredValue, useEffect, useEffectEvent, useMemo
 import { plural } from '../../electron/protocol/format.ts';
 import type { Task } from '../../electron/protocol/task.ts';
 import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
-import { useEngine } from '../engine/store.ts';
 import { Callout, ErrorNote } from '../ui/Callout.tsx';
 import { Disclosure } from '../ui/Disclosure.tsx';
 import { EmptyState } from '../ui/EmptyState.tsx';
