@@ -21,6 +21,8 @@ export const LIMITS = {
   diffFile: 2 * MB,
   /** This limits an attachment, or a file that the agent offers. */
   taskFile: 500 * MB,
+  /** The bytes of a larger attachment are not stored before it is sent, so a reload keeps only its name. */
+  draftFile: 32 * MB,
   attachmentsPerMessage: 50,
   modelServers: 100,
   schedules: 200,

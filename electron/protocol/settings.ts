@@ -1,7 +1,9 @@
 import * as z from 'zod';
 import { accepts, Empty, Flag, OfTask, Text } from './define-method.ts';
+import { LIMITS } from './limits.ts';
 import { maintenanceMethods } from './maintenance.ts';
 import { Id, type Isolation, type Task } from './task.ts';
+import { FILE_PART_BYTES } from './task-files.ts';
 
 export const MAX_TITLE_LENGTH = 200;
 
@@ -51,6 +53,8 @@ export interface DiskUsageReport extends BackendDiskUsage {
 }
 
 /** These methods organise and search tasks, and read and change the settings of this computer. */
+const ViewPart = z.object({ name: Text, offset: z.int().min(0).max(LIMITS.draftFile).multipleOf(FILE_PART_BYTES) });
+
 export const settingsMethods = {
   ...maintenanceMethods,
 
@@ -73,6 +77,9 @@ export const settingsMethods = {
   'view/read': accepts(Empty).returns<Record<string, string>>(),
   /** Changes only the given entries, so that two windows do not overwrite each other. Null deletes an entry. */
   'view/save': accepts(z.object({ entries: z.record(z.string(), z.string().nullable()) })).returns<Empty>(),
+  /** Stores a part of the file that an entry stands for, in base64. The parts are deleted with the entry. */
+  'view/savePart': accepts(ViewPart.extend({ data: z.base64().max(FILE_PART_BYTES * 2) })).returns<Empty>(),
+  'view/readPart': accepts(ViewPart).returns<{ data: string }>(),
 
   /** Returns the size of sandboxes. `size` first changes it for those that start from now on. */
   'sandbox/size': accepts(z.object({ size: SandboxSize.optional() })).returns<SizeSettings>(),

@@ -1,7 +1,8 @@
-import { type ReactElement, useId, useState } from 'react';
+import { type ReactElement, useId } from 'react';
 import { AGENT_CLAIMS, type CustomAgent } from '../../electron/protocol/agents.ts';
 import { formatCommandLine } from '../../electron/protocol/text/format-command-line.ts';
 import { splitCommandLine } from '../../electron/protocol/text/split-command-line.ts';
+import { discardDrafts, useDraft, useSensitiveDraft } from '../app/drafts.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
@@ -18,19 +19,21 @@ interface Props {
 
 export function CustomAgentDialog({ original, onClose }: Props): ReactElement {
   const formId = useId();
-  const [name, setName] = useState(original?.name ?? '');
-  const [line, setLine] = useState(formatCommandLine(original?.command ?? []));
+  const key = original ? `/agent/${original.name}` : '/new-agent';
+  const { value: name, set: setName } = useDraft(`${key}/name`, original?.name);
+  const { value: line, set: setLine } = useSensitiveDraft(`${key}/command`, formatCommandLine(original?.command ?? []));
   const { busy, error, run } = useMutation(toast);
 
   async function save(): Promise<void> {
     const command = splitCommandLine(line);
     if (command.length === 0) throw new Error('The agent needs a command.');
     await call('agent/add', { name, command, replace: original !== null });
+    discardDrafts(key);
     onClose();
   }
 
   const footer = (
-    <DialogButtons busy={busy} onClose={onClose} type="submit" form={formId}>
+    <DialogButtons busy={busy} onClose={onClose} onDiscard={() => discardDrafts(key)} type="submit" form={formId}>
       {original ? 'Save' : 'Add'}
     </DialogButtons>
   );

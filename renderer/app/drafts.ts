@@ -1,11 +1,15 @@
 import type * as z from 'zod';
 import { create } from 'zustand';
+import { mayHoldSecret } from './mayHoldSecret.ts';
 
 /**
  * What the user has typed and not yet sent or saved, by key. persistView.ts keeps it in the engine, which shares it
  * between windows. A key that begins with a task's id is deleted with that task. Any other key must begin with a slash.
  */
 export const useDrafts = create<Record<string, string | undefined>>(() => ({}));
+
+/** The drafts that may hold a secret. They never leave this window's memory. */
+const useUnstoredDrafts = create<Record<string, string | undefined>>(() => ({}));
 
 /** The key of the request for a new task. The key of a task's next message is the task's id. */
 export const NEW_TASK_KEY = '';
@@ -72,4 +76,38 @@ export function useFormDraft<T extends object>(key: string, shape: z.ZodType<T>,
     value: read(json.value),
     set: (change) => json.set(JSON.stringify(shape.parse({ ...read(getDraft(key)), ...change }))),
   };
+}
+
+/**
+ * The same as `useDraft`, for a command, an address or settings, into which users also paste secrets. While the text
+ * may hold one, it is kept only in this window's memory, and so does not survive a reload.
+ */
+export function useSensitiveDraft(key: string, initial = ''): Draft<string> {
+  const stored = useDraft(key, initial);
+  const unstored = useUnstoredDrafts((drafts) => drafts[key]);
+  const value = unstored ?? stored.value;
+
+  function set(text: string): void {
+    const isSensitive = text !== initial && mayHoldSecret(text);
+    useUnstoredDrafts.setState({ [key]: isSensitive ? text : undefined });
+    stored.set(isSensitive ? initial : text);
+  }
+
+  return {
+    value,
+    isEdited: value !== initial,
+    set,
+    discard: () => set(initial),
+    markSent() {
+      if ((useUnstoredDrafts.getState()[key] ?? useDrafts.getState()[key] ?? initial) === value) set(initial);
+    },
+  };
+}
+
+/** Discards the draft with this key, and those whose keys go on from it with a slash. */
+export function discardDrafts(key: string): void {
+  for (const store of [useDrafts, useUnstoredDrafts]) {
+    const others = Object.entries(store.getState()).filter(([each]) => !`${each}/`.startsWith(`${key}/`));
+    store.setState(Object.fromEntries(others), true);
+  }
 }

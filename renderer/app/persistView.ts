@@ -41,10 +41,14 @@ function restoreLayout(stored: Entries): void {
     useView.setState({ ...tryParseJson(SavedLayout, stored['layout.1']), hasLayout: true });
 }
 
+export function getDraftEntryName(key: string): string {
+  return `${key}/draft.1`;
+}
+
 /** All windows show the same drafts, comments and "viewed" marks. */
 function readInput(): Entries {
   return Object.fromEntries([
-    ...Object.entries(useDrafts.getState()).map(([key, text]) => [`${key}/draft.1`, text]),
+    ...Object.entries(useDrafts.getState()).map(([key, text]) => [getDraftEntryName(key), text]),
     ...Object.entries(useSavedReviews.getState().tasks).flatMap(([task, { viewed, comments }]) => [
       [`${task}/viewed.1`, viewed.length > 0 ? JSON.stringify(viewed) : undefined],
       ...comments.map((comment) => [`${task}/${comment.id}/comment.1`, JSON.stringify(comment)]),
@@ -81,7 +85,9 @@ const layout = new SharedEntries({ read: readLayout, write() {}, send: (entries)
 
 let timer: number | undefined;
 
-function save(): void {
+/** Sends the edits without the usual delay. Any later request reaches the engine after them. */
+export function saveViewNow(): void {
+  clearTimeout(timer);
   timer = undefined;
   if (!useView.getState().restored) return;
   void input.save();
@@ -89,7 +95,7 @@ function save(): void {
 }
 
 function saveSoon(): void {
-  if (timer === undefined) timer = window.setTimeout(save, SAVE_DELAY_MS);
+  if (timer === undefined) timer = window.setTimeout(saveViewNow, SAVE_DELAY_MS);
 }
 
 async function load(): Promise<void> {
@@ -110,7 +116,7 @@ async function load(): Promise<void> {
 
 function saveBeforeLeaving(): void {
   if (!useView.getState().restored) return;
-  save();
+  saveViewNow();
   try {
     sessionStorage.setItem(UNCONFIRMED, JSON.stringify(input.getUnconfirmed()));
   } catch {

@@ -1,18 +1,19 @@
-import { type ReactElement, useRef, useState } from 'react';
+import { type ReactElement, useRef } from 'react';
 import type { Action } from '../../electron/protocol/gate.ts';
 import { LIMITS } from '../../electron/protocol/limits.ts';
 import type { Question } from '../../electron/protocol/plans-and-questions.ts';
 import { escapeProse } from '../../electron/protocol/text/hidden-characters.ts';
+import { useDraft } from '../app/drafts.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { useArmed } from '../ui/useArmed.ts';
 import { CardSubject } from './CardSubject.tsx';
-import { decideApproval } from './DecisionButtons.tsx';
+import { decideApproval, getCardDraftKey } from './DecisionButtons.tsx';
 
 /** The body of a card that shows the agent's question. The answer is passed on as text and grants no permission. */
 export function AnswerForm({ action, question }: { action: Action; question: Question }): ReactElement {
-  const [text, setText] = useState('');
+  const { value: text, set: setText } = useDraft(`${getCardDraftKey(action)}/answer`);
   const { busy, error, run } = useMutation();
   const buttons = useRef<HTMLDivElement>(null);
   const disabled = !useArmed(buttons, action.fingerprint) || busy;

@@ -5,6 +5,7 @@ import type { Action, RuleScope } from '../../electron/protocol/gate.ts';
 import { LIMITS } from '../../electron/protocol/limits.ts';
 import type { Params } from '../../electron/protocol/methods.ts';
 import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
+import { discardDrafts, useDraft } from '../app/drafts.ts';
 import { toast } from '../app/Toast.tsx';
 import { showReview } from '../changes/showReview.ts';
 import { call } from '../engine/connection.ts';
@@ -19,9 +20,16 @@ import { useArmed } from '../ui/useArmed.ts';
 type Answer = Omit<Params<'approval/decide'>, 'id' | 'fingerprint'>;
 type Step = 'choose' | 'reject' | 'always';
 
-export async function decideApproval({ id, fingerprint }: Action, answer: Answer): Promise<void> {
+/** An offer to apply is replaced whenever the changes move on, so what is typed on it belongs to its task. */
+export function getCardDraftKey({ task, id, kind }: Action): string {
+  return `${task}/${kind === 'apply' ? kind : id}`;
+}
+
+export async function decideApproval(action: Action, answer: Answer): Promise<void> {
+  const { id, fingerprint } = action;
   try {
     await call('approval/decide', { id, fingerprint, ...answer });
+    discardDrafts(getCardDraftKey(action));
   } catch (error) {
     // The card has disappeared by now, so the message goes in a toast.
     if (failedWith(error, 'already_decided')) toast(escapeHidden(error.message));
@@ -82,8 +90,10 @@ function RuleOffers({ action, scope, onScope }: OfferProps): ReactElement {
  * an apply links to that pane and has no Approve button.
  */
 export function DecisionButtons({ action }: { action: Action }): ReactElement {
-  const [step, setStep] = useState<Step>('choose');
-  const [reason, setReason] = useState('');
+  const { value: reason, set: setReason } = useDraft(`${getCardDraftKey(action)}/reason`);
+  const [chosenStep, setStep] = useState<Step | null>(null);
+  const [firstStep] = useState<Step>(reason ? 'reject' : 'choose');
+  const step = chosenStep ?? firstStep;
   const [scope, setScope] = useState<RuleScope>('project');
   const { busy, error, run } = useMutation();
   const form = useRef<HTMLDivElement>(null);
@@ -92,12 +102,12 @@ export function DecisionButtons({ action }: { action: Action }): ReactElement {
   const guarded = { singleClick: true, disabled: !armed || busy };
   const answer = (given: Answer) => (): void => run(() => decideApproval(action, given));
 
-  // Moving the focus is safe here, because only the user's own click leaves the first step.
+  // Moving the focus is safe here, because only the user's own click chooses a step.
   useEffect(() => {
-    if (step === 'choose') return;
+    if (chosenStep === null || chosenStep === 'choose') return;
     form.current?.querySelector<HTMLElement>('textarea, input:checked')?.focus();
     buttons.current?.scrollIntoView({ block: 'nearest' });
-  }, [step]);
+  }, [chosenStep]);
 
   return (
     <div ref={form} className={`decision stack ${step}`}>

@@ -11,26 +11,20 @@ import { ErrorNote } from '../ui/Callout.tsx';
 import { Dialog, DialogButtons } from '../ui/Dialog.tsx';
 import { useArmed } from '../ui/useArmed.ts';
 import { CardSubject } from './CardSubject.tsx';
-import { decideApproval } from './DecisionButtons.tsx';
+import { decideApproval, getCardDraftKey } from './DecisionButtons.tsx';
 
 interface Props {
   action: Action;
   plan: string;
 }
 
-/** The user's edits are kept as a draft of the task, so that they survive closing the dialog or the window. */
-function getDraftKey({ task, id }: Action): string {
-  return `${task}/${id}`;
-}
-
 function EditPlanDialog({ action, plan, onClose }: Props & { onClose(): void }): ReactElement {
-  const draft = useDraft(getDraftKey(action), plan);
+  const draft = useDraft(getCardDraftKey(action), plan);
   const text = draft.value;
   const { busy, error, run } = useMutation();
 
   async function accept(): Promise<void> {
     await decideApproval(action, { decision: 'approve', plan: text === plan ? undefined : text });
-    draft.discard();
   }
 
   const footer = (
@@ -60,9 +54,11 @@ function EditPlanDialog({ action, plan, onClose }: Props & { onClose(): void }):
  */
 export function PlanForm({ action, plan }: Props): ReactElement {
   const task = useTask(action.task);
-  const hasEdits = useDraft(getDraftKey(action), plan).isEdited;
-  const [step, setStep] = useState<'choose' | 'edit' | 'feedback'>('choose');
-  const [feedback, setFeedback] = useState('');
+  const hasEdits = useDraft(getCardDraftKey(action), plan).isEdited;
+  const { value: feedback, set: setFeedback } = useDraft(`${getCardDraftKey(action)}/feedback`);
+  const [chosenStep, setStep] = useState<'choose' | 'edit' | 'feedback' | null>(null);
+  const [firstStep] = useState(feedback ? 'feedback' : 'choose');
+  const step = chosenStep ?? firstStep;
   const { busy, error, run } = useMutation();
   const buttons = useRef<HTMLDivElement>(null);
   const disabled = !useArmed(buttons, `${action.fingerprint} ${step}`) || busy;
@@ -85,8 +81,8 @@ export function PlanForm({ action, plan }: Props): ReactElement {
           maxLength={LIMITS.reason}
           aria-label="Feedback"
           placeholder="What should change?"
-          // biome-ignore lint/a11y/noAutofocus: only the user's own click shows this field
-          autoFocus
+          // biome-ignore lint/a11y/noAutofocus: only the user's own click moves the focus here
+          autoFocus={chosenStep !== null}
           value={feedback}
           onChange={(event) => setFeedback(event.target.value)}
         />

@@ -2,7 +2,10 @@ import * as z from 'zod';
 import { create } from 'zustand';
 
 const Comment = z.object({
+  /** The change's name when the comment was written. */
   name: z.string(),
+  /** Unlike the name, this stays the same when a folder is added. Comments from older versions lack it. */
+  file: z.object({ folder: z.string(), path: z.string() }).optional(),
   /** The position in the file, in words, such as "line 12". It is empty for a comment on the whole file. */
   place: z.string(),
   /** The text at that position when the comment was written. */

@@ -5,28 +5,31 @@ import { formatBytes } from '../../electron/protocol/format.ts';
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { Button } from '../ui/Button.tsx';
 import { Progress } from '../ui/Spinner.tsx';
-import { attachFiles, detachFiles, useAttachments } from './attachments.ts';
+import { attachFiles, detach, isMissing, useAttachments, useSendProgress } from './attachments.ts';
 
 /** Lists the files that will be sent with a draft. */
 export function PendingAttachments({ draftKey }: { draftKey: string }): ReactElement | null {
-  const files = useAttachments(({ pending }) => pending[draftKey]);
-  const share = useAttachments(({ progress }) => progress[draftKey] ?? null);
-  if (!files?.length) return null;
+  const files = useAttachments(draftKey);
+  const share = useSendProgress((progress) => progress[draftKey] ?? null);
+  if (files.length === 0) return null;
   return (
     <ul className="plain-list chips waiting-files" aria-label="Attachments">
-      {files.map((file, index) => (
-        // biome-ignore lint/suspicious/noArrayIndexKey: two pasted pictures have the same name
-        <li key={index} className="chip">
+      {files.map((file) => (
+        <li key={file.key} className="chip">
           <FileIcon className="muted" />
           <span className="clip">{escapeLine(file.name)}</span>
-          <span className="muted">{formatBytes(file.size)}</span>
+          {isMissing(file) ? (
+            <span className="warn">Attach it again</span>
+          ) : (
+            <span className="muted">{formatBytes(file.size)}</span>
+          )}
           <Button
             variant="quiet"
             className="small"
             icon={X}
             label={`Remove ${escapeLine(file.name)}`}
             disabled={share !== null}
-            onClick={() => detachFiles(draftKey, [file])}
+            onClick={() => detach([file])}
           />
         </li>
       ))}

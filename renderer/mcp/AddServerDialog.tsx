@@ -1,8 +1,10 @@
 import { Plus, X } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
+import * as z from 'zod';
 import { MCP_SERVER_NOTES, type SavedMcpServer, type ServerDefinition } from '../../electron/protocol/mcp.ts';
 import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
 import { splitCommandLine } from '../../electron/protocol/text/split-command-line.ts';
+import { useFormDraft, useSensitiveDraft } from '../app/drafts.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { useQuery } from '../engine/useQuery.ts';
@@ -13,6 +15,21 @@ import { type SaveOptions, SaveServersDialog } from './SaveServersDialog.tsx';
 import { hasUndecidedSecret, NO_SECRET_CHOICES, SecretFields } from './SecretFields.tsx';
 
 type Kind = keyof typeof MCP_SERVER_NOTES;
+
+const DRAFT_KEY = '/new-mcp-server';
+
+const PairNames = z.array(z.object({ key: z.number(), name: z.string() }));
+
+/** The values of variables and headers are left out, since any of them may be a secret. */
+const Fields = z.object({
+  kind: z.enum(['sandbox', 'remote']),
+  name: z.string(),
+  // Headers and variables are kept apart, so that switching the kind never turns a header into a sandbox variable.
+  sandbox: PairNames,
+  remote: PairNames,
+});
+
+const EMPTY_FIELDS: z.infer<typeof Fields> = { kind: 'sandbox', name: '', sandbox: [], remote: [] };
 
 interface Pair {
   key: number;
@@ -32,14 +49,18 @@ const WORDS: Record<Kind, { target: string; example: string; pair: string; pairE
 };
 
 export function AddServerDialog({ onClose }: { onClose(): void }): ReactElement {
-  const [kind, setKind] = useState<Kind>('sandbox');
-  const [name, setName] = useState('');
-  const [target, setTarget] = useState('');
-  // Headers and variables are stored separately, so that switching the kind never turns a header into a sandbox
-  // variable.
-  const [allPairs, setAllPairs] = useState<Record<Kind, Pair[]>>({ sandbox: [], remote: [] });
-  const [words, pairs] = [WORDS[kind], allPairs[kind]];
-  const setPairs = (next: Pair[]): void => setAllPairs({ ...allPairs, [kind]: next });
+  const form = useFormDraft(DRAFT_KEY, Fields, EMPTY_FIELDS);
+  const { kind, name } = form.value;
+  const { value: target, set: setTarget } = useSensitiveDraft(`${DRAFT_KEY}/target`);
+  const [typedPairs, setTypedPairs] = useState<Partial<Record<Kind, Pair[]>>>({});
+  const words = WORDS[kind];
+  const pairs = typedPairs[kind] ?? form.value[kind].map((pair) => ({ ...pair, value: '' }));
+
+  function setPairs(next: Pair[]): void {
+    setTypedPairs({ ...typedPairs, [kind]: next });
+    // A user may paste a whole NAME=value or "Name: value" where only the name belongs.
+    form.set({ [kind]: next.map(({ key, name: typed }) => ({ key, name: typed.replace(/[\s:=].*/s, '') })) });
+  }
 
   function definition(): ServerDefinition {
     const given = pairs.filter((pair) => pair.name || pair.value);
@@ -80,14 +101,27 @@ export function AddServerDialog({ onClose }: { onClose(): void }): ReactElement 
   return (
     <SaveServersDialog
       title="Add an MCP server"
+      draftKey={DRAFT_KEY}
       names={[name.trim()]}
       isUndecided={hasUndecidedSecret(secrets)}
       onSave={save}
       onClose={onClose}
     >
-      <Segmented label="Kind of server" value={kind} options={KINDS} onChange={setKind} />
+      <Segmented
+        label="Kind of server"
+        value={kind}
+        options={KINDS}
+        onChange={(chosen) => form.set({ kind: chosen })}
+      />
       <Callout>{MCP_SERVER_NOTES[outline?.remote ? 'remote' : kind]}</Callout>
-      <TextField label="Name" data-initial required placeholder="memory" value={name} onChange={setName} />
+      <TextField
+        label="Name"
+        data-initial
+        required
+        placeholder="memory"
+        value={name}
+        onChange={(typed) => form.set({ name: typed })}
+      />
       <TextField label={words.target} required placeholder={words.example} value={target} onChange={setTarget} />
       <div className="stack">
         {pairs.map((pair, index) => (
@@ -102,6 +136,8 @@ export function AddServerDialog({ onClose }: { onClose(): void }): ReactElement 
               className="grow"
               label="Value"
               type="password"
+              // A name that came back from a draft must not be saved without its value unawares.
+              required={typedPairs[kind] === undefined && pair.name !== ''}
               value={pair.value}
               onChange={(value) => setPairs(pairs.with(index, { ...pair, value }))}
             />

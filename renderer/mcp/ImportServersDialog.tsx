@@ -7,6 +7,7 @@ import {
   type SecretChoices,
 } from '../../electron/protocol/mcp.ts';
 import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
+import { useSensitiveDraft } from '../app/drafts.ts';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
@@ -65,7 +66,8 @@ function Entry({ candidate, checked, onCheck, choices, onChoose }: EntryProps): 
 }
 
 export function ImportServersDialog({ offer, onClose }: { offer?: FoundSettingsFile; onClose(): void }): ReactElement {
-  const [text, setText] = useState(offer?.text ?? '');
+  const draftKey = offer ? `${offer.task}/mcp-import` : '/mcp-import';
+  const { value: text, set: setText } = useSensitiveDraft(`${draftKey}/text`, offer?.text);
   const [choices, setChoices] = useState(new Map<string, boolean>());
   const [values, setValues] = useState(new Map<string, string>());
   const [secretChoices, setSecretChoices] = useState(new Map<string, SecretChoices>());
@@ -108,6 +110,7 @@ export function ImportServersDialog({ offer, onClose }: { offer?: FoundSettingsF
   return (
     <SaveServersDialog
       title="Import MCP servers"
+      draftKey={draftKey}
       names={names}
       task={offer?.task}
       isUndecided={chosen.some(({ secrets }) => hasUndecidedSecret(secrets))}

@@ -1,6 +1,7 @@
-import { type ReactElement, type ReactNode, useId, useState } from 'react';
+import { type ReactElement, type ReactNode, useId } from 'react';
 import { plural } from '../../electron/protocol/format.ts';
 import type { SavedMcpServer } from '../../electron/protocol/mcp.ts';
+import { discardDrafts, useDraft } from '../app/drafts.ts';
 import { toast } from '../app/Toast.tsx';
 import { useTasks } from '../engine/store.ts';
 import { useMutation } from '../engine/useMutation.ts';
@@ -18,6 +19,8 @@ export interface SaveOptions {
 
 interface Props {
   title: string;
+  /** The keys of the form's drafts go on from this one. Saving and Cancel discard them. */
+  draftKey: string;
   /** The names of the servers that would be saved. */
   names: readonly string[];
   /** A task whose project is selected at first. */
@@ -41,9 +44,13 @@ export function toastRevokedRules(patterns: readonly string[]): void {
 /**
  * The dialog that adding and importing share. It asks which tasks get the servers, and warns of any that are replaced.
  */
-export function SaveServersDialog({ title, names, task, isUndecided, onSave, onClose, children }: Props): ReactElement {
+export function SaveServersDialog(props: Props): ReactElement {
+  const { title, draftKey, names, task, isUndecided, onSave, onClose, children } = props;
   const tasks = useTasks();
-  const [project, setProject] = useState(tasks.find(({ id }) => id === task)?.project ?? '');
+  const { value: project, set: setProject } = useDraft(
+    `${draftKey}/project`,
+    tasks.find(({ id }) => id === task)?.project,
+  );
   const { data: servers } = useQuery('mcp/list', {});
   const { busy, error, run } = useMutation(toast);
   const form = useId();
@@ -56,6 +63,7 @@ export function SaveServersDialog({ title, names, task, isUndecided, onSave, onC
     if (project && !member) throw new Error('That project has no task any more. Choose again.');
     const saved = await onSave({ task: member?.id, replace: replaced.length > 0 });
     toastRevokedRules(saved.flatMap(({ revoked }) => revoked));
+    discardDrafts(draftKey);
     onClose();
   }
 
@@ -63,6 +71,7 @@ export function SaveServersDialog({ title, names, task, isUndecided, onSave, onC
     <DialogButtons
       busy={busy}
       onClose={onClose}
+      onDiscard={() => discardDrafts(draftKey)}
       type="submit"
       form={form}
       singleClick

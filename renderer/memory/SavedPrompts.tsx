@@ -1,5 +1,7 @@
 import { type ReactElement, useId, useState } from 'react';
+import * as z from 'zod';
 import type { SavedPrompt } from '../../electron/protocol/slash-commands.ts';
+import { useFormDraft } from '../app/drafts.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { useEventCount } from '../engine/useEventCount.ts';
@@ -11,16 +13,24 @@ import { ConfirmDialog, Dialog, DialogButtons } from '../ui/Dialog.tsx';
 import { TextField } from '../ui/Field.tsx';
 import { Form } from '../ui/Form.tsx';
 
+const PromptFields = z.object({
+  name: z.string(),
+  description: z.string(),
+  argumentHint: z.string(),
+  text: z.string(),
+});
+
 const NEW_PROMPT: SavedPrompt = { name: '', description: '', argumentHint: '', text: '' };
 
 function PromptDialog({ original, onClose }: { original: SavedPrompt; onClose(): void }): ReactElement {
-  const [prompt, setPrompt] = useState(original);
+  const draft = useFormDraft(`/prompt/${original.name}`, PromptFields, original);
+  const prompt = draft.value;
   const { busy, error, run } = useMutation(toast);
   const id = useId();
   const replaces = original.name || undefined;
-  const change = (field: keyof SavedPrompt) => (value: string) => setPrompt({ ...prompt, [field]: value });
+  const change = (field: keyof SavedPrompt) => (value: string) => draft.set({ [field]: value });
   const footer = (
-    <DialogButtons busy={busy} onClose={onClose} type="submit" form={id}>
+    <DialogButtons busy={busy} onClose={onClose} onDiscard={draft.discard} type="submit" form={id}>
       Save
     </DialogButtons>
   );
@@ -29,7 +39,13 @@ function PromptDialog({ original, onClose }: { original: SavedPrompt; onClose():
       <Form
         id={id}
         className="stack"
-        onSubmit={() => run(() => call('prompt/save', { ...prompt, replaces }).then(onClose))}
+        onSubmit={() =>
+          run(() =>
+            call('prompt/save', { ...prompt, replaces })
+              .then(draft.markSent)
+              .then(onClose),
+          )
+        }
       >
         <TextField
           label="Name"

@@ -1,6 +1,8 @@
 import { type ReactElement, useState } from 'react';
+import * as z from 'zod';
 import { plural } from '../../electron/protocol/format.ts';
 import type { Route, RouteAuth, SavedRoute } from '../../electron/protocol/network.ts';
+import { discardDrafts, useDraft, useFormDraft, useSensitiveDraft } from '../app/drafts.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { useTasks } from '../engine/store.ts';
@@ -31,23 +33,25 @@ const DEFAULTS_BY_USE: Record<Use, { example: string; kind: RouteAuth['kind'] }>
   pip: { example: 'https://packages.example.com/python', kind: 'basic' },
 };
 
-interface FormValues {
-  use: Use;
-  kind: RouteAuth['kind'];
-  access: keyof typeof ACCESS;
-  name: string;
-  user: string;
-  header: string;
-  npm: string;
-  pip: string;
-}
+/** These are the fields apart from the address, the place, the user and the secret. */
+const FormValues = z.object({
+  use: z.enum(['api', 'git', 'npm', 'pip']),
+  kind: z.enum(['bearer', 'basic', 'header']),
+  access: z.enum(['write', 'read']),
+  name: z.string(),
+  header: z.string(),
+  npm: z.string(),
+  pip: z.string(),
+});
+type FormValues = z.infer<typeof FormValues>;
+
+const EditedValues = FormValues.partial();
 
 const DEFAULT_VALUES: FormValues = {
   use: 'api',
   kind: 'bearer',
   access: 'write',
   name: '',
-  user: '',
   header: '',
   npm: '',
   pip: '',
@@ -59,7 +63,6 @@ function toFormValues({ auth, readOnly, name, npm, pip }: Route): FormValues {
     kind: auth.kind === 'stand-in' ? 'bearer' : auth.kind,
     access: readOnly ? 'read' : 'write',
     name,
-    user: auth.kind === 'basic' ? auth.user : '',
     header: auth.kind === 'header' ? auth.header : '',
     npm: npm ?? '',
     pip: pip ?? '',
@@ -88,10 +91,11 @@ export function RouteForm({ task, route, onDone }: Props): ReactElement {
   const storage = useQuery('secret/describe', {});
   const { data: routes } = useQuery('route/list', {});
   const first = route ? route.project : tasks.find(({ id }) => id === task)?.project;
-  const [where, setWhere] = useState(first ?? EVERYWHERE);
-  const [upstream, setUpstream] = useState(route?.upstream ?? '');
+  const key = `/route/${route?.id ?? 'new'}`;
+  const { value: where, set: setWhere } = useDraft(`${key}/where`, first ?? EVERYWHERE);
+  const { value: upstream, set: setUpstream } = useSensitiveDraft(`${key}/upstream`, route?.upstream);
   const [secret, setSecret] = useState('');
-  const [changes, setChanges] = useState<Partial<FormValues>>({});
+  const { value: changes, set: change } = useFormDraft(key, EditedValues, {});
   const { busy, error, run } = useMutation();
 
   // If the typed address already has a route, the form shows that route's values, so that saving changes only the
@@ -101,11 +105,16 @@ export function RouteForm({ task, route, onDone }: Props): ReactElement {
   const access = sameAddress.some(({ readOnly }) => readOnly) ? 'read' : 'write';
   const values: FormValues = { ...(existing ? toFormValues(existing) : { ...DEFAULT_VALUES, access }), ...changes };
   const { use, kind } = values;
+  // Some services take a token as the user.
+  const { value: user, set: setUser } = useSensitiveDraft(
+    `${key}/user`,
+    existing?.auth.kind === 'basic' ? existing.auth.user : '',
+  );
   const field = <K extends keyof FormValues>(
     name: K,
   ): { value: FormValues[K]; onChange(value: FormValues[K]): void } => ({
     value: values[name],
-    onChange: (value) => setChanges((last) => ({ ...last, [name]: value })),
+    onChange: (value) => change({ [name]: value }),
   });
   const projects = {
     ...(route?.project && { [route.project]: `Project: ${route.where}` }),
@@ -113,7 +122,7 @@ export function RouteForm({ task, route, onDone }: Props): ReactElement {
   };
 
   function choose(chosen: Use): void {
-    setChanges((last) => ({ ...last, use: chosen, ...(!existing && { kind: DEFAULTS_BY_USE[chosen].kind }) }));
+    change({ use: chosen, ...(!existing && { kind: DEFAULTS_BY_USE[chosen].kind }) });
   }
 
   async function save(): Promise<SavedRoute> {
@@ -121,7 +130,7 @@ export function RouteForm({ task, route, onDone }: Props): ReactElement {
     const stays = route !== undefined && where === (route.project ?? EVERYWHERE);
     if (where !== EVERYWHERE && !member && !stays)
       throw new Error('That project is gone. Choose again where the route holds.');
-    const { user, header, name } = values;
+    const { header, name } = values;
     const auth = {
       bearer: { kind: 'bearer' },
       basic: { kind: 'basic', user },
@@ -143,10 +152,15 @@ export function RouteForm({ task, route, onDone }: Props): ReactElement {
     return call('route/edit', { ...shared, route: route.id, name, secret: secret || undefined, task: place });
   }
 
+  function close(): void {
+    discardDrafts(key);
+    onDone();
+  }
+
   async function submit(): Promise<void> {
     const { revoked } = await save();
     if (revoked.length > 0) toast(`${plural(revoked.length, 'permission')} for this route ended, so it asks again.`);
-    onDone();
+    close();
   }
 
   return (
@@ -189,7 +203,7 @@ export function RouteForm({ task, route, onDone }: Props): ReactElement {
       )}
       <SelectField label="Sent as" options={KINDS} {...field('kind')} />
       <SelectField<keyof typeof ACCESS> label="Access" options={ACCESS} {...field('access')} />
-      {kind === 'basic' && <TextField className="whole" label="User" {...field('user')} />}
+      {kind === 'basic' && <TextField className="whole" label="User" value={user} onChange={setUser} />}
       {kind === 'header' && (
         <TextField className="whole" label="Header" required placeholder="X-Api-Key" {...field('header')} />
       )}
@@ -216,7 +230,7 @@ export function RouteForm({ task, route, onDone }: Props): ReactElement {
           <Button variant="primary" type="submit" disabled={busy || !storage.data || !routes}>
             {existing ? 'Save route' : 'Add route'}
           </Button>
-          <Button disabled={busy} onClick={onDone}>
+          <Button disabled={busy} onClick={close}>
             Cancel
           </Button>
           {busy && <Spinner />}

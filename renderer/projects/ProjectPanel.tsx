@@ -4,6 +4,7 @@ import { LIMITS } from '../../electron/protocol/limits.ts';
 import type { Project, ProjectTemplate } from '../../electron/protocol/maintenance.ts';
 import type { Isolation } from '../../electron/protocol/task.ts';
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
+import { useDraft } from '../app/drafts.ts';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
 import { useMutation } from '../engine/useMutation.ts';
@@ -27,7 +28,7 @@ function describeTemplate({ keptFrom, createdAt, isolation, brings }: ProjectTem
 
 export function ProjectPanel({ project }: { project: Project }): ReactElement {
   const { id, paths, script, points, runs } = project;
-  const [typed, setTyped] = useState<string | null>(null);
+  const draft = useDraft(`/set-up-script/${id}`, script ?? '');
   const [removing, setRemoving] = useState<Isolation | 'script' | null>(null);
   const { busy, error, run } = useMutation();
   const field = useId();
@@ -37,12 +38,13 @@ export function ProjectPanel({ project }: { project: Project }): ReactElement {
     const own = tasks.filter((task) => task.project === id && !hasFullAccess(task.isolation));
     return own.toSorted((a, b) => b.createdAt - a.createdAt)[0]?.isolation;
   });
-  const text = typed ?? script ?? '';
+  const text = draft.value;
 
   async function prepare(): Promise<void> {
     if (text.length > LIMITS.setUpScript)
       throw new Error(`A set-up script may have ${LIMITS.setUpScript.toLocaleString('en')} characters.`);
     await call('project/prepare', { project: id, isolation, script: text });
+    draft.markSent();
   }
 
   return (
@@ -78,7 +80,7 @@ export function ProjectPanel({ project }: { project: Project }): ReactElement {
           placeholder="npm ci"
           aria-describedby={`${field}-hint`}
           value={text}
-          onChange={(event) => setTyped(event.target.value)}
+          onChange={(event) => draft.set(event.target.value)}
         />
         <p id={`${field}-hint`} className="small muted">
           Bash runs it once, on a copy of your folder in a new sandbox, and stops at the first command that fails. It
@@ -90,6 +92,11 @@ export function ProjectPanel({ project }: { project: Project }): ReactElement {
         <Button singleClick disabled={busy || !text.trim()} onClick={() => run(prepare)}>
           {text === script ? 'Run again' : 'Save and run'}
         </Button>
+        {draft.isEdited && (
+          <Button variant="quiet" onClick={draft.discard}>
+            Discard these edits
+          </Button>
+        )}
         {script !== null && (
           <Button variant="quiet" onClick={() => setRemoving('script')}>
             Remove the script…
@@ -104,7 +111,7 @@ export function ProjectPanel({ project }: { project: Project }): ReactElement {
         <ConfirmDialog
           title="Remove the set-up script?"
           verb="Remove"
-          onConfirm={() => call('project/forget', { project: id, what: 'script' }).then(() => setTyped(null))}
+          onConfirm={() => call('project/forget', { project: id, what: 'script' }).then(draft.discard)}
           onClose={() => setRemoving(null)}
         >
           <p>Its text is deleted. A starting point that it made stays.</p>

@@ -80,18 +80,20 @@ export function NewTask(): ReactElement {
     });
     useView.setState({ newPlanning: false });
     resetFullAccess();
+    let problem: string | null = null;
     try {
       if (!agent && effort !== 'default') await call('model/effort', { task: id, effort });
       await sendMessage(id, NEW_TASK_KEY, prompt);
     } catch (failure) {
       // The task exists by now, so the request moves to its draft. Retrying here would create a second task.
       setDraft(id, prompt);
-      moveAttachments(NEW_TASK_KEY, id);
-      toast(getErrorMessage(failure));
+      await moveAttachments(NEW_TASK_KEY, id);
+      problem = getErrorMessage(failure);
     }
     clearSentText(NEW_TASK_KEY, prompt);
     // The user may have navigated elsewhere while the files were uploaded.
     if (useView.getState().page === 'task' && !currentTask()) showTask(id);
+    if (problem) toast(problem);
   }
 
   const submit = (prompt: string): void => run(() => whileSending(NEW_TASK_KEY, () => start(prompt)));

@@ -62,16 +62,23 @@ export function Dialog({ title, footer, wide, onClose, children }: DialogProps):
 interface ButtonsProps extends ComponentProps<typeof Button> {
   busy: boolean;
   onClose(): void;
+  /** Discards what was typed. Only Cancel does that: Escape and Close keep it. */
+  onDiscard?(): void;
 }
 
 /**
  * The Cancel button of a dialog, and its main button, which gets the remaining props. Work that is under way cannot be
  * cancelled, so the user can then only hide the dialog.
  */
-export function DialogButtons({ busy, disabled, onClose, ...main }: ButtonsProps): ReactElement {
+export function DialogButtons({ busy, disabled, onClose, onDiscard, ...main }: ButtonsProps): ReactElement {
+  function cancel(): void {
+    if (!busy) onDiscard?.();
+    onClose();
+  }
+
   return (
     <>
-      <Button onClick={onClose}>{busy ? 'Hide' : 'Cancel'}</Button>
+      <Button onClick={cancel}>{busy ? 'Hide' : 'Cancel'}</Button>
       <Button variant="primary" disabled={busy || disabled} {...main} />
     </>
   );

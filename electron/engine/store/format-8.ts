@@ -52,6 +52,14 @@ export const FORMAT_8 = `
     PRIMARY KEY (action, agent)
   ) STRICT;
 
+  -- The bytes of an attachment that has not been sent yet.
+  CREATE TABLE view_parts (
+    name TEXT NOT NULL REFERENCES views ON DELETE CASCADE,
+    start INTEGER NOT NULL,
+    bytes BLOB NOT NULL,
+    PRIMARY KEY (name, start)
+  ) STRICT;
+
   -- An unsaved edit of the instructions or of a project's notes is now a draft like any other.
   UPDATE views SET name = '/memory-draft/' || replace(name, ':memory-draft.1', '/draft.1')
     WHERE task IS NULL AND name LIKE '%:memory-draft.1';

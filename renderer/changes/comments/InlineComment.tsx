@@ -10,6 +10,7 @@ import {
   type CommentedFile,
   CommentedFileContext,
   editComment,
+  findComment,
   getCommentId,
   openComment,
 } from './comments.ts';
@@ -25,7 +26,7 @@ function findCommentElement(within: Element | null, selector: string, id: string
 export function startComment(file: CommentedFile, anchor: CommentAnchor, from: Element | null): void {
   const article = from?.closest('article') ?? null;
   flushSync(() => openComment(file, anchor));
-  findCommentElement(article, 'textarea', getCommentId(file.name, anchor))?.focus();
+  findCommentElement(article, 'textarea', getCommentId(file, anchor))?.focus();
 }
 
 function focusAdjacentButton(event: KeyboardEvent<HTMLElement>): void {
@@ -57,7 +58,7 @@ export function CommentButton({
       aria-label={label}
       title={label}
       tabIndex={isTabStop ? 0 : -1}
-      data-comment={getCommentId(file.name, anchor)}
+      data-comment={getCommentId(file, anchor)}
       onClick={(event: MouseEvent) => startComment(file, anchor, event.currentTarget)}
       onKeyDown={focusAdjacentButton}
     />
@@ -68,15 +69,15 @@ export function CommentButton({
 export function InlineComment({ anchor }: { anchor: CommentAnchor }): ReactElement | null {
   const file = use(CommentedFileContext);
   const ref = useRef<HTMLDivElement>(null);
-  const id = getCommentId(file?.name ?? '', anchor);
-  const comment = useReviewNotes(file?.task ?? '', ({ comments }) => comments.find((each) => each.id === id));
+  const comment = useReviewNotes(file?.task ?? '', ({ comments }) => file && findComment(comments, file, anchor));
   if (!file || !comment) return null;
   const { task } = file;
-  const { text, draft } = comment;
+  const { id, text, draft } = comment;
+  const anchorId = getCommentId(file, anchor);
   const label = `Your comment on ${escapeLine(anchor.place) || 'this file'}`;
 
   function close(kept: string): void {
-    findCommentElement(ref.current?.closest('article') ?? null, 'button', id)?.focus();
+    findCommentElement(ref.current?.closest('article') ?? null, 'button', anchorId)?.focus();
     editComment(task, id, { text: kept.trim(), draft: null });
   }
 
@@ -122,7 +123,7 @@ export function InlineComment({ anchor }: { anchor: CommentAnchor }): ReactEleme
         placeholder="What should the agent do differently here?"
         rows={3}
         maxLength={MAX_COMMENT_LENGTH}
-        data-comment={id}
+        data-comment={anchorId}
         value={draft}
         onChange={(event) => editComment(task, id, { draft: event.target.value })}
         onKeyDown={onKeyDown}

@@ -2,28 +2,32 @@ import { MessageSquare, Trash2 } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import { plural } from '../../../electron/protocol/format.ts';
 import { escapeLine } from '../../../electron/protocol/text/hidden-characters.ts';
+import { useDraft } from '../../app/drafts.ts';
 import { call } from '../../engine/connection.ts';
 import { Button } from '../../ui/Button.tsx';
 import { ConfirmDialog } from '../../ui/Dialog.tsx';
 import { UntrustedLine } from '../../ui/UntrustedText.tsx';
 import { leaveFullWindow } from '../showReview.ts';
-import { updateReviewNotes, useReviewNotes } from '../state.ts';
-import { editComment, formatCommentsMessage, getCommentText, nonEmptyComments } from './comments.ts';
+import { updateReviewNotes } from '../state.ts';
+import { editComment, formatCommentsMessage, getCommentText, useWrittenComments } from './comments.ts';
 
 /** Shows how many review comments are unsent, and sends them all to the agent as one message. */
 export function SendComments({ task }: { task: string }): ReactElement | null {
-  const comments = nonEmptyComments(useReviewNotes(task, (notes) => notes.comments));
+  const comments = useWrittenComments(task);
   const [open, setOpen] = useState(false);
-  const [note, setNote] = useState('');
+  const note = useDraft(`${task}/comments-note`);
   if (comments.length === 0) {
     if (open) setOpen(false);
     return null;
   }
 
   async function send(): Promise<void> {
-    await call('task/send', { task, prompt: formatCommentsMessage(comments, note) });
-    updateReviewNotes(task, (notes) => ({ comments: notes.comments.filter((each) => !comments.includes(each)) }));
-    setNote('');
+    await call('task/send', { task, prompt: formatCommentsMessage(comments, note.value) });
+    const sent = new Map(comments.map((comment) => [comment.id, getCommentText(comment)]));
+    updateReviewNotes(task, (notes) => ({
+      comments: notes.comments.filter((each) => sent.get(each.id) !== getCommentText(each)),
+    }));
+    note.markSent();
     leaveFullWindow();
   }
 
@@ -68,8 +72,8 @@ export function SendComments({ task }: { task: string }): ReactElement | null {
             aria-label="Anything else"
             placeholder="Anything else? (optional)"
             rows={2}
-            value={note}
-            onChange={(event) => setNote(event.target.value)}
+            value={note.value}
+            onChange={(event) => note.set(event.target.value)}
           />
         </ConfirmDialog>
       )}

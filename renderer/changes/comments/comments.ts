@@ -1,5 +1,8 @@
 import { createContext } from 'react';
-import { type Comment, type ReviewNotes, updateReviewNotes } from '../state.ts';
+import type { Change } from '../../../electron/protocol/changes.ts';
+import type { Folder } from '../../../electron/protocol/task.ts';
+import { useTask } from '../../engine/store.ts';
+import { type Comment, type ReviewNotes, updateReviewNotes, useReviewNotes } from '../state.ts';
 
 const MAX_QUOTE_LENGTH = 200;
 
@@ -8,9 +11,8 @@ export interface CommentAnchor extends Pick<Comment, 'place' | 'quote'> {
   index?: number;
 }
 
-export interface CommentedFile {
+export interface CommentedFile extends Pick<Change, 'name' | 'folder' | 'path'> {
   task: string;
-  name: string;
 }
 
 /** The file whose lines accept comments. This is null for a diff outside the review, such as on an approval card. */
@@ -24,17 +26,43 @@ function excerpt(quote: string): string {
 }
 
 /** The id includes the quoted text, so that a comment never appears beside a different line that now has its number. */
-export function getCommentId(name: string, { place, quote, index }: CommentAnchor): string {
-  return JSON.stringify([name, place, excerpt(quote), index]);
+export function getCommentId({ folder, path }: CommentedFile, { place, quote, index }: CommentAnchor): string {
+  return JSON.stringify([[folder, path], place, excerpt(quote), index]);
 }
 
-export function openComment({ task, name }: CommentedFile, anchor: CommentAnchor): void {
-  const id = getCommentId(name, anchor);
-  updateReviewNotes(task, ({ comments }) => ({
-    comments: comments.some((each) => each.id === id)
-      ? comments.map((each) => (each.id === id ? { ...each, draft: each.draft ?? each.text } : each))
-      : [...comments, { id, name, place: anchor.place, quote: excerpt(anchor.quote), text: '', draft: '' }],
-  }));
+export function findComment(
+  comments: ReviewNotes['comments'],
+  file: CommentedFile,
+  anchor: CommentAnchor,
+): ReviewNotes['comments'][number] | undefined {
+  if (comments.length === 0) return undefined;
+  const olderId = JSON.stringify([file.name, anchor.place, excerpt(anchor.quote), anchor.index]);
+  const ids = [getCommentId(file, anchor), olderId];
+  return comments.find(({ id }) => ids.includes(id));
+}
+
+export function openComment(file: CommentedFile, anchor: CommentAnchor): void {
+  const { task, name, folder, path } = file;
+  updateReviewNotes(task, ({ comments }) => {
+    const found = findComment(comments, file, anchor);
+    if (found)
+      return { comments: comments.with(comments.indexOf(found), { ...found, draft: found.draft ?? found.text }) };
+    const position = { name, file: { folder, path }, place: anchor.place, quote: excerpt(anchor.quote) };
+    return { comments: [...comments, { id: getCommentId(file, anchor), ...position, text: '', draft: '' }] };
+  });
+}
+
+/** A change's name begins with its folder's, unless that is the task's only folder. */
+function getCurrentName({ name, file }: Comment, folders: readonly Folder[]): string {
+  if (!file) return name;
+  return folders.length === 1 && folders[0]?.name === file.folder ? file.path : `${file.folder}/${file.path}`;
+}
+
+/** Returns a task's comments that have text, each with the name that its file has now. */
+export function useWrittenComments(task: string): ReviewNotes['comments'] {
+  const folders = useTask(task)?.folders ?? [];
+  const comments = useReviewNotes(task, (notes) => notes.comments);
+  return comments.filter(getCommentText).map((each) => ({ ...each, name: getCurrentName(each, folders) }));
 }
 
 /** Updates a comment, and deletes it if it is left with no text and no open text box. */
@@ -49,10 +77,6 @@ export function editComment(task: string, id: string, change: Partial<Comment>):
 /** Returns the comment's current text, including what is typed in a text box that is still open. */
 export function getCommentText({ text, draft }: Comment): string {
   return (draft ?? text).trim();
-}
-
-export function nonEmptyComments(comments: ReviewNotes['comments']): ReviewNotes['comments'] {
-  return comments.filter(getCommentText);
 }
 
 /** Quotes text as a one-line code span, so that names and lines from the sandbox cannot pass for the user's words. */

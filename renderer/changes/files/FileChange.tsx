@@ -56,7 +56,7 @@ interface Props {
 
 export function FileChange(props: Props): ReactElement {
   const { task, change, group, fingerprint, layout, open, viewed, eager, onOpen, onViewed, actions } = props;
-  const { name, conflict, caution, blocked } = change;
+  const { name, folder, path, conflict, caution, blocked } = change;
   const companions = group?.filter((other) => other.name !== name) ?? [];
   const { words, tone } = CHANGE_KINDS[change.kind];
   const article = useRef<HTMLElement>(null);
@@ -66,7 +66,7 @@ export function FileChange(props: Props): ReactElement {
   const disabled = !useArmed(article, fingerprint) || actions.busy;
   const selection: Selection = { fingerprint, changes: [change], names: [name] };
   const shownName = escapeLine(name);
-  const file = useMemo(() => ({ task, name }), [task, name]);
+  const file = useMemo(() => ({ task, name, folder, path }), [task, name, folder, path]);
   const needsDiff = (open || conflict) && (eager || wasNear);
   const query = useQuery('changes/diff', needsDiff ? { task, names: [name] } : null, fingerprint);
   const diff = query.data?.find((each) => each.name === name && each.version === change.version);
@@ -119,7 +119,7 @@ export function FileChange(props: Props): ReactElement {
             variant="quiet"
             icon={MessageSquarePlus}
             label={`Comment on ${shownName}`}
-            data-comment={getCommentId(name, WHOLE_FILE)}
+            data-comment={getCommentId(file, WHOLE_FILE)}
             onClick={() => startComment(file, WHOLE_FILE, article.current)}
           />
         )}

@@ -11,7 +11,7 @@ import {
 import type { Change } from '../../../electron/protocol/changes.ts';
 import { escapeLine } from '../../../electron/protocol/text/hidden-characters.ts';
 import { VirtualList } from '../../ui/VirtualList.tsx';
-import { nonEmptyComments } from '../comments/comments.ts';
+import { useWrittenComments } from '../comments/comments.ts';
 import type { ChangeListHandle } from '../files/ChangeList.tsx';
 import { CHANGE_KINDS } from '../kinds.ts';
 import { useReviewNotes, useReviewPosition } from '../state.ts';
@@ -38,7 +38,7 @@ export function FileTree({ task, changes, goTo }: Props): ReactElement {
   const current = useReviewPosition((place) => place.current);
   const notes = useReviewNotes(task, (all) => all);
   const viewed = useMemo(() => new Set(notes.viewed), [notes.viewed]);
-  const commented = new Set(nonEmptyComments(notes.comments).map(({ name }) => name));
+  const commented = new Set(useWrittenComments(task).map(({ name }) => name));
   // Deferring lets the rest of the window render before a large tree.
   const listed = useDeferredValue(changes, NONE);
   const rows = useMemo(() => buildTreeRows(listed, closed), [listed, closed]);

@@ -12,7 +12,7 @@ import type { Params } from '../../../electron/protocol/methods.ts';
 import { COMPACT_COMMAND, isCompactCommand } from '../../../electron/protocol/slash-commands.ts';
 import type { Isolation } from '../../../electron/protocol/task.ts';
 import { useDraft } from '../../app/drafts.ts';
-import { attachFiles, useAttachments } from '../../files/attachments.ts';
+import { attachFiles, useAttachments, useSendProgress } from '../../files/attachments.ts';
 import { AttachButton, PendingAttachments } from '../../files/PendingAttachments.tsx';
 import { isTypingInTerminal } from '../../terminal/focus.ts';
 import { Button } from '../../ui/Button.tsx';
@@ -47,8 +47,8 @@ export function PromptBox(props: Props): ReactElement {
   const warm = useSandboxWarmUp(props.warmUp);
   const { value: draft, set: setDraft } = useDraft(draftKey);
   const ref = useRef<HTMLTextAreaElement>(null);
-  const hasFiles = useAttachments(({ pending }) => Boolean(pending[draftKey]?.length));
-  const busy = useAttachments(({ progress }) => typeof progress[draftKey] === 'number');
+  const hasFiles = useAttachments(draftKey).length > 0;
+  const busy = useSendProgress((progress) => typeof progress[draftKey] === 'number');
   const ready = !busy && !props.isBlocked && (draft.trim() !== '' || hasFiles);
 
   const mentions = useMentions(ref, scope, setDraft);

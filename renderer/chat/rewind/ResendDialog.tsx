@@ -8,10 +8,11 @@ import type { TaskFile } from '../../../electron/protocol/task-files.ts';
 import { getDraft, setDraft, useDraft } from '../../app/drafts.ts';
 import { toast } from '../../app/Toast.tsx';
 import { call } from '../../engine/connection.ts';
-import { attachFiles, moveAttachments } from '../../files/attachments.ts';
+import { attachFiles } from '../../files/attachments.ts';
+import { Button } from '../../ui/Button.tsx';
 import { ConfirmDialog } from '../../ui/Dialog.tsx';
 import { readParts } from '../../ui/download.ts';
-import { sendMessage } from '../composer/sendMessage.ts';
+import { sendWithFiles } from '../composer/sendMessage.ts';
 import { moveToCheckpoint, type RewindResult } from './moveToCheckpoint.ts';
 import { RewindConsequences } from './Rewind.tsx';
 
@@ -43,14 +44,13 @@ export function ResendDialog({ task, request, checkpoint, files, onMoved, onClos
     onMoved(rewound);
     if (rewound.direction === 'cancelled') return;
     flushSync(() => setSending(true));
-    attachFiles(request.id, copies);
     try {
       if (rewound.held.length > 0) throw new Error('Some files could not go back, so the message has not been sent.');
-      await sendMessage(task.id, request.id, text);
+      await sendWithFiles(task.id, text, copies);
     } catch (error) {
       // The rewind has removed the request from the chat, so its text and files move to the composer.
       setDraft(task.id, [text, getDraft(task.id)].filter(Boolean).join('\n\n'));
-      moveAttachments(request.id, task.id);
+      attachFiles(task.id, copies);
       toast(getErrorMessage(error));
     }
     draft.discard();
@@ -73,6 +73,13 @@ export function ResendDialog({ task, request, checkpoint, files, onMoved, onClos
         value={text}
         onChange={(event) => draft.set(event.target.value)}
       />
+      {draft.isEdited && (
+        <div>
+          <Button className="small" onClick={draft.discard}>
+            Discard my edit
+          </Button>
+        </div>
+      )}
       {attached.length > 0 && <p className="small muted">With its {plural(attached.length, 'attachment')}.</p>}
       <RewindConsequences task={task} checkpoint={checkpoint} />
     </ConfirmDialog>

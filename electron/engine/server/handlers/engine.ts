@@ -3,7 +3,7 @@ import { Failure } from '../../../protocol/failure.ts';
 import { examineInstallation } from '../../doctor/examine.ts';
 import { okFinding } from '../../doctor/finding.ts';
 import { readSandboxSize } from '../../sandbox/vm/size.ts';
-import { readViews, saveViews } from '../../store/tables/views.ts';
+import { readViewPart, readViews, saveViewPart, saveViews } from '../../store/tables/views.ts';
 import { serveBrowser } from '../transports/browser.ts';
 import { listApprovals } from './gate.ts';
 import type { Handlers, MethodsOf } from './handler.ts';
@@ -29,6 +29,10 @@ export const engineHandlers: Handlers<
   },
   'view/read': (_params, { db }) => readViews(db),
   'view/save': ({ entries }, { db }) => saveViews(db, entries),
+  'view/savePart': ({ name, offset, data }, { db }) => saveViewPart(db, name, offset, Buffer.from(data, 'base64')),
+  'view/readPart': ({ name, offset }, { db }) => ({
+    data: Buffer.from(readViewPart(db, name, offset)).toString('base64'),
+  }),
   'browser/open': (params, { connections, ownPorts, settings }, opener) =>
     serveBrowser({ connections, ownPorts, appRoot: settings.appRoot }, opener, params),
 

@@ -1,3 +1,4 @@
+import { Failure } from '../../../protocol/failure.ts';
 import type { Database } from '../database.ts';
 import { hasTaskRow } from './tasks.ts';
 
@@ -24,4 +25,20 @@ export function saveViews(db: Database, entries: Record<string, string | null>):
     }
     db.emit({ type: 'view/updated', entries });
   });
+}
+
+function attachmentGone(): Failure {
+  return new Failure('not_found', 'An attachment is no longer there. Attach it again.');
+}
+
+/** Stores a part of the unsent attachment that an entry stands for. */
+export function saveViewPart(db: Database, name: string, offset: number, bytes: Uint8Array): void {
+  const sql = 'INSERT OR REPLACE INTO view_parts SELECT name, ?, ? FROM views WHERE name = ?';
+  if (db.run(sql, offset, bytes, name) === 0) throw attachmentGone();
+}
+
+export function readViewPart(db: Database, name: string, offset: number): Uint8Array {
+  const bytes = db.value<Uint8Array>('SELECT bytes FROM view_parts WHERE name = ? AND start = ?', name, offset);
+  if (!bytes) throw attachmentGone();
+  return bytes;
 }
