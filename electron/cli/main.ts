@@ -5,6 +5,7 @@ import { Failure, type FailureCode, getErrorMessage } from '../protocol/failure.
 import { addAgentCommands } from './commands/agents.ts';
 import { addApprovalCommands } from './commands/approvals.ts';
 import { addAuditCommands } from './commands/audit.ts';
+import { addAutostartCommand } from './commands/autostart.ts';
 import { addChangeCommands } from './commands/changes.ts';
 import { addDatabaseCommands } from './commands/database.ts';
 import { addEngineCommands } from './commands/engine.ts';
@@ -89,6 +90,7 @@ for (const add of [
   addMcpCommands,
   addIsolationCommands,
   addEngineCommands,
+  addAutostartCommand,
   addDatabaseCommands,
   addSetupCommand,
 ])

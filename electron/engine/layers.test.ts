@@ -13,6 +13,7 @@ const LAYERS = [
   'network',
   'gate',
   'sandbox',
+  'autostart',
   'store',
   'base',
 ];

@@ -37,6 +37,7 @@ export type FailureCode =
   | 'not_found'
   | 'engine_unreachable'
   | 'engine_outdated'
+  | 'autostart_failed'
   | 'data_too_new'
   | 'database_missing'
   | 'database_damaged'

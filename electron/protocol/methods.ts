@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { agentMethods } from './agents.ts';
+import { autostartMethods } from './autostart.ts';
 import type { ApplyRecord, ApplyResult, Checkpoint, FileDiff, HeldPath, Review, StorageUsage } from './changes.ts';
 import { accepts, Empty, Flag, OfOptionalTask, OfTask, Text } from './define-method.ts';
 import type { DoctorResult } from './doctor.ts';
@@ -47,6 +48,7 @@ const Hunks = z.array(z.int().min(0)).min(1).optional();
 
 export const methods = {
   ...agentMethods,
+  ...autostartMethods,
   ...settingsMethods,
   ...folderMethods,
   ...taskFileMethods,

@@ -6,6 +6,7 @@ import { bridge } from '../engine/transport.ts';
 import { Button } from '../ui/Button.tsx';
 import { Segmented } from '../ui/Field.tsx';
 import { SettingsPane } from './SettingsPane.tsx';
+import { StartAtLogin } from './StartAtLogin.tsx';
 
 const PERMISSIONS = {
   default: 'Your browser can tell you when a decision waits or a turn ends.',
@@ -42,6 +43,7 @@ export function WindowSettings(): ReactElement {
           <BrowserNotifications />
         )}
       </section>
+      <StartAtLogin hasDetails />
       <section className="panel padded stack" aria-label="Shortcuts">
         <h3>Shortcuts</h3>
         <dl className="figures">

@@ -3,11 +3,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { connectIfRunning } from '../../client/engine.ts';
 import { attachSession } from '../../client/session.ts';
+import { LOGIN_OPTION } from '../../protocol/autostart.ts';
 import type { Result } from '../../protocol/methods.ts';
 import { parseWholeNumber } from '../arguments.ts';
 import { call, serveUntilInterrupted } from '../connection.ts';
 import { withEngineTimeout } from '../engine-timeout.ts';
 import { print, printNote } from '../output.ts';
+import { superviseEngine } from './autostart.ts';
 import { runDoctor } from './doctor.ts';
 
 const NO_ENGINE = { pid: null, vms: [] };
@@ -52,7 +54,7 @@ export function addEngineCommands(program: Command): void {
     .option('--report <file>', 'save a report with secrets removed, to hand on')
     .action(runDoctor);
 
-  const group = program.command('engine').description('see or stop the background process');
+  const group = program.command('engine').description('see, run or stop the background process');
   group
     .command('status')
     .description('show its process and its virtual machines')
@@ -65,6 +67,11 @@ export function addEngineCommands(program: Command): void {
           : 'No engine is running.',
       );
     });
+  group
+    .command('run')
+    .description('keep it running until this is interrupted, for a service manager')
+    .option(`${LOGIN_OPTION} <folder>`, 'for this data folder, with the variables that "autostart on" kept')
+    .action(superviseEngine);
   group
     .command('stop')
     .description('stop it; approvals and changes are kept')

@@ -3,10 +3,12 @@ import manifest from '../../../package.json' with { type: 'json' };
 import type { DoctorCheck, DoctorResult, SandboxDiagnosis } from '../../protocol/doctor.ts';
 import { getErrorMessage } from '../../protocol/failure.ts';
 import type { ModelVariables } from '../../protocol/models.ts';
+import type { Autostart } from '../autostart/autostart.ts';
 import { diagnoseProxy } from '../network/settings/host-proxy.ts';
 import { GUEST_ARCH, HOST_ARCH } from '../sandbox/image/arch.ts';
 import { MachineLog } from '../sandbox/machine-log.ts';
 import { CHOSEN_BY_USER } from '../sandbox/qemu/accelerator.ts';
+import { checkAutostart } from './autostart.ts';
 import { checkDatabase } from './database.ts';
 import { type Finding, problemFinding } from './finding.ts';
 import { checkLastStart } from './last-start.ts';
@@ -21,6 +23,7 @@ export interface Installation {
   cache: string;
   sandboxMb: number;
   engine: Finding;
+  autostart: Autostart;
   diagnoseSandbox(): Promise<SandboxDiagnosis>;
   checkSecrets(): Promise<Finding>;
 }
@@ -77,6 +80,7 @@ export async function examineInstallation(
     rsync: checkRsync,
     git: checkGit,
     watches: checkWatchLimit,
+    autostart: () => checkAutostart(installation.autostart),
     'last-start': () => checkLastStart(new MachineLog(home).read()),
   };
   const [sandbox, ...hostChecks] = await Promise.all([

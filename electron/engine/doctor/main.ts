@@ -2,6 +2,7 @@
 // Usage: node doctor-main.js REQUEST, where REQUEST is a DoctorRequest as JSON.
 import { dirname, join } from 'node:path';
 import type { AcceleratorChoice } from '../../protocol/settings.ts';
+import { Autostart } from '../autostart/autostart.ts';
 import { applyProxySettings } from '../network/settings/host-proxy.ts';
 import { parseStoredAccelerator } from '../sandbox/vm/accelerator-setting.ts';
 import { VmBackend } from '../sandbox/vm/backend.ts';
@@ -32,6 +33,7 @@ const examination = await examineInstallation(
     cache,
     sandboxMb: DEFAULT_SANDBOX_SIZE.memoryMb,
     engine: problemFinding(failure),
+    autostart: new Autostart({ home, cache, appRoot: dirname(import.meta.dirname) }),
     diagnoseSandbox: () => new VmBackend({ sources, cache, keptImages, bootSeconds: 0, accelerator }).diagnose(recheck),
     checkSecrets: () => new Secrets(join(home, 'secrets.json'), systemKeychain()).check(),
   },

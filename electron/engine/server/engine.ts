@@ -14,6 +14,7 @@ import { selectRunnerByTask } from '../agent/select-runner.ts';
 import { McpPromptCommands } from '../agent/tools/mcp/prompt-commands.ts';
 import { McpServers } from '../agent/tools/mcp/servers.ts';
 import { WebSearch } from '../agent/tools/web-search/web-search.ts';
+import { Autostart } from '../autostart/autostart.ts';
 import { NEVER_ABORTED } from '../base/abort.ts';
 import { Folders } from '../folders/folders.ts';
 import { PathFinder } from '../folders/host/path-finder.ts';
@@ -37,6 +38,7 @@ import type { Services } from '../tasks/services.ts';
 import { TEMPLATES_DIRECTORY } from '../tasks/templates/template-store.ts';
 import { pruneTables } from './prune-tables.ts';
 import { StorageMonitor } from './storage.ts';
+import { Supervisors } from './supervisors.ts';
 
 export interface EngineSettings {
   home: string;
@@ -59,6 +61,8 @@ export interface Engine extends Services {
   projects: Projects;
   finder: PathFinder;
   storage: StorageMonitor;
+  autostart: Autostart;
+  supervisors: Supervisors;
   /** What `sandbox/prepare` is doing now. */
   vmPreparation: { step: string | null };
   /** The number of the last event. */
@@ -83,6 +87,7 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     size: () => readSandboxSize(db),
     accelerator: () => parseStoredAccelerator(db.getSetting('accelerator')),
   });
+  const autostart = new Autostart(settings);
   const ownPorts = new Set<number>();
   const servers = new McpServers(db, secrets, gate, ownPorts);
   const search = new WebSearch(db, secrets, gate);
@@ -151,6 +156,8 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
       pruneTables: () => pruneTables(services),
       stopEngine: stop,
     }),
+    autostart,
+    supervisors: new Supervisors(autostart),
     vmPreparation: { step: null },
     lastEvent: () => eventCount,
     stop,

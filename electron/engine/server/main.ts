@@ -48,10 +48,11 @@ async function start(): Promise<void> {
   trimLog();
 
   let isStopping = false;
-  const stop = async (): Promise<void> => {
+  const stop = async (signal?: NodeJS.Signals): Promise<void> => {
     if (isStopping) return;
     isStopping = true;
     try {
+      await engine.supervisors.release(signal !== undefined);
       stopListening();
       if (engine.storage.isLost) await settlesWithin(connections.allClosed(), LAST_ANSWERS_MS);
       // Without a database to record anything in, the engine ends as in a crash, and its sandboxes with it.
@@ -84,6 +85,7 @@ async function start(): Promise<void> {
   void engine.vmBackend.keepImages?.([home]);
   const stopListening = await listenOnSocket(home, connections);
   process.on('SIGTERM', stop).on('SIGINT', stop);
+  engine.supervisors.tend();
 
   let idleTicks = 0;
   const runGcWhenIdle = createIdleGc();
@@ -91,7 +93,8 @@ async function start(): Promise<void> {
     engine.storage.tick();
     trimLog();
     runGcWhenIdle(engine.tasks.isBusy);
-    const isNeeded = connections.size > 0 || engine.tasks.isBusy || engine.local.isBusy || engine.scheduler.isNeeded;
+    const hasClients = connections.size > engine.supervisors.dismissed;
+    const isNeeded = hasClients || engine.tasks.isBusy || engine.local.isBusy || engine.scheduler.isNeeded;
     idleTicks = isNeeded ? 0 : idleTicks + 1;
     // The app's files go when it is uninstalled, or when an AppImage is unmounted.
     if (idleTicks > Math.min(LINGER_SECONDS, idleSeconds) || !existsSync(settings.appRoot)) void stop();

@@ -3,6 +3,7 @@ import type { Engine } from '../engine.ts';
 import { Connections } from '../rpc/connection.ts';
 import { createDispatcher } from '../rpc/dispatcher.ts';
 import { agentHandlers } from './agents.ts';
+import { autostartHandlers } from './autostart.ts';
 import { changeHandlers } from './changes.ts';
 import { engineHandlers } from './engine.ts';
 import { fileHandlers } from './files.ts';
@@ -26,6 +27,7 @@ import { webSearchHandlers } from './web-search.ts';
 /** The compiler checks that every method of the protocol has a handler here. */
 const handlers: Handlers<MethodName, keyof HandlerServices> = {
   ...agentHandlers,
+  ...autostartHandlers,
   ...changeHandlers,
   ...engineHandlers,
   ...fileHandlers,

@@ -10,7 +10,18 @@ import type { Handlers, MethodsOf } from './handler.ts';
 
 export const engineHandlers: Handlers<
   MethodsOf<'client' | 'state' | 'view' | 'browser' | 'doctor' | 'engine'>,
-  'db' | 'gate' | 'tasks' | 'settings' | 'isolations' | 'secrets' | 'ownPorts' | 'connections' | 'lastEvent' | 'stop'
+  | 'db'
+  | 'gate'
+  | 'tasks'
+  | 'settings'
+  | 'isolations'
+  | 'secrets'
+  | 'ownPorts'
+  | 'connections'
+  | 'lastEvent'
+  | 'stop'
+  | 'supervisors'
+  | 'autostart'
 > = {
   'client/hello': ({ protocol, client, variables }, _services, connection) => {
     if (protocol !== PROTOCOL_VERSION) {
@@ -36,7 +47,7 @@ export const engineHandlers: Handlers<
   'browser/open': (params, { connections, ownPorts, settings }, opener) =>
     serveBrowser({ connections, ownPorts, appRoot: settings.appRoot }, opener, params),
 
-  'doctor/run': ({ selfTest, recheck = false, report }, { db, settings, isolations, secrets }, { caller }) =>
+  'doctor/run': ({ selfTest, recheck = false, report }, { db, settings, isolations, secrets, autostart }, { caller }) =>
     examineInstallation(
       {
         home: settings.home,
@@ -44,6 +55,7 @@ export const engineHandlers: Handlers<
         sandboxMb: readSandboxSize(db).memoryMb,
         engine: okFinding(`It answers, as process ${process.pid}.`),
         diagnoseSandbox: () => isolations.diagnose(recheck, !selfTest ? 'none' : recheck ? 'all' : 'untested'),
+        autostart,
         checkSecrets: () => secrets.check(),
       },
       report ? caller : null,
@@ -55,5 +67,6 @@ export const engineHandlers: Handlers<
       .concat(tasks.drafts.task ?? [])
       .flatMap(({ id, machine: { pid } }) => (pid === null ? [] : [{ task: id, pid }])),
   }),
+  'engine/supervise': (params, { supervisors }, { signal }) => supervisors.add(params, signal),
   'engine/stop': (_params, { stop }) => void setImmediate(stop),
 };

@@ -5,7 +5,7 @@ import type { StorageMonitor } from '../storage.ts';
 import type { Connection, Dispatcher } from './connection.ts';
 
 /** These use no stored data, and must work whatever has become of the database. */
-const ALWAYS_SERVED: readonly MethodName[] = ['engine/status', 'engine/stop'];
+const ALWAYS_SERVED: readonly MethodName[] = ['engine/status', 'engine/stop', 'engine/supervise'];
 
 function toFailure(error: unknown): Failure {
   if (error instanceof Failure) return error;
