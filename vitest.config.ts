@@ -21,7 +21,7 @@ const VM_FILES = [
     'cache',
     'terminal',
   ],
-  ...['agent-programs', 'acp', 'documents', 'drafts', 'full-disk'],
+  ...['agent-programs', 'acp', 'documents', 'drafts', 'schedules', 'full-disk'],
 ].map((name) => `${name}.vm.test.ts`);
 
 class LongestFirst extends BaseSequencer {

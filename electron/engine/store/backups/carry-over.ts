@@ -34,12 +34,13 @@ function carryInstructionsAndNotes(previous: DatabaseSync, db: Database): void {
   }
 }
 
-/** The scheduler then pauses them all. */
+/** A schedule that has been removed since the backup comes back. The scheduler then pauses them all. */
 function carrySchedules(previous: DatabaseSync, db: Database): void {
   for (const row of previous.prepare('SELECT * FROM schedules').all()) {
     const columns = Object.keys(row);
     const sql = `INSERT INTO schedules (${columns.join()}) VALUES (${columns.map(() => '?').join()})
-      ON CONFLICT DO UPDATE SET ${columns.map((column) => `${column} = excluded.${column}`).join()}`;
+      ON CONFLICT DO UPDATE SET ${columns.map((column) => `${column} = excluded.${column}`).join()}
+      WHERE NOT excluded.removed`;
     db.run(sql, ...Object.values(row));
   }
   // The restore has carried their deny and ask rules as rules for everywhere, since the backup may have had no schedules.
