@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
 import type { EffortChoice } from '../../protocol/effort.ts';
 import { Failure } from '../../protocol/failure.ts';
-import { MODES } from '../../protocol/modes.ts';
+import { getModeSummary } from '../../protocol/isolation.ts';
+import { DEFAULT_MODE } from '../../protocol/modes.ts';
 import {
   describeCeiling,
   RUN_CAUSE_LABELS,
@@ -9,6 +10,7 @@ import {
   type ScheduleInput,
   type ScheduleRun,
 } from '../../protocol/schedules.ts';
+import type { TaskAgent } from '../../protocol/task.ts';
 import { escapeLine } from '../../protocol/text/hidden-characters.ts';
 import { resolveUserPath } from '../arguments.ts';
 import { call } from '../connection.ts';
@@ -49,13 +51,17 @@ function listProblems({ id, pause, obstacle }: Schedule): string[] {
   return [...paused, ...(obstacle ? [`It cannot run. ${obstacle.message}`] : [])].map(escapeLine);
 }
 
+function getAgent({ agent }: Schedule): TaskAgent | null {
+  return agent ? { name: agent, subscription: false } : null;
+}
+
 function formatSchedule(schedule: Schedule): string[] {
-  const { folders, mode = 'sandbox', model, serverUrl, times, ceiling } = schedule;
+  const { folders, mode = DEFAULT_MODE, isolation = 'vm', model, serverUrl, times, ceiling } = schedule;
   return [
     `${describeWhen(schedule)}.`,
     ...(times ? [`Next, in ${times.zone}: ${times.next.slice(0, 3).map(formatTime).join('; ')}`] : []),
     ...folders.map(({ path, readOnly }) => `Folder ${path}${readOnly ? ' (read-only)' : ''}`),
-    `Mode ${mode}: ${MODES[mode].summary}`,
+    `Mode ${mode}: ${getModeSummary(mode, isolation, getAgent(schedule))}`,
     ...(model ? [`Model ${model}${serverUrl ? ` at ${serverUrl}` : ''}`] : []),
     describeCeiling(ceiling),
     ...listProblems(schedule),
@@ -69,7 +75,7 @@ function addScheduleOptions(command: Command): (prompt: string, before?: Schedul
     .option('--watch <dir>', 'run when files arrive in this folder', resolveUserPath)
     .option('--name <name>', 'what to call it and its runs')
     .option('--plan', 'each run can only read until you accept its plan');
-  const readTaskOptions = addTaskOptions(command);
+  const readTaskOptions = addTaskOptions(command, { allowsFullAccess: false });
   addAgentOptions(command);
   return (prompt, before) => {
     const { cron = before?.cron, watch = before?.watch, name, plan, effort, agent } = command.opts<ScheduleOptions>();
@@ -124,7 +130,7 @@ export function addScheduleCommands(program: Command): void {
   add.action(async (prompt: string) => {
     const schedule = await call('schedule/add', readNew(prompt));
     printSaved(schedule);
-    printAgentClaims(schedule.agent ? { name: schedule.agent, subscription: false } : null);
+    printAgentClaims(getAgent(schedule));
   });
 
   const edit = group.command('edit <id> [prompt]').description('change what is given, and keep the rest');

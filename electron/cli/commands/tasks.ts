@@ -34,7 +34,7 @@ type NewTask = Params<'task/create'>;
  * Adds the flags of a new task, and returns a function that reads them. Folders keep their order across both folder
  * flags.
  */
-export function addTaskOptions(command: Command): () => NewTask {
+export function addTaskOptions(command: Command, { allowsFullAccess = true } = {}): () => NewTask {
   const folders: NewTask['folders'] = [];
   const connect = (readOnly: boolean) => (path: string) => folders.push({ path: resolveUserPath(path), readOnly });
   command
@@ -48,7 +48,7 @@ export function addTaskOptions(command: Command): () => NewTask {
     );
   return () => {
     const { mode, model, server, isolation } = command.opts<Omit<NewTask, 'folders'>>();
-    if (hasFullAccess(isolation)) warnOfFullAccess();
+    if (allowsFullAccess && hasFullAccess(isolation)) warnOfFullAccess();
     return { folders, mode, model, server, isolation };
   };
 }
