@@ -1,9 +1,11 @@
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { _electron, expect, test } from '@playwright/test';
 import { KEY, MODELS, startStrictProvider } from '../support/strict/server.ts';
 import { createWorld, ROOT, writeFiles } from '../support/world.ts';
-import { button, openSettings } from './screen.ts';
+import { button, captureScreenshots, openSettings } from './screen.ts';
 
 const ELECTRON = process.env.GUESTHOUSE_TEST_ELECTRON;
 
@@ -12,6 +14,14 @@ test('a model that is saved in the settings is the one that new tasks get', asyn
   const { ANTHROPIC_API_KEY: _typed, GUESTHOUSE_MODEL_URL: _other, ...env } = strict.env;
   const world = createWorld(env);
   const server = await world.serve();
+  // This server lists two models, and says of any request that its model is unknown.
+  const own = createServer(({ url }, response) => {
+    const isList = url.endsWith('/models');
+    response.writeHead(isList ? 200 : 404, { 'content-type': 'application/json' });
+    response.end(
+      JSON.stringify(isList ? { data: [{ id: 'small' }, { id: 'large' }] } : { error: { message: 'No such model' } }),
+    );
+  });
   try {
     await page.goto(server.url);
     await openSettings(page, 'Models');
@@ -24,7 +34,29 @@ test('a model that is saved in the settings is the one that new tasks get', asyn
     const { task } = await world.cli('new');
     expect((await world.cli('model', task)).model).toBe(MODELS[0]);
     expect((await world.cli('models')).providers.anthropic.key).toBe('stored');
+
+    await once(own.listen(0, '127.0.0.1'), 'listening');
+    const url = `http://127.0.0.1:${own.address().port}/v1`;
+    await world.call('model/save', { provider: 'compatible', url, name: 'small' });
+    await expect(pane).not.toContainText('Saved.');
+    await pane.getByLabel('OpenAI-compatible server').check();
+    await expect(pane.getByLabel('Model name')).toHaveValue('small');
+    await button(pane, /^large/).click();
+    for (const _save of ['first', 'second']) {
+      await button(pane, 'Save').click();
+      await expect(pane).toContainText('Saved.');
+      await expect(pane.getByLabel('Model name')).toHaveValue('large');
+    }
+    await button(pane, /^small/).click();
+    await expect(pane).not.toContainText('Saved.');
+    await pane.getByLabel('Model name').fill('lagre');
+    await button(pane, 'Save').click();
+    await button(pane, 'Save anyway').waitFor();
+    await expect(pane).not.toContainText('Saved.');
+    await captureScreenshots(page, 'unknown-model');
+    expect((await world.call('model/read', {})).model).toBe('compatible/large');
   } finally {
+    own.close();
     server.stop();
     await world.dispose();
     await strict.stop();

@@ -15,7 +15,7 @@ import { PriceFields } from './PriceFields.tsx';
 import { PriceNote } from './PriceNote.tsx';
 import { ServerList } from './ServerList.tsx';
 import { ServerPanel } from './ServerPanel.tsx';
-import { type ModelChoice, type ModelChoiceOptions, useModelChoice } from './useModelChoice.ts';
+import { type ModelChoice, useModelChoice } from './useModelChoice.ts';
 
 interface Tab {
   label: string;
@@ -109,43 +109,45 @@ export function ModelFields({ choice }: { choice: ModelChoice }): ReactElement {
 
 interface SaveProps {
   choice: ModelChoice;
-  verb?: string;
   /** Extra buttons, which go before the submit button. */
   children?: ReactNode;
 }
 
-export function SaveModelButtons({ choice, verb = 'Save', children }: SaveProps): ReactElement {
+export function SaveModelButtons({ choice, children }: SaveProps): ReactElement {
   return (
     <>
       {choice.busy && <Progress>Testing the model…</Progress>}
-      {choice.failedTest && <Button onClick={() => choice.save({ test: false })}>Save anyway</Button>}
+      {choice.failedTest && (
+        <Button singleClick onClick={() => choice.save({ test: false })}>
+          Save anyway
+        </Button>
+      )}
       <p className="model-move grow small warn" aria-live="polite">
         {choice.movesTo && !choice.mismatch && `Saving sends this whole conversation to ${escapeLine(choice.movesTo)}.`}
       </p>
       {children}
       <Button variant="primary" type="submit" form={choice.formId} disabled={choice.busy || choice.mismatch !== null}>
-        {verb}
+        Save
       </Button>
     </>
   );
 }
 
-/** The complete model form with its buttons, for use on a page rather than in a dialog. */
-export function ModelForm({
-  verb,
-  children,
-  ...options
-}: ModelChoiceOptions & Omit<SaveProps, 'choice'>): ReactElement {
-  const choice = useModelChoice(options);
+/** The form for the model of new tasks, with its buttons, for use on a page rather than in a dialog. */
+export function ModelForm(): ReactElement {
+  const choice = useModelChoice({});
+  if (!choice.settings) return <ErrorNote error={choice.error} />;
   return (
-    <div className="stack loose">
+    <div className="panel padded stack loose">
       <ModelFields choice={choice} />
       <div className="row">
-        <SaveModelButtons choice={choice} verb={verb}>
-          {children}
+        <SaveModelButtons choice={choice}>
+          <span className="good" role="status">
+            {choice.isSaved && 'Saved.'}
+          </span>
         </SaveModelButtons>
       </div>
-      {choice.settings && <ServerList servers={choice.settings.servers} />}
+      <ServerList servers={choice.settings.servers} />
     </div>
   );
 }

@@ -34,12 +34,13 @@ interface ProviderInput {
 }
 
 export interface ModelChoiceOptions {
-  current: string | null;
+  /** The model that the form starts with. By default this is the stored model of new tasks. */
+  current?: string | null;
   /** A task that should switch to the model too. The choice always applies to new tasks. */
   task?: string;
   /** The agent that must be able to use the model. */
   agent?: TaskAgent | null;
-  onSaved(): void;
+  onSaved?(): void;
 }
 
 export interface ModelChoice {
@@ -69,6 +70,8 @@ export interface ModelChoice {
   setEffort(effort: Effort): void;
   limits: LimitInput | null;
   setLimits(limits: LimitInput): void;
+  /** Whether the user has saved, and the form still shows just what is stored. */
+  isSaved: boolean;
   busy: boolean;
   error: string | null;
   /** The error from testing the current input. The user may save it anyway. */
@@ -85,10 +88,15 @@ export function toFormUrl(provider: Provider, url: string): string {
  * Holds the state of the model form. It is separate from the fields, so that a dialog can put the buttons in its
  * footer.
  */
-export function useModelChoice({ current, task, agent = null, onSaved }: ModelChoiceOptions): ModelChoice {
+export function useModelChoice(options: ModelChoiceOptions): ModelChoice {
+  const { task, agent = null, onSaved } = options;
   const formId = useId();
   const revision = useOverview(({ revisions }) => revisions.model);
-  const { data: settings, error: readError } = useQuery('model/read', {}, revision);
+  const { data: settings, error: readError, stale } = useQuery('model/read', {}, revision);
+  const [savedModel, setSavedModel] = useState<string | null>(null);
+  // Just after a save, the settings that were last read still name the old model.
+  const storedModel = (stale && savedModel) || (settings?.model ?? null);
+  const current = options.current === undefined ? storedModel : options.current;
   const taskServer = useOverview(({ tasks }) => tasks.find(({ id }) => id === task)?.server);
   const [picked, setProvider] = useState<Provider | null>(null);
   // Each provider has its own input, so that a key typed for one provider is never sent to another.
@@ -123,7 +131,16 @@ export function useModelChoice({ current, task, agent = null, onSaved }: ModelCh
 
   const ownPrice = settings?.prices.find((each) => each.model === `${provider}/${name.trim()}` && each.url === address);
 
+  const isEdited = Object.keys(entry).length > 0 || limits !== null || effort !== null;
   const isMounted = useIsMounted();
+
+  /** A new key or address is tested, and so is a new name unless the server lists it. */
+  async function needsTest(): Promise<boolean> {
+    if (entry.key || entry.workspace || (!server && url !== knownUrl)) return true;
+    if (provider === 'local' || `${provider}/${name.trim()}` === current) return false;
+    const listed = await call('model/list', access).catch(() => []);
+    return !listed.some((model) => model.name === name.trim());
+  }
 
   async function save(test: boolean): Promise<void> {
     const choice = { ...access, name: name.trim() };
@@ -131,12 +148,12 @@ export function useModelChoice({ current, task, agent = null, onSaved }: ModelCh
     // The amounts are read first, so that a mistake in one saves nothing.
     const price = entry.price && readPriceInput(entry.price);
     const limitChanges = limits && settings && readLimitChanges(limits, settings.limits);
-    if (test && (entry.key || entry.workspace || (!server && url !== knownUrl))) {
+    if (test && (await needsTest())) {
       const why = await call('model/test', choice).then(() => null, getErrorMessage);
       if (why) return setFailed({ of: testKey, why });
-      // If the form has unmounted, the user cancelled during the test.
-      if (!isMounted.current) return;
     }
+    // If the form has unmounted, the user cancelled during the test.
+    if (!isMounted.current) return;
     await call('model/save', { ...choice, context: entry.context });
     if (price !== undefined) await call('model/price', { provider, name: choice.name, ...place, price });
     if (limitChanges) await call('model/limit', limitChanges);
@@ -145,7 +162,8 @@ export function useModelChoice({ current, task, agent = null, onSaved }: ModelCh
     setEntries({});
     setLimits(null);
     setEffort(null);
-    onSaved();
+    setSavedModel(`${provider}/${choice.name}`);
+    onSaved?.();
   }
 
   return {
@@ -168,6 +186,7 @@ export function useModelChoice({ current, task, agent = null, onSaved }: ModelCh
     setEffort,
     limits: limits ?? (settings ? toLimitInput(settings.limits) : null),
     setLimits,
+    isSaved: !isEdited && !busy && error === null && savedModel === storedModel && savedModel === `${provider}/${name}`,
     busy,
     error: error ?? readError,
     failedTest: failed?.of === testKey ? failed.why : null,
