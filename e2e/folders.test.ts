@@ -46,6 +46,44 @@ describe('the first copy', () => {
   });
 });
 
+test('a folder is switched to read-only and back for one task, and its changes and its undo stay', async () => {
+  const notes = suite.folder('switched', { 'a.txt': 'old\n', 'b.txt': 'old\n' });
+  const other = await suite.newTask('--folder', notes, ...FENCE);
+  task = await suite.newTask('--folder', notes, '--mode', 'sandbox', ...FENCE);
+  const switchTo = (access) => cli('folders', 'access', task, 'switched', access);
+  await sh('echo applied >a.txt');
+  await cli('apply', task);
+  await suite.turn(task, 'Edit b', bash('echo waiting >b.txt'));
+  expect(await cli('approvals')).toHaveLength(1);
+
+  expect(await switchTo('read-only')).toEqual([{ name: 'switched', path: notes, readOnly: true }]);
+  expect((await cli('folders', other))[0].readOnly).toBe(false);
+  expect(await cli('approvals')).toEqual([]);
+  await sh('echo scratch >c.txt');
+  for (const command of ['apply', 'undo']) await suite.world.attempt(command, task);
+  const untouched = { 'a.txt': 'applied\n', 'b.txt': 'old\n' };
+  expect(filesIn(notes)).toEqual(untouched);
+  expect(await suite.changes(task)).toEqual(['modified b.txt', 'added c.txt']);
+
+  await switchTo('read-write');
+  expect(await cli('approvals')).toHaveLength(1);
+  await suite.world.call('task/configure', { task, mode: 'auto' });
+  await suite.turn(task, 'Add d', bash('echo new >d.txt'));
+  expect(filesIn(notes)).toEqual({ ...untouched, 'd.txt': 'new\n' });
+  for (const command of ['undo', 'undo']) await cli(command, task);
+  expect(filesIn(notes)['a.txt']).toBe('old\n');
+  await cli('apply', task);
+  expect(filesIn(notes)).toEqual({
+    'a.txt': 'applied\n',
+    'b.txt': 'waiting\n',
+    'c.txt': 'scratch\n',
+    'd.txt': 'new\n',
+  });
+
+  await expect(switchTo('sometimes')).rejects.toThrow('read-only, read-write');
+  await expect(cli('folders', 'access', task, 'other', 'read-only')).rejects.toThrow('no folder');
+});
+
 describe('review', () => {
   test('applies and discards by hunk, and saves a result elsewhere', async () => {
     writeFiles(folder, { 'long.txt': numbered(40) });

@@ -27,6 +27,8 @@ export const folderMethods = {
   'folder/retry': accepts(OfTask).returns<Task>(),
   /** Connects a folder to a task's project, and so to all its tasks. */
   'folder/add': accepts(OfTask.extend({ path: Text, readOnly: Flag })).returns<Task>(),
+  /** Makes a folder read-only or read-write for this task alone. Its changes stay. */
+  'folder/access': accepts(OfTask.extend({ name: Text, readOnly: z.boolean() })).returns<Task>(),
   /**
    * Removes the folder's copy from all tasks of the project. Fails with `changes_would_be_lost` unless `yes` is set.
    */

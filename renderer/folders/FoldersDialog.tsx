@@ -10,7 +10,7 @@ import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { Dialog, DialogButtons } from '../ui/Dialog.tsx';
 import { Spinner } from '../ui/Spinner.tsx';
-import { ACCESS_LABELS, AccessToggle, FolderItem } from './FolderItem.tsx';
+import { AccessToggle, FolderItem } from './FolderItem.tsx';
 import { PickFolderButton } from './PickFolderButton.tsx';
 import { RemoveFolderDialog } from './RemoveFolderDialog.tsx';
 
@@ -39,6 +39,26 @@ function AddFolder({ task, path, onClose }: { task: string; path: string; onClos
       </ul>
       <ErrorNote error={error} />
     </Dialog>
+  );
+}
+
+function ConnectedFolder({ task, folder, onRemove }: { task: string; folder: Folder; onRemove(): void }): ReactElement {
+  const { busy, error, run } = useMutation(toast);
+  const { name } = folder;
+  const controls = (
+    <>
+      {busy && <Spinner />}
+      <AccessToggle
+        readOnly={folder.readOnly}
+        onChange={(readOnly) => run(() => call('folder/access', { task, name, readOnly }))}
+      />
+      <Button variant="quiet" icon={Trash2} label={`Remove ${escapeLine(name)}`} onClick={onRemove} />
+    </>
+  );
+  return (
+    <FolderItem folder={folder} controls={controls}>
+      <ErrorNote error={error} />
+    </FolderItem>
   );
 }
 
@@ -95,27 +115,13 @@ export function FoldersDialog({ task, dropped, onClose }: Props): ReactElement {
         <p className="muted">
           {task.folders.length === 0
             ? 'This task has no folder. Add one to give the agent a copy of it.'
-            : 'The agent works on copies of these. They belong to the project, so a change here holds for all its tasks.'}
+            : 'The agent works on copies of these. Adding or removing one holds for all tasks of the project, and its access only for this task.'}
         </p>
         {removed && <RemovedNote key={removed.entry} removed={removed} onRestored={() => setRemoved(null)} />}
         {task.folders.length > 0 && (
           <ul className="plain-list panel choices">
             {task.folders.map((folder) => (
-              <FolderItem
-                key={folder.path}
-                folder={folder}
-                controls={
-                  <>
-                    <span className="tag muted">{folder.readOnly ? ACCESS_LABELS.read : ACCESS_LABELS.write}</span>
-                    <Button
-                      variant="quiet"
-                      icon={Trash2}
-                      label={`Remove ${escapeLine(folder.name)}`}
-                      onClick={() => setRemoving(folder)}
-                    />
-                  </>
-                }
-              />
+              <ConnectedFolder key={folder.path} task={task.id} folder={folder} onRemove={() => setRemoving(folder)} />
             ))}
           </ul>
         )}

@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { Argument, type Command } from 'commander';
 import type { SurveyResult } from '../../protocol/changes.ts';
 import { formatBytes, plural } from '../../protocol/format.ts';
 import type { Task } from '../../protocol/task.ts';
@@ -40,6 +40,14 @@ export function addFolderCommands(program: Command): void {
     .option('--read-only', 'never write to it')
     .action(async (task: string, path: string, { readOnly }: { readOnly?: boolean }) =>
       printFolders(await call('folder/add', { task, path: resolveUserPath(path), readOnly })),
+    );
+
+  folders
+    .command('access <task> <name>')
+    .description('make a folder read-only or read-write for this task, and keep its changes')
+    .addArgument(new Argument('<access>').choices(['read-only', 'read-write']))
+    .action(async (task: string, name: string, access: string) =>
+      printFolders(await call('folder/access', { task, name, readOnly: access === 'read-only' })),
     );
 
   folders

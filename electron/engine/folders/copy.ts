@@ -78,7 +78,8 @@ export interface CopyFacts {
 export class Copy {
   readonly id: number;
   readonly task: string;
-  readonly folder: Folder;
+  /** Only its `readOnly` ever changes. */
+  folder: Folder;
   readonly stores: Stores;
   readonly ledger: Ledger;
   #host: HostFolder;

@@ -148,7 +148,8 @@ export function selectItems(
 
 const SEVERITY = ['allow', 'ask', 'deny'];
 const WITHHELD_REASON = 'This path is kept out of the sandbox now, so its change is never applied automatically.';
-const UNDONE_REASON = 'You undid or rejected this change, so it is never applied automatically.';
+const UNDONE_REASON =
+  'You undid or rejected this change, or its folder was read-only, so it is never applied automatically.';
 
 /** Asks the gate for a verdict on each item, given that all of them are applied together. */
 export function judgeItems(items: readonly ReviewItem[], policy: Policy): JudgedItem[] {

@@ -32,7 +32,10 @@ export interface PathState {
   timeUnsent: boolean;
   /** For a host file with several names (hard links): `<device>:<inode>:<number of names>`. */
   links: string | null;
-  /** The change is never applied automatically, because it came back by an undo or a rewind, or was rejected. */
+  /**
+   * The change is never applied automatically, because it came back by an undo or a rewind, was rejected, or waited in a
+   * read-only folder.
+   */
   undone: boolean;
   cause: ChangeCause | null;
   /**

@@ -26,6 +26,7 @@ const RESTRICTIONS: [read: string, write: string][] = [
       WHERE (?5 IS NULL OR ?5 IN (SELECT id FROM projects)) AND (?6 IS NULL OR ?6 IN (SELECT id FROM tasks))`,
   ],
   ['SELECT id, mode FROM tasks', `UPDATE tasks SET mode = ?2 WHERE id = ?1 AND ${rank('?2')} < ${rank('mode')}`],
+  ['SELECT task, path FROM copies WHERE read_only', 'UPDATE copies SET read_only = 1 WHERE task = ?1 AND path = ?2'],
   [
     "SELECT id FROM routes WHERE terms ->> '$.readOnly'",
     "UPDATE routes SET terms = json_set(terms, '$.readOnly', json('true')) WHERE id = ?1",

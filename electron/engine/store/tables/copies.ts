@@ -50,6 +50,10 @@ export function insertCopy(db: Database, task: string, { name, path, readOnly }:
   db.run('INSERT INTO copies (task, name, path, read_only) VALUES (?, ?, ?, ?)', task, name, path, Number(readOnly));
 }
 
+export function setCopyReadOnly(db: Database, id: number, readOnly: boolean): void {
+  db.run('UPDATE copies SET read_only = ? WHERE id = ?', Number(readOnly), id);
+}
+
 export function saveCopyFacts(db: Database, id: number, facts: string): void {
   db.run('UPDATE copies SET facts = ? WHERE id = ?', facts, id);
 }

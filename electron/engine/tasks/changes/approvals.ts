@@ -54,6 +54,13 @@ export class ApplyApprovals {
     this.#updateOffer({ create: !isInTurn(this.#services.db, this.#workspace.task) });
   }
 
+  /** Replaces the offer although the changes are the same, for when what may be applied of them is not. */
+  renewOffer(reason: string): void {
+    const offer = this.#findOffer();
+    if (offer) this.#services.gate.abandon(offer, 'superseded', reason);
+    this.offerUnlessInTurn();
+  }
+
   withdrawOutdatedOffer(): void {
     this.#updateOffer({ create: false });
   }
