@@ -223,7 +223,7 @@ test("the agent's own server needs no card, and fetch_page runs scripts on reque
   expect(plain).toContain('Fetch it with "scripts"');
   expect(scripted).toBe('[200 from http://app.test/]\n# Café 42');
   expect(closed).toContain('did not load: net::ERR_CONNECTION_REFUSED');
-  expect(await suite.world.call('preview/list', { task })).toEqual([{ port: 8123, url: null }]);
+  expect(await suite.world.call('preview/list', { task })).toEqual([{ port: 8123, url: null, isListening: true }]);
 });
 
 test('a rule against the browser also holds for fetch_page, and full access has no browser', async () => {

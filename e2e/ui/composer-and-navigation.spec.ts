@@ -79,6 +79,11 @@ test('files are pasted and dropped, the agent plans and asks, and its result is 
   await chooseTaskMenuItem(app, 'Archive');
   await expect(app.getByRole('alert')).toContainText('Stop it first');
   await button(app, 'Dismiss').click();
+  await chooseTaskMenuItem(app, 'Archive');
+  await app.getByRole('alert').waitFor();
+  await button(app, 'Settings').click();
+  await expect(app.locator('.toast')).toBeHidden();
+  await app.getByRole('navigation').getByText('Tidy up my notes').click();
   await button(card(app, 'Which currency?'), 'Pounds').click();
   await expect(row(chat, 'Ask Which currency?')).toContainText('Your answer: Pounds');
   await expect(region(app, 'Plan')).toContainText('3 of 3 done');

@@ -5,7 +5,7 @@ import { githubToken, privateKey } from '../../electron/engine/folders/testing/s
 import { createRepository } from '../support/failing-test.ts';
 import { filesIn, git, writeFiles } from '../support/world.ts';
 import { test } from './fixtures.ts';
-import { button, captureScreenshots, chooseFolder, dialog, region, row } from './screen.ts';
+import { button, captureScreenshots, chooseFolder, dialog, enterPath, region, row } from './screen.ts';
 
 const item = (scope, name) => scope.getByRole('listitem', { name, exact: true });
 const entry = (scope, name) => scope.getByRole('row').filter({ hasText: name });
@@ -105,6 +105,11 @@ test('a repository is added to a task, gives its work as a branch, and goes to t
   await captureScreenshots(app, 'folders');
   await button(folders, 'Let in notes.txt').click();
   await expect(entry(folders, 'notes.txt')).toContainText('Let in by you');
+  for (const access of ['Read-only', 'Read-write']) {
+    await item(folders, 'checkout').getByLabel(access).click();
+    await expect(item(folders, 'checkout').getByLabel(access)).toBeChecked();
+    expect((await world.cli('folders', task))[1].readOnly).toBe(access === 'Read-only');
+  }
   await button(folders, 'Done').click();
 
   await world.sh(
@@ -156,7 +161,16 @@ test('a folder that does not fit names its largest parts, and one click keeps th
   for (const path of [join(films, 'raw/day 1.mov'), join(films, 'cut.mov'), join(dumps, 'all.sql')])
     truncateSync(path, 20 * 1024 ** 3);
   await button(app, 'Folders').click();
-  await chooseFolder(app, 'Add folder…', dumps);
+  await button(app, 'Add folder…').click();
+  const chooser = dialog(app, 'Choose a folder');
+  await enterPath(chooser, join(dumps, 'missing'));
+  await button(chooser, 'Use this folder').click();
+  await chooser.getByRole('alert').waitFor();
+  await enterPath(chooser, dumps);
+  await button(chooser, 'Go').click();
+  await expect(chooser).toContainText('There are no folders inside this one.');
+  await expect(chooser.getByRole('alert')).toBeHidden();
+  await button(chooser, 'Use this folder').click();
   await expect(dialog(app, 'Connect this folder?').getByRole('alert')).toContainText('all.sql (20 GB)');
   await captureScreenshots(app, 'add-too-large');
   await button(app, 'Keep out and connect').click();
@@ -170,6 +184,7 @@ test('a folder that does not fit names its largest parts, and one click keeps th
   await app.getByLabel('Request').fill('List the films');
   await button(app, 'Start').click();
   await button(app, 'Keep out and start').waitFor();
+  await expect(app.getByRole('alert')).toHaveCount(1);
   await captureScreenshots(app, 'too-large');
   await button(app, 'Keep out and start').click();
   await expect(region(app, 'Chat')).toContainText('List the films');

@@ -217,7 +217,13 @@ test('in a browser, a port is published only after a warning, and its page is in
   await button(previews, 'Stop publishing port 5173').click();
   await button(previews, 'Preview port 5173').waitFor();
   await expect(page.reload()).rejects.toThrow('ERR_CONNECTION_REFUSED');
+  await button(previews, 'Preview port 5173').click();
+  await button(app, 'Publish').click();
+  await previews.getByRole('link').waitFor();
   site.kill();
+  await expect(previews).toHaveText('Port 5173 has stopped, and is still published.Stop publishing');
+  await captureScreenshots(app, 'preview-stopped');
+  await button(previews, 'Stop publishing port 5173').click();
   await expect(previews).toBeHidden();
 });
 

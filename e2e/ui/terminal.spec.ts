@@ -51,7 +51,7 @@ test('tabs come back after a reload, with colours, links, a searchable scrollbac
     `seq -f 'row %g.' 300; ${colour}; ${linkTo('https://docs.test/real')}; echo http://localhost:1/`,
     'manual',
   );
-  await button(app, 'New terminal').click();
+  await button(app, 'New terminal').dblclick({ delay: 50 });
   await expect(tabs(app)).toHaveCount(2);
   await expect(screen(app)).not.toContainText('manual');
   await expect(dock(app).getByRole('tabpanel').getByRole('textbox')).toBeFocused();

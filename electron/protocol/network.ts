@@ -99,8 +99,8 @@ export const networkMethods = {
   /** Says in a sentence where a new secret would be stored. */
   'secret/describe': accepts(Empty).returns<{ storage: string }>(),
 
-  /** Lists the ports that listen in the sandbox. Those that this client has published are listed with their URL. */
-  'preview/list': accepts(OfTask).returns<{ port: number; url: string | null }[]>(),
+  /** Lists the ports that listen in the sandbox, and with their URL those that this client has published. */
+  'preview/list': accepts(OfTask).returns<{ port: number; url: string | null; isListening: boolean }[]>(),
   /**
    * Starts an HTTP proxy on loopback that leads only to the ports of `localhost` in the sandbox, where `port` must be
    * listening. It ends with the connection.

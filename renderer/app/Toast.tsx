@@ -3,6 +3,7 @@ import { type ReactElement, useEffect } from 'react';
 import { create } from 'zustand';
 import { getErrorMessage } from '../../electron/protocol/failure.ts';
 import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
+import { useEngine } from '../engine/store.ts';
 import { Button } from '../ui/Button.tsx';
 import { useView } from './view.ts';
 
@@ -11,15 +12,26 @@ interface ToastAction {
   run(): Promise<unknown>;
 }
 
-const useToast = create<{ text: string | null; action?: ToastAction }>(() => ({ text: null }));
+const useToast = create<{ text: string | null; action?: ToastAction; place?: string }>(() => ({ text: null }));
+
+/** Names what the middle of the window shows: a task that exists, or else a page. */
+function getPlace(): string {
+  const { page, task } = useView.getState();
+  const shown = page === 'task' && useEngine.getState().overview.value?.tasks.find(({ id }) => id === task);
+  return shown ? shown.id : page;
+}
 
 /**
  * Shows a message that has no other place on the screen, for example because its dialog has closed. The toast stays
- * until it is dismissed or replaced. A toast with an action is not an error, so it also closes when the user goes to
- * another page or task.
+ * until it is dismissed or replaced, or until the task or page over which it appeared is gone from the screen.
  */
 export function toast(text: string | null, action?: ToastAction): void {
-  useToast.setState({ text, action });
+  useToast.setState({ text, action, place: getPlace() });
+}
+
+function closeIfElsewhere(): void {
+  const { text, place } = useToast.getState();
+  if (text && place !== getPlace()) toast(null);
 }
 
 /** Shows a toast if `request` fails. Use it where there is no control beside which to show the error. */
@@ -34,10 +46,8 @@ function runAction(action: ToastAction): void {
 
 export function Toast(): ReactElement | null {
   const { text, action } = useToast();
-  useEffect(() => {
-    if (!action) return;
-    return useView.subscribe(({ page, task }, before) => (page !== before.page || task !== before.task) && toast(null));
-  }, [action]);
+  useEffect(() => useView.subscribe(closeIfElsewhere), []);
+  useEffect(() => useEngine.subscribe(closeIfElsewhere), []);
   if (!text) return null;
   return (
     <div className="toast row" role="alert">

@@ -61,10 +61,10 @@ export function AuditPage(): ReactElement {
       <header className="bar">
         <h1 className="grow clip">Audit log</h1>
         <Button variant="quiet" icon={RotateCw} label="Refresh" onClick={page.reload} />
-        <Button icon={ShieldCheck} disabled={busy} onClick={() => run(verify)}>
+        <Button icon={ShieldCheck} disabled={busy} singleClick onClick={() => run(verify)}>
           Verify
         </Button>
-        <Button icon={Download} disabled={busy} onClick={() => run(() => exportEntries(filter))}>
+        <Button icon={Download} disabled={busy} singleClick onClick={() => run(() => exportEntries(filter))}>
           Export
         </Button>
       </header>

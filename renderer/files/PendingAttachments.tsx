@@ -29,6 +29,7 @@ export function PendingAttachments({ draftKey }: { draftKey: string }): ReactEle
             icon={X}
             label={`Remove ${escapeLine(file.name)}`}
             disabled={share !== null}
+            singleClick
             onClick={() => detach([file])}
           />
         </li>
@@ -46,7 +47,13 @@ export function AttachButton({ draftKey }: { draftKey: string }): ReactElement {
   const input = useRef<HTMLInputElement>(null);
   return (
     <>
-      <Button variant="quiet" icon={Paperclip} label="Attach files" onClick={() => input.current?.click()} />
+      <Button
+        variant="quiet"
+        icon={Paperclip}
+        label="Attach files"
+        singleClick
+        onClick={() => input.current?.click()}
+      />
       <input
         ref={input}
         type="file"

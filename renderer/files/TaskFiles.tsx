@@ -40,7 +40,7 @@ function ResultFile({ task, file }: { task: string; file: TaskFile }): ReactElem
           <strong className="exact">{name}</strong>
           <p className="small muted">{formatBytes(file.size)}, made in the sandbox</p>
         </div>
-        <Button icon={Download} aria-label={`Save ${name}`} disabled={busy} onClick={() => run(save)}>
+        <Button icon={Download} aria-label={`Save ${name}`} disabled={busy} singleClick onClick={() => run(save)}>
           Save…
         </Button>
       </div>

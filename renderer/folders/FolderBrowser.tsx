@@ -21,16 +21,23 @@ interface Props {
 export function FolderBrowser({ start, onChoose, onClose }: Props): ReactElement {
   const [path, setPath] = useState(start ?? undefined);
   const [typed, setTyped] = useState<string | null>(null);
-  const { data: listing, error } = useQuery('folder/browse', { path });
+  const { data: listing, error, stale, reload } = useQuery('folder/browse', { path });
   const choosing = useMutation();
+  const [chosen, setChosen] = useState<string | null>(null);
   const shown = typed ?? path ?? listing?.path ?? '';
+  // An error is about one path, so it is shown only while the field has that path.
+  const listError = !stale && typed === null ? error : null;
+  const problem = (chosen === shown ? choosing.error : null) ?? listError;
 
   function go(to: string): void {
     setPath(to || undefined);
     setTyped(null);
+    setChosen(null);
+    reload();
   }
 
   async function choose(): Promise<void> {
+    setChosen(shown);
     onChoose((await call('folder/browse', { path: shown })).path);
     onClose();
   }
@@ -55,7 +62,7 @@ export function FolderBrowser({ start, onChoose, onClose }: Props): ReactElement
           onClick={() => go(listing?.parent ?? '')}
         />
       </Form>
-      <ErrorNote error={choosing.error ?? error} />
+      <ErrorNote error={problem} />
       <div key={listing?.path} className="panel folder-list">
         {listing?.folders.length === 0 && <p className="empty muted">There are no folders inside this one.</p>}
         <ShowMoreList items={listing?.folders ?? []} step={300}>

@@ -5,12 +5,12 @@ import type { Folder } from '../../electron/protocol/task.ts';
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { Segmented } from '../ui/Field.tsx';
-import { type Destination, FolderSurvey } from './FolderSurvey.tsx';
+import { type Destination, FolderSurvey, RefusedNote } from './FolderSurvey.tsx';
 
 /** A folder that is not connected yet, and so has no name in a sandbox. */
 export type UnconnectedFolder = Omit<Folder, 'name'>;
 
-export const ACCESS_LABELS = { write: 'Read-write', read: 'Read-only' };
+const ACCESS_LABELS = { write: 'Read-write', read: 'Read-only' };
 
 export function baseName(path: string): string {
   return path.split(/[\\/]/).findLast(Boolean) ?? path;
@@ -46,6 +46,11 @@ interface Props {
 export function FolderItem({ folder, problem, destination, controls, children }: Props): ReactElement {
   const name = escapeLine(folder.name ?? baseName(folder.path));
   const Icon = folder.readOnly ? FolderLock : FolderOpen;
+  const note = destination?.refusal?.error?.includes(folder.path) ? (
+    <RefusedNote />
+  ) : (
+    <ErrorNote error={problem ?? null} />
+  );
   return (
     <li className="folder-item stack" aria-label={name}>
       <div className="row">
@@ -57,7 +62,7 @@ export function FolderItem({ folder, problem, destination, controls, children }:
         {controls}
       </div>
       <div className="folder-detail stack">
-        {problem ? <ErrorNote error={problem} /> : <FolderSurvey path={folder.path} destination={destination} />}
+        {problem ? note : <FolderSurvey path={folder.path} destination={destination} />}
         {children}
       </div>
     </li>

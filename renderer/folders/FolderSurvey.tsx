@@ -3,7 +3,7 @@ import type { SurveyResult } from '../../electron/protocol/changes.ts';
 import { formatBytes, plural } from '../../electron/protocol/format.ts';
 import type { Params } from '../../electron/protocol/methods.ts';
 import { call } from '../engine/connection.ts';
-import { useMutation } from '../engine/useMutation.ts';
+import { type Mutation, useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { ErrorNote, WarningNote } from '../ui/Callout.tsx';
 import { Disclosure } from '../ui/Disclosure.tsx';
@@ -14,9 +14,17 @@ import { WithheldPaths } from './WithheldPaths.tsx';
 
 type Choice = Params<'folder/override'>['choice'];
 
+/** A refusal that the form around the folder already shows. */
+export type ShownRefusal = Pick<Mutation, 'error' | 'oversize'>;
+
+export function RefusedNote(): ReactElement {
+  return <p className="small bad">This folder is refused, for the reason below.</p>;
+}
+
 /** Where a folder that is not connected yet is to go: into a new task with this isolation, or into this task. */
 export interface Destination extends Omit<Params<'folder/survey'>, 'path'> {
   next?: NextStep;
+  refusal?: ShownRefusal;
 }
 
 function describeWithheld({ withheld, more, history }: SurveyResult): string {
@@ -28,7 +36,7 @@ function describeWithheld({ withheld, more, history }: SurveyResult): string {
 
 /** Shows which of a folder's files are copied and which are withheld, and lets the user override that. */
 export function FolderSurvey({ path, destination = {} }: { path: string; destination?: Destination }): ReactElement {
-  const { next, ...target } = destination;
+  const { next, refusal, ...target } = destination;
   const query = useQuery('folder/survey', { path, ...target }, useKeepOutCount());
   const { data: survey, error, code, oversize, stale, reload } = query;
   const attempt = useMutation();
@@ -52,9 +60,11 @@ export function FolderSurvey({ path, destination = {} }: { path: string; destina
   );
 
   if (error && !(oversize && stale)) {
+    const isShown = oversize ? oversize.folder === refusal?.oversize?.folder : error === refusal?.error;
+    const note = oversize ? <OversizeNote oversize={oversize} next={next} /> : <ErrorNote error={error} />;
     return (
       <>
-        {oversize ? <OversizeNote oversize={oversize} next={next} /> : <ErrorNote error={error} />}
+        {isShown ? <RefusedNote /> : note}
         {code === 'folder_too_large' && keepOut}
       </>
     );

@@ -5,6 +5,7 @@ import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { useView } from '../app/view.ts';
 import { Button } from '../ui/Button.tsx';
 import { AccessToggle, baseName, FolderItem, type UnconnectedFolder } from './FolderItem.tsx';
+import type { ShownRefusal } from './FolderSurvey.tsx';
 import { PickFolderButton } from './PickFolderButton.tsx';
 
 function updateNewFolders(change: (folders: UnconnectedFolder[]) => UnconnectedFolder[]): void {
@@ -30,11 +31,12 @@ interface RowsProps {
   isolation: Isolation;
   /** This says what the agent sees while no folder is chosen. */
   emptyHint: string;
+  refusal?: ShownRefusal;
   onChange(change: (folders: UnconnectedFolder[]) => UnconnectedFolder[]): void;
 }
 
 /** The rows of a form in which the user chooses the folders of a task that does not exist yet. */
-export function FolderRows({ folders, isolation, emptyHint, onChange }: RowsProps): ReactElement {
+export function FolderRows({ folders, isolation, emptyHint, refusal, onChange }: RowsProps): ReactElement {
   const last = folders.at(-1);
   return (
     <>
@@ -43,7 +45,7 @@ export function FolderRows({ folders, isolation, emptyHint, onChange }: RowsProp
           key={folder.path}
           folder={folder}
           problem={findNestingProblem(folder, folders)}
-          destination={{ isolation }}
+          destination={{ isolation, refusal }}
           controls={
             <>
               <AccessToggle
@@ -81,11 +83,11 @@ export function FolderRows({ folders, isolation, emptyHint, onChange }: RowsProp
   );
 }
 
-export function NewTaskFolders({ isolation }: { isolation: Isolation }): ReactElement {
+export function NewTaskFolders(props: Pick<RowsProps, 'isolation' | 'refusal'>): ReactElement {
   return (
     <FolderRows
       folders={useView((view) => view.newFolders)}
-      isolation={isolation}
+      {...props}
       emptyHint="Without one, the agent sees only the files that you attach."
       onChange={updateNewFolders}
     />

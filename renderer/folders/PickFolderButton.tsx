@@ -25,7 +25,7 @@ export function PickFolderButton({ start, onPick, ...button }: Props): ReactElem
 
   return (
     <>
-      <Button {...button} onClick={pick} />
+      <Button {...button} singleClick onClick={pick} />
       {browsing && <FolderBrowser start={start} onChoose={onPick} onClose={() => setBrowsing(false)} />}
     </>
   );

@@ -47,13 +47,14 @@ export function WithheldPaths({ survey, disabled, onLetIn, onReset }: Props): Re
       {...buttonProps}
       aria-label={`Reset ${escapeLine(path)}`}
       title="Drop your choice"
+      singleClick
       onClick={() => onReset(path)}
     >
       Reset
     </Button>
   );
   const letIn = (path: string): ReactElement => (
-    <Button {...buttonProps} aria-label={`Let in ${escapeLine(path)}`} onClick={() => onLetIn(path)}>
+    <Button {...buttonProps} aria-label={`Let in ${escapeLine(path)}`} singleClick onClick={() => onLetIn(path)}>
       Let in
     </Button>
   );

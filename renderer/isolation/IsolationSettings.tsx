@@ -41,6 +41,7 @@ export function IsolationSettings(): ReactElement {
               className="small"
               icon={Trash2}
               label={`Remove ${escapeLine(path)}`}
+              singleClick
               onClick={() => change({ remove: path })}
             />
           </div>

@@ -145,6 +145,7 @@ export function AddServerDialog({ onClose }: { onClose(): void }): ReactElement 
               variant="quiet"
               icon={X}
               label={`Remove this ${words.pair.toLowerCase()}`}
+              singleClick
               onClick={() => setPairs(pairs.toSpliced(index, 1))}
             />
           </div>
@@ -152,6 +153,7 @@ export function AddServerDialog({ onClose }: { onClose(): void }): ReactElement 
         <div>
           <Button
             icon={Plus}
+            singleClick
             onClick={() => setPairs([...pairs, { key: (pairs.at(-1)?.key ?? 0) + 1, name: '', value: '' }])}
           >
             Add a {words.pair.toLowerCase()}

@@ -138,7 +138,9 @@ export function ImportServersDialog({ offer, onClose }: { offer?: FoundSettingsF
               accept=".json,.jsonc"
               onChange={(event) => reading.run(() => read(event.target.files?.[0]))}
             />
-            <Button onClick={() => picker.current?.click()}>Choose a file…</Button>
+            <Button singleClick onClick={() => picker.current?.click()}>
+              Choose a file…
+            </Button>
           </div>
         </div>
       )}

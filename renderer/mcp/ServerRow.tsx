@@ -124,15 +124,16 @@ export function ServerRow({ server }: { server: McpServer }): ReactElement {
           </Button>
         )}
         {(signIn === 'active' || signIn === 'lapsed') && (
-          <Button disabled={switching.busy} onClick={() => switching.run(signOut)}>
+          <Button disabled={switching.busy} singleClick onClick={() => switching.run(signOut)}>
             Sign out
           </Button>
         )}
-        <Button disabled={testing.busy} onClick={() => testing.run(() => call('mcp/test', { id }))}>
+        <Button disabled={testing.busy} singleClick onClick={() => testing.run(() => call('mcp/test', { id }))}>
           Test
         </Button>
         <Button
           disabled={switching.busy}
+          singleClick
           onClick={() => switching.run(() => call('mcp/enable', { id, enabled: !enabled }))}
         >
           {enabled ? 'Turn off' : 'Turn on'}

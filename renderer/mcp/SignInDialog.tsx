@@ -68,6 +68,7 @@ function SignInPage({ started: { signIn, url, redirect } }: { started: StartedSi
             variant="primary"
             icon={ExternalLink}
             disabled={url.length > MAX_LINK_LENGTH}
+            singleClick
             onClick={() => bridge && toastOnFailure(bridge.openLink(url, 'sign-in'))}
           >
             {label}
@@ -129,7 +130,7 @@ export function SignInDialog({ server, onClose }: { server: McpServer; onClose()
     <>
       <Button onClick={onClose}>Cancel</Button>
       {stage.name === 'failed' && (
-        <Button variant="primary" disabled={stage.needsClient && !clientId} onClick={retry}>
+        <Button variant="primary" disabled={stage.needsClient && !clientId} singleClick onClick={retry}>
           Try again
         </Button>
       )}
@@ -161,7 +162,7 @@ export function SignInDialog({ server, onClose }: { server: McpServer; onClose()
             />
             {stage.name === 'waiting' && (
               <div>
-                <Button disabled={!clientId} onClick={retry}>
+                <Button disabled={!clientId} singleClick onClick={retry}>
                   Use this app
                 </Button>
               </div>

@@ -36,7 +36,14 @@ function PublishedPort({ port, url, onStop }: PublishedProps): ReactElement {
           Open port {port}
         </a>
       )}
-      <Button className="small" variant="quiet" icon={X} label={`Stop publishing port ${port}`} onClick={onStop} />
+      <Button
+        className="small"
+        variant="quiet"
+        icon={X}
+        label={`Stop publishing port ${port}`}
+        singleClick
+        onClick={onStop}
+      />
     </span>
   );
 }
@@ -47,6 +54,10 @@ export function Previews({ task }: { task: string }): ReactElement | null {
   const [portToPublish, setPortToPublish] = useState<number | null>(null);
   const { error, run } = useMutation();
   if (!offers?.length) return null;
+  const running = offers.filter(({ isListening }) => isListening);
+  // A published port keeps its address while nothing listens, since a server may only be restarting.
+  const stopped = offers.filter(({ isListening }) => !isListening);
+  const withdraw = (port: number): void => run(() => call('preview/withdraw', { task, port }));
 
   async function preview(port: number): Promise<void> {
     if (!bridge) return setPortToPublish(port);
@@ -57,11 +68,11 @@ export function Previews({ task }: { task: string }): ReactElement | null {
   return (
     <section className="previews stack small" aria-label="Previews">
       <div className="row wrap">
-        <span className="muted">Running in the sandbox</span>
-        {offers.map(({ port, url }) => (
+        {running.length > 0 && <span className="muted">Running in the sandbox</span>}
+        {running.map(({ port, url }) => (
           <span key={port} className="row offer">
             {(bridge || !url) && (
-              <Button className="small" icon={AppWindow} onClick={() => run(() => preview(port))}>
+              <Button className="small" icon={AppWindow} singleClick onClick={() => run(() => preview(port))}>
                 Preview port {port}
               </Button>
             )}
@@ -74,9 +85,20 @@ export function Previews({ task }: { task: string }): ReactElement | null {
                 onClick={() => setPortToPublish(port)}
               />
             )}
-            {url && (
-              <PublishedPort port={port} url={url} onStop={() => run(() => call('preview/withdraw', { task, port }))} />
-            )}
+            {url && <PublishedPort port={port} url={url} onStop={() => withdraw(port)} />}
+          </span>
+        ))}
+        {stopped.map(({ port }) => (
+          <span key={port} className="row offer">
+            <span className="muted">Port {port} has stopped, and is still published.</span>
+            <Button
+              className="small"
+              aria-label={`Stop publishing port ${port}`}
+              singleClick
+              onClick={() => withdraw(port)}
+            >
+              Stop publishing
+            </Button>
           </span>
         ))}
       </div>

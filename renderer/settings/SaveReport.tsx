@@ -19,7 +19,7 @@ export function SaveReport(): ReactElement {
         <p className="grow small muted">
           To ask for help, save these checks with recent logs. Keys, chats and the contents of files stay out.
         </p>
-        <Button icon={FileDown} disabled={saving.busy} onClick={() => saving.run(save)}>
+        <Button icon={FileDown} disabled={saving.busy} singleClick onClick={() => saving.run(save)}>
           Save a report
         </Button>
       </div>

@@ -62,6 +62,7 @@ export function NewTask(): ReactElement {
   // An error applies to the choices with which the start failed, so it is hidden once they change.
   const choices = JSON.stringify([folders, agent, model, isolation, planning, useKeepOutCount()]);
   const [tried, setTried] = useState('');
+  const refusal = tried === choices ? { error, oversize } : undefined;
   const close = (): void => setDialog(null);
 
   async function start(prompt: string): Promise<void> {
@@ -117,7 +118,7 @@ export function NewTask(): ReactElement {
             {[
               ['Check this computer', <MachineCheck key="machine" />],
               ['Choose an agent and a model', agentAndModel],
-              ['Choose a folder', <NewTaskFolders key="folders" isolation={isolation} />],
+              ['Choose a folder', <NewTaskFolders key="folders" isolation={isolation} refusal={refusal} />],
             ].map(([title, rows]) => (
               <li key={String(title)}>
                 <h2 className="unseen">{title}</h2>
@@ -127,7 +128,7 @@ export function NewTask(): ReactElement {
           </ol>
         ) : (
           <ul className="plain-list panel choices">
-            <NewTaskFolders isolation={isolation} />
+            <NewTaskFolders isolation={isolation} refusal={refusal} />
             {agentAndModel}
           </ul>
         )}
@@ -183,10 +184,13 @@ export function NewTask(): ReactElement {
             {planning && !agent && `${PLANNING_SUMMARY} After that: `}
             {getModeSummary(mode, isolation, agent)}
           </p>
-          {tried === choices && oversize ? (
-            <OversizeNote oversize={oversize} next={{ verb: 'start', run: () => submit(getDraft(NEW_TASK_KEY)) }} />
+          {refusal?.oversize ? (
+            <OversizeNote
+              oversize={refusal.oversize}
+              next={{ verb: 'start', run: () => submit(getDraft(NEW_TASK_KEY)) }}
+            />
           ) : (
-            <ErrorNote error={tried === choices ? error : null} />
+            <ErrorNote error={refusal?.error ?? null} />
           )}
         </div>
       </div>

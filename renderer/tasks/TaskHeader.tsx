@@ -52,6 +52,7 @@ export function TaskHeader({ task }: { task: Task }): ReactElement {
         icon={SquareTerminal}
         label="Terminal"
         aria-pressed={terminalShown}
+        singleClick
         onClick={() => toggleTerminal(task.id)}
       >
         <span>Terminal</span>

@@ -29,6 +29,7 @@ export function TerminalPane({ task }: { task: Task }): ReactElement {
           icon={Plus}
           label="New terminal"
           disabled={!online}
+          singleClick
           onClick={() => openTerminal(task.id)}
         />
         <span className="grow" />
@@ -58,7 +59,7 @@ export function TerminalPane({ task }: { task: Task }): ReactElement {
         {tab === undefined && (
           <div className="terminal-panel terminal-none">
             <p className="muted">{lost ? 'The shell ended when the connection was lost.' : 'No terminal is open.'}</p>
-            <Button disabled={!online} onClick={() => openTerminal(task.id)}>
+            <Button disabled={!online} singleClick onClick={() => openTerminal(task.id)}>
               Open a terminal
             </Button>
           </div>

@@ -96,7 +96,7 @@ export function TerminalView({ task, terminal, current, searching, onSearch }: P
           <p className="grow" role="status">
             {reason ? escapeLine(reason) : `The shell ended${status ? ` with status ${status}` : ''}.`}
           </p>
-          <Button className="small" icon={RotateCw} disabled={!peer} onClick={restart}>
+          <Button className="small" icon={RotateCw} disabled={!peer} singleClick onClick={restart}>
             Restart
           </Button>
         </div>

@@ -33,12 +33,17 @@ export function chooseTab(task: string, tab: Tab | undefined): void {
   useDockTabs.setState(({ tabs }) => ({ tabs: { ...tabs, [task]: tab } }));
 }
 
+/** The tasks for which a terminal has been asked for and has yet to open. */
+const opening = new Set<string>();
+
 /** `agent/signIn` opens a terminal that runs the sign-in of the task's agent in place of a shell. */
 export function openTerminal(task: string, method: 'terminal/open' | 'agent/signIn' = 'terminal/open'): void {
+  if (opening.has(task)) return;
+  opening.add(task);
   reserveFocusForTerminal(task);
   // The terminal gets its real size when it is first shown.
-  const opening = call(method, { task, cols: 80, rows: 24 });
-  toastOnFailure(opening.then(({ number }) => showTab(task, number, isTypingInTerminal())));
+  const opened = call(method, { task, cols: 80, rows: 24 }).finally(() => opening.delete(task));
+  toastOnFailure(opened.then(({ number }) => showTab(task, number, isTypingInTerminal())));
 }
 
 export function hideDock(task: string): void {

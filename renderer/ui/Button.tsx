@@ -8,7 +8,7 @@ interface Props extends Omit<ComponentProps<'button'>, 'onClick'> {
   label?: string;
   /**
    * Ignores the second click of a double click, which was aimed at whatever was here before. Set this on buttons whose
-   * effect cannot be taken back.
+   * effect cannot be taken back, or must not happen twice.
    */
   singleClick?: boolean;
   onClick?(): void;

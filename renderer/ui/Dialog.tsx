@@ -79,7 +79,7 @@ export function DialogButtons({ busy, disabled, onClose, onDiscard, ...main }: B
   return (
     <>
       <Button onClick={cancel}>{busy ? 'Hide' : 'Cancel'}</Button>
-      <Button variant="primary" disabled={busy || disabled} {...main} />
+      <Button variant="primary" singleClick disabled={busy || disabled} {...main} />
     </>
   );
 }

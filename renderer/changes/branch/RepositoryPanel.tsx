@@ -38,7 +38,7 @@ function PullRequestLink({ task, folder, url }: { task: string; folder: string; 
     if (problem) toast(problem);
   };
   return (
-    <Button icon={ExternalLink} title={url} onClick={open}>
+    <Button icon={ExternalLink} title={url} singleClick onClick={open}>
       {label}
     </Button>
   );
@@ -81,7 +81,7 @@ export function RepositoryPanel({ task, repository }: Props): ReactElement {
       ))}
       <div className="row wrap">
         {branch && !branch.upToDate && (
-          <Button icon={GitBranch} disabled={busy} onClick={() => run(take)}>
+          <Button icon={GitBranch} disabled={busy} singleClick onClick={() => run(take)}>
             Update the branch
           </Button>
         )}

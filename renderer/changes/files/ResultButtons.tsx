@@ -50,6 +50,7 @@ export function ResultButtons({ task, name }: { task: string; name: string }): R
             {...buttonProps}
             icon={ExternalLink}
             label="Open this file made in the sandbox"
+            singleClick
             onClick={() => perform(() => open(desktop))}
           >
             Open
@@ -58,6 +59,7 @@ export function ResultButtons({ task, name }: { task: string; name: string }): R
         <Button
           {...buttonProps}
           icon={Download}
+          singleClick
           onClick={() => perform(() => (desktop ? save(desktop) : downloadResult(task, name).then(() => null)))}
         >
           {desktop ? 'Save a copy…' : 'Download a copy'}

@@ -18,6 +18,7 @@ export function PlanToggle({
       aria-label="Plan first"
       aria-pressed={planning}
       title={`Plan first. ${PLANNING_SUMMARY}`}
+      singleClick
       onClick={() => onChange(!planning)}
     >
       <span>Plan first</span>

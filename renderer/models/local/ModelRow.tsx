@@ -43,6 +43,7 @@ export function SuggestedModelRow({ offer, onStarted }: OfferProps): ReactElemen
         <Button
           variant={isDefault ? 'primary' : 'plain'}
           disabled={busy}
+          singleClick
           onClick={() => run(() => download(offer.source))}
         >
           Download
@@ -95,7 +96,7 @@ export function ModelRow({ model, chosen, inMemory, onChoose }: Props): ReactEle
           </span>
         </label>
         {action && (
-          <Button disabled={busy} onClick={() => run(action[1])}>
+          <Button disabled={busy} singleClick onClick={() => run(action[1])}>
             {action[0]}
           </Button>
         )}

@@ -61,8 +61,13 @@ export const networkHandlers: Handlers<
 
   'preview/list': ({ task }, { tasks }, connection) => {
     const own = [...publications].filter((each) => each.connection === connection && each.task === task);
-    const ports = new Set([...tasks.get(task).egress.ports.listening, ...own.map(({ port }) => port)]);
-    return [...ports].map((port) => ({ port, url: own.find((each) => each.port === port)?.url ?? null }));
+    const { listening } = tasks.get(task).egress.ports;
+    const ports = new Set([...listening, ...own.map(({ port }) => port)]);
+    return [...ports].map((port) => ({
+      port,
+      url: own.find((each) => each.port === port)?.url ?? null,
+      isListening: listening.includes(port),
+    }));
   },
   'preview/isolate': async (params, services, connection) => {
     const { door, dial } = await openPreview(services, params, connection);
