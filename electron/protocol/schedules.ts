@@ -97,6 +97,8 @@ export interface Schedule extends ScheduleInput {
   createdAt: number;
 }
 
+export type SchedulePreview = Pick<Schedule, 'model' | 'server' | 'serverUrl' | 'ceiling' | 'obstacle'>;
+
 export function describeCeiling({ cost, tokens }: Ceiling): string {
   const limits = [cost !== null && formatExactMoney(cost), tokens !== null && plural(tokens, 'token')].filter(Boolean);
   return `Each run is paused after ${limits.join(' or ')}.`;
@@ -112,6 +114,10 @@ export const scheduleMethods = {
   'schedule/change': accepts(ScheduleInput.extend({ id: Id })).returns<Schedule>(),
   /** Returns a task's first request and its settings, as the start of a schedule. It saves nothing. */
   'schedule/draft': accepts(OfTask).returns<ScheduleInput>(),
+  /** Returns what these choices would come to in `schedule/add` or, with `id`, in `schedule/change`. It saves nothing. */
+  'schedule/preview': accepts(
+    ScheduleInput.pick({ model: true, server: true, agent: true, limits: true }).extend({ id: Id.optional() }),
+  ).returns<SchedulePreview>(),
   /** Reads a cron expression, or fails with `usage`. */
   'schedule/times': accepts(z.object({ cron: z.string().max(200) })).returns<ScheduleTimes>(),
   /** Lists the latest 100 runs, newest first. */

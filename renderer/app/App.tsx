@@ -10,6 +10,7 @@ import { useEngine } from '../engine/store.ts';
 import { bridge } from '../engine/transport.ts';
 import { DropZone } from '../files/DropZone.tsx';
 import { Previews } from '../network/Previews.tsx';
+import { SchedulesPage } from '../schedules/SchedulesPage.tsx';
 import { SettingsPage } from '../settings/SettingsPage.tsx';
 import { NewTask } from '../tasks/NewTask.tsx';
 import { Sidebar } from '../tasks/Sidebar.tsx';
@@ -70,6 +71,7 @@ export function App(): ReactElement {
         <LeftPane current={task?.id ?? null} />
         <main className="middle">
           {page === 'settings' && <SettingsPage />}
+          {page === 'schedules' && <SchedulesPage />}
           {page === 'audit' && <AuditPage />}
           {page === 'trash' && <TrashPage />}
           {page === 'task' && !task && <NewTask />}

@@ -11,6 +11,7 @@ import { leaveFullWindow, showReview } from '../changes/showReview.ts';
 import { call } from '../engine/connection.ts';
 import { useEngine } from '../engine/store.ts';
 import { bridge } from '../engine/transport.ts';
+import { showNewSchedule, showSchedules } from '../schedules/navigation.ts';
 import type { MaintenanceStep } from '../tasks/MaintenanceDialog.tsx';
 import { toggleTerminal } from '../terminal/dock.ts';
 import { releaseTerminalFocus } from '../terminal/focus.ts';
@@ -76,6 +77,7 @@ const GLOBAL_COMMANDS: Record<Exclude<AppCommandName, TaskCommand>, () => void> 
     releaseTerminalFocus();
     showTask(null);
   },
+  newSchedule: () => showNewSchedule(),
   search: () => {
     useView.setState({ sidebarHidden: false });
     focus('.task-search input');
@@ -84,6 +86,7 @@ const GLOBAL_COMMANDS: Record<Exclude<AppCommandName, TaskCommand>, () => void> 
   palette: opensDialog('palette'),
   approvals: goToApprovals,
   sidebar: () => useView.setState(({ sidebarHidden }) => ({ sidebarHidden: !sidebarHidden })),
+  schedules: showSchedules,
   rules: () => showSettings('rules'),
   audit: () => useView.setState({ page: 'audit' }),
   trash: showTrash,
@@ -98,6 +101,7 @@ const TASK_COMMANDS: Record<TaskCommand, (task: Task) => unknown> = {
   rename: opensDialog('rename'),
   export: exportTask,
   fork: opensDialog('fork'),
+  repeat: ({ id }) => showNewSchedule(id),
   keep: opensDialog('keep'),
   repair: opensDialog('repair'),
   reset: opensDialog('reset'),

@@ -4,7 +4,7 @@ import type { Theme } from '../../electron/protocol/desktop/app-commands.ts';
 import { DEFAULT_MODE, type Mode } from '../../electron/protocol/modes.ts';
 import type { Folder, Isolation, TaskAgent } from '../../electron/protocol/task.ts';
 
-export type Page = 'task' | 'inbox' | 'settings' | 'audit' | 'trash';
+export type Page = 'task' | 'inbox' | 'schedules' | 'settings' | 'audit' | 'trash';
 export type SettingsSection =
   | 'models'
   | 'agents'
@@ -19,6 +19,9 @@ export type SettingsSection =
   | 'storage'
   | 'window';
 
+/** What the Schedules page shows. `from` is the id of a task to repeat. */
+export type SchedulesPlace = { kind: 'list' } | { kind: 'new'; from?: string } | { kind: 'details' | 'edit'; id: string };
+
 /**
  * State that belongs to this window alone. It survives a reload, and persistView.ts keeps part of it across restarts.
  */
@@ -29,6 +32,7 @@ export interface View {
   task: string | null;
   /** The inbox marks the items of this task or schedule, which is where a notification or a link has led. */
   inboxMark: string | null;
+  schedules: SchedulesPlace;
   newFolders: Omit<Folder, 'name'>[];
   /** The agent of the next new task, or null for Guesthouse's own. */
   newAgent: TaskAgent | null;
@@ -52,6 +56,7 @@ const INITIAL: View = {
   section: 'models',
   task: null,
   inboxMark: null,
+  schedules: { kind: 'list' },
   newFolders: [],
   newAgent: null,
   newMode: DEFAULT_MODE,

@@ -55,14 +55,15 @@ export function ModelChoice({
   );
 }
 
-function describeAgent(agent: TaskAgent | null): string {
+function describeAgent(agent: TaskAgent | null, isUnattended: boolean): string {
+  if (!agent && isUnattended) return 'Or bring another. A schedule cannot use its subscription.';
   if (!agent) return 'Or bring another, with its subscription if you have one.';
   const unasked = 'It can act in the sandbox without asking.';
   if (!agent.subscription) return unasked;
   return `${unasked} What it reads is sent to its vendor, and once you sign in, your token is in the sandbox.`;
 }
 
-export function AgentChoice({ agent, onChoose }: { agent: TaskAgent | null; onChoose(): void }): ReactElement {
+export function AgentChoice({ agent, isUnattended = false, onChoose }: { agent: TaskAgent | null; isUnattended?: boolean; onChoose(): void }): ReactElement {
   const label = agent ? getAgentLabel(agent.name) : BUILT_IN_AGENT_LABEL;
   return (
     <Choice
@@ -71,7 +72,7 @@ export function AgentChoice({ agent, onChoose }: { agent: TaskAgent | null; onCh
       value={agent?.subscription ? `${label}, with your subscription` : label}
       onChoose={onChoose}
     >
-      {describeAgent(agent)}
+      {describeAgent(agent, isUnattended)}
     </Choice>
   );
 }

@@ -1,6 +1,7 @@
 import {
   Archive,
   ArchiveRestore,
+  CalendarClock,
   Download,
   Ellipsis,
   Folders,
@@ -18,6 +19,7 @@ import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { closeCommandDialog, runCommand, useCommandDialog } from '../app/commands.ts';
 import { call } from '../engine/connection.ts';
 import { FoldersDialog } from '../folders/FoldersDialog.tsx';
+import { ScheduleLink } from '../schedules/ScheduleLink.tsx';
 import { toggleTerminal, useDockVisibility } from '../terminal/dock.ts';
 import { Button } from '../ui/Button.tsx';
 import { formatFolderNames, formatTaskTitle } from '../ui/format.ts';
@@ -44,6 +46,7 @@ export function TaskHeader({ task }: { task: Task }): ReactElement {
           Repair…
         </Button>
       )}
+      <ScheduleLink task={task} />
       <Button variant="quiet" icon={Folders} label="Folders" onClick={() => runCommand('folders')}>
         <span>Folders</span>
       </Button>
@@ -64,6 +67,7 @@ export function TaskHeader({ task }: { task: Task }): ReactElement {
           { label: 'Rename…', icon: Pencil, onChoose: () => runCommand('rename') },
           { label: 'Export as Markdown…', icon: Download, onChoose: () => runCommand('export') },
           { label: 'Fork…', icon: GitFork, onChoose: () => runCommand('fork') },
+          { label: 'Repeat this on a schedule…', icon: CalendarClock, onChoose: () => runCommand('repeat') },
           { label: 'Keep as starting point…', icon: PackageCheck, onChoose: () => runCommand('keep') },
           { label: 'Repair the sandbox…', icon: Wrench, onChoose: () => runCommand('repair') },
           { label: 'Reset the sandbox…', icon: RotateCcw, onChoose: () => runCommand('reset') },

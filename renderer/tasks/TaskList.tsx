@@ -8,6 +8,8 @@ import { showSettings, showTask, useView } from '../app/view.ts';
 import { useOverview, useTasks } from '../engine/store.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { useProjects } from '../projects/useProjects.ts';
+import { ScheduleLink } from '../schedules/ScheduleLink.tsx';
+import { describeRunOrigin } from '../schedules/wording.ts';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { Disclosure } from '../ui/Disclosure.tsx';
@@ -32,12 +34,13 @@ function TaskLink({ task, detail }: { task: Task; detail?: string }): ReactEleme
   const delivered = task.delivered.length > 0 ? `Delivered as ${escapeLine(task.delivered.join(', '))}` : null;
   const line = detail ?? standing ?? (waiting > 0 ? 'Ready for you' : delivered);
   return (
-    <li>
+    <li className={task.schedule ? 'run-link' : undefined}>
       <button type="button" className="nav-link task-link" aria-current={current} onClick={() => showTask(task.id)}>
         {icon}
         <span className="grow">
           <span className="clip">{formatTaskTitle(task)}</span>
           {hasFullAccess(task.isolation) && <span className="clip small bad">Full access</span>}
+          {task.schedule && <span className="clip small muted">{describeRunOrigin(task)}</span>}
           {line && <span className="clip small muted">{line}</span>}
         </span>
         {waiting > 0 && (
@@ -46,6 +49,7 @@ function TaskLink({ task, detail }: { task: Task; detail?: string }): ReactEleme
           </span>
         )}
       </button>
+      <ScheduleLink task={task} isIcon />
     </li>
   );
 }

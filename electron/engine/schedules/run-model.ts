@@ -31,6 +31,12 @@ export function completeModel(services: ModelServices, settings: RunSettings): R
   return settings.destination ? settings : { ...settings, ...fixModel(services, settings, {}) };
 }
 
+/** An edit that names no other model or server must not move the schedule to whichever server is the default now. */
+export function keepDestination(before: RunSettings, edited: RunSettings, server: string | undefined): RunSettings {
+  const isSame = server === undefined && before.destination && edited.model === before.model;
+  return isSame ? { ...edited, destination: before.destination } : edited;
+}
+
 /** Returns the stored server's name, or undefined if none has the schedule's address now. */
 export function findServerName({ models }: ModelServices, { model, destination }: RunSettings): string | undefined {
   if (!model || !destination) return undefined;

@@ -19,7 +19,7 @@ import type { Caller } from '../tasks/services.ts';
 import { toProblem } from '../tasks/session/turn-ending.ts';
 import { findCeiling } from './ceiling.ts';
 import { auditSchedule, pauseSchedule } from './pauses.ts';
-import { completeModel, findServerName, requireStoredModel } from './run-model.ts';
+import { completeModel, findServerName, keepDestination, requireStoredModel } from './run-model.ts';
 import type { ScheduleServices } from './services.ts';
 import { resolveTerms } from './terms.ts';
 import { describeTimes } from './times.ts';
@@ -98,9 +98,7 @@ export async function changeSchedule(
   const terms = await resolveTerms(services, input, variables);
   db.transaction(() => {
     const before = getSchedule(db, id);
-    // An edit that names no other model or server must not move the schedule to whichever server is the default now.
-    if (input.server === undefined && before.settings.destination && terms.settings.model === before.settings.model)
-      terms.settings.destination = before.settings.destination;
+    terms.settings = keepDestination(before.settings, terms.settings, input.server);
     // New times count from now, so that none of them looks missed.
     updateSchedule(db, id, { ...terms, ...(terms.cron !== before.cron && { checked_at: Date.now() }) });
     auditSchedule(services, id, 'changed', client);

@@ -8,11 +8,13 @@ export interface AppCommand {
 /** The menus, shortcuts and palette offer these commands. None of them decides an approval or applies a change. */
 export const APP_COMMANDS = {
   newTask: { label: 'New task', menu: 'File', keys: 'CmdOrCtrl+N' },
+  newSchedule: { label: 'New schedule', menu: 'File' },
   search: { label: 'Search tasks', menu: 'File', keys: 'CmdOrCtrl+Shift+K' },
   settings: { label: 'Settings', menu: 'File', keys: 'CmdOrCtrl+,' },
   palette: { label: 'Command palette', menu: 'View', keys: 'CmdOrCtrl+K' },
   approvals: { label: 'Go to approvals', menu: 'View', keys: 'CmdOrCtrl+Shift+A' },
   sidebar: { label: 'Show or hide the task list', menu: 'View', keys: 'CmdOrCtrl+B' },
+  schedules: { label: 'Schedules', menu: 'View' },
   rules: { label: 'Rules', menu: 'View' },
   audit: { label: 'Audit log', menu: 'View' },
   trash: { label: 'Trash', menu: 'View' },
@@ -24,6 +26,7 @@ export const APP_COMMANDS = {
   rename: { label: 'Rename…', menu: 'Task' },
   export: { label: 'Export as Markdown…', menu: 'Task' },
   fork: { label: 'Fork…', menu: 'Task' },
+  repeat: { label: 'Repeat this on a schedule…', menu: 'Task' },
   keep: { label: 'Keep as starting point…', menu: 'Task' },
   repair: { label: 'Repair…', menu: 'Task' },
   reset: { label: 'Reset…', menu: 'Task' },

@@ -1,3 +1,4 @@
+import { previewSchedule } from '../../schedules/preview.ts';
 import {
   addSchedule,
   changeSchedule,
@@ -25,6 +26,7 @@ export const scheduleHandlers: Handlers<MethodsOf<'schedule'>, keyof ScheduleSer
     return viewSchedule(services, params.id);
   },
   'schedule/draft': ({ task }, services) => draftSchedule(services, task),
+  'schedule/preview': (params, services, { caller }) => previewSchedule(services, params, caller.variables),
   'schedule/times': ({ cron }) => describeTimes(parseCron(cron, Date.now()), Date.now()),
   'schedule/runs': ({ id }, services) =>
     listRuns(services.db, getSchedule(services.db, id).id).map((run) => viewRun(services, run)),

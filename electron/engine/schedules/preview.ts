@@ -1,0 +1,34 @@
+import type { Params } from '../../protocol/methods.ts';
+import type { ModelVariables } from '../../protocol/models.ts';
+import type { SchedulePreview } from '../../protocol/schedules.ts';
+import type { Problem } from '../../protocol/task.ts';
+import { getSchedule, type RunSettings } from '../store/tables/schedules.ts';
+import { toProblem } from '../tasks/session/turn-ending.ts';
+import { findCeiling } from './ceiling.ts';
+import { findServerName, fixModel, keepDestination, requireStoredModel } from './run-model.ts';
+import type { ScheduleServices } from './services.ts';
+
+/** Returns the model, the address and the ceiling that saving these choices would give a schedule. */
+export async function previewSchedule(
+  services: ScheduleServices,
+  { id, limits, ...choice }: Params<'schedule/preview'>,
+  variables: ModelVariables,
+): Promise<SchedulePreview> {
+  const { db } = services;
+  let settings: RunSettings = { folders: [], limits, model: choice.model };
+  let obstacle: Problem | null = null;
+  try {
+    settings = { ...settings, ...fixModel(services, choice, variables) };
+    if (id) settings = keepDestination(getSchedule(db, id).settings, settings, choice.server);
+    requireStoredModel(services, settings);
+  } catch (error) {
+    obstacle = toProblem(error);
+  }
+  return {
+    model: settings.model,
+    server: findServerName(services, settings),
+    serverUrl: settings.destination?.url ?? null,
+    obstacle,
+    ceiling: await findCeiling(db, settings),
+  };
+}
