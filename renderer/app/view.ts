@@ -20,7 +20,8 @@ export type SettingsSection =
   | 'window';
 
 /** What the Schedules page shows. `from` is the id of a task to repeat. */
-export type SchedulesPlace = { kind: 'list' } | { kind: 'new'; from?: string } | { kind: 'details' | 'edit'; id: string };
+export type SchedulesPlace =
+  { kind: 'list' } | { kind: 'new'; from?: string } | { kind: 'details' | 'edit'; id: string };
 
 /**
  * State that belongs to this window alone. It survives a reload, and persistView.ts keeps part of it across restarts.

@@ -56,7 +56,9 @@ function RequestDetails({ action }: { action: Action }): ReactElement {
           <Disclosure summary="Files">
             <ChangedPaths changes={getApplyChanges(action)} />
           </Disclosure>
-        ) : action.kind === 'schedule' ? (<ProposalDetails action={action} />) : (
+        ) : action.kind === 'schedule' ? (
+          <ProposalDetails action={action} />
+        ) : (
           <ActionArguments action={action} />
         )}
       </CardSubject>

@@ -10,7 +10,8 @@ import { toast } from '../app/Toast.tsx';
 import { showReview } from '../changes/showReview.ts';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
-import { RULE_KIND_LABELS, SCOPE_DESCRIPTIONS, SCOPE_LABELS } from '../rules/labels.ts';
+import { RULE_KIND_LABELS, SCOPE_DESCRIPTIONS } from '../rules/labels.ts';
+import { type CardScopes, useCardScopes } from '../rules/useCardScopes.ts';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { Segmented } from '../ui/Field.tsx';
@@ -40,6 +41,7 @@ export async function decideApproval(action: Action, answer: Answer): Promise<vo
 interface OfferProps {
   action: Action;
   scope: RuleScope;
+  scopes: CardScopes['labels'];
   onScope(scope: RuleScope): void;
 }
 
@@ -67,7 +69,7 @@ function HostRules({ offers }: Pick<Action, 'offers'>): ReactElement {
   );
 }
 
-function RuleOffers({ action, scope, onScope }: OfferProps): ReactElement {
+function RuleOffers({ action, scope, scopes, onScope }: OfferProps): ReactElement {
   const several = action.offers.length > 1;
   return (
     <>
@@ -77,7 +79,7 @@ function RuleOffers({ action, scope, onScope }: OfferProps): ReactElement {
       ) : (
         <RuleList offers={action.offers} />
       )}
-      <Segmented label="Where it holds" value={scope} options={SCOPE_LABELS} onChange={onScope} />
+      <Segmented label="Where it holds" value={scope} options={scopes} onChange={onScope} />
       <p className="small muted">
         {SCOPE_DESCRIPTIONS[scope]}, until you revoke {several ? 'them' : 'it'} on the Rules page.
       </p>
@@ -94,7 +96,9 @@ export function DecisionButtons({ action }: { action: Action }): ReactElement {
   const [chosenStep, setStep] = useState<Step | null>(null);
   const [firstStep] = useState<Step>(reason ? 'reject' : 'choose');
   const step = chosenStep ?? firstStep;
-  const [scope, setScope] = useState<RuleScope>('project');
+  const scopes = useCardScopes(action.task);
+  const [picked, setScope] = useState<RuleScope | null>(null);
+  const scope = picked && picked in scopes.labels ? picked : scopes.usual;
   const { busy, error, run } = useMutation();
   const form = useRef<HTMLDivElement>(null);
   const buttons = useRef<HTMLDivElement>(null);
@@ -111,7 +115,7 @@ export function DecisionButtons({ action }: { action: Action }): ReactElement {
 
   return (
     <div ref={form} className={`decision stack ${step}`}>
-      {step === 'always' && <RuleOffers action={action} scope={scope} onScope={setScope} />}
+      {step === 'always' && <RuleOffers action={action} scope={scope} scopes={scopes.labels} onScope={setScope} />}
       {step === 'reject' && (
         <textarea
           className="input"

@@ -3,6 +3,8 @@ import type { Effect, RuleKind, RuleScope } from '../../electron/protocol/gate.t
 import { call } from '../engine/connection.ts';
 import { useTasks } from '../engine/store.ts';
 import { useMutation } from '../engine/useMutation.ts';
+import { useSchedules } from '../schedules/useSchedules.ts';
+import { formatScheduleName } from '../schedules/wording.ts';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { SelectField, TextField } from '../ui/Field.tsx';
@@ -25,10 +27,13 @@ interface ScopeOption {
   words: string;
   scope: RuleScope;
   task?: string;
+  schedule?: string;
 }
 
-export function AddRule(): ReactElement {
+/** With `schedule`, the rule is for that schedule, and the form does not ask where it holds. */
+export function AddRule({ schedule }: { schedule?: string }): ReactElement {
   const tasks = useTasks();
+  const schedules = useSchedules().data ?? [];
   const [effect, setEffect] = useState<Effect>('allow');
   const [kind, setKind] = useState<RuleKind>('command');
   const [pattern, setPattern] = useState('');
@@ -43,14 +48,21 @@ export function AddRule(): ReactElement {
       task: task.id,
     });
   }
+  for (const each of schedules) {
+    places.set(`schedule ${each.id}`, {
+      words: `Schedule: ${formatScheduleName(each)}`,
+      scope: 'schedule',
+      schedule: each.id,
+    });
+  }
   for (const task of tasks) {
     places.set(`task ${task.id}`, { words: `Task: ${formatTaskTitle(task)}`, scope: 'task', task: task.id });
   }
 
   async function add(): Promise<void> {
-    const place = places.get(where);
-    if (!place) throw new Error('That task has been removed. Choose again where the rule holds.');
-    await call('rule/add', { effect, kind, pattern, scope: place.scope, task: place.task });
+    const place = places.get(schedule ? `schedule ${schedule}` : where);
+    if (!place) throw new Error('That task or schedule has been removed. Choose again where the rule holds.');
+    await call('rule/add', { effect, kind, pattern, scope: place.scope, task: place.task, schedule: place.schedule });
     setPattern('');
   }
 
@@ -68,12 +80,14 @@ export function AddRule(): ReactElement {
           value={pattern}
           onChange={setPattern}
         />
-        <SelectField
-          label="Where"
-          value={where}
-          options={Object.fromEntries([...places].map(([key, { words }]) => [key, words]))}
-          onChange={setWhere}
-        />
+        {!schedule && (
+          <SelectField
+            label="Where"
+            value={where}
+            options={Object.fromEntries([...places].map(([key, { words }]) => [key, words]))}
+            onChange={setWhere}
+          />
+        )}
         <Button type="submit" disabled={busy}>
           Add
         </Button>

@@ -11,11 +11,12 @@ import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
-import { formatDateTime } from '../ui/format.ts';
+import { capitalise, formatDateTime } from '../ui/format.ts';
 import { UntrustedLine } from '../ui/UntrustedText.tsx';
 import { EFFECT_LABELS, EFFECT_TONES } from './labels.ts';
 
 function describeScope({ scope, where }: Permission): string {
+  if (scope === 'schedule') return capitalise(escapeLine(where));
   return scope === 'everywhere' ? 'Everywhere' : `${scope === 'task' ? 'Task' : 'Project'}: ${escapeLine(where)}`;
 }
 

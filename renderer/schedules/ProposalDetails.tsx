@@ -2,9 +2,9 @@ import type { ReactElement } from 'react';
 import type { Action } from '../../electron/protocol/gate.ts';
 import { getScheduleProposal } from '../../electron/protocol/schedule-proposal.ts';
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
-import { RuleLines } from './RuleLines.tsx';
 import { CodeBox } from '../ui/CodeBox.tsx';
 import { UntrustedLine } from '../ui/UntrustedText.tsx';
+import { RuleLines } from './RuleLines.tsx';
 import { Fact, ScheduleFacts } from './ScheduleFacts.tsx';
 
 /** Shows all that is saved if the user approves a schedule that the agent has proposed. */

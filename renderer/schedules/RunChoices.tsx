@@ -74,7 +74,9 @@ export function RunChoices({ draft, preview, onChange }: Props): ReactElement {
           onClose={close}
         />
       )}
-      {dialog === 'model' && <ScheduleModelDialog preview={preview} agent={agent} onChoose={onChange} onClose={close} />}
+      {dialog === 'model' && (
+        <ScheduleModelDialog preview={preview} agent={agent} onChoose={onChange} onClose={close} />
+      )}
       {dialog === 'mode' && (
         <ModeDialog
           current={mode}

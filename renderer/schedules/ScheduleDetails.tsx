@@ -1,10 +1,12 @@
 import { Pencil, Trash2 } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import type { Schedule } from '../../electron/protocol/schedules.ts';
-import { setDraft } from '../app/drafts.ts';
+import { discardDrafts } from '../app/drafts.ts';
 import { toast } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
+import { useOverview } from '../engine/store.ts';
 import { useMutation } from '../engine/useMutation.ts';
+import { useQuery } from '../engine/useQuery.ts';
 import { AddRule } from '../rules/AddRule.tsx';
 import { PermissionList } from '../rules/PermissionList.tsx';
 import { usePermissions } from '../rules/usePermissions.ts';
@@ -23,7 +25,9 @@ import { describeNextRun, formatScheduleName } from './wording.ts';
 
 function ScheduleRules({ id }: { id: string }): ReactElement {
   const { data, error } = usePermissions();
-  const permissions = data?.filter(({ schedule }) => schedule === id) ?? [];
+  const revision = useOverview(({ revisions }) => revisions.rules);
+  const rules = useQuery('rule/list', {}, revision).data?.filter(({ schedule }) => schedule === id);
+  const permissions = data?.filter((permission) => rules?.some((rule) => rule.id === permission.id)) ?? [];
   return (
     <section className="stack" aria-label="Rules of this schedule">
       <h2>Rules of this schedule</h2>
@@ -45,13 +49,16 @@ function ScheduleRules({ id }: { id: string }): ReactElement {
 function RemoveScheduleDialog({ id, onClose }: { id: string; onClose(): void }): ReactElement {
   async function remove(): Promise<void> {
     await call('schedule/remove', { id });
-    setDraft(getEditKey(id), '');
+    discardDrafts(getEditKey(id));
     showSchedules();
   }
   return (
     <ConfirmDialog title="Remove this schedule?" verb="Remove" onConfirm={remove} onClose={onClose}>
       <p>It starts no more runs, and cannot be brought back. To stop it only for a while, pause it.</p>
-      <p>The tasks of its runs stay, with what waits for you in them. Its allow rules end, and your folders do not change.</p>
+      <p>
+        The tasks of its runs stay, with what waits for you in them. Its allow rules end, and your folders do not
+        change.
+      </p>
     </ConfirmDialog>
   );
 }
@@ -62,7 +69,9 @@ export function ScheduleDetails({ schedule }: { schedule: Schedule }): ReactElem
   const [isRemoving, setIsRemoving] = useState(false);
   return (
     <>
-      <ScheduleBar title={formatScheduleName(schedule)}>{pause && <span className="tag warn">Paused</span>}</ScheduleBar>
+      <ScheduleBar title={formatScheduleName(schedule)}>
+        {pause && <span className="tag warn">Paused</span>}
+      </ScheduleBar>
       <div className="page">
         <div className="setting stack loose">
           <div className="row wrap">

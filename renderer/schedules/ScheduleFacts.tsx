@@ -43,7 +43,8 @@ export function ScheduleFacts({ terms, children }: Props): ReactElement {
         {folders.length === 0 && 'None'}
         {folders.map(({ path, readOnly }) => (
           <p key={path}>
-            <UntrustedLine text={path} /> <span className="tag muted">{ACCESS_LABELS[readOnly ? 'read' : 'write']}</span>
+            <UntrustedLine text={path} />{' '}
+            <span className="tag muted">{ACCESS_LABELS[readOnly ? 'read' : 'write']}</span>
           </p>
         ))}
       </Fact>

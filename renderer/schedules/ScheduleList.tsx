@@ -4,6 +4,7 @@ import type { Schedule } from '../../electron/protocol/schedules.ts';
 import { useDrafts } from '../app/drafts.ts';
 import { toast } from '../app/Toast.tsx';
 import { useMutation } from '../engine/useMutation.ts';
+import { StartAtLogin } from '../settings/StartAtLogin.tsx';
 import { Bullets } from '../ui/Bullets.tsx';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
@@ -52,7 +53,12 @@ function ScheduleRow({ schedule }: { schedule: Schedule }): ReactElement {
   return (
     <li className="schedule stack" aria-label={name}>
       <div className="row wrap">
-        <button type="button" className="schedule-summary" title="Show its runs and settings" onClick={() => showSchedule(id)}>
+        <button
+          type="button"
+          className="schedule-summary"
+          title="Show its runs and settings"
+          onClick={() => showSchedule(id)}
+        >
           <span className="row">
             <strong className="clip">{name}</strong>
             {pause && <span className="tag warn">Paused</span>}
@@ -61,7 +67,8 @@ function ScheduleRow({ schedule }: { schedule: Schedule }): ReactElement {
           {!pause && <span className="small muted">Next run: {describeNextRun(schedule)}</span>}
           {lastRun && (
             <span className="small">
-              <span className="muted">Last run: {formatRunTime(lastRun.startedAt, times?.zone)}</span> <RunTag run={lastRun} />
+              <span className="muted">Last run: {formatRunTime(lastRun.startedAt, times?.zone)}</span>{' '}
+              <RunTag run={lastRun} />
             </span>
           )}
         </button>
@@ -93,6 +100,7 @@ export function ScheduleList(): ReactElement {
               ))}
             </ul>
           )}
+          {hasAny && <StartAtLogin />}
         </div>
       </div>
     </>

@@ -1,5 +1,5 @@
 import { Cpu } from 'lucide-react';
-import type { ReactElement } from 'react';
+import { type ReactElement, useEffect } from 'react';
 import { getModelName, getProvider } from '../../electron/protocol/models.ts';
 import type { SchedulePreview } from '../../electron/protocol/schedules.ts';
 import type { TaskAgent } from '../../electron/protocol/task.ts';
@@ -7,7 +7,7 @@ import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { toastOnFailure } from '../app/Toast.tsx';
 import { call } from '../engine/connection.ts';
 import { ModelFields, SaveModelButtons } from '../models/ModelForm.tsx';
-import { useModelChoice } from '../models/useModelChoice.ts';
+import { toFormUrl, useModelChoice } from '../models/useModelChoice.ts';
 import { Choice } from '../tasks/NewTaskChoices.tsx';
 import { Button } from '../ui/Button.tsx';
 import { Dialog } from '../ui/Dialog.tsx';
@@ -32,10 +32,15 @@ export function ScheduleModelDialog({ preview, agent, onChoose, onClose }: Props
   const { model = null, server, serverUrl } = preview ?? {};
   const choice = useModelChoice({
     current: model,
-    currentPlace: serverUrl ? { name: server ?? null, url: serverUrl } : undefined,
     agent,
     onSaved: () => toastOnFailure(takeSavedModel()),
   });
+  // The form starts at the schedule's own server, which need not be that of new tasks.
+  // biome-ignore lint/correctness/useExhaustiveDependencies: later changes are the user's
+  useEffect(() => {
+    if (serverUrl && choice.provider === getProvider(model))
+      choice.edit({ server, url: toFormUrl(choice.provider, serverUrl) });
+  }, []);
   const footer = (
     <SaveModelButtons choice={choice}>
       <Button onClick={onClose}>Cancel</Button>

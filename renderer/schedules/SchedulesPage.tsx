@@ -69,7 +69,7 @@ function OneSchedule({ id, isEditing }: { id: string; isEditing: boolean }): Rea
         initial={toDraft(schedule)}
         onSave={(input) => call('schedule/change', { ...input, id })}
         id={id}
- onCancel={() => showSchedule(id)}
+        onCancel={() => showSchedule(id)}
       />
     </>
   );

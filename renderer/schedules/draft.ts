@@ -102,7 +102,11 @@ export function readLimits({ cost, tokens, steps }: ScheduleDraft): NonNullable<
   };
 }
 
-export function toModelChoice({ agent, model, server }: ScheduleDraft): Pick<ScheduleInput, 'agent' | 'model' | 'server'> {
+export function toModelChoice({
+  agent,
+  model,
+  server,
+}: ScheduleDraft): Pick<ScheduleInput, 'agent' | 'model' | 'server'> {
   return { agent: agent ?? undefined, model: model ?? undefined, server: server ?? undefined };
 }
 

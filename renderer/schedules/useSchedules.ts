@@ -5,7 +5,9 @@ import { type Query, useQuery } from '../engine/useQuery.ts';
 
 /** Changes whenever a schedule or one of its runs may look different. A run shows the state of its task. */
 export function useSchedulesRevision(): string {
-  const runs = useOverview(({ tasks }) => tasks.flatMap(({ id, schedule, state }) => (schedule ? id + state : [])).join());
+  const runs = useOverview(({ tasks }) =>
+    tasks.flatMap(({ id, schedule, state }) => (schedule ? id + state : [])).join(),
+  );
   const model = useOverview(({ revisions }) => revisions.model);
   return [useEventCount('schedules/updated'), useEventCount('agents/updated'), model, runs].join();
 }

@@ -63,7 +63,15 @@ function describeAgent(agent: TaskAgent | null, isUnattended: boolean): string {
   return `${unasked} What it reads is sent to its vendor, and once you sign in, your token is in the sandbox.`;
 }
 
-export function AgentChoice({ agent, isUnattended = false, onChoose }: { agent: TaskAgent | null; isUnattended?: boolean; onChoose(): void }): ReactElement {
+export function AgentChoice({
+  agent,
+  isUnattended = false,
+  onChoose,
+}: {
+  agent: TaskAgent | null;
+  isUnattended?: boolean;
+  onChoose(): void;
+}): ReactElement {
   const label = agent ? getAgentLabel(agent.name) : BUILT_IN_AGENT_LABEL;
   return (
     <Choice

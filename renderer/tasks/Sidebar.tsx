@@ -4,6 +4,7 @@ import { type ReactElement, useState } from 'react';
 import { APP_COMMANDS } from '../../electron/protocol/desktop/app-commands.ts';
 import { formatShortcut, runCommand } from '../app/commands.ts';
 import { type Page, showTask, useView } from '../app/view.ts';
+import { SchedulesLink } from '../schedules/SchedulesLink.tsx';
 import { Button } from '../ui/Button.tsx';
 import { TaskList, TaskSearchResults } from './TaskList.tsx';
 
@@ -48,6 +49,7 @@ export function Sidebar({ current }: { current: string | null }): ReactElement {
         />
       </label>
       <div className="task-list">{text.trim() ? <TaskSearchResults text={text} /> : <TaskList />}</div>
+      <SchedulesLink />
       <PageLink page="trash" icon={Trash2} name="Trash" />
       <PageLink page="audit" icon={ScrollText} name="Audit log" />
       <PageLink page="settings" icon={Settings} name="Settings" />
