@@ -1,7 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from '@playwright/test';
-import { bash, call, KEY } from '../support/model.ts';
+import { bash, KEY } from '../support/model.ts';
 import { test } from './fixtures.ts';
 import {
   button,
@@ -12,7 +12,6 @@ import {
   dialog,
   openSettings,
   region,
-  sendChatMessage,
 } from './screen.ts';
 
 const request = (page) => page.getByLabel('What should each run do?');

@@ -79,7 +79,12 @@ function RuleOffers({ action, scope, scopes, onScope }: OfferProps): ReactElemen
       ) : (
         <RuleList offers={action.offers} />
       )}
-      <Segmented label="Where it holds" value={scope} options={scopes} onChange={onScope} />
+      <Segmented
+        label="Where it holds"
+        value={scope}
+        options={scopes as Record<RuleScope, string>}
+        onChange={onScope}
+      />
       <p className="small muted">
         {SCOPE_DESCRIPTIONS[scope]}, until you revoke {several ? 'them' : 'it'} on the Rules page.
       </p>

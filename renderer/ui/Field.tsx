@@ -32,8 +32,8 @@ export function TextField({ label, hint, onChange, className, ...rest }: TextPro
 interface ChoiceProps<T extends string> {
   label: string;
   value: T;
-  /** The label of each value that is offered. */
-  options: Partial<Record<T, string>>;
+  /** The label of each value. */
+  options: Record<T, string>;
   onChange(value: T): void;
 }
 
@@ -55,7 +55,7 @@ export function SelectField<T extends string>({
         value={value}
         onChange={(event) => onChange(event.target.value as T)}
       >
-        {Object.entries<string | undefined>(options).map(([option, words]) => (
+        {Object.entries<string>(options).map(([option, words]) => (
           <option key={option} value={option}>
             {words}
           </option>
@@ -69,7 +69,7 @@ export function Segmented<T extends string>({ label, value, options, onChange }:
   const name = useId();
   return (
     <fieldset className="segmented" aria-label={label}>
-      {Object.entries<string | undefined>(options).map(([option, words]) => (
+      {Object.entries<string>(options).map(([option, words]) => (
         <label key={option}>
           <input type="radio" name={name} checked={option === value} onChange={() => onChange(option as T)} />
           {words}
