@@ -10,7 +10,7 @@ import { type Destination, FolderSurvey, RefusedNote } from './FolderSurvey.tsx'
 /** A folder that is not connected yet, and so has no name in a sandbox. */
 export type UnconnectedFolder = Omit<Folder, 'name'>;
 
-const ACCESS_LABELS = { write: 'Read-write', read: 'Read-only' };
+export const ACCESS_LABELS = { write: 'Read-write', read: 'Read-only' };
 
 export function baseName(path: string): string {
   return path.split(/[\\/]/).findLast(Boolean) ?? path;
