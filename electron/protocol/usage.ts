@@ -78,6 +78,13 @@ export interface Usage {
 export interface ModelWait {
   text: string;
   retryAt: number | null;
+  /** A request is open, and nothing has come since the first of these times. It is given up at the second. */
+  silence?: { since: number; until: number };
+}
+
+export function formatWaitTime(milliseconds: number): string {
+  const seconds = Math.max(1, Math.ceil(milliseconds / 1000));
+  return seconds > 90 ? `${Math.round(seconds / 60)} min` : `${seconds} s`;
 }
 
 /**

@@ -1,4 +1,4 @@
-import { Clock, Info } from 'lucide-react';
+import { Info } from 'lucide-react';
 import { memo, type ReactElement } from 'react';
 import { parseSlashCommand } from '../../electron/protocol/slash-commands.ts';
 import type { Message } from '../../electron/protocol/task.ts';
@@ -7,6 +7,8 @@ import { TaskFiles } from '../files/TaskFiles.tsx';
 import { CompactionSummary, ReasoningMessage } from '../models/CollapsedMessages.tsx';
 import { Callout } from '../ui/Callout.tsx';
 import { CommandExpansion } from './CommandExpansion.tsx';
+import { FoldedText } from './FoldedText.tsx';
+import { QueuedNote } from './QueuedNote.tsx';
 import { Markdown } from './Markdown.tsx';
 
 interface Props {
@@ -36,15 +38,10 @@ export const MessageRow = memo(function MessageRow({ message, isRequested = fals
     case 'user':
       return (
         <div className={`request ${state}`}>
-          {text}
+          <FoldedText text={text} />
           {parseSlashCommand(text) && <CommandExpansion message={message.id} />}
           <TaskFiles task={message.task} owner={message.id} />
-          {state === 'queued' && (
-            <p className="notice small muted">
-              <Clock />
-              Queued. The agent has not read this yet.
-            </p>
-          )}
+          {state === 'queued' && <QueuedNote message={message} />}
         </div>
       );
   }

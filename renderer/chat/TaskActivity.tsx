@@ -1,11 +1,10 @@
 import { CirclePause, Play } from 'lucide-react';
 import type { ReactElement } from 'react';
-import { describePauseCause, type Task } from '../../electron/protocol/task.ts';
+import { canRetry, describePauseCause, type Task } from '../../electron/protocol/task.ts';
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
-import { SignInSteps } from '../agents/SignIn.tsx';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
-import { KeepOutButton } from '../folders/OversizeNote.tsx';
+import { RetryBar } from './RetryBar.tsx';
 import { WaitNote } from '../models/WaitNote.tsx';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
@@ -62,11 +61,5 @@ export function TaskActivity({ task }: { task: Task }): ReactElement | null {
   if (task.modelWait) return <WaitNote wait={task.modelWait} />;
   if (task.sandbox.state === 'starting') return <SandboxStarting task={task} />;
   if (task.state === 'running') return <Progress>Working…</Progress>;
-  if (task.error?.code === 'agent_sign_in_needed' && task.agent)
-    return <SignInSteps task={task.id} agent={task.agent} />;
-  // The error above it in the chat names the parts.
-  const oversize = task.state === 'failed' ? task.error?.oversize : undefined;
-  if (!oversize?.fitsWithout) return null;
-  const goOn = (): Promise<Task> => call('task/send', { task: task.id, prompt: 'Go on.' });
-  return <KeepOutButton oversize={oversize} next={{ verb: 'go on', run: goOn }} />;
+  return canRetry(task) && task.state !== 'waiting' ? <RetryBar task={task} /> : null;
 }

@@ -1,7 +1,7 @@
 import { Failure, type FailureCode } from '../../protocol/failure.ts';
 import { unlessAborted } from '../base/abort.ts';
 import type { Database } from '../store/database.ts';
-import { getTask } from '../store/tables/tasks.ts';
+import { getTask, getTaskDestination } from '../store/tables/tasks.ts';
 import type { Chat } from './history/chat.ts';
 import { describeHowToMove, NoModelServerError } from './llm/destinations.ts';
 import type { Model, Models } from './llm/models.ts';
@@ -17,16 +17,41 @@ const SERVER_FAILURES: readonly FailureCode[] = [
   'model_not_found',
 ];
 
-/** Connects to the model that the task has now, and shows the user whatever that waits for. */
-export function resolveTurnModel(
+/** The signal aborts when the user gives the task another model, or moves it to another server. */
+export function watchModelChoice(db: Database, task: string): Disposable & { signal: AbortSignal } {
+  const before = getTaskDestination(db, task);
+  const changed = new AbortController();
+  const stop = db.listen(({ type }) => {
+    if (type !== 'model/updated') return;
+    const { model, url } = getTaskDestination(db, task);
+    // A task that has no address yet is given one by its first request.
+    if (model !== before.model || url !== (before.url ?? url)) changed.abort();
+  });
+  return { signal: changed.signal, [Symbol.dispose]: stop };
+}
+
+/** Connects to the model that the task has now, and shows the user whatever that waits for, such as a model's loading. */
+export async function resolveTurnModel(
   { db, chat, models }: { db: Database; chat: Chat; models: Models },
   { task, variables, onWait }: TurnRequest,
-  signal: AbortSignal,
+  stopped: AbortSignal,
 ): Promise<Model> {
   const notify = (text: string): void => void chat.addNotice(task, 'notice', text);
-  const progress = (text: string): void => onWait(ALL_AGENTS, signal.aborted ? null : { text, retryAt: null });
-  const resolved = models.resolve(task, getTask(db, task).model, variables(), { signal, progress, notify });
-  return unlessAborted(resolved, signal).finally(() => onWait(ALL_AGENTS, null));
+  for (;;) {
+    using choice = watchModelChoice(db, task);
+    const signal = AbortSignal.any([stopped, choice.signal]);
+    const progress = (text: string): void => {
+ if (!signal.aborted) onWait(ALL_AGENTS, { text, retryAt: null });
+};
+    try {
+      const resolved = models.resolve(task, getTask(db, task).model, variables(), { signal, progress, notify });
+      return await unlessAborted(resolved, signal);
+    } catch (error) {
+      if (stopped.aborted || !choice.signal.aborted) throw error;
+    } finally {
+      onWait(ALL_AGENTS, null);
+    }
+  }
 }
 
 /**

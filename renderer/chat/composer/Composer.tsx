@@ -3,7 +3,7 @@ import { type ReactElement, useState } from 'react';
 import { getModeSummary } from '../../../electron/protocol/isolation.ts';
 import { getModelName } from '../../../electron/protocol/models.ts';
 import { MODES } from '../../../electron/protocol/modes.ts';
-import { type PlanStep, PROPOSE_PLAN } from '../../../electron/protocol/plans-and-questions.ts';
+import { isWaitingQuestion, type PlanStep, PROPOSE_PLAN } from '../../../electron/protocol/plans-and-questions.ts';
 import type { Task } from '../../../electron/protocol/task.ts';
 import { formatServerLabel } from '../../../electron/protocol/usage.ts';
 import { SignInButton } from '../../agents/SignIn.tsx';
@@ -25,7 +25,8 @@ import { PlanToggle } from './PlanToggle.tsx';
 import { PromptBox } from './PromptBox.tsx';
 import { sendMessage, whileSending } from './sendMessage.ts';
 
-function getPlaceholder(task: Task, hasWaitingPlan: boolean): string {
+function getPlaceholder(task: Task, hasWaitingPlan: boolean, hasQuestion: boolean): string {
+  if (hasQuestion) return 'Answer the agent’s question…';
   if (hasWaitingPlan && task.planning) return 'Accept the plan, or say what to change…';
   if (isTurnUnderWay(task) && !hasWaitingPlan) return 'Add a message for the agent to read next…';
   return task.planning ? 'Say what to plan. The agent can only read.' : 'Write here. @ for files, / for commands.';
@@ -40,6 +41,7 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
   const hasWaitingPlan = useOverview(({ approvals }) =>
     approvals.some((each) => each.task === task.id && each.tool === PROPOSE_PLAN),
   );
+  const hasQuestion = useOverview(({ approvals }) => approvals.some((each) => each.task === task.id && isWaitingQuestion(each)));
   const mode = MODES[task.mode];
   const model = task.model ? getModelName(task.model) : 'Choose a model';
   const { server, agent } = task;
@@ -71,7 +73,7 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
       <PromptBox
         draftKey={task.id}
         label="Message"
-        placeholder={getPlaceholder(task, hasWaitingPlan)}
+        placeholder={getPlaceholder(task, hasWaitingPlan, hasQuestion)}
         verb="Send"
         scope={{ task: task.id }}
         warmUp={{ task: task.id }}

@@ -5,7 +5,7 @@ import { formatExactMoney } from '../../../protocol/money.ts';
 import { formatCost } from '../../../protocol/prices.ts';
 import { MAIN_AGENT, type Task } from '../../../protocol/task.ts';
 import { escapeLine } from '../../../protocol/text/hidden-characters.ts';
-import {
+import {formatWaitTime,
   formatTokenCount,
   getContextPercent,
   type LimitChoices,
@@ -82,7 +82,7 @@ function formatTokens({ input, cached, output, estimated, context }: Usage): str
 
 /** Returns an ACP agent's install, start or running call. These change often, so they are shown as progress. */
 export function getAgentProgress({ agent, modelWait }: Task): string | null {
-  return agent && modelWait && !modelWait.retryAt ? modelWait.text : null;
+  return agent && modelWait && !modelWait.retryAt && !modelWait.silence ? modelWait.text : null;
 }
 
 /**
@@ -104,6 +104,10 @@ export function createModelStatusReporter(task: string): (event: EngineEvent) =>
     if (modelWait && !getAgentProgress(event.task) && JSON.stringify(modelWait) !== lastWait) {
       const seconds = modelWait.retryAt && Math.max(1, Math.round((modelWait.retryAt - Date.now()) / 1000));
       lines.push(`${escapeLine(modelWait.text)}${seconds ? ` in ${seconds} s.` : '...'}`);
+      if (modelWait.silence)
+        lines.push(
+          `It has up to ${formatWaitTime(modelWait.silence.until - Date.now())} more. To use another at once, run "guesthouse model ${task} PROVIDER/NAME".`,
+        );
     }
     lastWait = JSON.stringify(modelWait);
     const ended = state !== 'running' && state !== 'waiting';

@@ -105,7 +105,7 @@ export class AgentConnection {
   #createFailure(cause: string): Failure {
     const stderr = stripVTControlCharacters(this.#stderr).trim().toWellFormed();
     const lastWords = stderr && `\n\nThe end of its error output:\n${stderr}`;
-    const next = 'What it has changed so far stays for review. Send a message to start it again.';
+    const next = 'What it has changed so far stays for review. Retry, or send a message, to start it again.';
     return new Failure('agent_failed', `${this.label} ${cause}. ${next}${lastWords}`);
   }
 

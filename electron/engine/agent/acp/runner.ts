@@ -47,13 +47,13 @@ function adviseOnSignIn({ message }: Failure, task: string, { name, subscription
   if (subscription && isVendorAgent(name))
     return new Failure(
       'agent_sign_in_needed',
-      `${message} Press Sign in, or run "guesthouse agents sign-in ${task}". Then send a message.`,
+      `${message} Press Sign in, or run "guesthouse agents sign-in ${task}". Then retry.`,
     );
   return isVendorAgent(name)
     ? new Failure('agent_failed', `${message} Check the task's model and its key.`)
     : new Failure(
         'agent_sign_in_needed',
-        `${message} Sign in with its own command in a terminal of this task. Then send a message.`,
+        `${message} Sign in with its own command in a terminal of this task. Then retry.`,
       );
 }
 
@@ -146,7 +146,7 @@ export class AcpRunner implements Omit<AgentRunner, 'compact'> {
       if (gate.actions.listOpenCalls(task).length > 0) return null;
       throw new Failure(
         'sandbox_lost',
-        `The sandbox stopped while ${getAgentLabel(name)} was working. Send a message to go on.`,
+        `The sandbox stopped while ${getAgentLabel(name)} was working. Retry to go on.`,
       );
     }
     const position = Math.max(

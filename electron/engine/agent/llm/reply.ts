@@ -16,15 +16,12 @@ import {
   classifyProviderError,
   createBrokenStreamError,
   createOverflowError,
-  createReplyTooLargeError,
   type ProviderError,
 } from './providers/errors.ts';
-import { STALL_MS } from './providers/http.ts';
+import { type SilenceOptions, SilenceWatch } from './silence.ts';
 import type { ModelConnection, Prompt } from './providers/provider.ts';
 import { getRawCallIds, repairStreamedCalls } from './repair-calls.ts';
 
-/** A reply's deadline, as a multiple of the stall timeout. That is an hour, or half a day for a local model. */
-export const REPLY_DEADLINE_FACTOR = 12.4;
 /** Servers report a failed reply with finish reasons of their own, which the SDK passes on as unknown ones. */
 const FAILED_FINISH = /error|abort|insufficient|malformed|unexpected|missing/i;
 
@@ -51,7 +48,7 @@ export interface Reply {
 /** What a reply is charged by. */
 export type ReplyUsage = Pick<Reply, 'parts' | 'tokens' | 'billing'>;
 
-export interface ReplyRequest {
+export interface ReplyRequest extends SilenceOptions {
   model: ModelConnection & { id: string };
   thread: string;
   instructions: string;
@@ -59,17 +56,10 @@ export interface ReplyRequest {
   /** The tools have no `execute`, so the SDK never runs a call. */
   tools: ToolSet;
   signal: AbortSignal;
-  /** How long the server may stay silent before the request is given up. */
-  stallMs?: number;
   onText?(text: string): void;
   onReasoning?(text: string): void;
   /** Called when the model begins to write a tool call. */
   onCall?(): void;
-  /**
-   * Called with true once the server has been silent for a tenth of the usual stall timeout, and with false when it
-   * resumes.
-   */
-  onQuiet?(quiet: boolean): void;
   /** Called before the request fails, if its reply cannot be used but the server has reported its tokens or its cost. */
   onDiscarded?(usage: ReplyUsage): void;
 }
@@ -124,30 +114,16 @@ function readTokenCounts({ inputTokens, inputTokenDetails, outputTokens }: Langu
 
 /** Makes one streaming request to the model, without retries, and returns the whole reply. */
 export async function requestReply(request: ReplyRequest): Promise<Reply> {
-  const { model, thread, instructions, messages, tools, signal, stallMs = model.stallMs ?? STALL_MS } = request;
+  const { model, thread, instructions, messages, tools, signal } = request;
   const prompt: Prompt = { instructions: { role: 'system', content: instructions }, messages, tools };
-  const cancel = new AbortController();
-  let quiet = false;
-  const setQuiet = (now: boolean): void => {
-    if (quiet !== now) request.onQuiet?.(now);
-    quiet = now;
-  };
-  const timers = [
-    setTimeout(
-      () => cancel.abort(createBrokenStreamError(model.url, `nothing came for ${Math.ceil(stallMs / 1000)} s`)),
-      stallMs,
-    ),
-    setTimeout(setQuiet, Math.min(stallMs, STALL_MS) / 10, true),
-  ];
-  const deadlineMs = stallMs * REPLY_DEADLINE_FACTOR;
-  const tooLong = createReplyTooLargeError(model.url, `it went on for over ${Math.round(deadlineMs / 60_000)} minutes`);
-  const deadline = setTimeout(() => cancel.abort(tooLong), deadlineMs);
+  // Disposing of the watch also ends the request. The server would otherwise keep generating after an error in mid-stream.
+  using watch = new SilenceWatch(model, request);
   const rawIds = new Set<string>();
   const onPart = (part: StreamPart): void => {
     // Parts that arrive after an abort must not reach a draft that has been discarded.
-    if (signal.aborted || cancel.signal.aborted) return;
-    for (const timer of timers) timer.refresh();
-    setQuiet(false);
+    if (signal.aborted || watch.signal.aborted) return;
+    // The SDK itself makes the part that starts a stream.
+    if (part.type !== 'stream-start') watch.hear();
     if (part.type === 'raw') for (const id of getRawCallIds(part.rawValue)) rawIds.add(id);
     if (part.type === 'text-delta' && part.delta) request.onText?.(part.delta);
     if (part.type === 'reasoning-delta' && part.delta) request.onReasoning?.(part.delta);
@@ -158,14 +134,14 @@ export async function requestReply(request: ReplyRequest): Promise<Reply> {
     const result = streamText({
       ...(model.addProviderOptions?.(prompt, thread) ?? prompt),
       model: wrapLanguageModel({ model: model.client, middleware: mergeDeltasMiddleware(onPart) }),
-      abortSignal: AbortSignal.any([signal, cancel.signal]),
+      abortSignal: AbortSignal.any([signal, watch.signal]),
       maxRetries: 0,
       include: { rawChunks: true },
       onError: () => {},
     });
     for await (const part of result.stream) if (part.type === 'error') throw part.error;
     signal.throwIfAborted();
-    cancel.signal.throwIfAborted();
+    watch.signal.throwIfAborted();
     const step = await result.finalStep;
     const reason = step.finishReason;
     const usage = {
@@ -187,12 +163,7 @@ export async function requestReply(request: ReplyRequest): Promise<Reply> {
     };
   } catch (error) {
     signal.throwIfAborted();
-    cancel.signal.throwIfAborted();
+    watch.signal.throwIfAborted();
     throw classifyProviderError(error, model, getModelName(model.id));
-  } finally {
-    for (const timer of [...timers, deadline]) clearTimeout(timer);
-    setQuiet(false);
-    // Without this, the server would keep generating after an error in mid-stream.
-    cancel.abort();
   }
 }

@@ -17,7 +17,7 @@ import type { Tool, ToolContext } from '../tools/tool.ts';
 import { toToolSet } from '../tools/validate.ts';
 import { createWebSearchTool } from '../tools/web-search/tool.ts';
 import { getNextCalls } from './open-calls.ts';
-import { TurnPause } from './pause.ts';
+import { describeProgress, TurnPause } from './pause.ts';
 import { Planner } from './planner.ts';
 import type { LoopServices } from './services.ts';
 
@@ -171,9 +171,11 @@ export class ToolDispatcher {
       if (error instanceof TurnPause) throw error;
       for (const open of gate.actions.listOpen(task))
         if (open.agent === agent.id) gate.abandon(open, 'cancelled', 'Not run: its subagent ended first.');
+      const hasWorked = gate.actions.listByAgent(task, agent.id).length > 0;
+      const progress = hasWorked ? `\n${describeProgress(gate, this.#services.chat, action)}` : '';
       return this.#signal.aborted
-        ? { state: 'stopped', output: 'Stopped before it finished.' }
-        : { state: 'failed', output: `The subagent failed: ${getErrorMessage(error)}` };
+        ? { state: 'stopped', output: `Stopped before it finished.${progress}` }
+        : { state: 'failed', output: `The subagent failed: ${getErrorMessage(error)}${progress}` };
     }
   }
 }

@@ -24,6 +24,7 @@ import { type Reply, type ReplyRequest, requestReply } from '../llm/reply.ts';
 import { DEFAULT_RETRY_TIMING, getRetryDelay } from '../llm/retry.ts';
 import { clipToTokens, describeTools, estimateTokens } from '../llm/tokens.ts';
 import type { ModelTurn } from '../runner.ts';
+import { watchModelChoice } from '../turn-model.ts';
 import { checkCostLimit, requireKnownPrice } from './cost-limit.ts';
 import type { LoopServices } from './services.ts';
 
@@ -85,6 +86,8 @@ export class ModelRequester {
   #adjustments = { model: '', ceiling: Number.POSITIVE_INFINITY, pictureRefusal: null as string | null };
   /** The size of the last request, in the server's tokens. `fixed` is the instructions and the tools. */
   #lastRequest = { fixed: 0, total: 0, pictures: false, isShortest: false };
+  /** Aborts when the user chooses another model than that of the current attempt. */
+  #replaced: AbortSignal | undefined;
 
   constructor(services: LoopServices, turn: ModelTurn, signal: AbortSignal, agent: RequestingAgent) {
     this.#services = services;
@@ -114,7 +117,7 @@ export class ModelRequester {
 
   async #withRetries<T>(attempt: (model: Model) => Promise<T>, beforeRetry?: () => void): Promise<T> {
     const { db, retryTiming = DEFAULT_RETRY_TIMING } = this.#services;
-    let [failures, remedies] = [0, 0];
+    let [failures, silences, remedies] = [0, 0, 0];
     for (;;) {
       this.#signal.throwIfAborted();
       const model = await this.#services.resolveModel(this.#turn, this.#signal);
@@ -125,21 +128,25 @@ export class ModelRequester {
           ceiling: Number.POSITIVE_INFINITY,
           pictureRefusal: null,
         };
-        failures = 0;
+        [failures, silences] = [0, 0];
       }
+      using choice = watchModelChoice(db, this.#turn.task);
+      this.#replaced = choice.signal;
       try {
         return await attempt(model);
       } catch (error) {
         // The error tells the user to raise the server's context size, so forget the size that we learned.
         if (isFailure(error, 'context_too_small') && !(error instanceof ProviderError)) delete model.learned.context;
         if (!(error instanceof ProviderError)) throw error;
+        if (error.isReplaced) continue;
         if (remedies < MAX_REMEDIES && this.#adjustRequest(model, error)) remedies++;
         else if (!error.isTransient) throw error;
         else {
           const hasAnswered = countStepsInTurn(db, this.#owner) > 0;
-          const { milliseconds, retries } = getRetryDelay(error, ++failures, { ...retryTiming, hasAnswered });
+          const count = error.silence ? ++silences : ++failures;
+          const { milliseconds, retries } = getRetryDelay(error, count, { ...retryTiming, hasAnswered });
           beforeRetry?.();
-          await this.#waitBeforeRetry(model, milliseconds, `${error.shortMessage}. Retry ${failures} of ${retries}`);
+          await this.#waitBeforeRetry(model, milliseconds, `${error.shortMessage}. Retry ${count} of ${retries}`);
         }
       } finally {
         this.#showWait(null);
@@ -253,11 +260,13 @@ export class ModelRequester {
     const notes = await summariseSteps(steps, sizes, async (prompt) => {
       const known = this.#summaries.get(prompt);
       if (known !== undefined) return known;
-      this.#showWait({ text: 'Summarising the conversation, to make room in the context', retryAt: null });
+      const summarising = { text: 'Summarising the conversation, to make room in the context', retryAt: null };
+      this.#showWait(summarising);
+      const onQuiet = (wait: ModelWait | null): void => this.#showWait({ ...wait, ...summarising });
       const estimatedTokens = estimateTokens([SUMMARY_INSTRUCTIONS, prompt]);
       this.#lastRequest.total = estimatedTokens * ratio;
       const messages: ModelMessage[] = [{ role: 'user', content: prompt + wish }];
-      const request = { instructions: SUMMARY_INSTRUCTIONS, messages, tools: {}, onQuiet: undefined };
+      const request = { instructions: SUMMARY_INSTRUCTIONS, messages, tools: {}, onQuiet };
       const reply = await this.#request(model, estimatedTokens, request);
       recordUsage(db, this.#owner, { model, estimatedTokens, reply }, null);
       const text = reply.parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
@@ -285,7 +294,8 @@ export class ModelRequester {
       thread: `${this.#turn.task}-${this.#agent.id}`,
       signal: this.#signal,
       stallMs: this.#services.retryTiming?.stallMs,
-      onQuiet: (quiet) => this.#showWait(quiet ? { text: 'Still waiting for the model', retryAt: null } : null),
+      replaced: this.#replaced,
+      onQuiet: (wait) => this.#showWait(wait),
       onDiscarded: (reply) => {
         recordUsage(this.#services.db, this.#owner, { model, estimatedTokens, reply }, null);
         this.#turn.onUsage();

@@ -31,7 +31,13 @@ export function isRunningDelegation({ tool, state }: Pick<StoredAction, 'tool' |
   return tool === 'delegate' && state === 'running';
 }
 
-function describeProgress(gate: Gate, chat: Chat, { task, id }: StoredAction): string {
+const ENDINGS = {
+  stopped: 'The subagent was paused before it finished, and was not continued.',
+  unknown: 'Outcome unknown: Guesthouse was cut off while the subagent worked. It was not run again.',
+};
+
+/** Says how far an unfinished subagent had come, so that its work need not be done again. */
+export function describeProgress(gate: Gate, chat: Chat, { task, id }: StoredAction): string {
   const words = chat.thread(task, id).findLast(({ role, text }) => role !== 'user' && text.trim());
   const calls = gate.actions
     .listByAgent(task, id)
@@ -41,17 +47,17 @@ function describeProgress(gate: Gate, chat: Chat, { task, id }: StoredAction): s
         `${state}: ${tool} ${clipToTokens(JSON.stringify(args), REPORT_LIMITS.call)}`,
     );
   return [
-    'The subagent was paused before it finished, and was not continued. What it changed is still in the sandbox.',
+    'What it changed is still in the sandbox.',
     ...(words ? [`Its last words: ${clipToTokens(words.text, REPORT_LIMITS.words)}`] : []),
     ...(calls.length > 0 ? ['Its latest calls:', ...calls] : []),
   ].join('\n');
 }
 
-/** Ends the delegations that a pause left open before a position. Each result says how far its subagent had come. */
-export async function endDelegations(gate: Gate, chat: Chat, task: string, before = Infinity): Promise<void> {
+/** Ends the delegations that a pause or a crash left open before a position. Each result says how far its subagent had come. */
+export async function endDelegations(gate: Gate, chat: Chat, task: string, before = Infinity, state: keyof typeof ENDINGS = 'stopped'): Promise<void> {
   const open = gate.actions.listOpen(task).filter((action) => isRunningDelegation(action) && action.position < before);
   for (const action of open.reverse())
     await gate.runStarted(action, {
-      run: async () => ({ state: 'stopped', output: describeProgress(gate, chat, action) }),
+      run: async () => ({ state, output: `${ENDINGS[state]} ${describeProgress(gate, chat, action)}` }),
     });
 }

@@ -12,11 +12,10 @@ import { markTemporary, unmarkTemporary } from '../../store/temporary.ts';
 import { deleteDirectory, FILES_DIRECTORY } from '../machine/directory.ts';
 import type { Services } from '../services.ts';
 import type { Task, TaskLookup } from '../task.ts';
+import { FORK_SUFFIX } from '../wording.ts';
 import { forkRows } from './fork-rows.ts';
 import { checkNotWorking } from './guards.ts';
 import { auditIsolation, tightenModeForFullAccess } from './isolate.ts';
-
-const TITLE_SUFFIX = ' (fork)';
 
 /** Attachments and offered files never change, so the two tasks can share their bytes. */
 async function shareFiles({ files, disk }: Pick<Task, 'files' | 'disk'>, directory: string): Promise<void> {
@@ -59,7 +58,7 @@ export async function forkTask(
         gate.rules.add({ effect, kind, pattern, scope: 'task', task: id, origin: `Taken from ${where}` }, actor);
     if (hasFullAccess(isolation)) auditIsolation(services, id, null, actor);
     tightenModeForFullAccess(services, id, actor);
-    const title = name.slice(0, MAX_TITLE_LENGTH - TITLE_SUFFIX.length).toWellFormed() + TITLE_SUFFIX;
+    const title = name.slice(0, MAX_TITLE_LENGTH - FORK_SUFFIX.length).toWellFormed() + FORK_SUFFIX;
     updateTask(db, id, { title, created_at: Date.now() });
     chat.addNotice(id, 'notice', `Forked from "${name}". What that task applied can be undone only there.`);
     const detail = { state: 'done', from: source.id };

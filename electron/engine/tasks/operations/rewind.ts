@@ -3,9 +3,10 @@ import type { Result } from '../../../protocol/methods.ts';
 import { endDelegations } from '../../agent/loop/pause.ts';
 import { GATE_ACTOR } from '../../gate/gate.ts';
 import { countAcceptedPlans, setPlanning } from '../../gate/planning.ts';
-import { isInTurn, updateTask } from '../../store/tables/tasks.ts';
+import { getTask, isInTurn, updateTask } from '../../store/tables/tasks.ts';
 import type { Services } from '../services.ts';
 import type { Task } from '../task.ts';
+import { followFirstRequest } from '../wording.ts';
 import { findRoute, moveToCheckpoint } from './checkpoint-moves.ts';
 
 /** Returns a task's copies and its chat to a checkpoint. The real folders are not touched. */
@@ -28,11 +29,13 @@ export async function rewindTask(
     const result = db.transaction(() => {
       for (const action of gate.actions.listOpen(id)) gate.abandon(action, 'superseded', 'The task was rewound.');
       const acceptedPlans = countAcceptedPlans(gate, id);
+      const firstRequest = chat.firstPromptAfter(id, 0);
       const moved = moveToCheckpoint(db, id, workspace.copies, checkpoint);
       // Accepting a plan was the permission to work, and it ends like the others that are rewound.
       if (countAcceptedPlans(gate, id) < acceptedPlans) setPlanning({ db, gate }, id, true, GATE_ACTOR);
       gate.grants.revokeRewound(id, GATE_ACTOR);
-      updateTask(db, id, { error: null, outcome: null });
+      const title = followFirstRequest(getTask(db, id).title, firstRequest, chat.firstPromptAfter(id, 0));
+      updateTask(db, id, { title, error: null, outcome: null });
       db.emit({ type: 'task/rewound', task: id });
       return moved;
     });

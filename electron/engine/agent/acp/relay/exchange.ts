@@ -3,9 +3,8 @@ import type { Failure } from '../../../../protocol/failure.ts';
 import { getModelName } from '../../../../protocol/models.ts';
 import { assertProxyUsable } from '../../../network/settings/host-proxy.ts';
 import type { Model } from '../../llm/models.ts';
-import { createBrokenStreamError, createReplyTooLargeError } from '../../llm/providers/errors.ts';
 import { createNoAnswerError, modelFetch } from '../../llm/providers/http.ts';
-import { REPLY_DEADLINE_FACTOR } from '../../llm/reply.ts';
+import { type SilenceOptions, SilenceWatch } from '../../llm/silence.ts';
 import { classify, explainReportedError, explainStatus } from './failures.ts';
 import type { UsageMeter } from './meter.ts';
 import { findReportedError, ReplyWriter } from './reply.ts';
@@ -22,13 +21,12 @@ export type Outcome =
   /** The reply is incomplete, but the server may have worked on it. The agent has been sent what came. */
   | { kind: 'broken'; failure: Failure };
 
-export interface Exchange {
+/** A reply that the agent leaves unread counts as silence too. */
+export interface Exchange extends SilenceOptions {
   request: CheckedRequest;
   model: Model;
   outgoing: ServerResponse;
   meter: UsageMeter;
-  /** How long the server may stay silent, or the agent leave the reply unread. */
-  stallMs: number;
   signal: AbortSignal;
 }
 
@@ -41,28 +39,10 @@ function post(request: CheckedRequest, model: Model, signal: AbortSignal): Promi
 }
 
 /** Makes one request to the provider, without retries, and copies a successful reply to the agent. */
-export async function runExchange({
-  request,
-  model,
-  outgoing,
-  meter,
-  stallMs,
-  signal: caller,
-}: Exchange): Promise<Outcome> {
-  const cancel = new AbortController();
-  const signal = AbortSignal.any([caller, cancel.signal]);
-  const deadlineMs = stallMs * REPLY_DEADLINE_FACTOR;
-  const silence = setTimeout(
-    () => cancel.abort(createBrokenStreamError(model.url, `nothing came for ${Math.ceil(stallMs / 1000)} s`)),
-    stallMs,
-  );
-  const deadline = setTimeout(
-    () =>
-      cancel.abort(
-        createReplyTooLargeError(model.url, `it went on for over ${Math.round(deadlineMs / 60_000)} minutes`),
-      ),
-    deadlineMs,
-  );
+export async function runExchange(exchange: Exchange): Promise<Outcome> {
+  const { request, model, outgoing, meter } = exchange;
+  using watch = new SilenceWatch(model, exchange);
+  const signal = AbortSignal.any([exchange.signal, watch.signal]);
   const writer = new ReplyWriter(outgoing, model.key);
   let response: Response | undefined;
   let failure: Failure | null = null;
@@ -83,16 +63,12 @@ export async function runExchange({
       const refusal = explainStatus(answer, text, request.endpoint, model);
       return { kind: 'refused', failure: refusal, status: answer.status, pass: () => writer.sendError(answer, text) };
     }
-    await writer.copy(answer, signal, onEvent, () => silence.refresh());
+    await writer.copy(answer, signal, onEvent, () => watch.hear());
     return { kind: 'answered', failure };
   } catch (error) {
     // A provider goes on charging for a request that was given up before its answer began.
     if (signal.aborted) return { kind: 'broken', failure: classify(signal.reason, model) };
     if (response?.ok) return { kind: 'broken', failure: classify(error, model) };
     return { kind: 'unreached', failure: classify(createNoAnswerError(model.url, error), model) };
-  } finally {
-    clearTimeout(silence);
-    clearTimeout(deadline);
-    cancel.abort();
   }
 }

@@ -137,7 +137,7 @@ describe('what reaches the provider', () => {
     ]);
     harness.model = 'anthropic/claude-sonnet-4-6';
     await send();
-    expect([seen.length, ended]).toMatchObject([1, [{ message: expect.stringContaining('Send a message') }]]);
+    expect([seen.length, ended]).toMatchObject([1, [{ message: expect.stringContaining('Retry') }]]);
   });
 
   test('a redirect is not followed', async () => {

@@ -16,9 +16,10 @@ import type { Chat } from '../../history/chat.ts';
 import { countStepsInTurn, recordRequest } from '../../history/usage.ts';
 import { type Model, parseModelId } from '../../llm/models.ts';
 import { ProviderError } from '../../llm/providers/errors.ts';
-import { STALL_MS } from '../../llm/providers/http.ts';
+import { watchModelChoice } from '../../turn-model.ts';
+import type { ModelWait } from '../../../../protocol/usage.ts';
 import { isOpenRouter } from '../../llm/providers/openrouter.ts';
-import { DEFAULT_RETRY_TIMING, getRetryDelay, type RetryTiming } from '../../llm/retry.ts';
+import { checkMayRetry, DEFAULT_RETRY_TIMING, getRetryDelay, type RetryTiming } from '../../llm/retry.ts';
 import { requireKnownPrice } from '../../loop/cost-limit.ts';
 import { TurnPause } from '../../loop/pause.ts';
 import { StepLimiter } from '../../loop/step-limiter.ts';
@@ -98,6 +99,8 @@ export class TurnService implements Disposable {
   #mainTools: string[] = [];
   #running = 0;
   #failuresInARow = 0;
+  #silencesInARow = 0;
+  #hasAnswered = false;
   #hasEnded = false;
   #isWaiting = false;
 
@@ -176,13 +179,19 @@ export class TurnService implements Disposable {
       const model = await this.#resolveModel(call);
       // A parallel request may learn of a refusal while this one is under way.
       const asksForUsage = lacksUsageOption(request) && !model.learned.omitOptions;
-      const outcome = await this.#send(call, model);
+      using choice = watchModelChoice(db, task);
+      const outcome = await this.#send(call, model, choice.signal);
       signal.throwIfAborted();
-      if (outcome.kind === 'unreached' && outcome.failure instanceof ProviderError && outcome.failure.isTransient) {
+      // Once the agent has been sent a part of a reply, only the agent can ask again.
+      if (choice.signal.aborted && outcome.failure && !outgoing.headersSent) tries = 0;
+      else if (outcome.kind === 'unreached' && outcome.failure instanceof ProviderError && outcome.failure.isTransient) {
         const hasAnswered = countStepsInTurn(db, { task, turn }) > 0;
         const { milliseconds, retries } = getRetryDelay(outcome.failure, tries, { ...retryTiming, hasAnswered });
-        this.#showWait(`${outcome.failure.shortMessage}. Retry ${tries} of ${retries}`, Date.now() + milliseconds);
-        await sleep(milliseconds, undefined, { signal }).finally(() => this.#showWait(null));
+        const text = `${outcome.failure.shortMessage}. Retry ${tries} of ${retries}`;
+        this.#showWait({ text, retryAt: Date.now() + milliseconds });
+        await sleep(milliseconds, undefined, { signal: AbortSignal.any([signal, choice.signal]) })
+          .catch(() => signal.throwIfAborted())
+          .finally(() => this.#showWait(null));
       } else if (asksForUsage && outcome.kind === 'refused' && refusesUsageOption(outcome.failure)) {
         model.learned.omitOptions = true;
       } else return this.#conclude(outcome, request.endpoint, outgoing);
@@ -192,7 +201,7 @@ export class TurnService implements Disposable {
   #conclude(outcome: Outcome, { kind }: ModelEndpoint, outgoing: ServerResponse): void {
     const { failure } = outcome;
     if (!failure) {
-      if (kind !== 'count') this.#failuresInARow = 0;
+      if (kind !== 'count') [this.#failuresInARow, this.#silencesInARow, this.#hasAnswered] = [0, 0, true];
       return void outgoing.end();
     }
     // Many servers lack the other endpoints, and agents manage without them.
@@ -202,10 +211,13 @@ export class TurnService implements Disposable {
       if (isAboutAccount(failure)) throw new Refusal(404, 'The provider does not count tokens for this key.');
     } else {
       if (isFinal(failure)) throw failure;
+      // An agent would ask a silent server again for hours.
+      if (failure instanceof ProviderError && failure.silence && kind !== 'count')
+        checkMayRetry(failure, ++this.#silencesInARow, this.#hasAnswered);
       const isRateLimit = outcome.kind === 'refused' && outcome.status === 429;
       if (!isRateLimit && ++this.#failuresInARow >= MAX_FAILURES_IN_A_ROW)
         throw new Failure(failure.code, `${failure.message} ${MAX_FAILURES_IN_A_ROW} requests in a row have failed.`);
-      if (failure instanceof ProviderError && failure.isTransient) this.#showWait(failure.shortMessage);
+      if (failure instanceof ProviderError && failure.isTransient) this.#showWait({ text: failure.shortMessage, retryAt: null });
     }
     if (outcome.kind === 'answered') outgoing.end();
     else if (outcome.kind === 'refused') outcome.pass();
@@ -218,7 +230,7 @@ export class TurnService implements Disposable {
     if (!PROVIDER_FORMATS[provider].includes(endpoint.format)) {
       const cause = `${model.id} does not take requests in ${FORMAT_NAMES[endpoint.format]}.`;
       if (endpoint.format !== this.#format) throw new Refusal(404, cause);
-      throw new Failure('model_failed', `${cause} Send a message, and the agent starts again with that model.`);
+      throw new Failure('model_failed', `${cause} Retry, and the agent starts again with that model.`);
     }
     if (/:online(:|$)/.test(name))
       throw new Failure(
@@ -229,11 +241,11 @@ export class TurnService implements Disposable {
     return model;
   }
 
-  async #send({ request, outgoing, signal }: Call, model: Model): Promise<Outcome> {
+  async #send({ request, outgoing, signal }: Call, model: Model, replaced: AbortSignal): Promise<Outcome> {
     const isFree = request.endpoint.kind === 'count';
     const estimatedTokens = isFree ? 0 : estimateJsonTokens(request.body);
     try {
-      const limit = isFree ? undefined : await model.findSilentLimit?.(model.contextSize, signal);
+      const limit = isFree ? undefined : await model.findSilentLimit?.(model.contextSize, AbortSignal.any([signal, replaced]));
       if (limit) this.#requireRoom(estimatedTokens, Math.floor(limit * PROMPT_SHARE));
     } catch (error) {
       if (error instanceof Refusal) throw error;
@@ -249,8 +261,11 @@ export class TurnService implements Disposable {
     };
     if (!isFree) this.#unrecorded.add(record);
     this.#showWait(null);
-    const stallMs = this.#services.retryTiming?.stallMs ?? model.stallMs ?? STALL_MS;
-    const outcome = await runExchange({ request, model, outgoing, meter, stallMs, signal });
+    const outcome = await runExchange({
+      ...{ request, model, outgoing, meter, signal, replaced },
+      stallMs: this.#services.retryTiming?.stallMs,
+      onQuiet: (wait) => this.#showWait(wait),
+    });
     if (outcome.kind === 'answered' || outcome.kind === 'broken') record();
     else this.#unrecorded.delete(record);
     return outcome;
@@ -288,9 +303,9 @@ export class TurnService implements Disposable {
     this.#services.chat.addNotice(this.#relayed.turn.task, 'notice', text);
   }
 
-  #showWait(text: string | null, retryAt: number | null = null): void {
-    if (text === null && !this.#isWaiting) return;
-    this.#isWaiting = text !== null;
-    this.#relayed.turn.onWait(SIDE_AGENT, text === null ? null : { text, retryAt });
+  #showWait(wait: ModelWait | null): void {
+    if (wait === null && !this.#isWaiting) return;
+    this.#isWaiting = wait !== null;
+    this.#relayed.turn.onWait(SIDE_AGENT, wait);
   }
 }

@@ -1,6 +1,7 @@
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
 import type { ProviderEntry } from '../providers/provider.ts';
 import { limitReplyResponse } from '../providers/response-limits.ts';
+import { pingServer } from '../providers/slow-server.ts';
 import { LOCAL_STALL_MS } from './llama-server.ts';
 import type { LocalModels } from './local-models.ts';
 import { loosenToolSchemas } from './schemas.ts';
@@ -32,6 +33,7 @@ export function createLocalProvider(local: LocalModels): ProviderEntry {
         // Vision needs a second model file, which we do not download.
         pictures: { inResults: false, types: [] },
         stallMs: LOCAL_STALL_MS,
+        checkAlive: (checking) => pingServer(`${url}/models`, checking, fetch),
         post: (path, request) => send(url + path, request),
       };
     },

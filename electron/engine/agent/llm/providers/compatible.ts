@@ -2,7 +2,10 @@ import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
 import * as z from 'zod';
 import { type ListedModel, URL_VARIABLES } from '../../../../protocol/models.ts';
 import { loosenToolSchemas } from '../local/schemas.ts';
-import { bearerHeader, ContextSize, getJson, lenientArray, ModelName, modelFetch } from './http.ts';
+import { LOCAL_STALL_MS } from '../local/llama-server.ts';
+import { limitReplyResponse } from './response-limits.ts';
+import { pingServer, postToSlowServer } from './slow-server.ts';
+import { bearerHeader, ContextSize, createNoAnswerError, getJson, lenientArray, ModelName, modelFetch } from './http.ts';
 import { ModelInfoCache } from './model-info-cache.ts';
 import { connectOllama, isOllamaApiOpen } from './ollama.ts';
 import { LoadedModels, OLLAMA_V1_CONTEXT } from './ollama-v1.ts';
@@ -13,11 +16,18 @@ import {
   type Endpoint,
   type ModelConnection,
   type ProviderEntry,
+  type WireRequest,
 } from './provider.ts';
 
 const NATIVE_DEADLINE_MS = 3000;
 /** Several hosted services take no more pictures than this in one request. */
 const MAX_PICTURES = 8;
+
+/** Whom a server lists as the owner of its models. Ollama calls its own registry "library". */
+const LISTED_OWNERS = new Map([
+  ['library', 'Ollama'],
+  ['llamacpp', 'llama.cpp'],
+]);
 
 /** OpenAI's format has no field for the context size, so each server has invented its own. */
 const Entry = z
@@ -33,8 +43,8 @@ const Entry = z
   })
   .transform(({ id, meta, owned_by, canonical_slug, ...sizes }) => ({
     name: id,
-    // Ollama calls its own registry "library", and only OpenRouter gives models a canonical slug.
-    looksLike: owned_by === 'library' ? 'Ollama' : canonical_slug ? 'OpenRouter' : null,
+    // Only OpenRouter gives models a canonical slug.
+    looksLike: LISTED_OWNERS.get(owned_by) ?? (canonical_slug ? 'OpenRouter' : null),
     context: meta?.n_ctx ?? Object.values(sizes).find(Boolean) ?? null,
   }));
 
@@ -67,7 +77,8 @@ const NATIVE_APIS: Record<
 
 /** The API to speak to a server, and the model's context size there, if the server reports it. */
 interface ServerKind {
-  api: 'chat' | 'openrouter' | 'ollama' | 'ollama-v1';
+  /** `slow-chat` is chat completions on llama.cpp or LM Studio, which may be silent for long. */
+  api: 'chat' | 'slow-chat' | 'openrouter' | 'ollama' | 'ollama-v1';
   context: number | null;
 }
 
@@ -102,8 +113,7 @@ async function list(endpoint: Endpoint, signal: AbortSignal): Promise<ListedMode
   return (await fetchEntries(endpoint, signal)).map(({ name, context }) => ({ name, context }));
 }
 
-/** Returns undefined for a server that will know the context size only once it has loaded the model. */
-async function identifyServer({ name, endpoint, signal }: ConnectOptions): Promise<ServerKind | undefined> {
+async function identifyServer({ name, endpoint, signal }: ConnectOptions): Promise<ServerKind> {
   const models = await fetchEntries(endpoint, signal);
   const find = (wanted: string): ListedModel | undefined => models.find((model) => model.name === wanted);
   // A server with a single model usually answers to any name.
@@ -111,7 +121,8 @@ async function identifyServer({ name, endpoint, signal }: ConnectOptions): Promi
   // OpenRouter does not list the names that end in a way of routing, such as ":nitro".
   if (models.some(({ looksLike }) => looksLike === 'OpenRouter'))
     return { api: 'openrouter', context: (listed ?? find(name.replace(/:\w+$/, '')))?.context ?? null };
-  if (listed?.context) return { api: 'chat', context: listed.context };
+  const isLlamaCpp = models.some(({ looksLike }) => looksLike === 'llama.cpp');
+  if (listed?.context) return { api: isLlamaCpp ? 'slow-chat' : 'chat', context: listed.context };
   // Ollama's hosted service gives each model its full context, and its own API needs the key.
   if (new URL(endpoint.url).hostname === 'ollama.com') return { api: 'chat', context: null };
   const isListedByOllama = models.some(({ looksLike }) => looksLike === 'Ollama');
@@ -120,24 +131,51 @@ async function identifyServer({ name, endpoint, signal }: ConnectOptions): Promi
     const isOpen = await isOllamaApiOpen(stripVersion(endpoint.url), endpoint.key !== null, signal);
     return { api: isOpen ? 'ollama' : 'ollama-v1', context: null };
   }
-  const context = server?.contextOf(name) ?? null;
-  return server && !context ? undefined : { api: 'chat', context };
+  return { api: server || isLlamaCpp ? 'slow-chat' : 'chat', context: server?.contextOf(name) ?? null };
+}
+
+/** A local server knows the context size only once it has loaded the model, so until then it is asked each time. */
+async function findServerKind(connecting: ConnectOptions): Promise<ServerKind | null> {
+  let unloaded: ServerKind | null = null;
+  const cached = await kindCache.getOrFetch(connecting, async () => {
+    const kind = await identifyServer(connecting);
+    if (kind.api !== 'slow-chat' || kind.context) return kind;
+    unloaded = kind;
+    return undefined;
+  });
+  return cached ?? unloaded;
 }
 
 /** Connects to any server that speaks OpenAI's chat completions. */
 export function connectChatCompletions(
   { name, endpoint, omitOptions }: Pick<ConnectOptions, 'name' | 'endpoint' | 'omitOptions'>,
   context: number | null,
+  send = modelFetch,
 ): ModelConnection {
   const client = createOpenAICompatible({
     name: 'compatible',
     baseURL: endpoint.url,
     apiKey: endpoint.key ?? undefined,
-    fetch: modelFetch,
+    fetch: send,
     includeUsage: !omitOptions,
     transformRequestBody: loosenToolSchemas,
   })(name);
   return { ...endpoint, client, context, pictures: { inResults: false, types: ALL_PICTURE_TYPES, most: MAX_PICTURES } };
+}
+
+function connectSlowServer(connecting: ConnectOptions, context: number | null): ModelConnection {
+  const { url } = connecting.endpoint;
+  const post = async (to: string, request: WireRequest): Promise<Response> =>
+    limitReplyResponse(await postToSlowServer(to, request), LOCAL_STALL_MS);
+  // The SDK posts a string, with its headers in a plain object.
+  const send: typeof fetch = (to, init) =>
+    post(String(to), init as WireRequest).catch((cause: unknown) => Promise.reject(createNoAnswerError(url, cause)));
+  return {
+    ...connectChatCompletions(connecting, context, send),
+    stallMs: LOCAL_STALL_MS,
+    checkAlive: (signal) => pingServer(`${url}/models`, signal),
+    post: (path, request) => post(url + path, request),
+  };
 }
 
 export const compatible: ProviderEntry = {
@@ -146,9 +184,10 @@ export const compatible: ProviderEntry = {
   list,
   async connect(connecting) {
     const { endpoint, contextLimits } = connecting;
-    const { api, context = null } = (await kindCache.getOrFetch(connecting, () => identifyServer(connecting))) ?? {};
+    const { api, context = null } = (await findServerKind(connecting)) ?? {};
     if (api === 'openrouter' || isOpenRouterUrl(endpoint.url)) return connectOpenRouter(connecting, context);
     if (api === 'ollama') return connectOllama(connecting, stripVersion(endpoint.url));
+    if (api === 'slow-chat') return connectSlowServer(connecting, context);
     if (api !== 'ollama-v1') return connectChatCompletions(connecting, context);
     // Ollama's own API is closed, so the size can only be taken on trust.
     const size = contextLimits?.chosen ?? OLLAMA_V1_CONTEXT;

@@ -2,7 +2,8 @@ import { APICallError, RetryError, StreamProviderError, TypeValidationError } fr
 import * as z from 'zod';
 import { Failure, type FailureCode, getErrorMessage } from '../../../../protocol/failure.ts';
 import { parseJson } from '../../../base/json.ts';
-import { ErrorMessage, NotAModelServerError } from './http.ts';
+import { formatWaitTime } from '../../../../protocol/usage.ts';
+import { ErrorMessage, NotAModelServerError, STALL_MS } from './http.ts';
 import type { Endpoint } from './provider.ts';
 import { ResponseLimitError } from './response-limits.ts';
 
@@ -30,6 +31,10 @@ export class ProviderError extends Failure {
   waitMs: number | null = null;
   /** The context size, if the provider's error names it. */
   context: number | null = null;
+  /** The server was silent for the whole stall timeout, before its reply began or in the middle of it. */
+  silence: 'before' | 'midway' | null = null;
+  /** The request was given up because the user chose another model. */
+  isReplaced = false;
 }
 
 const TOO_LONG =
@@ -85,17 +90,46 @@ function createProviderError(code: FailureCode, message: string, more: Partial<P
   return Object.assign(new ProviderError(code, message), more);
 }
 
-/** The stream ended, broke or fell silent before the reply was complete. */
+/** The stream ended or broke before the reply was complete. */
 export function createBrokenStreamError(url: string, how: string): ProviderError {
   return createProviderError(
     'model_failed',
-    `The answer from ${url} broke off (${how}). Try again, or choose another model.`,
+    `The answer from ${url} broke off (${how}). Retry, or choose another model.`,
     {
       remedy: 'reconnect',
       isTransient: true,
       shortMessage: `The model's answer broke off (${how})`,
     },
   );
+}
+
+/** A local server has had far longer than the usual stall timeout, and is not given as long again. */
+export function createSilenceError(url: string, stallMs: number, hasBegun: boolean): ProviderError {
+  const time = formatWaitTime(stallMs);
+  return createProviderError(
+    'model_failed',
+    `The model at ${url} sent nothing for ${time}. Retry, or choose another model.`,
+    stallMs > STALL_MS
+      ? {}
+      : {
+          remedy: 'reconnect',
+          isTransient: true,
+          shortMessage: `The model sent nothing for ${time}`,
+          silence: hasBegun ? 'midway' : 'before',
+        },
+  );
+}
+
+export function createFrozenServerError(url: string): ProviderError {
+  return createProviderError(
+    'model_failed',
+    `The model server at ${url} has answered nothing for ${formatWaitTime(STALL_MS)}, not even a check that it runs. Restart it and retry, or choose another model.`,
+  );
+}
+
+export function createReplacedError(): ProviderError {
+  const shortMessage = 'Another model was chosen';
+  return createProviderError('model_failed', `${shortMessage}.`, { remedy: 'reconnect', shortMessage, isReplaced: true });
 }
 
 /** The request, or the request with its reply, does not fit the model's context. */
@@ -115,7 +149,7 @@ export function createOverflowError(
 export function createReplyTooLargeError(url: string, why: string): Failure {
   return new Failure(
     'reply_too_large',
-    `The reply from ${url} was cut off, because ${why}. It was not kept, and none of its calls ran. Send a message to try again, or choose another model.`,
+    `The reply from ${url} was cut off, because ${why}. It was not kept, and none of its calls ran. Retry, or choose another model.`,
   );
 }
 
@@ -255,7 +289,7 @@ export function classifyProviderError(
   }
   return createProviderError(
     'model_failed',
-    `${server} refused the request (${detail}). Try again, or choose another model.`,
+    `${server} refused the request (${detail}). Retry, or choose another model.`,
     {
       remedy: refusal ?? 'unknown',
       isTransient: status >= 500,

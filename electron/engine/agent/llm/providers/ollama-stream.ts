@@ -1,28 +1,8 @@
-import http, { type IncomingMessage } from 'node:http';
-import https from 'node:https';
-import { Readable } from 'node:stream';
 import { StreamProviderError } from 'ai';
 import { LOCAL_STALL_MS } from '../local/llama-server.ts';
-import { createNoAnswerError, createStatusError, ErrorMessage, requireModelResponse } from './http.ts';
-import type { WireRequest } from './provider.ts';
+import { createNoAnswerError, createStatusError, ErrorMessage } from './http.ts';
+import { postToSlowServer } from './slow-server.ts';
 import { limitReplyResponse } from './response-limits.ts';
-
-/**
- * Stands in for `fetch`, which gives up after five silent minutes. Ollama is silent while it reads a prompt and while
- * the model writes a tool call, and without a GPU either can take longer.
- */
-export async function postToOllama(url: string, { body, ...options }: Partial<WireRequest>): Promise<Response> {
-  const answer = await new Promise<IncomingMessage>((resolve, reject) => {
-    (url.startsWith('https:') ? https : http)
-      .request(url, { ...options, method: 'POST' }, resolve)
-      .on('error', reject)
-      .end(body);
-  });
-  const headers = Object.entries(answer.headers).map(([name, value]): [string, string] => [name, String(value)]);
-  return requireModelResponse(
-    new Response(Readable.toWeb(answer) as ReadableStream, { status: answer.statusCode, headers }),
-  );
-}
 
 async function* readJsonLines({ body }: Response): AsyncGenerator<unknown> {
   let rest = '';
@@ -55,7 +35,7 @@ export async function streamFromOllama(
   signal?: AbortSignal,
 ): Promise<AsyncIterable<unknown>> {
   const request = { headers: { 'content-type': 'application/json' }, body: JSON.stringify(body), signal };
-  const answer = await postToOllama(url, request).catch((cause: unknown) =>
+  const answer = await postToSlowServer(url, request).catch((cause: unknown) =>
     Promise.reject(createNoAnswerError(url, cause)),
   );
   const response = limitReplyResponse(answer, LOCAL_STALL_MS, 'lines');

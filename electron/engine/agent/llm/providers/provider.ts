@@ -42,6 +42,8 @@ export interface ModelConnection extends Endpoint {
   emptyReplyNote?: string;
   /** How long the server may stay silent, if that is longer than the default. */
   stallMs?: number;
+  /** Resolves if the server still answers at all. Only a server with a longer `stallMs` has this. */
+  checkAlive?(signal: AbortSignal): Promise<unknown>;
   /** Posts a request to a path below the provider's URL. Only a server that `modelFetch` does not suit has this. */
   post?(path: string, request: WireRequest): Promise<Response>;
   /**
