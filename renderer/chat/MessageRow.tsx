@@ -8,8 +8,8 @@ import { CompactionSummary, ReasoningMessage } from '../models/CollapsedMessages
 import { Callout } from '../ui/Callout.tsx';
 import { CommandExpansion } from './CommandExpansion.tsx';
 import { FoldedText } from './FoldedText.tsx';
-import { QueuedNote } from './QueuedNote.tsx';
 import { Markdown } from './Markdown.tsx';
+import { QueuedNote } from './QueuedNote.tsx';
 
 interface Props {
   message: Message;

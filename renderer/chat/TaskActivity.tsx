@@ -4,11 +4,11 @@ import { canRetry, describePauseCause, type Task } from '../../electron/protocol
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
-import { RetryBar } from './RetryBar.tsx';
 import { WaitNote } from '../models/WaitNote.tsx';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { Progress } from '../ui/Spinner.tsx';
+import { RetryBar } from './RetryBar.tsx';
 
 function SandboxStarting({ task }: { task: Task }): ReactElement {
   const { busy, error, run } = useMutation();

@@ -41,8 +41,8 @@ export async function resolveTurnModel(
     using choice = watchModelChoice(db, task);
     const signal = AbortSignal.any([stopped, choice.signal]);
     const progress = (text: string): void => {
- if (!signal.aborted) onWait(ALL_AGENTS, { text, retryAt: null });
-};
+      if (!signal.aborted) onWait(ALL_AGENTS, { text, retryAt: null });
+    };
     try {
       const resolved = models.resolve(task, getTask(db, task).model, variables(), { signal, progress, notify });
       return await unlessAborted(resolved, signal);

@@ -41,7 +41,9 @@ export function Composer({ task, plan, onSent }: { task: Task; plan: PlanStep[];
   const hasWaitingPlan = useOverview(({ approvals }) =>
     approvals.some((each) => each.task === task.id && each.tool === PROPOSE_PLAN),
   );
-  const hasQuestion = useOverview(({ approvals }) => approvals.some((each) => each.task === task.id && isWaitingQuestion(each)));
+  const hasQuestion = useOverview(({ approvals }) =>
+    approvals.some((each) => each.task === task.id && isWaitingQuestion(each)),
+  );
   const mode = MODES[task.mode];
   const model = task.model ? getModelName(task.model) : 'Choose a model';
   const { server, agent } = task;

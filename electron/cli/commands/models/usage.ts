@@ -5,8 +5,9 @@ import { formatExactMoney } from '../../../protocol/money.ts';
 import { formatCost } from '../../../protocol/prices.ts';
 import { MAIN_AGENT, type Task } from '../../../protocol/task.ts';
 import { escapeLine } from '../../../protocol/text/hidden-characters.ts';
-import {formatWaitTime,
+import {
   formatTokenCount,
+  formatWaitTime,
   getContextPercent,
   type LimitChoices,
   type LimitsInForce,

@@ -18,9 +18,9 @@ import {
   createOverflowError,
   type ProviderError,
 } from './providers/errors.ts';
-import { type SilenceOptions, SilenceWatch } from './silence.ts';
 import type { ModelConnection, Prompt } from './providers/provider.ts';
 import { getRawCallIds, repairStreamedCalls } from './repair-calls.ts';
+import { type SilenceOptions, SilenceWatch } from './silence.ts';
 
 /** Servers report a failed reply with finish reasons of their own, which the SDK passes on as unknown ones. */
 const FAILED_FINISH = /error|abort|insufficient|malformed|unexpected|missing/i;

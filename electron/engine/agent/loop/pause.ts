@@ -54,7 +54,13 @@ export function describeProgress(gate: Gate, chat: Chat, { task, id }: StoredAct
 }
 
 /** Ends the delegations that a pause or a crash left open before a position. Each result says how far its subagent had come. */
-export async function endDelegations(gate: Gate, chat: Chat, task: string, before = Infinity, state: keyof typeof ENDINGS = 'stopped'): Promise<void> {
+export async function endDelegations(
+  gate: Gate,
+  chat: Chat,
+  task: string,
+  before = Infinity,
+  state: keyof typeof ENDINGS = 'stopped',
+): Promise<void> {
   const open = gate.actions.listOpen(task).filter((action) => isRunningDelegation(action) && action.position < before);
   for (const action of open.reverse())
     await gate.runStarted(action, {

@@ -57,10 +57,10 @@ export async function cancelOpenCalls(
 ): Promise<void> {
   db.transaction(() => {
     for (const call of gate.actions.listOpenCalls(task).reverse())
-      if (!isRunningDelegation(call))
-        gate.abandon(gate.actions.get(call.id), 'cancelled', NOT_RUN[kind]);
+      if (!isRunningDelegation(call)) gate.abandon(gate.actions.get(call.id), 'cancelled', NOT_RUN[kind]);
   });
-  if (kind !== 'paused') await endDelegations(gate, chat, task, Infinity, kind === 'interrupted' ? 'unknown' : 'stopped');
+  if (kind !== 'paused')
+    await endDelegations(gate, chat, task, Infinity, kind === 'interrupted' ? 'unknown' : 'stopped');
 }
 
 /**

@@ -6,6 +6,7 @@ import type { WireFormat } from '../../../../protocol/agents.ts';
 import { Failure } from '../../../../protocol/failure.ts';
 import { formatBytes } from '../../../../protocol/format.ts';
 import { MAIN_AGENT } from '../../../../protocol/task.ts';
+import type { ModelWait } from '../../../../protocol/usage.ts';
 import { unlessAborted } from '../../../base/abort.ts';
 import { parseJson } from '../../../base/json.ts';
 import { Semaphore } from '../../../base/semaphore.ts';
@@ -16,14 +17,13 @@ import type { Chat } from '../../history/chat.ts';
 import { countStepsInTurn, recordRequest } from '../../history/usage.ts';
 import { type Model, parseModelId } from '../../llm/models.ts';
 import { ProviderError } from '../../llm/providers/errors.ts';
-import { watchModelChoice } from '../../turn-model.ts';
-import type { ModelWait } from '../../../../protocol/usage.ts';
 import { isOpenRouter } from '../../llm/providers/openrouter.ts';
 import { checkMayRetry, DEFAULT_RETRY_TIMING, getRetryDelay, type RetryTiming } from '../../llm/retry.ts';
 import { requireKnownPrice } from '../../loop/cost-limit.ts';
 import { TurnPause } from '../../loop/pause.ts';
 import { StepLimiter } from '../../loop/step-limiter.ts';
 import type { ModelTurn } from '../../runner.ts';
+import { watchModelChoice } from '../../turn-model.ts';
 import { createOverflowRefusal, Refusal } from './answers.ts';
 import type { ModelEndpoint } from './endpoints.ts';
 import { estimateJsonTokens } from './estimate.ts';
@@ -184,7 +184,11 @@ export class TurnService implements Disposable {
       signal.throwIfAborted();
       // Once the agent has been sent a part of a reply, only the agent can ask again.
       if (choice.signal.aborted && outcome.failure && !outgoing.headersSent) tries = 0;
-      else if (outcome.kind === 'unreached' && outcome.failure instanceof ProviderError && outcome.failure.isTransient) {
+      else if (
+        outcome.kind === 'unreached' &&
+        outcome.failure instanceof ProviderError &&
+        outcome.failure.isTransient
+      ) {
         const hasAnswered = countStepsInTurn(db, { task, turn }) > 0;
         const { milliseconds, retries } = getRetryDelay(outcome.failure, tries, { ...retryTiming, hasAnswered });
         const text = `${outcome.failure.shortMessage}. Retry ${tries} of ${retries}`;
@@ -217,7 +221,8 @@ export class TurnService implements Disposable {
       const isRateLimit = outcome.kind === 'refused' && outcome.status === 429;
       if (!isRateLimit && ++this.#failuresInARow >= MAX_FAILURES_IN_A_ROW)
         throw new Failure(failure.code, `${failure.message} ${MAX_FAILURES_IN_A_ROW} requests in a row have failed.`);
-      if (failure instanceof ProviderError && failure.isTransient) this.#showWait({ text: failure.shortMessage, retryAt: null });
+      if (failure instanceof ProviderError && failure.isTransient)
+        this.#showWait({ text: failure.shortMessage, retryAt: null });
     }
     if (outcome.kind === 'answered') outgoing.end();
     else if (outcome.kind === 'refused') outcome.pass();
@@ -245,7 +250,9 @@ export class TurnService implements Disposable {
     const isFree = request.endpoint.kind === 'count';
     const estimatedTokens = isFree ? 0 : estimateJsonTokens(request.body);
     try {
-      const limit = isFree ? undefined : await model.findSilentLimit?.(model.contextSize, AbortSignal.any([signal, replaced]));
+      const limit = isFree
+        ? undefined
+        : await model.findSilentLimit?.(model.contextSize, AbortSignal.any([signal, replaced]));
       if (limit) this.#requireRoom(estimatedTokens, Math.floor(limit * PROMPT_SHARE));
     } catch (error) {
       if (error instanceof Refusal) throw error;

@@ -126,8 +126,7 @@ export class LlamaServer {
 
   #createFailure(what: string): Failure {
     const { name } = this.launch;
-    if (this.#state === 'stopped')
-      return new Failure('model_failed', `local/${name} was unloaded. Retry to go on.`);
+    if (this.#state === 'stopped') return new Failure('model_failed', `local/${name} was unloaded. Retry to go on.`);
     const log = this.#tail();
     let remedy = 'If memory is short, close other programs or choose a smaller context or model.';
     if (/unknown (model architecture|pre-tokenizer)|invalid argument/.test(log))

@@ -1,11 +1,17 @@
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
 import * as z from 'zod';
 import { type ListedModel, URL_VARIABLES } from '../../../../protocol/models.ts';
-import { loosenToolSchemas } from '../local/schemas.ts';
 import { LOCAL_STALL_MS } from '../local/llama-server.ts';
-import { limitReplyResponse } from './response-limits.ts';
-import { pingServer, postToSlowServer } from './slow-server.ts';
-import { bearerHeader, ContextSize, createNoAnswerError, getJson, lenientArray, ModelName, modelFetch } from './http.ts';
+import { loosenToolSchemas } from '../local/schemas.ts';
+import {
+  bearerHeader,
+  ContextSize,
+  createNoAnswerError,
+  getJson,
+  lenientArray,
+  ModelName,
+  modelFetch,
+} from './http.ts';
 import { ModelInfoCache } from './model-info-cache.ts';
 import { connectOllama, isOllamaApiOpen } from './ollama.ts';
 import { LoadedModels, OLLAMA_V1_CONTEXT } from './ollama-v1.ts';
@@ -18,6 +24,8 @@ import {
   type ProviderEntry,
   type WireRequest,
 } from './provider.ts';
+import { limitReplyResponse } from './response-limits.ts';
+import { pingServer, postToSlowServer } from './slow-server.ts';
 
 const NATIVE_DEADLINE_MS = 3000;
 /** Several hosted services take no more pictures than this in one request. */

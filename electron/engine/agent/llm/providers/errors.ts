@@ -1,8 +1,8 @@
 import { APICallError, RetryError, StreamProviderError, TypeValidationError } from 'ai';
 import * as z from 'zod';
 import { Failure, type FailureCode, getErrorMessage } from '../../../../protocol/failure.ts';
-import { parseJson } from '../../../base/json.ts';
 import { formatWaitTime } from '../../../../protocol/usage.ts';
+import { parseJson } from '../../../base/json.ts';
 import { ErrorMessage, NotAModelServerError, STALL_MS } from './http.ts';
 import type { Endpoint } from './provider.ts';
 import { ResponseLimitError } from './response-limits.ts';
@@ -129,7 +129,11 @@ export function createFrozenServerError(url: string): ProviderError {
 
 export function createReplacedError(): ProviderError {
   const shortMessage = 'Another model was chosen';
-  return createProviderError('model_failed', `${shortMessage}.`, { remedy: 'reconnect', shortMessage, isReplaced: true });
+  return createProviderError('model_failed', `${shortMessage}.`, {
+    remedy: 'reconnect',
+    shortMessage,
+    isReplaced: true,
+  });
 }
 
 /** The request, or the request with its reply, does not fit the model's context. */

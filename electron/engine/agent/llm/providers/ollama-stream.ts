@@ -1,8 +1,8 @@
 import { StreamProviderError } from 'ai';
 import { LOCAL_STALL_MS } from '../local/llama-server.ts';
 import { createNoAnswerError, createStatusError, ErrorMessage } from './http.ts';
-import { postToSlowServer } from './slow-server.ts';
 import { limitReplyResponse } from './response-limits.ts';
+import { postToSlowServer } from './slow-server.ts';
 
 async function* readJsonLines({ body }: Response): AsyncGenerator<unknown> {
   let rest = '';

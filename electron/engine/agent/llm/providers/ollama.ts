@@ -6,11 +6,11 @@ import { LOCAL_STALL_MS } from '../local/llama-server.ts';
 import { createOverflowError } from './errors.ts';
 import { ContextSize, getJson } from './http.ts';
 import { ModelInfoCache } from './model-info-cache.ts';
-import { pingServer, postToSlowServer } from './slow-server.ts';
 import { streamFromOllama } from './ollama-stream.ts';
 import { findV1Context } from './ollama-v1.ts';
 import type { ConnectOptions, ModelConnection } from './provider.ts';
 import { limitReplyResponse } from './response-limits.ts';
+import { pingServer, postToSlowServer } from './slow-server.ts';
 
 /** At this size the context of a typical 8B model takes about 4 GB of memory, beside its weights. */
 const DEFAULT_CONTEXT = 32_768;
@@ -135,7 +135,8 @@ export async function connectOllama(connecting: ConnectOptions, root: string): P
     context,
     stallMs: LOCAL_STALL_MS,
     checkAlive: (signal) => pingServer(`${root}/api/version`, signal),
-    post: async (path, request) => limitReplyResponse(await postToSlowServer(endpoint.url + path, request), LOCAL_STALL_MS),
+    post: async (path, request) =>
+      limitReplyResponse(await postToSlowServer(endpoint.url + path, request), LOCAL_STALL_MS),
     findSilentLimit: model?.isInCloud ? undefined : (needed, signal) => findV1Context(root, name, needed, signal),
     hasEmptyReplies: true,
     emptyReplyNote: DROPPED_CALL_NOTE,
