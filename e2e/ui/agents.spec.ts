@@ -211,9 +211,11 @@ test('with a subscription and no model, a first task starts and signs in, and th
     await button(steps, 'Sign in').click();
     await expect(region(page, 'Terminal').getByRole('textbox')).toBeFocused();
     await captureScreenshots(page, 'agent-sign-in-terminal');
-    await button(steps, 'Go on').click();
+    await button(steps, 'Retry').click();
     const [{ id }] = await world.call('task/list', {});
-    await expect.poll(async () => (await readAgentSession(world, id)).prompts.at(-1).text).toContain('Go on.');
+    await expect
+      .poll(async () => (await readAgentSession(world, id)).prompts.at(-1).text)
+      .toMatch(/go on .*from where you were/i);
     await expect(steps).toBeHidden();
 
     const other = await context.newPage();

@@ -1,12 +1,13 @@
 import { join } from 'node:path';
 import { expect } from '@playwright/test';
-import { bash, KEY } from '../support/model.ts';
+import { bash, call, KEY } from '../support/model.ts';
 import { test } from './fixtures.ts';
 import {
   button,
   captureScreenshots,
   cards,
   chooseTaskMenuItem,
+  composer,
   enterPath,
   region,
   row,
@@ -26,6 +27,24 @@ test("a running command's output shows by itself, a message queues, and Stop end
   await button(app, 'Stop').click();
   await expect(running).toContainText('Stopped');
   await expect(button(app, 'Stop')).toBeHidden();
+
+  const chat = region(app, 'Chat');
+  await expect(chat).toContainText('Not sent.');
+  await captureScreenshots(app, 'not-sent');
+  scenario.model.script('One more thing', call('ask_user', { question: 'Which thing?' }), ([answer]) => answer);
+  await button(chat, 'Send now').click();
+  await expect(composer(app)).toHaveAttribute('placeholder', /^Answer/);
+  await sendChatMessage(app, 'The blue one');
+  await expect(chat.locator('.markdown').last()).toHaveText('The user answered: The blue one');
+
+  await sendChatMessage(app, Array.from({ length: 300 }, (_, line) => `Log line ${line + 1}.`).join('\n'));
+  await expect(chat).toContainText('Log line 10.');
+  await expect(chat).not.toContainText('Log line 300.');
+  await captureScreenshots(app, 'folded');
+  await button(chat, 'Show all 300 lines').click();
+  await expect(chat).toContainText('Log line 300.');
+  await button(chat, 'Show less').click();
+  await expect(button(chat, 'Show all 300 lines')).toBeInViewport();
 });
 
 test("the model's Markdown is formatted, but its HTML, images and links stay text", async ({ app, scenario }) => {
@@ -113,14 +132,14 @@ test('a missing folder and a wrong key each say what to do, and the request is n
   await expect(region(app, 'Chat').getByRole('alert')).toContainText(/key/i);
   await captureScreenshots(app, 'wrong-key');
 
-  await button(app, 'Model: mock').click();
+  await button(app, 'Change the model…').click();
   // The form cannot be saved until the stored address has come.
   await expect(dialog.getByLabel('Server address')).toHaveValue(model.url);
   await dialog.getByLabel('API key').fill(KEY);
   await button(dialog, 'Save').click();
   await expect(dialog).toBeHidden();
-  model.script('Try again', 'Hello!');
-  await sendChatMessage(app, 'Try again');
+  model.script('Say hello', 'Hello!');
+  await button(app, 'Retry').click();
   await expect(region(app, 'Chat')).toContainText('Hello!');
 
   await expect(button(app, 'Stop')).toBeHidden();

@@ -31,13 +31,13 @@ export function SignInSteps({ task, agent }: Props): ReactElement {
     <section className="panel padded stack" aria-label="Sign in">
       <p>
         {isVendorAgent(agent.name)
-          ? `A terminal opens with the sign-in of ${label}. Follow it to the end, and then go on.`
-          : `A terminal opens in the sandbox. Run the sign-in command of ${label} there, and then go on.`}
+          ? `A terminal opens with the sign-in of ${label}. Follow it to the end, and then retry.`
+          : `A terminal opens in the sandbox. Run the sign-in command of ${label} there, and then retry.`}
       </p>
       <div className="row">
         <SignInButton task={task} agent={agent} variant="primary" />
-        <Button singleClick disabled={busy} onClick={() => run(() => call('task/send', { task, prompt: 'Go on.' }))}>
-          Go on
+        <Button singleClick disabled={busy} onClick={() => run(() => call('task/retry', { task }))}>
+          Retry
         </Button>
       </div>
       <ErrorNote error={error} />

@@ -12,7 +12,11 @@ export function FoldedText({ text }: { text: string }): ReactElement {
   const lines = text.split('\n');
   const hasManyLines = lines.length > 2 * SHOWN.lines;
   if (!hasManyLines && text.length <= 2 * SHOWN.characters) return <>{text}</>;
-  const start = lines.slice(0, SHOWN.lines).join('\n').slice(0, SHOWN.characters).toWellFormed();
+  const start = lines
+    .slice(0, SHOWN.lines)
+    .join('\n')
+    .slice(0, SHOWN.characters)
+    .replace(/\p{Surrogate}$/u, '');
   const size = hasManyLines ? plural(lines.length, 'line') : plural(text.length, 'character');
 
   function toggle(): void {

@@ -29,10 +29,11 @@ export function RetryBar({ task }: { task: Task }): ReactElement {
   };
   const oversize = task.error?.oversize;
   if (oversize?.fitsWithout) return <KeepOutButton oversize={oversize} next={{ verb: 'go on', run: retry }} />;
+  if (task.error?.code === 'agent_sign_in_needed' && task.agent)
+    return <SignInSteps task={task.id} agent={task.agent} />;
   const remedy = findRemedy(task);
   return (
     <>
-      {task.error?.code === 'agent_sign_in_needed' && task.agent && <SignInSteps task={task.id} agent={task.agent} />}
       <div className="paused row wrap">
         <p className="grow">Retry goes on from where the turn stopped.</p>
         {remedy && <Button onClick={remedies[remedy].open}>{remedies[remedy].label}</Button>}

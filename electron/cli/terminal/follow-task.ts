@@ -3,7 +3,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { EngineEvent } from '../../protocol/events.ts';
 import { getErrorMessage } from '../../protocol/failure.ts';
 import { type Action, isUnasked } from '../../protocol/gate.ts';
-import { PROPOSE_PLAN, parseProposedPlan, parseQuestion } from '../../protocol/plans-and-questions.ts';
+import {
+  isWaitingQuestion,
+  PROPOSE_PLAN,
+  parseProposedPlan,
+  parseQuestion,
+} from '../../protocol/plans-and-questions.ts';
 import { isCompactCommand } from '../../protocol/slash-commands.ts';
 import { MAIN_AGENT, type Task, type TaskAgent } from '../../protocol/task.ts';
 import { escapeProse } from '../../protocol/text/hidden-characters.ts';
@@ -73,7 +78,8 @@ async function promptForDecision(action: Action, agent: TaskAgent | null, signal
 
 /**
  * Prints what a task does as it happens and, on a terminal, asks for its approvals. Returns a function that stops this.
- * A plan that waits already is taken to be settled by the caller's message or decision, unless `keepsPlan` is set.
+ * A plan or a first question that waits already is taken to be settled by the caller's message or decision, unless
+ * `keepsPlan` is set.
  */
 export async function followTask(task: string, keepsPlan = false): Promise<() => void> {
   const { agent } = await readTask(task);
@@ -140,8 +146,10 @@ export async function followTask(task: string, keepsPlan = false): Promise<() =>
   }
 
   const stop = peer.on('event', ({ event }) => onEvent(event));
-  for (const action of (await peer.call('state/subscribe', {})).approvals)
-    if (keepsPlan || action.tool !== PROPOSE_PLAN) onAction(action);
+  const { approvals } = await peer.call('state/subscribe', {});
+  const answered = approvals.find((action) => action.task === task && isWaitingQuestion(action));
+  for (const action of approvals)
+    if (keepsPlan || (action.tool !== PROPOSE_PLAN && action !== answered)) onAction(action);
   return () => {
     stop();
     printLine('');

@@ -19,6 +19,12 @@ export function hideTokens(text: string): string {
   return text.replace(TOKEN, `$1${HIDDEN}`);
 }
 
+/** Without a sign-in, what looks like a token is ordinary text. `hasSignIn` is asked only if the answer matters. */
+export async function hideTokensIf(text: string, hasSignIn: () => Promise<boolean>): Promise<string> {
+  const hidden = hideTokens(text);
+  return hidden !== text && (await hasSignIn()) ? hidden : text;
+}
+
 /** Hides tokens in a text that arrives in pieces. */
 export class TokenHider {
   #shown = '';

@@ -56,7 +56,7 @@ export async function startAgent(options: StartOptions, earlier: string | null):
   // From here on the task has uncollected work, for as long as the process lives.
   using _working = toolContext.markBusy();
   const process = await launchScript(sandbox, buildScript(launch), cwd, `(${label})`);
-  const connection = new AgentConnection(label, sandbox, process);
+  const connection = new AgentConnection(label, sandbox, process, toolContext.checkForSignIn);
   using _watchdog = new Watchdog(connection, () => silenceMs);
   try {
     const { protocolVersion, agentCapabilities } = await connection.request(

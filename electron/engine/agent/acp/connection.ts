@@ -6,7 +6,7 @@ import { Failure } from '../../../protocol/failure.ts';
 import { formatBytes } from '../../../protocol/format.ts';
 import { settlesWithin, unlessAborted } from '../../base/abort.ts';
 import { BufferedReader } from '../../base/buffered-reader.ts';
-import { hideTokens, TokenHider } from '../../base/hide-tokens.ts';
+import { hideTokensIf, TokenHider } from '../../base/hide-tokens.ts';
 import { parseJson } from '../../base/json.ts';
 import { writeWithBackpressure } from '../../base/streams.ts';
 import type { GuestProcess, Sandbox } from '../../sandbox/sandbox.ts';
@@ -53,14 +53,16 @@ export class AgentConnection {
   readonly label: string;
   readonly #sandbox: Sandbox;
   readonly #process: GuestProcess;
+  readonly #hasSignIn: () => Promise<boolean>;
   readonly #rpc = new JSONRPCClient((message) => this.#send(message));
   readonly #closed = new AbortController();
   #stopped: Promise<void> | null = null;
   #stderr = '';
   #messageCount = 0;
 
-  constructor(label: string, sandbox: Sandbox, process: GuestProcess) {
+  constructor(label: string, sandbox: Sandbox, process: GuestProcess, hasSignIn: () => Promise<boolean>) {
     this.label = label;
+    this.#hasSignIn = hasSignIn;
     this.#sandbox = sandbox;
     this.#process = process;
     const stderrHider = new TokenHider();
@@ -155,12 +157,13 @@ export class AgentConnection {
         reader.take();
       }
       // Output is still drained after the end, since a process whose output is not read may not be able to exit.
-      else if (!this.closed.aborted) await this.#receive(hideTokens(String(line)));
+      else if (!this.closed.aborted) await this.#receive(await hideTokensIf(String(line), this.#hasSignIn));
       if (count % 100 === 0) await yieldToEventLoop();
     }
   }
 
   async #receive(line: string): Promise<void> {
+    if (this.closed.aborted) return;
     if (++this.#messageCount > ACP_LIMITS.messagesPerRequest) return this.fail('sent a flood of messages');
     if (!line.trim()) return;
     const message = parseJson(line, Envelope);

@@ -1,6 +1,6 @@
 import { LIMITS } from '../../../protocol/limits.ts';
 import { isFailure } from '../../base/errors.ts';
-import { hideTokens } from '../../base/hide-tokens.ts';
+import { hideTokensIf } from '../../base/hide-tokens.ts';
 import { computeHunks, formatHunks } from '../../folders/changes/text.ts';
 import type { CallFacts, ToolContext } from '../tools/tool.ts';
 import type { Effect } from './describe-call.ts';
@@ -20,7 +20,7 @@ export function previewDiff({ oldText, newText, _meta }: Diff, current: string |
 }
 
 /** Gathers what the gate needs to judge an effect. Throws `file_refused` for a path that cannot be resolved. */
-export async function inspectEffect(effect: Effect, { files, cwd }: ToolContext): Promise<CallFacts> {
+export async function inspectEffect(effect: Effect, { files, cwd, checkForSignIn }: ToolContext): Promise<CallFacts> {
   const { tool } = effect;
   if (effect.class === 'command') return { subject: { class: 'command', tool, command: effect.command } };
   if (effect.class === 'other') return { subject: { class: 'other', tool, isUnclear: effect.isUnclear } };
@@ -31,5 +31,8 @@ export async function inspectEffect(effect: Effect, { files, cwd }: ToolContext)
     if (isFailure(error, 'file_refused')) return null;
     throw error;
   });
-  return { subject, preview: previewDiff(effect.diff, current && hideTokens(String(current))) };
+  return {
+    subject,
+    preview: previewDiff(effect.diff, current && (await hideTokensIf(String(current), checkForSignIn))),
+  };
 }

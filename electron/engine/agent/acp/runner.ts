@@ -3,7 +3,9 @@ import { Failure } from '../../../protocol/failure.ts';
 import { ISOLATIONS } from '../../../protocol/isolation.ts';
 import { CONTEXT_SIZES } from '../../../protocol/models.ts';
 import { MAIN_AGENT, type TaskAgent } from '../../../protocol/task.ts';
+import { unlessAborted } from '../../base/abort.ts';
 import { isFailure } from '../../base/errors.ts';
+import { mayHoldSignIn } from '../../folders/guest/sign-ins.ts';
 import type { Gate } from '../../gate/gate.ts';
 import { getTask } from '../../store/tables/tasks.ts';
 import { hasWithdrawnText } from '../history/withdrawn-text.ts';
@@ -80,7 +82,9 @@ export class AcpRunner implements Omit<AgentRunner, 'compact'> {
     const ended = new AbortController();
     const state: TurnState = {
       ...{ turn, agent, denials: new Map(), end: (reason) => ended.abort(reason) },
-      writer: new TurnWriter(this.#services, turn.task, getAgentLabel(agent.name)),
+      writer: new TurnWriter(this.#services, turn.task, getAgentLabel(agent.name), () =>
+        mayHoldSignIn(this.#services.db, turn.task),
+      ),
       signal: AbortSignal.any([stopped, ended.signal]),
     };
     try {
@@ -125,6 +129,8 @@ export class AcpRunner implements Omit<AgentRunner, 'compact'> {
     const profile = getProfile(db, name);
     const model = await this.#resolveModel(turn, signal);
     const toolContext = await turn.openToolContext();
+    // A token that is streamed in pieces is hidden only if the sign-in is known by then.
+    await unlessAborted(toolContext.checkForSignIn(), signal);
     const contextSize = model?.contextSize ?? CONTEXT_SIZES.assumed;
     const briefing = buildBriefing(this.#services, turn, contextSize);
     this.#forgetWithdrawnText(task, briefing);

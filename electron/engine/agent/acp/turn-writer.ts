@@ -20,11 +20,13 @@ export class TurnWriter {
   readonly owner: CallOwner;
   readonly #chat: Chat;
   readonly #gate: Gate;
-  #reply: { draft: ReplyDraft; role: 'text' | 'thought'; length: number; hider: TokenHider } | null = null;
+  readonly #mayHoldSignIn: () => boolean;
+  #reply: { draft: ReplyDraft; role: 'text' | 'thought'; length: number; hider: TokenHider | null } | null = null;
   #lastPlan = '[]';
   #used = { entries: 0, characters: 0 };
 
-  constructor({ chat, gate }: { chat: Chat; gate: Gate }, task: string, label: string) {
+  constructor({ chat, gate }: { chat: Chat; gate: Gate }, task: string, label: string, mayHoldSignIn: () => boolean) {
+    this.#mayHoldSignIn = mayHoldSignIn;
     this.#chat = chat;
     this.#gate = gate;
     this.owner = getCallOwner(task, label);
@@ -38,12 +40,12 @@ export class TurnWriter {
       draft: this.#chat.startDraft(this.owner.task, MAIN_AGENT, this.owner.agentName),
       role,
       length: 0,
-      hider: new TokenHider(),
+      hider: this.#mayHoldSignIn() ? new TokenHider() : null,
     };
     this.#reply.length += text.length;
     if (this.#reply.length > LIMITS.replyText)
       throw this.#createExcess(`a reply of over ${LIMITS.replyText} characters`);
-    const shown = this.#reply.hider.push(text);
+    const shown = this.#reply.hider?.push(text) ?? text;
     if (role === 'text') this.#reply.draft.appendText(shown);
     else this.#reply.draft.appendReasoning(shown);
   }

@@ -145,6 +145,20 @@ describe('local servers', () => {
     for (const bad of ['0', '70000', 'host:80', '1-100', '1,']) expect(() => parsePorts(bad)).toThrow('port numbers');
   });
 
+  test('may be silent for long if they are LM Studio or llama.cpp, even before a model is loaded', async () => {
+    const { models } = await openHarness('compatible/a');
+    const listed = { '/v1/models': { data: [{ id: 'a', owned_by: 'llamacpp', meta: { n_ctx: 4096 } }] } };
+    const found = [];
+    for (const table of [studio, llama, listed, list('a')]) {
+      const { url } = await owned(startKeylessServer(table));
+      models.destinations.set('t', null);
+      const model = await models.resolve('t', 'compatible/a', { GUESTHOUSE_MODEL_URL: `${url}/v1` });
+      await model.checkAlive?.(NEVER_ABORTED);
+      found.push(model.stallMs);
+    }
+    expect(found).toEqual([3_600_000, 3_600_000, 3_600_000, undefined]);
+  });
+
   test('tell the size that a model was loaded with, once it is, and a setting can only lower it', async () => {
     const { models } = await openHarness('compatible/small');
     const table = { ...list('small', 'big'), '/api/v0/models': { data: [] } };

@@ -1,11 +1,18 @@
-import { describe, expect, test } from 'vitest';
-import { KEY, MODELS } from '../../../../e2e/support/strict/server.ts';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { KEY, MODELS, startJsonServer } from '../../../../e2e/support/strict/server.ts';
 import { bash, openHarness, runs } from '../testing/harness.ts';
 import { parseRetryAfter } from './providers/errors.ts';
 import { getRetryDelay, MAX_RETRIES } from './retry.ts';
 
 const [ANTHROPIC, OPENAI, , COMPATIBLE] = MODELS;
 const limited = (seconds) => ({ status: 429, message: 'Slow down', headers: { 'retry-after': String(seconds) } });
+
+function shortenStallAfterCall(harness, stallMs) {
+  harness.outcome = () => {
+    harness.retryTiming.stallMs = stallMs;
+    return { state: 'done', output: '' };
+  };
+}
 
 describe.each(MODELS)('%s', (model) => {
   test.each(['error', 'close', 'drop'])(
@@ -26,14 +33,13 @@ describe.each(MODELS)('%s', (model) => {
 
   test('a stream that falls silent is told of, then given up', async () => {
     const harness = await openHarness(model);
-    harness.retryTiming.stallMs = 500;
-    harness.strict.next({ text: 'Lost words', fault: 'stall' });
-    // Only the first attempt has a short stall timeout.
-    harness.onWait = ({ retryAt }) =>
-      retryAt && harness.strict.requests.length > 0 && delete harness.retryTiming.stallMs;
+    harness.strict.next(runs('ls'), { text: 'Lost words', fault: 'stall' });
+    // Only the request that stalls has a short stall timeout.
+    shortenStallAfterCall(harness, 500);
+    harness.onWait = ({ retryAt }) => retryAt && delete harness.retryTiming.stallMs;
     await harness.send('Go');
     expect(harness.waits[0].text).toBe('Still waiting for the model');
-    expect(harness.waits.at(-1).text).toContain('nothing came for 1 s');
+    expect(harness.waits.at(-1).text).toBe('The model sent nothing for 1 s. Retry 1 of 1');
     expect(harness.shown('assistant')).toEqual(['Done.']);
   });
 
@@ -59,6 +65,47 @@ test('a switch of model ends the wait, and what was typed meanwhile goes along',
   };
   await harness.send('Go');
   expect(harness.last()).toMatchObject({ format: 'openai', turns: [{ text: 'Go' }, { text: 'Be brief' }] });
+});
+
+test('a model that never speaks is asked once, and one that has spoken twice', async () => {
+  const harness = await openHarness(COMPATIBLE, { otherwise: () => new Promise(() => {}) });
+  harness.retryTiming.stallMs = 200;
+  await expect(harness.send('Go')).rejects.toThrow(/sent nothing for 1 s. Retry, or choose another model.$/);
+  expect(harness.waits).toMatchObject([
+    { text: 'Still waiting for the model', silence: { since: expect.any(Number) } },
+  ]);
+  delete harness.retryTiming.stallMs;
+  shortenStallAfterCall(harness, 100);
+  harness.strict.next(runs('ls'));
+  await expect(harness.send('Go')).rejects.toThrow('tried 2 times');
+});
+
+test('llama.cpp, which is asked without a limit on silence, gives replies and errors like any server', async () => {
+  const harness = await openHarness(COMPATIBLE);
+  const events = [{ delta: { content: 'Hello' } }, { delta: {}, finish_reason: 'stop' }];
+  const keys = [];
+  const server = await startJsonServer(({ body, json, response }) => {
+    if (!body) return json({ data: [{ id: 'qwen3', owned_by: 'llamacpp', meta: { n_ctx: 99_000 } }] });
+    const count = keys.push(response.req.headers.authorization);
+    if (count === 1) return response.destroy();
+    if (count === 2) return json({ error: { message: 'Loading' } }, 503);
+    response.end(events.map((choice) => `data: ${JSON.stringify({ choices: [choice] })}\n\n`).join(''));
+  });
+  onTestFinished(server.stop);
+  harness.variables = { GUESTHOUSE_MODEL_URL: `${server.url}/v1`, GUESTHOUSE_MODEL_KEY: KEY };
+  await harness.send('Go');
+  expect([harness.shown('assistant'), keys]).toEqual([['Hello'], Array(3).fill(`Bearer ${KEY}`)]);
+  expect(harness.waits.map(({ text }) => text).join()).toMatch(/could not be reached.*503: Loading/);
+});
+
+test('a switch of model gives up a request that has had no answer', async () => {
+  const harness = await openHarness(ANTHROPIC);
+  harness.strict.next(() => {
+    harness.switchModel(OPENAI);
+    return new Promise(() => {});
+  });
+  await harness.send('Go');
+  expect([harness.last().format, harness.shown('assistant'), harness.waits]).toEqual(['openai', ['Done.'], []]);
 });
 
 test('a provider that stays down is given up on, sooner if it has never answered', async () => {

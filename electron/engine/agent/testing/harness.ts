@@ -83,6 +83,14 @@ export async function openHarness(model, options = {}) {
       return harness.models.resolve('t', harness.model, harness.variables, waiting);
     },
 
+    /** Chooses another model while a turn runs. */
+    switchModel(model) {
+      harness.model = model;
+      harness.db.run("UPDATE tasks SET model = ? WHERE id = 't'", model);
+      harness.models.destinations.set('t', null);
+      harness.db.emit({ type: 'model/updated' });
+    },
+
     resume() {
       abort = new AbortController();
       const { db, chat, gate } = harness;

@@ -23,6 +23,8 @@ export interface ToolContext {
   jobs: Jobs;
   /** Whether the user has signed in to another agent in this sandbox. */
   mayHoldSignIn(): boolean;
+  /** The same, after a fresh look in the sandbox. */
+  checkForSignIn(): Promise<boolean>;
   /** Throws if a file holds the token of such a sign-in. */
   checkHoldsNoToken(path: string): Promise<void>;
   /** Hold the result while something runs that may change the copies. */

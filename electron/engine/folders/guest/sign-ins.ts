@@ -47,6 +47,17 @@ export async function detectSignIn(
   if ((await files.request(request, z.object({ signedIn: z.boolean() }), signal)).signedIn) markSignedIn(db, task);
 }
 
+/** Like `mayHoldSignIn`, but also asks the guest, since a sign-in may be newer than the last collection. */
+export async function checkForSignIn(db: Database, task: string, getFiles: () => FileService): Promise<boolean> {
+  try {
+    if (!mayHoldSignIn(db, task)) await detectSignIn(db, task, getFiles(), {});
+    return mayHoldSignIn(db, task);
+  } catch {
+    // A guest that cannot tell may have one.
+    return true;
+  }
+}
+
 /** Throws if a file of the sandbox holds a token, or cannot be searched for one. */
 export async function checkHoldsNoToken(db: Database, task: string, files: FileService, path: string): Promise<void> {
   const request = { operation: 'searchForToken', signIn: getSignInContext(db, task), path };

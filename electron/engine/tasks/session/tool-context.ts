@@ -3,7 +3,7 @@ import type { Jobs } from '../../agent/tools/jobs/jobs.ts';
 import type { TaskFiles } from '../../agent/tools/task-files.ts';
 import type { ToolContext } from '../../agent/tools/tool.ts';
 import { unlessAborted } from '../../base/abort.ts';
-import { checkHoldsNoToken, mayHoldSignIn } from '../../folders/guest/sign-ins.ts';
+import { checkForSignIn, checkHoldsNoToken, mayHoldSignIn } from '../../folders/guest/sign-ins.ts';
 import type { Workspace } from '../../folders/workspace.ts';
 import type { Gate } from '../../gate/gate.ts';
 import type { Egress } from '../../network/egress.ts';
@@ -49,6 +49,7 @@ export function createToolContextOpener(parts: ToolContextParts): ToolContextOpe
       taskFiles: files,
       jobs,
       mayHoldSignIn: () => mayHoldSignIn(db, workspace.task),
+      checkForSignIn: () => checkForSignIn(db, workspace.task, () => workspace.guestSync.files),
       checkHoldsNoToken: (path) => checkHoldsNoToken(db, workspace.task, workspace.guestSync.files, path),
       files: workspace.guestSync.files,
       cwd: getTaskPolicy(db, workspace.task).cwd,

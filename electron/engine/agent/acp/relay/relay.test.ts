@@ -276,10 +276,21 @@ describe('failures', () => {
     expect(ended).toMatchObject([{ code: 'model_key_rejected' }]);
   });
 
-  test('a silent server is cut off', async () => {
-    const { send, harness } = await openRelay('openai/gpt-5', 'responses', { upstream: () => {} });
+  test('a silent server is shown as a wait, and then ends the turn', async () => {
+    const { send, harness, ended } = await openRelay('openai/gpt-5', 'responses', { upstream: () => {} });
     harness.retryTiming.stallMs = 50;
-    expect(await send()).toMatchObject({ status: 502, text: expect.stringContaining('broke off') });
+    expect(await send()).toMatchObject({ status: 400 });
+    expect(harness.waits).toMatchObject([{ text: 'Still waiting for the model' }]);
+    expect(ended).toMatchObject([{ message: expect.stringContaining('sent nothing for 1 s') }]);
+  });
+
+  test('a request that has had no answer goes to the model that is chosen meanwhile', async () => {
+    const { send, harness, strict, ended } = await openRelay('openai/gpt-5', 'responses');
+    strict.next(() => {
+      harness.switchModel('openai/gpt-5-mini');
+      return new Promise(() => {});
+    });
+    expect([(await send()).status, ended, harness.last().body.model]).toEqual([200, [], 'gpt-5-mini']);
   });
 
   test('a server that refuses the option for token counts is asked without it', async () => {

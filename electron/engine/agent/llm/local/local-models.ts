@@ -18,6 +18,7 @@ export interface LocalEndpoint {
   fetch: typeof fetch;
   /** The context size in tokens. */
   context: number;
+  ping(signal: AbortSignal): Promise<void>;
 }
 
 /** The models that run on this computer, as `local/NAME`. */
@@ -64,6 +65,7 @@ export class LocalModels {
     return {
       url: 'http://llama-server/v1',
       context,
+      ping: (pinging) => this.#loader.ping(pinging),
       fetch: (url, init) =>
         this.#loader.send(launch, new URL(String(url)).pathname, String(init?.body), init?.signal ?? undefined),
     };

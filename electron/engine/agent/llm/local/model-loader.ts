@@ -38,6 +38,11 @@ export class ModelLoader {
     });
   }
 
+  /** Resolves once the running server has given any answer. It does not wait in the queue, and loads nothing. */
+  async ping(signal: AbortSignal): Promise<void> {
+    if (this.#server?.isRunning) await (await this.#server.send('/health', null, signal)).text();
+  }
+
   async stop(): Promise<void> {
     await this.#server?.stop();
   }

@@ -1,7 +1,6 @@
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
 import type { ProviderEntry } from '../providers/provider.ts';
 import { limitReplyResponse } from '../providers/response-limits.ts';
-import { pingServer } from '../providers/slow-server.ts';
 import { LOCAL_STALL_MS } from './llama-server.ts';
 import type { LocalModels } from './local-models.ts';
 import { loosenToolSchemas } from './schemas.ts';
@@ -16,7 +15,7 @@ export function createLocalProvider(local: LocalModels): ProviderEntry {
         .filter(({ state }) => state === 'ready')
         .map(({ name }) => ({ name, context: null })),
     async connect({ name, omitOptions, signal, progress }) {
-      const { url, fetch, context } = await local.open(name, signal, () => progress('Loading the model'));
+      const { url, fetch, ping, context } = await local.open(name, signal, () => progress('Loading the model'));
       const send: typeof globalThis.fetch = async (input, init) =>
         limitReplyResponse(await fetch(input, init), LOCAL_STALL_MS);
       return {
@@ -33,7 +32,7 @@ export function createLocalProvider(local: LocalModels): ProviderEntry {
         // Vision needs a second model file, which we do not download.
         pictures: { inResults: false, types: [] },
         stallMs: LOCAL_STALL_MS,
-        checkAlive: (checking) => pingServer(`${url}/models`, checking, fetch),
+        checkAlive: ping,
         post: (path, request) => send(url + path, request),
       };
     },

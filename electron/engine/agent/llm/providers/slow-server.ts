@@ -22,6 +22,6 @@ export async function postToSlowServer(url: string, { body, ...options }: Partia
 }
 
 /** Resolves when the server gives any answer, even an error. The request therefore needs no key. */
-export async function pingServer(url: string, signal: AbortSignal, send = fetch): Promise<void> {
-  await (await send(url, { signal, redirect: 'manual' })).body?.cancel();
+export async function pingServer(url: string, signal: AbortSignal): Promise<void> {
+  await (await fetch(url, { signal, redirect: 'manual' })).body?.cancel();
 }
