@@ -97,11 +97,20 @@ test('a model that is chosen while another hangs takes the request over', async 
   expect([await suite.settled(task), suite.model.requests.at(-1).model]).toEqual(['idle', 'local-coder']);
 });
 
+test('a step limit is a pause, which is continued and not retried', async () => {
+  const { world } = suite;
+  const task = await suite.newTask(...FENCE);
+  await world.cli('limits', task, '--max-steps', '1');
+  expect(await suite.begin(task, 'Work', bash('true'))).toBe('paused');
+  expect((await world.start(['tasks']).done).stdout).toContain('paused (step limit)');
+  expect((await world.attempt('retry', task)).value.error.message).toContain(`guesthouse continue ${task}`);
+});
+
 test('a title follows the first request through rewinds, unless the user chose it', async () => {
   const { world } = suite;
   const task = await suite.newTask(...FENCE);
   const titleAt = async (checkpoint, id = task) => {
-    await world.call('checkpoint/rewind', { task: id, checkpoint });
+    await world.call('checkpoint/rewind', { task: id, number: checkpoint });
     return (await read(id)).task.title;
   };
   await suite.turn(task, 'My password is hunter2');
