@@ -155,6 +155,11 @@ export interface AuditEntry {
   detail: Record<string, unknown>;
   previous: string;
   hash: string;
+  /**
+   * This names what the entry's action is about, such as its command. It is read from the action's proposal when the
+   * entry is listed, so it is neither stored nor hashed.
+   */
+  subject: string | null;
 }
 
 export interface AuditCheck {
@@ -174,6 +179,8 @@ export interface AuditCheck {
 export interface HostAccess {
   state: 'allowed' | 'refused' | 'asks' | 'waiting' | 'removed';
   reason: string;
+  /** For a refused address on the user's own computer or network, this is the pattern of a host rule that opens it. */
+  allowingRule?: string;
 }
 
 export const HOST_ACCESS_LABELS: Record<HostAccess['state'], string> = {

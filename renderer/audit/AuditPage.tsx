@@ -80,7 +80,7 @@ export function AuditPage(): ReactElement {
               className="grow"
               label="Search"
               type="search"
-              placeholder="A command, a path, a reason…"
+              placeholder="A command, a path, a reason, an id…"
               value={filter.text ?? ''}
               onChange={(text) => updateFilter({ text: text || undefined })}
             />

@@ -34,15 +34,19 @@ function flattenDetail({ detail }: AuditEntry): [string, unknown][] {
   });
 }
 
+/** These say in one word how a step came out, so they come first. */
+const RESULT_FIELDS: Partial<Record<AuditEvent, string>> = { verdict: 'effect', decided: 'decision', outcome: 'state' };
+
 function summariseEntry(entry: AuditEntry): string {
+  const result = entry.detail[RESULT_FIELDS[entry.event] ?? ''];
   const texts = flattenDetail(entry).flatMap(([key, value]) =>
     typeof value === 'string' && value && !/(^|\.)(id|kind|fingerprint|project|task|agent)$|hash|sha/i.test(key)
       ? [value.slice(0, MAX_SUMMARY_LENGTH)]
       : [],
   );
-  return escapeLine(
-    [entry.tool, ...texts].filter(Boolean).join(' · ').replaceAll('\n', ' ').slice(0, MAX_SUMMARY_LENGTH),
-  );
+  const parts = [result, entry.tool, entry.subject];
+  const summary = [...new Set([...parts, ...texts])].filter(Boolean).join(' · ');
+  return escapeLine(summary.replaceAll('\n', ' ').slice(0, MAX_SUMMARY_LENGTH));
 }
 
 function Detail({ entry }: { entry: AuditEntry }): ReactElement {
@@ -52,6 +56,7 @@ function Detail({ entry }: { entry: AuditEntry }): ReactElement {
     Time: new Date(entry.at).toISOString(),
     Task: task ? `${task.id} (${formatTaskTitle(task)})` : entry.task,
     Action: entry.action,
+    About: entry.subject,
     By: entry.actor,
     Hash: entry.hash,
     'Previous hash': entry.previous,
@@ -78,6 +83,7 @@ function Detail({ entry }: { entry: AuditEntry }): ReactElement {
 
 export function EntryRow({ entry }: { entry: AuditEntry }): ReactElement {
   const [open, setOpen] = useState(false);
+  const task = useTask(entry.task);
   return (
     <li className="entry">
       <button type="button" className="entry-head" aria-expanded={open} onClick={() => setOpen(!open)}>
@@ -86,6 +92,7 @@ export function EntryRow({ entry }: { entry: AuditEntry }): ReactElement {
         <span>{AUDIT_EVENT_LABELS[entry.event]}</span>
         <span className="clip muted">{escapeLine(entry.actor)}</span>
         <code className="exact clip">{summariseEntry(entry)}</code>
+        <span className="entry-task clip small muted">{task ? formatTaskTitle(task) : entry.task}</span>
       </button>
       {open && <Detail entry={entry} />}
     </li>

@@ -30,7 +30,7 @@ export function addAuditCommands(program: Command): void {
     .option('--action <id>', 'only about this action')
     .option('--tool <name>', 'only about this tool')
     .option('--actor <name>', 'only by this agent, or by gate, app, browser or cli')
-    .option('--text <text>', 'only entries that hold this text')
+    .option('--text <text>', "only entries that hold this text or id, or whose action's proposal does")
     .option('--since <time>', 'only from this time on')
     .option('--export <file>', 'write the entries to a new file, as JSON Lines')
     .action(async (task: string | undefined, { export: file, ...filter }: AuditFilter & { export?: string }) => {
@@ -41,9 +41,10 @@ export function addAuditCommands(program: Command): void {
           String(entry.seq),
           new Date(entry.at).toISOString(),
           entry.task ?? '',
+          entry.action ?? '',
           entry.event === 'reported' ? `reported (${UNASKED_LABEL.toLowerCase()})` : entry.event,
           entry.actor,
-          entry.tool ?? '',
+          [entry.tool, entry.subject].filter(Boolean).join(' '),
           JSON.stringify(entry.detail),
         ]);
       }

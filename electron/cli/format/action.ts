@@ -1,3 +1,4 @@
+import { describeSubject } from '../../protocol/action-subject.ts';
 import { describeAgentRequest, findAskingAgent, UNASKED_LABEL } from '../../protocol/agent-cautions.ts';
 import { ApplyArguments } from '../../protocol/changes.ts';
 import { expandEdits } from '../../protocol/edit-arguments.ts';
@@ -71,22 +72,7 @@ export function formatApprovalCard(action: Action, agent: TaskAgent | null): str
 
 /** Summarises an action in one line, for the running log of a turn. */
 export function formatHeadline({ agentName, tool, arguments: args, kind }: Action): string {
-  const subject =
-    kind === 'apply'
-      ? ''
-      : String(
-          (kind === 'network' ? (args.hosts ?? `${args.host}:${args.port}`) : args.command) ??
-            args.pattern ??
-            args.path ??
-            args.url ??
-            args.query ??
-            args.question ??
-            args.prompt ??
-            args.action ??
-            args.title ??
-            '',
-        );
-  const short = subject.length > 120 ? `${subject.slice(0, 119)}…` : subject;
+  const short = kind === 'apply' ? '' : describeSubject({ kind, arguments: args });
   const count = tool === 'edit_file' && Array.isArray(args.edits) ? args.edits.length : 0;
   return `${agentName === 'main' ? '' : `[${agentName}] `}${tool} ${escapeLine(short)}${count > 1 ? ` (${count} edits)` : ''}`.trimEnd();
 }

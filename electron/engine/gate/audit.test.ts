@@ -62,3 +62,44 @@ test('a trim does not hide an edit', () => {
   audit.trim('gate', 0);
   expect(audit.verify().problem).toBe('Entry 5 was changed.');
 });
+
+/** Makes a log in which the user approves one command of the task `t`, and a rule from elsewhere allows another. */
+function createDecisions() {
+  const db = new Database(':memory:');
+  onTestFinished(() => db.close());
+  const audit = new Audit(db);
+  const log = (task, action, event, actor, detail) => audit.append({ task, action, event, actor, tool: null, detail });
+  const propose = (action, command) => log('t', action, 'proposed', 'main', { kind: 'tool', arguments: { command } });
+  log('other', null, 'rule', 'app', { change: 'added', id: 'r_used' });
+  log('other', null, 'rule', 'app', { change: 'added', id: 'r_unused' });
+  propose('a_asked', 'echo "Publish" 100%');
+  propose('a_ruled', 'ls');
+  log('t', 'a_ruled', 'verdict', 'gate', { effect: 'allow', rules: ['r_used'] });
+  log('t', 'a_asked', 'decided', 'cli', { decision: 'approve' });
+  log(null, null, 'rule', 'cli', { change: 'revoked', id: 'r_used' });
+  const find = (filter) => audit.list(filter).entries.map(({ event, actor, subject }) => [event, actor, subject]);
+  return { audit, propose, find };
+}
+
+test.each(['"publish" 100%', 'a_asked'])('a search for %s finds who decided, and on what', (text) => {
+  const { audit, find } = createDecisions();
+  expect(find({ text })).toEqual([
+    ['proposed', 'main', 'echo "Publish" 100%'],
+    ['decided', 'cli', 'echo "Publish" 100%'],
+  ]);
+  expect(find({ text, event: 'decided' })).toHaveLength(1);
+  expect(audit.verify().ok).toBe(true);
+});
+
+test("a task's log shows who added and revoked the rule that it used, even once the task is gone", () => {
+  expect(createDecisions().find({ task: 't', event: 'rule' })).toEqual([
+    ['rule', 'app', null],
+    ['rule', 'cli', null],
+  ]);
+});
+
+test('a proposal whose arguments are of the wrong type can still be listed', () => {
+  const { propose, find } = createDecisions();
+  propose('a_odd', { toString: 1 });
+  expect(find({ action: 'a_odd' })).toEqual([['proposed', 'main', '{"toString":1}']]);
+});

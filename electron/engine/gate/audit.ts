@@ -1,23 +1,41 @@
 import * as z from 'zod';
+import { describeSubject } from '../../protocol/action-subject.ts';
 import type { AuditCheck, AuditEntry } from '../../protocol/gate.ts';
 import type { Params, Result } from '../../protocol/methods.ts';
+import { getOrCreate } from '../base/collections.ts';
 import { sha256 } from '../base/hash.ts';
 import { parseJson } from '../base/json.ts';
 import type { Database } from '../store/database.ts';
 
-type Row = Omit<AuditEntry, 'detail'> & { detail: string };
+type Row = Omit<AuditEntry, 'detail' | 'subject'> & { detail: string };
 
 const INITIAL_HASH = '0'.repeat(64);
 /** A page of entries ends early once their details exceed this many characters. */
 const MAX_PAGE_CHARACTERS = 8_000_000;
 
-/** Selects a task's own entries, and the entries that ended a project-wide or global permission during its life. */
+/**
+ * Selects a task's own entries, the entries of each rule that its verdicts cite, and the entries that ended a wider
+ * permission during its life.
+ */
 const TASK_FILTER = `seq IN (
   WITH wanted AS (SELECT ? AS id)
   SELECT seq FROM audit, wanted WHERE task = wanted.id
-  UNION SELECT seq FROM wanted JOIN tasks USING (id) JOIN audit ON task IS NULL AND at >= created_at
+  UNION SELECT seq FROM audit WHERE event = 'rule' AND detail ->> '$.id' IN
+    (SELECT value FROM wanted JOIN audit ON task = wanted.id AND event = 'verdict', json_each(detail, '$.rules'))
+  UNION SELECT seq FROM wanted JOIN tasks USING (id) JOIN audit ON audit.task IS NULL AND at >= created_at
+    LEFT JOIN schedule_runs ON schedule_runs.task = wanted.id
   WHERE event IN ('rule', 'route', 'server') AND detail ->> '$.change' NOT IN ('added', 'enabled', 'signed in')
-    AND ifnull(detail ->> '$.project', project) = project)`;
+    AND ifnull(detail ->> '$.project', project) = project AND ifnull(detail ->> '$.schedule', schedule) IS schedule)`;
+
+/** Selects the entries that hold a text, and every other entry of an action whose proposal holds it. */
+const TEXT_FILTER = `seq IN (
+  WITH found AS MATERIALIZED (SELECT seq, event, action FROM audit
+    WHERE instr(lower(concat_ws(' ', task, action, actor, tool, detail)), lower(?)))
+  SELECT seq FROM found
+  UNION SELECT audit.seq FROM found JOIN audit USING (action) WHERE found.event = 'proposed')`;
+
+/** An action's arguments are only in its first entry. An unasked call has no kind there. */
+const Proposal = z.object({ kind: z.string().default('tool'), arguments: z.record(z.string(), z.unknown()) });
 
 /** No entry is trimmed before it is this old, so a flood of new entries cannot push out the record of recent work. */
 const RETENTION_MS = 365 * 24 * 60 * 60 * 1000;
@@ -55,7 +73,7 @@ export class Audit {
   }
 
   /** Call this in the transaction that makes the change, so that neither the change nor its entry exists alone. */
-  append(entry: Omit<AuditEntry, 'seq' | 'at' | 'previous' | 'hash'>): void {
+  append(entry: Omit<AuditEntry, 'seq' | 'at' | 'previous' | 'hash' | 'subject'>): void {
     const previous = this.#db.value<string>('SELECT hash FROM audit ORDER BY seq DESC LIMIT 1') ?? INITIAL_HASH;
     const row = {
       ...entry,
@@ -81,10 +99,7 @@ export class Audit {
       ['tool = ?', filter.tool],
       ['actor = ?', filter.actor],
       // Details are stored as JSON, so the search text is escaped in the same way.
-      [
-        "instr(lower(actor || ' ' || ifnull(tool, '') || ' ' || detail), lower(?))",
-        filter.text && JSON.stringify(filter.text).slice(1, -1),
-      ],
+      [TEXT_FILTER, filter.text && JSON.stringify(filter.text).slice(1, -1)],
       ['at >= ?', filter.since],
       ['seq > ?', filter.after],
       ['seq < ?', filter.before],
@@ -98,12 +113,15 @@ export class Audit {
       limit + 1,
     );
     const entries: AuditEntry[] = [];
+    const subjects = new Map<string, string | null>();
     let size = 0;
     for (const seq of found.slice(0, limit)) {
       const row = this.#db.get<Row>('SELECT * FROM audit WHERE seq = ?', seq);
       if (!row || size > MAX_PAGE_CHARACTERS) break;
       size += row.detail.length;
-      entries.push({ ...row, detail: JSON.parse(row.detail) });
+      const { action } = row;
+      const subject = action && getOrCreate(subjects, action, () => this.#findSubject(action));
+      entries.push({ ...row, detail: JSON.parse(row.detail), subject });
     }
     return { entries, more: entries.length < found.length };
   }
@@ -139,6 +157,13 @@ export class Audit {
       const detail: Trim = { through, hash: head, kept: this.#digestThrough(through) };
       this.append({ task: null, action: null, event: 'outcome', actor, tool: 'trim', detail });
     });
+  }
+
+  /** Returns null if the proposal has been trimmed. */
+  #findSubject(action: string): string | null {
+    const sql = "SELECT detail FROM audit WHERE action = ? AND event IN ('proposed', 'reported')";
+    const proposal = parseJson(this.#db.value<string>(sql, action) ?? '', Proposal);
+    return proposal && (describeSubject(proposal) || null);
   }
 
   #findLastToTrim(maxBytes: number): number | null {

@@ -60,6 +60,8 @@ export const FORMAT_8 = `
     PRIMARY KEY (name, start)
   ) STRICT;
 
+  CREATE INDEX audit_of_action ON audit (action);
+
   -- An unsaved edit of the instructions or of a project's notes is now a draft like any other.
   UPDATE views SET name = '/memory-draft/' || replace(name, ':memory-draft.1', '/draft.1')
     WHERE task IS NULL AND name LIKE '%:memory-draft.1';

@@ -3,7 +3,7 @@ import type { RuleTerms } from '../subject.ts';
 import { quoteUntrusted } from './wording.ts';
 
 export const ROUTE_PREFIX = 'route:';
-const SERVER_PREFIX = 'mcp__';
+export const SERVER_PREFIX = 'mcp__';
 
 /** Returns the tool name by which rules refer to a credential route. */
 export function toRouteToolName(name: string): string {
