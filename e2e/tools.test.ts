@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { beforeEach, expect, onTestFinished, test } from 'vitest';
 import { imageFenceVariables } from './support/image-fence.ts';
-import { call } from './support/model.ts';
+import { bash, call } from './support/model.ts';
 import { png } from './support/pictures.ts';
 import { FENCE, MODEL, openSuite } from './support/suite.ts';
 
@@ -125,4 +125,15 @@ test('a question waits through a crash, in any mode and whatever a rule allows, 
   expect(await suite.settled(task)).toBe('idle');
   expect(suite.model.resultsAfter('Sum it up')[1]).toBe('The user answered: Both, please');
   expect((await suite.world.start(['show', task]).done).stdout).toContain('plan\n  [>] Ask');
+});
+
+test("send shows a command's output, its exit status and a failed edit, and keeps them off standard output", async () => {
+  const edit = call('edit_file', { path: 'AGENTS.md', old_text: 'two', new_text: '2' });
+  await cli('mode', task, 'sandbox');
+  suite.model.script('Show me', [bash('echo fine'), bash('echo broken; exit 3'), edit], 'It went badly.');
+  const { stdout, stderr } = await suite.world.start(['send', task, 'Show me']).done;
+  expect(stdout).toBe('It went badly.\n');
+  expect(stderr).toContain('> bash echo fine\n    | fine\n    | [Exit status 0]\n');
+  expect(stderr).toContain('x Failed: bash echo broken; exit 3\n    | broken\n    | [Exit status 3]\n');
+  expect(stderr).toMatch(/^x (Failed: )?edit_file AGENTS\.md/m);
 });

@@ -15,6 +15,7 @@ import { escapeProse } from '../../protocol/text/hidden-characters.ts';
 import { createModelStatusReporter, getAgentProgress } from '../commands/models/usage.ts';
 import { call, getSession, readTask } from '../connection.ts';
 import { formatAction, formatApprovalCard, formatHeadline } from '../format/action.ts';
+import { formatResult } from '../format/action-result.ts';
 import { printNote, wantsJson } from '../output.ts';
 import { askAboutPlan, type Decision } from './plan-decision.ts';
 import { ProgressLine } from './progress.ts';
@@ -91,20 +92,26 @@ export async function followTask(task: string, keepsPlan = false): Promise<() =>
   const progress = new ProgressLine();
   let midLine = false;
   let wantsSummary = false;
+  /** The action whose headline was the last thing printed. */
+  let lastHeadline: string | null = null;
   const describeModelEvent = createModelStatusReporter(task);
 
   function printLine(text: string): void {
     progress.clear();
     if (midLine) replyStream.write('\n');
     midLine = false;
-    if (text) printNote(text);
+    if (!text) return;
+    lastHeadline = null;
+    printNote(text);
   }
 
   function printReply(id: string, text: string): void {
     printedLengths.set(id, (printedLengths.get(id) ?? 0) + text.length);
-    if (text) progress.clear();
+    if (!text) return;
+    progress.clear();
     replyStream.write(escapeProse(text));
-    if (text) midLine = !text.endsWith('\n');
+    midLine = !text.endsWith('\n');
+    lastHeadline = null;
   }
 
   function onAction(action: Action): void {
@@ -113,8 +120,12 @@ export async function followTask(task: string, keepsPlan = false): Promise<() =>
     if (action.kind === 'notes') return;
     if (action.state !== 'pending') questions.get(action.id)?.abort();
     // An unasked call is stored only when it has ended.
-    if (isUnasked(action)) printLine(`> ${formatAction(action)}${action.state === 'done' ? '' : ` (${action.state})`}`);
-    else if (action.state === 'running') printLine(`> ${formatAction(action)}`);
+    if (isUnasked(action) || action.state === 'running') {
+      printLine(`> ${formatAction(action)}`);
+      lastHeadline = action.id;
+    }
+    const result = action.tool === PROPOSE_PLAN ? [] : formatResult(action, lastHeadline === action.id);
+    if (result.length > 0) printLine(result.join('\n'));
     if (action.state === 'denied') printLine(`x ${formatHeadline(action)}: ${action.output}`);
     if (action.state !== 'pending' || questions.get(action.id)?.signal.aborted === false) return;
     const question = new AbortController();
