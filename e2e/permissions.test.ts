@@ -116,6 +116,10 @@ test('neither going forward after a rewind nor the trash brings an approval back
 test('a route keeps its terms with a new secret, and loses its rule and its connections when it is widened', async () => {
   const { address } = await addRoute(suite.world, 'https://api.test/v1', '--read-only');
   expect((await cli('rules', 'add', 'allow', 'tool', 'route:*')).note).toContain('opens no credential route');
+  expect((await cli('rules', 'add', 'deny', 'tool', 'route:ap.test')).note).toBe('No route has this name now.');
+  expect((await suite.world.attempt('rules', 'add', 'deny', 'tool', 'rout:api.test')).value.error.code).toBe(
+    'rule_invalid',
+  );
   const first = await stream(`${address}/endless`, 'approve', 'project');
   expect(await addRoute(suite.world, 'https://api.test/v1')).toMatchObject({ readOnly: true, revoked: [] });
   expect((await first.done).status).toBe(18);

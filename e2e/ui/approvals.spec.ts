@@ -1,7 +1,9 @@
 import { readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { expect } from '@playwright/test';
 import { ALWAYS_REFUSED } from '../../electron/protocol/modes.ts';
 import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
+import { listenOnLoopback } from '../support/http.ts';
 import { bash, call } from '../support/model.ts';
 import { test } from './fixtures.ts';
 import {
@@ -107,8 +109,15 @@ test('a long command with hidden characters is shown, logged and run as one and 
   expect(await world.sh(task, 'cat /tmp/long')).toBe(`${body}\n`);
   await button(app, 'Audit log').click();
   await app.getByLabel('Search', { exact: true }).fill('the very last line');
-  const entry = app.getByRole('list', { name: 'Entries' }).getByRole('listitem');
-  await expect(entry).toHaveCount(1);
+  const entries = app.getByRole('list', { name: 'Entries' }).getByRole('listitem');
+  await expect(entries).toHaveText([
+    /Outcome/,
+    /Started/,
+    /Decided.*approve · bash · cat.*Tidy up/,
+    /Verdict/,
+    /Proposed/,
+  ]);
+  const entry = entries.last();
   await entry.getByRole('button').click();
   expect(await region(entry, 'arguments.command').textContent()).toBe(escapeHidden(command));
   await captureScreenshots(app, 'audit-entry');
@@ -301,6 +310,24 @@ test("a host's card is in sight before the changes, in its own task alone, and a
   await button(app.getByRole('list', { name: 'Permissions' }), 'Take back').click();
   await expect(hosts).toContainText('Asks first');
   await expect(region(app, 'Permissions')).toBeHidden();
+
+  const server = createServer((_request, response) => response.end('mine'));
+  const local = `localhost:${await listenOnLoopback(server)}`;
+  const fetchLocal = () => scenario.world.sh(scenario.task, `curl -s --noproxy '' http://${local}`);
+  try {
+    expect(await fetchLocal()).toContain('needs a rule');
+    await button(hosts, 'Allow for this task').waitFor();
+    await captureScreenshots(app, 'network-localhost');
+    await button(hosts, 'Allow for this task').click();
+    await expect(hosts).toContainText(`${local}Allowed`);
+    expect(await fetchLocal()).toBe('mine');
+  } finally {
+    server.close().closeAllConnections();
+  }
+  await button(app, 'Done').click();
+  await expect(region(app, 'Chat')).toContainText(`${local} was refused, because it is on your own computer`);
+  await expect(row(region(app, 'Chat'), 'Connect localhost')).toContainText('Allowed');
+  await expect(button(app, 'Network by approval: 1 host allowed')).toBeVisible();
 });
 
 test("a set-up script's card is decided beside the script's output", async ({ app, scenario: { peer, task } }) => {

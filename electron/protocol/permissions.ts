@@ -33,6 +33,8 @@ export interface Permission {
   origin: string;
   /** This is false while something else overrides the permission. */
   inForce: boolean;
+  /** For a card that listed several hosts, these are the ones that nothing overrides. */
+  hostsInForce?: string[];
   /** The note tells people what limits or overrides the permission, or what revoking it does. */
   note: string | null;
 }

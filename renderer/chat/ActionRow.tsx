@@ -21,6 +21,8 @@ const COLOUR_CODES = /\x1b\[[0-9;]*m/g;
 
 /** An apply has the state `failed` when any path was held back, even though the other paths were written. */
 const INCOMPLETE = { words: 'Incomplete', tone: 'warn' };
+/** A host's row records a decision. The connection that asked may have given up long before. */
+const ALLOWED = { words: 'Allowed', tone: 'muted' };
 const PAUSED = { words: 'Paused', tone: 'warn' };
 const NOT_RUN = { words: 'Not run', tone: 'warn' };
 
@@ -33,6 +35,7 @@ const PLAN_STATES: Partial<Record<Action['state'], { words: string; tone: string
 function describeState({ kind, state, tool }: Action): { words: string; tone: string } {
   if (tool === PROPOSE_PLAN) return PLAN_STATES[state] ?? ACTION_STATES[state];
   if (state === 'superseded') return NOT_RUN;
+  if (kind === 'network' && state === 'done') return ALLOWED;
   return kind === 'apply' && state === 'failed' ? INCOMPLETE : ACTION_STATES[state];
 }
 

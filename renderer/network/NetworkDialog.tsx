@@ -11,7 +11,9 @@ import {
 } from '../../electron/protocol/gate.ts';
 import type { PermissionKind } from '../../electron/protocol/permissions.ts';
 import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
+import { call } from '../engine/connection.ts';
 import { useEventCount } from '../engine/useEventCount.ts';
+import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { PermissionList } from '../rules/PermissionList.tsx';
 import { usePermissions } from '../rules/usePermissions.ts';
@@ -25,7 +27,25 @@ const MAX_SHOWN = 200;
 /** Only these kinds are listed. Rules for commands, paths and the agent's own tools do not affect the network. */
 const NETWORK_PERMISSION_KINDS: readonly PermissionKind[] = ['host', 'packages', 'route', 'server', 'secret'];
 
-function EndpointRow({ endpoint: { host, port, route, now, past } }: { endpoint: Endpoint }): ReactElement {
+function AllowAddress({ task, pattern }: { task: string; pattern: string }): ReactElement {
+  const { busy, error, run } = useMutation();
+  const allow = (): Promise<unknown> =>
+    call('rule/add', { effect: 'allow', kind: 'host', pattern, scope: 'task', task });
+  return (
+    <>
+      <div className="row">
+        <p className="grow small warn">If you allow it, every program of this task can send it anything.</p>
+        <Button disabled={busy} onClick={() => run(allow)}>
+          Allow for this task
+        </Button>
+      </div>
+      <ErrorNote error={error} />
+    </>
+  );
+}
+
+function EndpointRow({ task, endpoint }: { task: string; endpoint: Endpoint }): ReactElement {
+  const { host, port, route, now, past } = endpoint;
   return (
     <li>
       <div className="row">
@@ -36,10 +56,12 @@ function EndpointRow({ endpoint: { host, port, route, now, past } }: { endpoint:
       <p className="small muted">{escapeHidden(now.reason)}</p>
       {past.map(({ verdict, connections, sent, received, reason }) => (
         <p key={verdict} className="small muted">
+          {now.state === 'allowed' && verdict === 'blocked' && 'Earlier, '}
           {plural(connections, 'connection')} {TRAFFIC_VERDICT_LABELS[verdict]}:{' '}
           {reason ? escapeHidden(reason) : `${formatBytes(sent)} sent, ${formatBytes(received)} received.`}
         </p>
       ))}
+      {now.allowingRule && <AllowAddress task={task} pattern={now.allowingRule} />}
     </li>
   );
 }
@@ -93,7 +115,7 @@ export function NetworkDialog({ task, agent, isConfined, onClose }: Props): Reac
           <h3>What it has tried to reach</h3>
           <ul className="traffic" aria-label="Hosts">
             {endpoints.slice(0, MAX_SHOWN).map((each) => (
-              <EndpointRow key={`${each.host}:${each.port} ${each.route}`} endpoint={each} />
+              <EndpointRow key={`${each.host}:${each.port} ${each.route}`} task={task} endpoint={each} />
             ))}
           </ul>
         </section>

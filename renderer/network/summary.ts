@@ -8,7 +8,9 @@ export function networkSummary(permissions: readonly Permission[] | null): strin
     ({ effect, inForce, source }) => effect === 'allow' && inForce && source !== 'setting',
   );
   const targets = (wanted: Permission['kind']): string[] => [
-    ...new Set(open.filter(({ kind }) => kind === wanted).map(({ target }) => target)),
+    ...new Set(
+      open.filter(({ kind }) => kind === wanted).flatMap(({ target, hostsInForce }) => hostsInForce ?? target),
+    ),
   ];
   const [hosts, routes] = [targets('host'), targets('route')];
   const domains = hosts.filter((pattern) => pattern.startsWith('*')).length;

@@ -46,6 +46,10 @@ export function formatTarget({ host, port, route }: NetworkTarget): string {
   return route ? `the route ${route.name}` : `${host}:${port}`;
 }
 
+export function formatAddress(address: string, port: number): string {
+  return isIP(address) === 6 ? `[${address}]:${port}` : `${address}:${port}`;
+}
+
 /** What the guard needs in order to keep the sandbox away from the user's own computer and network. */
 export interface GuardContext {
   resolve(name: string): Promise<string[]>;
@@ -73,7 +77,7 @@ export function findAddressRefusal(address: string, port: number, facts: GuardCo
   if (isPublicAddress(address) && !facts.ownAddresses.includes(address)) return null;
   if (facts.ownPorts.has(port)) return "That is Guesthouse's own port.";
   if (facts.isAllowedByUser(address, port)) return null;
-  const pattern = isIP(address) === 6 ? `[${address}]:${port}` : `${address}:${port}`;
+  const pattern = formatAddress(address, port);
   return `${address} is on the user's own computer or network, which needs a rule that allows the host ${pattern}.`;
 }
 

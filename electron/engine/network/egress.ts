@@ -5,7 +5,6 @@ import { getErrorMessage } from '../../protocol/failure.ts';
 import type { HostAccess, Traffic } from '../../protocol/gate.ts';
 import type { Route } from '../../protocol/network.ts';
 import { getOrCreate } from '../base/collections.ts';
-import { canonicalHost, matchesHost } from '../gate/verdict/hosts.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import type { Secrets } from '../store/secrets/secrets.ts';
 import {
@@ -23,6 +22,7 @@ import { FailureNotes, type NetworkWatch } from './failure-notes.ts';
 import { type FindCommand, MAX_CONNECTIONS, SandboxListeners } from './listeners.ts';
 import { NetworkPermissions, type PermissionStatus, UNDECIDED_REASON } from './permissions.ts';
 import { GuestPorts } from './previews/ports.ts';
+import { describePrivateAddress, findAddressRules } from './private-addresses.ts';
 import { isReadRequest } from './routes/request.ts';
 import { Routes } from './routes/routes.ts';
 import { listTaskRoutes } from './routes/table.ts';
@@ -62,6 +62,7 @@ export class Egress {
   /** What belongs to the sandbox that is running now. */
   #running: { listeners: SandboxListeners; browserHosts: BrowserHosts | null } | null = null;
   #hasShownSettingsNotices = false;
+  #hasShownPrivateNotice = false;
   /** Requests are counted as well as connections, because one connection can pipeline any number of them. */
   #requests = 0;
 
@@ -161,7 +162,7 @@ export class Egress {
     notices.others.forEach(onNotice);
   }
 
-  #describeAccess({ host, port, route: name }: LoggedTraffic): HostAccess {
+  #describeAccess({ host, port, route: name }: Pick<LoggedTraffic, 'host' | 'port' | 'route'>): HostAccess {
     const route = name
       ? listTaskRoutes(this.#options.db, this.#options.task).find((each) => each.name === name)
       : undefined;
@@ -170,7 +171,11 @@ export class Egress {
       return { state: 'removed', reason: 'The task no longer has this route.' };
     const address = toLiteralAddress(host) ?? this.#addresses.get(formatTarget(target));
     const refusal = address && findAddressRefusal(address, port, this.#getGuardContext(target));
-    return refusal ? { state: 'refused', reason: refusal } : this.permissions.describeAccess(target);
+    const access = this.permissions.describeAccess(target);
+    if (!refusal || access.state === 'refused') return access;
+    const { gate, task, ownPorts } = this.#options;
+    if (ownPorts.has(port)) return { state: 'refused', reason: refusal };
+    return describePrivateAddress(gate.rules.listInForce(task), target, address);
   }
 
   async #openRoute(
@@ -213,7 +218,7 @@ export class Egress {
       if (++this.#requests + this.#connections.size > MAX_CONNECTIONS)
         throw new BlockedError('Too many requests are under way.');
       const refusal = this.#findLiteralRefusal(target);
-      if (refusal) throw new BlockedError(refusal);
+      if (refusal) throw new PrivateAddressError(toLiteralAddress(target.host) ?? '', refusal);
       const known = this.permissions.getStatus(target);
       // The note is made before the wait, because the command may time out first and must still learn why.
       if (!known?.allowed) this.#noteBlocked(target, known?.reason ?? UNDECIDED_REASON);
@@ -270,14 +275,8 @@ export class Egress {
     const { gate, task, ownPorts } = this.#options;
     const isRouteOrPackageSource =
       target.route !== undefined || this.permissions.packageSources.includes(`${target.host}:${target.port}`);
-    const isAllowedByUser = (address: string, port: number): boolean => {
-      const names = [
-        canonicalHost(address) ?? '',
-        ...(address === '127.0.0.1' && target.host === 'localhost' ? ['localhost'] : []),
-      ];
-      const rules = gate.rules
-        .listInForce(task)
-        .filter((rule) => rule.kind === 'host' && names.some((name) => matchesHost(rule.pattern, name, port)));
+    const isAllowedByUser = (address: string): boolean => {
+      const rules = findAddressRules(gate.rules.listInForce(task), target, address);
       // Routes and package sources need no rule, since a company's mirror or git server is usually on a private
       // network.
       return (
@@ -348,9 +347,20 @@ export class Egress {
     // The traffic log is read much later, when the approval may have been decided.
     const logged = reason === UNDECIDED_REASON ? 'It was not decided in time.' : reason;
     this.traffic.add(target, isBlocked ? 'blocked' : 'failed', { connections: 1 }, logged);
-    if (error instanceof PrivateAddressError) this.#addresses.set(endpoint, error.address);
+    if (error instanceof PrivateAddressError) this.#onPrivateAddress(target, error.address);
     if (isBlocked) this.#noteBlocked(target, reason);
     else this.#notes.set(endpoint, () => `${endpoint} could not be reached: ${reason}`);
+  }
+
+  /** Such a refusal raises no card, so the user is told once where to lift it. */
+  #onPrivateAddress(target: NetworkTarget, address: string): void {
+    if (!toLiteralAddress(target.host)) this.#addresses.set(formatTarget(target), address);
+    if (this.#hasShownPrivateNotice || target.route) return;
+    if (!this.#describeAccess({ ...target, route: '' }).allowingRule) return;
+    this.#hasShownPrivateNotice = true;
+    this.#options.onNotice(
+      `${formatTarget(target)} was refused, because it is on your own computer or network. To allow it, open "Network by approval" in the status bar, or see "guesthouse network ${this.#options.task}".`,
+    );
   }
 
   #noteBlocked(target: NetworkTarget, reason: string): void {

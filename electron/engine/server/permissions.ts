@@ -1,6 +1,5 @@
 import type { Rule } from '../../protocol/gate.ts';
 import { DEFAULT_MODE, MODES } from '../../protocol/modes.ts';
-import type { Route } from '../../protocol/network.ts';
 import type { Permission } from '../../protocol/permissions.ts';
 import { NO_SECRET_CHOICES } from '../agent/tools/mcp/secrets/plan.ts';
 import type { StoredMcpServer } from '../agent/tools/mcp/stored-servers.ts';
@@ -8,7 +7,7 @@ import { describeClient, GATE_ACTOR } from '../gate/gate.ts';
 import type { Grant } from '../gate/grants.ts';
 import { matchesHost, parseHostPattern } from '../gate/verdict/hosts.ts';
 import { matchesTool } from '../gate/verdict/pattern.ts';
-import { findRouteInPattern, findServerInPattern, ROUTE_PREFIX } from '../gate/verdict/tool-names.ts';
+import { findServerInPattern, ROUTE_PREFIX } from '../gate/verdict/tool-names.ts';
 import { quoteUntrusted } from '../gate/verdict/wording.ts';
 import type { NetworkTarget } from '../network/address-guard.ts';
 import { listAllRoutes, listTaskRoutes } from '../network/routes/table.ts';
@@ -18,6 +17,7 @@ import { setMode } from '../tasks/operations/configure.ts';
 import type { Caller } from '../tasks/services.ts';
 import type { Task } from '../tasks/task.ts';
 import type { Engine } from './engine.ts';
+import { describeMissingTool, type NamedThings } from './tool-rules.ts';
 
 type PermissionServices = Pick<Engine, 'db' | 'gate' | 'tasks' | 'servers'>;
 
@@ -42,7 +42,7 @@ function coversHost(pattern: string, other: string): boolean {
 }
 
 /** Why an allow rule has no effect now, if so. `rivals` are the rules that hold wherever it does. */
-function explainNotInForce(rule: Rule, rivals: readonly Rule[], routes: readonly Route[]): string | null {
+function explainNotInForce(rule: Rule, rivals: readonly Rule[], missing: string | null): string | null {
   const { effect, kind, pattern } = rule;
   if (effect !== 'allow') return null;
   const covers = (other: Rule): boolean => {
@@ -51,16 +51,22 @@ function explainNotInForce(rule: Rule, rivals: readonly Rule[], routes: readonly
   };
   const stricter = rivals.find((other) => other.effect !== 'allow' && other.kind === kind && covers(other));
   if (stricter) return `Not in force. The ${stricter.effect} rule for ${quoteUntrusted(stricter.pattern)} comes first.`;
-  if (kind !== 'tool' || !pattern.startsWith(ROUTE_PREFIX)) return null;
-  return (
-    rule.note ??
-    (routes.some(({ name }) => name === findRouteInPattern(pattern)) ? null : 'No route has this name now.')
-  );
+  return (kind === 'tool' && pattern.startsWith(ROUTE_PREFIX) && rule.note) || missing;
 }
 
-function ruleEntries({ db, gate }: PermissionServices, only: string | undefined): RevocablePermission[] {
+/** Lists the servers and routes of one task, or all of them. */
+export function listNamedThings({ db, servers }: Pick<Engine, 'db' | 'servers'>, only?: string): NamedThings {
+  const { registry } = servers;
+  return {
+    servers: (only === undefined ? registry.all() : registry.listForTask(only)).map(({ name }) => name),
+    routes: (only === undefined ? listAllRoutes(db) : listTaskRoutes(db, only)).map(({ name }) => name),
+  };
+}
+
+function ruleEntries(services: PermissionServices, only: string | undefined): RevocablePermission[] {
+  const { gate } = services;
   const rules = only === undefined ? gate.rules.list() : gate.rules.listInForce(only);
-  const routes = only === undefined ? listAllRoutes(db) : listTaskRoutes(db, only);
+  const named = listNamedThings(services, only);
   const restrictions = rules.filter(({ effect }) => effect !== 'allow');
   return rules.map((rule) => {
     const { id, effect, kind, pattern, scope, project, task, where, origin } = rule;
@@ -74,8 +80,9 @@ function ruleEntries({ db, gate }: PermissionServices, only: string | undefined)
       only !== undefined ||
       other.scope === 'everywhere' ||
       (other.scope === 'project' ? other.project === project : other.task === task && other.schedule === rule.schedule);
-    const idle = explainNotInForce(rule, restrictions.filter(holdsThere), routes);
-    const state = { inForce: idle === null, note: idle ?? rule.note };
+    const missing = describeMissingTool(rule, named);
+    const idle = explainNotInForce(rule, restrictions.filter(holdsThere), missing);
+    const state = { inForce: idle === null, note: idle ?? rule.note ?? missing };
     return {
       permission: { id, effect, ...about, source: 'rule', scope, project, task, where, origin, ...state },
       revoke: ({ client }) => gate.changePolicy(() => gate.rules.revoke(id, client)),
@@ -104,14 +111,17 @@ function grantEntry(services: PermissionServices, task: Task, grant: Grant): Rev
   const { id, effect, kind, label, reason, decidedBy } = grant;
   const routes = listTaskRoutes(services.db, task.id).filter((route) => grant.targets.includes(route.id));
   const targets = kind === 'route' ? routes.map(toNetworkTarget) : grant.targets.map(parseTarget);
-  const others = findOverridingReasons(task, targets, effect === 'allow' ? 'allowed' : 'refused');
+  const wanted = effect === 'allow' ? 'allowed' : 'refused';
+  const others = findOverridingReasons(task, targets, wanted);
   const inForce = others.length < targets.length;
   const why = [...new Set(others)].join(' ') || 'The task does not have this route now.';
   const note = inForce && others.length === 0 ? null : `${inForce ? 'Partly overridden' : 'Not in force'}. ${why}`;
   const origin = `${effect === 'allow' ? 'Approved' : 'Rejected'} ${describeClient(decidedBy)}${reason ? `: ${reason}` : ''}`;
   const scope = scopeOfTask(services, task.id);
+  const holds = (host: string): boolean => findOverridingReasons(task, [parseTarget(host)], wanted).length === 0;
+  const hosts = kind === 'host' && targets.length > 1 && { hostsInForce: grant.targets.filter(holds) };
   return {
-    permission: { id, effect, kind, target: label, source: 'card', ...scope, origin, inForce, note },
+    permission: { id, effect, kind, target: label, source: 'card', ...scope, origin, inForce, ...hosts, note },
     revoke: ({ client }) => services.gate.grants.revoke(grant, client),
   };
 }

@@ -29,6 +29,8 @@ export const EXTERNAL_AGENT_TOOLS: readonly Tool[] = BUILT_IN_TOOLS.filter(
   ({ name }) => !CHAT_ONLY_TOOLS.includes(name),
 );
 
+export const BUILT_IN_TOOL_NAMES: readonly string[] = [...BUILT_IN_TOOLS, delegate].map(({ name }) => name);
+
 export interface Agent {
   id: string;
   name: string;

@@ -7,7 +7,8 @@ import { explainCommand } from '../../gate/verdict/verdict.ts';
 import { GUEST_HOME } from '../../sandbox/sandbox.ts';
 import { decideApproval } from '../../tasks/operations/decisions.ts';
 import type { Engine } from '../engine.ts';
-import { listPermissions, overlaps, waitUntilInEffect } from '../permissions.ts';
+import { listNamedThings, listPermissions, overlaps, waitUntilInEffect } from '../permissions.ts';
+import { checkToolExists, describeMissingTool } from '../tool-rules.ts';
 import type { Handlers, MethodsOf } from './handler.ts';
 
 export function listApprovals(gate: Gate, task?: string): Action[] {
@@ -43,8 +44,11 @@ export const gateHandlers: Handlers<
   },
 
   'rule/list': (_params, { gate }) => gate.rules.list(),
-  'rule/add': ({ task, ...rule }, { gate }, { caller }) =>
-    gate.addRule({ ...rule, task, origin: `Added ${describeClient(caller.client)}` }, caller.client),
+  'rule/add': ({ task, ...rule }, services, { caller: { client } }) => {
+    checkToolExists(rule);
+    const added = services.gate.addRule({ ...rule, task, origin: `Added ${describeClient(client)}` }, client);
+    return { ...added, note: added.note ?? describeMissingTool(added, listNamedThings(services)) };
+  },
   'rule/explain': ({ command, task, mode }, { gate }) => {
     const known = task
       ? gate.getPolicy(task)
