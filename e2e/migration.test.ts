@@ -42,6 +42,9 @@ test('a data folder of format 1 opens whole: its chat, changes, approvals, rules
   expect(readFileSync((await cli('take', TASK, 'f_b7f134393fb5', world.base)).file, 'utf8')).toBe('brief\n');
   expect(await cli('rules')).toMatchObject([{ effect: 'deny', pattern: 'example.com', scope: 'project' }]);
   expect((await cli('audit', 'verify')).ok).toBe(true);
+  expect(await cli('audit', '--text', 'a.txt', '--event', 'decided')).toMatchObject([
+    { seq: 7, actor: 'cli', subject: expect.stringContaining('a.txt') },
+  ]);
   expect(await cli('changes', TASK)).toMatchObject([
     { name: 'draft.txt', kind: 'added', rewound: false },
     { name: 'report.txt', kind: 'deleted', rewound: true },

@@ -64,6 +64,28 @@ test('"always" on the card of a run can hold for the later runs of its schedule,
   expect(await suite.begin(await suite.newTask(...flags), 'Count', bash('seq 3'))).toBe('waiting');
 });
 
+test('a run waits at the card of a host, across a crash, and its log shows the rule that let it go on', async () => {
+  const { cli } = suite.world;
+  await storeModel(suite);
+  const flags = [...FENCE, '--folder', suite.folder('rates')];
+  const { id } = await cli('schedules', 'add', ...RARELY, ...flags, 'Fetch the rates');
+  const bystander = await suite.newTask(...flags);
+  suite.model.script('Fetch the rates', bash('curl -s http://rates.test'));
+  suite.model.script('The user has now allowed rates.test:80', 'I may try again.');
+  const { task } = await cli('schedules', 'run', id);
+  expect(await suite.settled(task)).toBe('waiting');
+  await suite.world.crash();
+  expect([await suite.settled(task), suite.model.requests.length]).toEqual(['waiting', 1]);
+  const [card] = await suite.cards(task, 'network');
+  const [rule] = (await cli('approve', card.id, '--always', '--scope', 'schedule')).rules;
+  expect(await cli('wait', task)).toMatchObject({ outcome: 'complete' });
+  expect((await cli('show', task)).messages.at(-1).text).toBe('I may try again.');
+
+  await cli('rules', 'revoke', rule.id);
+  const changesIn = async (each) => (await cli('audit', each, '--event', 'rule')).map(({ detail }) => detail.change);
+  expect([await changesIn(task), await changesIn(bystander)]).toEqual([['added', 'revoked'], []]);
+});
+
 test("a run never uses a terminal's variables, not even those that started the engine", async () => {
   await using own = await startSuite();
   const { world, model } = own;
