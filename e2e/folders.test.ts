@@ -203,6 +203,15 @@ describe('withheld files', () => {
     expect((await suite.world.attempt('apply', task)).status).toBe(3);
     expect(read('dist/report.txt')).toBe('private');
   });
+
+  test('a pull of a file that is too large says so, whether or not its path is ignored', async () => {
+    writeFiles(folder, { '.gitignore': 'dist/\n' });
+    await sh('mkdir dist; truncate -s 9G huge.bin dist/huge.bin');
+    for (const path of ['huge.bin', 'dist/huge.bin']) {
+      const value = { pulled: [], held: [{ path, reason: expect.stringContaining('Larger than 8 GB. Split') }] };
+      expect(await suite.world.attempt('pull', task, path)).toMatchObject({ status: 3, value });
+    }
+  });
 });
 
 test('folders can be added to a project and removed, which wipes their copies', async () => {

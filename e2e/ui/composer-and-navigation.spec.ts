@@ -153,11 +153,18 @@ test('tasks are grouped by project, and are searched, renamed, exported, archive
   await expect(region(tasks, 'Project travel')).toBeHidden();
   await expect(button(tasks, 'Archived (1)')).toBeVisible();
 
-  await tasks.getByLabel('Search tasks').fill('ZÜRICH');
+  await tasks.getByLabel('Search tasks').fill('ZURICH spring');
   await expect(tasks.getByRole('listitem')).toHaveText([/Spring trip.*train to Zürich/]);
   await captureScreenshots(app, 'search');
-  await tasks.getByLabel('Search tasks').fill('*');
-  await expect(tasks).toContainText('No name or message holds that');
+  await tasks.getByLabel('Search tasks').fill('sleeper');
+  await expect(tasks).toContainText('No task has all of these words');
+  await peer.call('task/send', { task: scenario.task, prompt: 'Book a sleeper' });
+  await expect(tasks.getByRole('listitem')).toHaveText([/Tidy up my notes.*Book a sleeper/]);
+  await tasks.getByLabel('Search tasks').fill('spring');
+  await expect(tasks.getByRole('listitem')).toHaveText([/Spring trip/]);
+  await peer.call('task/rename', { task: id, title: 'May trip' });
+  await expect(tasks.getByRole('listitem')).toHaveCount(0);
+  await peer.call('task/rename', { task: id, title: 'Spring trip' });
   await tasks.getByLabel('Search tasks').fill('');
   await chooseTaskMenuItem(app, 'Remove…');
   await captureScreenshots(app, 'remove-task');

@@ -90,7 +90,7 @@ async function doTheJob(page, folder, { pickFolder, enterModel }) {
   await expect(row(changes, 'src/total.js').locator('.removed')).toContainText('sum - price');
   await expect(row(changes, 'src/total.js').locator('.added')).toContainText('sum + price');
   await expect(row(changes, 'src/total.js').locator('.added .code-keyword')).toHaveText('return');
-  await expect(card(page, '1 changed path to review')).toBeVisible();
+  await expect(card(page, '1 change to review')).toBeVisible();
   await captureScreenshots(page, 'review');
   expect(filesIn(folder)).toEqual(before);
 
@@ -225,7 +225,7 @@ test('in a confined Electron window, the same job runs, survives a crash, and en
       await button(waiting, 'Approve').click();
       await expect(region(page, 'Chat')).toContainText('The note is written.');
       // This card pushes the changes down, which disarms their buttons.
-      await card(page, '1 changed path to review').waitFor();
+      await card(page, '1 change to review').waitFor();
       await button(page, 'Apply all').click();
       await expect(cards(page)).toHaveCount(0);
       await expect.poll(() => filesIn(folder)['note.txt']).toBe('kept\n');

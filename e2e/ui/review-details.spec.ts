@@ -81,7 +81,8 @@ test('a conflict is merged or ends with my version, and an undo that spares my e
 
   writeFiles(folder, { 'extra.txt': 'edited since\n' });
   await button(changes, 'Undo last apply').click();
-  await expect(changes).toContainText(/Only partly undone.*1 path was not put back:extra\.txt/);
+  await expect(changes).toContainText(/Only partly undone.*1 change was not undone:extra\.txt/);
+  await expect(row(region(app, 'Chat'), 'Undo 2 changes in your folder')).toContainText(/Incomplete.*Undid 1 of 2/);
   await captureScreenshots(app, 'partial-undo');
   expect(filesIn(folder)).toMatchObject({ 'apart.txt': lines({ 1: 'mine' }), 'extra.txt': 'edited since\n' });
 
@@ -93,7 +94,7 @@ test('a conflict is merged or ends with my version, and an undo that spares my e
     await expect(applies.first()).toContainText(/Applied.*apart\.txt modified/);
     await expect(earlier).toContainText(/Partly undone.*apart\.txt modified · undone.*extra\.txt added/);
     await button(earlier, /^Undo the rest/).click();
-    await expect(earlier).toContainText(/Nothing was undone.*not put back:extra\.txt \w/);
+    await expect(earlier).toContainText(/Nothing was undone.*not undone:extra\.txt \w/);
     await captureScreenshots(app, 'history');
     expect(await findAccessibilityViolations(app)).toEqual([]);
     writeFiles(folder, { 'extra.txt': 'theirs\n' });
@@ -117,7 +118,7 @@ test('a database and its side file are decided together, and a discard is taken 
   await button(app.getByRole('dialog'), 'Discard').click();
   await expect(side).toBeHidden();
   await button(changes, 'Restore').click();
-  await expect(changes).toContainText('Restored 2 paths');
+  await expect(changes).toContainText('Restored 2 changes');
 
   writeFiles(folder, { 'shop.db': 'mine\n' });
   await returnToWindow(app);
@@ -131,6 +132,15 @@ test('a database and its side file are decided together, and a discard is taken 
   await button(dialog(app, 'Apply 2 changes?'), 'Apply').click();
   await expect(changes).toContainText('Applied 2 changes');
   expect(filesIn(folder)).toMatchObject({ 'shop.db': 'theirs\n', 'shop.db-wal': 'theirs\n' });
+
+  await test.step('so are the ends of a move that conflicts, which name each other', async () => {
+    await world.sh(task, 'mv old.txt archived.txt');
+    writeFiles(folder, { 'old.txt': 'Still in use.\n' });
+    await returnToWindow(app);
+    await expect(row(changes, 'old.txt')).toContainText(/Moved away.*moved this to archived\.txt.*is your version/);
+    await expect(row(changes, 'archived.txt')).toContainText(/Moved here.*from old\.txt/);
+    await captureScreenshots(app, 'move-conflict');
+  });
 });
 
 test('files at ignored paths become changes on request, and download without being applied', async ({

@@ -55,6 +55,7 @@ test('a caution needs a yes, a conflict needs a choice, and an apply can be undo
 
   await button(changes, "Keep the task's").click();
   await expect(button(changes, 'Keep mine…')).toBeHidden();
+  await expect(changes).toContainText("Kept the task's version of plan.txt. It still has to be applied");
   await button(changes, 'Discard .vscode/tasks.json').click();
   await button(app.getByRole('dialog'), 'Discard').click();
   await expect(row(changes, '.vscode/tasks.json')).toBeHidden();
@@ -72,7 +73,7 @@ test('the review card leads to the changes, and its rejection reaches the agent'
   model.script('Keep its name', 'I will keep the name.');
   await sendChatMessage(app, 'Archive the old note');
   await button(cards(app), 'Approve').click();
-  const review = card(app, '2 changed paths to review');
+  const review = card(app, '1 change to review');
   await button(review, 'Review changes').click();
   await expect(row(region(app, 'Changes'), 'archived.txt')).toContainText(/Renamed.*old\.txt/);
   await expect(composer(app)).toBeHidden();

@@ -59,11 +59,11 @@ test('a rewind takes back later chat and files, can be cancelled or undone, and 
 
   await marks.last().click();
   await button(app, 'Rewind').click();
-  await expect(chat).toContainText('Rewound. 1 path went back');
+  await expect(chat).toContainText('Rewound. 1 change went back');
   await expect(chat).not.toContainText('third draft');
   await captureScreenshots(app, 'rewound');
   await button(chat, 'Undo the rewind').click();
-  await expect(chat).toContainText(/The third draft is ready.*Went forward\. 1 path came back/);
+  await expect(chat).toContainText(/The third draft is ready.*Went forward\. 1 change came back/);
   await expect(row(changes, 'letter.txt').locator('.added')).toContainText('third');
 
   await test.step('a task goes forward to any rewound turn', async () => {
@@ -136,7 +136,7 @@ test('a rewind takes back later chat and files, can be cancelled or undone, and 
     await button(entries.first(), /^Restore/).click();
     await captureScreenshots(app, 'trash-restore');
     await button(dialog(app, 'Restore these turns?'), 'Restore').click();
-    await expect(app.getByRole('main').getByRole('status')).toContainText('Restored the chat, and 1 path');
+    await expect(app.getByRole('main').getByRole('status')).toContainText('Restored the chat, and 1 change');
     await expect(entries.filter({ hasText: 'Write a memo' })).toHaveCount(0);
     await captureScreenshots(app, 'trash-restored');
     await button(app, 'Empty the trash…').click();

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import type { DocumentKind } from './document-diff.ts';
 import type { Repository } from './git.ts';
+import { escapeLine } from './text/hidden-characters.ts';
 
 export const ChangeKind = z.enum(['added', 'modified', 'deleted', 'renamed']);
 export type ChangeKind = z.infer<typeof ChangeKind>;
@@ -14,6 +15,12 @@ export interface Change {
   kind: ChangeKind;
   /** A rename has its old `path` here. */
   from?: string;
+  /**
+   * A move that is no plain rename is two changes, as when it has a conflict, replaces a file or leaves its folder. Each
+   * end has the `name` of the other in one of these.
+   */
+  movedFrom?: string;
+  movedTo?: string;
   type: 'file' | 'link' | 'folder';
   /** The version changes whenever either side of the change does. */
   version: string;
@@ -102,13 +109,31 @@ export interface ApplyRecord {
   files: AppliedFile[];
 }
 
-/** An action of the kind `apply` has these arguments. `base` and `next` identify a version by type, mode and hash. */
+/**
+ * An action of the kind `apply` has these arguments, with one entry for each change. `base` and `next` identify a version
+ * by type, mode and hash. A rename has its old name in `from`, and the version that was there in `base`.
+ */
 export const ApplyArguments = z.object({
   changes: z.array(
-    z.object({ name: z.string(), kind: ChangeKind, base: z.string().nullable(), next: z.string().nullable() }),
+    z.object({
+      name: z.string(),
+      kind: ChangeKind,
+      from: z.string().optional(),
+      base: z.string().nullable(),
+      next: z.string().nullable(),
+    }),
   ),
 });
 export type ApplyArguments = z.infer<typeof ApplyArguments>;
+
+export function getApplyChanges(action: { arguments: Record<string, unknown> }): ApplyArguments['changes'] {
+  return ApplyArguments.safeParse(action.arguments).data?.changes ?? [];
+}
+
+/** Writes one change of an apply as a line of plain text, such as "renamed  a.txt -> b.txt". */
+export function formatChangeLine({ kind, name, from }: ApplyArguments['changes'][number]): string {
+  return `${kind.padEnd(9)}${escapeLine(from === undefined ? name : `${from} -> ${name}`)}`;
+}
 
 /** A checkpoint is the state of a task's copy and chat at the end of a turn. Number 0 is the start. */
 export interface Checkpoint {

@@ -15,6 +15,9 @@ export const PlanArguments = z.object({
 });
 export type PlanStep = z.infer<typeof PlanArguments>['steps'][number];
 
+/** How plain text shows the status of a step. */
+export const STEP_MARKS: Record<PlanStep['status'], string> = { pending: '[ ]', active: '[>]', done: '[x]' };
+
 export const QuestionArguments = z.object({
   question: NonEmptyText.max(4000),
   options: z

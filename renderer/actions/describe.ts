@@ -21,7 +21,7 @@ import {
   Undo2,
   Wrench,
 } from 'lucide-react';
-import { ApplyArguments } from '../../electron/protocol/changes.ts';
+import { getApplyChanges } from '../../electron/protocol/changes.ts';
 import { plural } from '../../electron/protocol/format.ts';
 import type { Action, ActionState } from '../../electron/protocol/gate.ts';
 import { parsePlan } from '../../electron/protocol/plans-and-questions.ts';
@@ -93,10 +93,6 @@ const AGENT_TOOL_LABELS = new Map<unknown, ActionLabels>([
 ]);
 const OTHER_AGENT_TOOL: ActionLabels = { icon: Wrench, verb: 'Use a tool', request: "Use one of the agent's tools" };
 
-export function getApplyChanges(action: Action): ApplyArguments['changes'] {
-  return ApplyArguments.safeParse(action.arguments).data?.changes ?? [];
-}
-
 export function getActionLabels(action: Action): ActionLabels {
   if (action.kind === 'network' && 'route' in action.arguments)
     return { icon: Globe, verb: 'Sign in to', request: 'Use your credential', mainArgument: 'upstream' };
@@ -107,16 +103,10 @@ export function getActionLabels(action: Action): ActionLabels {
   if (action.kind === 'network')
     return { icon: Globe, verb: 'Connect', request: 'Reach the network', mainArgument: 'host' };
   if (action.kind === 'apply') {
-    // This counts paths, not changes. The review counts a rename as one change, but it touches two paths.
-    const { length } = getApplyChanges(action);
-    const paths = plural(length, 'path');
+    const changes = plural(getApplyChanges(action).length, 'change');
     return action.tool === 'undo'
-      ? { icon: Undo2, verb: `Put back ${paths} in your folder`, request: `Put back ${paths}` }
-      : {
-          icon: FolderInput,
-          verb: `Apply ${paths} to your folder`,
-          request: `${plural(length, 'changed path')} to review`,
-        };
+      ? { icon: Undo2, verb: `Undo ${changes} in your folder`, request: `Undo ${changes}` }
+      : { icon: FolderInput, verb: `Apply ${changes} to your folder`, request: `${changes} to review` };
   }
   if (action.tool === 'bash' && action.arguments.background === true)
     return {

@@ -1,6 +1,7 @@
 import { Bot } from 'lucide-react';
 import type { ReactElement } from 'react';
 import { describeAgentRequest, findAskingAgent } from '../../electron/protocol/agent-cautions.ts';
+import { getApplyChanges } from '../../electron/protocol/changes.ts';
 import type { Action } from '../../electron/protocol/gate.ts';
 import { hasFullAccess } from '../../electron/protocol/isolation.ts';
 import { describeMcpCaution, describeNetworkCaution } from '../../electron/protocol/modes.ts';
@@ -9,7 +10,7 @@ import { describeSearchCaution } from '../../electron/protocol/search-services.t
 import { MAIN_AGENT, type TaskAgent } from '../../electron/protocol/task.ts';
 import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { ActionArguments } from '../actions/ActionArguments.tsx';
-import { getActionLabels, getApplyChanges } from '../actions/describe.ts';
+import { getActionLabels } from '../actions/describe.ts';
 import { showTask } from '../app/view.ts';
 import { ChangedPaths } from '../changes/PathList.tsx';
 import { useTask } from '../engine/store.ts';

@@ -15,6 +15,7 @@ import { EmptyState } from '../ui/EmptyState.tsx';
 import { capitalise, formatDateTime } from '../ui/format.ts';
 import { ShowMoreList } from '../ui/ShowMoreList.tsx';
 import { Progress, Spinner } from '../ui/Spinner.tsx';
+import { describeKind } from './kinds.ts';
 import { OutcomeNote } from './OutcomeNote.tsx';
 import { type Outcome, toUndoOutcome } from './outcome.ts';
 import { PathList } from './PathList.tsx';
@@ -23,9 +24,8 @@ import { PathList } from './PathList.tsx';
 const MAX_EXPANDED = 8;
 const TONES: Record<ApplyRecord['state'], string> = { applied: 'accent', 'partly undone': 'warn', undone: 'muted' };
 
-function describeAppliedFile({ kind, from, undone }: AppliedFile, { state }: ApplyRecord): string {
-  const fate = from === undefined ? kind : `${kind}, was ${from}`;
-  return undone && state !== 'undone' ? `${fate} · undone` : fate;
+function describeAppliedFile(file: AppliedFile, { state }: ApplyRecord): string {
+  return file.undone && state !== 'undone' ? `${describeKind(file)} · undone` : describeKind(file);
 }
 
 function ApplyRow({ task, apply }: { task: string; apply: ApplyRecord }): ReactElement {

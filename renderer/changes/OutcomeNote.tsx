@@ -27,7 +27,7 @@ export function OutcomeNote({ outcome: { summary, held, heldStatus }, control, c
   return (
     <Callout tone="warn">
       <p role="status">
-        {summary} {plural(held.length, 'path was', 'paths were')} {heldStatus ?? 'held back'}:
+        {summary} {plural(held.length, 'change was', 'changes were')} {heldStatus ?? 'held back'}:
       </p>
       <PathList paths={held} control={control} />
       <div className="row after-list">{children}</div>

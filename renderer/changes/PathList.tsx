@@ -1,8 +1,9 @@
 import type { ReactElement, ReactNode } from 'react';
-import type { Change, HeldPath } from '../../electron/protocol/changes.ts';
+import type { HeldPath } from '../../electron/protocol/changes.ts';
 import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
 import { ShowMoreList } from '../ui/ShowMoreList.tsx';
 import { UntrustedLine } from '../ui/UntrustedText.tsx';
+import { describeKind, type NamedChange } from './kinds.ts';
 
 interface Props {
   paths: readonly HeldPath[];
@@ -31,6 +32,6 @@ export function PathList({ paths, control }: Props): ReactElement {
 }
 
 /** Lists changes by their names, each with its kind. */
-export function ChangedPaths({ changes }: { changes: readonly Pick<Change, 'name' | 'kind'>[] }): ReactElement {
-  return <PathList paths={changes.map(({ name, kind }) => ({ path: name, reason: kind }))} />;
+export function ChangedPaths({ changes }: { changes: readonly NamedChange[] }): ReactElement {
+  return <PathList paths={changes.map((change) => ({ path: change.name, reason: describeKind(change) }))} />;
 }

@@ -55,7 +55,10 @@ export function ReviewConfirmDialog({ actions }: { actions: ReviewActions }): Re
             change from the trash {TRASH_RETENTION}.
           </p>
         ) : (
-          <p>The task's {first} stays in the review. It replaces yours only when you apply it.</p>
+          <p>
+            The task's change to {first} stays in the review, and still has to be applied. Only then does it replace
+            your version.
+          </p>
         )}
         {isGrouped && <p>{GROUPED}</p>}
         {isGrouped && list}

@@ -17,5 +17,5 @@ export function toUndoOutcome({ applied, held }: ApplyResult): Outcome {
   const took = `Took ${plural(applied.length, 'change')} back out of your folder.`;
   if (held.length === 0) return { summary: took, held };
   const summary = applied.length > 0 ? `Only partly undone. ${took}` : 'Nothing was undone.';
-  return { summary, held, heldStatus: 'not put back', canRetryUndo: true };
+  return { summary, held, heldStatus: 'not undone', canRetryUndo: true };
 }

@@ -62,7 +62,7 @@ export function useReviewActions(task: string, all: readonly Change[], reload: (
   const [outcome, setOutcome] = useState<Outcome | null>(null);
   const [question, setQuestion] = useState<Question | null>(null);
 
-  function perform(work: () => Promise<Outcome | null>): void {
+  function perform(work: () => Promise<Outcome>): void {
     run(async () => {
       setOutcome(null);
       try {
@@ -93,21 +93,22 @@ export function useReviewActions(task: string, all: readonly Change[], reload: (
     };
   }
 
-  async function resolve({ changes, fingerprint }: Selection, keep: Keep): Promise<Outcome | null> {
+  async function resolve({ changes, fingerprint }: Selection, keep: Keep): Promise<Outcome> {
     const name = changes[0]?.name ?? '';
     const { result, entry } = await withTrashEntry(task, 'conflict', () =>
       call('changes/resolve', { task, name, fingerprint, keep }),
     );
-    // Keeping the task's version or merging leaves a change in the list, which already shows the result.
-    return keep === 'host'
-      ? { summary: withTrashWarning(`Kept your version of ${escapeLine(name)}.`, result), held: [], entry }
-      : null;
+    const shown = escapeLine(name);
+    if (keep === 'host')
+      return { summary: withTrashWarning(`Kept your version of ${shown}.`, result), held: [], entry };
+    const done = keep === 'task' ? `Kept the task's version of ${shown}.` : `Merged both versions of ${shown}.`;
+    return { summary: `${done} It still has to be applied: your folder has not changed.`, held: [] };
   }
 
   async function restore(id: string): Promise<Outcome> {
     const { restored, held } = await call('trash/restore', { id });
     return {
-      summary: `Restored ${plural(restored.length, 'path')} in the task's copy.`,
+      summary: `Restored ${plural(restored.length, 'change')} in the task's copy.`,
       held,
       heldStatus: 'not restored',
     };

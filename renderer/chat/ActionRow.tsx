@@ -1,11 +1,12 @@
 import { Check, ChevronRight } from 'lucide-react';
 import { memo, type ReactElement, type ReactNode, useState } from 'react';
 import { UNASKED_LABEL } from '../../electron/protocol/agent-cautions.ts';
+import { getApplyChanges } from '../../electron/protocol/changes.ts';
 import { type Action, EXTERNAL_AGENT, isUnasked } from '../../electron/protocol/gate.ts';
 import { PROPOSE_PLAN, parsePlan, parseQuestion } from '../../electron/protocol/plans-and-questions.ts';
 import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { ActionArguments } from '../actions/ActionArguments.tsx';
-import { ACTION_STATES, getActionLabels, getApplyChanges, summariseAction } from '../actions/describe.ts';
+import { ACTION_STATES, getActionLabels, summariseAction } from '../actions/describe.ts';
 import { ChangedPaths } from '../changes/PathList.tsx';
 import { useOverview } from '../engine/store.ts';
 import { ModelPictures, TaskFiles } from '../files/TaskFiles.tsx';
@@ -87,7 +88,9 @@ export const ActionRow = memo(function ActionRow({ action, subagent, children }:
   const showPictures = action.state === 'done' && (open || isScreenshot);
   // The output is left out where a remark, a plan, an offered file or a subagent's last message already says the same.
   const hasOutput = action.output !== '' && !remark && !steps && !offers && !(children && action.state === 'done');
-  const showOutput = hasOutput && (open || (toggled === null && action.state === 'running'));
+  // The label of an incomplete apply counts what was tried, and only its output says how much was written.
+  const showsOutputAtFirst = action.state === 'running' || (action.kind === 'apply' && action.state === 'failed');
+  const showOutput = hasOutput && (open || (toggled === null && showsOutputAtFirst));
 
   return (
     <article className="action" aria-label={`${verb} ${gist}`.trim()}>

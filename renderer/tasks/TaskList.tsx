@@ -6,7 +6,6 @@ import { describePauseCause, type Task, type TaskState } from '../../electron/pr
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { showSettings, showTask, useView } from '../app/view.ts';
 import { useOverview, useTasks } from '../engine/store.ts';
-import { useQuery } from '../engine/useQuery.ts';
 import { useProjects } from '../projects/useProjects.ts';
 import { ScheduleLink } from '../schedules/ScheduleLink.tsx';
 import { describeRunOrigin } from '../schedules/wording.ts';
@@ -14,7 +13,9 @@ import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { Disclosure } from '../ui/Disclosure.tsx';
 import { formatFolderNames, formatTaskTitle } from '../ui/format.ts';
+import { ShowMoreList } from '../ui/ShowMoreList.tsx';
 import { Spinner } from '../ui/Spinner.tsx';
+import { useTaskSearch } from './useTaskSearch.ts';
 
 const STATES: Record<TaskState | 'interrupted', { icon: ReactElement; words: string | null }> = {
   idle: { icon: <MessageSquare />, words: null },
@@ -139,20 +140,28 @@ export function TaskList(): ReactElement {
 }
 
 export function TaskSearchResults({ text }: { text: string }): ReactElement {
-  const tasks = useTasks();
-  const { data, error } = useQuery('task/search', { text }, tasks.length);
+  const tasks = new Map(useTasks().map((task) => [task.id, task]));
+  const { data, error, stale } = useTaskSearch(text);
+  if (error) return <ErrorNote error={error} />;
+  const found = (data ?? []).flatMap(({ task: id, excerpt }) => {
+    const task = tasks.get(id);
+    return task ? { task, detail: escapeLine(excerpt) || formatFolderNames(task) } : [];
+  });
+  const count = found.length === 0 ? 'No task has all of these words. Try fewer.' : plural(found.length, 'task');
   return (
     <>
-      <ErrorNote error={error} />
       <p className="no-tasks small muted" role="status">
-        {data && (data.length === 0 ? 'No name or message holds that. Try fewer words.' : plural(data.length, 'task'))}
+        {stale ? 'Searching…' : count}
       </p>
-      <ul className="plain-list">
-        {data?.map(({ task: id, excerpt }) => {
-          const task = tasks.find((each) => each.id === id);
-          return task && <TaskLink key={id} task={task} detail={escapeLine(excerpt) || formatFolderNames(task)} />;
-        })}
-      </ul>
+      <ShowMoreList items={found} step={100}>
+        {(shown) => (
+          <ul className="plain-list">
+            {shown.map(({ task, detail }) => (
+              <TaskLink key={task.id} task={task} detail={detail} />
+            ))}
+          </ul>
+        )}
+      </ShowMoreList>
     </>
   );
 }

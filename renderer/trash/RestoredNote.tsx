@@ -7,8 +7,8 @@ import { Button } from '../ui/Button.tsx';
 
 function describeRestored({ kind, restored }: TrashRestoreResult): string {
   if (kind === 'folder') return 'The folder is connected again, with its changes.';
-  const paths = `${plural(restored.length, 'path')} in the task's copy`;
-  return `Restored ${kind === 'rewind' ? `the chat, and ${paths}` : paths}. Your folder has not changed.`;
+  const changes = `${plural(restored.length, 'change')} in the task's copy`;
+  return `Restored ${kind === 'rewind' ? `the chat, and ${changes}` : changes}. Your folder has not changed.`;
 }
 
 export function RestoredNote({ result }: { result: TrashRestoreResult }): ReactElement {

@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { saveChangedFile } from '../../client/save-file.ts';
-import { getOldName, type Review } from '../../protocol/changes.ts';
+import { type Change, getOldName, type Review } from '../../protocol/changes.ts';
 import { Failure } from '../../protocol/failure.ts';
 import { plural } from '../../protocol/format.ts';
 import { escapeLine } from '../../protocol/text/hidden-characters.ts';
@@ -13,6 +13,9 @@ import { EXIT, formatTable, print, printNote, printTable } from '../output.ts';
 import { addBranchCommands } from './branches.ts';
 import { type DiffOptions, printDiffs } from './diff.ts';
 
+const NOTHING_TO_PULL =
+  'No file was left in the sandbox at that path. "guesthouse changes TASK --left" lists what was.';
+
 /** Reports an incomplete list through a warning and the exit status, so that it is never taken for a complete one. */
 async function listChanges(task: string): Promise<Review> {
   const review = await call('changes/list', { task, refresh: true });
@@ -21,6 +24,11 @@ async function listChanges(task: string): Promise<Review> {
   if (review.incomplete) process.exitCode = EXIT.held;
   if (review.problem) printNote(review.incomplete ? warning : review.problem);
   return review;
+}
+
+function describeMove({ movedFrom, movedTo }: Change): string {
+  const ends = [movedFrom && `from ${movedFrom}`, movedTo && `to ${movedTo}`].filter(Boolean);
+  return ends.length > 0 ? ` (moved ${ends.join(', ')})` : '';
 }
 
 function namesOrAll(paths: string[]): string[] | undefined {
@@ -53,7 +61,7 @@ function addReviewCommands(program: Command): void {
         return printTable(left, 'Nothing was left in the sandbox.', ({ path, reason }) => [path, reason]);
       const rows = changes.map((change) => [
         change.kind,
-        `${change.from ? `${getOldName(change)} -> ` : ''}${change.name}${change.type === 'folder' ? '/' : ''}`,
+        `${change.from ? `${getOldName(change)} -> ` : ''}${change.name}${change.type === 'folder' ? '/' : ''}${describeMove(change)}`,
         change.conflict
           ? 'CONFLICT'
           : (change.blocked ?? change.caution ?? (change.withheld ? 'kept out of the sandbox now' : '')),
@@ -132,7 +140,9 @@ function addDecisionCommands(program: Command): void {
     .description('turn what was left in the sandbox at an ignored path into changes')
     .action(async (task: string, name: string) => {
       const result = await call('changes/pull', { task, name });
-      printWithHeldStatus(result, [`Pulled ${plural(result.pulled.length, 'file')}.`, ...formatHeldPaths(result.held)]);
+      const { pulled, held } = result;
+      const hint = pulled.length + held.length === 0 ? [NOTHING_TO_PULL] : [];
+      printWithHeldStatus(result, [`Pulled ${plural(pulled.length, 'file')}.`, ...formatHeldPaths(held), ...hint]);
     });
 
   program

@@ -55,7 +55,7 @@ export function addHistoryCommands(program: Command): void {
     .action(async (task: string, number: number) => {
       const result = await call('checkpoint/rewind', { task, number });
       printWithHeldStatus(result, [
-        `Rewound ${plural(result.restored.length, 'path')} in the copy. Your folder has not changed.`,
+        `Rewound ${plural(result.restored.length, 'change')} in the copy. Your folder has not changed.`,
         ...formatHeldPaths(result.held),
         ...(result.from === number ? [] : [`"guesthouse rewind ${task} ${result.from}" takes this back.`]),
       ]);

@@ -22,9 +22,10 @@ export function addOrganiseCommands(program: Command): void {
     });
 
   program
-    .command('search <text>')
-    .description('find tasks by their names, folders and messages')
-    .action(async (text: string) => {
+    .command('search <words...>')
+    .description("find the tasks that have all these words in their names, folders, messages or attachments' names")
+    .action(async (words: string[]) => {
+      const text = words.join(' ');
       const [found, tasks] = await Promise.all([call('task/search', { text }), call('task/list', {})]);
       const titles = new Map(tasks.map(({ id, title }) => [id, title]));
       printTable(found, 'No task matches.', ({ task, excerpt }) => [task, titles.get(task) ?? '', excerpt]);

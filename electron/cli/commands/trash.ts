@@ -9,7 +9,7 @@ function describeRestored({ task, kind, restored }: TrashRestoreResult): string 
   if (kind === 'task') return `Restored the task ${task}.`;
   if (kind === 'folder') return `The folder is connected to ${task} again, with its changes.`;
   const chat = kind === 'rewind' ? 'the chat and ' : '';
-  return `Restored ${chat}${plural(restored.length, 'path')} in ${task}. Your folder has not changed.`;
+  return `Restored ${chat}${plural(restored.length, 'change')} in ${task}. Your folder has not changed.`;
 }
 
 export function addTrashCommands(program: Command): void {

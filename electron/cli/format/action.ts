@@ -1,10 +1,10 @@
 import { describeSubject } from '../../protocol/action-subject.ts';
 import { describeAgentRequest, findAskingAgent, UNASKED_LABEL } from '../../protocol/agent-cautions.ts';
-import { ApplyArguments } from '../../protocol/changes.ts';
+import { formatChangeLine, getApplyChanges } from '../../protocol/changes.ts';
 import { expandEdits } from '../../protocol/edit-arguments.ts';
 import { type Action, isUnasked } from '../../protocol/gate.ts';
 import { describeMcpCaution, describeNetworkCaution } from '../../protocol/modes.ts';
-import { parsePlan, parseQuestion } from '../../protocol/plans-and-questions.ts';
+import { parsePlan, parseQuestion, STEP_MARKS } from '../../protocol/plans-and-questions.ts';
 import { describeSearchCaution } from '../../protocol/search-services.ts';
 import type { TaskAgent } from '../../protocol/task.ts';
 import { escapeHidden, escapeLine } from '../../protocol/text/hidden-characters.ts';
@@ -17,10 +17,7 @@ export function quoteLines(text: string): string[] {
 }
 
 function formatArguments(action: Action): string[] {
-  if (action.kind === 'apply')
-    return ApplyArguments.parse(action.arguments).changes.map(
-      ({ kind, name }) => `    ${kind.padEnd(9)}${escapeLine(name)}`,
-    );
+  if (action.kind === 'apply') return getApplyChanges(action).map((change) => `    ${formatChangeLine(change)}`);
   const asked = parseQuestion(action);
   if (asked)
     return [
@@ -76,8 +73,6 @@ export function formatHeadline({ agentName, tool, arguments: args, kind }: Actio
   const count = tool === 'edit_file' && Array.isArray(args.edits) ? args.edits.length : 0;
   return `${agentName === 'main' ? '' : `[${agentName}] `}${tool} ${escapeLine(short)}${count > 1 ? ` (${count} edits)` : ''}`.trimEnd();
 }
-
-const STEP_MARKS = { pending: '[ ]', active: '[>]', done: '[x]' };
 
 /**
  * Returns the action's headline and, for a plan, its steps below that. The mark of an unasked call comes first, where no

@@ -1,8 +1,8 @@
 import { fromMarkdown } from 'mdast-util-from-markdown';
 import { getAgentLabel } from '../agents.ts';
-import { expandEdits } from '../edit-arguments.ts';
 import { type Action, isUnasked } from '../gate.ts';
 import { MAIN_AGENT, type Message, type Task } from '../task.ts';
+import { formatActionArguments } from './action-arguments.ts';
 import { escapeLine, escapeProse } from './hidden-characters.ts';
 import { isTooComplexToParse } from './markdown.ts';
 
@@ -68,14 +68,12 @@ function formatSection(item: Message | Action): string {
       return `## ${item.agent === MAIN_AGENT ? 'Agent' : 'Subagent'}\n\n${sanitiseMarkdown(text)}`;
     return escapeHtmlAndImages(`(${item.role}) ${text}`).replace(/^/gm, '> ');
   }
-  const values = Object.entries(expandEdits(item)).map(
-    ([name, value]) => `${name}: ${typeof value === 'string' ? value : JSON.stringify(value)}`,
-  );
+  const values = formatActionArguments(item);
   const who = item.agent === MAIN_AGENT ? '' : `, ${escapeLine(item.agentName)}`;
   const unasked = isUnasked(item) ? ', without asking' : '';
   return [
     escapeHtmlAndImages(`**${item.tool}** (${item.state}${who}${unasked})`),
-    toCodeBlock(values.join('\n')),
+    values && toCodeBlock(values),
     item.output && toCodeBlock(item.output),
   ]
     .filter(Boolean)

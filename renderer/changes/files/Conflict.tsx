@@ -20,6 +20,13 @@ interface Props {
   actions: ReviewActions;
 }
 
+function describeSubject({ movedFrom, movedTo }: Change, companions: readonly Change[]): string {
+  if (companions.length === 0) return 'This';
+  return companions.length === 1 && (movedFrom || movedTo)
+    ? 'One end of this move'
+    : 'This, or a file that goes with it,';
+}
+
 export function Conflict({ change, companions, fingerprint, merge, disabled, actions }: Props): ReactElement {
   const { name } = change;
   const changes = [change, ...companions];
@@ -29,10 +36,11 @@ export function Conflict({ change, companions, fingerprint, merge, disabled, act
   return (
     <Callout tone="warn">
       <div className="stack">
-        {companions.length > 0 ? 'This, or a file that goes with it,' : 'This'} also changed in your folder.{' '}
+        {describeSubject(change, companions)} also changed in your folder.{' '}
         {merge === null
           ? 'Choose which version to keep.'
-          : 'Keep one version, or merge them: the edits do not overlap.'}
+          : 'Keep one version, or merge them: the edits do not overlap.'}{' '}
+        Your folder changes only when you then apply it.
         <div className="row wrap">
           <Button {...guarded} onClick={() => actions.resolve({ fingerprint, changes }, 'host')}>
             Keep mine…

@@ -13,7 +13,7 @@ import { CommentedFileContext, getCommentId } from '../comments/comments.ts';
 import { InlineComment, startComment } from '../comments/InlineComment.tsx';
 import { countDiffLines } from '../diff/hunks.ts';
 import type { DiffLayout } from '../documents/DocumentView.tsx';
-import { CHANGE_KINDS } from '../kinds.ts';
+import { getKindLabels } from '../kinds.ts';
 import type { Selection } from '../selection.ts';
 import { isApplicable, type ReviewActions } from '../useReviewActions.ts';
 import { Conflict } from './Conflict.tsx';
@@ -56,9 +56,10 @@ interface Props {
 
 export function FileChange(props: Props): ReactElement {
   const { task, change, group, fingerprint, layout, open, viewed, eager, onOpen, onViewed, actions } = props;
-  const { name, folder, path, conflict, caution, blocked } = change;
+  const { name, folder, path, conflict, caution, blocked, movedFrom, movedTo } = change;
   const companions = group?.filter((other) => other.name !== name) ?? [];
-  const { words, tone } = CHANGE_KINDS[change.kind];
+  const notMoved = companions.filter((other) => other.name !== movedFrom && other.name !== movedTo);
+  const { words, tone } = getKindLabels(change);
   const article = useRef<HTMLElement>(null);
   const [wasNear, setWasNear] = useState(false);
   useNearViewport(article, (near) => near && setWasNear(true));
@@ -149,7 +150,17 @@ export function FileChange(props: Props): ReactElement {
       )}
       {(blocked || caution || conflict || group || change.withheld) && (
         <div className="file-flags stack small">
-          {group && <Companions changes={companions} />}
+          {movedTo && (
+            <p>
+              The task moved this to <UntrustedLine text={movedTo} />
+            </p>
+          )}
+          {movedFrom && (
+            <p>
+              The task moved this here from <UntrustedLine text={movedFrom} />
+            </p>
+          )}
+          {notMoved.length > 0 && <Companions changes={notMoved} />}
           {change.withheld && (
             <p className="muted">Kept out of the sandbox since this change was made. You can still apply it.</p>
           )}

@@ -13,7 +13,7 @@ import { escapeLine } from '../../../electron/protocol/text/hidden-characters.ts
 import { VirtualList } from '../../ui/VirtualList.tsx';
 import { useWrittenComments } from '../comments/comments.ts';
 import type { ChangeListHandle } from '../files/ChangeList.tsx';
-import { CHANGE_KINDS } from '../kinds.ts';
+import { getKindLabels } from '../kinds.ts';
 import { useReviewNotes, useReviewPosition } from '../state.ts';
 import { buildTreeRows, type TreeRow } from './tree.ts';
 
@@ -86,7 +86,7 @@ export function FileTree({ task, changes, goTo }: Props): ReactElement {
 
   function renderRow(row: TreeRow, at: number): ReactElement {
     const { id, label, level, position, change } = row;
-    const kind = change && CHANGE_KINDS[change.kind];
+    const kind = change && getKindLabels(change);
     return (
       // biome-ignore lint/a11y/useKeyWithClickEvents lint/a11y/useFocusableInteractive: the tree takes the keys
       <div

@@ -9,8 +9,8 @@ import { ErrorNote } from '../../ui/Callout.tsx';
 import { moveToCheckpoint, type RewindResult } from './moveToCheckpoint.ts';
 
 const WORDS = {
-  back: { whole: 'Rewound.', part: 'Partly rewound.', paths: 'went back' },
-  forward: { whole: 'Went forward.', part: 'Went partly forward.', paths: 'came back' },
+  back: { whole: 'Rewound.', part: 'Partly rewound.', verb: 'went back' },
+  forward: { whole: 'Went forward.', part: 'Went partly forward.', verb: 'came back' },
 };
 
 function describeMove({ direction, restored, held, stoppedTurn }: RewindResult): string {
@@ -19,8 +19,8 @@ function describeMove({ direction, restored, held, stoppedTurn }: RewindResult):
     const state = isWhole ? 'The chat and the copy are as they were.' : 'The chat is as it was.';
     return `Cancelled. ${state}${stoppedTurn ? ' The turn had been stopped already.' : ''}`;
   }
-  const { whole, part, paths } = WORDS[direction];
-  const files = restored.length > 0 ? ` ${plural(restored.length, 'path')} ${paths} in the task's copy.` : '';
+  const { whole, part, verb } = WORDS[direction];
+  const files = restored.length > 0 ? ` ${plural(restored.length, 'change')} ${verb} in the task's copy.` : '';
   return `${isWhole ? whole : part}${files} Your folder has not changed.`;
 }
 

@@ -190,11 +190,10 @@ export class Chat {
     return this.#db.value(sql, task, JSON.stringify(roles)) ?? 0;
   }
 
-  /** Returns the text of the latest message by the user or an agent that matches a GLOB pattern. */
-  findLatest(task: string, pattern: string): string | undefined {
-    const sql = `SELECT text FROM messages WHERE task = ? AND role IN ('user', 'assistant') AND text GLOB ?
-      ORDER BY position DESC LIMIT 1`;
-    return this.#db.get<Message>(sql, task, pattern)?.text;
+  /** Returns what the user and the agents have said, latest first. */
+  listSpokenTexts(task: string): string[] {
+    const sql = "SELECT text FROM messages WHERE task = ? AND role IN ('user', 'assistant') ORDER BY position DESC";
+    return this.#db.all<Message>(sql, task).map(({ text }) => text);
   }
 
   /** Moves the messages after a position to another owner: to the trash for a rewind, or back to undo the rewind. */

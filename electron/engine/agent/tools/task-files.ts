@@ -67,6 +67,11 @@ function listStoredIds(db: Database, task: string): Set<string> {
   return new Set(db.column<string>(sql, task));
 }
 
+/** Returns the names of a task's attachments and offered files. */
+export function listTaskFileNames(db: Database, task: string): string[] {
+  return db.column('SELECT name FROM handovers WHERE task = ?', task);
+}
+
 /** Runs `deleteRows`, and then deletes from disk the task's files whose rows it removed. */
 export function deleteTaskFilesWith(db: Database, task: string, directory: string, deleteRows: () => void): void {
   const before = listStoredIds(db, task);

@@ -5,7 +5,8 @@ import { Failure } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { guessSharedEncoding } from '../../base/guess-encoding.ts';
 import { getDocumentKind } from '../documents/kinds.ts';
-import { asFile, FOLDER, linkTarget, type Version } from '../state/version.ts';
+import { inConflict } from '../state/reconcile.ts';
+import { asFile, changeKind, FOLDER, linkTarget, type Version } from '../state/version.ts';
 import { changeVersion, type ReviewItem } from './review.ts';
 import { applyHunks, computeHunks, decodeForDisplay, formatHunks, isText, mergeText, splitLines } from './text.ts';
 
@@ -66,6 +67,15 @@ export async function readTaskLines(
   };
 }
 
+const FATES = { added: 'created', modified: 'changed', deleted: 'deleted' };
+
+/** A diff leads from the real folder's version to the task's, so in a conflict the user's own lines show as removed. */
+function describeConflict({ state: { base, host, copy }, origin, destination }: ReviewItem): string {
+  const moved = (origin && `moved ${origin.name} here`) ?? (destination && `moved it to ${destination.name}`);
+  const sides = `In your folder this was ${FATES[changeKind(base, host)]}, and the task ${moved ?? `${FATES[changeKind(base, copy)]} it`}.`;
+  return `${sides} What is shown as removed (-) is your version, and what is shown as added (+) is the task's.`;
+}
+
 export async function buildDiff(item: ReviewItem): Promise<FileDiff> {
   const { name, state, source } = item;
   const before = (source ?? state).host;
@@ -81,6 +91,7 @@ export async function buildDiff(item: ReviewItem): Promise<FileDiff> {
   };
   const summary = `Your folder has ${describeVersion(before)}. The task has ${describeVersion(state.copy)}.`;
 
+  if (inConflict(state)) diff.notes.push(describeConflict(item));
   const otherNames = fresh ? item.copy.ledger.otherNames(state) : [];
   if (otherNames.length > 0)
     diff.notes.push(`The same file is also at ${otherNames.join(', ')} (a hard link), and changes there too.`);

@@ -9,6 +9,7 @@ import { HAS_ATTRIBUTES, readFileMetadata, stampTree } from '../testing/metadata
 import { readTexts } from '../testing/tree.ts';
 import { TASK, World, withoutIgnoreFiles } from '../testing/world.ts';
 import { applyItems } from './apply.ts';
+import { buildDiff } from './diff.ts';
 import { judgeItems, listItems, toChange } from './review.ts';
 import { undoApply } from './undo.ts';
 
@@ -25,6 +26,20 @@ describe('the deleting half of a move', () => {
     await world.resolve('b', side);
     await world.applyAutomatically();
     expect([world.tree(), world.names()]).toEqual([tree, []]);
+  });
+
+  test('names the other end when it conflicts, and its diff says whose lines are whose', async () => {
+    using world = await World.plain({ a: 'moved\n' });
+    await world.move({ a: 'b' });
+    world.user({ a: 'mine\n' });
+    await world.scan();
+    expect(world.items().map(toChange)).toMatchObject([
+      { name: 'a', conflict: true, movedTo: 'b' },
+      { name: 'b', conflict: true, movedFrom: 'a' },
+    ]);
+    const { notes, hunks } = await buildDiff(world.item('a'));
+    expect(notes[0]).toMatch(/this was changed, and the task moved it to b\. .*removed \(-\) is your version/);
+    expect(hunks).toContain('-mine');
   });
 
   test('waits for a yes that the other end needs, along a whole chain', async () => {

@@ -13,15 +13,21 @@ import { asFile, changeKind, FOLDER, isLeaf, linkTarget, sameContent, typeOf } f
 import { getQuota } from '../storage/quota.ts';
 import { pathKey } from '../writer/plan.ts';
 import { listCautions } from './cautions.ts';
+import { foldIntoChanges } from './fold.ts';
 import { type ChangeEntry, findItemGroups, findMoveOrigins } from './groups.ts';
-import { findRenames } from './moves.ts';
+import { findRenames, type Moves } from './moves.ts';
+
+interface NamedEntry extends ChangeEntry {
+  name: string;
+}
 
 /** One line of a review: a changed path, or both ends of a rename. */
-export interface ReviewItem extends ChangeEntry {
-  name: string;
+export interface ReviewItem extends NamedEntry {
   conflict: boolean;
   /** For a move that is not a plain rename, the item that the contents come from. */
-  origin: ChangeEntry | null;
+  origin: NamedEntry | null;
+  /** For the other end of such a move, the item that its old contents go to. */
+  destination: NamedEntry | null;
   /** For an item that is only decided together with others, the name of the first item of its group. */
   group: string | null;
 }
@@ -65,34 +71,34 @@ function listCopyItems(copies: readonly Copy[], copy: Copy): ReviewItem[] {
   const changed = copy.ledger.changed();
   const parents = new Set(changed.flatMap((state) => ancestorsOf(state.path)));
   const leaves = new Set([...parents].filter((path) => isLeaf(copy.ledger.get(path).copy)));
-  const items = changed
-    .map(
-      (state): ReviewItem => ({
-        copy,
-        name: toChangeName(copies, copy, state.path),
-        state,
-        source: null,
-        conflict: inConflict(state) || hasTypeClash(copy, state, (path) => leaves.has(path)),
-        origin: null,
-        group: null,
-      }),
-    )
-    // A folder that is added or deleted along with its contents gets no item of its own.
-    .filter(
-      ({ state, conflict }) =>
-        !parents.has(state.path) || isLeaf(state.base) || isLeaf(state.copy) || (conflict && inConflict(state)),
-    );
-
+  const items = changed.map(
+    (state): ReviewItem => ({
+      copy,
+      name: toChangeName(copies, copy, state.path),
+      state,
+      source: null,
+      conflict: inConflict(state) || hasTypeClash(copy, state, (path) => leaves.has(path)),
+      origin: null,
+      destination: null,
+      group: null,
+    }),
+  );
   for (const group of findItemGroups(items))
     if (group.some(({ conflict }) => conflict)) for (const item of group) item.conflict = true;
 
-  const renames = findRenames(
-    copy,
-    items.flatMap(({ state, conflict }) => (conflict ? [] : state)),
-  );
-  const renamed = new Set([...renames.values()].map(({ path }) => path));
-  for (const item of items) item.source = renames.get(item.state.path) ?? null;
-  return items.filter(({ state }) => !renamed.has(state.path)).sort((a, b) => (a.name < b.name ? -1 : 1));
+  const paths = items.map((item) => {
+    const { path, base, copy: after } = item.state;
+    return { item, path, before: base, after, standsAlone: inConflict(item.state) };
+  });
+  const findSources = (listed: readonly { item: ReviewItem }[]): Moves =>
+    findRenames(
+      copy,
+      listed.flatMap(({ item }) => (item.conflict ? [] : item.state)),
+    );
+  return foldIntoChanges(paths, findSources).map(({ change, source }) => ({
+    ...change.item,
+    source: source?.item.state ?? null,
+  }));
 }
 
 function listGroups<T extends ReviewItem>(items: readonly T[]): T[][] {
@@ -103,7 +109,10 @@ function listGroups<T extends ReviewItem>(items: readonly T[]): T[][] {
 export function listItems(copies: readonly Copy[]): ReviewItem[] {
   const items = copies.flatMap((copy) => listCopyItems(copies, copy));
   const origins = findMoveOrigins(items);
-  for (const [item, origin] of origins) item.origin = origin;
+  for (const [item, origin] of origins) {
+    item.origin = origin;
+    origin.destination = item;
+  }
   for (const members of findItemGroups(items, origins)) {
     const [group, conflict] = [members[0]?.name ?? null, members.some((item) => item.conflict)];
     for (const item of members) Object.assign(item, { group, conflict });
@@ -230,6 +239,8 @@ export function toChange(item: JudgedItem): Change {
     path: state.path,
     name,
     ...(source ? { kind: 'renamed', from: source.path } : { kind: changeKind(state.base, state.copy) }),
+    ...(item.origin && { movedFrom: item.origin.name }),
+    ...(item.destination && { movedTo: item.destination.name }),
     type: typeOf(state.copy ?? state.base ?? FOLDER),
     version: changeVersion(item),
     conflict,
@@ -245,14 +256,14 @@ export function toChange(item: JudgedItem): Change {
  * Builds the arguments of the action that applies these items. An approval shows them, and its fingerprint covers them.
  */
 export function toApplyArguments(copies: readonly Copy[], items: readonly ReviewItem[]): ApplyArguments {
-  const changes = items.flatMap((item) =>
-    itemStates(item).map((state) => ({
-      name: toChangeName(copies, item.copy, state.path),
-      kind: changeKind(state.base, state.copy),
-      base: state.base,
-      next: state.copy,
-    })),
-  );
+  const changes = items.map(({ copy, name, state, source }): ApplyArguments['changes'][number] => ({
+    name,
+    ...(source
+      ? { kind: 'renamed', from: toChangeName(copies, copy, source.path) }
+      : { kind: changeKind(state.base, state.copy) }),
+    base: (source ?? state).base,
+    next: state.copy,
+  }));
   return { changes };
 }
 

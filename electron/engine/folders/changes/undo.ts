@@ -7,49 +7,50 @@ import { Journal, type NumberedStep } from '../writer/journal.ts';
 import { pathKey, type Step } from '../writer/plan.ts';
 import type { WriteFailures } from '../writer/run.ts';
 import { writeSteps } from '../writer/write.ts';
+import { foldIntoChanges, type PathChange } from './fold.ts';
 import { toChangeName } from './review.ts';
 
 /** One change in an apply's history. `steps` are all the steps that it took, and the last of them is at `path`. */
-interface AppliedChange {
+interface AppliedChange extends PathChange {
   copy: Copy;
-  path: string;
   from?: string;
   kind: AppliedFile['kind'];
   steps: Step[];
 }
 
-/** Groups steps into changes as the review counted them: a move is one change, and so is a folder with its contents. */
+/** A step names the path that its file was moved from. That was a rename only if nothing else happened at either end. */
+function findAppliedRenames(paths: readonly AppliedChange[]): Map<string, AppliedChange> {
+  const deleted = new Map(paths.filter(({ kind }) => kind === 'deleted').map((change) => [change.path, change]));
+  const renames = new Map<string, AppliedChange>();
+  for (const { path, kind, after, steps } of paths) {
+    const source = deleted.get(steps[0]?.details.from ?? '');
+    if (kind === 'added' && source && isLeaf(after) && sameContent(source.before, after)) renames.set(path, source);
+  }
+  return renames;
+}
+
+/** Groups steps into the changes that the review listed. */
 function groupIntoChanges(steps: readonly Step[]): AppliedChange[] {
-  const parents = new Set(steps.flatMap(({ copy, path }) => ancestorsOf(path).map((parent) => pathKey(copy, parent))));
-  const byPath = Map.groupBy(
-    steps.filter((step) => !step.implied),
-    ({ copy, path }) => pathKey(copy, path),
-  );
-  const lines = new Map<string, AppliedChange>();
-  for (const [key, own] of byPath) {
-    const { copy, path } = own[0] as Step;
-    const [before, after] = [
-      own.find((step) => step.before)?.before ?? null,
-      own.find((step) => step.after)?.after ?? null,
-    ];
-    if (parents.has(key) && !isLeaf(before) && !isLeaf(after)) continue;
-    lines.set(key, {
-      copy,
-      path,
-      kind: changeKind(before, after),
-      steps: own,
+  const chosen = steps.filter((step) => !step.implied);
+  return [...Map.groupBy(chosen, ({ copy }) => copy)].flatMap(([copy, ofCopy]) => {
+    const paths = [...Map.groupBy(ofCopy, ({ path }) => path)].map(([path, own]): AppliedChange => {
+      const before = own.find((step) => step.before)?.before ?? null;
+      const after = own.find((step) => step.after)?.after ?? null;
+      return { copy, path, before, after, kind: changeKind(before, after), steps: own };
     });
-  }
-  for (const line of lines.values()) {
-    const [{ details, after }] = line.steps as [Step];
-    const key = pathKey(line.copy, details.from ?? '');
-    const source = lines.get(key);
-    if (line.kind !== 'added' || source?.kind !== 'deleted' || !isLeaf(after)) continue;
-    if (!sameContent(source.steps[0]?.before ?? null, after)) continue;
-    Object.assign(line, { kind: 'renamed', from: source.path, steps: [...source.steps, ...line.steps] });
-    lines.delete(key);
-  }
-  return [...lines.values()].sort((a, b) => (a.path < b.path ? -1 : 1));
+    return foldIntoChanges(paths, findAppliedRenames).map(
+      ({ change, source }): AppliedChange =>
+        source
+          ? {
+              ...change,
+              kind: 'renamed',
+              from: source.path,
+              before: source.before,
+              steps: [...source.steps, ...change.steps],
+            }
+          : change,
+    );
+  });
 }
 
 /** Counts the changes that an undo of this apply would take back. */
@@ -75,13 +76,15 @@ export function describeApply(copies: readonly Copy[], apply: Journal): ApplyRec
 }
 
 export function toUndoArguments(copies: readonly Copy[], apply: Journal): ApplyArguments {
-  const changes = groupIntoChanges(apply.steps(copies, 'written')).flatMap(({ steps }) =>
-    invertSteps(steps).map(({ copy, path, before, after }) => ({
-      name: toChangeName(copies, copy, path),
-      kind: changeKind(before, after),
-      base: before,
-      next: after,
-    })),
+  const changes = groupIntoChanges(apply.steps(copies, 'written')).map(
+    ({ copy, path, from, before, after }): ApplyArguments['changes'][number] => ({
+      name: toChangeName(copies, copy, from ?? path),
+      ...(from === undefined
+        ? { kind: changeKind(after, before) }
+        : { kind: 'renamed', from: toChangeName(copies, copy, path) }),
+      base: after,
+      next: before,
+    }),
   );
   return { changes };
 }

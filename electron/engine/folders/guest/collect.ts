@@ -239,7 +239,7 @@ function toFetchResult(
     case 'gone':
       return { version: null };
     case 'large':
-      return { reason: `Larger than ${formatBytes(LIMITS.collectedFile)}` };
+      return { reason: `Larger than ${formatBytes(LIMITS.collectedFile)}. Split or compress it in the sandbox` };
     case 'special':
       return { reason: 'Not an ordinary file' };
     case 'token':

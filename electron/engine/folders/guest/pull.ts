@@ -41,9 +41,17 @@ export async function pullWithheldFiles(
       });
   }
   const refused = await fetchPaths(copy, files, wanted, { pulled: true });
+  const fetched = new Set(wanted);
   const missed = new Set(refused.map(({ path }) => path));
+  // These paths are not withheld. They were left because they could not be collected, and a pull cannot change that.
+  const uncollectable = (copy.facts.left ?? []).filter(
+    ({ path, folder }) =>
+      (`${path}/`.startsWith(`${top}/`) || top.startsWith(`${path}/`)) &&
+      !fetched.has(path) &&
+      (rules.getReason(path, folder) === null || copy.ledger.get(path).guest !== null),
+  );
   return {
     pulled: wanted.filter((path) => !missed.has(path)),
-    held: [...held, ...refused.map(({ path, reason }) => ({ path, reason }))],
+    held: [...held, ...refused, ...uncollectable].map(({ path, reason }) => ({ path, reason })),
   };
 }

@@ -16,7 +16,7 @@ export const taskHandlers: Handlers<
   'task/warm': (params, { tasks }) =>
     'task' in params ? tasks.get(params.task).machine.warm() : tasks.drafts.warm(params),
   'task/list': (_params, { tasks }) => tasks.all().map((task) => task.view()),
-  'task/search': ({ text }, services) => searchTasks(services, text),
+  'task/search': ({ text }, services, { signal }) => searchTasks(services, text, signal),
   'task/read': ({ task }, { db, lastEvent, tasks, chat, gate }) => ({
     seq: lastEvent(),
     task: tasks.get(task).view(),

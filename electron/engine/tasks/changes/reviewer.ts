@@ -206,9 +206,9 @@ export class Reviewer {
   restore(entry: string): Promise<{ restored: string[]; held: HeldPath[] }> {
     return this.#editChanges(undefined, async () => {
       const { copies } = this.#workspace;
-      const moved = [...restoreTrashedChanges(copies, getTrashEntry(this.#services.db, entry).id)];
-      const { restored, held } = nameRestored(copies, moved);
-      if (restored.length + held.length === 0 && listTrash(this.#services.db).some(({ id }) => id === entry))
+      const { id } = getTrashEntry(this.#services.db, entry);
+      const { restored, held } = nameRestored(copies, () => [...restoreTrashedChanges(copies, id)]);
+      if (restored.length + held.length === 0 && listTrash(this.#services.db).some((each) => each.id === id))
         throw new Failure(
           'usage',
           'These changes belong to a folder that was removed from the task. Restore that first.',

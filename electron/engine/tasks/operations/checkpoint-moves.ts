@@ -101,14 +101,13 @@ export function moveToCheckpoint(
     const from = currentCheckpoint(db, task);
     const route = findRoute(db, task, number);
     const heads = new Map(copies.map((copy) => [copy, currentHead(copy)]));
-    const moves = [
+    const { restored, held } = nameRestored(copies, () => [
       ...goBack(db, task, copies, route),
       ...route.forward.flatMap((each) => goForward(db, task, copies, each)),
-    ];
+    ]);
     for (const [copy, was] of heads) rewindHead(copy, was);
-    const { restored, held } = nameRestored(copies, moves);
     return {
-      restored: [...new Set(restored)],
+      restored,
       held: [...new Map(held.map((each) => [each.path, each])).values()],
       from,
     };
