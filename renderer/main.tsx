@@ -9,9 +9,13 @@ import { listenForCommands } from './app/commands.ts';
 import { startNotifications } from './app/notifications.ts';
 import { persistView } from './app/persistView.ts';
 import { connect } from './engine/connection.ts';
+import { markOpenTaskSeen } from './inbox/seen.ts';
+import { followInbox } from './inbox/store.ts';
 import { trackTerminalFocus } from './terminal/focus.ts';
 
 persistView();
+followInbox();
+markOpenTaskSeen();
 startNotifications();
 listenForCommands();
 trackTerminalFocus();

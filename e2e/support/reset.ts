@@ -4,6 +4,7 @@
  */
 export async function resetEngine(world, kept?) {
   const { call } = world;
+  await call('hook/remove', {});
   for (const { id } of await call('schedule/list', {})) await call('schedule/remove', { id });
   for (const { id } of await call('task/list', {})) if (id !== kept) await call('task/remove', { task: id, yes: true });
   if (kept) {

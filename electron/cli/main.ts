@@ -12,6 +12,7 @@ import { addEngineCommands } from './commands/engine.ts';
 import { addProcessCommands } from './commands/exec.ts';
 import { addFolderCommands } from './commands/folders.ts';
 import { addHistoryCommands } from './commands/history.ts';
+import { addInboxCommands } from './commands/inbox.ts';
 import { addIsolationCommands } from './commands/isolation.ts';
 import { addMaintenanceCommands } from './commands/maintenance.ts';
 import { addMcpCommands } from './commands/mcp/mcp.ts';
@@ -64,6 +65,7 @@ const program = new Command('guesthouse')
 for (const add of [
   addTaskCommands,
   addScheduleCommands,
+  addInboxCommands,
   addMaintenanceCommands,
   addPrepareCommands,
   addOrganiseCommands,

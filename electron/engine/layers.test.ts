@@ -6,6 +6,7 @@ const ROOT = resolve(import.meta.dirname, '../..');
 const LAYERS = [
   'server',
   'doctor',
+  'inbox',
   'schedules',
   'tasks',
   'agent',

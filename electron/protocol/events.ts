@@ -19,6 +19,8 @@ export type EngineEvent =
   | { type: 'trash/updated' }
   | { type: 'agents/updated' }
   | { type: 'schedules/updated' }
+  | { type: 'inbox/updated' }
+  | { type: 'hook/updated' }
   | { type: 'mcp/updated' }
   | { type: 'rules/updated' }
   | { type: 'permissions/updated' }

@@ -72,6 +72,7 @@ export type FailureCode =
   | 'cost_limit'
   | 'price_unknown'
   | 'repeated_failure'
+  | 'hook_failed'
   | 'agent_failed'
   | 'agent_sign_in_needed'
   | 'name_taken'

@@ -139,6 +139,7 @@ export const AuditEvent = z.enum([
   'isolation',
   'route',
   'server',
+  'hook',
   'schedule',
 ]);
 export type AuditEvent = z.infer<typeof AuditEvent>;

@@ -19,6 +19,8 @@ import {
   type Verdict,
 } from './gate.ts';
 import type { BranchResult, PushResult, PushTargets } from './git.ts';
+import { hookMethods } from './hook.ts';
+import { inboxMethods } from './inbox.ts';
 import { isolationMethods } from './isolation.ts';
 import { LIMITS } from './limits.ts';
 import { localModelMethods } from './local-models.ts';
@@ -54,6 +56,8 @@ export const methods = {
   ...taskFileMethods,
   ...memoryMethods,
   ...slashCommandMethods,
+  ...hookMethods,
+  ...inboxMethods,
   ...isolationMethods,
   ...mcpMethods,
   ...localModelMethods,

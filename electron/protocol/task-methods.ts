@@ -5,7 +5,8 @@ import type { Action } from './gate.ts';
 import { LIMITS } from './limits.ts';
 import { ServerChoice } from './models.ts';
 import { Mode } from './modes.ts';
-import { Id, Isolation, type Message, type Problem, type Task, type TaskState, type TurnOutcome } from './task.ts';
+import { Id, Isolation, type Message, type Task } from './task.ts';
+import type { TurnResult } from './turn-result.ts';
 
 const NewFolders = z.array(z.object({ path: Text, readOnly: Flag }));
 
@@ -59,14 +60,11 @@ export const taskMethods = {
   'task/unqueue': accepts(OfTask.extend({ message: Id.optional() })).returns<{ removed: number }>(),
   /**
    * `settled` waits until the task is not `running`, `ended` until the turn is over, and `planned` until it is over or
-   * waits with a plan.
+   * waits with a plan. `isWatched` says that the caller shows the turn to the user, so that its end is not left in the inbox.
    */
-  'task/wait': accepts(OfTask.extend({ until: z.enum(['settled', 'ended', 'planned']) })).returns<{
-    state: TaskState;
-    outcome: TurnOutcome | null;
-    reply: string;
-    error: Problem | null;
-  }>(),
+  'task/wait': accepts(
+    OfTask.extend({ until: z.enum(['settled', 'ended', 'planned']), isWatched: Flag }),
+  ).returns<TurnResult>(),
   'task/stop': accepts(OfTask).returns<Task>(),
   /**
    * Moves the task to the trash. If it has work that is nowhere else, this fails with `changes_would_be_lost` unless

@@ -4,7 +4,7 @@
  */
 export const CHANNELS = {
   command: 'desktop:command',
-  showTask: 'desktop:task',
+  showInbox: 'desktop:inbox',
   attend: 'desktop:attend',
   setTheme: 'desktop:theme',
   connect: 'engine:connect',

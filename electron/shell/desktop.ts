@@ -14,17 +14,18 @@ function toNotificationText(text: unknown): string {
  * should decide on an action only where its arguments are shown.
  */
 export function installDesktopIntegration(window: BrowserWindow): void {
-  /** Open notifications, by task. Without a reference, a notification is garbage-collected and ignores clicks. */
+  /** Open notifications, by task or schedule. Without a reference, a notification is garbage-collected and ignores clicks. */
   const shown = new Map<string, Notification>();
 
-  function notify({ task, title, body }: DesktopNotice): void {
-    shown.get(task)?.close();
+  function notify({ subject, title, body }: DesktopNotice): void {
+    shown.get(subject)?.close();
     const notification = new Notification({ title: toNotificationText(title), body: toNotificationText(body) });
     notification.on('click', () => {
+      // The page changes first, or the task that was left open would count as seen.
+      window.webContents.send(CHANNELS.showInbox, subject);
       bringForward(window);
-      window.webContents.send(CHANNELS.showTask, task);
     });
-    shown.set(task, notification);
+    shown.set(subject, notification);
     notification.show();
   }
 

@@ -19,9 +19,9 @@ ipcRenderer.on(CHANNELS.closed, (_event, id: number) => {
 
 const bridge: ShellBridge = {
   desktop: {
-    listen(onCommand, onTask) {
+    listen(onCommand, onNotice) {
       ipcRenderer.on(CHANNELS.command, (_event, name) => onCommand(name));
-      ipcRenderer.on(CHANNELS.showTask, (_event, task) => onTask(task));
+      ipcRenderer.on(CHANNELS.showInbox, (_event, subject) => onNotice(subject));
     },
     notifyUser: (waiting, news) => void ipcRenderer.invoke(CHANNELS.attend, waiting, news),
     setTheme: (theme) => void ipcRenderer.invoke(CHANNELS.setTheme, theme),

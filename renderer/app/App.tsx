@@ -9,6 +9,7 @@ import { Chat } from '../chat/Chat.tsx';
 import { useEngine } from '../engine/store.ts';
 import { bridge } from '../engine/transport.ts';
 import { DropZone } from '../files/DropZone.tsx';
+import { InboxPage } from '../inbox/InboxPage.tsx';
 import { Previews } from '../network/Previews.tsx';
 import { SchedulesPage } from '../schedules/SchedulesPage.tsx';
 import { SettingsPage } from '../settings/SettingsPage.tsx';
@@ -72,6 +73,7 @@ export function App(): ReactElement {
         <main className="middle">
           {page === 'settings' && <SettingsPage />}
           {page === 'schedules' && <SchedulesPage />}
+          {page === 'inbox' && <InboxPage />}
           {page === 'audit' && <AuditPage />}
           {page === 'trash' && <TrashPage />}
           {page === 'task' && !task && <NewTask />}

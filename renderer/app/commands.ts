@@ -83,6 +83,7 @@ const GLOBAL_COMMANDS: Record<Exclude<AppCommandName, TaskCommand>, () => void> 
     focus('.task-search input');
   },
   settings: () => useView.setState({ page: 'settings' }),
+  inbox: () => showInbox(),
   palette: opensDialog('palette'),
   approvals: goToApprovals,
   sidebar: () => useView.setState(({ sidebarHidden }) => ({ sidebarHidden: !sidebarHidden })),
@@ -142,7 +143,7 @@ export function listenForCommands(): void {
   const run = (name: AppCommandName): void => {
     if (!document.querySelector('dialog[open]')) runCommand(name);
   };
-  bridge?.desktop.listen(run, showTask);
+  bridge?.desktop.listen(run, showInbox);
   const onKey = (event: KeyboardEvent): void => {
     const name = findCommandForKey(event);
     // In a terminal, Ctrl with a letter belongs to the shell.

@@ -1,21 +1,21 @@
 import { expect, test } from 'vitest';
-import { createOverview } from '../engine/reducers.ts';
-import { findNotification } from './findNotification.ts';
+import { findNotifications } from './findNotification.ts';
 
-test.each([
-  ['failed', 'interrupted', 'Interrupted. Send a message to go on.'],
-  ['failed', 'failed', 'The turn failed.'],
-  ['idle', 'complete', 'Finished.'],
-])('a turn that leaves its task %s with the outcome %s is told as "%s"', (state, outcome, body) => {
-  const overview = (task) => createOverview([{ id: 't1', title: 'Sort the scans', ...task }], []);
-  const news = findNotification(overview({ state: 'running', outcome: null }), overview({ state, outcome }));
-  expect(news).toEqual({ task: 't1', title: 'Sort the scans', body });
+const item = (fields) => ({ task: 't1', schedule: null, title: 'Sort', group: 'waiting', detail: 'secret', ...fields });
+
+test('each task or schedule with news is told once, by its summary alone', () => {
+  const old = item({ event: 'a1', task: 't0', summary: 'Old.' });
+  const news = [
+    item({ event: 'e1', summary: '2 changes wait for your review.' }),
+    item({ event: 'e1', group: 'trouble', summary: 'The turn failed.' }),
+    item({ event: 'run_1', task: null, schedule: 's1', title: 'Daily', summary: 'A run could not start.' }),
+  ];
+  expect(findNotifications([old], [old, ...news])).toEqual([
+    { subject: 't1', title: 'Sort', body: 'The turn failed.' },
+    { subject: 's1', title: 'Daily', body: 'A run could not start.' },
+  ]);
 });
 
-test.each([
-  ['apply', 'Changes wait for your review.'],
-  ['notes', 'Finished.'],
-])('a turn that ends while a card of the kind %s waits is told as "%s"', (kind, body) => {
-  const overview = (state) => createOverview([{ id: 't1', title: 'Sort', state }], [{ id: 'a1', task: 't1', kind }]);
-  expect(findNotification(overview('running'), overview('idle')).body).toBe(body);
+test('an offer that is replaced because its changes differ is no news', () => {
+  expect(findNotifications([item({ id: 'a1', event: 'e1' })], [item({ id: 'a2', event: 'e1' })])).toEqual([]);
 });

@@ -14,6 +14,7 @@ export type SettingsSection =
   | 'mcp'
   | 'search'
   | 'credentials'
+  | 'hook'
   | 'sandbox'
   | 'isolation'
   | 'storage'

@@ -19,6 +19,7 @@ export const AUDIT_EVENT_LABELS: Record<AuditEvent, string> = {
   mode: 'Mode',
   isolation: 'Isolation',
   route: 'Route',
+  hook: 'Hook',
   server: 'Server',
   schedule: 'Schedule changed',
 };

@@ -3,6 +3,7 @@ import './settings.css';
 import type { KeyboardEvent, ReactElement } from 'react';
 import { AgentSettings } from '../agents/AgentSettings.tsx';
 import { type SettingsSection, showSettings, useView } from '../app/view.ts';
+import { HookSettings } from '../inbox/HookSettings.tsx';
 import { IsolationSettings } from '../isolation/IsolationSettings.tsx';
 import { McpServers } from '../mcp/McpServers.tsx';
 import { InstructionsPage } from '../memory/InstructionsPage.tsx';
@@ -36,6 +37,7 @@ const PANES: Record<SettingsSection, ReactElement> = {
   instructions: <InstructionsPage />,
   projects: <ProjectsPage />,
   rules: <RulesPage />,
+  hook: <HookSettings />,
   sandbox: <SandboxSettings />,
   isolation: <IsolationSettings />,
   storage: <StorageSettings />,

@@ -9,6 +9,7 @@ export const SETTINGS_SECTIONS: Record<SettingsSection, string> = {
   mcp: 'MCP servers',
   search: 'Web search',
   credentials: 'Credentials',
+  hook: 'Hook',
   sandbox: 'Sandbox',
   isolation: 'Isolation',
   storage: 'Storage',

@@ -4,6 +4,7 @@ import { type ReactElement, useState } from 'react';
 import { APP_COMMANDS } from '../../electron/protocol/desktop/app-commands.ts';
 import { formatShortcut, runCommand } from '../app/commands.ts';
 import { type Page, showTask, useView } from '../app/view.ts';
+import { InboxLink } from '../inbox/InboxLink.tsx';
 import { SchedulesLink } from '../schedules/SchedulesLink.tsx';
 import { Button } from '../ui/Button.tsx';
 import { TaskList, TaskSearchResults } from './TaskList.tsx';
@@ -37,6 +38,7 @@ export function Sidebar({ current }: { current: string | null }): ReactElement {
         <Plus />
         New task
       </button>
+      <InboxLink />
       <label className="nav-link task-search">
         <Search />
         <input

@@ -2,21 +2,21 @@ import { type Command, Option } from 'commander';
 import { getAgentLabel, listAgentClaims } from '../../protocol/agents.ts';
 import { Failure } from '../../protocol/failure.ts';
 import { plural } from '../../protocol/format.ts';
-import type { Action } from '../../protocol/gate.ts';
 import { getModeSummary, hasFullAccess } from '../../protocol/isolation.ts';
 import type { Params } from '../../protocol/methods.ts';
 import type { ServerChoice } from '../../protocol/models.ts';
 import { Mode } from '../../protocol/modes.ts';
-import { PROPOSE_PLAN } from '../../protocol/plans-and-questions.ts';
 import { isCompactCommand } from '../../protocol/slash-commands.ts';
-import { describePauseCause, Isolation, MAIN_AGENT, type Task } from '../../protocol/task.ts';
+import { canRetry, describePauseCause, Isolation, MAIN_AGENT, type Task } from '../../protocol/task.ts';
 import { escapeLine } from '../../protocol/text/hidden-characters.ts';
+import { type TurnResult, toJsonResult } from '../../protocol/turn-result.ts';
 import { resolveUserPath } from '../arguments.ts';
 import { call, readTask } from '../connection.ts';
 import { formatAction } from '../format/action.ts';
 import { formatAgent, listSignInSteps } from '../format/agent.ts';
-import { formatWaitingPlan, toJsonPlan } from '../format/plan.ts';
+import { formatWaitingPlan } from '../format/plan.ts';
 import { formatProblem, toJsonError } from '../format/problem.ts';
+import { describeTurnResult } from '../format/turn-result.ts';
 import { EXIT, formatTable, indent, print, printNote, wantsJson } from '../output.ts';
 import { canAskInPlace, followTask, stopOnInterrupt } from '../terminal/follow-task.ts';
 import { watchForTemplateOffer } from '../terminal/template-offer.ts';
@@ -87,8 +87,9 @@ async function sendPrompt(
   await runTurn(task, send, { detach, attachments, keepsPlan: isCompactCommand(prompt) });
 }
 
-function formatContinueHint(task: string): string {
-  return `Run "guesthouse continue ${task}" to let it go on.`;
+function listWaysOn(result: TurnResult): string[] {
+  if (result.state === 'paused') return [`Run "guesthouse continue ${result.task}" to let it go on.`];
+  return canRetry(result) ? [`Run "guesthouse retry ${result.task}" to take the turn up again.`] : [];
 }
 
 interface TurnOptions {
@@ -97,14 +98,6 @@ interface TurnOptions {
   attachments?: string[];
   /** Whether a plan that waits now will still wait after the start. */
   keepsPlan?: boolean;
-}
-
-function printWaitingNotes(waiting: readonly Action[]): void {
-  for (const { id, task, kind } of waiting)
-    if (kind === 'notes')
-      printNote(
-        `\nA change to the project's notes waits. See "guesthouse approvals ${task}", then approve or reject ${id}.`,
-      );
 }
 
 /**
@@ -129,37 +122,24 @@ export async function runTurn(
   const printTemplateOffer = await watchForTemplateOffer(task);
   const unfollow = await followTask(task, keepsPlan);
   stopOnInterrupt(() => call('task/stop', { task }));
-  const { state, outcome, reply, error } = await begin()
-    .then(() => call('task/wait', { task, until: canAskInPlace() ? 'ended' : 'planned' }))
+  const result = await begin()
+    .then(() => call('task/wait', { task, until: canAskInPlace() ? 'ended' : 'planned', isWatched: true }))
     .finally(unfollow);
-  const ended = await readTask(task);
-  const { cost, turnCost } = ended.usage;
-  const result = { task, state, outcome, reply, cost, turnCost };
-  const waiting = await call('approval/list', { task });
-  const plan = waiting.find(({ tool }) => tool === PROPOSE_PLAN);
-  if (plan) {
-    print({ ...result, plan: toJsonPlan(plan) }, formatWaitingPlan(plan));
-    return printWaitingNotes(waiting);
-  }
-  print({ ...result, ...(error ? { error: toJsonError(error) } : {}) }, '');
-  await printTemplateOffer();
-  printWaitingNotes(waiting);
-  if (error) {
-    process.exitCode = EXIT.failed;
-    // The cause of a pause is a notice in the chat, so it has been printed already.
-    if (state === 'paused') printNote(formatContinueHint(task));
-    else if (!wantsJson) printNote(`${formatProblem(error)}\nThe task is ${task}.`);
-    for (const line of listSignInSteps(ended)) printNote(line);
-    return;
-  }
+  const { plan, error } = result;
+  // A command that exits with a failure always has `error`.
+  const json = { ...toJsonResult(result, process.platform), ...(error && { error: toJsonError(error) }) };
+  print(json, plan ? formatWaitingPlan(task, plan.text) : '');
+  if (!plan) await printTemplateOffer();
   for (const { id, name } of await call('file/list', { task }))
     if (!known.has(id) && !attachments.includes(id))
       printNote(`\nThe agent offers ${escapeLine(name)}. Save it with "guesthouse take ${task} ${id} ."`);
-  const { changes } = await call('changes/list', { task });
-  if (changes.length > 0)
-    printNote(
-      `\n${plural(changes.length, 'change')} not yet in your folder. See "guesthouse diff ${task}", then "guesthouse apply ${task}".`,
-    );
+  const waiting = result.waiting.filter(({ kind }) => kind !== 'plan');
+  for (const line of describeTurnResult({ ...result, waiting })) printNote(`\n${line}`);
+  if (!error) return;
+  process.exitCode = EXIT.failed;
+  // The cause of a pause is a notice in the chat, so it has been printed already.
+  if (!wantsJson && result.state !== 'paused') printNote(`${formatProblem(error)}\nThe task is ${task}.`);
+  for (const line of [...listSignInSteps(await readTask(task)), ...listWaysOn(result)]) printNote(line);
 }
 
 function describeTaskState(task: Task): string {
@@ -238,13 +218,14 @@ export function addTaskCommands(program: Command): void {
     .command('wait <task>')
     .description('wait until a task is not running')
     .action(async (task: string) => {
-      const { state, outcome, error } = await call('task/wait', { task, until: 'settled' });
-      const lines = [
+      const result = await call('task/wait', { task, until: 'settled' });
+      const { state, error } = result;
+      print(toJsonResult(result, process.platform), [
         state,
         ...(error ? [formatProblem(error), ...listSignInSteps(await readTask(task))] : []),
-        ...(state === 'paused' ? [formatContinueHint(task)] : []),
-      ];
-      print({ state, outcome, ...(error ? { failure: toJsonError(error) } : {}) }, lines);
+        ...listWaysOn(result),
+        ...describeTurnResult(result),
+      ]);
     });
 
   program

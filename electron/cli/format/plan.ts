@@ -6,11 +6,10 @@ export function toJsonPlan(action: Action): { id: string; fingerprint: string; t
   return { id: action.id, fingerprint: action.fingerprint, text: parseProposedPlan(action) ?? '' };
 }
 
-export function formatWaitingPlan(action: Action): string[] {
-  const { task } = action;
+export function formatWaitingPlan(task: string, text: string): string[] {
   return [
     'This plan waits for you:',
-    ...quoteLines(toJsonPlan(action).text),
+    ...quoteLines(text),
     `Run "guesthouse plan accept ${task}", with --edit to change it first, or "guesthouse plan revise ${task} FEEDBACK".`,
   ];
 }

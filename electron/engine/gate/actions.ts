@@ -18,6 +18,8 @@ export type Proposal = Pick<
   'task' | 'agent' | 'agentName' | 'message' | 'kind' | 'tool' | 'arguments' | 'subject' | 'preview'
 >;
 
+export type PendingAction = Pick<Action, 'id' | 'task' | 'kind' | 'position' | 'createdAt'>;
+
 export type ActionUpdate = Pick<Action, 'state'> &
   Partial<Pick<Action, 'verdict' | 'offers' | 'decidedBy' | 'reason' | 'output'>>;
 
@@ -103,6 +105,12 @@ export class ActionReader {
     const sql = `SELECT id, agent, tool, state, decided_by AS decidedBy FROM actions
       WHERE task = ? AND ${OPEN} AND kind = 'tool' AND (agent = ?) = ? ORDER BY position`;
     return this.db.all(sql, task, EXTERNAL_AGENT, Number(outside));
+  }
+
+  /** Lists the pending actions of all tasks, without their large columns. */
+  listPending(): PendingAction[] {
+    const sql = `SELECT id, task, kind, position, created_at AS createdAt FROM actions WHERE ${OPEN} AND state = 'pending'`;
+    return this.db.all(sql);
   }
 
   isPending(id: string): boolean {

@@ -46,7 +46,8 @@ const MAX_TRIMMED_ENTRIES = 20_000;
 /** An entry's size, with an allowance for its hashes and other short columns. */
 const ENTRY_BYTES = '(octet_length(detail) + 250)';
 /** Changes to permissions are never trimmed. A restore of an old backup reads them, to keep revocations in force. */
-const PERMANENT = "(event IN ('rule', 'permission', 'server', 'schedule') OR (event = 'route' AND task IS NULL))";
+const PERMANENT =
+  "(event IN ('rule', 'permission', 'server', 'schedule', 'hook') OR (event = 'route' AND task IS NULL))";
 
 /** The detail of the entry that records a trim. It lets `verify` check what is left of the log's beginning. */
 const Trim = z.object({

@@ -20,6 +20,7 @@ import { Folders } from '../folders/folders.ts';
 import { PathFinder } from '../folders/host/path-finder.ts';
 import { FolderImageStore } from '../folders/image/store.ts';
 import { Gate } from '../gate/gate.ts';
+import { Inbox } from '../inbox/inbox.ts';
 import { getHostPackageSettings } from '../network/settings/package-sources.ts';
 import { Isolations } from '../sandbox/isolations.ts';
 import { MachineLog } from '../sandbox/machine-log.ts';
@@ -58,6 +59,7 @@ export interface Engine extends Services {
   search: WebSearch;
   tasks: TaskRegistry;
   scheduler: Scheduler;
+  inbox: Inbox;
   projects: Projects;
   finder: PathFinder;
   storage: StorageMonitor;
@@ -134,6 +136,7 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     'the Guesthouse app': appRoot,
   });
   const scheduler = new Scheduler({ ...services, tasks });
+  const inbox = new Inbox({ ...services, tasks });
   // This listener comes before those of clients, so that they find the event's own number here.
   let eventCount = 0;
   db.listen(() => eventCount++);
@@ -144,6 +147,7 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     search,
     tasks,
     scheduler,
+    inbox,
     projects: new Projects(services, tasks),
     finder: new PathFinder(db),
     storage: new StorageMonitor({
@@ -152,6 +156,7 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
       appRoot,
       tasks,
       scheduler,
+      inbox,
       folders: services.folders,
       pruneTables: () => pruneTables(services),
       stopEngine: stop,

@@ -58,7 +58,12 @@ async function start(): Promise<void> {
       // Without a database to record anything in, the engine ends as in a crash, and its sandboxes with it.
       if (engine.storage.isOverwritten) return;
       // A copy of an image that is under way would otherwise have to start again with the next engine.
-      const work = [engine.scheduler.shutDown(), engine.tasks.shutDown(), engine.vmBackend.keepImages?.([home])];
+      const work = [
+        engine.scheduler.shutDown(),
+        engine.inbox.shutDown(),
+        engine.tasks.shutDown(),
+        engine.vmBackend.keepImages?.([home]),
+      ];
       await settlesWithin(Promise.allSettled(work), SHUTDOWN_DEADLINE_MS);
       await engine.storage.close();
       lock.release();
@@ -94,7 +99,8 @@ async function start(): Promise<void> {
     trimLog();
     runGcWhenIdle(engine.tasks.isBusy);
     const hasClients = connections.size > engine.supervisors.dismissed;
-    const isNeeded = hasClients || engine.tasks.isBusy || engine.local.isBusy || engine.scheduler.isNeeded;
+    const isNeeded =
+      hasClients || engine.tasks.isBusy || engine.local.isBusy || engine.inbox.isBusy || engine.scheduler.isNeeded;
     idleTicks = isNeeded ? 0 : idleTicks + 1;
     // The app's files go when it is uninstalled, or when an AppImage is unmounted.
     if (idleTicks > Math.min(LINGER_SECONDS, idleSeconds) || !existsSync(settings.appRoot)) void stop();

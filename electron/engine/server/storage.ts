@@ -5,6 +5,7 @@ import { settlesWithin } from '../base/abort.ts';
 import type { Folders } from '../folders/folders.ts';
 import { keepUnknownBlobs } from '../folders/storage/quota.ts';
 import { Journal } from '../folders/writer/journal.ts';
+import type { Inbox } from '../inbox/inbox.ts';
 import type { Scheduler } from '../schedules/scheduler.ts';
 import { carryOver } from '../store/backups/carry-over.ts';
 import { BackupSchedule } from '../store/backups/schedule.ts';
@@ -32,6 +33,7 @@ interface Parts {
   appRoot: string;
   tasks: Pick<TaskRegistry, 'recover' | 'listUnknownDirectories' | 'isBusy' | 'stopForFullDisk'>;
   scheduler: Pick<Scheduler, 'recover' | 'tick'>;
+  inbox: Pick<Inbox, 'recover' | 'tick'>;
   folders: Folders;
   pruneTables(): void;
   stopEngine(): void;
@@ -77,9 +79,10 @@ export class StorageMonitor {
 
   /** Takes over from the last engine. The database's stamp is recorded last, so a recovery that is cut off is repeated. */
   recover(origin: DatabaseOrigin, variables: ModelVariables): void {
-    const { db, tasks, scheduler, folders } = this.#parts;
+    const { db, tasks, scheduler, inbox, folders } = this.#parts;
     const files = origin.kind === 'same' ? 0 : keepUnknownBlobs(folders.stores);
     if (origin.kind === 'replaced' && origin.previous) carryOver(origin.previous, db);
+    inbox.recover(origin.kind === 'replaced');
     tasks.recover(variables, origin.kind === 'replaced');
     scheduler.recover(origin.kind === 'replaced');
     if (origin.kind === 'replaced') warnOfReplacement(db, origin.previous, tasks.listUnknownDirectories(), files);
@@ -113,6 +116,7 @@ export class StorageMonitor {
     if (this.#findLoss()) return;
     this.#checkFreeSpace();
     this.#attempt(() => this.#parts.scheduler.tick());
+    this.#attempt(() => this.#parts.inbox.tick());
     if (Date.now() >= this.#pruneAt) {
       this.#pruneAt = Date.now() + PRUNE_INTERVAL_MS;
       this.#attempt(this.#parts.pruneTables);

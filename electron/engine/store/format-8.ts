@@ -65,4 +65,28 @@ export const FORMAT_8 = `
   -- An unsaved edit of the instructions or of a project's notes is now a draft like any other.
   UPDATE views SET name = '/memory-draft/' || replace(name, ':memory-draft.1', '/draft.1')
     WHERE task IS NULL AND name LIKE '%:memory-draft.1';
+
+  -- The inbox is derived. It stores only what the user has seen. A task from before it has no ending, and so is not in it.
+  CREATE TABLE turn_endings (
+    task TEXT PRIMARY KEY REFERENCES tasks ON DELETE CASCADE,
+    id TEXT NOT NULL,
+    ended_at INTEGER NOT NULL,
+    seen INTEGER NOT NULL
+  ) STRICT;
+  -- When the last turn began. A turn that goes straight on with queued messages keeps the time.
+  ALTER TABLE tasks ADD COLUMN turn_began_at INTEGER NOT NULL DEFAULT 0;
+  UPDATE tasks SET turn_began_at = unixepoch() * 1000;
+  -- It failed before it had a task, and the user has not seen that.
+  ALTER TABLE schedule_runs ADD COLUMN unseen INTEGER NOT NULL DEFAULT 0;
+  -- The time of the last pause that the user has seen.
+  ALTER TABLE schedules ADD COLUMN seen_pause INTEGER;
+
+  -- The events in the inbox that have been queued for the hook, or that were there before it.
+  CREATE TABLE hook_known_events (event TEXT PRIMARY KEY) STRICT;
+  CREATE TABLE hook_queue (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    about TEXT NOT NULL,
+    input TEXT NOT NULL,
+    started INTEGER NOT NULL DEFAULT 0
+  ) STRICT;
 `;

@@ -12,6 +12,7 @@ export const APP_COMMANDS = {
   search: { label: 'Search tasks', menu: 'File', keys: 'CmdOrCtrl+Shift+K' },
   settings: { label: 'Settings', menu: 'File', keys: 'CmdOrCtrl+,' },
   palette: { label: 'Command palette', menu: 'View', keys: 'CmdOrCtrl+K' },
+  inbox: { label: 'Inbox', menu: 'View', keys: 'CmdOrCtrl+I' },
   approvals: { label: 'Go to approvals', menu: 'View', keys: 'CmdOrCtrl+Shift+A' },
   sidebar: { label: 'Show or hide the task list', menu: 'View', keys: 'CmdOrCtrl+B' },
   schedules: { label: 'Schedules', menu: 'View' },
@@ -43,7 +44,8 @@ export type Theme = keyof typeof THEMES;
 
 /** The app shows this as a system notification while the user is in another window. */
 export interface DesktopNotice {
-  task: string;
+  /** This is the id of the task or the schedule whose items the inbox marks after a click. */
+  subject: string;
   title: string;
   body: string;
 }
@@ -51,11 +53,11 @@ export interface DesktopNotice {
 /** This part of the bridge connects the page to the desktop: menus, notifications, the theme and dropped files. */
 export interface DesktopBridge {
   /** Registers the listeners for menu commands and for clicks on a notification. */
-  listen(onCommand: (name: AppCommandName) => void, onTask: (task: string) => void): void;
+  listen(onCommand: (name: AppCommandName) => void, onNotice: (subject: string) => void): void;
   /**
-   * Shows the number of waiting decisions on the dock icon. The notice is shown only while the window is not in front.
+   * Shows the number of items in the inbox on the dock icon. The notice is shown only while the window is not in front.
    */
-  notifyUser(waiting: number, news: DesktopNotice | null): void;
+  notifyUser(count: number, news: DesktopNotice | null): void;
   setTheme(theme: Theme): void;
   /** Returns the path of a dropped file or folder. */
   getDroppedPath(file: unknown): string;

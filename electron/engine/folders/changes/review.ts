@@ -4,6 +4,7 @@ import { Failure } from '../../../protocol/failure.ts';
 import type { Verdict } from '../../../protocol/gate.ts';
 import type { AppliedPath, Policy } from '../../gate/subject.ts';
 import { computeApplyVerdicts } from '../../gate/verdict/apply.ts';
+import { readHook } from '../../store/hook.ts';
 import type { Copy } from '../copy.ts';
 import { getDroppedParts } from '../documents/dropped-parts.ts';
 import { LinkChecker } from '../host/links.ts';
@@ -15,6 +16,7 @@ import { pathKey } from '../writer/plan.ts';
 import { listCautions } from './cautions.ts';
 import { foldIntoChanges } from './fold.ts';
 import { type ChangeEntry, findItemGroups, findMoveOrigins } from './groups.ts';
+import { createHookCautions } from './hook-files.ts';
 import { findRenames, type Moves } from './moves.ts';
 
 interface NamedEntry extends ChangeEntry {
@@ -172,6 +174,7 @@ export function judgeItems(items: readonly ReviewItem[], policy: Policy): Judged
   }
 
   const links = new LinkChecker();
+  const listHookCautions = createHookCautions(items[0] ? readHook(items[0].copy.stores.db.directory) : null);
   const dropped = new Map([...copies.values()].map((copy) => [copy, getDroppedParts(copy)]));
   const written = new Set(
     items.flatMap(({ state }) => (sameContent(state.base, state.copy) ? [] : (asFile(state.copy)?.hash ?? []))),
@@ -197,7 +200,10 @@ export function judgeItems(items: readonly ReviewItem[], policy: Policy): Judged
     });
     // Writing to a hard-linked file changes it under all its names, so the rules for each of those names count too.
     const others = asFile(item.state.copy) ? item.copy.ledger.otherNames(item.state) : [];
-    return [...own, ...others.map((path) => ({ ...(own.at(-1) as AppliedPath), path }))];
+    return [...own, ...others.map((path) => ({ ...(own.at(-1) as AppliedPath), path }))].map((each) => ({
+      ...each,
+      cautions: [...(each.cautions ?? []), ...listHookCautions(item.copy.folder.path, each.path)],
+    }));
   };
   const paths = items.map(pathsOf);
   const verdicts = computeApplyVerdicts(

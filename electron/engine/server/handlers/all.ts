@@ -10,6 +10,7 @@ import { fileHandlers } from './files.ts';
 import { folderHandlers } from './folders.ts';
 import { gateHandlers } from './gate.ts';
 import type { HandlerServices, Handlers } from './handler.ts';
+import { inboxHandlers } from './inbox.ts';
 import { maintenanceHandlers } from './maintenance.ts';
 import { mcpHandlers } from './mcp.ts';
 import { memoryHandlers } from './memory.ts';
@@ -33,6 +34,7 @@ const handlers: Handlers<MethodName, keyof HandlerServices> = {
   ...fileHandlers,
   ...folderHandlers,
   ...gateHandlers,
+  ...inboxHandlers,
   ...maintenanceHandlers,
   ...mcpHandlers,
   ...memoryHandlers,

@@ -1,7 +1,7 @@
 import { addExpansions } from '../../agent/commands/expansions.ts';
-import { findRequestedSummary } from '../../agent/history/compaction-requests.ts';
 import { toPublicAction } from '../../gate/actions.ts';
 import { findOpenPlan } from '../../gate/planning.ts';
+import { getTurnResult } from '../../inbox/turn-result.ts';
 import { archiveTask, configureTask, renameTask } from '../../tasks/operations/configure.ts';
 import { continueTask, removeQueued, retryTask, sendMessage, stopTask } from '../../tasks/operations/messages.ts';
 import { searchTasks } from '../../tasks/registry/search.ts';
@@ -10,7 +10,7 @@ import type { MaintenanceMethods } from './maintenance.ts';
 
 export const taskHandlers: Handlers<
   Exclude<MethodsOf<'task'>, MaintenanceMethods>,
-  'db' | 'chat' | 'gate' | 'models' | 'tasks' | 'commands' | 'lastEvent'
+  'db' | 'chat' | 'gate' | 'models' | 'tasks' | 'commands' | 'inbox' | 'lastEvent'
 > = {
   'task/create': async (params, { tasks }, { caller }) => (await tasks.create(params, caller)).view(),
   'task/warm': (params, { tasks }) =>
@@ -43,14 +43,16 @@ export const taskHandlers: Handlers<
   'task/unqueue': ({ task, message }, services) => ({
     removed: removeQueued(services, services.tasks.get(task), message),
   }),
-  'task/wait': ({ task, until }, { db, tasks, chat, gate }, { signal }) =>
-    db.waitUntil(() => {
-      const { state, outcome, error } = tasks.get(task).view();
+  'task/wait': async ({ task, until, isWatched }, services, { signal }) => {
+    const { db, tasks, gate, inbox } = services;
+    const result = await db.waitUntil(() => {
+      const { state } = tasks.get(task);
       const endsAtCard = until === 'settled' || (until === 'planned' && findOpenPlan(gate, task)?.state === 'pending');
-      return state === 'running' || (state === 'waiting' && !endsAtCard)
-        ? undefined
-        : { state, outcome, error, reply: chat.lastReply(task) || findRequestedSummary(chat, task) };
-    }, signal),
+      return state === 'running' || (state === 'waiting' && !endsAtCard) ? undefined : getTurnResult(services, task);
+    }, signal);
+    if (isWatched) inbox.see(task);
+    return result;
+  },
   'task/stop': async (params, { tasks }) => {
     const task = tasks.get(params.task);
     if (!tasks.setupScripts.findRun(task.id)) return stopTask(task).then(() => task.view());
@@ -68,8 +70,9 @@ export const taskHandlers: Handlers<
     renameTask(db, tasks.get(task), title);
     return tasks.get(task).view();
   },
-  'task/archive': ({ task, archived }, { db, tasks }) => {
+  'task/archive': ({ task, archived }, { db, tasks, inbox }) => {
     archiveTask(db, tasks.get(task), archived);
+    if (archived) inbox.see(task);
     return tasks.get(task).view();
   },
   'task/remove': ({ task, yes }, { tasks }) => tasks.remove(task, yes ?? false),

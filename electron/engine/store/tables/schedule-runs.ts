@@ -61,9 +61,18 @@ export function insertRun(db: Database, schedule: string, task: string | null, d
 }
 
 export function endRun(db: Database, id: number, outcome: TurnOutcome, problem: Problem | null): void {
-  const sql = 'UPDATE schedule_runs SET outcome = ?, problem = ? WHERE id = ?';
+  const sql = 'UPDATE schedule_runs SET outcome = ?1, problem = ?2, unseen = task IS NULL AND ?2 NOTNULL WHERE id = ?3';
   db.run(sql, outcome, problem && JSON.stringify(problem), id);
   db.emit({ type: 'schedules/updated' });
+}
+
+/** The runs that could not start, until the user has seen that. */
+export function listUnseenFailedStarts(db: Database): RunRecord[] {
+  return selectRuns(db, 'unseen');
+}
+
+export function markRunSeen(db: Database, id: number): void {
+  db.run('UPDATE schedule_runs SET unseen = 0 WHERE id = ?', id);
 }
 
 export function markRunTidied(db: Database, id: number): void {

@@ -60,6 +60,15 @@ export function getSchedule(db: Database, id: string): ScheduleRecord {
   return record;
 }
 
+/** The schedules that were paused by something other than the user, until the user has seen that. */
+export function listUnseenPauses(db: Database): ScheduleRecord[] {
+  return db.all<Row>(`${SELECT} AND pause ->> 'by' != 'user' AND pause ->> 'at' IS NOT seen_pause`).map(toRecord);
+}
+
+export function markPauseSeen(db: Database, id: string): void {
+  db.run("UPDATE schedules SET seen_pause = pause ->> 'at' WHERE id = ?", id);
+}
+
 export function countActiveSchedules(db: Database): number {
   return db.value<number>('SELECT count(*) FROM schedules WHERE NOT removed AND pause IS NULL') ?? 0;
 }

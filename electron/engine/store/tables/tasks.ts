@@ -209,7 +209,13 @@ export function nextPosition(db: Database, id: string): number {
 }
 
 export function beginTurn(db: Database, id: string): void {
-  db.run('UPDATE tasks SET turn = position, last_turn = position, error = NULL, outcome = NULL WHERE id = ?', id);
+  const sql = `UPDATE tasks SET turn = position, last_turn = position, error = NULL, outcome = NULL,
+    turn_began_at = iif(turn IS NULL, ?, turn_began_at) WHERE id = ?`;
+  db.run(sql, Date.now(), id);
+}
+
+export function getTurnStartTime(db: Database, id: string): number {
+  return db.value('SELECT turn_began_at FROM tasks WHERE id = ?', id) ?? 0;
 }
 
 /** The chat position at which the latest turn began, whether or not it has ended. */

@@ -17,6 +17,7 @@ import { listJudgedChanges } from './listing.ts';
 import type { ChangeRefresher } from './refresher.ts';
 
 const CONFLICT = "It has changed in your folder too. Keep your version or the task's first.";
+const NOT_YET = 'It has not been applied yet. Only a turn that finishes applies changes by itself.';
 const INCOMPLETE =
   'The sandbox is not running, and may hold work that was never collected. This apply has only the listed changes.';
 
@@ -74,6 +75,8 @@ function splitHeld(
 export class Applier {
   readonly #services: ApplierServices;
   readonly #parts: ApplierParts;
+  /** Why the last apply in this engine did not write some of its changes, by name. */
+  #lastHeld = new Map<string, string>();
 
   constructor(services: ApplierServices, parts: ApplierParts) {
     this.#services = services;
@@ -110,6 +113,28 @@ export class Applier {
   history(): ApplyRecord[] {
     const { task, copies } = this.#parts.workspace;
     return Journal.listApplies(this.#services.db, task).map((apply) => describeApply(copies, apply));
+  }
+
+  /** Names the changes that the applies between two times wrote. */
+  listApplied(from: number, until: number): string[] {
+    const { task, copies } = this.#parts.workspace;
+    const applies = Journal.listApplies(this.#services.db, task).filter(
+      ({ createdAt }) => createdAt >= from && createdAt <= until,
+    );
+    return [
+      ...new Set(applies.reverse().flatMap((apply) => describeApply(copies, apply).files.map(({ name }) => name))),
+    ];
+  }
+
+  /** Lists the task's changes, each with the reason why it is not in the real folder. */
+  listHeld(): HeldPath[] {
+    const items = listJudgedChanges(this.#services.gate, this.#parts.workspace);
+    const { ready, held } = splitHeld(items, new Map(), false);
+    const others = ready.map(({ name, verdict }) => ({
+      path: name,
+      reason: this.#lastHeld.get(name) ?? (verdict.effect === 'allow' ? NOT_YET : verdict.reason),
+    }));
+    return [...held, ...others];
   }
 
   /** How many changes an undo of the latest remaining apply would take back. */
@@ -217,6 +242,7 @@ export class Applier {
       const { workspace, refresher } = this.#parts;
       if (refresher.isIncomplete) this.#services.chat.addNotice(workspace.task, 'notice', INCOMPLETE);
       const result = await applyItems(workspace.task, items, part);
+      this.#lastHeld = new Map(result.held.map(({ path, reason }) => [path, reason]));
       return { applied: result.applied, held: [...held, ...result.held] };
     });
   }

@@ -6,7 +6,8 @@ import { isWorkDelivered } from '../../folders/git/work/earlier-work.ts';
 import type { Workspace } from '../../folders/workspace.ts';
 import { computeFingerprint, type StoredAction } from '../../gate/actions.ts';
 import type { ApprovalDecision } from '../../gate/gate.ts';
-import { isInTurn } from '../../store/tables/tasks.ts';
+import { getTask, isInTurn } from '../../store/tables/tasks.ts';
+import { markEndingSeen } from '../../store/tables/turn-endings.ts';
 import type { Services } from '../services.ts';
 import { listJudgedChanges } from './listing.ts';
 
@@ -75,6 +76,7 @@ export class ApplyApprovals {
     const { db, gate } = this.#services;
     return db.transaction(() => {
       const { action } = gate.decide(decision, actor);
+      this.#markFinishSeen();
       for (const { ledger } of action.state === 'rejected' ? this.#workspace.copies : [])
         for (const { path } of ledger.changed()) ledger.update(path, (state) => ({ ...state, undone: true }));
       return action;
@@ -93,8 +95,15 @@ export class ApplyApprovals {
     return db.transaction(() => {
       const offer = this.#findOffer();
       const { id } = offer?.fingerprint === fingerprint ? offer : this.#propose(tool, args, ASKED_BY_USER, actor);
+      this.#markFinishSeen();
       return gate.decide({ id, fingerprint, decision: 'approve' }, actor).action;
     });
+  }
+
+  /** Whoever decides on a turn's changes knows that it has finished. They may not know that it has failed. */
+  #markFinishSeen(): void {
+    const { db } = this.#services;
+    if (getTask(db, this.#workspace.task).outcome === 'complete') markEndingSeen(db, this.#workspace.task);
   }
 
   #findOffer(): StoredAction | undefined {

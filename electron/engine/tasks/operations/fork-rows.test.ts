@@ -8,7 +8,7 @@ import { FORKED_TABLES, forkRows } from './fork-rows.ts';
 
 /**
  * The journal would let a fork undo. The grants, the traffic, the branch and the trash are not its own, drafts are the
- * window's, and a fork of a run is no run.
+ * window's, a fork of a run is no run, and a fork is no news for the inbox.
  */
 const LEFT_BEHIND = [
   'writes',
@@ -22,6 +22,7 @@ const LEFT_BEHIND = [
   'trashed_paths',
   'branches',
   'schedule_runs',
+  'turn_endings',
 ];
 
 test("every table of a task's is either forked or left behind on purpose", () => {

@@ -2,6 +2,7 @@ import { TRASH_DAYS } from '../../../protocol/trash.ts';
 import { isRunningDelegation } from '../../agent/loop/pause.ts';
 import { deleteTaskRow, findTask, getTask, updateTask } from '../../store/tables/tasks.ts';
 import { addToTrash } from '../../store/tables/trash.ts';
+import { markEndingSeen } from '../../store/tables/turn-endings.ts';
 import { deleteDirectory } from '../machine/directory.ts';
 import type { Services } from '../services.ts';
 import type { Task } from '../task.ts';
@@ -49,6 +50,8 @@ export async function removeTask(services: RemovalServices, task: Task, yes: boo
   await closeTask(services, task, true, () => {
     // Nobody could see or revoke its permissions while it is in the trash.
     gate.revokeTaskPermissions(id, REMOVED);
+    // If it is restored, its last turn is no news.
+    markEndingSeen(db, id);
     updateTask(db, id, { trash: addToTrash(db, id, 'task', title) });
   });
 }

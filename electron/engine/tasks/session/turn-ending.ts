@@ -3,6 +3,7 @@ import type { Problem } from '../../../protocol/task.ts';
 import { endDelegations, isRunningDelegation, TurnPause } from '../../agent/loop/pause.ts';
 import { addCheckpoint } from '../../folders/history/checkpoints.ts';
 import { beginTurn, getTask, updateTask } from '../../store/tables/tasks.ts';
+import { saveTurnEnding } from '../../store/tables/turn-endings.ts';
 import type { Services } from '../services.ts';
 import { titleFromPrompt } from '../wording.ts';
 
@@ -81,5 +82,7 @@ export function saveEnding({ db, chat }: EndingServices, task: string, ending: T
     if (beginsNext) return beginTurn(db, task);
     const error = 'problem' in ending ? ending.problem : ending.kind === 'interrupted' ? INTERRUPTED : null;
     updateTask(db, task, { turn: null, outcome: ending.kind, error });
+    // Whoever stops a turn knows how it ended.
+    saveTurnEnding(db, task, ending.kind === 'stopped');
   });
 }

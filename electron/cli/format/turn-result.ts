@@ -1,0 +1,19 @@
+import { plural } from '../../protocol/format.ts';
+import type { TurnResult } from '../../protocol/turn-result.ts';
+
+/** Says what a turn has applied, which changes it has left, and what else waits. */
+export function describeTurnResult({ task, applied, held, waiting }: TurnResult): string[] {
+  const lines = waiting.flatMap(({ id, kind, summary, next }) => {
+    if (kind === 'changes') return [];
+    if (kind === 'notes' || kind === 'schedule_proposal')
+      return `${summary.replace(/ for you\.$/, '.')} See "${next}", then approve or reject ${id}.`;
+    return `${summary.replace(/\.?$/, '.')} Run "${next}".`;
+  });
+  if (applied.length > 0)
+    lines.push(`Applied ${plural(applied.length, 'change')} to your folder. See "guesthouse applies ${task}".`);
+  if (held.length > 0)
+    lines.push(
+      `${plural(held.length, 'change')} not yet in your folder. See "guesthouse diff ${task}", then "guesthouse apply ${task}".`,
+    );
+  return lines;
+}
