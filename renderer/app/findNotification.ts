@@ -8,10 +8,11 @@ import { formatTaskTitle } from '../ui/format.ts';
  */
 export function findNotifications(before: readonly InboxItem[], after: readonly InboxItem[]): DesktopNotice[] {
   const known = new Set(before.map(({ event }) => event));
-  const fresh = after.filter(({ event }) => !known.has(event));
-  return [...Map.groupBy(fresh, getItemSubject)].map(([subject, items]) => {
-    // A turn that fails and leaves changes is told as failed.
-    const item = items.find(({ group }) => group === 'trouble') ?? (items[0] as InboxItem);
-    return { subject, title: formatTaskTitle(item), body: item.summary };
-  });
+  const notices = new Map<string, DesktopNotice>();
+  // Of a task's new items the last counts, so a turn that fails and leaves changes is told as failed.
+  for (const item of after.filter(({ event }) => !known.has(event))) {
+    const subject = getItemSubject(item);
+    notices.set(subject, { subject, title: formatTaskTitle(item), body: item.summary });
+  }
+  return [...notices.values()];
 }

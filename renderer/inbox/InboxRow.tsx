@@ -53,9 +53,11 @@ const TONES: Record<InboxGroup, string> = { waiting: 'accent', trouble: 'warn', 
 
 /** An open task is marked as seen by being shown. A schedule's item is dismissed here. */
 function open(item: InboxItem): void {
-  if (item.task) return showTask(item.task);
-  toastOnFailure(call('inbox/dismiss', { ids: [item.id] }));
-  showSchedule(getItemSubject(item));
+  if (item.task) showTask(item.task);
+  else {
+    toastOnFailure(call('inbox/dismiss', { ids: [item.id] }));
+    showSchedule(getItemSubject(item));
+  }
 }
 
 export function InboxRow({ item, onDismiss }: { item: InboxItem; onDismiss(): void }): ReactElement {
