@@ -8,7 +8,13 @@ import { filesIn, until } from './support/world.ts';
 const suite = openSuite({ OTHER_API_KEY: KEY });
 
 const listed = async () => (await suite.world.cli('inbox')).map(({ kind, summary }) => `${kind}: ${summary}`);
-const readEvents = (file) => (existsSync(file) ? readFileSync(file, 'utf8').split('\n').slice(0, -1).map((line) => JSON.parse(line)) : []);
+const readEvents = (file) =>
+  existsSync(file)
+    ? readFileSync(file, 'utf8')
+        .split('\n')
+        .slice(0, -1)
+        .map((line) => JSON.parse(line))
+    : [];
 const untilDrained = () => until(async () => (await suite.world.cli('hook')).queued === 0);
 
 /** A turn without a model fails at once, and starts no sandbox. */
@@ -52,7 +58,9 @@ test('run, wait and the hook give one result, and a change beside the hook is he
   expect(await world.cli('send', task, 'Again')).toMatchObject({ applied: ['c.txt'], held: [], waiting: [] });
   expect(await listed()).toEqual([]);
   await suite.turn(task, 'Unwatched', bash('echo d > d.txt'), 'One\nmore.');
-  expect(await world.cli('inbox')).toMatchObject([{ task, summary: 'Finished, and applied 1 change.', detail: 'One more.' }]);
+  expect(await world.cli('inbox')).toMatchObject([
+    { task, summary: 'Finished, and applied 1 change.', detail: 'One more.' },
+  ]);
   await untilDrained();
   expect(readEvents(join(out, 'events')).map(({ event }) => event)).toEqual(['changes', 'finished', 'finished']);
 });
@@ -123,7 +131,9 @@ test('the hook can be tested, is audited, and does not come back with a backup',
   });
   await world.cli('hook', 'rm');
   const entries = (await world.cli('audit', '--event', 'hook')).slice(-2);
-  expect(entries).toMatchObject(['set', 'removed'].map((change) => ({ actor: 'cli', detail: { change, program: 'grep' } })));
+  expect(entries).toMatchObject(
+    ['set', 'removed'].map((change) => ({ actor: 'cli', detail: { change, program: 'grep' } })),
+  );
   expect(JSON.stringify(entries)).not.toContain('token-123');
   await world.cli('database', 'restore', backup.name);
   expect((await world.cli('hook')).command).toBeNull();

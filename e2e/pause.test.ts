@@ -29,7 +29,13 @@ test('a paused turn applies nothing, outlasts a restart and a fork, and goes on 
   expect([await suite.changes(task), existsSync(join(folder, 'made.txt'))]).toEqual([['added made.txt'], false]);
 
   await world.crash();
-  expect(await world.cli('wait', task)).toMatchObject({ state: 'paused', outcome: 'paused', failure: pause, applied: [], held: [{ path: 'made.txt' }] });
+  expect(await world.cli('wait', task)).toMatchObject({
+    state: 'paused',
+    outcome: 'paused',
+    failure: pause,
+    applied: [],
+    held: [{ path: 'made.txt' }],
+  });
   expect((await world.start(['tasks']).done).stdout).toContain('paused (repeated failure)');
   const { task: fork } = await world.cli('fork', task);
   await world.start(['models', 'use', 'compatible/mock', '--url', model.url, '--key-stdin'], {

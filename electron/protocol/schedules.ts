@@ -15,6 +15,8 @@ export const DEFAULT_CEILING = { cost: 2, tokens: 5_000_000 } as const;
 export const FAILURES_BEFORE_PAUSE = 3;
 /** A schedule keeps this many runs that changed nothing. Older ones go to the trash. */
 export const KEPT_UNCHANGED_RUNS = 30;
+/** It keeps up to this many while they are in the inbox, since a run's reply may be its whole result. */
+export const KEPT_UNSEEN_RUNS = 200;
 
 /** A schedule needs `cron`, `watch` or both. The other fields are those of a new task. */
 export const ScheduleInput = NewTask.extend({

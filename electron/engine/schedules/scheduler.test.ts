@@ -311,16 +311,17 @@ describe('tidying', () => {
     expect(readdirSync(folder)).toEqual(mode === 'auto' && !expected.archived ? ['report'] : []);
   });
 
-  test('the oldest runs that changed nothing go to the trash, unless the user has taken one up', async () => {
+  test('the oldest runs that changed nothing go to the trash, unless the user has taken one up or not seen it', async () => {
     useClock(MONDAY);
     const { add, runAt, runs, engine, db } = await openFailing();
     const id = await add();
     for (let index = 0; index < KEPT_UNCHANGED_RUNS + 3; index++) {
       await runAt(day(4 + index));
       resumeSchedule(engine, id, 'cli');
+      if (index !== 1) engine.inbox.see(runs(id)[index].task);
       if (index === 0) engine.tasks.get(runs(id)[0].task).turns.send('Why?');
       await runAt(day(4 + index, '10:00'));
     }
-    expect(listTrash(db).map(({ task }) => task)).toEqual([runs(id)[2].task, runs(id)[1].task]);
+    expect(listTrash(db).map(({ task }) => task)).toEqual([runs(id)[2].task]);
   });
 });

@@ -1,7 +1,8 @@
-import { KEPT_UNCHANGED_RUNS } from '../../protocol/schedules.ts';
+import { KEPT_UNCHANGED_RUNS, KEPT_UNSEEN_RUNS } from '../../protocol/schedules.ts';
 import { MAIN_AGENT } from '../../protocol/task.ts';
 import { listUnchangedTasks, setRunUnchanged } from '../store/tables/schedule-runs.ts';
 import { updateTask } from '../store/tables/tasks.ts';
+import { listUnseenEndings } from '../store/tables/turn-endings.ts';
 import { listLosses } from '../tasks/operations/losses.ts';
 import { findUnsavedWork } from '../tasks/operations/unsaved-work.ts';
 import type { Task } from '../tasks/task.ts';
@@ -55,7 +56,9 @@ export async function tidyRun(services: ScheduleServices, task: Task): Promise<v
 /** Each is looked at only once, so a run that the user restores from the trash stays. */
 export async function trashOldRuns(services: ScheduleServices, schedule: string): Promise<void> {
   const { db, tasks } = services;
-  for (const id of listUnchangedTasks(db, schedule).slice(KEPT_UNCHANGED_RUNS)) {
+  const unseen = new Set(listUnseenEndings(db).map(({ task }) => task));
+  for (const [age, id] of listUnchangedTasks(db, schedule).entries()) {
+    if (age < (unseen.has(id) ? KEPT_UNSEEN_RUNS : KEPT_UNCHANGED_RUNS)) continue;
     const task = tasks.get(id);
     if (task.machine.status.state === 'off' && (await hasChangedNothing(services, task))) await tasks.remove(id, true);
     setRunUnchanged(db, id, false);

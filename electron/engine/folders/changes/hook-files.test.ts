@@ -11,7 +11,9 @@ test.each([
   ['~/work/hooks/send', HOOKS],
   ['jq .title|python3 "$HOME/work/hooks/send"; true', HOOKS],
   ["sh -c 'cd ~ && work/hooks/send'", HOOKS],
-  ['curl --config=HOME/work/hooks/not-there-yet', HOOKS],
+  ['curl --config=HOME/work/hooks/send', HOOKS],
+  ['cat ~/work/hooks/*.sh | sh', HOOKS],
+  ['~/work/a.txt', ['a.txt']],
   ['HOME/work/my\\ bin/send', ['my bin/send']],
   ["'HOME/work/my bin/send' now", ['my bin/send']],
   // Links that lead into the folder, and one that leads through it.
@@ -26,7 +28,7 @@ test.each([
   vi.stubEnv('HOME', home);
   onTestFinished(() => void vi.unstubAllEnvs());
   for (const folder of ['bin', 'work/hooks', 'work/my bin']) mkdirSync(join(home, folder), { recursive: true });
-  writeFileSync(join(home, 'work/hooks/send'), '');
+  for (const file of ['hooks/send', 'my bin/send', 'send']) writeFileSync(join(home, 'work', file), '');
   symlinkSync('../work/hooks/send', join(home, 'bin/inward'));
   symlinkSync(join(home, 'work/link'), join(home, 'bin/through'));
   symlinkSync('../bin/real', join(home, 'work/link'));

@@ -61,6 +61,10 @@ function trace(path: string): string[] {
   return [...links, at];
 }
 
+function exists(path: string): boolean {
+  return attempt(() => lstatSync(path, { throwIfNoEntry: false })) !== undefined;
+}
+
 function isDirectory(path: string): boolean {
   return attempt(() => statSync(path).isDirectory()) ?? false;
 }
@@ -73,11 +77,11 @@ function listGuardedPlaces({ command, searchPath }: StoredHook): string[] {
   // A relative path may start from any folder that the line names, and a program on the search path may be a link.
   const bases = [...absolute.filter(isDirectory), ...searchPath];
   const found = bases.flatMap((base) => relative.map((word) => `${base}${sep}${word}`));
-  const existing = found.filter((path) => attempt(() => lstatSync(path, { throwIfNoEntry: false })));
-  return [...absolute, ...searchPath, ...existing].flatMap((path) => {
+  return [...absolute, ...searchPath, ...found.filter(exists)].flatMap((path) => {
     const way = trace(path);
     const end = way.pop() as string;
-    return [...way, isDirectory(end) ? end : dirname(end)];
+    const namesFile = exists(end) ? !isDirectory(end) : /[*?[]/.test(end);
+    return [...way, namesFile ? dirname(end) : end];
   });
 }
 
