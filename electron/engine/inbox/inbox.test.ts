@@ -79,7 +79,7 @@ test('a pause is listed once despite a fork, leaves with the next turn, and a st
   agent.checkFailure = new TurnPause('step_limit', 'Too many steps.');
   task.turns.send('Go');
   await until(() => !task.isWorking);
-  await forkTask(engine, task, 'cli');
+  await forkTask(engine, engine.tasks, task, 'cli');
   expect(engine.inbox.list()).toMatchObject([{ kind: 'paused', summary: 'Paused: step limit.', task: task.id }]);
   agent.checkFailure = null;
   task.turns.continue();
