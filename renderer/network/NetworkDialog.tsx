@@ -8,6 +8,7 @@ import {
   groupByEndpoint,
   HOST_ACCESS_LABELS,
   TRAFFIC_VERDICT_LABELS,
+  type Traffic,
 } from '../../electron/protocol/gate.ts';
 import type { PermissionKind } from '../../electron/protocol/permissions.ts';
 import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
@@ -26,6 +27,14 @@ const REFRESH_MS = 2000;
 const MAX_SHOWN = 200;
 /** Only these kinds are listed. Rules for commands, paths and the agent's own tools do not affect the network. */
 const NETWORK_PERMISSION_KINDS: readonly PermissionKind[] = ['host', 'packages', 'route', 'server', 'secret'];
+
+function describePast({ verdict, connections, sent, received, reason, now }: Traffic): string {
+  const count = `${plural(connections, 'connection')} ${TRAFFIC_VERDICT_LABELS[verdict]}`;
+  if (!reason) return `${count}: ${formatBytes(sent)} sent, ${formatBytes(received)} received.`;
+  // The line above gives the same reason, in words for the user.
+  if (verdict === 'blocked' && now.allowingRule) return `${count}.`;
+  return `${verdict === 'blocked' && now.state === 'allowed' ? 'Earlier, ' : ''}${count}: ${escapeHidden(reason)}`;
+}
 
 function AllowAddress({ task, pattern }: { task: string; pattern: string }): ReactElement {
   const { busy, error, run } = useMutation();
@@ -54,11 +63,9 @@ function EndpointRow({ task, endpoint }: { task: string; endpoint: Endpoint }): 
         <span className={now.state === 'allowed' ? 'good' : 'muted'}>{HOST_ACCESS_LABELS[now.state]}</span>
       </div>
       <p className="small muted">{escapeHidden(now.reason)}</p>
-      {past.map(({ verdict, connections, sent, received, reason }) => (
-        <p key={verdict} className="small muted">
-          {now.state === 'allowed' && verdict === 'blocked' && 'Earlier, '}
-          {plural(connections, 'connection')} {TRAFFIC_VERDICT_LABELS[verdict]}:{' '}
-          {reason ? escapeHidden(reason) : `${formatBytes(sent)} sent, ${formatBytes(received)} received.`}
+      {past.map((traffic) => (
+        <p key={traffic.verdict} className="small muted">
+          {describePast(traffic)}
         </p>
       ))}
       {now.allowingRule && <AllowAddress task={task} pattern={now.allowingRule} />}

@@ -18,6 +18,7 @@ test.each([
   ...['*', 'Bash', 'write_*', 'apply', 'agent_tool', 'mcp*', 'mcp__git*', 'route:*'].map((pattern) => [pattern, null]),
   ['mcp__GitHub__*', null],
   ['route:api.test', null],
+  ['propose_plan', 'Rules do not apply to plans. Only you can accept one.'],
   ['mcp__githb__*', 'No MCP server has this name now.'],
   ['route:other.test', 'No route has this name now.'],
 ])('deny tool %s is accepted, with the note: %s', (pattern, note) => {

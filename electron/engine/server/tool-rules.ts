@@ -1,6 +1,7 @@
 import { Failure } from '../../protocol/failure.ts';
 import type { Rule } from '../../protocol/gate.ts';
 import { NOTES_TOOL } from '../../protocol/memory.ts';
+import { PROPOSE_PLAN } from '../../protocol/plans-and-questions.ts';
 import { SCHEDULE_TOOL } from '../../protocol/schedule-proposal.ts';
 import { WEB_SEARCH } from '../../protocol/search-services.ts';
 import { OTHER_TOOL } from '../agent/acp/describe-call.ts';
@@ -19,10 +20,11 @@ export interface NamedThings {
   routes: readonly string[];
 }
 
-/** Every name that the gate looks for in tool rules, apart from those of MCP tools and routes. */
+/** The name of every tool, apart from those of MCP tools and routes. */
 const TOOL_NAMES = [
   ...BUILT_IN_TOOL_NAMES,
-  ...[WEB_SEARCH, NOTES_TOOL, SCHEDULE_TOOL, SEARCH_TOOL, FINISH_TOOL_NAME, OTHER_TOOL, 'delete_file', 'apply'],
+  ...[WEB_SEARCH, NOTES_TOOL, SCHEDULE_TOOL, SEARCH_TOOL, FINISH_TOOL_NAME, OTHER_TOOL],
+  ...[PROPOSE_PLAN, 'delete_file', 'apply'],
 ].sort();
 
 /** Deny and ask rules ignore letter case. */
@@ -58,6 +60,7 @@ export function checkToolExists(given: Terms): void {
 /** Says why a tool rule matches nothing at present, or returns null. */
 export function describeMissingTool(rule: Terms, { servers, routes }: NamedThings): string | null {
   if (rule.kind !== 'tool') return null;
+  if (rule.pattern === PROPOSE_PLAN) return 'Rules do not apply to plans. Only you can accept one.';
   if (!canEverMatch(rule)) return 'No tool has this name.';
   const pattern = fold(rule, rule.pattern);
   const isMissing = (name: string | null, names: readonly string[]): boolean =>
