@@ -115,7 +115,7 @@ export function FoldersDialog({ task, dropped, onClose }: Props): ReactElement {
         <p className="muted">
           {task.folders.length === 0
             ? 'This task has no folder. Add one to give the agent a copy of it.'
-            : 'The agent works on copies of these. Adding or removing one holds for all tasks of the project, and its access only for this task.'}
+            : 'The agent works on copies of these. Adding or removing one holds for all tasks of the project. Read-write or read-only is for this task alone.'}
         </p>
         {removed && <RemovedNote key={removed.entry} removed={removed} onRestored={() => setRemoved(null)} />}
         {task.folders.length > 0 && (

@@ -44,7 +44,7 @@ export function RewindConsequences({ task, checkpoint }: { task: Task; checkpoin
         and the later changes to the task's copies of your folders. You can go forward again {TRASH_RETENTION}.
       </p>
       <p>
-        {isTurnUnderWay(task) && 'The turn that is under way is stopped first. '}Jobs that began since are stopped.
+        {isTurnUnderWay(task) && 'The turn that is under way is stopped first. '}Jobs that began since are stopped.{' '}
         {task.agent && 'The agent starts afresh, with a recap of the chat up to here. '}Nothing else in the sandbox
         changes.
       </p>
