@@ -121,7 +121,8 @@ test('a missing folder and a wrong key each say what to do, and the request is n
   await button(dialog, 'Save anyway').click();
   await button(app, 'Change model').waitFor();
   await button(app, 'Start').click();
-  await expect(app.getByRole('alert').filter({ hasText: world.home })).toHaveCount(2);
+  await app.getByText('This folder is refused, for the reason below.').waitFor();
+  await expect(app.getByRole('alert').filter({ hasText: world.home })).toHaveCount(1);
   await expect(app.getByLabel('Request')).toHaveValue('Say hello');
 
   await button(app, 'Remove data').click();

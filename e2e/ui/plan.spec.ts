@@ -105,8 +105,8 @@ test('a new task plans first, and the next one does not', async ({ page, engine:
     await page.getByRole('textbox', { name: 'Request' }).fill('/compact');
     await button(page, 'Start').click();
     await expect(page.getByRole('alert')).toContainText('A new task has nothing to summarise');
-    await button(page, 'Accept').click();
     await page.getByRole('navigation').getByText('Sort it').click();
+    await button(page, 'Accept').click();
     await expect(row(page, /^Propose a plan/)).toContainText('Accepted');
   } finally {
     server.stop();

@@ -153,7 +153,7 @@ test('keys for a terminal miss the message box while it opens, as a turn ends, a
 });
 
 test('a job is asked about as one, shows its output, and is stopped by the user', async ({ app, scenario }) => {
-  const command = `printf '\\e[32mready\\e[0m on <b>%s</b>\\n' 3000; sleep 600`;
+  const command = `printf '\\e[32mready\\e[0m on <b>%s</b>\\n' 3000; python3 -m http.server 3000 & sleep 600`;
   scenario.model.script('Start the server', call('bash', { command, background: true }), 'It is up.');
   await sendChatMessage(app, 'Start the server');
   await button(card(app, 'Run a command in the background'), 'Approve').click();
@@ -163,7 +163,9 @@ test('a job is asked about as one, shows its output, and is stopped by the user'
   await button(dock(app), /sleep 600/).click();
   await expect(region(app, 'Job output')).toContainText('ready on <b>3000</b>');
   await captureScreenshots(app, 'job');
+  await button(app, 'Preview port 3000').waitFor();
   await button(app, /^Stop job/).click();
+  await expect(region(app, 'Previews')).toBeHidden();
   await expect(region(app, 'Job output')).toContainText('was stopped. The user asked for that.');
   await expect(button(app, 'No job running')).toBeVisible();
 });

@@ -27,6 +27,7 @@ test('restoring a backup brings back no permission that was revoked since', asyn
     gate.decide({ ...card, decision: 'approve', always: target.host.includes('ruled') ? 'project' : undefined }, 'cli');
   }
   db.run("UPDATE tasks SET mode = 'auto'");
+  db.run("INSERT INTO copies (task, name, path, read_only) VALUES ('t', 'notes', '/notes', 0)");
   db.run(`INSERT INTO routes VALUES ('c', 'api', 29001, '{"readOnly":false}', NULL, NULL)`);
   db.run("INSERT INTO mcp_servers VALUES ('off', 'a', NULL, 1, 'd', '{}'), ('on', 'b', NULL, 1, 'e', '{}')");
   db.run("INSERT INTO overrides (folder, path, choice) VALUES ('/app', '.env', 'include')");
@@ -34,7 +35,8 @@ test('restoring a backup brings back no permission that was revoked since', asyn
   gate.rules.revoke(gate.rules.list()[0].id, 'cli');
   gate.grants.revoke(gate.grants.list()[0], 'cli');
   gate.addRule({ effect: 'deny', kind: 'host', pattern: 'denied.test', scope: 'everywhere', origin: '' }, 'cli');
-  db.execute(`UPDATE tasks SET mode = 'edits'; UPDATE routes SET terms = '{"readOnly":true}', project = 'p';
+  db.execute(`UPDATE tasks SET mode = 'edits'; UPDATE copies SET read_only = 1;
+    UPDATE routes SET terms = '{"readOnly":true}', project = 'p';
     UPDATE mcp_servers SET enabled = id = 'on'; UPDATE overrides SET choice = 'exclude'`);
   for (const id of ['on', 'off'])
     gate.audit.append({ task: null, action: null, event: 'server', actor: 'cli', tool: null, detail: { id } });
@@ -50,9 +52,9 @@ test('restoring a backup brings back no permission that was revoked since', asyn
   ]);
   expect(after.permits.describeAccess({ host: 'denied.test', port: 443 }).state).toBe('refused');
   const sql =
-    'SELECT mode, terms, routes.project, mcp_servers.id, choice FROM tasks, routes, mcp_servers, overrides WHERE enabled';
+    'SELECT mode, terms, routes.project, mcp_servers.id, choice, read_only FROM tasks, copies, routes, mcp_servers, overrides WHERE enabled';
   expect(after.db.all(sql)).toEqual([
-    { mode: 'edits', terms: '{"readOnly":true}', project: 'p', id: 'on', choice: 'exclude' },
+    { mode: 'edits', terms: '{"readOnly":true}', project: 'p', id: 'on', choice: 'exclude', read_only: 1 },
   ]);
   after.db.close();
 });
