@@ -3,8 +3,10 @@ import { describeAgentRequest, findAskingAgent, UNASKED_LABEL } from '../../prot
 import { formatChangeLine, getApplyChanges } from '../../protocol/changes.ts';
 import { expandEdits } from '../../protocol/edit-arguments.ts';
 import { type Action, isUnasked } from '../../protocol/gate.ts';
-import { describeMcpCaution, describeNetworkCaution } from '../../protocol/modes.ts';
+import { describeMcpCaution, describeNetworkCaution, MODES } from '../../protocol/modes.ts';
 import { parsePlan, parseQuestion, STEP_MARKS } from '../../protocol/plans-and-questions.ts';
+import { getScheduleProposal, type ScheduleProposal } from '../../protocol/schedule-proposal.ts';
+import { describeCeiling } from '../../protocol/schedules.ts';
 import { describeSearchCaution } from '../../protocol/search-services.ts';
 import type { TaskAgent } from '../../protocol/task.ts';
 import { escapeHidden, escapeLine } from '../../protocol/text/hidden-characters.ts';
@@ -16,7 +18,30 @@ export function quoteLines(text: string): string[] {
     .map((line) => `    | ${line}`);
 }
 
+/** What the model wrote comes last, and what the schedule may do comes first. */
+function formatScheduleProposal(proposal: ScheduleProposal): string[] {
+  const { when, cron, watch, folders, mode, isolation, planning, model, server, serverUrl, effort, rules } = proposal;
+  const facts = [
+    when && `runs: ${when} (${cron})`,
+    watch && `runs when files arrive in: ${watch}`,
+    ...folders.map(({ path, readOnly }) => `${readOnly ? 'read-only folder' : 'folder'}: ${path}`),
+    `mode: ${MODES[mode].label}. ${MODES[mode].summary}`,
+    planning && 'plans first: yes',
+    `isolation: ${isolation}`,
+    `model: ${model ?? 'the default'}${serverUrl ? ` at ${serverUrl}` : ''}${server ? ` (${server})` : ''}`,
+    effort && `effort: ${effort}`,
+    ...rules.map(({ effect, kind, pattern }) => `rule: ${effect} ${kind} ${pattern}`),
+    `ceiling: ${describeCeiling(proposal.ceiling)}`,
+  ];
+  return [
+    ...facts.flatMap((fact) => (fact ? `  ${escapeLine(fact)}` : [])),
+    ...['  name:', ...quoteLines(proposal.name)],
+    ...['  prompt:', ...quoteLines(proposal.prompt)],
+  ];
+}
+
 function formatArguments(action: Action): string[] {
+  if (action.kind === 'schedule') return formatScheduleProposal(getScheduleProposal(action));
   if (action.kind === 'apply') return getApplyChanges(action).map((change) => `    ${formatChangeLine(change)}`);
   const asked = parseQuestion(action);
   if (asked)

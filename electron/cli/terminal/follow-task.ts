@@ -117,7 +117,7 @@ export async function followTask(task: string, keepsPlan = false): Promise<() =>
   function onAction(action: Action): void {
     if (action.task !== task || action.kind === 'apply') return;
     // The turn goes on without this decision, so it is not asked for here.
-    if (action.kind === 'notes') return;
+    if (action.kind === 'notes' || action.kind === 'schedule') return;
     if (action.state !== 'pending') questions.get(action.id)?.abort();
     // An unasked call is stored only when it has ended.
     if (isUnasked(action) || action.state === 'running') {

@@ -1,10 +1,11 @@
 import { Failure } from '../../protocol/failure.ts';
 import { setEffort } from '../agent/llm/effort/setting.ts';
 import { setTurnLimits } from '../agent/loop/limits.ts';
-import { findRunOfTask, insertRun, type RunRecord } from '../store/tables/schedule-runs.ts';
+import { findRunOfTask, getRunNews, insertRun, type RunRecord, setRunNews } from '../store/tables/schedule-runs.ts';
 import { type DueRun, findSchedule, type ScheduleRecord, updateSchedule } from '../store/tables/schedules.ts';
 import { updateTask } from '../store/tables/tasks.ts';
 import { sendMessage } from '../tasks/operations/messages.ts';
+import { describeNews } from './arrivals/news.ts';
 import { findCeiling } from './ceiling.ts';
 import { completeModel, requireStoredModel } from './run-model.ts';
 import { SCHEDULER, type ScheduleServices } from './services.ts';
@@ -26,7 +27,7 @@ export class ScheduleChanged extends Failure {
 
 function hasChanged(before: ScheduleRecord, now: ScheduleRecord | undefined): boolean {
   const compared = (record?: ScheduleRecord): string =>
-    JSON.stringify([record?.prompt, record?.settings, record?.pause]);
+    JSON.stringify([record?.prompt, record?.watch, record?.settings, record?.pause]);
   return compared(before) !== compared(now);
 }
 
@@ -36,15 +37,18 @@ export async function createRun(
   schedule: ScheduleRecord,
   due: DueRun,
 ): Promise<RunRecord & { task: string }> {
-  const { db, tasks } = services;
+  const { db, gate, tasks, arrivals } = services;
   const settings = completeModel(services, schedule.settings);
   const { limits, effort, destination: _destination, ...choices } = settings;
   const model = requireStoredModel(services, settings);
   const ceiling = await findCeiling(db, settings);
+  const areas = await arrivals.scanForRun(schedule.id, due.cause);
+  if (!areas) throw new ScheduleChanged();
   const { id } = await tasks.create({ ...choices, ...model }, SCHEDULER, (task) => {
     if (hasChanged(schedule, findSchedule(db, schedule.id))) throw new ScheduleChanged();
     updateSchedule(db, schedule.id, { due: null, settings });
-    insertRun(db, schedule.id, task, due, Date.now());
+    const run = insertRun(db, schedule.id, task, due, Date.now());
+    setRunNews(db, task, describeNews(db, { id: run, schedule: schedule.id }, areas, gate.getPolicy(task)));
     updateTask(db, task, { title: schedule.name });
     setTurnLimits(db, task, { steps: limits?.steps, ...ceiling });
     if (effort) setEffort(db, task, effort);
@@ -52,7 +56,14 @@ export async function createRun(
   return { ...(findRunOfTask(db, id) as RunRecord), task: id };
 }
 
-/** Sends a run its schedule's request. The note goes to the model alone. */
+/** Sends a run its schedule's request. The user is shown what it is told of its folders. */
 export async function sendRequest(services: ScheduleServices, { prompt }: ScheduleRecord, task: string): Promise<void> {
-  await sendMessage(services, services.tasks.get(task), { task, prompt }, SCHEDULER, { note: UNATTENDED });
+  const { db, chat, tasks } = services;
+  const news = getRunNews(db, task);
+  const note = [UNATTENDED, news].filter(Boolean).join('\n\n');
+  const onSaved = (): void => {
+    if (news) chat.addNotice(task, 'notice', `The agent was told: ${news}`);
+    setRunNews(db, task, null);
+  };
+  await sendMessage(services, tasks.get(task), { task, prompt }, SCHEDULER, { note, onSaved });
 }

@@ -64,6 +64,7 @@ export class Scheduler {
       for (const run of listUnsettledRuns(db))
         if (this.#lacksRequest(run)) recordEnding(this.#services, run, 'interrupted', null);
     }
+    this.#services.arrivals.start();
     db.listen((event) => {
       if (event.type !== 'task/updated' || !event.task.schedule || !event.task.outcome) return;
       for (const run of listUnsettledRuns(db)) if (run.task === event.task.id) this.#recordIfEnded(run);
@@ -110,6 +111,7 @@ export class Scheduler {
   /** Starts nothing more. A run that is being made gets its message from the next engine. */
   async shutDown(): Promise<void> {
     this.#isStopped = true;
+    await this.#services.arrivals.shutDown();
     await this.settle();
   }
 

@@ -35,7 +35,7 @@ export async function viewSchedule(services: ScheduleServices, id: string): Prom
   const { db } = services;
   const { name, prompt, cron, watch, pause, due, createdAt, settings: stored } = getSchedule(db, id);
   let settings = stored;
-  let obstacle: Problem | null = null;
+  let obstacle: Problem | null = services.arrivals.findProblem(id);
   try {
     settings = completeModel(services, stored);
     requireStoredModel(services, settings);

@@ -27,6 +27,8 @@ import { MachineLog } from '../sandbox/machine-log.ts';
 import { parseStoredAccelerator } from '../sandbox/vm/accelerator-setting.ts';
 import { VmBackend } from '../sandbox/vm/backend.ts';
 import { readSandboxSize } from '../sandbox/vm/size.ts';
+import { Arrivals } from '../schedules/arrivals/arrivals.ts';
+import { createScheduleTool } from '../schedules/proposals.ts';
 import { Scheduler } from '../schedules/scheduler.ts';
 import { BlobStore } from '../store/blobs.ts';
 import type { Database } from '../store/database.ts';
@@ -51,6 +53,7 @@ export interface EngineSettings {
   approvalSeconds: number;
   longInstallSeconds: number;
   agentSilenceSeconds: number;
+  settleSeconds: number;
 }
 
 export interface Engine extends Services {
@@ -60,6 +63,7 @@ export interface Engine extends Services {
   tasks: TaskRegistry;
   scheduler: Scheduler;
   inbox: Inbox;
+  arrivals: Arrivals;
   projects: Projects;
   finder: PathFinder;
   storage: StorageMonitor;
@@ -102,7 +106,9 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     return await work(await task.openToolContext('all', NEVER_ABORTED));
   });
   const agentPrograms = new AgentPrograms(db, settings);
-  const builtIn = new BuiltInAgent({ db, chat, gate, servers, search, models });
+  const arrivals = new Arrivals(db, settings.settleSeconds);
+  const scheduleTool = createScheduleTool(() => ({ ...services, tasks, arrivals }));
+  const builtIn = new BuiltInAgent({ db, chat, gate, servers, search, models, mainAgentTools: [scheduleTool] });
   const silenceMs = settings.agentSilenceSeconds * 1000;
   const acp = new AcpRunner({ db, chat, gate, models, programs: agentPrograms, silenceMs });
   const services: Services = {
@@ -135,8 +141,8 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     "Guesthouse's cache": cache,
     'the Guesthouse app': appRoot,
   });
-  const scheduler = new Scheduler({ ...services, tasks });
   const inbox = new Inbox({ ...services, tasks });
+  const scheduler = new Scheduler({ ...services, tasks, arrivals });
   // This listener comes before those of clients, so that they find the event's own number here.
   let eventCount = 0;
   db.listen(() => eventCount++);
@@ -148,6 +154,7 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     tasks,
     scheduler,
     inbox,
+    arrivals,
     projects: new Projects(services, tasks),
     finder: new PathFinder(db),
     storage: new StorageMonitor({

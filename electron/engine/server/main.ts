@@ -6,6 +6,7 @@ import { MODEL_VARIABLES, type ModelVariables, pickModelVariables } from '../../
 import { settlesWithin } from '../base/abort.ts';
 import { trimLogFile } from '../base/log-file.ts';
 import { applyProxySettings } from '../network/settings/host-proxy.ts';
+import { DEFAULT_SETTLE_SECONDS } from '../schedules/arrivals/arrivals.ts';
 import { isDiskFull, MB } from '../store/disk-space.ts';
 import { LOCK_FILE, takeLock } from '../store/lock.ts';
 import { openDatabase } from '../store/open.ts';
@@ -78,6 +79,7 @@ async function start(): Promise<void> {
     appRoot: dirname(import.meta.dirname),
     idleSeconds,
     approvalSeconds: readSeconds('GUESTHOUSE_CONNECT_SECONDS', 60),
+    settleSeconds: readSeconds('GUESTHOUSE_SETTLE_SECONDS', DEFAULT_SETTLE_SECONDS),
     longInstallSeconds: readSeconds('GUESTHOUSE_LONG_INSTALL_SECONDS', 30),
     agentSilenceSeconds: readSeconds('GUESTHOUSE_AGENT_SILENCE_SECONDS', 600),
     bootSeconds: readSeconds('GUESTHOUSE_BOOT_SECONDS', 120),

@@ -31,6 +31,8 @@ export const FORMAT_8 = `
     -- The set time that it stands for, or when it was asked for.
     due_at INTEGER NOT NULL,
     started_at INTEGER NOT NULL,
+    -- What it is to be told of its folders, until its message has been saved.
+    news TEXT,
     -- How its first turn ended, and why if it did not complete. Both are null until then.
     outcome TEXT,
     problem TEXT,
@@ -41,6 +43,55 @@ export const FORMAT_8 = `
   ) STRICT;
   CREATE INDEX schedule_runs_of_schedule ON schedule_runs (schedule, id);
   CREATE INDEX untidied_runs ON schedule_runs (id) WHERE NOT tidied;
+
+  -- What a schedule has seen of one area of its folders, while one directory was at that area's path.
+  CREATE TABLE snapshots (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    schedule TEXT NOT NULL REFERENCES schedules ON DELETE CASCADE,
+    area TEXT NOT NULL,
+    identity TEXT NOT NULL,
+    -- The highest rank of an area is the snapshot that was used last.
+    rank INTEGER NOT NULL,
+    -- 'filling' until its first scan has ended, then 'current', and 'paused' from a pause until the scan after it.
+    state TEXT NOT NULL
+  ) STRICT;
+
+  CREATE TABLE snapshot_files (
+    snapshot INTEGER NOT NULL REFERENCES snapshots ON DELETE CASCADE,
+    directory TEXT NOT NULL,
+    name TEXT NOT NULL,
+    stamp TEXT NOT NULL,
+    -- Null where it would not tell one file from another.
+    inode TEXT,
+    -- Whether the contents hold a likely secret. Null until they have been searched.
+    secret INTEGER,
+    PRIMARY KEY (snapshot, directory, name)
+  ) STRICT, WITHOUT ROWID;
+
+  -- The paths that have changed, until a run that was told of them has completed.
+  CREATE TABLE snapshot_news (
+    snapshot INTEGER NOT NULL REFERENCES snapshots ON DELETE CASCADE,
+    path TEXT NOT NULL,
+    -- The first run that was told. It is 0 until there is one.
+    run INTEGER NOT NULL,
+    existed INTEGER NOT NULL,
+    -- Whether the path's latest version was a file, and whether that or the removed one may hold a secret.
+    remains INTEGER NOT NULL,
+    secret INTEGER NOT NULL,
+    PRIMARY KEY (snapshot, path, run)
+  ) STRICT, WITHOUT ROWID;
+
+  -- What the applies and undos of runs write in a schedule's folders, until that schedule has seen it.
+  CREATE TABLE run_writes (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    schedule TEXT NOT NULL REFERENCES schedules ON DELETE CASCADE,
+    path TEXT NOT NULL,
+    version TEXT,
+    -- The schedule whose run wrote it, and the id of that write in the journal. This row can outlive both.
+    writer TEXT NOT NULL,
+    write INTEGER NOT NULL
+  ) STRICT;
+  CREATE INDEX run_writes_by_path ON run_writes (schedule, path);
 
   -- A rule with a schedule holds for every run of it.
   ALTER TABLE rules ADD COLUMN schedule TEXT REFERENCES schedules ON DELETE CASCADE;

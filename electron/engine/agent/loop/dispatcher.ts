@@ -55,6 +55,7 @@ export class ToolDispatcher {
   /** Our own tools, except `delegate`. They are the same whatever the task's settings are, which keeps caches valid. */
   readonly #tools: readonly Tool[];
   readonly #notesTool: Tool;
+  readonly #mainAgentTools: readonly Tool[];
 
   constructor(services: LoopServices, turn: Turn, signal: AbortSignal, runSubagent: RunSubagent) {
     this.#services = services;
@@ -62,6 +63,7 @@ export class ToolDispatcher {
     this.#signal = signal;
     this.#runSubagent = runSubagent;
     this.#notesTool = createNotesTool(services);
+    this.#mainAgentTools = services.mainAgentTools ?? [];
     const { chat, gate, servers } = services;
     const { task } = turn;
     const openToolContext = (): Promise<ToolContext> => turn.openToolContext();
@@ -78,6 +80,7 @@ export class ToolDispatcher {
       ...this.#tools,
       ...(agent.depth < LIMITS.subagentDepth ? [delegate] : []),
       ...(agent.depth === 0 && findNotesProject(this.#services.db, this.#turn.task) ? [this.#notesTool] : []),
+      ...(agent.depth === 0 ? this.#mainAgentTools : []),
       ...(await this.#mcpTools.listDeclarations(context)),
     ]);
   }
@@ -90,7 +93,8 @@ export class ToolDispatcher {
   inspect(call: ToolCall, index: number): Promise<ResolvedCall> {
     const tooMany =
       index >= LIMITS.callsPerStep ? `One reply may hold ${LIMITS.callsPerStep} calls. Make this one again.` : null;
-    return this.#mcpTools.inspect(call, [...this.#tools, this.#notesTool, delegate], (name, input, tools) =>
+    const own = [...this.#tools, ...this.#mainAgentTools, this.#notesTool, delegate];
+    return this.#mcpTools.inspect(call, own, (name, input, tools) =>
       this.#executor.inspect(name, input, tools, tooMany),
     );
   }
@@ -125,7 +129,8 @@ export class ToolDispatcher {
     if (action.state === 'running' && action.tool !== delegate.name) return gate.abandon(action, 'cancelled', '');
     if (subject?.class === 'server')
       return this.#executor.executeWith(id, (onOutput) => this.#mcpTools.createExecutor(subject, onOutput));
-    const tool = [...this.#tools, this.#notesTool, this.#mcpTools.searchTool].find(({ name }) => name === action.tool);
+    const tools = [...this.#tools, ...this.#mainAgentTools, this.#notesTool, this.#mcpTools.searchTool];
+    const tool = tools.find(({ name }) => name === action.tool);
     if (tool) return this.#executor.execute(id, tool);
     const executor: ActionExecutor = { run: (started) => this.#delegate(agent, started) };
     return action.state === 'running'

@@ -10,6 +10,7 @@ import { hasHappened, Journal, type StepOutcome } from './journal.ts';
 import { isCompanionUnit, type PlannedStep, pathKey, planSteps, type Step, splitIntoBatches } from './plan.ts';
 import { cleanUpJournal, recoverJournal } from './recover.ts';
 import { type RunStep, type WriteFailures, WriteRun } from './run.ts';
+import { announceRunWrites } from './run-writes.ts';
 import { findStagingGroups } from './stager.ts';
 
 /** Whether the step is at the replaced path itself, and not below it. */
@@ -214,6 +215,7 @@ export async function writeSteps(task: string, wanted: readonly Step[], undoes: 
   const journal = db.transaction(() => {
     const begun = Journal.begin(db, task, steps, undoes, run.roots);
     saveFolderTimes(begun, folderTimes);
+    announceRunWrites(db, task, begun.id, steps);
     return begun;
   });
 

@@ -5,6 +5,8 @@ import { toPublicAction } from '../../gate/actions.ts';
 import { type ApprovalDecision, describeClient, type Gate } from '../../gate/gate.ts';
 import { explainCommand } from '../../gate/verdict/verdict.ts';
 import { GUEST_HOME } from '../../sandbox/sandbox.ts';
+import { decideScheduleProposal } from '../../schedules/proposals.ts';
+import type { ScheduleServices } from '../../schedules/services.ts';
 import { decideApproval } from '../../tasks/operations/decisions.ts';
 import type { Engine } from '../engine.ts';
 import { listNamedThings, listPermissions, overlaps, waitUntilInEffect } from '../permissions.ts';
@@ -33,14 +35,17 @@ function checkRuleScope({ gate, servers }: Pick<Engine, 'gate' | 'servers'>, { i
 
 export const gateHandlers: Handlers<
   MethodsOf<'action' | 'approval' | 'rule' | 'permission' | 'audit'>,
-  'db' | 'gate' | 'chat' | 'servers' | 'tasks'
+  keyof ScheduleServices
 > = {
   'action/read': ({ id }, { gate }) => toPublicAction(gate.actions.get(id)),
   'approval/list': ({ task }, { gate, tasks }) => listApprovals(gate, task && tasks.get(task).id),
-  'approval/decide': (decision, services, { caller }) => {
+  'approval/decide': async (decision, services, { caller }) => {
     checkRuleScope(services, decision);
-    const task = services.tasks.get(services.gate.actions.get(decision.id).task);
-    return decideApproval(services, task, decision, caller);
+    const action = services.gate.actions.get(decision.id);
+    const task = services.tasks.get(action.task);
+    if (action.kind !== 'schedule') return decideApproval(services, task, decision, caller);
+    const decided = await decideScheduleProposal(services, decision, caller.client);
+    return { action: toPublicAction(decided), rules: [], apply: null };
   },
 
   'rule/list': (_params, { gate }) => gate.rules.list(),

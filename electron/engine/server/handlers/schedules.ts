@@ -1,3 +1,4 @@
+import type { Schedule } from '../../../protocol/schedules.ts';
 import { previewSchedule } from '../../schedules/preview.ts';
 import {
   addSchedule,
@@ -16,14 +17,20 @@ import { getSchedule, listSchedules } from '../../store/tables/schedules.ts';
 import { waitUntilInEffect } from '../permissions.ts';
 import type { Handlers, MethodsOf } from './handler.ts';
 
+/** The answer waits for the first scan of a watched folder, so that any file which comes after it starts a run. */
+async function viewWhenWatching(services: ScheduleServices, id: string): Promise<Schedule> {
+  await services.arrivals.waitUntilWatching(id);
+  return viewSchedule(services, id);
+}
+
 export const scheduleHandlers: Handlers<MethodsOf<'schedule'>, keyof ScheduleServices | 'scheduler'> = {
   'schedule/list': (_params, services) =>
     Promise.all(listSchedules(services.db).map(({ id }) => viewSchedule(services, id))),
   'schedule/add': async (params, services, { caller }) =>
-    viewSchedule(services, await addSchedule(services, params, caller)),
+    viewWhenWatching(services, await addSchedule(services, params, caller)),
   'schedule/change': async (params, services, { caller }) => {
     await changeSchedule(services, params, caller);
-    return viewSchedule(services, params.id);
+    return viewWhenWatching(services, params.id);
   },
   'schedule/draft': ({ task }, services) => draftSchedule(services, task),
   'schedule/preview': (params, services, { caller }) => previewSchedule(services, params, caller.variables),
@@ -40,7 +47,7 @@ export const scheduleHandlers: Handlers<MethodsOf<'schedule'>, keyof ScheduleSer
   },
   'schedule/resume': ({ id }, services, { caller }) => {
     resumeSchedule(services, id, caller.client);
-    return viewSchedule(services, id);
+    return viewWhenWatching(services, id);
   },
   'schedule/remove': ({ id }, services, { caller }) =>
     waitUntilInEffect(services, removeSchedule(services, id, caller.client)),

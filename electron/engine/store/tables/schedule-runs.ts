@@ -40,6 +40,18 @@ export function listUnsettledRuns(db: Database): RunRecord[] {
   return selectRuns(db, 'NOT tidied');
 }
 
+export function findLastCompletedRun(db: Database, schedule: string): RunRecord | undefined {
+  return selectRuns(db, "schedule = ? AND outcome = 'complete'", [schedule], 1)[0];
+}
+
+export function getRunNews(db: Database, task: string): string | null {
+  return db.value('SELECT news FROM schedule_runs WHERE task = ?', task) ?? null;
+}
+
+export function setRunNews(db: Database, task: string, news: string | null): void {
+  db.run('UPDATE schedule_runs SET news = ? WHERE task = ?', news, task);
+}
+
 export function findRunOfTask(db: Database, task: string): RunRecord | undefined {
   return selectRuns(db, 'task = ?', [task])[0];
 }

@@ -17,13 +17,13 @@ import type { Task } from '../task.ts';
 
 // What the user says to a task: a message or a slash command, Continue, Retry and Stop.
 
-/** `note` is added for the model alone. */
+/** `note` is added for the model alone. `onSaved` runs in the transaction that saves the message. */
 export async function sendMessage(
   services: Pick<Services, 'db' | 'chat' | 'gate' | 'models' | 'commands'>,
   task: Pick<Task, 'id' | 'files' | 'turns' | 'workspace'>,
   { prompt, attachments, planning }: Params<'task/send'>,
   caller: Caller,
-  { note }: { note?: string } = {},
+  { note, onSaved }: { note?: string; onSaved?(): void } = {},
 ): Promise<void> {
   const { db, chat, gate, commands } = services;
   const { id, files, turns } = task;
@@ -47,6 +47,7 @@ export async function sendMessage(
     turns.send(text, forModel, (message) => {
       attached?.save(message);
       if (expansion !== null) saveExpansion(db, message, expansion);
+      onSaved?.();
     });
   const question = gate.actions.listOpen(id).find(isWaitingQuestion);
   if (!question) return send();

@@ -30,7 +30,8 @@ function createNameFilter({ copy, withholding }: NoteSource, policy: Policy): Ma
     findRestrictingPathRules(`${copy.guestPath}/${path}`, policy).length === 0;
 }
 
-function formatNames(names: readonly string[], limits: { names: number; length: number }): string {
+/** Quotes as many names as the limits allow, and counts the rest. */
+export function formatNames(names: readonly string[], limits: { names: number; length: number }): string {
   let room = limits.length;
   const shown = names.slice(0, limits.names).flatMap((name) => {
     const quoted = quoteExactly(name);
