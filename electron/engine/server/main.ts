@@ -99,7 +99,7 @@ async function start(): Promise<void> {
   setInterval(() => {
     engine.storage.tick();
     trimLog();
-    runGcWhenIdle(engine.tasks.isBusy);
+    runGcWhenIdle(engine.arrivals.isScanning || engine.tasks.isBusy);
     const hasClients = connections.size > engine.supervisors.dismissed;
     const isNeeded =
       hasClients || engine.tasks.isBusy || engine.local.isBusy || engine.inbox.isBusy || engine.scheduler.isNeeded;

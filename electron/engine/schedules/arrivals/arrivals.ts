@@ -36,6 +36,10 @@ export class Arrivals {
     this.#settleMs = settleSeconds * 1000;
   }
 
+  get isScanning(): boolean {
+    return [...this.#tracked.values()].some(({ withLock }) => withLock.activeCount > 0);
+  }
+
   start(): void {
     this.#stopListening = this.#db.listen(({ type }) => type === 'schedules/updated' && this.#followSchedules());
     this.#followSchedules();

@@ -15,6 +15,8 @@ import { Settling } from './settling.ts';
 const DELAYS = { afterHint: 0.1, whileSettling: 0.5, whileMissing: 1, whileStuck: 3, betweenFullScans: 6 };
 /** A scan is followed by a rest of at least this many times its own length, which keeps a large folder cheap. */
 const RESTS = { afterAnyScan: 10, betweenFullScans: 200 };
+/** A scan can hang for long on a drive that has gone, or while the computer sleeps, so no rest is longer than this. */
+const MAX_REST_MS = 10 * 60_000;
 /** On Linux each directory takes a watch. A folder with more directories than this is only scanned. */
 const MAX_WATCHED_DIRECTORIES = 2000;
 
@@ -64,11 +66,10 @@ export class ArrivalWatch {
     return this.#withLock(async () => {
       const began = performance.now();
       this.#hasHint = false;
-      const problem = await this.#scan(began).catch((error: unknown) => this.#onFailure(error));
+      const problem = await this.#scan().catch((error: unknown) => this.#onFailure(error, began));
       if (this.#abort.signal.aborted) return;
       const now = performance.now();
       this.#isScanning = false;
-      this.#restsUntil = now + (now - began) * (problem ? RESTS.betweenFullScans : RESTS.afterAnyScan);
       this.#planAt(problem ? now + this.#settleMs * DELAYS.whileMissing : this.#nextFullScan);
       if (this.#settling.hasRecent(now)) this.#planIn(DELAYS.whileSettling);
       else if (this.#hasHint || !this.#settling.isEmpty) this.#onHint();
@@ -78,7 +79,7 @@ export class ArrivalWatch {
     });
   }
 
-  async #scan(began: number): Promise<Problem | null> {
+  async #scan(): Promise<Problem | null> {
     const area = await openArea(this.#db, this.area, this.#abort.signal);
     if (area.snapshot.id !== this.#snapshot) this.#startOver();
     this.#snapshot = area.snapshot.id;
@@ -87,18 +88,19 @@ export class ArrivalWatch {
       markSnapshotCurrent(this.#db, area.snapshot.id);
       area.snapshot = { ...area.snapshot, state: 'current' };
     }
+    const began = performance.now();
     const only = this.#takeDirectories(began);
-    const scanBegan = performance.now();
     const scan = new AreaScan(area, { only });
     const differences = await Array.fromAsync(scan.findDifferences());
     await checkAreaPresent(area);
     const now = performance.now();
+    this.#restsUntil = now + Math.min((now - began) * RESTS.afterAnyScan, MAX_REST_MS);
     if (!only) {
-      const rest = Math.max(this.#settleMs * DELAYS.betweenFullScans, (now - scanBegan) * RESTS.betweenFullScans);
-      this.#nextFullScan = now + rest;
+      const rest = Math.min((now - began) * RESTS.betweenFullScans, MAX_REST_MS);
+      this.#nextFullScan = now + Math.max(rest, this.#settleMs * DELAYS.betweenFullScans);
       await this.#watchDirectories(scan);
     }
-    const settled = this.#settling.update(differences, scanBegan, now);
+    const settled = this.#settling.update(differences, began, now);
     if (settled.length > 0) this.#settling.forget(await new Recorder(area, 'fire').record(settled));
     if (!scan.skipped.has(area.top)) return null;
     const message = `The folder ${getAreaPath(area)} is withheld from tasks or cannot be read, so no file in it starts a run.`;
@@ -148,8 +150,10 @@ export class ArrivalWatch {
     else this.#planIn(this.#settling.isEmpty ? DELAYS.afterHint : DELAYS.whileStuck);
   }
 
-  #onFailure(error: unknown): Problem | null {
+  #onFailure(error: unknown, began: number): Problem | null {
     if (this.#abort.signal.aborted) return null;
+    const now = performance.now();
+    this.#restsUntil = now + Math.min((now - began) * RESTS.betweenFullScans, MAX_REST_MS);
     this.#startOver();
     if (error instanceof Failure) return { code: error.code, message: error.message };
     const message = `The folder ${getAreaPath(this.area)} could not be scanned: ${getErrorMessage(error)}`;
