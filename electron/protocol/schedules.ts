@@ -59,8 +59,8 @@ export interface ScheduleRun {
 }
 
 export interface SchedulePause {
-  /** `restore` means that an older database came back, in which the schedule might since have been paused or removed. */
-  by: 'user' | 'failures' | 'restore';
+  /** `restore` means that an older database came back, and `folder` that a folder was removed from its project. */
+  by: 'user' | 'failures' | 'restore' | 'folder';
   message: string;
   at: number;
 }

@@ -39,6 +39,7 @@ export function ScheduleNotes({ schedule }: { schedule: Schedule }): ReactElemen
       {pause && pause.by !== 'user' && (
         <Note tone="warn" text={`${pause.message} When all is in order, press Resume.`}>
           {pause.by === 'failures' && !obstacle && (openLastRun || edit('Edit the schedule'))}
+          {pause.by === 'folder' && edit('Edit the schedule')}
         </Note>
       )}
       {isQueued && lastRun?.state === 'waiting' && (

@@ -17,6 +17,12 @@ type Owner = Pick<InboxItem, 'task' | 'schedule' | 'title' | 'folders'>;
 
 const GROUP_ORDER = Object.keys(INBOX_GROUP_LABELS);
 
+const PAUSE_CAUSES = {
+  failures: 'its runs kept failing',
+  restore: 'a backup was restored',
+  folder: 'a folder was removed from its project',
+};
+
 export function toRunItemId(run: number): string {
   return `run_${run}`;
 }
@@ -122,14 +128,13 @@ export class ItemLister {
   #listPausedSchedules(): InboxItem[] {
     return listUnseenPauses(this.#services.db).flatMap((schedule): InboxItem | [] => {
       const { pause } = schedule;
-      if (!pause) return [];
+      if (!pause || pause.by === 'user') return [];
       const id = `${schedule.id}_${pause.at.toString(36)}`;
-      const cause = pause.by === 'restore' ? 'a backup was restored' : 'its runs kept failing';
       return {
         ...{ id, event: id, at: pause.at, ...toScheduleOwner(schedule) },
         kind: 'schedule_paused',
         group: 'trouble',
-        summary: `The schedule was paused, because ${cause}.`,
+        summary: `The schedule was paused, because ${PAUSE_CAUSES[pause.by]}.`,
         detail: toDetail(pause.message),
         next: `guesthouse schedules resume ${schedule.id}`,
       };

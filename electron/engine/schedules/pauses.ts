@@ -35,6 +35,16 @@ export function pauseAfterRestore(services: PauseServices): void {
     if (!pause) pauseSchedule(services, id, { by: 'restore', message: RESTORED }, SCHEDULER.client);
 }
 
+/** The next run of the project's schedules would otherwise copy the folder that the user has just taken away. */
+export function pauseForRemovedFolder(services: PauseServices, path: string, project: readonly string[]): void {
+  const message = `It was paused because you removed ${path} from its project. The schedule still has that folder, unless you edit it.`;
+  for (const { id, pause, settings } of listSchedules(services.db)) {
+    const { folders } = settings;
+    if (!pause && folders.length === project.length && folders.every((folder) => project.includes(folder.path)))
+      pauseSchedule(services, id, { by: 'folder', message }, SCHEDULER.client);
+  }
+}
+
 /** Records how a run ended. One that was stopped or cut off says nothing about its schedule, and is not counted. */
 export function recordEnding(
   services: PauseServices,

@@ -258,6 +258,17 @@ describe('rights', () => {
     expect(inForce(task)).toEqual(['deny rm']);
   });
 
+  test('removing a folder from a project pauses the schedules of that project alone', async () => {
+    useClock(MONDAY);
+    const { add, view, engine } = await openFailing();
+    const folders = [{ path: makeTestFolder() }, { path: makeTestFolder() }];
+    const [own, other] = [await add({ folders }), await add({ folders: folders.slice(0, 1) })];
+    const task = await engine.tasks.create({ folders, isolation: 'fence' }, CALLER);
+    await engine.projects.removeFolder({ task: task.id, name: folders[0].path, yes: true });
+    expect([(await view(own)).pause.by, (await view(other)).pause]).toEqual(['folder', null]);
+    expect(engine.inbox.list()).toMatchObject([{ kind: 'schedule_paused', schedule: own }]);
+  });
+
   test('the sandbox of a run that waits for a decision sleeps', async () => {
     useClock(MONDAY);
     const script = async (turn) => {
@@ -309,6 +320,24 @@ describe('tidying', () => {
       expected.hasDisk,
     ]);
     expect(readdirSync(folder)).toEqual(mode === 'auto' && !expected.archived ? ['report'] : []);
+  });
+
+  test('the sandbox that a run kept for its review goes after that, when the next run ends', async () => {
+    useClock(MONDAY);
+    const { add, runAt, engine } = await openEngine({ script: shell('date +%N >> report') });
+    await add({ folders: [{ path: makeTestFolder() }] });
+    await runAt(day(4));
+    const [first] = engine.tasks.all();
+    const [{ id, fingerprint }] = engine.gate.actions.listOpen(first.id);
+    await first.applier.apply({
+      trigger: 'approval',
+      decision: { id, fingerprint, decision: 'approve' },
+      actor: 'cli',
+    });
+    await first.machine.suspend('Idle');
+    await runAt(day(5));
+    expect(engine.tasks.all().map(({ disk }) => disk.exists)).toEqual([true, false]);
+    expect(first.applier.history()).toHaveLength(1);
   });
 
   test('the oldest runs that changed nothing go to the trash, unless the user has taken one up or not seen it', async () => {

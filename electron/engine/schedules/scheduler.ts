@@ -23,7 +23,7 @@ import type { Task } from '../tasks/task.ts';
 import { pauseAfterRestore, recordEnding } from './pauses.ts';
 import { createRun, ScheduleChanged, sendRequest } from './runner.ts';
 import type { ScheduleServices } from './services.ts';
-import { tidyRun, trashOldRuns } from './tidy.ts';
+import { deleteReviewedSandboxes, tidyRun, trashOldRuns } from './tidy.ts';
 import { findNextTime, readZone } from './times.ts';
 
 /** A set time that is noticed later than this was missed. */
@@ -213,6 +213,7 @@ export class Scheduler {
   async #tidy(run: RunRecord, task: Task | null): Promise<void> {
     if (task) await tidyRun(this.#services, task).catch(this.#report);
     markRunTidied(this.#services.db, run.id);
+    await deleteReviewedSandboxes(this.#services, run.schedule);
     await trashOldRuns(this.#services, run.schedule);
   }
 }

@@ -1,7 +1,7 @@
 import { KEPT_UNCHANGED_RUNS, KEPT_UNSEEN_RUNS } from '../../protocol/schedules.ts';
 import { MAIN_AGENT } from '../../protocol/task.ts';
-import { listUnchangedTasks, setRunUnchanged } from '../store/tables/schedule-runs.ts';
-import { updateTask } from '../store/tables/tasks.ts';
+import { listRuns, listUnchangedTasks, setRunUnchanged } from '../store/tables/schedule-runs.ts';
+import { findTask, updateTask } from '../store/tables/tasks.ts';
 import { listUnseenEndings } from '../store/tables/turn-endings.ts';
 import { listLosses } from '../tasks/operations/losses.ts';
 import { findUnsavedWork } from '../tasks/operations/unsaved-work.ts';
@@ -12,14 +12,28 @@ const ENDED = 'The run had ended.';
 const SANDBOX_DELETED =
   'The sandbox of this run was deleted, with any programs that were installed in it. A message starts a new one.';
 
-/** Whether the user has made the task their own by writing in it, or has something to decide or continue there. */
-function needsUser({ chat, gate }: ScheduleServices, task: Task): boolean {
-  return (
-    task.isWorking ||
-    task.state === 'paused' ||
-    gate.actions.listOpen(task.id).length > 0 ||
-    chat.listPrompts(task.id, MAIN_AGENT, Number.MAX_SAFE_INTEGER).length > 1
-  );
+/** The user makes a run their own by writing in it. */
+function isTakenUp({ chat }: ScheduleServices, task: Task): boolean {
+  return chat.listPrompts(task.id, MAIN_AGENT, Number.MAX_SAFE_INTEGER).length > 1;
+}
+
+/** Whether the task is the user's now, or has something for them to decide or continue. */
+function needsUser(services: ScheduleServices, task: Task): boolean {
+  const isOpen = task.isWorking || task.state === 'paused' || services.gate.actions.listOpen(task.id).length > 0;
+  return isOpen || isTakenUp(services, task);
+}
+
+/** A failed run keeps its sandbox for Retry. */
+function hasSpareSandbox(services: ScheduleServices, task: Task): boolean {
+  return task.disk.exists && task.state === 'idle' && !needsUser(services, task);
+}
+
+/** Call it inside `Machine.whileOff`. */
+async function deleteSandboxIfEmpty(services: ScheduleServices, task: Task): Promise<void> {
+  const isEmpty = listLosses('removeTask', await findUnsavedWork(task)).length === 0;
+  if (!isEmpty || !hasSpareSandbox(services, task)) return;
+  await task.disk.discard();
+  services.chat.tellAgent(task.id, MAIN_AGENT, SANDBOX_DELETED);
 }
 
 /** Whether the task has applied nothing, offered no file, and holds no work in its copies. */
@@ -34,16 +48,11 @@ async function hasChangedNothing(services: ScheduleServices, task: Task): Promis
  * nothing is archived.
  */
 export async function tidyRun(services: ScheduleServices, task: Task): Promise<void> {
-  const { db, chat } = services;
-  if (chat.listPrompts(task.id, MAIN_AGENT, Number.MAX_SAFE_INTEGER).length > 1) return;
+  const { db } = services;
+  if (isTakenUp(services, task)) return;
   await task.machine.whileOff('stop', ENDED, async () => {
-    const isEmpty = listLosses('removeTask', await findUnsavedWork(task)).length === 0;
     const isUnchanged = await hasChangedNothing(services, task);
-    // A failed run keeps its sandbox for Retry.
-    if (isEmpty && task.state === 'idle' && task.disk.exists && !needsUser(services, task)) {
-      await task.disk.discard();
-      chat.tellAgent(task.id, MAIN_AGENT, SANDBOX_DELETED);
-    }
+    await deleteSandboxIfEmpty(services, task);
     if (!isUnchanged || needsUser(services, task)) return;
     db.transaction(() => {
       updateTask(db, task.id, { archived: true });
@@ -51,6 +60,16 @@ export async function tidyRun(services: ScheduleServices, task: Task): Promise<v
     });
     task.publish();
   });
+}
+
+/** Deletes the sandboxes that earlier runs kept for a review which has been finished since. */
+export async function deleteReviewedSandboxes(services: ScheduleServices, schedule: string): Promise<void> {
+  const { db, tasks } = services;
+  for (const run of listRuns(db, schedule)) {
+    const task = run.task !== null && findTask(db, run.task) ? tasks.get(run.task) : null;
+    if (task?.machine.status.state === 'off' && run.outcome !== null && hasSpareSandbox(services, task))
+      await task.machine.whileOff('stop', ENDED, () => deleteSandboxIfEmpty(services, task));
+  }
 }
 
 /** Each is looked at only once, so a run that the user restores from the trash stays. */

@@ -28,6 +28,7 @@ import { parseStoredAccelerator } from '../sandbox/vm/accelerator-setting.ts';
 import { VmBackend } from '../sandbox/vm/backend.ts';
 import { readSandboxSize } from '../sandbox/vm/size.ts';
 import { Arrivals } from '../schedules/arrivals/arrivals.ts';
+import { pauseForRemovedFolder } from '../schedules/pauses.ts';
 import { createScheduleTool } from '../schedules/proposals.ts';
 import { Scheduler } from '../schedules/scheduler.ts';
 import { BlobStore } from '../store/blobs.ts';
@@ -155,7 +156,7 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     scheduler,
     inbox,
     arrivals,
-    projects: new Projects(services, tasks),
+    projects: new Projects(services, tasks, (path, project) => pauseForRemovedFolder(services, path, project)),
     finder: new PathFinder(db),
     storage: new StorageMonitor({
       db,

@@ -30,14 +30,19 @@ import type { TaskRegistry } from './registry.ts';
 const PAUSED_FOR_REMOVAL = 'The sandbox was paused so that a folder could be removed.';
 const ON_REMOVAL = `The trash keeps changes for ${TRASH_DAYS} days at most, and what is only in the sandbox goes for good`;
 
+/** It is called in the transaction that removes the folder. `project` has the paths that the project had until then. */
+type FolderRemovalListener = (path: string, project: readonly string[]) => void;
+
 /** Changes which folders a project has, and what of them goes in. */
 export class Projects {
   readonly #services: Services;
   readonly #tasks: TaskRegistry;
+  readonly #onFolderRemoved: FolderRemovalListener;
 
-  constructor(services: Services, tasks: TaskRegistry) {
+  constructor(services: Services, tasks: TaskRegistry, onFolderRemoved: FolderRemovalListener) {
     this.#services = services;
     this.#tasks = tasks;
+    this.#onFolderRemoved = onFolderRemoved;
   }
 
   async addFolder({ task, path, readOnly }: Params<'folder/add'>): Promise<void> {
@@ -83,6 +88,10 @@ export class Projects {
     const members = await this.#prepareMembers(task);
     const remove = async (): Promise<void> => {
       await this.#changeFolders(members, () => {
+        this.#onFolderRemoved(
+          folder.path,
+          listTaskFolders(db, task).map(({ path }) => path),
+        );
         for (const { id } of members) this.#moveToTrash(id, folder.path);
       });
       for (const { workspace, disk } of members) workspace.image.dropRemovedFolders(disk.directory, workspace.copies);
