@@ -131,13 +131,13 @@ test('a rewind takes back later chat and files, can be cancelled or undone, and 
   await test.step('the trash brings a rewind back, and deletes only after a yes', async () => {
     const entries = app.getByRole('list', { name: 'Trash' }).getByRole('listitem');
     await button(app, 'Trash').click();
-    await expect(entries.first()).toContainText(/Write a memo.*Task: Tidy up my notes.*Rewound.*Expires/);
+    await expect(entries.first()).toContainText(/Write a memo.*Task: Untitled task.*Rewound.*Expires/);
     await captureScreenshots(app, 'trash');
     await button(entries.first(), /^Restore/).click();
     await captureScreenshots(app, 'trash-restore');
     await button(dialog(app, 'Restore these turns?'), 'Restore').click();
     await expect(app.getByRole('main').getByRole('status')).toContainText('Restored the chat, and 1 change');
-    await expect(entries.filter({ hasText: 'Write a memo' })).toHaveCount(0);
+    await expect(entries.filter({ hasText: /Checkpoint \d+: Write a memo/ })).toHaveCount(0);
     await captureScreenshots(app, 'trash-restored');
     await button(app, 'Empty the trash…').click();
     await captureScreenshots(app, 'trash-delete');
@@ -146,7 +146,7 @@ test('a rewind takes back later chat and files, can be cancelled or undone, and 
     await button(app, 'Delete for good').click();
     await expect(app.getByText('The trash is empty')).toBeVisible();
     await captureScreenshots(app, 'trash-empty');
-    await app.getByRole('navigation').getByText('Tidy up my notes').click();
+    await app.getByRole('navigation').getByText('Write a memo').click();
     await expect(chat).toContainText('The memo is ready.');
     await expect(button(chat, 'Go forward…')).toBeHidden();
   });

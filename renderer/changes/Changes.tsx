@@ -80,7 +80,8 @@ export function Changes({ task }: { task: Task }): ReactElement {
         )}
         <div className="review-main">
           {fullWindow && summary}
-          <div id={REVIEW_ID} className="review" tabIndex={-1} data-scrolls>
+          {/* Without a folder there is no button in here, and the keyboard could not otherwise scroll it. */}
+          <div id={REVIEW_ID} className="review" tabIndex={task.folders.length > 0 ? -1 : 0} data-scrolls>
             <div className={`stack ${fullWindow && shown.length > MAX_EXPANDED_FILES ? 'long' : ''}`}>
               <ErrorNote error={error} />
               {review?.problem && (
