@@ -330,10 +330,14 @@ test("a host's card is in sight before the changes, in its own task alone, and a
   await expect(button(app, 'Network by approval: 1 host allowed')).toBeVisible();
 });
 
-test("a set-up script's card is decided beside the script's output", async ({ app, scenario: { peer, task } }) => {
+test("a set-up script's card is reached through the inbox, and is decided beside the script's output", async ({
+  app,
+  scenario: { peer, task },
+}) => {
   await peer.call('project/prepare', { project: task, script: 'curl -sf https://docs.example.test/guide' });
-  await expect(button(region(app, 'Approvals'), '1 in other tasks')).toBeVisible();
-  await expect(cards(app)).toHaveCount(0);
+  await button(region(app, 'Approvals'), '1 in other tasks').click();
+  await button(app, 'Decide: Set-up script').click();
+  await expect(button(card(app, 'docs.example.test'), 'Approve')).toBeEnabled();
   await app.setViewportSize(MIN_WINDOW_SIZE);
   await button(app, 'Set-up script Needs you').click();
   const panel = region(app, 'Set-up of notes').first();
