@@ -106,7 +106,7 @@ test('a new task plans first, and the next one does not', async ({ page, engine:
     await button(page, 'Start').click();
     await expect(page.getByRole('alert')).toContainText('A new task has nothing to summarise');
     await page.getByRole('navigation').getByText('Sort it').click();
-    await expect(button(page, 'Accept')).toBeInViewport(ratio: 1 );
+    await expect(button(page, 'Accept')).toBeInViewport({ ratio: 1 });
     await button(page, 'Accept').click();
     await expect(row(page, /^Propose a plan/)).toContainText('Accepted');
   } finally {
