@@ -1,8 +1,9 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect } from '@playwright/test';
-import { bash, KEY } from '../support/model.ts';
-import { test } from './fixtures.ts';
+import { test as base, expect } from '@playwright/test';
+import { bash, call, KEY, startModel } from '../support/model.ts';
+import { createWorld } from '../support/world.ts';
+import { watchErrors } from './fixtures.ts';
 import {
   button,
   captureScreenshots,
@@ -12,22 +13,35 @@ import {
   dialog,
   openSettings,
   region,
+  sendChatMessage,
 } from './screen.ts';
 
 const request = (page) => page.getByLabel('What should each run do?');
 
-// A stored model would outlive the test, and the tests of a worker share an engine.
-test.afterEach(async ({ scenario: { peer } }) => {
-  for (const { name } of (await peer.call('model/read', {})).servers)
-    if (name === 'office') await peer.call('modelServer/remove', { server: name });
+const test = base.extend({
+  /** Each test has an engine of its own, since a stored model would outlive it. */
+  // biome-ignore lint/correctness/noEmptyPattern: Playwright reads a fixture's needs from this pattern
+  own: async ({}, use) => {
+    const model = await startModel();
+    const world = createWorld();
+    const server = await world.serve();
+    await use({ model, world, url: server.url, folder: world.folder('notes', { 'plan.txt': 'one\n' }) });
+    server.stop();
+    await world.dispose();
+    await model.stop();
+  },
+  app: async ({ own, page }, use) => {
+    const expectNoErrors = watchErrors(page);
+    await page.goto(own.url);
+    await use(page);
+    expectNoErrors();
+  },
 });
-
-const storeServer = ({ peer, model }) =>
-  peer.call('modelServer/add', { provider: 'compatible', server: 'office', url: model.url, key: KEY });
+test.use({ viewport: { width: 1280, height: 800 } });
 
 test('a schedule is made in plain words, keeps what is typed, and opens again as it was chosen', async ({
   app,
-  scenario: { peer, folder },
+  own: { world, model, folder },
 }) => {
   await button(app, 'Schedules').click();
   await expect(app.getByText('Have work done while you are away')).toBeVisible();
@@ -53,6 +67,10 @@ test('a schedule is made in plain words, keeps what is typed, and opens again as
   mkdirSync(join(folder, 'incoming'));
   await chooseFolder(app, 'Change the folder to watch', join(folder, 'incoming'));
 
+  await button(app, 'Change agent').click();
+  await dialog(app, 'Choose an agent').getByLabel('Codex').check();
+  await expect(app.getByRole('radio', { name: 'Subscription' })).toHaveCount(0);
+  await app.keyboard.press('Escape');
   await button(app, 'Change isolation').click();
   await expect(button(app, 'Use Fence')).toBeVisible();
   await expect(app.getByRole('dialog')).not.toContainText('Full access');
@@ -74,11 +92,26 @@ test('a schedule is made in plain words, keeps what is typed, and opens again as
     isolation: 'fence',
     limits: { tokens: 200_000 },
   };
-  expect(await peer.call('schedule/list', {})).toMatchObject([saved]);
-  await expect(app.getByText(/It cannot run\. No \w+ is stored/)).toBeVisible();
+  expect(await world.call('schedule/list', {})).toMatchObject([saved]);
+  await expect(app.getByText('No model is stored')).toBeVisible();
   await captureScreenshots(app, 'schedule-without-model');
 
+  await button(app, 'Choose a model…').click();
+  const models = dialog(app, 'Choose a model');
+  await models.getByLabel('OpenAI-compatible server').check();
+  await models.getByLabel('Server address').fill(model.url);
+  await models.getByLabel('API key').fill(KEY);
+  await models.getByLabel('Model name').fill('mock');
+  await captureScreenshots(app, 'schedule-model');
+  await button(models, 'Save').click();
+  await expect(region(app, 'What it does')).toContainText(`is sent to ${model.url}`);
+  await expect(app.getByText(/cannot run/)).toBeHidden();
+
   await button(app, 'Edit').click();
+  await app.getByLabel('Cost of one run').fill('1');
+  await expect(region(app, 'Ceiling')).toContainText('a limit on cost pauses every run before it begins');
+  await captureScreenshots(app, 'schedule-ceiling');
+  await app.getByLabel('Cost of one run').fill('');
   await expect(app.getByLabel('On the')).toHaveValue('L');
   await app.getByLabel('Repeat').selectOption('On chosen days');
   await app.getByLabel('Friday').check();
@@ -86,21 +119,38 @@ test('a schedule is made in plain words, keeps what is typed, and opens again as
   await button(app, 'Save schedule').click();
   await button(app, 'Pause').click();
   await expect(region(app, 'What it does')).toContainText('None while it is paused');
-  expect(await peer.call('schedule/list', {})).toMatchObject([{ ...saved, cron: '30 7 * * 1,5' }]);
+  expect(await world.call('schedule/list', {})).toMatchObject([{ ...saved, cron: '30 7 * * 1,5' }]);
+
+  await button(app, 'Edit').click();
+  await app.getByLabel('Repeat').selectOption('When files arrive in a folder');
+  await captureScreenshots(app, 'schedule-arrival');
+  await button(app, 'Save schedule').click();
+  await button(app, 'Resume').click();
+  await expect(region(app, 'What it does')).toContainText('When files arrive');
 
   await button(app, 'Remove…').click();
   await button(dialog(app, 'Remove this schedule?'), 'Remove').click();
   await expect(button(app, 'New schedule')).toBeVisible();
-  expect(await peer.call('schedule/list', {})).toEqual([]);
+  expect(await world.call('schedule/list', {})).toEqual([]);
 });
 
-test('a task is repeated with its rules, and a card of a run allows something for the schedule', async ({
+test('a task is repeated with its rules, a run adds one for its schedule, and the agent proposes another', async ({
   app,
-  scenario,
+  own: { world, model, folder },
 }) => {
-  const { peer, model, task } = scenario;
-  await storeServer(scenario);
-  await peer.call('rule/add', { effect: 'deny', kind: 'command', pattern: 'curl', scope: 'task', task });
+  await world.call('model/save', { provider: 'compatible', url: model.url, key: KEY, name: 'mock' });
+  const { task } = await world.cli(
+    'run',
+    '--folder',
+    folder,
+    '--isolation',
+    'fence',
+    '--mode',
+    'ask',
+    'Tidy up my notes',
+  );
+  await app.getByRole('navigation').getByText('Tidy up my notes').click();
+  await world.call('rule/add', { effect: 'deny', kind: 'command', pattern: 'curl', scope: 'task', task });
   model.script('Tidy up my notes', bash('touch tidied.txt'), 'Tidied.');
   await chooseTaskMenuItem(app, 'Repeat this on a schedule…');
   await expect(request(app)).toHaveValue('Tidy up my notes');
@@ -136,5 +186,47 @@ test('a task is repeated with its rules, and a card of a run allows something fo
   await button(app.getByRole('navigation'), 'Schedule: Morning tidy').click();
   await button(app, 'All schedules').click();
   await expect(app.getByRole('list', { name: 'Schedules' })).toContainText('At 08:00, every day');
+
+  const prompt = '**Check** the [plan](http://plan.test).\nSay what is new.';
+  model.script(
+    'Do it on Fridays',
+    call('propose_schedule', { name: 'Friday check', prompt, cron: '0 17 * * 5', watch: '.' }),
+  );
+  await app.getByRole('navigation').getByText('Tidy up my notes').click();
+  await sendChatMessage(app, 'Do it on Fridays');
+  const proposal = card(app, 'Friday check');
+  await expect(region(proposal, 'Request of each run')).toHaveText(prompt);
+  await expect(proposal.getByRole('definition')).toContainText([
+    'At 17:00, only on Friday',
+    folder,
+    folder,
+    'Ask first',
+    'Fence',
+    model.url,
+    'Each run is paused after',
+    'Deny Command curl',
+  ]);
+  await expect(proposal.locator('.decision-buttons > button')).toHaveText(['Approve', 'Reject…']);
+  await captureScreenshots(app, 'schedule-proposal');
+  await button(proposal, 'Approve').click();
+  await button(app, 'Schedules').click();
+  await expect(app.getByRole('listitem', { name: 'Friday check' })).toContainText('and when files arrive in notes');
   await captureScreenshots(app, 'schedules');
+});
+
+test('a schedule that failures have paused says why, and lists the runs that made no task', async ({
+  app,
+  own: { world, folder },
+}) => {
+  const eachSecond = { cron: '* * * * * *', isolation: 'fence', folders: [{ path: folder }] };
+  await world.call('schedule/add', { ...eachSecond, prompt: 'Sum up the invoices' });
+  await button(app, /^Command palette/).click();
+  await app.getByRole('option', { name: 'Schedules' }).click();
+  const listed = app.getByRole('listitem', { name: 'Sum up the invoices' });
+  await expect(listed).toContainText('3 runs in a row did not finish');
+  await expect(button(listed, 'Resume')).toBeVisible();
+  await button(listed, /^Sum up the invoices/).click();
+  await expect(region(app, 'Runs').getByRole('listitem')).toHaveText(Array(3).fill(/No model is stored.*Failed/));
+  await expect(region(app, 'Runs').getByRole('button')).toHaveCount(0);
+  await captureScreenshots(app, 'schedule-failures');
 });

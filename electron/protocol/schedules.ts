@@ -99,7 +99,10 @@ export interface Schedule extends ScheduleInput {
   createdAt: number;
 }
 
-export type SchedulePreview = Pick<Schedule, 'model' | 'server' | 'serverUrl' | 'ceiling' | 'obstacle'>;
+export interface SchedulePreview extends Pick<Schedule, 'model' | 'server' | 'serverUrl' | 'ceiling' | 'obstacle'> {
+  /** No price is listed or set for the model at this address, and the server reports none with its replies. */
+  isPriceUnknown: boolean;
+}
 
 export function describeCeiling({ cost, tokens }: Ceiling): string {
   const limits = [cost !== null && formatExactMoney(cost), tokens !== null && plural(tokens, 'token')].filter(Boolean);

@@ -5,6 +5,7 @@ import { hasFullAccess } from '../../electron/protocol/isolation.ts';
 import type { Task } from '../../electron/protocol/task.ts';
 import { Diff } from '../changes/diff/Diff.tsx';
 import { useOverview } from '../engine/store.ts';
+import { ProposalDetails } from '../schedules/ProposalDetails.tsx';
 import { Callout } from '../ui/Callout.tsx';
 import { ScrollBox } from '../ui/CodeBox.tsx';
 import { Disclosure } from '../ui/Disclosure.tsx';
@@ -41,6 +42,7 @@ export function ActionArguments({ action }: { action: Action }): ReactElement {
     ),
   );
   const isAgentsWord = useOverview(({ tasks }) => tasks.some(({ id, agent }) => id === action.task && agent !== null));
+  if (action.kind === 'schedule') return <ProposalDetails action={action} />;
   const { preview } = action;
   const entries = Object.entries(getShownArguments(action)).filter(
     ([key]) => !preview || !PREVIEWED_ARGUMENT.test(key),

@@ -1,6 +1,7 @@
 import {
   AppWindow,
   Bot,
+  CalendarClock,
   ClipboardList,
   FileOutput,
   FilePen,
@@ -77,6 +78,10 @@ const TOOL_LABELS = new Map<string, ActionLabels>([
     'edit_notes',
     { icon: NotebookPen, verb: 'Change the notes', request: "Change the project's notes", mainArgument: 'new_text' },
   ],
+  [
+    'propose_schedule',
+    { icon: CalendarClock, verb: 'Propose a schedule', request: 'Propose a schedule', mainArgument: 'name' },
+  ],
   ['finish', { icon: FolderInput, verb: 'Hand over the changes', request: 'Hand over the changes' }],
   ['delegate', { icon: Bot, verb: 'Subagent', request: 'Start a subagent', mainArgument: 'name' }],
 ]);
@@ -102,6 +107,8 @@ export function getActionLabels(action: Action): ActionLabels {
   }
   if (action.kind === 'network')
     return { icon: Globe, verb: 'Connect', request: 'Reach the network', mainArgument: 'host' };
+  if (action.kind === 'schedule')
+    return { icon: CalendarClock, verb: 'Save a schedule', request: 'Save a schedule', mainArgument: 'name' };
   if (action.kind === 'apply') {
     const changes = plural(getApplyChanges(action).length, 'change');
     return action.tool === 'undo'

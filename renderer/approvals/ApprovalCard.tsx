@@ -14,7 +14,6 @@ import { getActionLabels } from '../actions/describe.ts';
 import { showTask } from '../app/view.ts';
 import { ChangedPaths } from '../changes/PathList.tsx';
 import { useTask } from '../engine/store.ts';
-import { ProposalDetails } from '../schedules/ProposalDetails.tsx';
 import { Callout } from '../ui/Callout.tsx';
 import { Disclosure } from '../ui/Disclosure.tsx';
 import { capitalise, formatTaskTitle } from '../ui/format.ts';
@@ -57,8 +56,6 @@ function RequestDetails({ action }: { action: Action }): ReactElement {
           <Disclosure summary="Files">
             <ChangedPaths changes={getApplyChanges(action)} />
           </Disclosure>
-        ) : action.kind === 'schedule' ? (
-          <ProposalDetails action={action} />
         ) : (
           <ActionArguments action={action} />
         )}

@@ -18,7 +18,8 @@ export function ProposalDetails({ action }: { action: Action }): ReactElement {
       <ScheduleFacts terms={proposal}>
         {cron && (
           <Fact name="When">
-            {escapeLine(when ?? '')} <UntrustedLine className="muted" text={cron} />
+            <p>{escapeLine(when ?? '')}</p>
+            <UntrustedLine className="muted" text={cron} />
           </Fact>
         )}
       </ScheduleFacts>

@@ -16,7 +16,7 @@ import { AgentChoice, Choice } from '../tasks/NewTaskChoices.tsx';
 import { WarningNote } from '../ui/Callout.tsx';
 import type { ScheduleDraft } from './draft.ts';
 import { ModelRow, ScheduleModelDialog } from './ScheduleModel.tsx';
-import { describeUnattendedMode, toTaskAgent } from './wording.ts';
+import { describeObstacle, describeUnattendedMode, toTaskAgent } from './wording.ts';
 
 interface Props {
   draft: ScheduleDraft;
@@ -64,7 +64,7 @@ export function RunChoices({ draft, preview, onChange }: Props): ReactElement {
           }}
         />
       ) : (
-        <WarningNote warning={preview?.obstacle?.message} />
+        <WarningNote warning={preview?.obstacle && describeObstacle(preview.obstacle)} />
       )}
       {dialog === 'agent' && (
         <AgentDialog

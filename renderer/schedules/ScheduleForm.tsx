@@ -1,6 +1,6 @@
 import { type ReactElement, type ReactNode, useId, useState } from 'react';
 import { getErrorMessage } from '../../electron/protocol/failure.ts';
-import { describeCeiling, type Schedule, type ScheduleInput } from '../../electron/protocol/schedules.ts';
+import type { Schedule, ScheduleInput } from '../../electron/protocol/schedules.ts';
 import { MAX_TITLE_LENGTH } from '../../electron/protocol/settings.ts';
 import { useFormDraft } from '../app/drafts.ts';
 import { toast } from '../app/Toast.tsx';
@@ -10,9 +10,10 @@ import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
 import { FolderRows } from '../folders/NewTaskFolders.tsx';
 import { Button } from '../ui/Button.tsx';
-import { ErrorNote, WarningNote } from '../ui/Callout.tsx';
+import { ErrorNote } from '../ui/Callout.tsx';
 import { TextField } from '../ui/Field.tsx';
-import { COST_LABEL, readLimits, ScheduleDraft, TOKENS_LABEL, toInput, toModelChoice } from './draft.ts';
+import { CeilingFields } from './CeilingFields.tsx';
+import { readLimits, ScheduleDraft, toInput, toModelChoice } from './draft.ts';
 import { showSchedule } from './navigation.ts';
 import { RunChoices } from './RunChoices.tsx';
 import { TimingFields } from './TimingFields.tsx';
@@ -103,34 +104,16 @@ export function ScheduleForm({ draftKey, initial, id, note, onSave, onCancel }: 
               <TimingFields timing={draft.timing} onChange={(timing) => set({ timing })} />
               <WatchField draft={draft} onChange={set} />
             </div>
+            <p className="small muted">
+              Runs never overlap, so one that stops to ask you holds up the next. Changes that wait for your review do
+              not.
+            </p>
           </Part>
           <Part title="While you are away">
             <RunChoices draft={draft} preview={preview.data} onChange={set} />
           </Part>
           <Part title="Ceiling">
-            <div className="form-row">
-              <TextField
-                label={COST_LABEL}
-                inputMode="decimal"
-                placeholder="Default, in US dollars"
-                value={draft.cost}
-                onChange={(cost) => set({ cost })}
-              />
-              <TextField
-                label={TOKENS_LABEL}
-                inputMode="numeric"
-                placeholder="Default"
-                value={draft.tokens}
-                onChange={(tokens) => set({ tokens })}
-              />
-            </div>
-            <WarningNote warning={problem ?? preview.error} />
-            {!problem && preview.data && (
-              <p role="status">
-                {describeCeiling(preview.data.ceiling)}{' '}
-                <span className="muted">It then waits for you to continue it. A token is about a short word.</span>
-              </p>
-            )}
+            <CeilingFields draft={draft} preview={preview.data} problem={problem ?? preview.error} onChange={set} />
           </Part>
           <TextField
             label="Name"

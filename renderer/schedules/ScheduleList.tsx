@@ -15,7 +15,7 @@ import { RunTag } from './RunList.tsx';
 import { ScheduleControls } from './ScheduleControls.tsx';
 import { ScheduleNotes } from './ScheduleNotes.tsx';
 import { useSchedules } from './useSchedules.ts';
-import { describeNextRun, describeTriggers, formatRunTime, formatScheduleName } from './wording.ts';
+import { describeNextRun, describeSetUp, describeTriggers, formatRunTime, formatScheduleName } from './wording.ts';
 
 const HOW_IT_WORKS = [
   'You say what to do, on which folders, and when: at set times, or when files arrive.',
@@ -64,6 +64,7 @@ function ScheduleRow({ schedule }: { schedule: Schedule }): ReactElement {
             {pause && <span className="tag warn">Paused</span>}
           </span>
           <span>{describeTriggers(schedule)}</span>
+          <span className="small muted">{describeSetUp(schedule)}</span>
           {!pause && <span className="small muted">Next run: {describeNextRun(schedule)}</span>}
           {lastRun && (
             <span className="small">

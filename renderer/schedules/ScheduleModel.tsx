@@ -15,9 +15,9 @@ import type { ScheduleDraft } from './draft.ts';
 import { describeDestination } from './wording.ts';
 
 interface Props {
-  preview: SchedulePreview | null;
+  preview: Pick<SchedulePreview, 'model' | 'server' | 'serverUrl'> | null;
   agent: TaskAgent | null;
-  onChoose(choice: Pick<ScheduleDraft, 'model' | 'server'>): void;
+  onChoose(choice: Pick<ScheduleDraft, 'model' | 'server'>): unknown;
   onClose(): void;
 }
 
@@ -25,7 +25,7 @@ export function ScheduleModelDialog({ preview, agent, onChoose, onClose }: Props
   async function takeSavedModel(): Promise<void> {
     const { model, servers } = await call('model/read', {});
     const server = servers.find(({ provider, isDefault }) => isDefault && provider === getProvider(model));
-    onChoose({ model, server: server?.name ?? null });
+    await onChoose({ model, server: server?.name ?? null });
     onClose();
   }
 

@@ -1,12 +1,15 @@
-import type { ReactElement, ReactNode } from 'react';
+import { type ReactElement, type ReactNode, useState } from 'react';
 import type { Schedule } from '../../electron/protocol/schedules.ts';
 import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
 import { useDrafts } from '../app/drafts.ts';
-import { showSettings, showTask } from '../app/view.ts';
+import { showTask } from '../app/view.ts';
+import { call } from '../engine/connection.ts';
 import { Button } from '../ui/Button.tsx';
 import { Callout } from '../ui/Callout.tsx';
-import { getEditKey } from './draft.ts';
+import { getEditKey, toDraft, toInput } from './draft.ts';
 import { editSchedule } from './navigation.ts';
+import { ScheduleModelDialog } from './ScheduleModel.tsx';
+import { describeObstacle, toTaskAgent } from './wording.ts';
 
 function Note({ tone, text, children }: { tone: 'muted' | 'warn'; text: string; children?: ReactNode }): ReactElement {
   return (
@@ -23,23 +26,38 @@ function Note({ tone, text, children }: { tone: 'muted' | 'warn'; text: string; 
 export function ScheduleNotes({ schedule }: { schedule: Schedule }): ReactElement {
   const { id, pause, obstacle, isQueued, lastRun } = schedule;
   const hasUnsavedEdits = useDrafts((drafts) => drafts[getEditKey(id)] !== undefined);
+  const [isChoosingModel, setIsChoosingModel] = useState(false);
   const lastTask = lastRun?.task;
   const openLastRun = lastTask && <Button onClick={() => showTask(lastTask)}>Open the last run</Button>;
   const edit = (words: string): ReactElement => <Button onClick={() => editSchedule(id)}>{words}</Button>;
   return (
     <>
       {obstacle && (
-        <Note tone="warn" text={`It cannot run. ${obstacle.message}`}>
-          {obstacle.code === 'model_not_configured' && (
-            <Button onClick={() => showSettings('models')}>Open the model settings</Button>
+        <Note tone="warn" text={describeObstacle(obstacle)}>
+          {obstacle.code.startsWith('model') ? (
+            <Button onClick={() => setIsChoosingModel(true)}>Choose a model…</Button>
+          ) : (
+            edit('Edit the schedule')
           )}
-          {edit(obstacle.code.startsWith('model') ? 'Choose a model…' : 'Edit the schedule')}
         </Note>
       )}
-      {pause && pause.by !== 'user' && (
-        <Note tone="warn" text={`${pause.message} When all is in order, press Resume.`}>
-          {pause.by === 'failures' && !obstacle && (openLastRun || edit('Edit the schedule'))}
-          {pause.by === 'folder' && edit('Edit the schedule')}
+      {isChoosingModel && (
+        <ScheduleModelDialog
+          preview={schedule}
+          agent={toTaskAgent(schedule.agent)}
+          onChoose={(choice) => call('schedule/change', { ...toInput({ ...toDraft(schedule), ...choice }), id })}
+          onClose={() => setIsChoosingModel(false)}
+        />
+      )}
+      {pause?.by === 'restore' && <Note tone="warn" text={pause.message} />}
+      {pause?.by === 'folder' && (
+        <Note tone="warn" text={pause.message}>
+          {edit('Edit the schedule')}
+        </Note>
+      )}
+      {pause?.by === 'failures' && (
+        <Note tone="warn" text={`${pause.message}\nOnce that is put right, press Resume.`}>
+          {!obstacle && (openLastRun || edit('Edit the schedule'))}
         </Note>
       )}
       {isQueued && lastRun?.state === 'waiting' && (

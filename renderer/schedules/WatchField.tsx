@@ -1,6 +1,7 @@
 import { FolderInput } from 'lucide-react';
 import type { ReactElement } from 'react';
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
+import { baseName } from '../folders/FolderItem.tsx';
 import { PickFolderButton } from '../folders/PickFolderButton.tsx';
 import { getWatchedFolder, isWatching, isWithin, type ScheduleDraft } from './draft.ts';
 
@@ -32,7 +33,8 @@ export function WatchField({ draft, onChange }: Props): ReactElement {
         <div className="watched-folder row">
           <FolderInput className={watched ? 'accent' : 'muted'} />
           <div className="grow">
-            <strong>{watched ? escapeLine(watched) : 'No folder to watch yet'}</strong>
+            <strong>{watched ? escapeLine(baseName(watched)) : 'No folder to watch yet'}</strong>
+            {watched && <p className="small muted">{escapeLine(watched)}</p>}
             <p className="small muted">A run starts once the new files there have stopped changing.</p>
           </div>
           <PickFolderButton

@@ -1,8 +1,8 @@
 import { getModeSummary } from '../../electron/protocol/isolation.ts';
-import { getProvider } from '../../electron/protocol/models.ts';
-import { MODES, type Mode } from '../../electron/protocol/modes.ts';
+import { getModelName, getProvider } from '../../electron/protocol/models.ts';
+import { DEFAULT_MODE, MODES, type Mode } from '../../electron/protocol/modes.ts';
 import type { Schedule, ScheduleRun } from '../../electron/protocol/schedules.ts';
-import type { Isolation, Task, TaskAgent, TaskState, TurnOutcome } from '../../electron/protocol/task.ts';
+import type { Isolation, Problem, Task, TaskAgent, TaskState, TurnOutcome } from '../../electron/protocol/task.ts';
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { baseName } from '../folders/FolderItem.tsx';
 import { formatTaskTitle } from '../ui/format.ts';
@@ -16,10 +16,10 @@ export function toTaskAgent(name: string | null | undefined): TaskAgent | null {
 }
 
 /** `zone` is the engine's time zone, so that a time agrees with the words beside it whatever the browser's zone is. */
-export function formatRunTime(time: number, zone?: string): string {
+export function formatRunTime(time: number, zone?: string, { hasWeekday = true } = {}): string {
   const isThisYear = new Date(time).getFullYear() === new Date().getFullYear();
   return new Date(time).toLocaleString(undefined, {
-    weekday: 'short',
+    weekday: hasWeekday ? 'short' : undefined,
     year: isThisYear ? undefined : 'numeric',
     month: 'short',
     day: 'numeric',
@@ -33,13 +33,26 @@ export function formatRunTime(time: number, zone?: string): string {
 /** The runs of a schedule all have its name as their title, so the time tells them apart. */
 export function describeRunOrigin({ schedule, title, createdAt }: Task): string | null {
   if (!schedule) return null;
-  return `${formatRunTime(createdAt)}${title === schedule.name ? '' : ` · ${formatScheduleName(schedule)}`}`;
+  return `${formatRunTime(createdAt, undefined, { hasWeekday: false })}${title === schedule.name ? '' : ` · ${formatScheduleName(schedule)}`}`;
+}
+
+/** Where no model is stored, the window offers a button in place of the engine's advice for a terminal. */
+export function describeObstacle({ code, message }: Problem): string {
+  return code === 'model_not_chosen'
+    ? 'No model is stored, and a schedule cannot run without one.'
+    : `It cannot run. ${message}`;
 }
 
 export function describeTriggers({ times, watch }: Schedule): string {
   if (!watch) return times?.words ?? '';
   const arrival = `files arrive in ${escapeLine(baseName(watch))}`;
   return times ? `${times.words}, and when ${arrival}` : `When ${arrival}`;
+}
+
+/** Names the folders, the mode and the model in one line. */
+export function describeSetUp({ folders, mode = DEFAULT_MODE, model }: Schedule): string {
+  const names = folders.map(({ path }) => baseName(path)).join(', ') || 'No folder';
+  return escapeLine([names, MODES[mode].label, model ? getModelName(model) : 'No model'].join(' · '));
 }
 
 export function describeNextRun({ pause, isQueued, times }: Schedule): string {
@@ -95,5 +108,5 @@ export function getRunStanding({ state, outcome }: ScheduleRun, hasCards: boolea
   const underWay = state && UNDER_WAY[state];
   if (underWay) return underWay;
   if (!outcome) return { words: 'Starting', tone: 'muted' };
-  return hasCards && outcome === 'complete' ? { words: 'Ready for you', tone: 'accent' } : OUTCOMES[outcome];
+  return hasCards && state === 'idle' ? { words: 'Ready for you', tone: 'accent' } : OUTCOMES[outcome];
 }

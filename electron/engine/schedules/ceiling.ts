@@ -6,7 +6,7 @@ import { getTurnLimits } from '../agent/loop/limits.ts';
 import type { Database } from '../store/database.ts';
 import type { RunSettings } from '../store/tables/schedules.ts';
 
-async function hasPrice(db: Database, { model, destination }: RunSettings): Promise<boolean> {
+export async function hasPrice(db: Database, { model, destination }: RunSettings): Promise<boolean> {
   if (!model || !destination) return false;
   const { provider, name } = parseModelId(model);
   // OpenRouter reports the cost with each reply.
