@@ -48,7 +48,7 @@ test('a follow-up that Stop or a crash leaves unread stays queued, until it is s
   await world.cli('send', task, 'Never mind', '--attach', file, '--detach');
   await send(task, '/compact');
   expect((await world.attempt('unqueue', task)).status).toBe(2);
-  await world.cli('stop', task);
+  expect((await world.start(['stop', task]).done).stderr).toContain('has not read 2 queued messages');
   expect((await world.start(['show', task]).done).stdout).toContain('user (queued, not read yet): Never mind');
   expect(await world.cli('unqueue', task)).toEqual({ task, removed: 2 });
   expect(await world.call('file/list', { task })).toEqual([]);

@@ -56,10 +56,19 @@ function Paused({ task }: { task: Task }): ReactElement {
   );
 }
 
-export function TaskActivity({ task }: { task: Task }): ReactElement | null {
+function Activity({ task }: { task: Task }): ReactElement | null {
   if (task.state === 'paused') return <Paused task={task} />;
   if (task.modelWait) return <WaitNote wait={task.modelWait} />;
   if (task.sandbox.state === 'starting') return <SandboxStarting task={task} />;
-  if (task.state === 'running') return <Progress>Working…</Progress>;
-  return canRetry(task) && task.state !== 'waiting' ? <RetryBar task={task} /> : null;
+  return task.state === 'running' ? <Progress>Working…</Progress> : null;
+}
+
+/** A turn can fail while its sandbox is still starting, and Retry does not wait for that. */
+export function TaskActivity({ task }: { task: Task }): ReactElement {
+  return (
+    <>
+      {canRetry(task) && <RetryBar task={task} />}
+      <Activity task={task} />
+    </>
+  );
 }

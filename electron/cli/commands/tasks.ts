@@ -234,6 +234,13 @@ export function addTaskCommands(program: Command): void {
     .action(async (task: string) => {
       const { state } = await call('task/stop', { task });
       print({ task, state }, state);
+      // The task of a set-up script is deleted as it stops.
+      const read = await call('task/read', { task }).catch(() => null);
+      const queued = read?.messages.filter((message) => message.state === 'queued') ?? [];
+      if (queued.length > 0)
+        printNote(
+          `The agent has not read ${plural(queued.length, 'queued message')}. Send with "guesthouse continue ${task}", or delete with "guesthouse unqueue ${task}".`,
+        );
     });
 
   program
