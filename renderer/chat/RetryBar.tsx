@@ -34,7 +34,7 @@ export function RetryBar({ task }: { task: Task }): ReactElement {
   const remedy = findRemedy(task);
   return (
     <>
-      <div className="paused row wrap">
+      <div className="paused retry row wrap">
         <p className="grow">Retry goes on from where the turn stopped.</p>
         {remedy && <Button onClick={remedies[remedy].open}>{remedies[remedy].label}</Button>}
         <Button variant="primary" icon={RotateCw} singleClick disabled={busy} onClick={() => run(retry)}>
