@@ -35,6 +35,11 @@ export function connectIfRunning(home: string = getDataFolder()): Promise<Socket
   });
 }
 
+/** An engine removes its address file when it stops in order, and leaves it behind in a crash. */
+export function wasEngineStopped(): boolean {
+  return !existsSync(join(getDataFolder(), ADDRESS_FILE));
+}
+
 /** The engine always runs on the Node that came with the app, never on Electron's or the user's. */
 export function findEngineNode(appRoot: string): string {
   try {

@@ -13,7 +13,7 @@ function toNotificationText(text: unknown): string {
  * Lets the page set the badge, show notifications and choose the theme. Notifications have no buttons, because the user
  * should decide on an action only where its arguments are shown.
  */
-export function installDesktopIntegration(window: BrowserWindow): void {
+export function installDesktopIntegration(window: BrowserWindow, showCount: (count: number) => void): void {
   /** Open notifications, by task or schedule. Without a reference, a notification is garbage-collected and ignores clicks. */
   const shown = new Map<string, Notification>();
 
@@ -36,7 +36,9 @@ export function installDesktopIntegration(window: BrowserWindow): void {
   });
 
   handleIpc(window, CHANNELS.attend, (waiting, news) => {
-    app.setBadgeCount(Math.max(0, Math.trunc(Number(waiting)) || 0));
+    const count = Math.max(0, Math.trunc(Number(waiting)) || 0);
+    app.setBadgeCount(count);
+    showCount(count);
     if (!news || window.isFocused()) return;
     // Windows and most Linux desktops have no badge, so the window flashes instead.
     if (waiting && process.platform !== 'darwin') window.flashFrame(true);

@@ -2,8 +2,10 @@ import { mkdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { app, type BrowserWindow, dialog } from 'electron';
 import { getDataFolder } from '../client/app-folders.ts';
+import { adoptLoginSettings } from '../client/login.ts';
 import { getErrorMessage } from '../protocol/failure.ts';
 import { APP_ID } from './app-id.ts';
+import { findLoginFolder, keepInBackground, recordAppCommand } from './background.ts';
 import { CHANNELS } from './channels.ts';
 import { installDesktopIntegration } from './desktop.ts';
 import { handleIpc } from './ipc.ts';
@@ -16,7 +18,8 @@ import { EngineRelay } from './relay.ts';
 import { findRestorableBackupTime, restoreNewestBackup } from './restore-backup.ts';
 import { clearOpenedResults, openResult, saveResultAs } from './results.ts';
 import { openLink, showTerminalMenu } from './terminal.ts';
-import { bringForward, createWindow, loadPage } from './window.ts';
+import { installTray } from './tray.ts';
+import { createWindow, loadPage } from './window.ts';
 import { persistWindowBounds } from './window-bounds.ts';
 
 const APP_ROOT = dirname(__dirname);
@@ -45,13 +48,18 @@ function claimDataFolder(): boolean {
 async function pickFolder(window: BrowserWindow): Promise<string | null> {
   const { canceled, filePaths } = await dialog.showOpenDialog(window, {
     title: 'Choose a folder for the agent to work on',
+    // Since Electron 43, the picker would otherwise open in Downloads.
+    defaultPath: app.getPath('home'),
     properties: ['openDirectory', 'createDirectory'],
   });
   return canceled ? null : (filePaths[0] ?? null);
 }
 
 async function start(): Promise<void> {
+  const loginFolder = findLoginFolder(process.argv);
+  if (loginFolder !== undefined && !adoptLoginSettings(loginFolder)) return app.exit(0);
   if (!claimDataFolder()) return app.exit(0);
+  recordAppCommand();
   // Windows shows notifications only if this id matches the one that the installer gave the app's shortcut.
   if (process.platform === 'win32') app.setAppUserModelId(APP_ID);
   registerScheme();
@@ -60,11 +68,11 @@ async function start(): Promise<void> {
   confinePage();
   servePage(join(APP_ROOT, 'dist', 'renderer'));
 
-  const window = createWindow(APP_ROOT);
+  const window = createWindow(APP_ROOT, loginFolder === undefined);
   persistWindowBounds(window);
   installMenu(window);
-  installDesktopIntegration(window);
-  const relay = new EngineRelay(ENGINE_ROOT, window.webContents);
+  installDesktopIntegration(window, installTray(window, APP_ROOT));
+  const relay = new EngineRelay(ENGINE_ROOT, window);
   handleIpc(window, CHANNELS.connect, (connectionId) => relay.connect(connectionId));
   handleIpc(window, CHANNELS.send, (connectionId, message) => relay.send(connectionId, message));
   handleIpc(window, CHANNELS.backupOnOffer, () => findRestorableBackupTime(ENGINE_ROOT, relay));
@@ -77,7 +85,7 @@ async function start(): Promise<void> {
   handleIpc(window, CHANNELS.terminalMenu, (selection) => showTerminalMenu(window, selection));
   handleIpc(window, CHANNELS.openPreview, openPreview);
   guardQuit(window, relay);
-  app.on('second-instance', () => bringForward(window));
+  keepInBackground(window);
   await loadPage(window);
 }
 

@@ -19,7 +19,7 @@ export function installMenu(window: BrowserWindow): void {
         submenu: [
           ...getMenuItems('File'),
           { type: 'separator' },
-          { role: process.platform === 'darwin' ? 'close' : 'quit' },
+          process.platform === 'darwin' ? { role: 'close' } : { role: 'quit', label: 'Quit' },
         ],
       },
       { role: 'editMenu' },

@@ -1,28 +1,45 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { app, type BrowserWindow, dialog } from 'electron';
+import { app, type BrowserWindow, dialog, powerMonitor } from 'electron';
 import type { Session } from '../client/session.ts';
-import { hasWorkRunning } from '../protocol/jobs-and-terminals.ts';
 import { connectToRunningEngine } from './engine.ts';
+import { hideWindow } from './background.ts';
+import { describeQuit } from './quit-question.ts';
 import type { EngineRelay } from './relay.ts';
+import { bringForward } from './window.ts';
 
 const ANSWER_TIMEOUT_MS = 3_000;
 const STOP_TIMEOUT_MS = 15_000;
+const UNANSWERED = {
+  message: 'Guesthouse could not find out what is still at work.',
+  detail: 'Quitting stops all tasks, jobs and schedules. Chats, waiting decisions and changes to review are kept.',
+};
 
 /** Resolves to null if `work` fails or times out, because a broken engine must not keep the app open. */
 function tryWithin<T>(milliseconds: number, work: Promise<T>): Promise<T | null> {
   return Promise.race([work.catch(() => null), sleep(milliseconds, null)]);
 }
 
-async function confirmQuit(window: BrowserWindow, engine: Session, signal: AbortSignal): Promise<boolean> {
-  const tasks = await tryWithin(ANSWER_TIMEOUT_MS, engine.peer.call('task/list', {}));
-  const running = tasks?.filter((task) => task.state === 'running' || hasWorkRunning(task)).length ?? 0;
-  if (running === 0 || signal.aborted) return true;
+async function confirmQuit(window: BrowserWindow, { peer }: Session, signal: AbortSignal): Promise<boolean> {
+  const [tasks, schedules, autostart] = await Promise.all([
+    tryWithin(ANSWER_TIMEOUT_MS, peer.call('task/list', {})),
+    tryWithin(ANSWER_TIMEOUT_MS, peer.call('schedule/list', {})),
+    tryWithin(ANSWER_TIMEOUT_MS, peer.call('autostart/read', {})),
+  ]);
+  const question = describeQuit({
+    tasks: tasks ?? [],
+    schedules: schedules ?? [],
+    startsAtLogin: Boolean(autostart?.on && !autostart.problem),
+    isLingering: Boolean(autostart?.lingering && !autostart.entries.some(({ part }) => part === 'app')),
+  });
+  // An engine that is too busy to answer is the most likely to be at work.
+  const asked = question ?? (tasks && schedules ? null : UNANSWERED);
+  if (!asked || signal.aborted) return true;
+  // A dialog that belongs to a hidden window cannot be seen.
+  bringForward(window);
   const { response } = await dialog.showMessageBox(window, {
     type: 'warning',
-    message: running === 1 ? 'A task is still working.' : `${running} tasks are still working.`,
-    detail:
-      'Quitting interrupts the work, and ends jobs and terminals. Chats, and changes that wait for your review, are kept.',
-    buttons: ['Keep working', 'Quit'],
+    ...asked,
+    buttons: ['Keep running', 'Quit'],
     defaultId: 0,
     cancelId: 0,
     signal,
@@ -30,44 +47,57 @@ async function confirmQuit(window: BrowserWindow, engine: Session, signal: Abort
   return response === 1;
 }
 
-/** Makes closing the window and quitting do the same: ask if work would be interrupted, stop the engine, then exit. */
+/**
+ * Makes closing hide the window, and makes quitting ask about what it would stop, stop the engine and then exit. The
+ * login service takes that stop as deliberate. When the system ends the app, nothing is asked.
+ */
 export function guardQuit(window: BrowserWindow, relay: EngineRelay): void {
   let phase: 'open' | 'leaving' | 'done' = 'open';
-  /** This aborts on a termination signal. The app then quits without asking, and closes the question if it is open. */
+  /** This aborts on a termination signal or a logout. The app then closes the question if it is open. */
   const signalled = new AbortController();
+
+  async function stopEngine(engine: Session): Promise<void> {
+    // A supervised engine may be meant to outlive a logout. If it is not, its service manager stops it.
+    if (signalled.signal.aborted && (await engine.peer.call('autostart/read', {}).catch(() => null))?.supervised) return;
+    await engine.peer.call('engine/stop', {});
+    await engine.closed;
+  }
 
   async function shutDown(): Promise<void> {
     const engine = await tryWithin(ANSWER_TIMEOUT_MS, connectToRunningEngine());
     const { signal } = signalled;
-    if (engine && !(await confirmQuit(window, engine, signal)) && !signal.aborted) {
+    if (engine && !signal.aborted && !(await confirmQuit(window, engine, signal)) && !signal.aborted) {
       engine.close();
       phase = 'open';
       return;
     }
     relay.end();
     window.hide();
-    if (engine) {
-      const stopped = engine.peer.call('engine/stop', {}).then(() => engine.closed);
-      await tryWithin(STOP_TIMEOUT_MS, stopped);
-    }
+    // An engine that has been told to stop goes on doing so after the app has gone.
+    if (engine) await tryWithin(signal.aborted ? ANSWER_TIMEOUT_MS : STOP_TIMEOUT_MS, stopEngine(engine));
     phase = 'done';
     app.quit();
   }
 
-  function intercept(event: { preventDefault(): void }): void {
+  function quitUnasked(): void {
+    signalled.abort();
+    app.quit();
+  }
+
+  window.on('close', (event) => {
+    if (phase === 'done') return;
+    event.preventDefault();
+    if (phase === 'open') hideWindow(window);
+  });
+  app.on('before-quit', (event) => {
     if (phase === 'done') return;
     event.preventDefault();
     if (phase === 'leaving') return;
     phase = 'leaving';
     void shutDown();
-  }
-
-  window.on('close', intercept);
-  app.on('before-quit', intercept);
-  for (const name of ['SIGTERM', 'SIGINT', 'SIGHUP']) {
-    process.on(name, () => {
-      signalled.abort();
-      app.quit();
-    });
-  }
+  });
+  // Linux ends a session with a signal, and macOS and Windows each with an event of their own.
+  for (const name of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(name, quitUnasked);
+  if (process.platform === 'darwin') powerMonitor.on('shutdown', quitUnasked);
+  window.on('session-end', quitUnasked);
 }

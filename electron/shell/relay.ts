@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
-import type { WebContents } from 'electron';
-import { connectOrStartEngine } from '../client/engine.ts';
+import type { BrowserWindow, WebContents } from 'electron';
+import { connectOrStartEngine, wasEngineStopped } from '../client/engine.ts';
 import { createHello, readLines } from '../client/session.ts';
 import { Peer } from '../protocol/connection/peer.ts';
 import { Failure, getErrorMessage } from '../protocol/failure.ts';
@@ -8,18 +8,22 @@ import { LIMITS } from '../protocol/limits.ts';
 import { CHANNELS } from './channels.ts';
 
 const QUITTING = 'Guesthouse is quitting.';
+const STOPPED = 'The engine was stopped.';
 
 /** Carries messages between the page and the engine's socket, over one connection at a time. */
 export class EngineRelay {
   readonly #appRoot: string;
+  readonly #window: BrowserWindow;
   readonly #page: WebContents;
   #connection: { id: number; socket: Socket | null } | null = null;
   #ended = false;
+  #hasConnected = false;
   #lacksDatabase = false;
 
-  constructor(appRoot: string, page: WebContents) {
+  constructor(appRoot: string, window: BrowserWindow) {
     this.#appRoot = appRoot;
-    this.#page = page;
+    this.#window = window;
+    this.#page = window.webContents;
   }
 
   /** Whether the last attempt to connect failed on a database that is missing or damaged. */
@@ -31,6 +35,9 @@ export class EngineRelay {
   async connect(id: unknown): Promise<string | null> {
     if (typeof id !== 'number') throw new Error('A link is named by a number.');
     if (this.#ended) return QUITTING;
+    // A window that the user cannot see must not undo "guesthouse engine stop". After a crash it does start an engine.
+    const isHidden = !this.#window.isVisible() && !this.#window.isMinimized();
+    if (this.#hasConnected && isHidden && wasEngineStopped()) return STOPPED;
     this.#connection?.socket?.destroy();
     const connection: { id: number; socket: Socket | null } = { id, socket: null };
     this.#connection = connection;
@@ -38,6 +45,7 @@ export class EngineRelay {
       const socket = await this.#open(id);
       if (this.#connection === connection) connection.socket = socket;
       else socket.destroy();
+      this.#hasConnected = true;
       this.#lacksDatabase = false;
       return null;
     } catch (error) {

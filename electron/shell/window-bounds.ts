@@ -32,7 +32,9 @@ export function persistWindowBounds(window: BrowserWindow): void {
     const x = Math.max(area.x, Math.min(saved.bounds.x, area.x + area.width - width));
     const y = Math.max(area.y, Math.min(saved.bounds.y, area.y + area.height - height));
     window.setBounds({ x, y, width, height });
-    if (saved.maximized) window.maximize();
+    // Maximising would show a window that starts hidden.
+    if (saved.maximized && window.isVisible()) window.maximize();
+    else if (saved.maximized) window.once('show', () => window.maximize());
   }
   const save = (): void => {
     if (window.isDestroyed() || !window.isVisible()) return;

@@ -2,10 +2,13 @@ import { join } from 'node:path';
 import { BrowserWindow, nativeTheme } from 'electron';
 import { PAGE_ORIGIN } from './page.ts';
 
-export function createWindow(appRoot: string): BrowserWindow {
+export function createWindow(appRoot: string, show: boolean): BrowserWindow {
   const window = new BrowserWindow({
     title: 'Guesthouse',
     icon: join(appRoot, 'dist', 'renderer', 'icon.png'),
+    show,
+    // Otherwise a page that starts hidden would believe that it is seen.
+    paintWhenInitiallyHidden: false,
     width: 1360,
     height: 860,
     minWidth: 900,

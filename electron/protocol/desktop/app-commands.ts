@@ -52,8 +52,8 @@ export interface DesktopNotice {
 
 /** This part of the bridge connects the page to the desktop: menus, notifications, the theme and dropped files. */
 export interface DesktopBridge {
-  /** Registers the listeners for menu commands and for clicks on a notification. */
-  listen(onCommand: (name: AppCommandName) => void, onNotice: (subject: string) => void): void;
+  /** Registers the listeners for menu commands and for clicks on a notification or on the tray's inbox. */
+  listen(onCommand: (name: AppCommandName) => void, onNotice: (subject: string | null) => void): void;
   /**
    * Shows the number of items in the inbox on the dock icon. The notice is shown only while the window is not in front.
    */
