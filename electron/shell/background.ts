@@ -12,7 +12,8 @@ const WAYS_BACK: Partial<Record<NodeJS.Platform, string>> = {
   win32: 'To come back or to quit, use its icon in the notification area.',
 };
 /** A Linux desktop may have no tray, and Electron cannot tell whether it has one. */
-const WAY_BACK_ON_LINUX = 'To come back, use its tray icon or start it again. To stop it, choose Quit there or press Ctrl+Q.';
+const WAY_BACK_ON_LINUX =
+  'To come back, use its tray icon or start it again. To stop it, choose Quit there or press Ctrl+Q.';
 
 /** Without a reference, a notification is garbage-collected and ignores clicks. */
 let notice: Notification | undefined;

@@ -24,7 +24,8 @@ function listNames(names: string[]): string {
 
 function describeReturn({ startsAtLogin, isLingering }: Activity, active: Activity['schedules']): string {
   const next = Math.min(...active.flatMap(({ times }) => times?.next[0] ?? []));
-  const due = Number.isFinite(next) && new Date(next).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'short' });
+  const due =
+    Number.isFinite(next) && new Date(next).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'short' });
   const restart = isLingering ? ' or restart this computer' : ' or next log in';
   return [
     due && `The next run is due on ${due}.`,

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { app, type BrowserWindow, dialog, powerMonitor } from 'electron';
 import type { Session } from '../client/session.ts';
-import { connectToRunningEngine } from './engine.ts';
 import { hideWindow } from './background.ts';
+import { connectToRunningEngine } from './engine.ts';
 import { describeQuit } from './quit-question.ts';
 import type { EngineRelay } from './relay.ts';
 import { bringForward } from './window.ts';
@@ -58,7 +58,8 @@ export function guardQuit(window: BrowserWindow, relay: EngineRelay): void {
 
   async function stopEngine(engine: Session): Promise<void> {
     // A supervised engine may be meant to outlive a logout. If it is not, its service manager stops it.
-    if (signalled.signal.aborted && (await engine.peer.call('autostart/read', {}).catch(() => null))?.supervised) return;
+    if (signalled.signal.aborted && (await engine.peer.call('autostart/read', {}).catch(() => null))?.supervised)
+      return;
     await engine.peer.call('engine/stop', {});
     await engine.closed;
   }
