@@ -5,6 +5,7 @@ import { runApplyScenario } from './bench/apply.ts';
 import { chatScenario } from './bench/chat.ts';
 import { runFirstScenario, runGigabytesScenario, runSecondScenario } from './bench/first-copy.ts';
 import { runCommandScenario, runHugeScenario, runLargeScenario } from './bench/folders.ts';
+import { runSchedulesScenario } from './bench/idle.ts';
 import { runListingScenario } from './bench/listing.ts';
 import { formatResultTable, type ResultRow } from './bench/report.ts';
 import { reviewScenario } from './bench/review.ts';
@@ -25,6 +26,7 @@ type RunScenario = (workspace: Workspace, settings: BenchSettings) => Promise<Re
 
 const SCENARIOS = new Map<string, { needs: SystemPackage[]; runScenario: RunScenario }>([
   ['start', { needs: [SSH], runScenario: runStartScenario }],
+  ['schedules', { needs: [BUBBLEWRAP], runScenario: runSchedulesScenario }],
   ['first', { needs: [SSH], runScenario: runFirstScenario }],
   ['second', { needs: [], runScenario: runSecondScenario }],
   ['gigabytes', { needs: [], runScenario: runGigabytesScenario }],

@@ -43,6 +43,7 @@ await runScript(async () => {
   await ensureVmPackages([
     CHROMIUM,
     packageForProgram('xvfb-run', 'xvfb', 'gives the window tests a display'),
+    packageForProgram('xdotool', 'xdotool', "answers the system's file dialogs there"),
     packageForProgram('gpg', 'gpg', 'signs the Debian mirror of the tests'),
     packageForProgram('gpg-agent', 'gpg-agent', "makes that mirror's key"),
     packageForProgram('git-lfs', 'git-lfs', 'is a filter in the tests of branches'),

@@ -70,8 +70,11 @@ test('in the window, the agent fixes a failing test and the user applies the fix
     expect(testsPass(folder)).toBe(true);
 
     const { pid, vms } = await user.cli('engine', 'status');
-    if (process.platform === 'win32') await page.close();
-    else {
+    // Windows has no signal that asks an app to end, and closing the window would leave it in the tray.
+    if (process.platform === 'win32') {
+      app.child.kill();
+      await user.cli('engine', 'stop');
+    } else {
       // On a signal the app quits without asking, even in the middle of a turn.
       model.script('Take your time', bash('sleep 600'));
       await user.cli('send', task, 'Take your time', '--detach');

@@ -1,22 +1,17 @@
 import { join } from 'node:path';
-import { _electron, expect } from '@playwright/test';
+import { expect } from '@playwright/test';
 import { createRepository } from '../support/failing-test.ts';
-import { git, ROOT } from '../support/world.ts';
+import { git } from '../support/world.ts';
+import { ELECTRON, launchApp } from './electron.ts';
 import { test } from './fixtures.ts';
 import { button, captureScreenshots, cards, dialog, region } from './screen.ts';
 
-const ELECTRON = process.env.GUESTHOUSE_TEST_ELECTRON;
-
 /** Returns the addresses that the desktop app opens in the user's browser when the button is pressed. */
 async function openedByElectron(env) {
-  const args = [...(process.getuid() === 0 ? ['--no-sandbox'] : []), ROOT];
-  const app = await _electron.launch({ executablePath: ELECTRON, args, env });
-  const shell = app.process();
+  const { app, inShell, kill } = await launchApp(env);
   try {
     const window = await app.firstWindow();
-    await app.evaluate((given) => {
-      // Older versions of Electron hand Playwright's callback an empty module.
-      const electron = given?.app ? given : process.mainModule.require('electron');
+    await inShell((electron) => {
       globalThis.opened = new Promise((resolve) => {
         electron.shell.openExternal = async (...addresses) => resolve(addresses);
       });
@@ -28,7 +23,7 @@ async function openedByElectron(env) {
     await button(window, 'Open a pull request').click();
     return await app.evaluate(() => globalThis.opened);
   } finally {
-    shell.kill('SIGKILL');
+    await kill();
   }
 }
 

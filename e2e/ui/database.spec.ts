@@ -1,25 +1,19 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { _electron, expect, test } from '@playwright/test';
-import { createWorld, ROOT } from '../support/world.ts';
+import { expect, test } from '@playwright/test';
+import { createWorld } from '../support/world.ts';
+import { ELECTRON, launchApp, NO_ELECTRON } from './electron.ts';
 import { watchErrors } from './fixtures.ts';
 import { button, captureScreenshots } from './screen.ts';
 
-const ELECTRON = process.env.GUESTHOUSE_TEST_ELECTRON;
-
 test('the window offers a backup in place of a damaged database, and tells what the restore means', async () => {
-  test.skip(!ELECTRON, 'Electron is not available.');
+  test.skip(!ELECTRON, NO_ELECTRON);
   const world = createWorld();
   const { task } = await world.cli('new');
   await world.cli('title', task, 'Sort my scans');
   await world.cli('engine', 'stop');
   writeFileSync(join(world.home, 'guesthouse.db'), 'damage');
-  const app = await _electron.launch({
-    executablePath: ELECTRON,
-    args: [...(process.getuid() === 0 ? ['--no-sandbox'] : []), ROOT],
-    env: world.env,
-  });
-  const shell = app.process();
+  const { app, kill } = await launchApp(world.env);
   try {
     const page = await app.firstWindow();
     const expectNoErrors = watchErrors(page);
@@ -38,7 +32,7 @@ test('the window offers a backup in place of a damaged database, and tells what 
     await expect(warning).toBeHidden();
     expectNoErrors();
   } finally {
-    shell.kill('SIGKILL');
+    await kill();
     await world.dispose();
   }
 });

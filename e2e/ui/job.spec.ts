@@ -1,9 +1,10 @@
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { _electron, test as base, expect } from '@playwright/test';
+import { test as base, expect } from '@playwright/test';
 import { createRepository, FIXED, REQUEST, scriptFix, TEST_COMMAND, testsPass } from '../support/failing-test.ts';
 import { bash, KEY, startModel } from '../support/model.ts';
-import { createWorld, filesIn, isAlive, ROOT, writeFiles } from '../support/world.ts';
+import { createWorld, filesIn, isAlive, writeFiles } from '../support/world.ts';
+import { ELECTRON, launchApp, NO_ELECTRON } from './electron.ts';
 import { watchErrors } from './fixtures.ts';
 import {
   button,
@@ -17,8 +18,6 @@ import {
   row,
   sendChatMessage,
 } from './screen.ts';
-
-const ELECTRON = process.env.GUESTHOUSE_TEST_ELECTRON;
 
 /** The `fresh` fixture is a first start, with no key stored or in the environment. */
 const test = base.extend({
@@ -145,22 +144,10 @@ test('in a browser, the agent fixes a failing test and the user applies the fix'
 });
 
 test('in a confined Electron window, the same job runs, survives a crash, and ends on quit', async ({ fresh }) => {
-  test.skip(!ELECTRON, 'GUESTHOUSE_TEST_ELECTRON names no Electron.');
+  test.skip(!ELECTRON, NO_ELECTRON);
   const { model, world, folder } = fresh;
   const opened = writeFiles(join(world.home, 'opened'), { 'result-old/report.txt': 'From an earlier launch.' });
-  const app = await _electron.launch({
-    executablePath: ELECTRON,
-    args: [...(process.getuid() === 0 ? ['--no-sandbox'] : []), ROOT],
-    env: world.env,
-  });
-  const shell = app.process();
-  // Older versions of Electron hand Playwright's callback an empty module.
-  const inShell = (work, value?) =>
-    app.evaluate(
-      (given, [source, argument]) =>
-        new Function(`return ${source}`)()(given?.app ? given : process.mainModule.require('electron'), argument),
-      [work.toString(), value],
-    );
+  const { app, shell, inShell, kill } = await launchApp(world.env);
 
   try {
     const page = await app.firstWindow();
@@ -295,7 +282,7 @@ test('in a confined Electron window, the same job runs, survives a crash, and en
       const choose = (id) => inShell(({ Menu }, item) => Menu.getApplicationMenu().getMenuItemById(item).click(), id);
       await choose('stop');
       await expect(cards(page)).toHaveCount(0);
-      // The turn outlasts its card, and closing the window would ask about it.
+      // The turn outlasts its card, and quitting would ask about it.
       await expect(button(page, 'Stop')).toBeHidden();
       const session = await page.context().newCDPSession(page);
       const data = { items: [], files: [world.folder('dropped', { 'a.txt': 'a' })], dragOperationsMask: 1 };
@@ -320,15 +307,15 @@ test('in a confined Electron window, the same job runs, survives a crash, and en
       await expect(() => expect(readFileSync(file, 'utf8')).toContain('echo kept')).toPass({ timeout: 20_000 });
     });
 
-    await test.step('closing the window ends the app, the engine and the VM', async () => {
+    await test.step('quitting ends the app, the engine and the VM', async () => {
       const { pid, vms } = await world.cli('engine', 'status');
       expect(vms).toHaveLength(1);
       const closed = app.waitForEvent('close');
-      await inShell(({ BrowserWindow }) => BrowserWindow.getAllWindows()[0].close());
+      await inShell(({ app }) => app.quit());
       await closed;
       await expect.poll(() => [shell.pid, pid, vms[0].pid].filter(isAlive)).toEqual([]);
     });
   } finally {
-    shell.kill('SIGKILL');
+    await kill();
   }
 });

@@ -4,14 +4,14 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { createServer as createListener } from 'node:net';
 import { join } from 'node:path';
-import { _electron, chromium, expect } from '@playwright/test';
+import { chromium, expect } from '@playwright/test';
 import { listenOnLoopback } from '../support/http.ts';
 import { bash } from '../support/model.ts';
-import { isAlive, ROOT, until } from '../support/world.ts';
+import { ROOT } from '../support/world.ts';
+import { ELECTRON, launchApp, NO_ELECTRON } from './electron.ts';
 import { test as base } from './fixtures.ts';
 import { button, captureScreenshots, card, dialog, region, sendChatMessage } from './screen.ts';
 
-const ELECTRON = process.env.GUESTHOUSE_TEST_ELECTRON;
 const WAYS = ['beacon', 'fetch', 'frame', 'image', 'quic', 'redirect', 'socket', 'stun', 'turn', 'worker'];
 
 const test = base.extend({
@@ -228,18 +228,12 @@ test('in a browser, a port is published only after a warning, and its page is in
 });
 
 test("in Electron, a preview reaches its sandbox's ports and nothing else", async ({ scenario, site: _site, bait }) => {
-  test.skip(!ELECTRON, 'GUESTHOUSE_TEST_ELECTRON names no Electron.');
-  const app = await _electron.launch({
-    executablePath: ELECTRON,
-    args: [...(process.getuid() === 0 ? ['--no-sandbox', '--unsandboxed-previews'] : []), ROOT],
-    env: scenario.world.env,
-  });
-  const shell = app.process();
-  /** `work` gets the preview's window. Older versions of Electron hand Playwright's callback an empty module. */
+  test.skip(!ELECTRON, NO_ELECTRON);
+  const { app, inShell, kill } = await launchApp(scenario.world.env, '--unsandboxed-previews');
+  /** `work` gets the preview's window. */
   const withWindow = (work, value?) =>
-    app.evaluate(
-      (given, [source, argument]) => {
-        const { BrowserWindow } = given?.app ? given : process.mainModule.require('electron');
+    inShell(
+      ({ BrowserWindow }, [source, argument]) => {
         const window = BrowserWindow.getAllWindows().find((each) => each.webContents.getURL().startsWith('http'));
         return new Function(`return ${source}`)()(window, argument);
       },
@@ -313,8 +307,6 @@ test("in Electron, a preview reaches its sandbox's ports and nothing else", asyn
       await Promise.all([page.waitForEvent('close'), withWindow((window) => window.close())]);
     });
   } finally {
-    // Quitting would stop the engine, which other tests share.
-    shell.kill('SIGKILL');
-    await until(() => !isAlive(shell.pid));
+    await kill();
   }
 });

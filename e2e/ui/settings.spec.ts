@@ -2,12 +2,11 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { _electron, expect, test } from '@playwright/test';
+import { expect, test } from '@playwright/test';
 import { KEY, MODELS, startStrictProvider } from '../support/strict/server.ts';
-import { createWorld, ROOT, writeFiles } from '../support/world.ts';
+import { createWorld, writeFiles } from '../support/world.ts';
+import { ELECTRON, launchApp, NO_ELECTRON } from './electron.ts';
 import { button, captureScreenshots, openSettings } from './screen.ts';
-
-const ELECTRON = process.env.GUESTHOUSE_TEST_ELECTRON;
 
 test('a model that is saved in the settings is the one that new tasks get', async ({ page }) => {
   const strict = await startStrictProvider();
@@ -64,22 +63,11 @@ test('a model that is saved in the settings is the one that new tasks get', asyn
 });
 
 test('the window opens at its saved size on a screen that is there, and saves where it was left', async () => {
-  test.skip(!ELECTRON, 'GUESTHOUSE_TEST_ELECTRON names no Electron.');
+  test.skip(!ELECTRON, NO_ELECTRON);
   const world = createWorld();
   const saved = { version: 1, bounds: { x: 9000, y: -9000, width: 940, height: 640 }, maximized: false };
   const profile = writeFiles(join(world.home, 'window'), { 'bounds.json': JSON.stringify(saved) });
-  const app = await _electron.launch({
-    executablePath: ELECTRON,
-    args: [...(process.getuid() === 0 ? ['--no-sandbox'] : []), ROOT],
-    env: world.env,
-  });
-  const shell = app.process();
-  // Older versions of Electron hand Playwright's callback an empty module.
-  const inShell = (work) =>
-    app.evaluate((given, source) => {
-      const { BrowserWindow, screen } = given?.app ? given : process.mainModule.require('electron');
-      return new Function(`return ${source}`)()(BrowserWindow.getAllWindows()[0], screen);
-    }, work.toString());
+  const { app, inShell, kill } = await launchApp(world.env);
   try {
     const page = await app.firstWindow();
     await button(page, 'Settings').waitFor();
@@ -87,18 +75,18 @@ test('the window opens at its saved size on a screen that is there, and saves wh
       expect(await page.evaluate(() => window.guesthouse.openPreview('task', 3000))).toMatch(
         /cannot isolate.*ordinary account/,
       );
-    const area = await inShell((_window, screen) => screen.getPrimaryDisplay().workArea);
-    const bounds = () => inShell((window) => window.getBounds());
+    const area = await inShell(({ screen }) => screen.getPrimaryDisplay().workArea);
+    const bounds = () => inShell(({ BrowserWindow }) => BrowserWindow.getAllWindows()[0].getBounds());
     await expect.poll(bounds).toEqual({ x: area.x + area.width - 940, y: area.y, width: 940, height: 640 });
-    await inShell((window) => window.setBounds({ x: 20, y: 30, width: 960, height: 650 }));
+    await inShell(({ BrowserWindow }) =>
+      BrowserWindow.getAllWindows()[0].setBounds({ x: 20, y: 30, width: 960, height: 650 }),
+    );
     const moved = { x: 20, y: 30, width: 960, height: 650 };
     await expect.poll(bounds).toEqual(moved);
-    const closed = app.waitForEvent('close');
-    await inShell((window) => window.close());
-    await closed;
+    await Promise.all([app.waitForEvent('close'), inShell(({ app }) => app.quit())]);
     expect(JSON.parse(readFileSync(join(profile, 'bounds.json'), 'utf8'))).toEqual({ ...saved, bounds: moved });
   } finally {
-    shell.kill('SIGKILL');
+    await kill();
     await world.dispose();
   }
 });

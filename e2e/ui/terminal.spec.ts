@@ -1,10 +1,8 @@
-import { _electron, expect } from '@playwright/test';
+import { expect } from '@playwright/test';
 import { call } from '../support/model.ts';
-import { ROOT } from '../support/world.ts';
+import { ELECTRON, launchApp, NO_ELECTRON } from './electron.ts';
 import { test } from './fixtures.ts';
 import { button, captureScreenshots, card, composer, dialog, region, sendChatMessage } from './screen.ts';
-
-const ELECTRON = process.env.GUESTHOUSE_TEST_ELECTRON;
 
 const dock = (page) => region(page, 'Terminal');
 const screen = (page) => dock(page).getByRole('tabpanel').locator('.xterm-rows');
@@ -171,17 +169,8 @@ test('a job is asked about as one, shows its output, and is stopped by the user'
 });
 
 test('in the Electron window only the user copies, pastes and opens links, and quitting asks', async ({ scenario }) => {
-  test.skip(!ELECTRON, 'GUESTHOUSE_TEST_ELECTRON names no Electron.');
-  const args = [...(process.getuid() === 0 ? ['--no-sandbox'] : []), ROOT];
-  const app = await _electron.launch({ executablePath: ELECTRON, args, env: scenario.world.env });
-  const shell = app.process();
-  // Older versions of Electron hand Playwright's callback an empty module.
-  const inShell = (work, value?) =>
-    app.evaluate(
-      (given, [source, argument]) =>
-        new Function(`return ${source}`)()(given?.app ? given : process.mainModule.require('electron'), argument),
-      [work.toString(), value],
-    );
+  test.skip(!ELECTRON, NO_ELECTRON);
+  const { app, inShell, kill } = await launchApp(scenario.world.env);
   const clipboard = () => inShell(({ clipboard }) => clipboard.readText());
   const copy = (text) => inShell(({ clipboard }, value) => clipboard.writeText(value), text);
   const asked = () => inShell(() => globalThis.asked);
@@ -244,11 +233,11 @@ test('in the Electron window only the user copies, pastes and opens links, and q
 
     await closeTerminals({ scenario });
     await scenario.world.sh(scenario.task, 'sleep 600 >/dev/null 2>&1 &');
-    await inShell(({ BrowserWindow }) => {
+    await inShell(({ app }) => {
       Object.assign(globalThis, { asked: [], answer: 0 });
-      BrowserWindow.getAllWindows()[0].close();
+      app.quit();
     });
-    await expect.poll(asked).toEqual(['A task is still working.']);
+    await expect.poll(asked).toEqual(['Quitting stops 1 job.']);
     await scenario.world.cli(
       'jobs',
       'stop',
@@ -256,6 +245,6 @@ test('in the Electron window only the user copies, pastes and opens links, and q
       String((await scenario.world.cli('jobs', scenario.task)).at(-1).number),
     );
   } finally {
-    shell.kill('SIGKILL');
+    await kill();
   }
 });

@@ -104,6 +104,16 @@ export class BenchEngine {
     return times;
   }
 
+  /** Starts a run of a schedule in which the model gives one command, and waits until the run has ended. */
+  async runSchedule(id: string, command: string): Promise<void> {
+    const commands = [command];
+    this.#model.agent = async () => commands.shift() ?? null;
+    const { task } = await this.peer.call('schedule/run', { id });
+    const { error } = await this.peer.call('task/wait', { task, until: 'ended' });
+    if (error || commands.length > 0) throw new Error(`The run failed: ${error?.message}`);
+    while ((await this.peer.call('schedule/runs', { id }))[0]?.outcome === null) await sleep(20);
+  }
+
   /** Returns once no VM runs and the engine has had time to store the last saved state. */
   async untilAsleep(): Promise<void> {
     while ((await this.peer.call('engine/status', {})).vms.length > 0) await sleep(100);

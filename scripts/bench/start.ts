@@ -1,31 +1,14 @@
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Baseline } from './baseline.ts';
 import { BenchEngine } from './engine.ts';
-import { absoluteRow, comparisonRow, type ResultRow } from './report.ts';
+import { measureIdleEngine } from './idle.ts';
+import { comparisonRow, type ResultRow } from './report.ts';
 import { createSourceTree } from './source-tree.ts';
 import { type BenchSettings, createWorkspace, measureMs, repeat, type Workspace } from './workspace.ts';
 
 const FILES = 100;
 const COMMAND = 'echo ready';
 const IDLE_SECONDS = 2;
-/** The engine collects its garbage once, and trims its heap within three seconds of becoming idle. */
-const SETTLING_MS = 4000;
-const WATCHED_SECONDS = 10;
-
-async function measureIdleEngine(engine: BenchEngine, when: string): Promise<ResultRow[]> {
-  await sleep(SETTLING_MS);
-  return [
-    absoluteRow(
-      `${when}: the engine's share of a processor`,
-      '%',
-      [await engine.measureCpuPercent(WATCHED_SECONDS)],
-      1,
-    ),
-    absoluteRow(`${when}: the engine's memory`, 'MB', [engine.readMemoryMb('VmRSS')], 150),
-    absoluteRow(`${when}: VMs and other child processes`, 'processes', [engine.countChildren()], 0),
-  ];
-}
 
 /** Measures the start of new tasks, a resume, and the idle engine. */
 export async function runStartScenario(workspace: Workspace, { runs }: BenchSettings): Promise<ResultRow[]> {
