@@ -46,7 +46,7 @@ export class BenchEngine {
     });
     env.GUESTHOUSE_MODEL_URL = `${await mock.start()}/v1`;
     resources.defer(() => mock.stop());
-    await cli('models', 'use', MODEL, '--context', '2000000', '--no-test');
+    await cli('models', 'use', MODEL, '--url', env.GUESTHOUSE_MODEL_URL, '--context', '2000000', '--no-test');
     // Another scenario may have blocked this process for so long that the engine, which had no client, has exited.
     while (!existsSync(join(home, ADDRESS_FILE))) await cli('tasks');
     const { socket } = JSON.parse(readFileSync(join(home, ADDRESS_FILE), 'utf8'));
