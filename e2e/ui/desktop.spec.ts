@@ -58,7 +58,7 @@ test('on a desktop: file dialogs, the tray, closing, Quit, and a start at login'
     await expect(page.getByText(data.files[0], { exact: true })).toBeVisible();
   });
 
-  await world.cli('models', 'use', 'compatible/mock', '--no-test');
+  await world.cli('models', 'use', 'compatible/mock', '--url', model.url, '--no-test');
   const options = ['--folder', folder, '--isolation', 'fence', '--mode', 'ask'];
   const { task } = await world.cli('run', ...options, 'Add them up');
 

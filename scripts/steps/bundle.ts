@@ -18,6 +18,21 @@ async function hashSources(): Promise<string> {
   return hash.digest('hex');
 }
 
+/**
+ * V8 keeps a script's source in memory, at two bytes for every character if any of them needs two. esbuild leaves such
+ * characters only in comments, regular expressions and tagged templates, where an escape means the same unless the
+ * tag is `String.raw`.
+ */
+async function escapeToAscii(path: string): Promise<void> {
+  const source = await readFile(path, 'utf8');
+  const raw = /String\.raw`[^`]*[\u0080-\uffff]/.exec(source);
+  if (raw) throw new Error(`A raw template may hold only ASCII: ${raw[0]}`);
+  const escaped = source.replace(/\\\\|\\?([\u0080-\uffff])/g, (match, character?: string) =>
+    character ? `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}` : match,
+  );
+  await writeFile(path, escaped);
+}
+
 /** Bundles the engine and the CLI, and returns their input files. */
 async function bundleNode(): Promise<string[]> {
   const { build } = await import('esbuild');
@@ -60,6 +75,7 @@ async function bundleNode(): Promise<string[]> {
     logLevel: 'warning',
     metafile: true,
   });
+  await escapeToAscii(join(DIST, 'engine.js'));
   await chmod(join(DIST, 'cli.js'), 0o755);
   return Object.keys(metafile.inputs);
 }
