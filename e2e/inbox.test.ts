@@ -50,7 +50,7 @@ test('run, wait and the hook give one result, and a change beside the hook is he
   expect((await world.attempt('inbox', 'dismiss', task)).value.error.code).toBe('usage');
   await world.cli('archive', task);
   expect(await world.cli('inbox', 'dismiss', '--all')).toEqual({ dismissed: [] });
-  expect(await listed()).toEqual(['changes: 1 change waits for your review.']);
+  expect(await listed()).toEqual(['changes: The turn applied 2 changes. 1 change waits for your review.']);
   await world.cli('discard', task);
   expect(await listed()).toEqual([]);
 

@@ -11,8 +11,6 @@ import {
   sendChatMessage,
 } from './screen.ts';
 
-test.use({ viewport: { width: 1280, height: 800 } });
-
 test('the inbox gathers what happens elsewhere, and the hook is set in Settings', async ({ app, scenario }) => {
   const { model, world, peer, folder, task } = scenario;
   const link = button(app.getByRole('navigation'), /^Inbox/);

@@ -64,16 +64,17 @@ export class ItemLister {
     if (!task || (kind === 'apply' && task.turn !== null && position > task.turn)) return undefined;
     const event = kind === 'apply' ? (findTurnEnding(db, taskId)?.id ?? taskId) : id;
     const last = this.#last.get(id);
-    const wording = last?.event === event ? last : this.#wordAction(id);
+    const wording = last?.event === event ? last : this.#wordAction(id, task);
     return { ...wording, id, event, at: createdAt, ...this.#toTaskOwner(task) };
   }
 
-  #wordAction(id: string): Wording {
+  #wordAction(id: string, task: TaskRecord): Wording {
     const { gate, chat } = this.#services;
-    const action = gate.actions.get(id);
-    const { kind, summary, detail, next } = describeWaiting(this.#services, action);
+    const { kind, summary, detail, next } = describeWaiting(this.#services, gate.actions.get(id));
     if (kind !== 'changes') return { kind, group: 'waiting', summary, detail, next };
-    return { kind, group: 'waiting', summary, detail: toDetail(chat.lastReply(action.task)), next };
+    const { length } = task.outcome === 'complete' ? listAppliedInTurn(this.#services, task.id) : [];
+    const applied = length > 0 ? `The turn applied ${plural(length, 'change')}. ` : '';
+    return { kind, group: 'waiting', summary: applied + summary, detail: toDetail(chat.lastReply(task.id)), next };
   }
 
   #toEndingItem(
