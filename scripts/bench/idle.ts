@@ -10,6 +10,8 @@ const FILES = 100;
 const RUNS = 60;
 /** The engine collects its garbage once, and trims its heap within three seconds of becoming idle. */
 const SETTLING_MS = 4000;
+/** The last runs are tidied away in the background after they have ended. */
+const TIDYING_MS = 20_000;
 const WATCHED_SECONDS = 10;
 
 export async function measureIdleEngine(engine: BenchEngine, when: string): Promise<ResultRow[]> {
@@ -38,6 +40,7 @@ export async function runSchedulesScenario(workspace: Workspace, { scale }: Benc
       // One run in three leaves a change to review, and so is not tidied away.
       await engine.runSchedule(id, run % 3 === 0 ? 'cp arrived.txt summary.txt' : 'cat arrived.txt');
     }
+    await sleep(TIDYING_MS);
     rows.push(...(await measureIdleEngine(engine, `After ${total} runs`)));
   }
   return rows;

@@ -19,12 +19,13 @@ async function hashSources(): Promise<string> {
 }
 
 /**
- * V8 keeps a script's source in memory, at two bytes for every character if any of them needs two. esbuild leaves such
- * characters only in comments, regular expressions and tagged templates, where an escape means the same unless the
- * tag is `String.raw`.
+ * V8 keeps a script's whole source in memory, at two bytes for every character if any of them needs two. So this drops
+ * the white space, and escapes the characters that esbuild leaves in regular expressions and tagged templates. An
+ * escape means the same there, unless the tag is `String.raw`. Names are kept, for the stack traces in the log.
  */
-async function escapeToAscii(path: string): Promise<void> {
-  const source = await readFile(path, 'utf8');
+async function shrinkSource(path: string): Promise<void> {
+  const { transform } = await import('esbuild');
+  const { code: source } = await transform(await readFile(path), { minifyWhitespace: true, lineLimit: 200 });
   const raw = /String\.raw`[^`]*[\u0080-\uffff]/.exec(source);
   if (raw) throw new Error(`A raw template may hold only ASCII: ${raw[0]}`);
   const escaped = source.replace(/\\\\|\\?([\u0080-\uffff])/g, (match, character?: string) =>
@@ -75,7 +76,7 @@ async function bundleNode(): Promise<string[]> {
     logLevel: 'warning',
     metafile: true,
   });
-  await escapeToAscii(join(DIST, 'engine.js'));
+  await shrinkSource(join(DIST, 'engine.js'));
   await chmod(join(DIST, 'cli.js'), 0o755);
   return Object.keys(metafile.inputs);
 }

@@ -1,7 +1,7 @@
 const MB = 1024 * 1024;
 const IDLE_SECONDS = 2;
 /** Requests and timers leave garbage too, so an idle engine is collected again when it has grown by this much. */
-const REGROWTH_BYTES = 6 * MB;
+const REGROWTH_BYTES = 5 * MB;
 /** A smaller engine has nothing worth trimming, and need not load the C library's bindings for it. */
 const MIN_BYTES_TO_TRIM = 120 * MB;
 
