@@ -139,6 +139,11 @@ export function listTasks(db: Database): string[] {
   return selectIds(db, IS_LISTED);
 }
 
+/** Lists the tasks of every kind whose turn has begun and not ended. */
+export function listTasksInTurn(db: Database): string[] {
+  return selectIds(db, 'turn IS NOT NULL');
+}
+
 /** Newest first, with drafts and without removed tasks. */
 export function listProjectTasks(db: Database, project: string): string[] {
   return selectIds(db, 'project = ? AND trash IS NULL', project);

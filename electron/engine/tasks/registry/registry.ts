@@ -25,6 +25,7 @@ import {
   hasTaskRow,
   insertTask,
   listTasks,
+  listTasksInTurn,
   promoteDraft,
   updateTask,
 } from '../../store/tables/tasks.ts';
@@ -136,11 +137,12 @@ export class TaskRegistry implements TaskLookup, DraftFactory {
 
   /** Whether the engine would cut any work off by ending now. */
   get isBusy(): boolean {
-    const isWorking = ({ turns, machine }: Task): boolean => turns.state === 'running' || machine.isStopping;
     return (
       Object.values(this.#running).some(({ size }) => size > 0) ||
       this.setupScripts.isBusy ||
-      [...this.#loaded.values()].some(isWorking)
+      this.#loaded.values().some(({ machine }) => machine.isStopping) ||
+      // This is asked every second, so it must not read the row of every task.
+      listTasksInTurn(this.#services.db).some((id) => this.#loaded.get(id)?.turns.state === 'running')
     );
   }
 
