@@ -140,7 +140,7 @@ export class TaskRegistry implements TaskLookup, DraftFactory {
     return (
       Object.values(this.#running).some(({ size }) => size > 0) ||
       this.setupScripts.isBusy ||
-      this.#loaded.values().some(({ machine }) => machine.isStopping) ||
+      [...this.#loaded.values()].some(({ machine }) => machine.isStopping) ||
       // This is asked every second, so it must not read the row of every task.
       listTasksInTurn(this.#services.db).some((id) => this.#loaded.get(id)?.turns.state === 'running')
     );
