@@ -60,7 +60,8 @@ test('a folder is switched to read-only and back for one task, and its changes a
   expect((await cli('folders', other))[0].readOnly).toBe(false);
   expect(await cli('approvals')).toEqual([]);
   await sh('echo scratch >c.txt');
-  for (const command of ['apply', 'undo']) await suite.world.attempt(command, task);
+  for (const command of ['apply', 'undo'])
+    expect(JSON.stringify((await suite.world.attempt(command, task)).value)).toContain('read-only');
   const untouched = { 'a.txt': 'applied\n', 'b.txt': 'old\n' };
   expect(filesIn(notes)).toEqual(untouched);
   expect(await suite.changes(task)).toEqual(['modified b.txt', 'added c.txt']);

@@ -114,6 +114,7 @@ export class WriteTarget {
    * what is at the path.
    */
   async checkPath(step: Step): Promise<Stats | null> {
+    if (step.copy.folder.readOnly) throw new PreconditionFailed('Its folder is read-only. Make it read-write first.');
     if (!isWritable(step)) throw new PreconditionFailed('Nothing may be written there.');
     await this.checkAncestors(step);
     return this.#checkName(step.path, step);

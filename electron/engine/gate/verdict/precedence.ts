@@ -34,6 +34,8 @@ const MAX_NAMED = 4;
 /** Everything that was found to bear on one action. `resolveVerdict` ranks it. */
 export interface VerdictFindings {
   class: ActionClass;
+  /** What the verdict calls the action, where the description of its class would be wrong. */
+  description?: string;
   /** The rules that match the action. */
   rules: readonly RuleTerms[];
   /** The reason why the action is refused whatever the rules and the mode say. */
@@ -76,7 +78,7 @@ function verdictFromSuspicion({ suspected }: VerdictFindings): Verdict | null {
 
 function verdictFromMode(findings: VerdictFindings, mode: Mode): Verdict {
   const { label, runs } = MODES[mode];
-  const what = ACTION_CLASS_DESCRIPTIONS[findings.class];
+  const what = findings.description ?? ACTION_CLASS_DESCRIPTIONS[findings.class];
   if (runs.includes(findings.class)) {
     return { effect: 'allow', source: 'mode', rules: [], reason: `The mode "${label}" allows ${what}.` };
   }

@@ -22,6 +22,11 @@ describe('the mode ladder', () => {
     expect(verdicts.map(({ effect }) => effect).join(' ')).toBe(effects);
     for (const each of verdicts) expect(each).toMatchObject({ source: 'mode', rules: [] });
   });
+
+  it('does not say that it allows reading files of a tool that reads none', () => {
+    const { reason } = computeVerdict({ class: 'internal', tool: 'fetch_page' }, makePolicy('ask'));
+    expect(reason).toBe('The mode "Ask first" allows the tool "fetch_page".');
+  });
 });
 
 describe('precedence', () => {

@@ -110,7 +110,11 @@ function collectFindings(subject: Subject, policy: Policy): VerdictFindings {
     case 'delegate':
       return { class: 'delegate', rules: findToolRules(subject.tool, policy) };
     case 'internal':
-      return { class: 'read', rules: findToolRules(subject.tool, policy) };
+      return {
+        class: 'read',
+        description: `the tool ${quoteUntrusted(subject.tool)}`,
+        rules: findToolRules(subject.tool, policy),
+      };
     case 'question':
       return { class: 'read', rules: findToolRules(subject.tool, policy), always: 'The agent has a question for you.' };
     case 'plan':
