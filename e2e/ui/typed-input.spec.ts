@@ -60,8 +60,14 @@ test('what is typed in a task survives a reload, shows in another tab, and leave
   await app.getByLabel('Reason', { exact: true }).fill('Keep the plan');
   await app.reload();
   await expect(app.getByLabel('Reason', { exact: true })).toHaveValue('Keep the plan');
-  await button(app, 'Reject').click();
+  await world.cli('reject', (await world.cli('approvals', task)).find(({ kind }) => kind === 'tool').id);
   await expect(region(app, 'Chat')).toContainText('Done.');
+  await expect(region(other, 'Approvals')).toContainText(/It was not sent\.Keep the plan/);
+  await captureScreenshots(app, 'unsent-card-text');
+  await button(app, 'Move to your message').click();
+  await expect(composer(other)).toHaveValue('Keep the plan');
+  await expect(button(other, 'Move to your message')).toBeHidden();
+  await composer(app).fill('');
   await expect.poll(() => readSaved(peer)).not.toMatch(/Pounds|Keep the plan|costs/);
   expect(await world.sh(task, 'wc -c <~/attachments/costs.csv; tail -c 4 ~/attachments/costs.csv')).toBe(
     '1200004\nlast',

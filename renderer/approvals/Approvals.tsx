@@ -8,6 +8,7 @@ import { useOverview } from '../engine/store.ts';
 import { bridge } from '../engine/transport.ts';
 import { Button } from '../ui/Button.tsx';
 import { ApprovalCards, useApprovals } from './ApprovalCards.tsx';
+import { UnsentCardText } from './UnsentCardText.tsx';
 
 const DECIDERS: Record<string, string> = { app: 'in the app', browser: 'in the browser', cli: 'from the command line' };
 
@@ -42,6 +43,7 @@ export function Approvals({ task }: { task: string }): ReactElement {
           <ApprovalCards approvals={approvals} />
         </div>
       )}
+      <UnsentCardText task={task} approvals={approvals} />
       {decided?.task === task && decided.decidedBy !== THIS_CLIENT && (
         <p className="last-decision clip small muted" role="status">
           {describeDecision(decided)}

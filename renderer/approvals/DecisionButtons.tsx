@@ -21,9 +21,13 @@ import { useArmed } from '../ui/useArmed.ts';
 type Answer = Omit<Params<'approval/decide'>, 'id' | 'fingerprint'>;
 type Step = 'choose' | 'reject' | 'always';
 
+export function getCardDraftPrefix(task: string): string {
+  return `${task}/card/`;
+}
+
 /** An offer to apply is replaced whenever the changes move on, so what is typed on it belongs to its task. */
 export function getCardDraftKey({ task, id, kind }: Action): string {
-  return `${task}/${kind === 'apply' ? kind : id}`;
+  return getCardDraftPrefix(task) + (kind === 'apply' ? kind : id);
 }
 
 export async function decideApproval(action: Action, answer: Answer): Promise<void> {
