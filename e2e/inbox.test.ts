@@ -63,6 +63,11 @@ test('run, wait and the hook give one result, and a change beside the hook is he
   ]);
   await untilDrained();
   expect(readEvents(join(out, 'events')).map(({ event }) => event)).toEqual(['changes', 'finished', 'finished']);
+
+  await suite.turn(task, 'Set up', bash('echo A=1 > .env; mkdir node_modules; echo x > node_modules/x'));
+  expect((await world.cli('wait', task)).held).toEqual([{ path: '.env', reason: 'Likely a secret', left: true }]);
+  expect((await world.start(['wait', task]).done).stdout).toMatch(/^idle\n1 path left in the sandbox.*--left"\.\n$/);
+  expect(await listed()).toEqual(['finished: Finished. 1 path is left in the sandbox.']);
 });
 
 test('what waits stays until it is decided, and an ending until it is seen, across a crash', async () => {

@@ -13,8 +13,8 @@ export interface TurnResult extends Pick<Usage, 'cost' | 'turnCost'> {
   error: Problem | null;
   /** These changes were written to the real folders during the turn. They are named and counted as in the review. */
   applied: string[];
-  /** These are all the task's changes that are not in the real folders now, each with the reason. */
-  held: HeldPath[];
+  /** This is all the task's work that is not in the real folders now. A path with `left` is only in the sandbox. */
+  held: (HeldPath & { left?: true })[];
   waiting: WaitingItem[];
   /** This is the plan that waits for a decision. */
   plan: { id: string; fingerprint: string; text: string } | null;

@@ -11,9 +11,11 @@ export function describeTurnResult({ task, applied, held, waiting }: TurnResult)
   });
   if (applied.length > 0)
     lines.push(`Applied ${plural(applied.length, 'change')} to your folder. See "guesthouse applies ${task}".`);
-  if (held.length > 0)
+  const left = held.filter((path) => path.left).length;
+  if (held.length > left)
     lines.push(
-      `${plural(held.length, 'change')} not yet in your folder. See "guesthouse diff ${task}", then "guesthouse apply ${task}".`,
+      `${plural(held.length - left, 'change')} not yet in your folder. See "guesthouse diff ${task}", then "guesthouse apply ${task}".`,
     );
+  if (left > 0) lines.push(`${plural(left, 'path')} left in the sandbox. See "guesthouse changes ${task} --left".`);
   return lines;
 }

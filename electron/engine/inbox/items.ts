@@ -9,7 +9,7 @@ import { findSchedule, listUnseenPauses, type ScheduleRecord } from '../store/ta
 import { findTask, type TaskRecord } from '../store/tables/tasks.ts';
 import { findTurnEnding, listUnseenEndings, type TurnEndingRecord } from '../store/tables/turn-endings.ts';
 import type { InboxServices } from './services.ts';
-import { listAppliedInTurn } from './turn-result.ts';
+import { listAppliedInTurn, listLeftWork } from './turn-result.ts';
 import { describeWaiting, toDetail } from './waiting.ts';
 
 type Wording = Pick<InboxItem, 'kind' | 'group' | 'summary' | 'detail' | 'next'>;
@@ -100,10 +100,12 @@ export class ItemLister {
         next: `guesthouse continue ${id}`,
       };
     const { length } = listAppliedInTurn(this.#services, id);
+    const finished = length > 0 ? `Finished, and applied ${plural(length, 'change')}.` : 'Finished.';
+    const left = listLeftWork(this.#services, id).length;
     return {
       kind: 'finished',
       group: 'finished',
-      summary: length > 0 ? `Finished, and applied ${plural(length, 'change')}.` : 'Finished.',
+      summary: left > 0 ? `${finished} ${plural(left, 'path is', 'paths are')} left in the sandbox.` : finished,
       detail: toDetail(this.#services.chat.lastReply(id)),
       next: `guesthouse show ${id}`,
     };

@@ -23,6 +23,14 @@ export function listUnavailablePaths({ copies }: Pick<Workspace, 'copies'>): Hel
   return copies.flatMap((copy) => nameHeld(copies, copy, copy.facts.unavailable));
 }
 
+/** What was left in the sandbox and has not been pulled, each with the reason. */
+export function listLeftPaths({ copies }: Pick<Workspace, 'copies'>): HeldPath[] {
+  return copies.flatMap((copy) => {
+    const left = copy.facts.left?.filter(({ path }) => !copy.ledger.get(path).pulled);
+    return nameHeld(copies, copy, left);
+  });
+}
+
 /** Lists the changes that a restore made to these paths. `earlier` holds the copy's changed paths as they were before. */
 function listRestoredChanges(copy: Copy, paths: readonly string[], earlier: readonly PathState[]): string[] {
   const replaced = new Map(earlier.map((state) => [state.path, state]));

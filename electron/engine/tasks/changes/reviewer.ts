@@ -37,7 +37,7 @@ import type { Applier, Selection } from './applier.ts';
 import type { ApplyApprovals } from './approvals.ts';
 import type { Branches } from './branches.ts';
 import { DocumentComparer } from './documents.ts';
-import { listJudgedChanges, listUnavailablePaths, nameHeld, nameRestored } from './listing.ts';
+import { listJudgedChanges, listLeftPaths, listUnavailablePaths, nameHeld, nameRestored } from './listing.ts';
 import type { ChangeRefresher } from './refresher.ts';
 
 const READ_SIZE = 1024 * 1024;
@@ -86,17 +86,10 @@ export class Reviewer {
     const items = listJudgedChanges(this.#services.gate, this.#workspace);
     const gaps = copies.flatMap(({ facts }) => facts.uncollectable ?? []);
     if (refresher.wakeError && refresher.isIncomplete) gaps.push(getErrorMessage(refresher.wakeError));
-    const left = copies.flatMap((copy) =>
-      nameHeld(
-        copies,
-        copy,
-        copy.facts.left?.filter(({ path }) => !copy.ledger.get(path).pulled),
-      ),
-    );
     return {
       fingerprint: reviewFingerprint(items),
       changes: items.map(toChange),
-      left,
+      left: listLeftPaths(this.#workspace),
       unavailable: listUnavailablePaths(this.#workspace),
       problem: refresher.problem ?? (gaps.join('\n') || null),
       incomplete: gaps.length > 0,
