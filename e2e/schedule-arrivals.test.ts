@@ -83,5 +83,11 @@ test('the agent proposes a schedule, which waits through a crash, and then runs 
   expect(await readNotice(second)).toMatch(/\.\nAdded: "inbox\/second.txt"\.$/);
   expect(model.requests.at(-1).messages.map(getMessageText).join()).toContain('Added: "inbox/second.txt".');
   expect(await readNotice(await world.call('schedule/run', { id }))).toContain('No file was added');
+
+  // This is what "Edit and resend" does.
+  await world.call('checkpoint/rewind', { task: second.task, number: 0 });
+  await suite.turn(second.task, 'Count them instead', 'Two.');
+  expect(await readNotice(second)).toMatch(/Added: "inbox\/second.txt"\.$/);
+  expect(model.requests.at(-1).messages.map(getMessageText).join()).toContain('Added: "inbox/second.txt".');
   expect(world.engineLog()).toBe('');
 });

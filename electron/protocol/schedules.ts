@@ -53,7 +53,7 @@ export interface ScheduleRun {
   /** This is the set time that the run stands for, or else when it was asked for. */
   dueAt: number;
   startedAt: number;
-  /** This says how the run's first turn ended. It is null until then. */
+  /** This says how the work on its request ended, after any Retry or Continue. It is null until the first turn ends. */
   outcome: TurnOutcome | null;
   problem: Problem | null;
 }
@@ -100,7 +100,7 @@ export interface Schedule extends ScheduleInput {
 }
 
 export interface SchedulePreview extends Pick<Schedule, 'model' | 'server' | 'serverUrl' | 'ceiling' | 'obstacle'> {
-  /** No price is listed or set for the model at this address, and the server reports none with its replies. */
+  /** The model has no listed or set price at this address, its server reports none, and it is not known to be free. */
   isPriceUnknown: boolean;
 }
 

@@ -1,25 +1,12 @@
 import type { ReactElement } from 'react';
-import { getModelName, getProvider } from '../../electron/protocol/models.ts';
-import { describeCeiling, type SchedulePreview } from '../../electron/protocol/schedules.ts';
-import { useOverview } from '../engine/store.ts';
-import { useQuery } from '../engine/useQuery.ts';
+import { type Ceiling, describeCeiling, type SchedulePreview } from '../../electron/protocol/schedules.ts';
 import { WarningNote } from '../ui/Callout.tsx';
 import { TextField } from '../ui/Field.tsx';
 import { COST_LABEL, type ScheduleDraft, TOKENS_LABEL } from './draft.ts';
 
 const SET_PRICE = 'You can give its price under More settings, where you choose the model.';
 
-function UnknownPriceNote({
-  preview: { model = '', serverUrl, ceiling },
-}: {
-  preview: SchedulePreview;
-}): ReactElement | null {
-  const provider = getProvider(model);
-  const revision = useOverview(({ revisions }) => revisions.model);
-  // A server on this computer has no listed price either, but may turn out to cost nothing.
-  const choice = provider && serverUrl ? { provider, name: getModelName(model), url: serverUrl } : null;
-  const { data, stale } = useQuery('model/price', choice, revision);
-  if (stale || data?.source !== null) return null;
+function UnknownPriceNote({ ceiling }: { ceiling: Ceiling }): ReactElement {
   if (ceiling.cost === null)
     return <p className="small muted">This model's price is unknown, so only tokens count. {SET_PRICE}</p>;
   return (
@@ -63,7 +50,7 @@ export function CeilingFields({ draft, preview, problem, onChange }: Props): Rea
             {describeCeiling(preview.ceiling)}{' '}
             <span className="muted">It then waits for you to continue it. A token is about a short word.</span>
           </p>
-          {preview.isPriceUnknown && <UnknownPriceNote preview={preview} />}
+          {preview.isPriceUnknown && <UnknownPriceNote ceiling={preview.ceiling} />}
         </>
       )}
     </>

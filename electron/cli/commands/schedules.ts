@@ -37,7 +37,7 @@ function describeWhen({ times, watch }: Schedule): string {
 }
 
 function describeRun({ state, outcome }: ScheduleRun): string {
-  return outcome ?? state ?? 'starting';
+  return state === 'running' || state === 'waiting' ? state : (outcome ?? 'starting');
 }
 
 function describeState({ pause, isQueued, times }: Schedule): string {

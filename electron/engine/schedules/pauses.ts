@@ -1,6 +1,6 @@
 import { FAILURES_BEFORE_PAUSE, type SchedulePause } from '../../protocol/schedules.ts';
 import type { Problem, TurnOutcome } from '../../protocol/task.ts';
-import { endRun, type RunRecord } from '../store/tables/schedule-runs.ts';
+import { endRun, markRunUntidied, type RunRecord } from '../store/tables/schedule-runs.ts';
 import { findSchedule, listSchedules, updateSchedule } from '../store/tables/schedules.ts';
 import type { Services } from '../tasks/services.ts';
 import { SCHEDULER } from './services.ts';
@@ -62,5 +62,19 @@ export function recordEnding(
     if (failures < FAILURES_BEFORE_PAUSE || schedule.pause) return;
     const message = `It was paused because ${failures} runs in a row did not finish. The last one said: ${problem?.message}`;
     pauseSchedule(services, schedule.id, { by: 'failures', message }, SCHEDULER.client);
+  });
+}
+
+/** Records how a run ended after the user took it up again. It has been counted once, so only a success counts now. */
+export function recordLaterEnding(
+  { db }: PauseServices,
+  run: Pick<RunRecord, 'id' | 'schedule'>,
+  outcome: TurnOutcome,
+  problem: Problem | null,
+): void {
+  db.transaction(() => {
+    endRun(db, run.id, outcome, problem);
+    markRunUntidied(db, run.id);
+    if (outcome === 'complete') updateSchedule(db, run.schedule, { failures: 0 });
   });
 }

@@ -4,7 +4,7 @@ import type { SchedulePreview } from '../../protocol/schedules.ts';
 import type { Problem } from '../../protocol/task.ts';
 import { getSchedule, type RunSettings } from '../store/tables/schedules.ts';
 import { toProblem } from '../tasks/session/turn-ending.ts';
-import { findCeiling, hasPrice } from './ceiling.ts';
+import { findCeiling, isPriceUnknown } from './ceiling.ts';
 import { findServerName, fixModel, keepDestination, requireStoredModel } from './run-model.ts';
 import type { ScheduleServices } from './services.ts';
 
@@ -29,7 +29,7 @@ export async function previewSchedule(
     server: findServerName(services, settings),
     serverUrl: settings.destination?.url ?? null,
     obstacle,
-    isPriceUnknown: settings.destination !== undefined && !(await hasPrice(db, settings)),
+    isPriceUnknown: await isPriceUnknown(services, settings),
     ceiling: await findCeiling(db, settings),
   };
 }

@@ -3,8 +3,8 @@ import { setEffort } from '../agent/llm/effort/setting.ts';
 import { setTurnLimits } from '../agent/loop/limits.ts';
 import { findRunOfTask, getRunNews, insertRun, type RunRecord, setRunNews } from '../store/tables/schedule-runs.ts';
 import { type DueRun, findSchedule, type ScheduleRecord, updateSchedule } from '../store/tables/schedules.ts';
-import { updateTask } from '../store/tables/tasks.ts';
-import { sendMessage } from '../tasks/operations/messages.ts';
+import { findTask, updateTask } from '../store/tables/tasks.ts';
+import { type MessageNote, sendMessage } from '../tasks/operations/messages.ts';
 import { describeNews } from './arrivals/news.ts';
 import { findCeiling } from './ceiling.ts';
 import { completeModel, requireStoredModel } from './run-model.ts';
@@ -31,6 +31,20 @@ function hasChanged(before: ScheduleRecord, now: ScheduleRecord | undefined): bo
   return compared(before) !== compared(now);
 }
 
+/**
+ * Whether a completed run had no changes, or the user has them now, in the folders or as a branch. Nothing is known of a
+ * task that has been deleted for good.
+ */
+function isWorkKept({ db, chat, gate, tasks }: ScheduleServices, { task }: RunRecord): boolean {
+  if (task === null || chat.lastRequestAt(task) === 0) return false;
+  const applies = gate.actions.listByKind(task, 'apply');
+  if (applies.length === 0) return true;
+  if (applies.some(({ state }) => state === 'pending')) return false;
+  if (findTask(db, task) && tasks.get(task).branches.listDelivered().length > 0) return true;
+  const last = applies.findLast(({ state }) => state !== 'superseded');
+  return last?.tool === 'apply' && last.state === 'done';
+}
+
 /** Makes the task of a run, with the schedule's settings and its ceiling. */
 export async function createRun(
   services: ScheduleServices,
@@ -48,7 +62,8 @@ export async function createRun(
     if (hasChanged(schedule, findSchedule(db, schedule.id))) throw new ScheduleChanged();
     updateSchedule(db, schedule.id, { due: null, settings });
     const run = insertRun(db, schedule.id, task, due, Date.now());
-    setRunNews(db, task, describeNews(db, { id: run, schedule: schedule.id }, areas, gate.getPolicy(task)));
+    const isKept = (earlier: RunRecord): boolean => isWorkKept(services, earlier);
+    setRunNews(db, task, describeNews(db, { id: run, schedule: schedule.id }, areas, gate.getPolicy(task), isKept));
     updateTask(db, task, { title: schedule.name });
     setTurnLimits(db, task, { steps: limits?.steps, ...ceiling });
     if (effort) setEffort(db, task, effort);
@@ -56,14 +71,19 @@ export async function createRun(
   return { ...(findRunOfTask(db, id) as RunRecord), task: id };
 }
 
-/** Sends a run its schedule's request. The user is shown what it is told of its folders. */
-export async function sendRequest(services: ScheduleServices, { prompt }: ScheduleRecord, task: string): Promise<void> {
-  const { db, chat, tasks } = services;
+/**
+ * Returns what goes with a task's next message, if that is the first of a run. That is so again after "Edit and resend".
+ * The user is shown what the run is told of its folders.
+ */
+export function findRunNote({ db, chat }: Pick<ScheduleServices, 'db' | 'chat'>, task: string): MessageNote {
   const news = getRunNews(db, task);
-  const note = [UNATTENDED, news].filter(Boolean).join('\n\n');
-  const onSaved = (): void => {
-    if (news) chat.addNotice(task, 'notice', `The agent was told: ${news}`);
-    setRunNews(db, task, null);
+  if (news === null || chat.lastRequestAt(task) > 0) return {};
+  return {
+    note: `${UNATTENDED}\n\n${news}`,
+    onSaved: () => chat.addNotice(task, 'notice', `The agent was told: ${news}`),
   };
-  await sendMessage(services, tasks.get(task), { task, prompt }, SCHEDULER, { note, onSaved });
+}
+
+export async function sendRequest(services: ScheduleServices, { prompt }: ScheduleRecord, task: string): Promise<void> {
+  await sendMessage(services, services.tasks.get(task), { task, prompt }, SCHEDULER, findRunNote(services, task));
 }

@@ -1,15 +1,18 @@
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { startKeylessServer } from '../../../e2e/support/strict/server.ts';
 import { Failure } from '../../protocol/failure.ts';
 import { KEPT_UNCHANGED_RUNS } from '../../protocol/schedules.ts';
 import { saveUserPrice } from '../agent/llm/pricing.ts';
 import { setTurnLimits } from '../agent/loop/limits.ts';
 import { TurnPause } from '../agent/loop/pause.ts';
 import { makeTestFolder } from '../sandbox/testing/local.ts';
+import { getRunNews } from '../store/tables/schedule-runs.ts';
 import { getSchedule } from '../store/tables/schedules.ts';
 import { listTrash } from '../store/tables/trash.ts';
 import { forkTask } from '../tasks/operations/fork.ts';
+import { retryTask } from '../tasks/operations/messages.ts';
 import { createRun } from './runner.ts';
 import { changeSchedule, pauseByUser, removeSchedule, resumeSchedule } from './schedules.ts';
 import { CALLER, openEngine, SERVER, useClock } from './testing/engine.ts';
@@ -183,6 +186,31 @@ describe('failures', () => {
     ).toBe('failed,failed,complete,failed,paused,failed');
   });
 
+  test('a run that is retried counts as it then ends, but not by the answer to a further message', async () => {
+    useClock(MONDAY);
+    const { add, runAt, runs, engine, agent, db } = await openFailing({ script: async () => {} });
+    const folder = makeTestFolder();
+    const id = await add({ folders: [{ path: folder }] });
+    await runAt(day(4));
+    writeFileSync(join(folder, 'acme'), '');
+    await runAt(day(5));
+    const [asked, retried] = runs(id).map(({ task }) => engine.tasks.get(task));
+    const getStanding = () => [...runs(id).map(({ outcome }) => outcome), getSchedule(db, id).failures];
+    const act = async (action) => {
+      action();
+      await runAt(day(5, '10:00'));
+      return getStanding();
+    };
+    agent.checkFailure = new TurnPause('cost_limit', 'The turn has cost $2');
+    expect(await act(() => retryTask(engine, retried, CALLER))).toEqual(['failed', 'paused', 2]);
+    agent.checkFailure = null;
+    expect(await act(() => asked.turns.send('Why?'))).toEqual(['failed', 'paused', 2]);
+    expect(await act(() => retried.turns.continue())).toEqual(['failed', 'complete', 0]);
+    expect([retried.machine.status.state, retried.disk.exists]).toEqual(['off', false]);
+    await runAt(day(6));
+    expect(getRunNews(db, runs(id)[2].task)).toContain('No file was added');
+  });
+
   test('without a stored model it says so, and takes the first one that is stored', async () => {
     useClock(MONDAY);
     const { add, runAt, runs, view, engine } = await openFailing({ hasModel: false });
@@ -225,6 +253,20 @@ describe('rights', () => {
     const limitsOfRun = async (id) => engine.tasks.get((await engine.scheduler.runNow(id)).task).view().limits;
     expect(await limitsOfRun(plain)).toEqual({ cost: 0.5, tokens: 1000, steps: 20 });
     expect(await limitsOfRun(chosen)).toEqual({ cost: 9, tokens: null, steps: 7 });
+  });
+
+  test('a limit on cost without a price is an obstacle, unless the model runs on this computer', async () => {
+    useClock(MONDAY);
+    const { add, view, engine } = await openFailing({ hasModel: false });
+    const [ollama, proxy] = [await startKeylessServer({ '/api/ps': { models: [] } }), await startKeylessServer({})];
+    onTestFinished(() => Promise.all([ollama.stop(), proxy.stop()]));
+    async function findObstacle({ url }, limits) {
+      await engine.models.save({ ...SERVER, url: `${url}/v1`, name: 'mock' }, {});
+      return (await view(await add({ limits }))).obstacle?.code;
+    }
+    expect(await findObstacle(ollama, { cost: 1 })).toBeUndefined();
+    expect(await findObstacle(proxy, {})).toBeUndefined();
+    expect(await findObstacle(proxy, { cost: 1 })).toBe('price_unknown');
   });
 
   test.each([
@@ -299,6 +341,36 @@ describe('rights', () => {
     await until(() => task.machine.status.state === 'off');
     expect(task.state).toBe('waiting');
   });
+});
+
+test('what a run was told is told again, apart from the rest, until its changes or later ones are applied', async () => {
+  useClock(MONDAY);
+  const folder = makeTestFolder();
+  const { add, runAt, runs, engine, db } = await openEngine({ script: shell('ls > summary') });
+  const id = await add({ folders: [{ path: folder }] });
+  async function runWith(file) {
+    writeFileSync(join(folder, file), '');
+    await runAt(day(4 + runs(id).length));
+    const { task } = runs(id).at(-1);
+    const lines = getRunNews(db, task).split('\n').slice(1);
+    return { task: engine.tasks.get(task), told: lines.map((line) => line.replace(/ may be missing.*/, '')) };
+  }
+  await runWith('a');
+  const second = await runWith('b');
+  expect(second.told).toEqual(['Added: "b".', 'The changes of all earlier runs']);
+  await second.task.reviewer.discard({});
+  const third = await runWith('c');
+  expect(third.told).toEqual(['Added: "c".', 'The changes of all earlier runs', 'Added earlier: "b".']);
+  await third.task.reviewer.apply({}, 'cli');
+  await engine.tasks.remove(third.task.id, true);
+  const fourth = await runWith('d');
+  expect(fourth.told).toEqual(['Added: "d".']);
+  await fourth.task.reviewer.apply({}, 'cli');
+  await fourth.task.reviewer.undo(undefined, 'cli');
+  expect((await runWith('e')).told.slice(1)).toEqual([
+    'The changes of the runs after the one at 2027-01-06 09:00',
+    'Added earlier: "d".',
+  ]);
 });
 
 describe('tidying', () => {

@@ -1,5 +1,6 @@
 import { Failure } from '../../protocol/failure.ts';
 import {
+  findRunOfTask,
   findTaskAtWork,
   insertRun,
   listUnsettledRuns,
@@ -20,10 +21,10 @@ import { findTask } from '../store/tables/tasks.ts';
 import { deleteTask } from '../tasks/operations/remove.ts';
 import { toProblem } from '../tasks/session/turn-ending.ts';
 import type { Task } from '../tasks/task.ts';
-import { pauseAfterRestore, recordEnding } from './pauses.ts';
+import { pauseAfterRestore, recordEnding, recordLaterEnding } from './pauses.ts';
 import { createRun, ScheduleChanged, sendRequest } from './runner.ts';
 import type { ScheduleServices } from './services.ts';
-import { deleteReviewedSandboxes, tidyRun, trashOldRuns } from './tidy.ts';
+import { deleteReviewedSandboxes, isTakenUp, tidyRun, trashOldRuns } from './tidy.ts';
 import { findNextTime, readZone } from './times.ts';
 
 /** A set time that is noticed later than this was missed. */
@@ -67,7 +68,8 @@ export class Scheduler {
     this.#services.arrivals.start();
     db.listen((event) => {
       if (event.type !== 'task/updated' || !event.task.schedule || !event.task.outcome) return;
-      for (const run of listUnsettledRuns(db)) if (run.task === event.task.id) this.#recordIfEnded(run);
+      const run = findRunOfTask(db, event.task.id);
+      if (run) this.#recordIfEnded(run);
     });
   }
 
@@ -177,9 +179,14 @@ export class Scheduler {
     return outcome === null && task !== null && !!findTask(db, task) && chat.lastRequestAt(task) === 0;
   }
 
+  /** The answer to a further message of the user's says nothing about the run's own request. */
   #recordIfEnded(run: RunRecord): void {
     const task = findTask(this.#services.db, run.task ?? '');
-    if (run.outcome === null && task?.outcome) recordEnding(this.#services, run, task.outcome, task.error);
+    if (!task?.outcome) return;
+    const { outcome, error } = task;
+    const isSame = outcome === run.outcome && error?.message === run.problem?.message;
+    if (run.outcome === null) recordEnding(this.#services, run, outcome, error);
+    else if (!isSame && !isTakenUp(this.#services, task)) recordLaterEnding(this.#services, run, outcome, error);
   }
 
   #lookAfter(run: RunRecord): void {

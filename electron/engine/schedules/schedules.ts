@@ -17,7 +17,7 @@ import {
 import { findTask } from '../store/tables/tasks.ts';
 import type { Caller } from '../tasks/services.ts';
 import { toProblem } from '../tasks/session/turn-ending.ts';
-import { findCeiling } from './ceiling.ts';
+import { findCeiling, findPriceProblem } from './ceiling.ts';
 import { auditSchedule, pauseSchedule } from './pauses.ts';
 import { completeModel, findServerName, keepDestination, requireStoredModel } from './run-model.ts';
 import type { ScheduleServices } from './services.ts';
@@ -42,6 +42,8 @@ export async function viewSchedule(services: ScheduleServices, id: string): Prom
   } catch (error) {
     obstacle = toProblem(error);
   }
+  const ceiling = await findCeiling(db, settings);
+  obstacle ??= await findPriceProblem(services, settings, ceiling);
   const { destination, ...choices } = settings;
   const [lastRun] = listRuns(db, id, 1);
   return {
@@ -54,7 +56,7 @@ export async function viewSchedule(services: ScheduleServices, id: string): Prom
     obstacle,
     lastRun: lastRun ? viewRun(services, lastRun) : null,
     createdAt,
-    ceiling: await findCeiling(db, settings),
+    ceiling,
   };
 }
 

@@ -13,7 +13,7 @@ const SANDBOX_DELETED =
   'The sandbox of this run was deleted, with any programs that were installed in it. A message starts a new one.';
 
 /** The user makes a run their own by writing in it. */
-function isTakenUp({ chat }: ScheduleServices, task: Task): boolean {
+export function isTakenUp({ chat }: ScheduleServices, task: Pick<Task, 'id'>): boolean {
   return chat.listPrompts(task.id, MAIN_AGENT, Number.MAX_SAFE_INTEGER).length > 1;
 }
 

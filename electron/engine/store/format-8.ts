@@ -31,9 +31,9 @@ export const FORMAT_8 = `
     -- The set time that it stands for, or when it was asked for.
     due_at INTEGER NOT NULL,
     started_at INTEGER NOT NULL,
-    -- What it is to be told of its folders, until its message has been saved.
+    -- What it is told of its folders with its first message.
     news TEXT,
-    -- How its first turn ended, and why if it did not complete. Both are null until then.
+    -- How the work on its request ended, and why if it did not complete. Both are null until then.
     outcome TEXT,
     problem TEXT,
     -- Its sandbox has been stopped since it ended.
@@ -68,7 +68,7 @@ export const FORMAT_8 = `
     PRIMARY KEY (snapshot, directory, name)
   ) STRICT, WITHOUT ROWID;
 
-  -- The paths that have changed, until a run that was told of them has completed.
+  -- The paths that have changed, until the work of a run that was told of them is in the folders.
   CREATE TABLE snapshot_news (
     snapshot INTEGER NOT NULL REFERENCES snapshots ON DELETE CASCADE,
     path TEXT NOT NULL,

@@ -2,6 +2,7 @@ import { addExpansions } from '../../agent/commands/expansions.ts';
 import { toPublicAction } from '../../gate/actions.ts';
 import { findOpenPlan } from '../../gate/planning.ts';
 import { getTurnResult } from '../../inbox/turn-result.ts';
+import { findRunNote } from '../../schedules/runner.ts';
 import { archiveTask, configureTask, renameTask } from '../../tasks/operations/configure.ts';
 import { continueTask, removeQueued, retryTask, sendMessage, stopTask } from '../../tasks/operations/messages.ts';
 import { searchTasks } from '../../tasks/registry/search.ts';
@@ -27,7 +28,7 @@ export const taskHandlers: Handlers<
   }),
   'task/send': async (params, services, { caller }) => {
     const task = services.tasks.getOrdinary(params.task);
-    await sendMessage(services, task, params, caller);
+    await sendMessage(services, task, params, caller, findRunNote(services, task.id));
     return task.view();
   },
   'task/continue': async (params, services, { caller }) => {

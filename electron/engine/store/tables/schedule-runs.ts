@@ -40,15 +40,16 @@ export function listUnsettledRuns(db: Database): RunRecord[] {
   return selectRuns(db, 'NOT tidied');
 }
 
-export function findLastCompletedRun(db: Database, schedule: string): RunRecord | undefined {
-  return selectRuns(db, "schedule = ? AND outcome = 'complete'", [schedule], 1)[0];
+/** Newest first. */
+export function listCompletedRuns(db: Database, schedule: string): RunRecord[] {
+  return selectRuns(db, "schedule = ? AND outcome = 'complete'", [schedule]);
 }
 
 export function getRunNews(db: Database, task: string): string | null {
   return db.value('SELECT news FROM schedule_runs WHERE task = ?', task) ?? null;
 }
 
-export function setRunNews(db: Database, task: string, news: string | null): void {
+export function setRunNews(db: Database, task: string, news: string): void {
   db.run('UPDATE schedule_runs SET news = ? WHERE task = ?', news, task);
 }
 
@@ -91,12 +92,17 @@ export function markRunTidied(db: Database, id: number): void {
   db.run('UPDATE schedule_runs SET tidied = 1 WHERE id = ?', id);
 }
 
+export function markRunUntidied(db: Database, id: number): void {
+  db.run('UPDATE schedule_runs SET tidied = 0 WHERE id = ?', id);
+}
+
 export function setRunUnchanged(db: Database, task: string, isUnchanged: boolean): void {
   db.run('UPDATE schedule_runs SET unchanged = ? WHERE task = ?', Number(isUnchanged), task);
 }
 
-/** Deletes the runs that have no task and are too old to be listed. */
+/** Of the runs that have no task, it forgets what they were told, and deletes those that are too old to be listed. */
 export function pruneRuns(db: Database): void {
+  db.run('UPDATE schedule_runs SET news = NULL WHERE task IS NULL AND news NOTNULL');
   const sql = `DELETE FROM schedule_runs WHERE task IS NULL AND id IN (SELECT id FROM
     (SELECT id, row_number() OVER (PARTITION BY schedule ORDER BY id DESC) AS age FROM schedule_runs) WHERE age > ?)`;
   db.run(sql, LISTED_RUNS);

@@ -1,7 +1,7 @@
 import type { Database } from '../database.ts';
 
 // A snapshot is what a schedule has seen of one area of its folders: a stamp for each file, and the news, which are the
-// changes that no completed run has been told of. Paths are relative to the connected folder.
+// changes that no run has dealt with for good. Paths are relative to the connected folder.
 
 /** An area keeps the snapshots of this many directories that have been at its path. */
 const KEPT_SNAPSHOTS = 3;
@@ -27,6 +27,8 @@ export interface NewsItem {
   remains: number;
   secret: number;
 }
+
+type ToldItem = NewsItem & { run: number };
 
 /** The one that was used last comes first. */
 export function listSnapshots(db: Database, schedule: string, area: string): Snapshot[] {
@@ -129,15 +131,15 @@ export function amendNews(db: Database, snapshot: number, { path, remains, secre
 }
 
 /**
- * Returns the net change of each path since the run `completed` began, sorted by path, and records that the run `told`
- * has been told.
+ * Returns the net change of each path since the run `since` began, sorted by path, and records that the run `told` has
+ * been told. Each comes with the first run that was told of its latest change.
  */
-export function takeNews(db: Database, snapshot: number, completed: number, told: number): NewsItem[] {
-  db.run('DELETE FROM snapshot_news WHERE snapshot = ? AND run BETWEEN 1 AND ?', snapshot, completed);
+export function takeNews(db: Database, snapshot: number, since: number, told: number): ToldItem[] {
+  db.run('DELETE FROM snapshot_news WHERE snapshot = ? AND run BETWEEN 1 AND ?', snapshot, since);
   db.run('UPDATE snapshot_news SET run = ? WHERE snapshot = ? AND run = 0', told, snapshot);
-  const sql = 'SELECT path, existed, remains, secret FROM snapshot_news WHERE snapshot = ? ORDER BY path, run';
-  const net = new Map<string, NewsItem>();
-  for (const item of db.all<NewsItem>(sql, snapshot))
+  const sql = 'SELECT path, run, existed, remains, secret FROM snapshot_news WHERE snapshot = ? ORDER BY path, run';
+  const net = new Map<string, ToldItem>();
+  for (const item of db.all<ToldItem>(sql, snapshot))
     net.set(item.path, { ...item, existed: (net.get(item.path) ?? item).existed });
   return [...net.values()].filter(({ existed, remains }) => existed || remains);
 }

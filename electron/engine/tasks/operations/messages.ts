@@ -18,12 +18,17 @@ import type { Task } from '../task.ts';
 // What the user says to a task: a message or a slash command, Continue, Retry and Stop.
 
 /** `note` is added for the model alone. `onSaved` runs in the transaction that saves the message. */
+export interface MessageNote {
+  note?: string;
+  onSaved?(): void;
+}
+
 export async function sendMessage(
   services: Pick<Services, 'db' | 'chat' | 'gate' | 'models' | 'commands'>,
   task: Pick<Task, 'id' | 'files' | 'turns' | 'workspace'>,
   { prompt, attachments, planning }: Params<'task/send'>,
   caller: Caller,
-  { note, onSaved }: { note?: string; onSaved?(): void } = {},
+  { note, onSaved }: MessageNote = {},
 ): Promise<void> {
   const { db, chat, gate, commands } = services;
   const { id, files, turns } = task;

@@ -91,7 +91,7 @@ export class Watched {
     updateSchedule(db, schedule, { due: null });
     const id = insertRun(db, schedule, null, { cause, at: 0 }, Date.now());
     const rules = [{ id: 'rule', effect: 'deny', kind: 'path', pattern: 'denied' } as const];
-    const news = describeNews(db, { id, schedule }, areas, { ...world.policy, rules });
+    const news = describeNews(db, { id, schedule }, areas, { ...world.policy, rules }, () => true);
     endRun(db, id, outcome, null);
     return news;
   }
