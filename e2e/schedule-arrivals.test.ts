@@ -82,7 +82,11 @@ test('the agent proposes a schedule, which waits through a crash, and then runs 
   expect(await readNotice(first)).toMatch(/first run.*\nAdded: "inbox\/first.txt"\.$/);
   expect(await readNotice(second)).toMatch(/\.\nAdded: "inbox\/second.txt"\.$/);
   expect(model.requests.at(-1).messages.map(getMessageText).join()).toContain('Added: "inbox/second.txt".');
-  expect(await readNotice(await world.call('schedule/run', { id }))).toContain('No file was added');
+  const third = await world.call('schedule/run', { id });
+  expect([await suite.settled(third.task), await readNotice(third)]).toEqual([
+    'idle',
+    expect.stringContaining('No file was added'),
+  ]);
 
   // This is what "Edit and resend" does.
   await world.call('checkpoint/rewind', { task: second.task, number: 0 });
