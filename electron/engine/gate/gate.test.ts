@@ -159,7 +159,10 @@ describe('the audit log', () => {
   test('filters by literal text, and pages both ways', () => {
     const { gate } = filled();
     const found = (filter) => gate.audit.list(filter).entries.map(({ seq }) => seq);
-    expect([found({ text: '"ONE"' }), found({ text: '%' }), found({ text: "' OR 1 --" })]).toEqual([[1], [3], []]);
+    // An action's verdict is found with its proposal.
+    expect(found({ text: '"ONE"' })).toEqual([1, 2]);
+    expect(found({ text: '%' })).toEqual([3, 4]);
+    expect(found({ text: "' OR 1 --" })).toEqual([]);
     expect(found({ event: 'verdict', after: 2 })).toEqual([4, 6]);
     expect(found({ newestFirst: true, before: 5, limit: 2 })).toEqual([4, 3]);
     expect([gate.audit.list({ limit: 5 }).more, gate.audit.list({ limit: 6 }).more]).toEqual([true, false]);
