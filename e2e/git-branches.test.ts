@@ -418,6 +418,7 @@ describe("the task's commits", () => {
     const database = new DatabaseSync(join(other.home, 'guesthouse.db'));
     database.exec('INSERT INTO paths SELECT * FROM shared_paths');
     const later = MIGRATIONS.slice(3).join('');
+    for (const [, name] of later.matchAll(/CREATE INDEX (\w+)/g)) database.exec(`DROP INDEX IF EXISTS ${name}`);
     for (const [, table, column] of later.matchAll(/ALTER TABLE (\w+) ADD COLUMN (\w+)/g))
       database.exec(`ALTER TABLE ${table} DROP COLUMN ${column}`);
     for (const [, kind, name] of [...later.matchAll(/CREATE (TABLE|VIEW) (\w+)/g)].reverse())
