@@ -27,8 +27,16 @@ test("Retry keeps a failed turn's work and a failed subagent's, runs no call aga
   model.script('The part', bash('echo part >> log.txt'), NO_CREDIT);
   const steps = [bash('echo main >> log.txt'), call('delegate', { prompt: 'The part' }), NO_CREDIT];
   expect([await suite.begin(task, 'Build it', ...steps), filesIn(folder)]).toEqual(['failed', {}]);
+  for (const script of ['true', 'echo mine >> log.txt']) {
+    await world.sh(task, script);
+    const { from } = await world.call('checkpoint/rewind', { task, number: 0 });
+    expect((await read(task)).task).toMatchObject({ state: 'idle', outcome: null });
+    await world.call('checkpoint/rewind', { task, number: from });
+    expect((await read(task)).task).toMatchObject({ state: 'failed', error: { code: 'model_no_credit' } });
+  }
+  expect(await world.cli('inbox')).not.toContainEqual(expect.objectContaining({ task, kind: 'failed' }));
   expect(await world.cli('retry', task)).toMatchObject({ outcome: 'complete', reply: 'Done.' });
-  expect(filesIn(folder)).toEqual({ 'log.txt': 'main\npart\n' });
+  expect(filesIn(folder)).toEqual({ 'log.txt': 'main\npart\nmine\n' });
   expect(lastSent().slice(-2).join()).toMatch(/done: bash .*echo part.*go on from where you were/s);
   expect((await world.attempt('retry', task)).value.error.message).toContain('Only a failed or interrupted turn');
 

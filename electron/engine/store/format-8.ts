@@ -113,6 +113,9 @@ export const FORMAT_8 = `
 
   CREATE INDEX audit_of_action ON audit (action);
 
+  -- How its turn failed or was interrupted, as JSON. Null for any other checkpoint.
+  ALTER TABLE checkpoints ADD COLUMN failure TEXT;
+
   -- An unsaved edit of the instructions or of a project's notes is now a draft like any other.
   UPDATE views SET name = '/memory-draft/' || replace(name, ':memory-draft.1', '/draft.1')
     WHERE task IS NULL AND name LIKE '%:memory-draft.1';

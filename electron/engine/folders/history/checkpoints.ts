@@ -1,4 +1,5 @@
 import type { Checkpoint } from '../../../protocol/changes.ts';
+import type { Problem } from '../../../protocol/task.ts';
 import type { Database } from '../../store/database.ts';
 
 // A task's checkpoints form a tree. The active line runs from the first checkpoint to the present, and all checkpoints
@@ -12,6 +13,13 @@ export interface StoredCheckpoint extends Checkpoint {
    */
   holder: string | null;
   trash: string | null;
+}
+
+/** What is needed to retry the turn that ended at a checkpoint. `turn` is the chat position at which it began. */
+export interface CheckpointFailure {
+  outcome: 'failed' | 'interrupted';
+  error: Problem;
+  turn: number;
 }
 
 /** Lists all of a task's checkpoints, rewound ones included, oldest first. */
@@ -35,6 +43,16 @@ export function addCheckpoint(db: Database, task: string, title: string): void {
     SELECT id, (SELECT coalesce(max(number) + 1, 0) FROM checkpoints WHERE task = id), ?, position, ?, nullif(?, -1)
     FROM tasks WHERE id = ?`;
   db.run(sql, title, Date.now(), currentCheckpoint(db, task), task);
+}
+
+export function saveCurrentFailure(db: Database, task: string, failure: CheckpointFailure): void {
+  const sql = 'UPDATE checkpoints SET failure = ? WHERE task = ? AND number = ?';
+  db.run(sql, JSON.stringify(failure), task, currentCheckpoint(db, task));
+}
+
+export function findCurrentFailure(db: Database, task: string): CheckpointFailure | null {
+  const sql = 'SELECT failure FROM checkpoints WHERE task = ? AND number = ?';
+  return JSON.parse(db.value<string>(sql, task, currentCheckpoint(db, task)) ?? 'null');
 }
 
 /** A holder marks the checkpoint as rewound. Null puts it back on the active line. */

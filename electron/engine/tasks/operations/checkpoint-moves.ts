@@ -1,5 +1,6 @@
 import { Failure } from '../../../protocol/failure.ts';
 import type { Result } from '../../../protocol/methods.ts';
+import { canRetry } from '../../../protocol/task.ts';
 import { Chat } from '../../agent/history/chat.ts';
 import { reassignTaskFiles } from '../../agent/tools/task-files.ts';
 import type { Copy } from '../../folders/copy.ts';
@@ -9,16 +10,18 @@ import {
   type CheckpointRoute,
   currentCheckpoint,
   findCheckpointRoute,
+  findCurrentFailure,
   listCheckpoints,
   nextCheckpoint,
   type StoredCheckpoint,
+  saveCurrentFailure,
   setCheckpointHolder,
 } from '../../folders/history/checkpoints.ts';
 import { advanceCopy, hasChangedSince, type RestoreResult, rewindCopy } from '../../folders/history/history.ts';
 import { deleteSavedStates } from '../../folders/history/saved-states.ts';
 import { ActionReader, reassignActions } from '../../gate/actions.ts';
 import type { Database } from '../../store/database.ts';
-import { addHolder, deleteTaskRow, hasTasksInTrashEntry } from '../../store/tables/tasks.ts';
+import { addHolder, deleteTaskRow, getTask, hasTasksInTrashEntry } from '../../store/tables/tasks.ts';
 import { addToTrash, deleteTrashEntry } from '../../store/tables/trash.ts';
 import { nameRestored } from '../changes/listing.ts';
 
@@ -97,7 +100,11 @@ export function moveToCheckpoint(
   number: number,
 ): Result<'checkpoint/rewind'> {
   return db.transaction(() => {
-    if (hasWorkedSinceCheckpoint(db, task, copies)) addCheckpoint(db, task, 'Before the rewind');
+    if (hasWorkedSinceCheckpoint(db, task, copies)) {
+      const failure = canRetry(getTask(db, task)) && findCurrentFailure(db, task);
+      addCheckpoint(db, task, 'Before the rewind');
+      if (failure) saveCurrentFailure(db, task, failure);
+    }
     const from = currentCheckpoint(db, task);
     const route = findRoute(db, task, number);
     const heads = new Map(copies.map((copy) => [copy, currentHead(copy)]));

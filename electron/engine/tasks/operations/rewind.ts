@@ -1,9 +1,11 @@
 import { Failure } from '../../../protocol/failure.ts';
 import type { Result } from '../../../protocol/methods.ts';
 import { endDelegations } from '../../agent/loop/pause.ts';
+import { findCurrentFailure } from '../../folders/history/checkpoints.ts';
 import { GATE_ACTOR } from '../../gate/gate.ts';
 import { countAcceptedPlans, setPlanning } from '../../gate/planning.ts';
 import { getTask, isInTurn, updateTask } from '../../store/tables/tasks.ts';
+import { markEndingSeen } from '../../store/tables/turn-endings.ts';
 import type { Services } from '../services.ts';
 import type { Task } from '../task.ts';
 import { followFirstRequest } from '../wording.ts';
@@ -35,7 +37,10 @@ export async function rewindTask(
       if (countAcceptedPlans(gate, id) < acceptedPlans) setPlanning({ db, gate }, id, true, GATE_ACTOR);
       gate.grants.revokeRewound(id, GATE_ACTOR);
       const title = followFirstRequest(getTask(db, id).title, firstRequest, chat.firstPromptAfter(id, 0));
-      updateTask(db, id, { title, error: null, outcome: null });
+      // A turn that failed at this checkpoint can be retried again, but is no news for the inbox.
+      const { error = null, outcome = null } = findCurrentFailure(db, id) ?? {};
+      updateTask(db, id, { title, error, outcome });
+      markEndingSeen(db, id);
       db.emit({ type: 'task/rewound', task: id });
       return moved;
     });

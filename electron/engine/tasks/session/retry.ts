@@ -1,5 +1,6 @@
 import { MAIN_AGENT } from '../../../protocol/task.ts';
 import { listOpenCompactionRequests } from '../../agent/history/compaction-requests.ts';
+import { findCurrentFailure } from '../../folders/history/checkpoints.ts';
 import { beginTurn, getLastTurn } from '../../store/tables/tasks.ts';
 import type { Services } from '../services.ts';
 
@@ -12,7 +13,7 @@ const GO_ON =
  */
 export function beginRetry({ db, chat }: Pick<Services, 'db' | 'chat'>, task: string): void {
   db.transaction(() => {
-    const failedTurn = getLastTurn(db, task);
+    const failedTurn = findCurrentFailure(db, task)?.turn ?? getLastTurn(db, task);
     const compactions = listOpenCompactionRequests(db, task, failedTurn).map(({ id }) => id);
     const [first, ...rest] = chat.list(task).filter(({ position }) => position > failedTurn);
     const wasOnlyCompacting =

@@ -1,7 +1,7 @@
 import { Failure, getErrorMessage, getOversize } from '../../../protocol/failure.ts';
 import type { Problem } from '../../../protocol/task.ts';
 import { endDelegations, isRunningDelegation, TurnPause } from '../../agent/loop/pause.ts';
-import { addCheckpoint } from '../../folders/history/checkpoints.ts';
+import { addCheckpoint, saveCurrentFailure } from '../../folders/history/checkpoints.ts';
 import { beginTurn, getTask, updateTask } from '../../store/tables/tasks.ts';
 import { saveTurnEnding } from '../../store/tables/turn-endings.ts';
 import type { Services } from '../services.ts';
@@ -77,11 +77,14 @@ export function saveEnding({ db, chat }: EndingServices, task: string, ending: T
     // A message stays queued until a turn reads it. One that ends a pause is delivered now, since it must be read
     // before the paused subagents are taken up.
     if (ending.kind === 'paused' && beginsNext) chat.deliverQueued(task);
-    const request = chat.firstPromptAfter(task, getTask(db, task).turn ?? 0);
+    const turn = getTask(db, task).turn ?? 0;
+    const request = chat.firstPromptAfter(task, turn);
     addCheckpoint(db, task, titleFromPrompt(request) || 'Continued');
     if (beginsNext) return beginTurn(db, task);
     const error = 'problem' in ending ? ending.problem : ending.kind === 'interrupted' ? INTERRUPTED : null;
     updateTask(db, task, { turn: null, outcome: ending.kind, error });
+    if (error && (ending.kind === 'failed' || ending.kind === 'interrupted'))
+      saveCurrentFailure(db, task, { outcome: ending.kind, error, turn });
     // Whoever stops a turn knows how it ended.
     saveTurnEnding(db, task, ending.kind === 'stopped');
   });
