@@ -47,15 +47,22 @@ test('on a desktop: file dialogs, the tray, closing, Quit, and a start at login'
     inShell((_electron, text) => globalThis.trayMenu.items.find(({ label }) => label.startsWith(text)).click(), start);
   const folder = world.folder('invoices', { 'a.txt': 'a' });
 
-  await test.step("the system's picker and a drop each give a new task a folder", async () => {
+  await test.step("the system's picker and a drop give a new task a folder, and a drop gives a schedule two", async () => {
     await button(page, 'Choose folder').click();
     await display.answerFileDialog('Choose a folder', folder);
     await expect(page.getByText(folder, { exact: true })).toBeVisible();
     const session = await page.context().newCDPSession(page);
-    const data = { items: [], files: [world.folder('dropped')], dragOperationsMask: 1 };
-    for (const type of ['dragEnter', 'dragOver', 'drop'])
-      await session.send('Input.dispatchDragEvent', { type, x: 500, y: 300, data });
-    await expect(page.getByText(data.files[0], { exact: true })).toBeVisible();
+    async function drop(...names) {
+      const data = { items: [], files: names.map((name) => world.folder(name)), dragOperationsMask: 1 };
+      for (const type of ['dragEnter', 'dragOver', 'drop'])
+        await session.send('Input.dispatchDragEvent', { type, x: 500, y: 300, data });
+      for (const path of data.files) await expect(page.getByText(path, { exact: true })).toBeVisible();
+    }
+    await drop('dropped');
+    await button(page, 'Schedules').click();
+    await button(page, 'New schedule').click();
+    await drop('paid', 'unpaid');
+    await button(page, 'Discard').click();
   });
 
   await world.cli('models', 'use', 'compatible/mock', '--url', model.url, '--no-test');

@@ -41,7 +41,7 @@ test('the inbox gathers what happens elsewhere, and the hook is set in Settings'
       }
     };
   });
-  model.script('Sum up', 'Three <b>invoices</b> came in, for 1,240 euros in all. One of them is overdue.');
+  model.script('Sum up', '## Summary\nThree <b>invoices</b> came in, for **1,240 euros**. See **/a and **/b.');
   await peer.call('task/send', { task, prompt: 'Sum up' });
   await world.cli('wait', task);
   model.script('Convert the prices', call('ask_user', { question: 'Which currency?' }));
@@ -62,7 +62,9 @@ test('the inbox gathers what happens elsewhere, and the hook is set in Settings'
     await button(app, 'Trash').click();
     await app.evaluate(() => window.notices[1].onclick());
     await expect(item('Which currency?')).toHaveAttribute('aria-current', 'true');
-    await expect(item('Tidy up my notes')).toContainText('Three <b>invoices</b>');
+    await expect(item('Tidy up my notes')).toContainText(
+      'Finished.Summary Three <b>invoices</b> came in, for 1,240 euros. See **/a and **/b.',
+    );
     await captureScreenshots(app, 'inbox');
     expect(await findAccessibilityViolations(app)).toEqual([]);
     await app.evaluate(() => delete document.hasFocus);

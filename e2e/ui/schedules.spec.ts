@@ -161,7 +161,9 @@ test('a task is repeated with its rules, a run adds one for its schedule, and th
   await button(app, 'Save schedule').click();
 
   await button(app, 'Run now').click();
-  await button(region(app, 'Runs'), /Needs you/).click();
+  await expect(region(app, 'Runs')).toContainText('Needs you');
+  await expect(button(app, 'Run now')).toBeDisabled();
+  await button(app, 'Open the last run').click();
   await button(card(app, 'touch tidied.txt'), 'Always allow…').click();
   await expect(app.getByRole('radio', { name: 'This schedule' })).toBeChecked();
   await captureScreenshots(app, 'schedule-run-card');
@@ -179,9 +181,11 @@ test('a task is repeated with its rules, a run adds one for its schedule, and th
   await openSettings(app, 'Rules');
   await app.getByLabel('Pattern').fill('sort');
   await app.getByLabel('Where').selectOption('Schedule: Morning tidy');
+  await app.getByLabel('Effect').selectOption('Deny');
+  await app.reload();
   await button(app, 'Add').click();
   const listed = app.getByRole('list', { name: 'Rules and permissions' }).getByRole('listitem');
-  await expect(listed.filter({ hasText: 'The schedule Morning tidy' })).toHaveText([/touch/, /wc/, /sort/]);
+  await expect(listed.filter({ hasText: 'The schedule Morning tidy' })).toHaveText([/touch/, /wc/, /Deny.*sort/]);
 
   await button(app.getByRole('navigation'), 'Schedule: Morning tidy').click();
   await button(app, 'All schedules').click();
@@ -225,7 +229,13 @@ test('a schedule that failures have paused says why, and lists the runs that mad
   const listed = app.getByRole('listitem', { name: 'Sum up the invoices' });
   await expect(listed).toContainText('3 runs in a row did not finish');
   await expect(button(listed, 'Resume')).toBeVisible();
-  await button(listed, /^Sum up the invoices/).click();
+  await expect(button(listed, 'Run now')).toBeDisabled();
+  await button(app, 'Inbox 4').click();
+  await captureScreenshots(app, 'inbox-schedule');
+  await button(app, /^Open the schedule/)
+    .first()
+    .click();
+  await expect(app).toHaveTitle('Guesthouse');
   await expect(region(app, 'Runs').getByRole('listitem')).toHaveText(Array(3).fill(/No model is stored.*Failed/));
   await expect(region(app, 'Runs').getByRole('button')).toHaveCount(0);
   await captureScreenshots(app, 'schedule-failures');

@@ -1,6 +1,7 @@
 import './files.css';
 import { Upload } from 'lucide-react';
 import { type ReactElement, useEffect, useState } from 'react';
+import { useDropTarget } from '../app/dropTarget.ts';
 import { EmptyState } from '../ui/EmptyState.tsx';
 
 export interface DroppedItems {
@@ -20,6 +21,7 @@ function splitFilesAndFolders({ items }: DataTransfer): DroppedItems {
 /** Accepts dropped files and folders anywhere in the window. By default, a browser would navigate to them. */
 export function DropZone({ onDrop }: { onDrop(dropped: DroppedItems): void }): ReactElement | null {
   const [over, setOver] = useState(false);
+  const takesOnlyFolders = useDropTarget(({ addFolders }) => addFolders !== null);
 
   useEffect(() => {
     const listening = new AbortController();
@@ -44,7 +46,9 @@ export function DropZone({ onDrop }: { onDrop(dropped: DroppedItems): void }): R
   return (
     <div className="drop-zone">
       <EmptyState icon={Upload} title="Drop it here">
-        A file is attached to your message. A folder can be connected.
+        {takesOnlyFolders
+          ? 'A folder is added to this form.'
+          : 'A file is attached to your message. A folder can be connected.'}
       </EmptyState>
     </div>
   );

@@ -24,6 +24,7 @@ import { showSchedule } from '../schedules/navigation.ts';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { formatDateTime, formatTaskTitle } from '../ui/format.ts';
+import { useInbox } from './store.ts';
 
 interface Kind {
   icon: LucideIcon;
@@ -51,11 +52,12 @@ const KINDS: Record<InboxKind, Kind> = {
 
 const TONES: Record<InboxGroup, string> = { waiting: 'accent', trouble: 'warn', finished: 'good' };
 
-/** An open task is marked as seen by being shown. A schedule's item is dismissed here. */
+/** An open task is marked as seen by being shown. A schedule's page shows what all of its own items say, so they all go. */
 function open(item: InboxItem): void {
   if (item.task) showTask(item.task);
   else {
-    toastOnFailure(call('inbox/dismiss', { ids: [item.id] }));
+    const own = useInbox.getState().items?.filter(({ task, schedule }) => !task && schedule === item.schedule) ?? [];
+    toastOnFailure(call('inbox/dismiss', { ids: own.map(({ id }) => id) }));
     showSchedule(getItemSubject(item));
   }
 }

@@ -1,5 +1,7 @@
-import { type ReactElement, useState } from 'react';
-import type { Effect, RuleKind, RuleScope } from '../../electron/protocol/gate.ts';
+import type { ReactElement } from 'react';
+import * as z from 'zod';
+import { Effect, RuleKind, type RuleScope } from '../../electron/protocol/gate.ts';
+import { useFormDraft, useSensitiveDraft } from '../app/drafts.ts';
 import { call } from '../engine/connection.ts';
 import { useTasks } from '../engine/store.ts';
 import { useMutation } from '../engine/useMutation.ts';
@@ -23,6 +25,9 @@ const PATTERNS: Record<RuleKind, { example: string; meaning: string }> = {
   host: { example: '*.example.com', meaning: 'Matches a name, *.name or an address, with an optional :port.' },
 };
 
+const Choices = z.object({ effect: Effect, kind: RuleKind, where: z.string() });
+const FIRST_CHOICES: z.infer<typeof Choices> = { effect: 'allow', kind: 'command', where: 'everywhere' };
+
 interface ScopeOption {
   words: string;
   scope: RuleScope;
@@ -34,10 +39,10 @@ interface ScopeOption {
 export function AddRule({ schedule }: { schedule?: string }): ReactElement {
   const tasks = useTasks();
   const schedules = useSchedules().data ?? [];
-  const [effect, setEffect] = useState<Effect>('allow');
-  const [kind, setKind] = useState<RuleKind>('command');
-  const [pattern, setPattern] = useState('');
-  const [where, setWhere] = useState('everywhere');
+  const key = `/new-rule/${schedule ?? 'settings'}`;
+  const choices = useFormDraft(key, Choices, FIRST_CHOICES);
+  const { effect, kind, where } = choices.value;
+  const { value: pattern, set: setPattern, markSent } = useSensitiveDraft(`${key}/pattern`);
   const { busy, error, run } = useMutation();
 
   const places = new Map<string, ScopeOption>([['everywhere', { words: 'Everywhere', scope: 'everywhere' }]]);
@@ -59,19 +64,31 @@ export function AddRule({ schedule }: { schedule?: string }): ReactElement {
     places.set(`task ${task.id}`, { words: `Task: ${formatTaskTitle(task)}`, scope: 'task', task: task.id });
   }
 
+  const placeLabels = Object.fromEntries([...places].map(([id, { words }]) => [id, words]));
+
   async function add(): Promise<void> {
     const place = places.get(schedule ? `schedule ${schedule}` : where);
     if (!place) throw new Error('That task or schedule has been removed. Choose again where the rule holds.');
     await call('rule/add', { effect, kind, pattern, scope: place.scope, task: place.task, schedule: place.schedule });
-    setPattern('');
+    markSent();
   }
 
   return (
     <Form className="panel padded stack" aria-label="Add a rule" onSubmit={() => run(add)}>
       <h2>Add a rule</h2>
       <div className="form-row">
-        <SelectField label="Effect" value={effect} options={EFFECT_LABELS} onChange={setEffect} />
-        <SelectField label="Kind" value={kind} options={RULE_KIND_LABELS} onChange={setKind} />
+        <SelectField
+          label="Effect"
+          value={effect}
+          options={EFFECT_LABELS}
+          onChange={(chosen) => choices.set({ effect: chosen })}
+        />
+        <SelectField
+          label="Kind"
+          value={kind}
+          options={RULE_KIND_LABELS}
+          onChange={(chosen) => choices.set({ kind: chosen })}
+        />
         <TextField
           className="grow"
           label="Pattern"
@@ -84,8 +101,8 @@ export function AddRule({ schedule }: { schedule?: string }): ReactElement {
           <SelectField
             label="Where"
             value={where}
-            options={Object.fromEntries([...places].map(([key, { words }]) => [key, words]))}
-            onChange={setWhere}
+            options={places.has(where) ? placeLabels : { [where]: 'Choose…', ...placeLabels }}
+            onChange={(chosen) => choices.set({ where: chosen })}
           />
         )}
         <Button type="submit" disabled={busy}>

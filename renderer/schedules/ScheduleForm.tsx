@@ -3,12 +3,13 @@ import { getErrorMessage } from '../../electron/protocol/failure.ts';
 import type { Schedule, ScheduleInput } from '../../electron/protocol/schedules.ts';
 import { MAX_TITLE_LENGTH } from '../../electron/protocol/settings.ts';
 import { useFormDraft } from '../app/drafts.ts';
+import { useDroppedFolders } from '../app/dropTarget.ts';
 import { toast } from '../app/Toast.tsx';
 import { useOverview } from '../engine/store.ts';
 import { useIsMounted } from '../engine/useIsMounted.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { useQuery } from '../engine/useQuery.ts';
-import { FolderRows } from '../folders/NewTaskFolders.tsx';
+import { FolderRows, withFolder } from '../folders/NewTaskFolders.tsx';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { TextField } from '../ui/Field.tsx';
@@ -58,6 +59,7 @@ export function ScheduleForm({ draftKey, initial, id, note, onSave, onCancel }: 
   // An error is about the draft with which saving failed, so it is hidden once that changes.
   const [tried, setTried] = useState('');
   const isMounted = useIsMounted();
+  useDroppedFolders((paths) => set({ folders: paths.reduce(withFolder, draft.folders) }));
 
   async function save(): Promise<void> {
     setTried(JSON.stringify(draft));
@@ -117,7 +119,7 @@ export function ScheduleForm({ draftKey, initial, id, note, onSave, onCancel }: 
           </Part>
           <TextField
             label="Name"
-            placeholder="The start of the request"
+            placeholder="If you give none, the start of the request is used"
             maxLength={MAX_TITLE_LENGTH}
             value={draft.name}
             onChange={(name) => set({ name })}

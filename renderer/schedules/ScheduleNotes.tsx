@@ -24,7 +24,7 @@ function Note({ tone, text, children }: { tone: 'muted' | 'warn'; text: string; 
 
 /** Says what keeps a schedule from running, each with its next step. */
 export function ScheduleNotes({ schedule }: { schedule: Schedule }): ReactElement {
-  const { id, pause, obstacle, isQueued, lastRun } = schedule;
+  const { id, pause, obstacle, lastRun } = schedule;
   const hasUnsavedEdits = useDrafts((drafts) => drafts[getEditKey(id)] !== undefined);
   const [isChoosingModel, setIsChoosingModel] = useState(false);
   const lastTask = lastRun?.task;
@@ -60,7 +60,7 @@ export function ScheduleNotes({ schedule }: { schedule: Schedule }): ReactElemen
           {!obstacle && (openLastRun || edit('Edit the schedule'))}
         </Note>
       )}
-      {isQueued && lastRun?.state === 'waiting' && (
+      {lastRun?.state === 'waiting' && (
         <Note tone="warn" text="The last run is waiting for you, and the next one cannot start until it has ended.">
           {openLastRun}
         </Note>

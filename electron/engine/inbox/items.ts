@@ -10,7 +10,7 @@ import { findTask, type TaskRecord } from '../store/tables/tasks.ts';
 import { findTurnEnding, listUnseenEndings, type TurnEndingRecord } from '../store/tables/turn-endings.ts';
 import type { InboxServices } from './services.ts';
 import { listAppliedInTurn, listLeftWork } from './turn-result.ts';
-import { describeWaiting, toDetail } from './waiting.ts';
+import { describeWaiting, toDetail, toMarkdownDetail } from './waiting.ts';
 
 type Wording = Pick<InboxItem, 'kind' | 'group' | 'summary' | 'detail' | 'next'>;
 type Owner = Pick<InboxItem, 'task' | 'schedule' | 'title' | 'folders'>;
@@ -74,7 +74,13 @@ export class ItemLister {
     if (kind !== 'changes') return { kind, group: 'waiting', summary, detail, next };
     const { length } = task.outcome === 'complete' ? listAppliedInTurn(this.#services, task.id) : [];
     const applied = length > 0 ? `The turn applied ${plural(length, 'change')}. ` : '';
-    return { kind, group: 'waiting', summary: applied + summary, detail: toDetail(chat.lastReply(task.id)), next };
+    return {
+      kind,
+      group: 'waiting',
+      summary: applied + summary,
+      detail: toMarkdownDetail(chat.lastReply(task.id)),
+      next,
+    };
   }
 
   #toEndingItem(
@@ -106,7 +112,7 @@ export class ItemLister {
       kind: 'finished',
       group: 'finished',
       summary: left > 0 ? `${finished} ${plural(left, 'path is', 'paths are')} left in the sandbox.` : finished,
-      detail: toDetail(this.#services.chat.lastReply(id)),
+      detail: toMarkdownDetail(this.#services.chat.lastReply(id)),
       next: `guesthouse show ${id}`,
     };
   }

@@ -33,6 +33,17 @@ export function toDetail(text: unknown): string {
   return `${characters.slice(0, MAX_DETAIL_LENGTH - Number(isCut)).join('')}${isCut ? '…' : ''}`.toWellFormed();
 }
 
+/** The same for a reply or a plan, without the marks of Markdown's headings and bold text. */
+export function toMarkdownDetail(markdown: string): string {
+  return toDetail(
+    markdown
+      .trim()
+      .slice(0, MAX_DETAIL_LENGTH * 10)
+      .replace(/^#{1,6} +/gm, '')
+      .replace(/(?<!\S)\*\*(?=[^\s/*])(.+?)\*\*/g, '$1'),
+  );
+}
+
 function findMainArgument({ subject, tool, arguments: args }: StoredAction): unknown {
   if (subject?.class === 'command') return subject.command;
   if (subject?.class === 'network') return subject.route?.name ?? subject.host;
@@ -70,7 +81,7 @@ function describe({ tasks }: InboxServices, action: StoredAction): Omit<WaitingI
     return {
       kind: 'plan',
       summary: 'A plan waits for you.',
-      detail: toDetail(plan),
+      detail: toMarkdownDetail(plan),
       next: `guesthouse plan show ${task}`,
     };
   const request = (subject && REQUESTS[subject.class]) ?? 'Use a tool';
