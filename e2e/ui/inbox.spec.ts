@@ -48,7 +48,8 @@ test('the inbox gathers what happens elsewhere, and the hook is set in Settings'
   await start('Convert the prices', '--model', 'compatible/mock');
   model.script('Write the report', bash('mv old.txt report.txt'), 'The report is written.');
   await start('Write the report', '--model', 'compatible/mock');
-  await start('Check the totals');
+  model.script('Check the totals', { error: { message: 'Pay up' }, status: 402 });
+  await start('Check the totals', '--model', 'compatible/mock');
 
   await test.step('the counts agree, and a notification leads to its item', async () => {
     await expect(app).toHaveTitle('(4) Guesthouse');
