@@ -54,6 +54,9 @@ test('the agent fixes a failing test, the folder changes only on apply, and remo
   const { status, stdout } = await sending.done;
   const unknown = { usd: null, unpriced: expect.any(Number), listPrice: false };
   expect(JSON.parse(stdout)).toEqual({
+    applied: [],
+    held: [{ path: 'src/total.js', reason: expect.stringContaining('asks before applying') }],
+    waiting: [expect.objectContaining({ kind: 'changes', summary: '1 change waits for your review.' })],
     task,
     state: 'idle',
     outcome: 'complete',
