@@ -394,6 +394,18 @@ describe('tidying', () => {
     expect(readdirSync(folder)).toEqual(mode === 'auto' && !expected.archived ? ['report'] : []);
   });
 
+  test('runs that ended in quick succession are all tidied at once', async () => {
+    useClock(MONDAY);
+    const { add, tick, until, engine } = await openFailing();
+    const id = await add();
+    for (let count = 0; count < 3; count++) {
+      const { task } = await engine.scheduler.runNow(id);
+      await until(() => !engine.tasks.get(task).isWorking);
+    }
+    await tick();
+    expect(engine.tasks.all().map((task) => task.view().archived)).toEqual([true, true, true]);
+  });
+
   test('the sandbox that a run kept for its review goes after that, when the next run ends', async () => {
     useClock(MONDAY);
     const { add, runAt, engine } = await openEngine({ script: shell('date +%N >> report') });

@@ -23,7 +23,7 @@ import { toProblem } from '../tasks/session/turn-ending.ts';
 import type { Task } from '../tasks/task.ts';
 import { pauseAfterRestore, recordEnding, recordLaterEnding } from './pauses.ts';
 import { createRun, ScheduleChanged, sendRequest } from './runner.ts';
-import type { ScheduleServices } from './services.ts';
+import { findRunTask, type ScheduleServices } from './services.ts';
 import { deleteReviewedSandboxes, isTakenUp, tidyRun, trashOldRuns } from './tidy.ts';
 import { findNextTime, readZone } from './times.ts';
 
@@ -34,6 +34,10 @@ const CLOCK_CORRECTION_MS = 24 * 60 * 60_000;
 /** Someone who is watching has this long to decide before the run's sandbox sleeps. */
 const SLEEP_AFTER_MS = 10_000;
 const WAITED = 'The sandbox was put to sleep while the run waited for you.';
+
+function isQuiet(task: Task | null): boolean {
+  return !task?.isWorking && !task?.needsSandboxNow;
+}
 
 /**
  * Starts the runs that are due, and looks after each until it has been tidied away. It sets no timer for a schedule,
@@ -190,12 +194,12 @@ export class Scheduler {
   }
 
   #lookAfter(run: RunRecord): void {
-    const { db, tasks } = this.#services;
+    const { db } = this.#services;
     if (this.#work.has(run.schedule)) return;
-    const task = run.task !== null && findTask(db, run.task) ? tasks.get(run.task) : null;
+    const task = findRunTask(this.#services, run);
     if (run.outcome !== null) {
       this.#waitingSince.delete(run.task ?? '');
-      if (!task?.isWorking && !task?.needsSandboxNow) this.#inBackground(run.schedule, () => this.#tidy(run, task));
+      if (isQuiet(task)) this.#inBackground(run.schedule, () => this.#tidy(run.schedule));
       return;
     }
     const schedule = findSchedule(db, run.schedule);
@@ -216,11 +220,16 @@ export class Scheduler {
       machine.suspend(WAITED).catch(this.#report);
   }
 
-  /** If tidying fails, the task is left as it is, which loses nothing. */
-  async #tidy(run: RunRecord, task: Task | null): Promise<void> {
-    if (task) await tidyRun(this.#services, task).catch(this.#report);
-    markRunTidied(this.#services.db, run.id);
-    await deleteReviewedSandboxes(this.#services, run.schedule);
-    await trashOldRuns(this.#services, run.schedule);
+  /** Tidies all of a schedule's runs that have ended. If that fails for one, it is left as it is, which loses nothing. */
+  async #tidy(schedule: string): Promise<void> {
+    const { db } = this.#services;
+    for (const run of listUnsettledRuns(db)) {
+      const task = findRunTask(this.#services, run);
+      if (run.schedule !== schedule || run.outcome === null || !isQuiet(task) || this.#isStopped) continue;
+      if (task) await tidyRun(this.#services, task).catch(this.#report);
+      markRunTidied(db, run.id);
+    }
+    await deleteReviewedSandboxes(this.#services, schedule);
+    await trashOldRuns(this.#services, schedule);
   }
 }

@@ -14,20 +14,19 @@ import {
   type ScheduleTerms,
   updateSchedule,
 } from '../store/tables/schedules.ts';
-import { findTask } from '../store/tables/tasks.ts';
 import type { Caller } from '../tasks/services.ts';
 import { toProblem } from '../tasks/session/turn-ending.ts';
 import { findCeiling, findPriceProblem } from './ceiling.ts';
 import { auditSchedule, pauseSchedule } from './pauses.ts';
 import { completeModel, findServerName, keepDestination, requireStoredModel } from './run-model.ts';
-import type { ScheduleServices } from './services.ts';
+import { findRunTask, type ScheduleServices } from './services.ts';
 import { resolveTerms } from './terms.ts';
 import { describeTimes } from './times.ts';
 
 // What a client can do with a schedule, apart from starting a run, which the scheduler does.
 
-export function viewRun({ db, tasks }: ScheduleServices, run: RunRecord): ScheduleRun {
-  const task = run.task !== null && findTask(db, run.task) ? tasks.get(run.task) : null;
+export function viewRun(services: ScheduleServices, run: RunRecord): ScheduleRun {
+  const task = findRunTask(services, run);
   return { ...run, task: task?.id ?? null, state: task?.state ?? null };
 }
 

@@ -1,12 +1,12 @@
 import { KEPT_UNCHANGED_RUNS, KEPT_UNSEEN_RUNS } from '../../protocol/schedules.ts';
 import { MAIN_AGENT } from '../../protocol/task.ts';
 import { listRuns, listUnchangedTasks, setRunUnchanged } from '../store/tables/schedule-runs.ts';
-import { findTask, updateTask } from '../store/tables/tasks.ts';
+import { updateTask } from '../store/tables/tasks.ts';
 import { listUnseenEndings } from '../store/tables/turn-endings.ts';
 import { listLosses } from '../tasks/operations/losses.ts';
 import { findUnsavedWork } from '../tasks/operations/unsaved-work.ts';
 import type { Task } from '../tasks/task.ts';
-import type { ScheduleServices } from './services.ts';
+import { findRunTask, type ScheduleServices } from './services.ts';
 
 const ENDED = 'The run had ended.';
 const SANDBOX_DELETED =
@@ -64,9 +64,8 @@ export async function tidyRun(services: ScheduleServices, task: Task): Promise<v
 
 /** Deletes the sandboxes that earlier runs kept for a review which has been finished since. */
 export async function deleteReviewedSandboxes(services: ScheduleServices, schedule: string): Promise<void> {
-  const { db, tasks } = services;
-  for (const run of listRuns(db, schedule)) {
-    const task = run.task !== null && findTask(db, run.task) ? tasks.get(run.task) : null;
+  for (const run of listRuns(services.db, schedule)) {
+    const task = findRunTask(services, run);
     if (task?.machine.status.state === 'off' && run.outcome !== null && hasSpareSandbox(services, task))
       await task.machine.whileOff('stop', ENDED, () => deleteSandboxIfEmpty(services, task));
   }
