@@ -59,6 +59,8 @@ export class GuestPorts {
     // If the port watcher fails, no ports are offered, but the user can still name a port.
     await Promise.race([keepReading().catch(() => {}), sandbox.ended]);
     show([]);
+    // The task may stay in memory for months, and must not keep the ended sandbox's streams there.
+    if (this.#sandbox === sandbox) this.#sandbox = null;
   }
 
   async dial(port: number): Promise<Duplex> {

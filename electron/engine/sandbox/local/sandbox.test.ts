@@ -1,6 +1,6 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { existsSync, lstatSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, lstatSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { buffer, text } from 'node:stream/consumers';
@@ -127,6 +127,18 @@ describe.each([
     );
     expect(await sandbox.dial(1)).toBeNull();
   });
+});
+
+test('a sandbox that has ended leaves no socket open, also of a stream that nobody closed', async () => {
+  const listSockets = () =>
+    readdirSync('/proc/self/fd')
+      .map((fd) => statSync(`/proc/self/fd/${fd}`, { throwIfNoEntry: false }))
+      .flatMap((stats) => (stats?.isSocket() ? stats.ino : []));
+  const before = listSockets();
+  const { sandbox } = await startLocalSandbox(open());
+  (await sandbox.openFileService()).resume();
+  await sandbox.shutDown();
+  await eventually(() => expect(listSockets().filter((inode) => !before.includes(inode))).toEqual([]));
 });
 
 test('output that is not read holds its command up, however eagerly the errors are read', async () => {

@@ -19,8 +19,8 @@ export class WardenConnection {
   readonly #socket: Socket;
   #wake = (): void => {};
 
-  constructor(path: string, request: object) {
-    this.#socket = createConnection({ path, allowHalfOpen: true });
+  constructor(path: string, request: object, onClose: () => void) {
+    this.#socket = createConnection({ path, allowHalfOpen: true }).once('close', onClose);
     for (const event of ['readable', 'end', 'close', 'error']) this.#socket.on(event, () => this.#wake());
     this.send('J', Buffer.from(JSON.stringify(request)));
   }
@@ -58,6 +58,11 @@ export class WardenConnection {
       },
     });
     return stream.on('error', () => {});
+  }
+
+  /** Sends nothing more. The connection closes once all that the warden sent has been read. */
+  finish(): void {
+    this.#socket.end();
   }
 
   close(): void {

@@ -97,6 +97,16 @@ export async function launchWarden({
     await end();
     throw error;
   }
+  // Connections are half-open, so one that its user never closes would keep its descriptor until the engine ends.
+  const connections = new Set<WardenConnection>();
+  void closed.then(() => {
+    for (const connection of connections) connection.finish();
+  });
+  const open = (request: object): WardenConnection => {
+    const connection: WardenConnection = new WardenConnection(socket, request, () => connections.delete(connection));
+    connections.add(connection);
+    return connection;
+  };
   return {
     pid: child.pid,
     get isAlive() {
@@ -104,7 +114,7 @@ export async function launchWarden({
     },
     ended,
     relayProblem,
-    open: (request) => new WardenConnection(socket, request),
+    open,
     end,
   };
 }
