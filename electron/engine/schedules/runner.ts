@@ -1,7 +1,14 @@
 import { Failure } from '../../protocol/failure.ts';
 import { setEffort } from '../agent/llm/effort/setting.ts';
 import { setTurnLimits } from '../agent/loop/limits.ts';
-import { findRunOfTask, getRunNews, insertRun, type RunRecord, setRunNews } from '../store/tables/schedule-runs.ts';
+import {
+  findRunOfTask,
+  findTaskAtWork,
+  getRunNews,
+  insertRun,
+  type RunRecord,
+  setRunNews,
+} from '../store/tables/schedule-runs.ts';
 import { type DueRun, findSchedule, type ScheduleRecord, updateSchedule } from '../store/tables/schedules.ts';
 import { findTask, updateTask } from '../store/tables/tasks.ts';
 import { type MessageNote, sendMessage } from '../tasks/operations/messages.ts';
@@ -18,7 +25,7 @@ const UNATTENDED =
   'A schedule started this task, and the user may be away for hours. Ask a question only if you cannot go on without the ' +
   'answer. If there is nothing to do, say so and change nothing. Begin your last reply with the outcome in one line.';
 
-/** The schedule was edited, paused or removed while a run was being prepared. Nothing was made. */
+/** While a run was being prepared, its schedule was edited, paused or removed, or an earlier run went on. Nothing was made. */
 export class ScheduleChanged extends Failure {
   constructor() {
     super('usage', 'The schedule changed while its run was being prepared. Try again.');
@@ -59,7 +66,8 @@ export async function createRun(
   const areas = await arrivals.scanForRun(schedule.id, due.cause);
   if (!areas) throw new ScheduleChanged();
   const { id } = await tasks.create({ ...choices, ...model }, SCHEDULER, (task) => {
-    if (hasChanged(schedule, findSchedule(db, schedule.id))) throw new ScheduleChanged();
+    if (hasChanged(schedule, findSchedule(db, schedule.id)) || findTaskAtWork(db, schedule.id))
+      throw new ScheduleChanged();
     updateSchedule(db, schedule.id, { due: null, settings });
     const run = insertRun(db, schedule.id, task, due, Date.now());
     const isKept = (earlier: RunRecord): boolean => isWorkKept(services, earlier);

@@ -106,6 +106,23 @@ describe('runs never overlap or double', () => {
     expect(runs(id)).toMatchObject([{ outcome: 'stopped' }, { dueAt: Date.parse(day(5)) }]);
   });
 
+  test('a failed run cannot be retried beside a later one, and its retry holds up a run that is being made', async () => {
+    useClock(MONDAY);
+    const { add, runAt, runs, engine, agent } = await openFailing();
+    const id = await add();
+    await runAt(day(4));
+    const failed = engine.tasks.get(runs(id)[0].task);
+    agent.checkFailure = null;
+    const later = engine.tasks.get((await engine.scheduler.runNow(id)).task);
+    expect(() => retryTask(engine, failed, CALLER)).toThrow(`the task ${later.id}, has not ended`);
+
+    await later.turns.stop();
+    const starting = engine.scheduler.runNow(id);
+    retryTask(engine, failed, CALLER);
+    await expect(starting).rejects.toThrow('while its run was being prepared');
+    expect(runs(id)).toHaveLength(2);
+  });
+
   test('two requests at the same moment make one run', async () => {
     useClock(MONDAY);
     const { add, runs, engine } = await openEngine();

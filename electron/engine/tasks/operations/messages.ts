@@ -9,6 +9,8 @@ import { saveExpansion } from '../../agent/commands/expansions.ts';
 import { addCompactionRequest } from '../../agent/history/compaction-requests.ts';
 import { deleteTaskFilesWith } from '../../agent/tools/task-files.ts';
 import { findOpenPlan, setPlanning } from '../../gate/planning.ts';
+import type { Database } from '../../store/database.ts';
+import { findTaskAtWork, findTaskSchedule } from '../../store/tables/schedule-runs.ts';
 import { getTask, isInTurn, updateTask } from '../../store/tables/tasks.ts';
 import { FILES_DIRECTORY } from '../machine/directory.ts';
 import type { Caller, Services } from '../services.ts';
@@ -97,6 +99,17 @@ function requestCompaction(
   turns.send(text, text, markAsRequest);
 }
 
+/** Two runs of one schedule would do the same work twice. */
+function checkNoOtherRun(db: Database, task: string): void {
+  const schedule = findTaskSchedule(db, task);
+  const other = schedule && findTaskAtWork(db, schedule.id);
+  if (other && other !== task)
+    throw new Failure(
+      'sandbox_busy',
+      `Another run of this schedule, the task ${other}, has not ended. Let it finish, or stop it.`,
+    );
+}
+
 export async function continueTask(
   services: Pick<Services, 'db' | 'chat' | 'models'>,
   task: Pick<Task, 'id' | 'turns' | 'workspace'>,
@@ -112,6 +125,7 @@ export async function continueTask(
     const advice = canRetry(getTask(db, id)) ? ` Run "guesthouse retry ${id}".` : '';
     throw new Failure('usage', `The task is ${state}. Only a paused one can be continued.${advice}`);
   }
+  checkNoOtherRun(db, id);
   prepareTurn(services, task, caller);
   if (state === 'paused') turns.continue();
   else turns.sendQueued();
@@ -130,6 +144,7 @@ export function retryTask(
       `The task is ${turns.state}. Only a failed or interrupted turn can be retried.${advice}`,
     );
   }
+  checkNoOtherRun(services.db, id);
   prepareTurn(services, task, caller);
   turns.retry();
 }
