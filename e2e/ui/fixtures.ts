@@ -39,6 +39,8 @@ export const test = base.extend({
     await use({ ...engine, folder, task });
     await resetEngine(world);
     model.reset();
+    for (const { name } of (await peer.call('model/read', {})).servers)
+      await peer.call('modelServer/remove', { server: name });
     const names = Object.keys(await peer.call('view/read', {}));
     await peer.call('view/save', { entries: Object.fromEntries(names.map((name) => [name, null])) });
   },

@@ -87,7 +87,7 @@ test('what is typed in a task survives a reload, shows in another tab, and leave
 
 test('forms in the settings keep what is typed until it is saved or cancelled, and store no secret', async ({
   app,
-  scenario: { peer },
+  scenario: { peer, folder },
 }) => {
   const forms = [
     ['Projects', null, { 'Set-up script': 'npm ci && make' }],
@@ -96,7 +96,10 @@ test('forms in the settings keep what is typed until it is saved or cancelled, a
     ['MCP servers', /^Add/, { Name: 'memory', Command: 'npx -y @modelcontextprotocol/server-memory' }],
     ['Credentials', 'Add a route', { Address: 'https://api.test/v1' }],
   ];
-  const field = (label) => app.getByRole('tabpanel').getByLabel(label, { exact: true });
+  // The projects of earlier tests stay listed if they have had notes or a script.
+  const ownProject = region(app, 'Set-up of notes').filter({ hasText: folder });
+  const field = (label) =>
+    (label === 'Set-up script' ? ownProject : app.getByRole('tabpanel')).getByLabel(label, { exact: true });
   async function open(tab, opener) {
     await app.keyboard.press('Escape');
     await openSettings(app, tab);
