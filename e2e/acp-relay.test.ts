@@ -48,7 +48,8 @@ test('a limit pauses the turn, Continue goes on, and a new process gets the port
   const { world, model } = suite;
   const { task, send, read, shown } = await openTask();
   await world.cli('limits', task, '--max-steps', '2');
-  await send({ model: 'One' }, { model: 'Two' }, { model: 'Three' });
+  // The agent's words and its model requests travel apart. It waits for the command's permission, so the words come first.
+  await send({ model: 'One' }, { model: 'Two' }, { run: 'true' }, { model: 'Three' });
   expect((await read()).task.error).toMatchObject({ code: 'step_limit' });
   expect(model.requests).toHaveLength(2);
   expect((await shown('assistant')).join('')).toBe('Done.Done.');
