@@ -50,11 +50,6 @@ export function describeJobState({ number, state, status, reason }: Job): string
   return `Job ${number} was ${state === 'lost' ? 'cut off' : 'stopped'}. ${reason}`;
 }
 
-/** Returns true if stopping the task's sandbox would end more than an idle shell. */
-export function hasWorkRunning({ jobs, terminals }: { jobs: Job[]; terminals: Terminal[] }): boolean {
-  return jobs.some(({ state }) => state === 'running') || terminals.some(({ program }) => program !== null);
-}
-
 /** These escape sequences reset every terminal mode that a program can leave behind, except the alternate screen. */
 export const RESET_TERMINAL_MODES = [
   '\x1b[?2026l\x1b7\x1b[r\x1b[?6l\x1b8\x1b[0m\x1b[4l\x1b(B\x0f\x1b>\x1b[0 q\x1b[?7h\x1b[?25h',

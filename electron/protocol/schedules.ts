@@ -5,7 +5,7 @@ import { plural } from './format.ts';
 import { LIMITS } from './limits.ts';
 import { formatExactMoney } from './money.ts';
 import { MAX_TITLE_LENGTH } from './settings.ts';
-import { Id, type Problem, type TaskState, type TurnOutcome } from './task.ts';
+import { Id, type Problem, type TaskAgent, type TaskState, type TurnOutcome } from './task.ts';
 import { NewTask } from './task-methods.ts';
 import { LimitChoices } from './usage.ts';
 
@@ -102,6 +102,11 @@ export interface Schedule extends ScheduleInput {
 export interface SchedulePreview extends Pick<Schedule, 'model' | 'server' | 'serverUrl' | 'ceiling' | 'obstacle'> {
   /** The model has no listed or set price at this address, its server reports none, and it is not known to be free. */
   isPriceUnknown: boolean;
+}
+
+/** A schedule stores only its agent's name, because it never runs on a subscription. */
+export function toTaskAgent(name: string | null | undefined): TaskAgent | null {
+  return name ? { name, subscription: false } : null;
 }
 
 export function describeCeiling({ cost, tokens }: Ceiling): string {

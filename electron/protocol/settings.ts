@@ -52,16 +52,16 @@ export interface DiskUsageReport extends BackendDiskUsage {
   total: number;
 }
 
-/** These methods organise and search tasks, and read and change the settings of this computer. */
 const ViewPart = z.object({ name: Text, offset: z.int().min(0).max(LIMITS.draftFile).multipleOf(FILE_PART_BYTES) });
 
+/** These methods organise and search tasks, and read and change the settings of this computer. */
 export const settingsMethods = {
   ...maintenanceMethods,
 
   'task/rename': accepts(OfTask.extend({ title: Text })).returns<Task>(),
   /** An archived task keeps everything, and its next message unarchives it. */
   'task/archive': accepts(OfTask.extend({ archived: z.boolean() })).returns<Task>(),
-  /** Returns the tasks whose title, folders or messages contain the text, newest first, each with an excerpt. */
+  /** Returns the tasks that have every word in their title, folders, file names or messages, each with an excerpt. */
   'task/search': accepts(z.object({ text: Text })).returns<{ task: string; excerpt: string }[]>(),
   /**
    * Finds paths, written as the agent would write them, in a task's folders or in folders that are not connected yet.

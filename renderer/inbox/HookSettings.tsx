@@ -1,6 +1,6 @@
 import './inbox.css';
 import type { ReactElement } from 'react';
-import { Failure } from '../../electron/protocol/failure.ts';
+import { failedWith } from '../../electron/protocol/failure.ts';
 import { plural } from '../../electron/protocol/format.ts';
 import { HOOK_DISCLOSURE, HOOK_SECONDS, type HookStatus, isHookFailing } from '../../electron/protocol/hook.ts';
 import { escapeHidden, escapeProse } from '../../electron/protocol/text/hidden-characters.ts';
@@ -19,7 +19,7 @@ import { formatDateTime } from '../ui/format.ts';
 /** A failure of the command is shown with the hook's last runs, and so is not repeated as an error. */
 async function testHook(): Promise<void> {
   await call('hook/test', {}).catch((error: unknown) => {
-    if (!(error instanceof Failure && error.code === 'hook_failed')) throw error;
+    if (!failedWith(error, 'hook_failed')) throw error;
   });
 }
 

@@ -3,6 +3,7 @@ import { type ReactElement, useState } from 'react';
 import { DEFAULT_ISOLATION, ISOLATIONS } from '../../electron/protocol/isolation.ts';
 import { MODES } from '../../electron/protocol/modes.ts';
 import type { SchedulePreview } from '../../electron/protocol/schedules.ts';
+import { toTaskAgent } from '../../electron/protocol/schedules.ts';
 import { AgentDialog } from '../agents/AgentDialog.tsx';
 import { findObstacle } from '../agents/findObstacle.ts';
 import { ObstacleNote } from '../agents/ObstacleNote.tsx';
@@ -16,7 +17,7 @@ import { AgentChoice, Choice } from '../tasks/NewTaskChoices.tsx';
 import { WarningNote } from '../ui/Callout.tsx';
 import type { ScheduleDraft } from './draft.ts';
 import { ModelRow, ScheduleModelDialog } from './ScheduleModel.tsx';
-import { describeObstacle, describeUnattendedMode, toTaskAgent } from './wording.ts';
+import { describeObstacle, describeUnattendedMode } from './wording.ts';
 
 interface Props {
   draft: ScheduleDraft;

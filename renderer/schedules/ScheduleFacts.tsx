@@ -5,11 +5,11 @@ import { EFFORT_LABELS } from '../../electron/protocol/effort.ts';
 import { plural } from '../../electron/protocol/format.ts';
 import { DEFAULT_ISOLATION, ISOLATIONS } from '../../electron/protocol/isolation.ts';
 import { DEFAULT_MODE, MODES } from '../../electron/protocol/modes.ts';
-import { describeCeiling, type Schedule, type ScheduleInput } from '../../electron/protocol/schedules.ts';
+import { describeCeiling, type Schedule, type ScheduleInput, toTaskAgent } from '../../electron/protocol/schedules.ts';
 import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { ACCESS_LABELS } from '../folders/FolderItem.tsx';
 import { UntrustedLine } from '../ui/UntrustedText.tsx';
-import { describeDestination, describeUnattendedMode, toTaskAgent } from './wording.ts';
+import { describeDestination, describeUnattendedMode } from './wording.ts';
 
 export function Fact({ name, children }: { name: string; children: ReactNode }): ReactElement {
   return (

@@ -1,5 +1,6 @@
 import { type ReactElement, type ReactNode, useState } from 'react';
 import type { Schedule } from '../../electron/protocol/schedules.ts';
+import { toTaskAgent } from '../../electron/protocol/schedules.ts';
 import { escapeHidden } from '../../electron/protocol/text/hidden-characters.ts';
 import { useDrafts } from '../app/drafts.ts';
 import { showTask } from '../app/view.ts';
@@ -9,7 +10,7 @@ import { Callout } from '../ui/Callout.tsx';
 import { getEditKey, toDraft, toInput } from './draft.ts';
 import { editSchedule } from './navigation.ts';
 import { ScheduleModelDialog } from './ScheduleModel.tsx';
-import { describeObstacle, toTaskAgent } from './wording.ts';
+import { describeObstacle } from './wording.ts';
 
 function Note({ tone, text, children }: { tone: 'muted' | 'warn'; text: string; children?: ReactNode }): ReactElement {
   return (

@@ -11,10 +11,6 @@ export function formatScheduleName({ name }: { name: string }): string {
   return formatTaskTitle({ title: name });
 }
 
-export function toTaskAgent(name: string | null | undefined): TaskAgent | null {
-  return name ? { name, subscription: false } : null;
-}
-
 /** `zone` is the engine's time zone, so that a time agrees with the words beside it whatever the browser's zone is. */
 export function formatRunTime(time: number, zone?: string, { hasWeekday = true } = {}): string {
   const isThisYear = new Date(time).getFullYear() === new Date().getFullYear();

@@ -9,8 +9,8 @@ import {
   type Schedule,
   type ScheduleInput,
   type ScheduleRun,
+  toTaskAgent,
 } from '../../protocol/schedules.ts';
-import type { TaskAgent } from '../../protocol/task.ts';
 import { escapeLine } from '../../protocol/text/hidden-characters.ts';
 import { resolveUserPath } from '../arguments.ts';
 import { call } from '../connection.ts';
@@ -51,17 +51,13 @@ function listProblems({ id, pause, obstacle }: Schedule): string[] {
   return [...paused, ...(obstacle ? [`It cannot run. ${obstacle.message}`] : [])].map(escapeLine);
 }
 
-function getAgent({ agent }: Schedule): TaskAgent | null {
-  return agent ? { name: agent, subscription: false } : null;
-}
-
 function formatSchedule(schedule: Schedule): string[] {
   const { folders, mode = DEFAULT_MODE, isolation = 'vm', model, serverUrl, times, ceiling } = schedule;
   return [
     `${describeWhen(schedule)}.`,
     ...(times ? [`Next, in ${times.zone}: ${times.next.slice(0, 3).map(formatTime).join('; ')}`] : []),
     ...folders.map(({ path, readOnly }) => `Folder ${path}${readOnly ? ' (read-only)' : ''}`),
-    `Mode ${mode}: ${getModeSummary(mode, isolation, getAgent(schedule))}`,
+    `Mode ${mode}: ${getModeSummary(mode, isolation, toTaskAgent(schedule.agent))}`,
     ...(model ? [`Model ${model}${serverUrl ? ` at ${serverUrl}` : ''}`] : []),
     describeCeiling(ceiling),
     ...listProblems(schedule),
@@ -130,7 +126,7 @@ export function addScheduleCommands(program: Command): void {
   add.action(async (prompt: string) => {
     const schedule = await call('schedule/add', readNew(prompt));
     printSaved(schedule);
-    printAgentClaims(getAgent(schedule));
+    printAgentClaims(toTaskAgent(schedule.agent));
   });
 
   const edit = group.command('edit <id> [prompt]').description('change what is given, and keep the rest');

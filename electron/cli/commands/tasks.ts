@@ -87,7 +87,7 @@ async function sendPrompt(
   await runTurn(task, send, { detach, attachments, keepsPlan: isCompactCommand(prompt) });
 }
 
-function listWaysOn(result: TurnResult): string[] {
+function listNextSteps(result: TurnResult): string[] {
   if (result.state === 'paused') return [`Run "guesthouse continue ${result.task}" to let it go on.`];
   return canRetry(result) ? [`Run "guesthouse retry ${result.task}" to take the turn up again.`] : [];
 }
@@ -139,7 +139,7 @@ export async function runTurn(
   process.exitCode = EXIT.failed;
   // The cause of a pause is a notice in the chat, so it has been printed already.
   if (!wantsJson && result.state !== 'paused') printNote(`${formatProblem(error)}\nThe task is ${task}.`);
-  for (const line of [...listSignInSteps(await readTask(task)), ...listWaysOn(result)]) printNote(line);
+  for (const line of [...listSignInSteps(await readTask(task)), ...listNextSteps(result)]) printNote(line);
 }
 
 function describeTaskState(task: Task): string {
@@ -223,7 +223,7 @@ export function addTaskCommands(program: Command): void {
       print(toJsonResult(result, process.platform), [
         state,
         ...(error ? [formatProblem(error), ...listSignInSteps(await readTask(task))] : []),
-        ...listWaysOn(result),
+        ...listNextSteps(result),
         ...describeTurnResult(result),
       ]);
     });

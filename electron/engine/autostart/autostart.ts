@@ -1,6 +1,7 @@
 import { existsSync, rmSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import pLimit from 'p-limit';
 import {
   APP_COMMAND_FILE,
   type AutostartState,
@@ -34,7 +35,7 @@ export class Autostart {
   readonly #place: { home: string; cache: string; appRoot: string };
   readonly #system: LoginSystem;
   readonly #file: string;
-  #lastChange: Promise<unknown> = Promise.resolve();
+  readonly #oneAtATime = pLimit(1);
 
   constructor(place: { home: string; cache: string; appRoot: string }, system = findLoginSystem(place.home)) {
     this.#place = place;
@@ -86,15 +87,13 @@ export class Autostart {
   }
 
   #change(work: () => Promise<void>): Promise<void> {
-    const done = this.#lastChange.then(work).catch((error) => {
+    return this.#oneAtATime(work).catch((error) => {
       if (error instanceof Failure) throw error;
       throw new Failure(
         'autostart_failed',
         `Start at login could not be changed: ${getErrorMessage(error)}. Make sure that you can write there, and try again.`,
       );
     });
-    this.#lastChange = done.catch(() => {});
-    return done;
   }
 
   async #write(settings: LoginSettings, parts: readonly LoginPart[]): Promise<void> {

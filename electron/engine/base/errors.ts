@@ -12,6 +12,15 @@ export function succeeds(work: Promise<unknown>): Promise<boolean> {
   );
 }
 
+/** Returns what `read` returns, or null if it throws. */
+export function orNull<T>(read: () => T): T | null {
+  try {
+    return read();
+  } catch {
+    return null;
+  }
+}
+
 /** Whether a call failed because nothing is at its path. */
 export function isAbsent(error: unknown): boolean {
   return ['ENOENT', 'ENOTDIR'].includes((error as NodeJS.ErrnoException | null)?.code ?? '');

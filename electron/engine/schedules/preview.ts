@@ -5,7 +5,7 @@ import type { Problem } from '../../protocol/task.ts';
 import { getSchedule, type RunSettings } from '../store/tables/schedules.ts';
 import { toProblem } from '../tasks/session/turn-ending.ts';
 import { findCeiling, isPriceUnknown } from './ceiling.ts';
-import { findServerName, fixModel, keepDestination, requireStoredModel } from './run-model.ts';
+import { findServerName, keepDestination, pinModel, requireStoredModel } from './run-model.ts';
 import type { ScheduleServices } from './services.ts';
 
 /** Returns the model, the address and the ceiling that saving these choices would give a schedule. */
@@ -18,7 +18,7 @@ export async function previewSchedule(
   let settings: RunSettings = { folders: [], limits, model: choice.model };
   let obstacle: Problem | null = null;
   try {
-    settings = { ...settings, ...fixModel(services, choice, variables) };
+    settings = { ...settings, ...pinModel(services, choice, variables) };
     if (id) settings = keepDestination(getSchedule(db, id).settings, settings, choice.server);
     requireStoredModel(services, settings);
   } catch (error) {

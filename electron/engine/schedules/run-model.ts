@@ -14,7 +14,7 @@ type ModelServices = Pick<Services, 'db' | 'chat' | 'models'>;
 const HOW_TO_STORE = 'in Settings, or with "guesthouse models use"';
 
 /** Returns the model and the address that a new task would get now. A schedule keeps them when the defaults change. */
-export function fixModel(
+export function pinModel(
   services: ModelServices,
   choice: Pick<ScheduleInput, 'model' | 'server' | 'agent'>,
   variables: ModelVariables,
@@ -28,7 +28,7 @@ export function fixModel(
 
 /** Fills in the model or the address of a schedule that was made without one, if one is stored now. */
 export function completeModel(services: ModelServices, settings: RunSettings): RunSettings {
-  return settings.destination ? settings : { ...settings, ...fixModel(services, settings, {}) };
+  return settings.destination ? settings : { ...settings, ...pinModel(services, settings, {}) };
 }
 
 /** An edit that names no other model or server must not move the schedule to whichever server is the default now. */

@@ -10,7 +10,7 @@ import { contains, nameFolder } from '../folders/connect.ts';
 import { checkCanPlan } from '../gate/planning.ts';
 import type { ScheduleTerms } from '../store/tables/schedules.ts';
 import { titleFromPrompt } from '../tasks/wording.ts';
-import { fixModel } from './run-model.ts';
+import { pinModel } from './run-model.ts';
 import type { ScheduleServices } from './services.ts';
 import { parseCron } from './times.ts';
 
@@ -45,7 +45,7 @@ export async function resolveTerms(
   checkAgentIsolation(agent, isolation);
   if (planning) checkCanPlan(agent);
   if (effort && effort !== 'default') requireBuiltInAgent(agent, 'A reasoning effort');
-  const model = fixModel(services, input, variables);
+  const model = pinModel(services, input, variables);
   await isolations.assertAvailable(isolation);
 
   const named: Folder[] = [];

@@ -1,4 +1,5 @@
-const MB = 1024 * 1024;
+import { MB } from '../store/disk-space.ts';
+
 const IDLE_SECONDS = 2;
 /** Requests and timers leave garbage too, so an idle engine is collected again when it has grown by this much. */
 const REGROWTH_BYTES = 5 * MB;

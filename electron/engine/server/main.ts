@@ -92,7 +92,7 @@ async function start(): Promise<void> {
   void engine.vmBackend.keepImages?.([home]);
   const stopListening = await listenOnSocket(home, connections);
   process.on('SIGTERM', stop).on('SIGINT', stop);
-  engine.supervisors.tend();
+  engine.supervisors.maintainLoginEntries();
 
   let idleTicks = 0;
   const runGcWhenIdle = createIdleGc();

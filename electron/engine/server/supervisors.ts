@@ -2,7 +2,7 @@ import { EventEmitter, once } from 'node:events';
 import type { Params } from '../../protocol/methods.ts';
 import type { Autostart } from '../autostart/autostart.ts';
 
-const TEND_MS = 10_000;
+const MAINTENANCE_MS = 10_000;
 const ATTACH_TIMEOUT_MS = 10_000;
 
 interface Supervisor extends Params<'engine/supervise'> {
@@ -13,10 +13,10 @@ interface Supervisor extends Params<'engine/supervise'> {
 export class Supervisors {
   readonly #autostart: Autostart;
   readonly #all = new Set<Supervisor>();
-  readonly #arrivals = new EventEmitter();
+  readonly #events = new EventEmitter();
   #isLoginOff = false;
   #isStopping = false;
-  #summoning: Promise<void> | undefined;
+  #startingService: Promise<void> | undefined;
 
   constructor(autostart: Autostart) {
     this.#autostart = autostart;
@@ -37,7 +37,7 @@ export class Supervisors {
       const supervisor = { ...params, release };
       this.#all.add(supervisor);
       gone.addEventListener('abort', () => this.#all.delete(supervisor), { once: true });
-      this.#arrivals.emit('arrival');
+      this.#events.emit('added');
     });
   }
 
@@ -48,7 +48,7 @@ export class Supervisors {
   async release(isSignal: boolean): Promise<void> {
     this.#isStopping = true;
     // A service that arrived just after this stop would start a new engine.
-    if (!isSignal) await this.#summoning;
+    if (!isSignal) await this.#startingService;
     for (const { pid, release } of this.#all) if (!isSignal || pid === process.ppid) release();
   }
 
@@ -57,24 +57,27 @@ export class Supervisors {
   }
 
   /** Starts the login service if it is on, and waits until it watches over this engine. */
-  summonLoginService(): Promise<void> {
+  startLoginService(): Promise<void> {
     this.#isLoginOff = false;
-    const summon = async (): Promise<void> => {
+    const start = async (): Promise<void> => {
       if (this.#isStopping || this.isSupervised || !(await this.#autostart.startService()) || this.isSupervised) return;
-      await once(this.#arrivals, 'arrival', { signal: AbortSignal.timeout(ATTACH_TIMEOUT_MS) }).catch(() => {});
+      await once(this.#events, 'added', { signal: AbortSignal.timeout(ATTACH_TIMEOUT_MS) }).catch(() => {});
     };
-    this.#summoning = summon();
-    return this.#summoning;
+    this.#startingService = start();
+    return this.#startingService;
   }
 
   /**
-   * Keeps the login entries pointed at this app. It also summons the service once, since an engine that a command or
+   * Keeps the login entries pointed at this app. It also starts the service once, since an engine that a command or
    * the window started would otherwise not come back after a crash.
    */
-  tend(): void {
+  maintainLoginEntries(): void {
     // A failure to follow the app shows as a problem in the state, and in doctor.
     const follow = (): Promise<void> => this.#autostart.followApp().catch(() => {});
-    setInterval(follow, TEND_MS).unref();
-    setTimeout(() => follow().then(() => (this.#isLoginOff ? undefined : this.summonLoginService())), TEND_MS).unref();
+    setInterval(follow, MAINTENANCE_MS).unref();
+    setTimeout(
+      () => follow().then(() => (this.#isLoginOff ? undefined : this.startLoginService())),
+      MAINTENANCE_MS,
+    ).unref();
   }
 }

@@ -1,4 +1,4 @@
-/** The eighth migration: schedules and their runs. */
+/** The eighth migration: schedules, folder snapshots, waits for a host, drafts, the inbox and the hook. */
 export const FORMAT_8 = `
   CREATE TABLE schedules (
     id TEXT PRIMARY KEY,

@@ -3,6 +3,7 @@ import { lstatSync, readlinkSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, isAbsolute, join, parse, sep } from 'node:path';
 import { splitCommandLine } from '../../../protocol/text/split-command-line.ts';
+import { orNull } from '../../base/errors.ts';
 import { toFoldedSegments } from '../../gate/verdict/path-folding.ts';
 import type { StoredHook } from '../../store/hook.ts';
 
@@ -12,19 +13,11 @@ const CAUTION =
 const MAX_LINKS = 40;
 const SEPARATOR = sep === '/' ? /\// : /[\\/]/;
 
-function attempt<T>(work: () => T): T | undefined {
-  try {
-    return work();
-  } catch {
-    return undefined;
-  }
-}
-
 /** Lists every piece of a shell line that could be a path. It errs on the side of too many. */
 function listWords(line: string): string[] {
   const quoted = [...line.matchAll(/"([^"]*)"|'([^']*)'/g)].map(([, double, single]) => double ?? single ?? '');
   const commands = [line, ...line.split(/[;&|<>()`=]/)];
-  const split = commands.flatMap((command) => attempt(() => splitCommandLine(command)) ?? []);
+  const split = commands.flatMap((command) => orNull(() => splitCommandLine(command)) ?? []);
   // A word with spaces may be a line for another shell.
   const inner = split.filter((word) => /\s/.test(word) && word.length < line.trim().length).flatMap(listWords);
   return [...new Set([...quoted, ...split, ...inner, ...line.split(/[\s;&|<>()`"'=@:,]/)])];
@@ -47,9 +40,9 @@ function trace(path: string): string[] {
   for (let name = names.shift(); name !== undefined; name = names.shift()) {
     const next = join(at, name);
     const isLink =
-      links.length < MAX_LINKS && attempt(() => lstatSync(next, { throwIfNoEntry: false })?.isSymbolicLink());
-    const target = isLink ? attempt(() => readlinkSync(next)) : undefined;
-    if (target === undefined) {
+      links.length < MAX_LINKS && orNull(() => lstatSync(next, { throwIfNoEntry: false })?.isSymbolicLink());
+    const target = isLink ? orNull(() => readlinkSync(next)) : null;
+    if (target === null) {
       at = next;
       continue;
     }
@@ -62,11 +55,11 @@ function trace(path: string): string[] {
 }
 
 function exists(path: string): boolean {
-  return attempt(() => lstatSync(path, { throwIfNoEntry: false })) !== undefined;
+  return Boolean(orNull(() => lstatSync(path, { throwIfNoEntry: false })));
 }
 
 function isDirectory(path: string): boolean {
-  return attempt(() => statSync(path).isDirectory()) ?? false;
+  return orNull(() => statSync(path).isDirectory()) ?? false;
 }
 
 /** A program can load the files beside it, as Python does, so a named file stands for its whole folder. */

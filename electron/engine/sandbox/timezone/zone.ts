@@ -2,6 +2,7 @@ import { execFile, spawnSync } from 'node:child_process';
 import { readFileSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 import { getOrCreate } from '../../base/collections.ts';
+import { orNull } from '../../base/errors.ts';
 import { readTextOrEmptySync } from '../../base/files.ts';
 import { buildTzifFromOffset, buildTzifFromRule, TZIF_MAGIC } from './tzif.ts';
 
@@ -19,14 +20,6 @@ export interface TimeZone {
 }
 
 const UTC: TimeZone = { name: 'UTC', file: buildTzifFromOffset('+00:00') };
-
-function orNull<T>(read: () => T): T | null {
-  try {
-    return read();
-  } catch {
-    return null;
-  }
-}
 
 /** The contents are sent into sandboxes, so anything other than a zone file counts as missing. */
 function readZoneFile(path: string): Buffer | null {

@@ -1,5 +1,6 @@
-import { isAbsolute, join, relative, sep } from 'node:path';
+import { join, relative, sep } from 'node:path';
 import { Failure } from '../../../protocol/failure.ts';
+import { contains } from '../../folders/connect.ts';
 import { withFastWalk } from '../../folders/host/fast-walk.ts';
 import { HostFolder } from '../../folders/host/folder.ts';
 import { listOverrides } from '../../folders/host/withholding/overrides.ts';
@@ -36,8 +37,8 @@ export function listAreas({ id: schedule, watch, settings }: ScheduleRecord): Ar
     const area = (top: string, without: string | null, isWatched: boolean): Area => {
       return { schedule, key: JSON.stringify([root, top, without]), root, top, without, isWatched };
     };
-    const way = watch === null ? '..' : relative(root, watch).replaceAll(sep, '/');
-    if (way.split('/')[0] === '..' || isAbsolute(way)) return [area('', null, false)];
+    if (watch === null || !contains(root, watch)) return [area('', null, false)];
+    const way = relative(root, watch).replaceAll(sep, '/');
     return way === '' ? [area('', null, true)] : [area('', way, false), area(way, null, true)];
   });
 }

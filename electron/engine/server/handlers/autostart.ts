@@ -9,7 +9,7 @@ export const autostartHandlers: Handlers<MethodsOf<'autostart'>, 'autostart' | '
     const { autostart, supervisors } = services;
     if (on) {
       await autostart.turnOn(variables);
-      await supervisors.summonLoginService();
+      await supervisors.startLoginService();
     } else {
       await autostart.turnOff();
       supervisors.dismissLoginService();
