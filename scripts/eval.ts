@@ -44,7 +44,8 @@ function readArguments(): Arguments {
     const steps = Number(values.steps);
     if (!model) throw new Error('Name a model');
     if (!Number.isInteger(steps) || steps < 1) throw new Error('--steps must be a whole number above 0');
-    if (!['vm', 'fence'].includes(values.isolation)) throw new Error('--isolation must be vm or fence');
+    if (!['vm', 'container', 'fence'].includes(values.isolation))
+      throw new Error('--isolation must be vm, container or fence');
     return { ...values, model, names, steps };
   } catch (error) {
     throw new Failure('usage', `${getErrorMessage(error)}.\nUsage: ${USAGE}`);

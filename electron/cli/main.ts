@@ -7,6 +7,7 @@ import { addApprovalCommands } from './commands/approvals.ts';
 import { addAuditCommands } from './commands/audit.ts';
 import { addAutostartCommand } from './commands/autostart.ts';
 import { addChangeCommands } from './commands/changes.ts';
+import { addContainerCommands } from './commands/containers.ts';
 import { addDatabaseCommands } from './commands/database.ts';
 import { addEngineCommands } from './commands/engine.ts';
 import { addProcessCommands } from './commands/exec.ts';
@@ -91,6 +92,7 @@ for (const add of [
   addWebSearchCommands,
   addMcpCommands,
   addIsolationCommands,
+  addContainerCommands,
   addEngineCommands,
   addAutostartCommand,
   addDatabaseCommands,

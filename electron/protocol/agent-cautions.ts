@@ -10,7 +10,7 @@ export function findIsolationMismatch(agent: Pick<TaskAgent, 'name'> | null, iso
   if (!agent) return null;
   const label = getAgentLabel(agent.name);
   if (hasFullAccess(isolation)) return `${label} can run commands without asking, so it cannot have full access.`;
-  const needsVm = isVendorAgent(agent.name) && !ISOLATIONS[isolation].hasOwnSystem;
+  const needsVm = isVendorAgent(agent.name) && !ISOLATIONS[isolation].hasOwnKernel;
   return needsVm ? `${label} runs only in a virtual machine.` : null;
 }
 

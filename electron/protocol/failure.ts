@@ -45,6 +45,8 @@ export type FailureCode =
   | 'folder_refused'
   | 'folder_too_large'
   | 'isolation_unavailable'
+  | 'container_unavailable'
+  | 'container_failed'
   | 'qemu_missing'
   | 'vfkit_missing'
   | 'image_unavailable'

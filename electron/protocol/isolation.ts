@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import { accepts, Empty, Flag, OfTask, Text } from './define-method.ts';
+import { ProjectSelector } from './containers.ts';
+import { accepts, Flag, OfTask, Text } from './define-method.ts';
 import { MODES, type Mode } from './modes.ts';
 import { Isolation, type Task, type TaskAgent } from './task.ts';
 
@@ -7,16 +8,27 @@ import { Isolation, type Task, type TaskAgent } from './task.ts';
 export interface IsolationCapabilities {
   /** Commands are kept from the user's files, programs and network. Without this, they run with full access. */
   confinesCommands: boolean;
-  /** Commands run on the app's own image, with its kernel, tools and skills, and not on the host's programs. */
+  /** Commands run on an image, and not on the host's programs. */
   hasOwnSystem: boolean;
+  /** The sandbox is a machine with a kernel, which can mount drives and which loses unflushed writes when it dies. */
+  hasOwnKernel: boolean;
 }
 
+/** The isolations are listed from the strongest to the weakest. */
 export const ISOLATIONS: Record<Isolation, IsolationCapabilities & { label: string; summary: string }> = {
   vm: {
     label: 'Virtual machine',
     summary: 'A separate computer with its own kernel and tools. The strongest boundary.',
     confinesCommands: true,
     hasOwnSystem: true,
+    hasOwnKernel: true,
+  },
+  container: {
+    label: 'Container',
+    summary: "Its own tools, in Docker or Podman, here or on a bigger machine. It shares that machine's kernel.",
+    confinesCommands: true,
+    hasOwnSystem: true,
+    hasOwnKernel: false,
   },
   fence: {
     label: 'Fence',
@@ -24,14 +36,22 @@ export const ISOLATIONS: Record<Isolation, IsolationCapabilities & { label: stri
       "This computer's own programs, fenced off from your files and the network. It starts at once, but shares your kernel.",
     confinesCommands: true,
     hasOwnSystem: false,
+    hasOwnKernel: false,
   },
   none: {
     label: 'Full access',
     summary: 'Commands run as you, on this computer. Nothing confines them.',
     confinesCommands: false,
     hasOwnSystem: false,
+    hasOwnKernel: false,
   },
 };
+
+/** Returns the reports in the order of `ISOLATIONS`. */
+export function sortByStrength(reports: readonly IsolationReport[]): IsolationReport[] {
+  const order = Object.keys(ISOLATIONS);
+  return reports.toSorted((a, b) => order.indexOf(a.name) - order.indexOf(b.name));
+}
 
 /** Returns true if commands run as the user, with nothing to confine them. */
 export function hasFullAccess(isolation: Isolation | undefined): boolean {
@@ -107,6 +127,10 @@ export interface IsolationReport {
   problem?: string | null;
   /** This lists what does not work in the isolation on this computer. */
   limits?: string[];
+  /** For a container, the user's name for the machine that this report is on, if that is not this computer. */
+  machine?: string | null;
+  /** For a container, the image has yet to be put on the machine. Doctor does not do that, and so runs no self-test. */
+  needsImage?: boolean;
   /** For a VM under QEMU, this says what confines QEMU itself, as a trial on this computer has shown. */
   confinement?: { detail: string; isWhole: boolean };
   selfTest?: SelfTest | null;
@@ -116,22 +140,26 @@ export function listOpenProbes(report: IsolationReport): Probe[] {
   return (report.selfTest?.probes ?? []).flatMap(({ name, result }) => (result === 'open' ? name : []));
 }
 
-/** Says in one sentence how far the isolation can be trusted on this computer. */
+/** Says in one sentence how far the isolation can be trusted where it runs. */
 export function describeIsolationStatus(report: IsolationReport): string {
-  if (!report.available) return 'Not available on this computer.';
+  const place = report.machine ? `"${report.machine}"` : 'this computer';
+  if (!report.available) return `Not available on ${place}.`;
   if (hasFullAccess(report.name)) return 'Nothing is enforced.';
-  if (report.verified) return 'The self-test has passed on this computer.';
+  if (report.verified) return `The self-test has passed on ${place}.`;
   if (listOpenProbes(report).length > 0) return 'The self-test has failed, so no task starts in it.';
   return report.enforced
-    ? 'The self-test has not been run on this computer as it is now.'
-    : 'Implemented. Its enforcement is unverified until the self-test has passed on this computer.';
+    ? `The self-test has not been run on ${place} as it is now.`
+    : `Implemented. Its enforcement is unverified until the self-test has passed on ${place}.`;
 }
 
 export const isolationMethods = {
-  /** Reports on each isolation, with the self-test results that are still valid. It starts no sandbox. */
-  'isolation/list': accepts(Empty).returns<IsolationReport[]>(),
+  /**
+   * Reports on each isolation, with the self-test results that are still valid. It starts no sandbox. The
+   * container's report is on the machine of the project, or of the task's own container.
+   */
+  'isolation/list': accepts(ProjectSelector).returns<IsolationReport[]>(),
   /** Runs the self-test in a sandbox of its own. */
-  'isolation/test': accepts(z.object({ isolation: Isolation })).returns<IsolationReport>(),
+  'isolation/test': accepts(ProjectSelector.extend({ isolation: Isolation })).returns<IsolationReport>(),
   /** Gives a task a new sandbox, with its collected changes. Fails with `changes_would_be_lost` unless `yes` is set. */
   'task/isolate': accepts(OfTask.extend({ isolation: Isolation, yes: Flag })).returns<Task>(),
   /**

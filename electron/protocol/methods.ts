@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { agentMethods } from './agents.ts';
 import { autostartMethods } from './autostart.ts';
 import type { ApplyRecord, ApplyResult, Checkpoint, FileDiff, HeldPath, Review, StorageUsage } from './changes.ts';
+import { containerMethods } from './containers.ts';
 import { accepts, Empty, Flag, OfOptionalTask, OfTask, Text } from './define-method.ts';
 import type { DoctorResult } from './doctor.ts';
 import { documentDiffMethods } from './document-diff.ts';
@@ -59,6 +60,7 @@ export const methods = {
   ...hookMethods,
   ...inboxMethods,
   ...isolationMethods,
+  ...containerMethods,
   ...mcpMethods,
   ...localModelMethods,
   ...modelMethods,

@@ -40,7 +40,7 @@ export type TaskState = 'idle' | 'running' | 'waiting' | 'paused' | 'failed';
 /** An `interrupted` turn was cut off when the engine ended, and leaves its task `failed`. */
 export type TurnOutcome = 'complete' | 'stopped' | 'paused' | 'interrupted' | 'failed';
 
-export const Isolation = z.enum(['vm', 'fence', 'none']);
+export const Isolation = z.enum(['vm', 'fence', 'none', 'container']);
 export type Isolation = z.infer<typeof Isolation>;
 
 /** The ACP agent that drives a task. It is chosen when the task is made, and never changes. */

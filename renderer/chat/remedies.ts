@@ -19,8 +19,8 @@ const CODES: Record<Remedy, FailureCode[]> = {
     'price_unknown',
   ],
   folders: ['folder_missing', 'folder_refused', 'folder_too_large'],
-  repair: ['vm_disk_damaged'],
-  isolation: ['isolation_unavailable'],
+  repair: ['vm_disk_damaged', 'container_failed'],
+  isolation: ['isolation_unavailable', 'container_unavailable'],
   sandbox: ['qemu_missing', 'vfkit_missing', 'image_unavailable', 'vm_boot_failed', 'vm_boot_timeout'],
   storage: ['disk_full'],
 };

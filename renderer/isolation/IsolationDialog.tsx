@@ -22,6 +22,8 @@ interface Props {
   isUnattended?: boolean;
   /** The id of the task to move, or a callback that receives the choice for a task that does not exist yet. */
   subject: string | ((isolation: Isolation) => void);
+  /** The folders of a task that does not exist yet. They name its project. */
+  folders?: readonly { path: string }[];
   onClose(): void;
 }
 
@@ -38,7 +40,7 @@ function FullAccessWarning(): ReactElement {
   );
 }
 
-export function IsolationDialog({ current, agent, isUnattended, subject, onClose }: Props): ReactElement {
+export function IsolationDialog({ current, agent, isUnattended, subject, folders = [], onClose }: Props): ReactElement {
   const [wanted, setWanted] = useState<Isolation | null>(null);
   const { loss, attempt, reset } = useLossCheck();
   const isTask = typeof subject === 'string';
@@ -61,6 +63,7 @@ export function IsolationDialog({ current, agent, isUnattended, subject, onClose
         current={current}
         agent={agent}
         isUnattended={isUnattended}
+        selector={isTask ? { project: subject } : { folders: folders.map(({ path }) => path) }}
         onChoose={(name) => (isTask || hasFullAccess(name) ? setWanted(name) : switchTo(name))}
       />
       {wanted && (

@@ -2,7 +2,8 @@ import { findIsolationMismatch } from '../../electron/protocol/agent-cautions.ts
 import { Bullets } from '../ui/Bullets.tsx';
 import { WarningNote } from '../ui/Callout.tsx';
 import './isolation.css';
-import { type ReactElement, useState } from 'react';
+import { type ReactElement, useReducer, useState } from 'react';
+import type { ProjectSelector } from '../../electron/protocol/containers.ts';
 import {
   describeIsolationStatus,
   hasFullAccess,
@@ -11,6 +12,7 @@ import {
   listOpenProbes,
   PROBE_LABELS,
   type SelfTest,
+  sortByStrength,
 } from '../../electron/protocol/isolation.ts';
 import type { Isolation, TaskAgent } from '../../electron/protocol/task.ts';
 import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
@@ -20,6 +22,7 @@ import { useQuery } from '../engine/useQuery.ts';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { Progress } from '../ui/Spinner.tsx';
+import { ContainerPlace } from './ContainerPlace.tsx';
 import { ISOLATION_ICONS } from './icons.ts';
 
 interface ChoiceProps {
@@ -27,6 +30,8 @@ interface ChoiceProps {
   agent?: TaskAgent | null;
   /** This leaves out full access. */
   isUnattended?: boolean;
+  /** The project or the task whose containers are meant. Without it, their machine and image cannot be chosen. */
+  selector?: ProjectSelector;
   /** Without this callback, the list has no "Use" buttons. */
   onChoose?(isolation: Isolation): void;
 }
@@ -50,12 +55,17 @@ function Probes({ test }: { test: SelfTest }): ReactElement {
   );
 }
 
-function Row({ known, current, agent = null, onChoose }: ChoiceProps & { known: IsolationReport }): ReactElement {
+interface RowProps extends ChoiceProps {
+  known: IsolationReport;
+  onPlaceChanged(): void;
+}
+
+function Row({ known, current, agent = null, selector, onChoose, onPlaceChanged }: RowProps): ReactElement {
   const [tested, setTested] = useState<IsolationReport | null>(null);
   const testing = useMutation();
   const report = tested ?? known;
   const { name, mechanism, available, verified, problem, limits = [], confinement, selfTest } = report;
-  const { label, summary, hasOwnSystem } = ISOLATIONS[name];
+  const { label, summary, hasOwnKernel } = ISOLATIONS[name];
   const Icon = ISOLATION_ICONS[name];
   const isFull = hasFullAccess(name);
   const hasFailedTest = !isFull && listOpenProbes(report).length > 0;
@@ -74,7 +84,7 @@ function Row({ known, current, agent = null, onChoose }: ChoiceProps & { known: 
         {name !== current && onChoose && (
           <Button
             aria-label={`Use ${label}`}
-            disabled={(!available && !hasOwnSystem) || mismatch !== null}
+            disabled={(!available && !hasOwnKernel) || mismatch !== null}
             onClick={() => onChoose(name)}
           >
             Use
@@ -94,15 +104,24 @@ function Row({ known, current, agent = null, onChoose }: ChoiceProps & { known: 
               variant="quiet"
               className="small"
               disabled={testing.busy}
-              onClick={() => testing.run(() => call('isolation/test', { isolation: name }).then(setTested))}
+              onClick={() =>
+                testing.run(() => call('isolation/test', { isolation: name, ...selector }).then(setTested))
+              }
             >
               Run the self-test
             </Button>
           )}
         </div>
+        {name === 'container' && selector && <ContainerPlace selector={selector} onChanged={onPlaceChanged} />}
         {confinement?.isWhole && <p className="muted">{escapeHidden(confinement.detail)}</p>}
         {confinement?.isWhole === false && <WarningNote warning={confinement.detail} />}
-        {testing.busy && <Progress>Trying the boundary from inside a new sandbox…</Progress>}
+        {testing.busy && (
+          <Progress>
+            {report.needsImage
+              ? 'Putting the image on the machine first, which takes a minute or more…'
+              : 'Trying the boundary from inside a new sandbox…'}
+          </Progress>
+        )}
         {selfTest && showsTest && !testing.busy && <Probes test={selfTest} />}
         <WarningNote warning={problem} />
         {limits.length > 0 && <Bullets items={limits} muted />}
@@ -116,14 +135,20 @@ function Row({ known, current, agent = null, onChoose }: ChoiceProps & { known: 
  * Lists each isolation with its status on this computer. Changing `revision` forgets the self-tests that were run here.
  */
 export function IsolationList({ revision = 0, ...choosing }: ChoiceProps & { revision?: number }): ReactElement {
-  const { data, error } = useQuery('isolation/list', {}, revision);
+  const [placeChanges, countPlaceChange] = useReducer((count) => count + 1, 0);
+  const { data, error } = useQuery('isolation/list', choosing.selector ?? {}, `${revision} ${placeChanges}`);
   if (!data) return error ? <ErrorNote error={error} /> : <Progress>Checking this computer…</Progress>;
   return (
     <ul className="isolations plain-list panel" aria-label="Isolations">
-      {data
+      {sortByStrength(data)
         .filter(({ name }) => !(choosing.isUnattended && hasFullAccess(name)))
         .map((known) => (
-          <Row key={`${known.name} ${revision}`} known={known} {...choosing} />
+          <Row
+            key={`${known.name} ${revision} ${placeChanges}`}
+            known={known}
+            onPlaceChanged={countPlaceChange}
+            {...choosing}
+          />
         ))}
     </ul>
   );

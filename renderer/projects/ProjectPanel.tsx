@@ -8,6 +8,7 @@ import { useDraft } from '../app/drafts.ts';
 import { call } from '../engine/connection.ts';
 import { useOverview } from '../engine/store.ts';
 import { useMutation } from '../engine/useMutation.ts';
+import { ContainerPlace } from '../isolation/ContainerPlace.tsx';
 import { MemoryEditor } from '../memory/MemoryEditor.tsx';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
@@ -22,7 +23,7 @@ function describeTemplate({ keptFrom, createdAt, isolation, brings }: ProjectTem
   const source = keptFrom === null ? 'Made by the script' : `Kept from “${keptFrom || 'Untitled task'}”`;
   const more = brings.length > MAX_NAMED ? ` and ${brings.length - MAX_NAMED} more` : '';
   const brought = brings.length > 0 ? ` It brings ${brings.slice(0, MAX_NAMED).join(', ')}${more}.` : '';
-  const purpose = ISOLATIONS[isolation].hasOwnSystem ? '' : `, for the ${isolation}`;
+  const purpose = ISOLATIONS[isolation].hasOwnKernel ? '' : `, for the ${isolation}`;
   return escapeLine(`${source}, ${formatDateTime(createdAt)}${purpose}.${brought}`);
 }
 
@@ -59,6 +60,7 @@ export function ProjectPanel({ project }: { project: Project }): ReactElement {
         placeholder="What every task of this project should know"
         hint="Guesthouse's own agent can propose a change to these, which always waits for you."
       />
+      {isolation === 'container' && <ContainerPlace selector={{ project: id }} />}
       {points.length === 0 && <p className="muted">No starting point.</p>}
       {points.map((point) => (
         <div key={point.isolation} className="row">

@@ -92,6 +92,7 @@ export function RunChoices({ draft, preview, onChange }: Props): ReactElement {
           current={isolation}
           agent={agent}
           isUnattended
+          folders={draft.folders}
           subject={(chosen) => onChange({ isolation: chosen })}
           onClose={close}
         />

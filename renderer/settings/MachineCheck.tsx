@@ -17,9 +17,12 @@ const POLL_MS = 1000;
 function summariseDiagnosis(diagnosis: SandboxDiagnosis | null): { icon: ReactElement; title: string; words: string } {
   if (!diagnosis) return { icon: <Spinner />, title: 'Checking this computer…', words: 'This takes up to 15 seconds.' };
   const usable = diagnosis.isolation.filter(({ available }) => available).map(({ name }) => ISOLATIONS[name]);
-  if (!usable.some(({ hasOwnSystem }) => hasOwnSystem)) {
-    const hasFence = usable.some(({ confinesCommands }) => confinesCommands);
-    const words = `The agent does not run without its virtual machine, and nothing takes its place by itself.${hasFence ? ' For a new task you can choose the fence, which works here.' : ''}`;
+  if (!usable.some(({ hasOwnKernel }) => hasOwnKernel)) {
+    const others = usable.flatMap(({ confinesCommands, label }) =>
+      confinesCommands ? `the ${label.toLowerCase()}` : [],
+    );
+    const offer = ` For a new task you can choose ${others.join(' or ')}, which works here.`;
+    const words = `The agent does not run without its virtual machine, and nothing takes its place by itself.${others.length > 0 ? offer : ''}`;
     return { icon: <CircleAlert className="bad" />, title: 'This computer is not ready yet', words };
   }
   if (diagnosis.checks.some(({ ok }) => !ok)) {

@@ -40,6 +40,7 @@ import { AgentChoice, ModelChoice } from './NewTaskChoices.tsx';
 const REVIEW = 'and asks before it goes online. You see what it changed, and can undo what you accept.';
 const PROMISES: Record<Isolation, string> = {
   vm: `The agent gets a computer of its own, with a copy of your folders, ${REVIEW}`,
+  container: `The agent gets a container of its own, with a copy of your folders, ${REVIEW}`,
   fence: `The agent gets a fenced part of this computer, with a copy of your folders, ${REVIEW}`,
   none: 'The agent starts in a copy of your folders, but its commands can reach all that you can.',
 };
@@ -208,7 +209,13 @@ export function NewTask(): ReactElement {
         />
       )}
       {dialog === 'isolation' && (
-        <IsolationDialog current={isolation} agent={agent} subject={chooseIsolation} onClose={close} />
+        <IsolationDialog
+          current={isolation}
+          agent={agent}
+          subject={chooseIsolation}
+          folders={folders}
+          onClose={close}
+        />
       )}
     </div>
   );

@@ -13,12 +13,12 @@ import { JobsStatus } from '../terminal/JobsStatus.tsx';
 import { Spinner } from '../ui/Spinner.tsx';
 
 function describeIsolationStatus({ isolation, sandbox }: Task, online: boolean): string {
-  const { label: name, hasOwnSystem } = ISOLATIONS[isolation];
+  const { label: name, hasOwnKernel } = ISOLATIONS[isolation];
   if (hasFullAccess(isolation)) return `${name}: commands run as you, with no isolation`;
   if (!online) return `${name}: state unknown`;
   if (sandbox.state === 'off') return `${name}: off, and starts when needed`;
   if (sandbox.state === 'starting') return `${name}: starting`;
-  return hasOwnSystem ? (sandbox.mechanism ?? name) : `${name}: ${sandbox.mechanism}`;
+  return hasOwnKernel ? (sandbox.mechanism ?? name) : `${name}: ${sandbox.mechanism}`;
 }
 
 /** The names of the stricter modes promise more than an ACP agent can be held to. */

@@ -1,9 +1,10 @@
 """
 The warden: does in a fence, or under full access, what sshd and cgroups do in a VM. In a fence it is on the inside.
 
-    warden own|shared [MEMORY-MB PROCESSES]
+    warden own|container|shared [MEMORY-MB PROCESSES]
 
-The first says whether the loopback is the sandbox's own, or the host's. The others are the limits of a Linux fence.
+The first says whether the loopback is the sandbox's own, or the host's. A container has its own, and no relay.
+The others are the limits of a Linux fence.
 Descriptor 3 is a listening socket. Each connection starts with a request, and most get a process of their own.
 It prints "ready", followed by the reason if a Linux fence could not be given the relay's device.
 When standard input ends, the engine has gone, and all that was started here is ended.
@@ -168,7 +169,7 @@ def main() -> None:
     door.set_inheritable(False)
     with contextlib.suppress(OSError):
         os.close(4)
-    device, problem = (None, '') if SHARED else tcp_network.receive_device()
+    device, problem = tcp_network.receive_device() if sys.argv[1] == 'own' else (None, '')
     relay = None
     processes.control(processes.PR_SET_NAME, b'guesthouse')
     # Commands have the same user, and could otherwise open this process's memory and descriptors.

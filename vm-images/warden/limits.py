@@ -1,5 +1,5 @@
 """
-Keeps the commands of a Linux fence within its memory and its number of processes.
+Keeps the commands of a Linux fence, or of a container without cgroups, within their memory and number of processes.
 
 An account can rarely make a cgroup, so the warden measures what runs and ends the worst of it.
 """
@@ -71,7 +71,7 @@ class Limits:
         counts = {keeper: sum(_sum_of(statuses[pid], 'Threads') for pid in pids) for keeper, pids in commands.items()}
         if sum(counts.values()) > self.tasks:
             keeper = max(counts, key=counts.__getitem__)
-            _tell(commands[keeper][0], f'this command was ended, since a fence may run {self.tasks} processes.')
+            _tell(commands[keeper][0], f'this command was ended, since this sandbox may run {self.tasks} processes.')
             processes.clear(keeper)
 
     def _bound_memory(self, statuses: dict[int, str]) -> None:
@@ -84,6 +84,6 @@ class Limits:
                 sizes[pid] = _sum_of(exact, 'Pss_Anon', 'Pss_Shmem', 'SwapPss')
         while sum(sizes.values()) > self.memory_mb * KB:
             pid = max(sizes, key=sizes.__getitem__)
-            _tell(pid, f'process {pid} was ended, since a fence may use {self.memory_mb} MB of memory.')
+            _tell(pid, f'process {pid} was ended, since this sandbox may use {self.memory_mb} MB of memory.')
             processes.signal_to(pid)
             del sizes[pid]

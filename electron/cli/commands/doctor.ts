@@ -8,6 +8,7 @@ import { notWritten } from '../../client/save-file.ts';
 import { openSession } from '../../client/session.ts';
 import { type DoctorResult, gradeCheck } from '../../protocol/doctor.ts';
 import { Failure, getErrorMessage } from '../../protocol/failure.ts';
+import { sortByStrength } from '../../protocol/isolation.ts';
 import type { Params } from '../../protocol/methods.ts';
 import { escapeLine } from '../../protocol/text/hidden-characters.ts';
 import { resolveUserPath } from '../arguments.ts';
@@ -47,7 +48,7 @@ async function runDoctorWithoutEngine(request: DoctorRequest, failure: string): 
 function formatDoctorResult({ checks, isolation, unverified }: DoctorResult): string[] {
   const rows = [
     ...checks.map((check) => ({ ...check, grade: gradeCheck(check) })),
-    ...isolation.map((report) => ({
+    ...sortByStrength(isolation).map((report) => ({
       name: report.name,
       grade: gradeIsolation(report),
       detail: describeIsolation(report).join('\n'),

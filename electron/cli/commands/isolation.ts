@@ -15,6 +15,7 @@ import { resolveUserPath } from '../arguments.ts';
 import { call, readTask } from '../connection.ts';
 import { print, printNote } from '../output.ts';
 
+const NEEDS_IMAGE_NOTE = 'The first task puts the image there. "guesthouse containers test" does so now, and tests it.';
 const TOOLCHAINS_NOTE = 'A fence can read them from its next start, except for the credentials that are found there.';
 
 export function warnOfFullAccess(): void {
@@ -40,6 +41,7 @@ export function describeIsolation(report: IsolationReport): string[] {
   return [
     `${ISOLATIONS[report.name].label}: ${mechanism}. ${describeIsolationStatus(report)}`,
     ...(problem ? [problem] : []),
+    ...(report.needsImage ? [NEEDS_IMAGE_NOTE] : []),
     ...(selfTest?.probes ?? []).map(
       ({ name, result, detail }) =>
         `  ${result.padEnd(7)}  ${PROBE_LABELS[name]}${result === 'blocked' ? ` (${detail})` : ''}`,
@@ -60,7 +62,7 @@ export function addIsolationCommands(program: Command): void {
       const { isolation, mode } = wanted
         ? await call('task/isolate', { task, isolation: wanted, yes })
         : await readTask(task);
-      const report = (await call('isolation/list', {})).find(({ name }) => name === isolation);
+      const report = (await call('isolation/list', { project: task })).find(({ name }) => name === isolation);
       const confinement = report?.confinement ? [report.confinement.detail] : [];
       print({ task, isolation, mode, report }, [
         ...(report ? describeIsolation(report) : []),

@@ -10,7 +10,9 @@ const ADDRESS = /(\b[a-z][a-z\d+]*:\/\/)(?!host:port)[^\s"']*[^\s"'.,:;)]/g;
 
 export function omitPrivateDetail(entry: MachineLogEntry): MachineLogEntry {
   const isSafe = entry.event !== 'failed' || SANDBOX_FAILURE_CODE.test(entry.code ?? '');
-  return isSafe ? entry : { ...entry, detail: '[message left out]' };
+  // A container's mechanism names its machine, as the user called it.
+  const detail = entry.detail.replace(/(?<=kernel of )"[^"]*"/, '[machine]');
+  return { ...entry, detail: isSafe ? detail : '[message left out]' };
 }
 
 function findIdentifyingNames(): Record<string, string> {

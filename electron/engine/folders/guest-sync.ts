@@ -60,7 +60,7 @@ export class GuestSync {
     this.files = new FileService((restart) => sandbox.openFileService(restart));
     this.failedSends = new FailedSends((copy) => readSandboxRoom(sandbox, copy.stores.db.directory), sendRoom);
     this.#hooks = hooks;
-    this.#isPristine = sandbox.newDisk;
+    this.#isPristine = sandbox.newDisk && !sandbox.hasUnknownPrograms;
   }
 
   /** Call this before anyone else may use the sandbox. From then on, the programs in the sandbox cannot be trusted. */

@@ -27,6 +27,8 @@ export interface Policy {
   cwd: string;
   /** When this is absent, the sandbox is taken to be a VM. */
   isolation?: Isolation;
+  /** The name of the project's own image, if the task's container runs on that in place of Guesthouse's. */
+  projectImage?: string | null;
   /** The task's own folders outside the copies, such as the folder of its attachments. */
   own?: readonly string[];
   /** The one of those folders in which the file tools may write as freely as in the copies. */

@@ -21,22 +21,27 @@ import { makePrivateDirectory } from '../base/files.ts';
 import { removeTree } from '../base/trees.ts';
 import type { Database } from '../store/database.ts';
 import { listConnectedPaths } from '../store/tables/copies.ts';
+import type { Containers } from './container/containers.ts';
 import { createFenceEnclosure } from './fence/choose.ts';
 import { readToolchains } from './fence/toolchains.ts';
 import { LocalBackend, type Quota } from './local/backend.ts';
 import { createFullAccessEnclosure } from './local/full-access.ts';
-import type { Backend, GuestNetwork, Sandbox } from './sandbox.ts';
-import { fingerprintBoundary, SelfTestResults } from './selftest/results.ts';
+import type { Backend, GuestNetwork, Sandbox, Site } from './sandbox.ts';
+import { fingerprintBoundary, SelfTestResults, type TestSubject } from './selftest/results.ts';
 import { performSelfTest } from './selftest/run.ts';
 
 export interface IsolationsOptions {
   db: Database;
   vm: Backend;
+  containers: Pick<Containers, 'getBackend' | 'cleanUpSoon'>;
   /** The `vm-images` folder. */
   sources: string;
   cache: string;
   network(): Promise<GuestNetwork>;
 }
+
+/** This folder of the data folder holds the sandboxes that belong to no task: readers and self-tests. */
+export const SCRATCH_DIRECTORY = 'spare';
 
 /**
  * A reader is a throwaway sandbox in which an untrusted document is opened. This limit is for all tasks together, since
@@ -54,14 +59,15 @@ const MIN_FENCE_CAPACITY = 4;
 /** An isolation that confines commands, and so is safe for opening a document. */
 export type ConfiningIsolation = Exclude<Isolation, 'none'>;
 
-/** Which self-tests to run. `untested` skips the VM's slow test while its last pass is still valid. */
+/** Which self-tests to run. `untested` skips the slow tests of a VM and a container while their last pass is still valid. */
 export type SelfTestScope = 'none' | 'untested' | 'all';
 
-/** What to suggest when a sandbox fails to start. Full access is never suggested. */
-const ALTERNATIVES: Record<Isolation, { other: ConfiningIsolation; caveat: string }> = {
-  vm: { other: 'fence', caveat: ', which is a weaker boundary' },
-  fence: { other: 'vm', caveat: '' },
-  none: { other: 'fence', caveat: '' },
+/** What to suggest when a sandbox fails to start: the first of these that works. Full access is never suggested. */
+const ALTERNATIVES: Record<Isolation, readonly ConfiningIsolation[]> = {
+  vm: ['container', 'fence'],
+  container: ['vm'],
+  fence: ['vm'],
+  none: ['fence'],
 };
 
 /** An isolation that claims no boundary cannot fail its self-test. */
@@ -75,30 +81,37 @@ function hasFailedSelfTest(name: Isolation, test: SelfTest | undefined): boolean
  */
 export class Isolations {
   readonly #options: IsolationsOptions;
-  readonly #backends: Record<Isolation, Backend>;
-  readonly #readerBackends: Record<ConfiningIsolation, Backend>;
+  readonly #backends: Record<Isolation, (site: Site) => Backend>;
+  readonly #readerBackends: Record<ConfiningIsolation, (site: Site) => Backend>;
   readonly #readerLimit: LimitFunction = pLimit(MAX_READERS);
   readonly #results: SelfTestResults;
-  readonly #runningTests = new Map<Isolation, Promise<void>>();
-  /** This folder holds the sandboxes that belong to no task: readers and self-tests. */
+  readonly #runningTests = new Map<string, Promise<void>>();
   readonly #scratchFolder: string;
   readonly #scratchCleared: Promise<void>;
 
   constructor(options: IsolationsOptions) {
-    const { db, vm, sources } = options;
+    const { db, vm, containers, sources } = options;
     this.#options = options;
     const hidden = (): string[] => [homedir(), tmpdir(), ...Object.values(this.appFolders), ...listConnectedPaths(db)];
     const fenceWith = (toolchains: () => string[], quota?: Quota): Backend =>
       new LocalBackend(createFenceEnclosure(process.platform, { sources, toolchains, hidden, quota }), sources);
+    const fence = fenceWith(() => readToolchains(db));
+    const fullAccess = new LocalBackend(createFullAccessEnclosure(sources, process.platform), sources);
     this.#backends = {
-      vm,
-      fence: fenceWith(() => readToolchains(db)),
-      none: new LocalBackend(createFullAccessEnclosure(sources, process.platform), sources),
+      vm: () => vm,
+      container: (site) => containers.getBackend(site),
+      fence: () => fence,
+      none: () => fullAccess,
     };
     // A reader gets no toolchains, because a toolchain can lie in a connected folder and so hold what an agent wrote.
-    this.#readerBackends = { vm, fence: fenceWith(() => [], READER_QUOTA) };
+    const readerFence = fenceWith(() => [], READER_QUOTA);
+    this.#readerBackends = {
+      vm: () => vm,
+      container: (site) => containers.getBackend(site, 'reader'),
+      fence: () => readerFence,
+    };
     this.#results = new SelfTestResults(db.directory, options.cache);
-    this.#scratchFolder = join(db.directory, 'spare');
+    this.#scratchFolder = join(db.directory, SCRATCH_DIRECTORY);
     this.#scratchCleared = removeTree(this.#scratchFolder).catch(() => {});
   }
 
@@ -106,16 +119,21 @@ export class Isolations {
    * Returns the isolation's back end with a guarded `start`, which refuses after a failed self-test, and which adds to
    * any failure an isolation that the user could choose instead.
    */
-  getBackend(name: Isolation): Backend {
-    const { [name]: backend, vm } = this.#backends;
+  getBackend(name: Isolation, site: Site): Backend {
+    const [backend, { vm }] = [this.#backends[name](site), this.#options];
     // The `satisfies` makes the compiler insist on the optional members too.
     return {
       get capacity() {
         return name === 'fence' ? Math.max(MIN_FENCE_CAPACITY, vm.capacity) : backend.capacity;
       },
-      start: (options) => this.#start(name, options),
+      get machineName() {
+        return backend.machineName;
+      },
+      start: (options) => this.#start(name, site, options),
       clone: backend.clone.bind(backend),
       repair: backend.repair?.bind(backend),
+      findMismatch: backend.findMismatch?.bind(backend),
+      findProblem: backend.findProblem?.bind(backend),
       hasDisk: backend.hasDisk?.bind(backend),
       prepare: backend.prepare.bind(backend),
       keepImages: backend.keepImages?.bind(backend),
@@ -125,11 +143,13 @@ export class Isolations {
   }
 
   /** Throws a failure with the remedy unless the isolation could start. A VM passes, since it can build its image. */
-  async assertAvailable(name: Isolation): Promise<void> {
-    if (ISOLATIONS[name].hasOwnSystem) return;
-    const { problem } = (await this.#getStatus(name, false)).report;
+  async assertAvailable(name: Isolation, site: Site): Promise<void> {
+    if (ISOLATIONS[name].hasOwnKernel) return;
+    const backend = this.#backends[name](site);
+    const problem = await (backend.findProblem?.() ??
+      this.#getStatus(name, site, false).then(({ report }) => report.problem));
     if (problem) throw new Failure('isolation_unavailable', `${ISOLATIONS[name].label} is not available. ${problem}`);
-    this.#assertNoFailedSelfTest(name);
+    this.#assertNoFailedSelfTest(name, site);
   }
 
   /**
@@ -137,43 +157,49 @@ export class Isolations {
    * isolation, and never unconfined. If there is none, this throws a failure with the remedy.
    */
   async chooseReaderIsolation(name: Isolation): Promise<ConfiningIsolation> {
-    if (ISOLATIONS[name].hasOwnSystem) return 'vm';
+    if (ISOLATIONS[name].hasOwnSystem) return name as ConfiningIsolation;
     try {
-      await this.#readerBackends.fence.prepare(() => {});
-      this.#assertNoFailedSelfTest('fence');
+      await this.#readerBackends.fence({}).prepare(() => {});
+      this.#assertNoFailedSelfTest('fence', {});
       return 'fence';
     } catch (error) {
-      if ((await this.#getStatus('vm', false)).report.available) return 'vm';
+      if ((await this.#getStatus('vm', {}, false)).report.available) return 'vm';
       throw error;
     }
   }
 
   /** Runs `work` in a fresh sandbox that has no network, and deletes the sandbox afterwards. */
-  withReader<T>(name: ConfiningIsolation, signal: AbortSignal, work: (sandbox: Sandbox) => Promise<T>): Promise<T> {
-    this.#readerLimit.concurrency = Math.min(MAX_READERS, this.#readerBackends[name].capacity);
+  withReader<T>(
+    name: ConfiningIsolation,
+    site: Site,
+    signal: AbortSignal,
+    work: (sandbox: Sandbox) => Promise<T>,
+  ): Promise<T> {
+    const backend = this.#readerBackends[name](site);
+    this.#readerLimit.concurrency = Math.min(MAX_READERS, backend.capacity);
     const result = this.#readerLimit(() => {
       signal.throwIfAborted();
-      this.#assertNoFailedSelfTest(name);
+      this.#assertNoFailedSelfTest(name, site);
       // The certificate authorities are kept, since they are part of the key of the base snapshot that a VM wakes from.
       const network = async (): Promise<GuestNetwork> => ({
         authorities: (await this.#options.network()).authorities,
         variables: {},
       });
-      return this.#withScratchSandbox(this.#readerBackends[name], work, network, signal);
+      return this.#withScratchSandbox(backend, work, network, signal);
     });
     return unlessAborted(result, signal);
   }
 
-  async runSelfTest(name: Isolation): Promise<IsolationReport> {
-    return (await this.#testIfDue(name, false, 'all')).report;
+  async runSelfTest(name: Isolation, site: Site): Promise<IsolationReport> {
+    return (await this.#test(name, site, await this.#getStatus(name, site, false))).report;
   }
 
   /**
    * Returns the VM's diagnosis, extended with a report on every isolation. A failed self-test counts as a problem. An
-   * unavailable fence or full access does not, since tasks can do without them.
+   * isolation other than the VM that is unavailable does not, since tasks can do without it.
    */
-  async diagnose(recheck: boolean, scope: SelfTestScope): Promise<SandboxDiagnosis> {
-    const all = await Promise.all(Isolation.options.map((name) => this.#testIfDue(name, recheck, scope)));
+  async diagnose(recheck: boolean, scope: SelfTestScope, site: Site = {}): Promise<SandboxDiagnosis> {
+    const all = await Promise.all(Isolation.options.map((name) => this.#testIfDue(name, site, recheck, scope)));
     const isolation = all.map(({ report }) => report);
     const failures = isolation.flatMap((report) => {
       const open = ISOLATIONS[report.name].confinesCommands
@@ -203,28 +229,37 @@ export class Isolations {
     }
   }
 
-  #assertNoFailedSelfTest(name: Isolation): void {
-    if (!hasFailedSelfTest(name, this.#results.readLast(name)?.test)) return;
+  #getTestSubject(name: Isolation, site: Site): TestSubject {
+    return { name, machine: this.#backends[name](site).machineName ?? null };
+  }
+
+  #assertNoFailedSelfTest(name: Isolation, site: Site): void {
+    const subject = this.#getTestSubject(name, site);
+    if (!hasFailedSelfTest(name, this.#results.readLast(subject)?.test)) return;
+    const [place, command] =
+      subject.machine === null ? ['this computer', 'doctor'] : [`"${subject.machine}"`, 'containers test'];
     throw new Failure(
       'isolation_unavailable',
-      `The ${ISOLATIONS[name].label.toLowerCase()} failed its last self-test on this computer, so it is not used. ` +
-        '"guesthouse doctor" runs the test again, and shows what got through.',
+      `The ${ISOLATIONS[name].label.toLowerCase()} failed its last self-test on ${place}, so it is not used. ` +
+        `"guesthouse ${command}" runs the test again, and shows what got through.`,
     );
   }
 
-  async #start(name: Isolation, options: Parameters<Backend['start']>[0]): Promise<Sandbox> {
+  async #start(name: Isolation, site: Site, options: Parameters<Backend['start']>[0]): Promise<Sandbox> {
     try {
-      this.#assertNoFailedSelfTest(name);
-      return await this.#backends[name].start(options);
+      this.#assertNoFailedSelfTest(name, site);
+      return await this.#backends[name](site).start(options);
     } catch (error) {
       if (!(error instanceof Failure) || options.signal.aborted) throw error;
       // This throws if the drives have failed already. The cause then lies with the folders, and another isolation is no remedy.
       await Promise.race([options.drives, null]);
-      const { other, caveat } = ALTERNATIVES[name];
-      if (!(await succeeds(this.assertAvailable(other)))) throw error;
-      const { label } = ISOLATIONS[other];
-      const offer = `You can move this task to the ${label.toLowerCase()}${caveat}: click its isolation in the window, or run "guesthouse isolation TASK ${other}".`;
-      throw new Failure(error.code, `${error.message}\n${offer}`);
+      for (const other of ALTERNATIVES[name]) {
+        if (!(await succeeds(this.assertAvailable(other, site)))) continue;
+        const caveat = ISOLATIONS[name].hasOwnKernel ? ', which is a weaker boundary' : '';
+        const offer = `You can move this task to the ${ISOLATIONS[other].label.toLowerCase()}${caveat}: click its isolation in the window, or run "guesthouse isolation TASK ${other}".`;
+        throw new Failure(error.code, `${error.message}\n${offer}`);
+      }
+      throw error;
     }
   }
 
@@ -243,22 +278,28 @@ export class Isolations {
       return await unlessAborted(work(sandbox), signal).finally(() => sandbox.kill());
     } finally {
       await removeTree(directory);
+      this.#options.containers.cleanUpSoon();
     }
   }
 
-  async #getStatus(name: Isolation, recheck: boolean): Promise<IsolationStatus> {
+  async #getStatus(name: Isolation, site: Site, recheck: boolean): Promise<IsolationStatus> {
     const { db, sources } = this.#options;
-    const diagnosis = await this.#backends[name].diagnose(recheck);
+    const diagnosis = await this.#backends[name](site).diagnose(recheck);
     const { confinesCommands, hasOwnSystem } = ISOLATIONS[name];
     // Toolchains open a boundary around the host's own programs, so changing them calls for a new test.
     const toolchains = confinesCommands && !hasOwnSystem && readToolchains(db);
     const fingerprint = await fingerprintBoundary(diagnosis, sources, toolchains);
-    return { diagnosis, fingerprint, report: this.#buildReport(name, diagnosis, fingerprint) };
+    return {
+      diagnosis,
+      fingerprint,
+      report: this.#buildReport(this.#getTestSubject(name, site), diagnosis, fingerprint),
+    };
   }
 
-  #buildReport(name: Isolation, { isolation, checks }: SandboxDiagnosis, fingerprint: string): IsolationReport {
+  #buildReport(subject: TestSubject, { isolation, checks }: SandboxDiagnosis, fingerprint: string): IsolationReport {
     const reported = isolation[0] as IsolationReport;
-    const last = this.#results.readLast(name);
+    const { name } = subject;
+    const last = this.#results.readLast(subject);
     const failed = hasFailedSelfTest(name, last?.test);
     // A pass expires when the fingerprint changes. A failure stands until a later test passes.
     const selfTest = reported.available && last && (failed || last.circumstances === fingerprint) ? last.test : null;
@@ -267,6 +308,7 @@ export class Isolations {
     return {
       limits: [],
       ...reported,
+      ...(subject.machine !== null && { machine: subject.machine }),
       enforced: verified || (reported.enforced && !failed),
       verified,
       problem,
@@ -274,33 +316,43 @@ export class Isolations {
     };
   }
 
-  async #testIfDue(name: Isolation, recheck: boolean, scope: SelfTestScope): Promise<IsolationStatus> {
-    const found = await this.#getStatus(name, recheck);
-    const { diagnosis, fingerprint, report } = found;
-    // Only a VM's test is slow enough to be worth skipping.
-    const isDue = scope === 'all' || (scope === 'untested' && !(ISOLATIONS[name].hasOwnSystem && report.verified));
-    if (!isDue || !report.available) return found;
-    const running = getOrCreate(this.#runningTests, name, () =>
-      this.#testAndSave(name, fingerprint).finally(() => this.#runningTests.delete(name)),
-    );
+  async #testIfDue(name: Isolation, site: Site, recheck: boolean, scope: SelfTestScope): Promise<IsolationStatus> {
+    const found = await this.#getStatus(name, site, recheck);
+    const { verified, needsImage } = found.report;
+    // Only the test of an image is slow enough to be worth skipping.
+    const isDue = scope === 'all' || (scope === 'untested' && !(ISOLATIONS[name].hasOwnSystem && verified));
+    return isDue && !needsImage ? this.#test(name, site, found) : found;
+  }
+
+  async #test(name: Isolation, site: Site, found: IsolationStatus): Promise<IsolationStatus> {
+    if (!found.report.available) return found;
+    const subject = this.#getTestSubject(name, site);
+    const key = JSON.stringify([subject, found.fingerprint]);
     try {
-      await running;
-      return { ...found, report: this.#buildReport(name, diagnosis, fingerprint) };
+      if (found.report.needsImage) {
+        await this.#backends[name](site).prepare(() => {});
+        const prepared = await this.#getStatus(name, site, false);
+        return prepared.report.needsImage ? prepared : await this.#test(name, site, prepared);
+      }
+      await getOrCreate(this.#runningTests, key, () =>
+        this.#testAndSave(subject, site, found.fingerprint).finally(() => this.#runningTests.delete(key)),
+      );
+      return { ...found, report: this.#buildReport(subject, found.diagnosis, found.fingerprint) };
     } catch (error) {
       const problem = `The self-test could not run. ${getErrorMessage(error)}`;
-      return { ...found, report: { ...this.#buildReport(name, diagnosis, ''), problem } };
+      return { ...found, report: { ...this.#buildReport(subject, found.diagnosis, ''), problem } };
     }
   }
 
-  async #testAndSave(name: Isolation, fingerprint: string): Promise<void> {
+  async #testAndSave(subject: TestSubject, site: Site, fingerprint: string): Promise<void> {
     const { db, sources } = this.#options;
     const test = await performSelfTest({
       sources,
       folders: [db.directory, tmpdir()],
       socket: this.#engineSocket,
-      withSandbox: (work) => this.#withScratchSandbox(this.#backends[name], work),
+      withSandbox: (work) => this.#withScratchSandbox(this.#backends[subject.name](site), work),
     });
-    await this.#results.save(name, fingerprint, test);
+    await this.#results.save(subject, fingerprint, test);
   }
 }
 

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { Failure } from '../../protocol/failure.ts';
 import { ISOLATIONS } from '../../protocol/isolation.ts';
 import type { Database } from '../store/database.ts';
-import { getTaskIsolation } from '../store/tables/tasks.ts';
+import { findTask, getTaskIsolation } from '../store/tables/tasks.ts';
 import {
   GUEST_HOME,
   GUEST_SCRIPTS,
@@ -10,6 +10,7 @@ import {
   type Sandbox,
   type SandboxLayout,
   type SandboxPaths,
+  type Site,
 } from './sandbox.ts';
 
 export const DEFAULT_PATHS: SandboxPaths = {
@@ -19,7 +20,7 @@ export const DEFAULT_PATHS: SandboxPaths = {
   temporary: '/tmp',
 };
 
-const VM_LAYOUT: SandboxLayout = {
+export const VM_LAYOUT: SandboxLayout = {
   ...DEFAULT_PATHS,
   scripts: GUEST_SCRIPTS,
   hasOwnNamespaces: true,
@@ -28,8 +29,8 @@ const VM_LAYOUT: SandboxLayout = {
 
 const MISSING_PROGRAM_MESSAGES = {
   python3: 'Python is not installed on this computer.',
-  rg: 'ripgrep is not installed on this computer, so this cannot be done here. Use grep or find in bash.',
-  find: 'GNU find is not installed on this computer, so this cannot be done here. Use ls in bash.',
+  rg: 'ripgrep is not installed here, so this cannot be done. Use grep or find in bash.',
+  find: 'GNU find is not installed here, so this cannot be done. Use ls in bash.',
 };
 
 /** Returns the folder in a task's directory that holds all the files of a fence or of full access. */
@@ -47,9 +48,13 @@ export function getPathsUnderRoot(root: string): SandboxPaths {
   };
 }
 
+export function getTaskSite(db: Database, task: string): Site {
+  return { project: findTask(db, task)?.project, directory: join(db.directory, 'tasks', task) };
+}
+
 /**
- * Returns the paths that a task's commands use, whether or not its sandbox is running. A VM and the fence on Linux
- * mount folders at fixed paths. The fence on macOS (Seatbelt) and full access cannot.
+ * Returns the paths that a task's commands use, whether or not its sandbox is running. A VM, a container and the fence on
+ * Linux mount folders at fixed paths. The fence on macOS (Seatbelt) and full access cannot.
  */
 export function getTaskPaths(db: Database, task: string): SandboxPaths {
   const isolation = getTaskIsolation(db, task);

@@ -73,6 +73,8 @@ export interface Sandbox {
   readonly pid: number;
   /** Whether the disk was created for this start, in which case nothing that an agent wrote can be on it. */
   readonly newDisk: boolean;
+  /** Its programs come from an image or a machine that the user named, so even a new disk cannot be trusted. */
+  readonly hasUnknownPrograms?: boolean;
   /** The addresses that the sandbox's package managers fetch from by default. */
   readonly packageSources: readonly string[];
   /** A VM leaves this out, so use `getLayout` to read it. */
@@ -156,11 +158,22 @@ export interface StartOptions {
 /** `check` reads the disk's whole structure and changes nothing. `system` also deletes everything but the copies. */
 export type RepairKind = 'check' | 'system';
 
+/** Says whose sandbox is meant, for a back end that does not put them all in one place. Empty, it means the default. */
+export interface Site {
+  project?: string;
+  /** The directory of a task's sandbox. If that has a disk, the disk's place counts, and not the project's. */
+  directory?: string;
+}
+
 /** Creates and manages the sandboxes of one isolation. A machine is a sandbox's files in one directory on the host. */
 export interface Backend {
   /** How many sandboxes this computer can run at once. */
   readonly capacity: number;
+  /** The user's name for the machine that the sandboxes run on, if that is not this computer. */
+  readonly machineName?: string | null;
   start(options: StartOptions): Promise<Sandbox>;
+  /** Says why no sandbox could start, or returns null. It is for a back end whose `diagnose` is too slow for each task. */
+  findProblem?(): Promise<string | null>;
   /** Whether the machine in `directory` has a disk yet. Only a back end that takes `drives` has this. */
   hasDisk?(directory: string): boolean;
   /** Copies the machine in `from`, which must not be running, to `to`. It uses copy-on-write where possible. */
@@ -170,6 +183,8 @@ export interface Backend {
    * `vm_disk_damaged` if the disk is damaged.
    */
   repair?(directory: string, kind: RepairKind): Promise<void>;
+  /** Says why a clone of the machine in `directory` would not be what a new sandbox is to be, or returns null. */
+  findMismatch?(directory: string): string | null;
   /** Does the slow work of a first start ahead of time, such as building the image. */
   prepare(onProgress: OnStep, network?: Promise<GuestNetwork>, signal?: AbortSignal): Promise<unknown>;
   /**

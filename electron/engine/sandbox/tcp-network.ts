@@ -3,7 +3,7 @@ import { ISOLATIONS } from '../../protocol/isolation.ts';
 import type { Isolation } from '../../protocol/task.ts';
 
 // The relay (vm-images/guest/relay) takes the connections of programs that ignore proxies to the gate. Every VM has one.
-// A fence has one if this computer lets it have a TUN device.
+// A fence has one if this computer lets it have a TUN device. A container has none, since that would take a capability.
 
 export const PROXY_ONLY_LIMIT = 'Programs that ignore proxies, such as ssh and database clients, have no network.';
 const TUN_DEVICE = '/dev/net/tun';
@@ -39,9 +39,9 @@ export function findFenceRelayLimit(): string | null {
  * this is false, since the other programs go round the gate.
  */
 export function relaysEveryTcpProgram(isolation: Isolation): boolean {
-  const { hasOwnSystem, confinesCommands } = ISOLATIONS[isolation];
-  if (hasOwnSystem) return true;
-  if (!confinesCommands || process.platform !== 'linux') return false;
+  const { hasOwnKernel, hasOwnSystem, confinesCommands } = ISOLATIONS[isolation];
+  if (hasOwnKernel) return true;
+  if (hasOwnSystem || !confinesCommands || process.platform !== 'linux') return false;
   canOpenDevice ??= findDeviceProblem() === null;
   return canOpenDevice && latestFenceProblem === null;
 }

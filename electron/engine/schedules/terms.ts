@@ -8,6 +8,7 @@ import type { Folder } from '../../protocol/task.ts';
 import { checkAgentIsolation, chooseAgent, requireBuiltInAgent } from '../agent/acp/choice.ts';
 import { contains, nameFolder } from '../folders/connect.ts';
 import { checkCanPlan } from '../gate/planning.ts';
+import { findProject } from '../store/tables/projects.ts';
 import type { ScheduleTerms } from '../store/tables/schedules.ts';
 import { titleFromPrompt } from '../tasks/wording.ts';
 import { pinModel } from './run-model.ts';
@@ -46,7 +47,8 @@ export async function resolveTerms(
   if (planning) checkCanPlan(agent);
   if (effort && effort !== 'default') requireBuiltInAgent(agent, 'A reasoning effort');
   const model = pinModel(services, input, variables);
-  await isolations.assertAvailable(isolation);
+  const project = findProject(db, await tasks.resolveFolders(input.folders.map(({ path }) => path)));
+  await isolations.assertAvailable(isolation, { project });
 
   const named: Folder[] = [];
   for (const { path, readOnly = false } of input.folders)

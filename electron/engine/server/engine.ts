@@ -22,7 +22,8 @@ import { FolderImageStore } from '../folders/image/store.ts';
 import { Gate } from '../gate/gate.ts';
 import { Inbox } from '../inbox/inbox.ts';
 import { getHostPackageSettings } from '../network/settings/package-sources.ts';
-import { Isolations } from '../sandbox/isolations.ts';
+import { Containers } from '../sandbox/container/containers.ts';
+import { Isolations, SCRATCH_DIRECTORY } from '../sandbox/isolations.ts';
 import { MachineLog } from '../sandbox/machine-log.ts';
 import { parseStoredAccelerator } from '../sandbox/vm/accelerator-setting.ts';
 import { VmBackend } from '../sandbox/vm/backend.ts';
@@ -94,6 +95,9 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     size: () => readSandboxSize(db),
     accelerator: () => parseStoredAccelerator(db.getSetting('accelerator')),
   });
+  const machineRoots = [tasksDirectory, join(home, TEMPLATES_DIRECTORY)];
+  const roots = [...machineRoots, join(home, SCRATCH_DIRECTORY)];
+  const containers = new Containers({ db, images: vmBackend.images, appRoot, cache, roots });
   const autostart = new Autostart(settings);
   const ownPorts = new Set<number>();
   const servers = new McpServers(db, secrets, gate, ownPorts);
@@ -121,12 +125,10 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
     models,
     agent: agent ?? selectRunnerByTask(db, builtIn, acp),
     agentPrograms,
-    folders: new Folders(
-      { db, blobs: new BlobStore(join(home, 'blobs')) },
-      new FolderImageStore(home, [tasksDirectory, join(home, TEMPLATES_DIRECTORY)]),
-    ),
+    folders: new Folders({ db, blobs: new BlobStore(join(home, 'blobs')) }, new FolderImageStore(home, machineRoots)),
     vmBackend,
-    isolations: new Isolations({ db, vm: vmBackend, sources, cache, network: getHostPackageSettings }),
+    containers,
+    isolations: new Isolations({ db, vm: vmBackend, containers, sources, cache, network: getHostPackageSettings }),
     machineLog: new MachineLog(home),
     builtInSkills,
     commands: new SlashCommands({ db, gate, builtInSkills }, [serverPrompts]),

@@ -20,6 +20,8 @@ import { listenOnSocket } from './transports/socket.ts';
 /** Commands come in bursts, so the engine stays a little after the last one. */
 const LINGER_SECONDS = 20;
 const SHUTDOWN_DEADLINE_MS = 60_000;
+/** A machine that does not answer must not hold up the end. The next engine cleans up there. */
+const CLEANUP_DEADLINE_MS = 5000;
 /** When the database is lost, connected clients get this long to hear why, before their connections close. */
 const LAST_ANSWERS_MS = 1000;
 const MAX_LOG_BYTES = 2 * MB;
@@ -62,7 +64,7 @@ async function start(): Promise<void> {
       const work = [
         engine.scheduler.shutDown(),
         engine.inbox.shutDown(),
-        engine.tasks.shutDown(),
+        engine.tasks.shutDown().finally(() => settlesWithin(engine.containers.cleanUp(), CLEANUP_DEADLINE_MS)),
         engine.vmBackend.keepImages?.([home]),
       ];
       await settlesWithin(Promise.allSettled(work), SHUTDOWN_DEADLINE_MS);

@@ -4,6 +4,7 @@ import { FORMAT_5 } from './format-5.ts';
 import { FORMAT_6 } from './format-6.ts';
 import { FORMAT_7 } from './format-7.ts';
 import { FORMAT_8 } from './format-8.ts';
+import { FORMAT_9 } from './format-9.ts';
 
 /** The schema's version is the number of these that have run. A released one is never edited: add the next. */
 export const MIGRATIONS: readonly string[] = [
@@ -472,4 +473,5 @@ export const MIGRATIONS: readonly string[] = [
   FORMAT_6,
   FORMAT_7,
   FORMAT_8,
+  FORMAT_9,
 ];

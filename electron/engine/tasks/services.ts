@@ -8,6 +8,7 @@ import type { AgentRunner } from '../agent/runner.ts';
 import type { McpServers } from '../agent/tools/mcp/servers.ts';
 import type { Folders } from '../folders/folders.ts';
 import type { Gate } from '../gate/gate.ts';
+import type { Containers } from '../sandbox/container/containers.ts';
 import type { Isolations } from '../sandbox/isolations.ts';
 import type { MachineLog } from '../sandbox/machine-log.ts';
 import type { Backend } from '../sandbox/sandbox.ts';
@@ -26,6 +27,7 @@ export interface Services {
   agentPrograms: AgentPrograms;
   folders: Folders;
   vmBackend: Backend;
+  containers: Pick<Containers, 'cleanUp' | 'cleanUpSoon' | 'prepare' | 'tryChanges'>;
   isolations: Isolations;
   machineLog: MachineLog;
   builtInSkills: Conventions['skills'];

@@ -160,7 +160,7 @@ export class AcpRunner implements Omit<AgentRunner, 'compact'> {
       gate.actions.lastPosition(task),
     );
     // A session that could not be saved gets a recap with its next prompt.
-    const needsFlush = ISOLATIONS[getTask(db, task).isolation].hasOwnSystem;
+    const needsFlush = ISOLATIONS[getTask(db, task).isolation].hasOwnKernel;
     const isSaved =
       !needsFlush ||
       (await flushSession(agent.sandbox, signal).then(

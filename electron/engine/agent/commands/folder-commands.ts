@@ -1,10 +1,10 @@
-import { ISOLATIONS } from '../../../protocol/isolation.ts';
 import type { SlashCommand } from '../../../protocol/slash-commands.ts';
 import { HostFolder } from '../../folders/host/folder.ts';
 import { listOverrides } from '../../folders/host/withholding/overrides.ts';
 import { WithholdingRules } from '../../folders/host/withholding/rules.ts';
 import type { Policy, PolicyRoot } from '../../gate/subject.ts';
 import type { Database } from '../../store/database.ts';
+import { runsOnAppImage } from '../prompt/computer.ts';
 import { type Conventions, readCommandFiles, readSkillFiles, type SkillFile } from '../prompt/conventions.ts';
 import { describeTemplate, fillTemplate } from './template.ts';
 
@@ -53,8 +53,8 @@ export async function readFolderCommands(db: Database, root: PolicyRoot, policy:
 }
 
 /** The built-in skills describe the programs of the app's own image, so other sandboxes have none. */
-export function listBuiltInSkillCommands(skills: Conventions['skills'], { isolation }: Policy): ExpandableCommand[] {
-  if (!ISOLATIONS[isolation ?? 'vm'].hasOwnSystem) return [];
+export function listBuiltInSkillCommands(skills: Conventions['skills'], policy: Policy): ExpandableCommand[] {
+  if (!runsOnAppImage(policy)) return [];
   return skills.map(({ name, description, path }) => ({
     ...{ name, description, argumentHint: '', origin: 'skill' },
     expand: (argumentText) => `Use the skill "${name}". Read ${JSON.stringify(path)} first.\n\n${argumentText}`.trim(),

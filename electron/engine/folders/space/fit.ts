@@ -33,12 +33,12 @@ export async function checkFoldersFit(db: Database, hosts: readonly HostFolder[]
   const images = new FolderImageStore(db.directory, []);
   const hostRoom: Room = { disk: 'host', bytes: getHostRoom(db.directory) };
   const sandboxRoom: Room = { disk: 'sandbox', bytes: guestRoom ?? VM_ROOM_BYTES };
-  const onSandboxDisk = ISOLATIONS[isolation].hasOwnSystem ? hosts.slice(isNewSandbox ? MAX_PACKS : 0) : [];
+  const onSandboxDisk = ISOLATIONS[isolation].hasOwnKernel ? hosts.slice(isNewSandbox ? MAX_PACKS : 0) : [];
   // If they do not fit together, the largest is the one to refuse.
   for (const { host, bytes, hasLargeFiles } of folders.sort((a, b) => a.bytes - b.bytes)) {
     const isOnSandboxDisk = onSandboxDisk.includes(host);
     const room = isOnSandboxDisk && sandboxRoom.bytes < hostRoom.bytes ? sandboxRoom : hostRoom;
-    const stored = ISOLATIONS[isolation].hasOwnSystem && !isOnSandboxDisk ? await images.measureStored(host.root) : 0;
+    const stored = ISOLATIONS[isolation].hasOwnKernel && !isOnSandboxDisk ? await images.measureStored(host.root) : 0;
     // Git is asked only if the answer can matter.
     const history = bytes - stored + MAX_HISTORY_BYTES > room.bytes ? await estimateHistoryBytes(host) : 0;
     let neededBytes = Math.max(0, bytes - stored) + history;

@@ -157,12 +157,12 @@ test('a command that takes too much memory or too many processes is ended and to
   );
   await sh('sleep 600 >/dev/null 2>&1 & echo $! >bystander');
   expect(await sh(`${python("import time; kept = b'x' * 150_000_000; time.sleep(600)")}; echo "status $?"`)).toMatch(
-    /a fence may use 100 MB of memory.*status 137/s,
+    /this sandbox may use 100 MB of memory.*status 137/s,
   );
   // The kernel refuses the fork, or for root the warden ends the command.
   const spawning =
     "import subprocess; [each.wait() for each in [subprocess.Popen(['sleep', '600']) for _ in range(60)]]";
-  expect(await sh(python(spawning))).toMatch(/a fence may run 40 processes|Resource temporarily unavailable/);
+  expect(await sh(python(spawning))).toMatch(/this sandbox may run 40 processes|Resource temporarily unavailable/);
   expect(await sh('kill -0 $(<bystander) && read -r score </proc/self/oom_score_adj && echo $score')).toBe('1000\n');
 });
 

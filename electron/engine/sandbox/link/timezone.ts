@@ -10,7 +10,7 @@ type RunAsRoot = (argv: readonly string[], input: Buffer) => Promise<boolean>;
  * the target of /etc/localtime, so the guest's own file is preferred. The image has no files for legacy names, but
  * tzdata.zi maps each to its current name.
  */
-const SET_ZONE_SCRIPT = `set -e
+export const SET_ZONE_SCRIPT = `set -e
 zone=${ZONEINFO}/$1
 [ -f "$zone" ] || zone=${ZONEINFO}/$(awk -v name="$1" '$1 == "L" && $3 == name { print $2 }' ${ZONEINFO}/tzdata.zi || :)
 if [ ! -f "$zone" ]; then

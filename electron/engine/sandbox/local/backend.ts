@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import type { SandboxDiagnosis } from '../../../protocol/doctor.ts';
 import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
 import { isFailure } from '../../base/errors.ts';
-import { makePrivateDirectory } from '../../base/files.ts';
+import { makePrivateDirectory, replaceFileSync } from '../../base/files.ts';
 import { listenOnLoopback } from '../../base/listen.ts';
 import { getSandboxRoot } from '../layout.ts';
 import type { ImageUsage } from '../sandbox.ts';
@@ -18,11 +18,12 @@ import {
   type StartOptions,
 } from '../sandbox.ts';
 import { recordFenceRelayProblem } from '../tcp-network.ts';
-import { CommandEnvironment, type EnvironmentOptions } from './environment.ts';
+import { CommandEnvironment, type EnvironmentOptions } from '../warden/environment.ts';
+import { WardenSandbox } from '../warden/sandbox.ts';
+import { PYTHON_FLAGS } from '../warden/warden.ts';
+import { launchWarden, WardenLaunchError } from './launch.ts';
 import { type HostPrograms, readDefaultPackageSources } from './programs.ts';
-import { LocalSandbox } from './sandbox.ts';
 import { cloneSandboxRoot, createSandboxRoot } from './sandbox-root.ts';
-import { launchWarden, PYTHON_FLAGS, WardenLaunchError } from './warden.ts';
 
 const NO_ROUTES_MESSAGE = 'On this system credential routes work only in a virtual machine.';
 
@@ -139,7 +140,10 @@ export class LocalBackend implements Backend {
     const plan = await support.plan(root, [proxyPort, modelPort], onNotice);
     const environment = new CommandEnvironment({
       layout: { ...plan.paths, scripts: plan.scripts, hasOwnNamespaces: hasOwnLoopback, programs: found },
-      settingsFolder: { host: join(root, 'run'), inside: plan.settingsFolder },
+      settingsFolder: {
+        inside: plan.settingsFolder,
+        write: (name, content) => replaceFileSync(join(root, 'run', name), content),
+      },
       network: settings,
       proxyPort,
       base: plan.baseVariables,
@@ -158,7 +162,7 @@ export class LocalBackend implements Backend {
     if (hasOwnLoopback) recordFenceRelayProblem(warden.relayProblem);
     // Only on Linux can the warden tell a command's connection from that of another account.
     const routesProblem = process.platform === 'linux' ? null : NO_ROUTES_MESSAGE;
-    const sandbox = new LocalSandbox(warden, {
+    const sandbox = new WardenSandbox(warden, {
       mechanism,
       newDisk,
       environment,

@@ -15,6 +15,12 @@ const COMPONENT_CHECKS = ['qemu', 'vfkit', 'image', 'version'];
 
 const SavedResult = z.object({ circumstances: z.string(), test: SelfTest });
 
+/** Each isolation has a result for this computer. Containers also have one for each machine that a project names. */
+export interface TestSubject {
+  name: Isolation;
+  machine: string | null;
+}
+
 let codeHash: Promise<string> | undefined;
 
 /** Hashes the engine's bundle, which contains this file, and the warden's code. */
@@ -56,18 +62,19 @@ export class SelfTestResults {
     this.#cache = cache;
   }
 
-  readLast(name: Isolation): z.infer<typeof SavedResult> | null {
-    return parseJson(readTextOrEmptySync(this.#getPath(name)), SavedResult);
+  readLast(subject: TestSubject): z.infer<typeof SavedResult> | null {
+    return parseJson(readTextOrEmptySync(this.#getPath(subject)), SavedResult);
   }
 
-  async save(name: Isolation, fingerprint: string, test: SelfTest): Promise<void> {
-    const draft = `${this.#getPath(name)}.${process.pid}`;
+  async save(subject: TestSubject, fingerprint: string, test: SelfTest): Promise<void> {
+    const draft = `${this.#getPath(subject)}.${process.pid}`;
     await makePrivateDirectory(dirname(draft));
     await writeFile(draft, JSON.stringify({ circumstances: fingerprint, test }), { flush: true });
-    await rename(draft, this.#getPath(name));
+    await rename(draft, this.#getPath(subject));
   }
 
-  #getPath(name: Isolation): string {
-    return join(ISOLATIONS[name].hasOwnSystem ? this.#cache : this.#home, `self-test-${name}.json`);
+  #getPath({ name, machine }: TestSubject): string {
+    const suffix = machine === null ? '' : `-${sha256(machine).slice(0, 16)}`;
+    return join(ISOLATIONS[name].hasOwnKernel ? this.#cache : this.#home, `self-test-${name}${suffix}.json`);
   }
 }

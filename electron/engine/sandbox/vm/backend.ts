@@ -5,6 +5,7 @@ import { Failure } from '../../../protocol/failure.ts';
 import type { AcceleratorChoice } from '../../../protocol/settings.ts';
 import { NEVER_ABORTED, unlessAborted } from '../../base/abort.ts';
 import { GUEST_ARCH, HOST_ARCH } from '../image/arch.ts';
+import type { ImageStore } from '../image/images.ts';
 import { createImageKeeper, type ImageKeeper } from '../image/keeper.ts';
 import { QemuBackend } from '../qemu/backend.ts';
 import type { Backend, GuestNetwork, ImageUsage, OnStep, RepairKind, Sandbox, StartOptions } from '../sandbox.ts';
@@ -29,7 +30,7 @@ export function listHypervisors(
 /**
  * The back end for virtual machines. It passes each call to the hypervisor that suits the machine and this computer.
  */
-export class VmBackend implements Required<Backend> {
+export class VmBackend implements Required<Omit<Backend, 'machineName' | 'findProblem' | 'findMismatch'>> {
   /** All hypervisors share the images and the size, so this one answers for them, and for machines with no disk. */
   readonly #default: QemuBackend;
   readonly #backends: Record<Hypervisor, HypervisorBackend>;
@@ -46,6 +47,10 @@ export class VmBackend implements Required<Backend> {
 
   get capacity(): number {
     return this.#default.capacity;
+  }
+
+  get images(): ImageStore {
+    return this.#default.images;
   }
 
   measureImages(directories: readonly string[], prune: boolean): Promise<ImageUsage> {

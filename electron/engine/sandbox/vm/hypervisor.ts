@@ -38,7 +38,7 @@ export abstract class BaseHypervisor {
   /** The name of the disk in a machine's directory, which shows which hypervisor created the machine. */
   abstract readonly diskFile: string;
   protected readonly settings: VmSettings;
-  protected readonly images: ImageStore;
+  readonly images: ImageStore;
 
   constructor(settings: VmSettings, keeper = createImageKeeper(settings.keptImages)) {
     this.settings = settings;

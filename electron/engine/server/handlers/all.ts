@@ -5,6 +5,7 @@ import { createDispatcher } from '../rpc/dispatcher.ts';
 import { agentHandlers } from './agents.ts';
 import { autostartHandlers } from './autostart.ts';
 import { changeHandlers } from './changes.ts';
+import { containerHandlers } from './containers.ts';
 import { engineHandlers } from './engine.ts';
 import { fileHandlers } from './files.ts';
 import { folderHandlers } from './folders.ts';
@@ -30,6 +31,7 @@ const handlers: Handlers<MethodName, keyof HandlerServices> = {
   ...agentHandlers,
   ...autostartHandlers,
   ...changeHandlers,
+  ...containerHandlers,
   ...engineHandlers,
   ...fileHandlers,
   ...folderHandlers,

@@ -12,7 +12,7 @@ export type MaintenanceMethods = `task/${'outlook' | 'fork' | 'reset' | 'repair'
 /** Without `yes`, an operation that would end or lose anything fails with a preview of that. */
 export const maintenanceHandlers: Handlers<
   MaintenanceMethods,
-  'db' | 'chat' | 'gate' | 'servers' | 'agent' | 'isolations' | 'tasksDirectory' | 'tasks'
+  'db' | 'chat' | 'gate' | 'servers' | 'agent' | 'containers' | 'isolations' | 'tasksDirectory' | 'tasks'
 > = {
   'task/outlook': async ({ task, step }, { tasks }, { signal }) =>
     step === 'keep'

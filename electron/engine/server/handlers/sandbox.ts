@@ -7,11 +7,12 @@ import {
   saveAccelerator,
 } from '../../sandbox/vm/accelerator-setting.ts';
 import { MAX_SANDBOX_SIZE, readSandboxSize, saveSandboxSize } from '../../sandbox/vm/size.ts';
+import { findSite } from './containers.ts';
 import type { Handlers, MethodsOf } from './handler.ts';
 
 export const sandboxHandlers: Handlers<
   MethodsOf<'sandbox' | 'isolation'>,
-  'db' | 'gate' | 'vmBackend' | 'isolations' | 'vmPreparation'
+  'db' | 'gate' | 'tasks' | 'vmBackend' | 'isolations' | 'vmPreparation'
 > = {
   'sandbox/size': ({ size }, { db, vmBackend }) => {
     if (size) saveSandboxSize(db, size);
@@ -31,8 +32,10 @@ export const sandboxHandlers: Handlers<
   },
   'sandbox/progress': (_params, { vmPreparation }) => vmPreparation,
 
-  'isolation/list': async (_params, { isolations }) => (await isolations.diagnose(false, 'none')).isolation,
-  'isolation/test': ({ isolation }, { isolations }) => isolations.runSelfTest(isolation),
+  'isolation/list': async (selector, { db, tasks, isolations }) =>
+    (await isolations.diagnose(false, 'none', await findSite({ db, tasks }, selector))).isolation,
+  'isolation/test': async ({ isolation, ...selector }, { db, tasks, isolations }) =>
+    isolations.runSelfTest(isolation, await findSite({ db, tasks }, selector)),
   'isolation/toolchains': async ({ add, remove }, { db, gate, isolations }, { caller }) => {
     const audit = (change: string, path: string): void => {
       const detail = { change, toolchain: path };

@@ -5,7 +5,7 @@ import type { Handlers, MethodsOf } from './handler.ts';
 
 export const storageHandlers: Handlers<
   MethodsOf<'storage' | 'trash'>,
-  'agentPrograms' | 'db' | 'chat' | 'folders' | 'vmBackend' | 'tasks' | 'projects'
+  'agentPrograms' | 'db' | 'chat' | 'containers' | 'folders' | 'vmBackend' | 'tasks' | 'projects'
 > = {
   'storage/warning': ({ dismiss }, { db }) => {
     if (dismiss) dismissWarning(db);

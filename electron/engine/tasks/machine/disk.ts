@@ -6,6 +6,7 @@ import { copyReference } from '../../folders/image/reference.ts';
 import { type KeptPath, restoreKeptPaths } from '../../folders/templates/kept-paths.ts';
 import { copySeenFromTemplate, forgetSeenByTask } from '../../folders/templates/seen-files.ts';
 import type { Workspace } from '../../folders/workspace.ts';
+import { getTaskSite } from '../../sandbox/layout.ts';
 import type { Database } from '../../store/database.ts';
 import { forgetRemovedCopies } from '../../store/tables/removed-copies.ts';
 import { getTask, updateTask } from '../../store/tables/tasks.ts';
@@ -60,7 +61,7 @@ export function forgetDisk(db: Database, task: string, copies: readonly Copy[]):
   });
 }
 
-type DiskServices = Pick<Services, 'db' | 'isolations' | 'tasksDirectory'>;
+type DiskServices = Pick<Services, 'db' | 'containers' | 'isolations' | 'tasksDirectory'>;
 
 /** One task's disk: made before the first start, from the project's template if there is one, and cloned or discarded. */
 export class MachineDisk {
@@ -86,7 +87,8 @@ export class MachineDisk {
   /** Call it inside `Machine.whileOff`. The task's attachments and offered files are not part of the clone. */
   async cloneTo(directory: string): Promise<void> {
     const { db, isolations } = this.#services;
-    await isolations.getBackend(getTask(db, this.#workspace.task).isolation).clone(this.directory, directory);
+    const { task } = this.#workspace;
+    await isolations.getBackend(getTask(db, task).isolation, getTaskSite(db, task)).clone(this.directory, directory);
     copyReference(this.directory, directory);
     await rm(join(directory, FILES_DIRECTORY), { recursive: true, force: true });
   }
@@ -97,6 +99,7 @@ export class MachineDisk {
     const workspace = this.#workspace;
     await workspace.withLock(async () => forgetDisk(db, workspace.task, workspace.copies));
     await deleteMachineFiles(this.directory);
+    this.#services.containers.cleanUpSoon();
     if (skipTemplate) markProvisioned(db, workspace.task);
     await workspace.folders.images.sweep();
   }

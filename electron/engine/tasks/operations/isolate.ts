@@ -38,7 +38,7 @@ export async function changeIsolation(
   const { id, machine, workspace } = task;
   if (getTask(db, id).isolation === to) return;
   checkAgentIsolation(getTask(db, id).agent, to);
-  await isolations.assertAvailable(to);
+  await isolations.assertAvailable(to, { project: getTask(db, id).project });
   const checkSafe = async (): Promise<void> => {
     const heading = 'Moving the task keeps its listed changes, and loses';
     if (!yes) checkNothingIsLost('replaceSandbox', await findUnsavedWork(task), heading);

@@ -8,7 +8,7 @@ import type { Services } from '../services.ts';
 import type { Task } from '../task.ts';
 import { checkNothingIsLost, findUnsavedWork } from './unsaved-work.ts';
 
-type RemovalServices = Pick<Services, 'db' | 'gate' | 'servers' | 'agent' | 'folders'>;
+type RemovalServices = Pick<Services, 'db' | 'gate' | 'servers' | 'agent' | 'folders' | 'containers'>;
 
 const REMOVED = 'The task was removed.';
 
@@ -58,9 +58,10 @@ export async function removeTask(services: RemovalServices, task: Task, yes: boo
 
 /** Deletes a task without the trash. It is only for one that never was the user's: a draft, or a set-up script's. */
 export async function deleteTask(services: RemovalServices, task: Task): Promise<void> {
-  const { db, servers, folders } = services;
+  const { db, servers, folders, containers } = services;
   await servers.closeIdleSessions(task.id);
   await closeTask(services, task, false, () => deleteTaskRow(db, task.id));
   await deleteDirectory(task.disk.directory);
   folders.cleanSoon();
+  containers.cleanUpSoon();
 }

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { Failure, type FailureCode } from '../../../protocol/failure.ts';
 import type { Result } from '../../../protocol/methods.ts';
 import { settlesWithin } from '../../base/abort.ts';
-import { getLayout } from '../../sandbox/layout.ts';
+import { getLayout, getTaskSite } from '../../sandbox/layout.ts';
 import type { Backend } from '../../sandbox/sandbox.ts';
 import { clearRepairRequest } from '../../sandbox/vm/repair-request.ts';
 import { newId } from '../../store/database.ts';
@@ -21,6 +21,7 @@ const BROKEN_SANDBOX_CODES: FailureCode[] = [
   'vm_disk_damaged',
   'vm_boot_failed',
   'vm_boot_timeout',
+  'container_failed',
   'sandbox_lost',
   'sync_failed',
 ];
@@ -35,7 +36,7 @@ const OUTCOMES = {
     'The sandbox was reset. Its copies are made again, with the collected changes and commits. Installed programs and ignored files are gone.',
 };
 
-type RepairServices = Pick<Services, 'db' | 'chat' | 'gate' | 'isolations' | 'tasksDirectory'>;
+type RepairServices = Pick<Services, 'db' | 'chat' | 'gate' | 'containers' | 'isolations' | 'tasksDirectory'>;
 type Step = Result<'task/repair'>['step'];
 
 function recordOutcome({ db, chat, gate }: RepairServices, { id }: Task, step: Step | 'reset', actor: string): void {
@@ -72,7 +73,7 @@ async function probeSandbox(task: Task): Promise<Failure | null> {
 
 /** Throws when a new machine does not boot either: the fault is then this computer's, and not the task's. */
 async function checkNewSandboxBoots(
-  { tasksDirectory }: RepairServices,
+  { containers, tasksDirectory }: RepairServices,
   backend: Backend,
   signal: AbortSignal,
 ): Promise<void> {
@@ -87,6 +88,7 @@ async function checkNewSandboxBoots(
     throw new Failure(error.code, `A new sandbox does not start either, so nothing was given up. ${error.message}`);
   } finally {
     await deleteDirectory(directory);
+    containers.cleanUpSoon();
   }
 }
 
@@ -98,7 +100,10 @@ export async function repairSandbox(
   signal: AbortSignal,
 ): Promise<Result<'task/repair'>> {
   const { disk } = task;
-  const backend = services.isolations.getBackend(getTask(services.db, task.id).isolation);
+  const backend = services.isolations.getBackend(
+    getTask(services.db, task.id).isolation,
+    getTaskSite(services.db, task.id),
+  );
   let step = 'restart' as Step;
   const attempt = async (next: Step, work: () => Promise<unknown>): Promise<Failure | null> => {
     signal.throwIfAborted();
@@ -128,7 +133,8 @@ export async function repairSandbox(
     throw error;
   }
   recordOutcome(services, task, step, actor);
-  if (findTask(services.db, task.id)?.error?.code.startsWith('vm_')) updateTask(services.db, task.id, { error: null });
+  if (/^(vm|container)_/.test(findTask(services.db, task.id)?.error?.code ?? ''))
+    updateTask(services.db, task.id, { error: null });
   task.publish();
   return { step, detail: OUTCOMES[step] };
 }

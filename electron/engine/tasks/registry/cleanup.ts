@@ -14,7 +14,7 @@ import type { TaskRegistry } from './registry.ts';
 const RECLAIMED_NOTICE =
   'The sandbox of this archived task was cleaned away, so installed programs and dependency folders are gone. Its changes are kept.';
 
-type CleanupServices = Pick<Services, 'agentPrograms' | 'chat' | 'folders' | 'vmBackend'>;
+type CleanupServices = Pick<Services, 'agentPrograms' | 'chat' | 'containers' | 'folders' | 'vmBackend'>;
 
 function sum(figures: readonly number[]): number {
   return figures.reduce((total, each) => total + each, 0);
@@ -118,6 +118,7 @@ export async function cleanUp(
   }
   const agentsInUse = tasks.all().flatMap((task) => task.view().agent?.name ?? []);
   done.warnings.push(...(await services.agentPrograms.prune(agentsInUse)));
+  done.warnings.push(...(await services.containers.cleanUp(true)));
   services.folders.cleanSoon();
   return { ...done, freed: Math.max(0, before.total - (await measureStorage(services, tasks, false)).total) };
 }

@@ -14,6 +14,7 @@ import { checkFoldersFit } from '../../folders/space/fit.ts';
 import { readGuestRoom } from '../../folders/space/room.ts';
 import { recordCopySeen } from '../../folders/templates/seen-files.ts';
 import { GATE_ACTOR } from '../../gate/gate.ts';
+import { copyContainerSettings } from '../../store/tables/container-settings.ts';
 import { insertCopy, listTaskFolders, listTrashedCopies, reassignCopy } from '../../store/tables/copies.ts';
 import { copyNotes } from '../../store/tables/memory.ts';
 import { findOrCreateProject } from '../../store/tables/projects.ts';
@@ -101,7 +102,7 @@ export class Projects {
     const withDrive = members.filter(({ id, workspace, disk, machine }) =>
       machine.status.state === 'ready'
         ? workspace.image.hasFolder(disk.directory, folder.path)
-        : ISOLATIONS[getTask(db, id).isolation].hasOwnSystem,
+        : ISOLATIONS[getTask(db, id).isolation].hasOwnKernel,
     );
     await withDrive.reduce(
       (inner, { machine }) =>
@@ -220,7 +221,10 @@ export class Projects {
           gate.rules.add({ effect, kind, pattern, scope, origin, task: id }, GATE_ACTOR);
         this.#services.servers.registry.followProjectChange(before, project, hasNoOtherTask);
         this.#tasks.setupScripts.followTasks(before, project, listTaskFolders(db, id), hasNoOtherTask);
-        if (hasNoOtherTask && listTaskFolders(db, id).length > 0) copyNotes(db, before, project);
+        if (hasNoOtherTask && listTaskFolders(db, id).length > 0) {
+          copyNotes(db, before, project);
+          copyContainerSettings(db, before, project);
+        }
         withdrawOutdatedProposals(this.#services);
         db.emit({ type: 'rules/updated' });
       });

@@ -17,7 +17,7 @@ import { checkCanPlan, setPlanning } from '../../gate/planning.ts';
 import { removeMachineLeftovers } from '../../sandbox/vm/leftovers.ts';
 import { newId } from '../../store/database.ts';
 import { insertCopy } from '../../store/tables/copies.ts';
-import { findOrCreateProject } from '../../store/tables/projects.ts';
+import { findOrCreateProject, findProject } from '../../store/tables/projects.ts';
 import {
   deleteDrafts,
   findTask,
@@ -58,7 +58,7 @@ export class TaskRegistry implements TaskLookup, DraftFactory {
   /** The app's own folders, which cannot be connected. */
   readonly #ownFolders: ReservedPaths;
   readonly #loaded = new Map<string, Task>();
-  readonly #running: RunningMachines = { vm: new Set(), fence: new Set(), none: new Set() };
+  readonly #running: RunningMachines = { vm: new Set(), container: new Set(), fence: new Set(), none: new Set() };
 
   constructor(services: Services, ownFolders: ReservedPaths) {
     this.#services = services;
@@ -150,6 +150,11 @@ export class TaskRegistry implements TaskLookup, DraftFactory {
     return checkConnectable(path, this.#ownFolders);
   }
 
+  /** Returns the folders by their real paths, which identify their project. */
+  resolveFolders(paths: readonly string[]): Promise<Pick<Folder, 'path'>[]> {
+    return Promise.all(paths.map(async (path) => ({ path: await this.resolveFolder(path) })));
+  }
+
   /** Like `resolveFolder`, but also refuses a folder with too many paths. `checkFoldersFit` reuses this walk. */
   async admitFolder(path: string): Promise<string> {
     const real = await this.resolveFolder(path);
@@ -206,7 +211,8 @@ export class TaskRegistry implements TaskLookup, DraftFactory {
     const agent = chooseAgent(db, params);
     checkAgentIsolation(agent, isolation);
     if (params.planning) checkCanPlan(agent);
-    await isolations.assertAvailable(isolation);
+    const project = findProject(db, await this.resolveFolders(params.folders.map(({ path }) => path)));
+    await isolations.assertAvailable(isolation, { project });
     const { model, place } = chooseFirstModel(this.#services, params, caller.variables, agent);
     const warmed = draft || onSaved ? null : await this.drafts.take(params);
     if (warmed) {

@@ -74,6 +74,7 @@ export class Trash {
       // The write-ahead log would still hold the deleted text.
       db.execute('PRAGMA wal_checkpoint(TRUNCATE)');
       folders.cleanSoon();
+      this.#services.containers.cleanUpSoon();
       return entries.map(({ id }) => id);
     });
   }
@@ -86,6 +87,7 @@ export class Trash {
     });
     const { quota, history } = await folders.clean();
     await this.#queue(() => this.#trimDisksTo(quota - history));
+    this.#services.containers.cleanUpSoon();
     await folders.images.sweep();
   }
 

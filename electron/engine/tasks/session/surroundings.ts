@@ -1,5 +1,5 @@
 import type { HeldPath } from '../../../protocol/changes.ts';
-import { ISOLATIONS } from '../../../protocol/isolation.ts';
+import { runsOnAppImage } from '../../agent/prompt/computer.ts';
 import { type ConventionSource, readConventions } from '../../agent/prompt/conventions.ts';
 import type { FolderBriefing, WithheldPaths } from '../../agent/prompt/system-prompt.ts';
 import { settlesWithin } from '../../base/abort.ts';
@@ -70,8 +70,7 @@ export async function loadSurroundings(
   const briefWait = workspace.hasScannedAhead ? null : settlesWithin(scans, NEXT_SCAN_MS);
   const sources = await Promise.all(copies.map((copy) => loadSource(db, copy)));
   const policy = gate.getPolicy(task);
-  // The built-in skills describe the programs of the app's own image.
-  const skills = policy.isolation && ISOLATIONS[policy.isolation].hasOwnSystem ? builtInSkills : [];
+  const skills = runsOnAppImage(policy) ? builtInSkills : [];
   const conventions = await readConventions(sources, policy, skills);
   await settlesWithin(workspace.waitForFirstScans(), FIRST_SCAN_MS);
   for (const { copy, checkout, withholding } of chat.unansweredRequest(task) ? sources : [])

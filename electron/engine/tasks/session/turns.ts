@@ -274,7 +274,7 @@ export class Turns {
     return () =>
       prepared.catch((error: unknown) => {
         // The user may have repaired the sandbox while the turn waited for an approval.
-        if (!(error instanceof Failure && error.code.startsWith('vm_') && machine.sandbox)) throw error;
+        if (!(error instanceof Failure && /^(vm|container)_/.test(error.code) && machine.sandbox)) throw error;
       });
   }
 

@@ -12,7 +12,7 @@ import { listDrives, mountFolderImage } from '../../folders/image/mounted.ts';
 import { deleteReference, readReference } from '../../folders/image/reference.ts';
 import { type KeptPath, listKeepablePaths, stripCopies } from '../../folders/templates/kept-paths.ts';
 import { copySeenToTemplate, findExposure } from '../../folders/templates/seen-files.ts';
-import { getLayout, getSandboxRoot } from '../../sandbox/layout.ts';
+import { getLayout, getSandboxRoot, getTaskSite } from '../../sandbox/layout.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 import { getTask } from '../../store/tables/tasks.ts';
 import { startScratchSandbox } from '../machine/scratch-sandbox.ts';
@@ -23,8 +23,11 @@ import type { Task } from '../task.ts';
 
 /** Runs in the sandbox's home folder. */
 const WIPE_HOME = 'rm -rf attachments .attached .bash_history .python_history .node_repl_history .viminfo .lesshst';
-/** Only for a virtual machine. A fence's scratch folders are emptied from outside, since on macOS these are the host's. */
-const WIPE_HOME_AND_SCRATCH = `sudo -n sh -c '${WIPE_HOME} && find /tmp/ /var/tmp/ /dev/shm/ -mindepth 1 -delete'`;
+/**
+ * Only for a sandbox with a system of its own. A fence's scratch folders are emptied from outside, since on macOS these
+ * are the host's. A container's commands are root already, and its image may lack sudo.
+ */
+const WIPE_HOME_AND_SCRATCH = `$([ "$(id -u)" = 0 ] || echo sudo -n) sh -c '${WIPE_HOME} && mkdir -p /tmp /var/tmp && find /tmp/ /var/tmp/ /dev/shm/ -mindepth 1 -delete'`;
 
 interface TemplateOptions {
   id: string;
@@ -87,7 +90,7 @@ export async function createTemplate(
   const store = folders.images;
   const start = (): Promise<Sandbox> =>
     startScratchSandbox(
-      isolations.getBackend(isolation),
+      isolations.getBackend(isolation, getTaskSite(db, task.id)),
       directory,
       signal,
       listDrives(store, readReference(directory)),

@@ -219,9 +219,10 @@ export class SetupScripts implements TemplateSource {
       }
       const template = this.#templates.find(key);
       const exposed = template && (await this.#templates.findExposure(template));
+      const unfit = exposed ? `it has seen ${exposed}` : template && this.#templates.findMismatch(template);
       const [script, last] = [table.findScript(this.#services.db, key.project), this.#findLastRun(key)];
       if (this.#activeRuns(key.project, key.isolation).length > 0) continue;
-      const isOutdated = !template || (template.script !== null && (exposed || template.script !== script?.text));
+      const isOutdated = !template || (template.script !== null && (unfit || template.script !== script?.text));
       // A script that failed or was stopped is not run again for each new task, but only when the user asks.
       if (script && isOutdated && !hasWaited && (last?.state ?? 'done') === 'done') {
         await this.#queue(async () => this.#findLastRun(key)?.task === last?.task && this.#beginRun(key, script));
@@ -230,9 +231,8 @@ export class SetupScripts implements TemplateSource {
       }
       if (last && last.state !== 'done')
         listeners.onNotice(`The project's set-up did not finish, so this sandbox lacks its result. ${last.detail}`);
-      if (exposed)
-        listeners.onNotice(`The project's starting point was not used: it has seen ${exposed}. Make a new one.`);
-      if (!template || exposed) return undefined;
+      if (unfit) listeners.onNotice(`The project's starting point was not used: ${unfit}. Make a new one.`);
+      if (!template || unfit) return undefined;
       return { ...template, cloneTo: (directory) => this.#templates.cloneTo(template, directory) };
     }
   }

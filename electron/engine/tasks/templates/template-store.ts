@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import pLimit from 'p-limit';
 import { Failure } from '../../../protocol/failure.ts';
 import { findExposure, forgetSeenByOtherTemplates, forgetSeenByTemplate } from '../../folders/templates/seen-files.ts';
+import type { Backend } from '../../sandbox/sandbox.ts';
 import { newId } from '../../store/database.ts';
 import { findProjectPaths } from '../../store/tables/projects.ts';
 import { getTask } from '../../store/tables/tasks.ts';
@@ -21,7 +22,7 @@ export interface Template extends Omit<DiskTemplate, 'cloneTo'>, TemplateKey {
 /** This folder of the data folder holds the templates' machines. */
 export const TEMPLATES_DIRECTORY = 'starting-points';
 
-type StoreServices = Pick<Services, 'db' | 'folders' | 'isolations' | 'tasksDirectory'>;
+type StoreServices = Pick<Services, 'db' | 'containers' | 'folders' | 'isolations' | 'tasksDirectory'>;
 
 /**
  * The projects' templates, which users know as starting points: disks that never run and hold no copy of any folder. A
@@ -104,7 +105,10 @@ export class TemplateStore {
   /** The rows are deleted at once, in the caller's transaction if there is one. The files follow. */
   remove(template: Pick<Template, 'id'>): Promise<void> {
     this.#deleteRows(template);
-    return this.#queue(() => deleteDirectory(this.directoryOf(template)));
+    return this.#queue(async () => {
+      await deleteDirectory(this.directoryOf(template));
+      this.#services.containers.cleanUpSoon();
+    });
   }
 
   /** Returns false when the template has been removed meanwhile. */
@@ -113,7 +117,7 @@ export class TemplateStore {
       if (!this.list().some(({ id }) => id === template.id)) return false;
       // A back end would take an empty directory for a machine that has yet to start.
       if (readdirSync(this.directoryOf(template)).length === 0) throw new Error('Its files are missing.');
-      await this.#services.isolations.getBackend(template.isolation).clone(this.directoryOf(template), directory);
+      await this.#getBackend(template).clone(this.directoryOf(template), directory);
       return true;
     });
   }
@@ -122,6 +126,15 @@ export class TemplateStore {
   findExposure({ id, project }: Template): Promise<string | null> {
     const { db } = this.#services;
     return findExposure(db, { point: id }, findProjectPaths(db, project) ?? []);
+  }
+
+  /** Says why the template no longer suits its project's settings, or returns null. */
+  findMismatch(template: Template): string | null {
+    return this.#getBackend(template).findMismatch?.(this.directoryOf(template)) ?? null;
+  }
+
+  #getBackend({ isolation, project }: Template): Backend {
+    return this.#services.isolations.getBackend(isolation, { project });
   }
 
   #deleteRows({ id }: Pick<Template, 'id'>): void {

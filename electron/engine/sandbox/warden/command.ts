@@ -4,7 +4,7 @@ import * as z from 'zod';
 import { parseJson } from '../../base/json.ts';
 import { sandboxLostFailure } from '../link/exit.ts';
 import type { ScriptOutcome, TerminalSize } from '../sandbox.ts';
-import type { WardenConnection } from './warden-connection.ts';
+import type { WardenConnection } from './connection.ts';
 
 const KILLED_STATUS = 137;
 /** This is far more than a command's pipes can hold when it is stopped. */

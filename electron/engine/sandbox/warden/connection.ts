@@ -1,4 +1,3 @@
-import { createConnection, type Socket } from 'node:net';
 import { Duplex } from 'node:stream';
 import type { z } from 'zod';
 import { parseJson } from '../../base/json.ts';
@@ -16,11 +15,12 @@ export interface Frame {
  * for its kind, a 32-bit length and the payload.
  */
 export class WardenConnection {
-  readonly #socket: Socket;
+  readonly #socket: Duplex;
   #wake = (): void => {};
 
-  constructor(path: string, request: object, onClose: () => void) {
-    this.#socket = createConnection({ path, allowHalfOpen: true }).once('close', onClose);
+  /** `socket` must allow each direction to end by itself. */
+  constructor(socket: Duplex, request: object) {
+    this.#socket = socket;
     for (const event of ['readable', 'end', 'close', 'error']) this.#socket.on(event, () => this.#wake());
     this.send('J', Buffer.from(JSON.stringify(request)));
   }

@@ -16,9 +16,9 @@ import {
   type TerminalSize,
 } from '../sandbox.ts';
 import { WardenCommand } from './command.ts';
+import type { WardenConnection } from './connection.ts';
 import type { CommandEnvironment } from './environment.ts';
 import { PYTHON_FLAGS, type Warden } from './warden.ts';
-import type { WardenConnection } from './warden-connection.ts';
 
 const STOP_DEADLINE_MS = 10_000;
 const ANSWER_DEADLINE_MS = 30_000;
@@ -31,7 +31,8 @@ const TERMINAL_VARIABLES = { TERM: 'xterm-256color', COLORTERM: 'truecolor' };
 const Port = z.int().min(0).max(65_535);
 const RunningCommands = z.record(z.string(), z.array(z.string().max(64)).max(8));
 
-export interface LocalSandboxOptions extends Pick<Sandbox, 'mechanism' | 'newDisk' | 'packageSources' | 'modelPort'> {
+export interface WardenSandboxOptions
+  extends Pick<Sandbox, 'mechanism' | 'newDisk' | 'hasUnknownPrograms' | 'packageSources' | 'modelPort' | 'whyEnded'> {
   environment: CommandEnvironment;
   python: string;
   /** The real port behind PROXY_PORT. Sandboxes that share the host's loopback each need a different one. */
@@ -42,8 +43,8 @@ export interface LocalSandboxOptions extends Pick<Sandbox, 'mechanism' | 'newDis
 
 type WardenRequest = Parameters<Warden['open']>[0];
 
-/** A sandbox on the host's own kernel: a fence, or full access. The engine reaches its files only through the warden. */
-export class LocalSandbox implements Sandbox {
+/** A sandbox without a kernel of its own: a fence, a container or full access. The engine reaches it through its warden. */
+export class WardenSandbox implements Sandbox {
   readonly mechanism: string;
   readonly pid: number;
   readonly newDisk: boolean;
@@ -51,17 +52,19 @@ export class LocalSandbox implements Sandbox {
   readonly ended: Promise<void>;
   readonly layout: SandboxLayout;
   readonly modelPort?: number;
+  readonly hasUnknownPrograms?: boolean;
+  readonly whyEnded?: () => string;
   readonly #warden: Warden;
-  readonly #options: LocalSandboxOptions;
+  readonly #options: WardenSandboxOptions;
   readonly #commands = new Map<string, { label: string; started: Promise<WardenCommand> }>();
   readonly #listening = new Set<number>();
   #reservedPort: number | null = null;
 
-  constructor(warden: Warden, options: LocalSandboxOptions) {
+  constructor(warden: Warden, options: WardenSandboxOptions) {
     this.#warden = warden;
     this.#options = options;
     this.layout = options.environment.layout;
-    this.modelPort = options.modelPort;
+    ({ modelPort: this.modelPort, hasUnknownPrograms: this.hasUnknownPrograms, whyEnded: this.whyEnded } = options);
     ({ pid: this.pid, ended: this.ended } = warden);
     ({ mechanism: this.mechanism, newDisk: this.newDisk, packageSources: this.packageSources } = options);
   }
@@ -174,7 +177,7 @@ export class LocalSandbox implements Sandbox {
     return this.#stop(null);
   }
 
-  /** There is nothing to give back, since the sandbox uses the host's own file system and memory. */
+  /** There is nothing to give back, since the sandbox has no disk image and no memory set aside. */
   async reclaim(): Promise<null> {
     return null;
   }

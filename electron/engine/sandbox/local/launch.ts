@@ -1,31 +1,22 @@
 import { spawn } from 'node:child_process';
 import { rm } from 'node:fs/promises';
+import { createConnection } from 'node:net';
 import { join } from 'node:path';
 import { settlesWithin, unlessAborted } from '../../base/abort.ts';
 import { captureOutputTail, lastLines } from '../../base/child-process.ts';
 import { makeScratchDirectory } from '../../store/scratch.ts';
-import { WardenConnection } from './warden-connection.ts';
+import { WardenConnection } from '../warden/connection.ts';
+import type { Warden } from '../warden/warden.ts';
 
 const START_DEADLINE_MS = 60_000;
 const EXIT_DEADLINE_MS = 3000;
 /** macOS allows 104 bytes in a socket's path. */
 const MAX_SOCKET_PATH_BYTES = 100;
 
-export const PYTHON_FLAGS = ['-X', 'utf8', '-ESB'];
-
-/**
- * A running warden (vm-images/warden), which starts and tracks the commands of a local sandbox. It cannot outlive the
- * engine, because it exits when its standard input ends.
- */
-export interface Warden {
-  readonly pid: number;
-  readonly isAlive: boolean;
-  readonly ended: Promise<void>;
+/** A warden that runs on this computer's own kernel and programs. */
+export interface LocalWarden extends Warden {
   /** Why a Linux fence could not be given the relay's device, if it could not. */
   readonly relayProblem: string | null;
-  open(request: { operation: string; [detail: string]: unknown }): WardenConnection;
-  /** Ends the warden and everything that it started. */
-  end(): Promise<void>;
 }
 
 export interface WardenOptions {
@@ -51,7 +42,7 @@ export async function launchWarden({
   argv,
   filter,
   signal,
-}: WardenOptions): Promise<Warden> {
+}: WardenOptions): Promise<LocalWarden> {
   const preferredSocket = join(directory, 'warden.sock');
   const fallbackFolder =
     Buffer.byteLength(preferredSocket) > MAX_SOCKET_PATH_BYTES ? makeScratchDirectory('socket') : null;
@@ -103,7 +94,9 @@ export async function launchWarden({
     for (const connection of connections) connection.finish();
   });
   const open = (request: object): WardenConnection => {
-    const connection: WardenConnection = new WardenConnection(socket, request, () => connections.delete(connection));
+    const stream = createConnection({ path: socket, allowHalfOpen: true });
+    const connection = new WardenConnection(stream, request);
+    stream.once('close', () => connections.delete(connection));
     connections.add(connection);
     return connection;
   };

@@ -1,10 +1,9 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { getCACertificates } from 'node:tls';
-import { replaceFileSync } from '../../base/files.ts';
 import { buildToolVariables, listMirrorFiles } from '../build-tools.ts';
 import type { GuestNetwork, RouteSettings, SandboxLayout } from '../sandbox.ts';
-import { readUserTimeZone, ZONEINFO } from '../timezone/zone.ts';
+import { readUserTimeZone, type TimeZone, ZONEINFO } from '../timezone/zone.ts';
 
 const AGENT_EMAIL = 'agent@guesthouse.invalid';
 const BASE_GIT_CONFIG = `[user]\nname = Guesthouse agent\nemail = ${AGENT_EMAIL}\n[core]\nquotepath = false\n[init]\ndefaultBranch = main\n`;
@@ -16,11 +15,13 @@ const NOT_INHERITED =
 
 export interface EnvironmentOptions {
   layout: Omit<SandboxLayout, 'setRoutes'>;
-  /** The folder of settings files that commands can read, by its path on the host and inside the sandbox. */
-  settingsFolder: { host: string; inside: string };
+  /** The folder of settings files that commands can read. A file is in place for every command that starts later. */
+  settingsFolder: { inside: string; write(name: string, content: string | Buffer): void };
+  /** Sets the zone of a sandbox that has a system of its own. Any other sandbox is given the variable `TZ`. */
+  setTimeZone?(zone: TimeZone): void;
   network: GuestNetwork;
   proxyPort: number;
-  /** The variables that a fenced command starts with. `inherit` means the engine's own environment. */
+  /** The variables that a confined command starts with. `inherit` means the engine's own environment. */
   base: Record<string, string> | 'inherit';
 }
 
@@ -33,7 +34,7 @@ function getInheritedVariables(): Record<string, string> {
   return { ...(Object.fromEntries(entries) as Record<string, string>), GIT_COMMITTER_EMAIL: AGENT_EMAIL };
 }
 
-/** The variables and settings files that the commands of a local sandbox start with. */
+/** The variables and settings files that the commands of a warden start with. */
 export class CommandEnvironment {
   readonly layout: SandboxLayout;
   readonly variables: Readonly<Record<string, string>>;
@@ -67,20 +68,21 @@ export class CommandEnvironment {
 
   async writeSettings(): Promise<void> {
     const usual = getCACertificates('bundled').join('\n');
-    this.#writeSettingsFile('authorities.pem', `${usual}\n${this.#options.network.authorities}`);
+    this.#options.settingsFolder.write('authorities.pem', `${usual}\n${this.#options.network.authorities}`);
     for (const [name, text] of Object.entries(listMirrorFiles(this.#options.network)))
-      this.#writeSettingsFile(name, text);
+      this.#options.settingsFolder.write(name, text);
     await this.#setRoutes({ git: '', npm: '', shell: '' });
   }
 
   /** Returns the variable that gives a command the user's current time zone. It may write the file that `TZ` names. */
   prepareTimeZone(): { TZ?: string } {
-    const { base, settingsFolder } = this.#options;
+    const { base, settingsFolder, setTimeZone } = this.#options;
+    setTimeZone?.(readUserTimeZone());
     // With full access a command sees the system's setting, and follows its changes.
-    if (base === 'inherit' && process.env.TZ === undefined) return {};
+    if (setTimeZone || (base === 'inherit' && process.env.TZ === undefined)) return {};
     const { name, file } = readUserTimeZone();
     if (name && existsSync(join(ZONEINFO, name))) return { TZ: name };
-    this.#writeSettingsFile('localtime', file);
+    this.#options.settingsFolder.write('localtime', file);
     return { TZ: `:${settingsFolder.inside}/localtime` };
   }
 
@@ -89,15 +91,11 @@ export class CommandEnvironment {
   }
 
   async #setRoutes({ git, npm, shell }: RouteSettings): Promise<void> {
-    this.#writeSettingsFile(
+    this.#options.settingsFolder.write(
       'gitconfig',
       BASE_GIT_CONFIG + (this.#options.base === 'inherit' ? HOST_GIT_INCLUDES : '') + git,
     );
-    this.#writeSettingsFile('npmrc', npm);
+    this.#options.settingsFolder.write('npmrc', npm);
     this.#prelude = shell;
-  }
-
-  #writeSettingsFile(name: string, content: string | Buffer): void {
-    replaceFileSync(join(this.#options.settingsFolder.host, name), content);
   }
 }

@@ -1,0 +1,131 @@
+import { lstatSync, readdirSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import pLimit from 'p-limit';
+import { getErrorMessage } from '../../../protocol/failure.ts';
+import { isAbsent, succeeds } from '../../base/errors.ts';
+import type { DiskInventory, InventoryEntry } from './inventory.ts';
+import type { ContainerMachines } from './machines.ts';
+import { OWNER_LABEL, parseDiskId } from './names.ts';
+import type { RecipeImages } from './recipe-image.ts';
+import { type DiskRecord, readDiskRecord } from './record.ts';
+import type { Runtime } from './runtime.ts';
+
+const REMOVAL_DEADLINE_MS = 10 * 60_000;
+
+/** The containers come first, since a runtime removes no volume or image that one still has. */
+const KINDS = [
+  { list: ['ps', '--all', '--format', '{{.Names}}'], remove: ['rm', '--force', '--volumes'] },
+  { list: ['volume', 'ls', '--quiet'], remove: ['volume', 'rm'] },
+  { list: ['images', '--format', '{{.Repository}}:{{.Tag}}'], remove: ['rmi'] },
+];
+
+export interface CleanupOptions {
+  inventory: DiskInventory;
+  machines: ContainerMachines;
+  images: RecipeImages;
+  /** The folders whose subfolders are the directories of sandboxes. */
+  roots: readonly string[];
+}
+
+function listFolder(folder: string): string[] {
+  try {
+    return readdirSync(folder);
+  } catch (error) {
+    if (isAbsent(error)) return [];
+    throw error;
+  }
+}
+
+/**
+ * Relies on the files alone, since a sandbox that the database does not know may still hold someone's work. It throws if
+ * any directory cannot be read, such as one that is a link to a disk which is not plugged in.
+ */
+function readAllRecords(roots: readonly string[]): DiskRecord[] {
+  const paths = roots.flatMap((root) => listFolder(root).map((name) => join(root, name)));
+  return paths.flatMap((path) => {
+    const record = readDiskRecord(path);
+    if (!record && lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()) statSync(path);
+    return record ?? [];
+  });
+}
+
+/** Stops the containers that an earlier engine left running, and removes the disks that no sandbox has any more. */
+export class ContainerCleanup {
+  readonly #options: CleanupOptions;
+  readonly #queue = pLimit(1);
+  /** The clean-up's commands that are under way, by the disk that they work on. */
+  readonly #working = new Map<string, Promise<unknown>>();
+
+  constructor(options: CleanupOptions) {
+    this.#options = options;
+  }
+
+  /**
+   * Returns a warning for each machine where something is left, which the next run tries again. Only a `thorough` run
+   * contacts machines that seem to have nothing to do, and removes old images.
+   */
+  run(thorough = false): Promise<string[]> {
+    return this.#queue(async () => {
+      const { inventory, roots } = this.#options;
+      const entries = inventory.list();
+      if (entries.length === 0) return [];
+      const kept = new Set(readAllRecords(roots).map(({ id }) => id));
+      const isDue = ({ id, mayRun }: InventoryEntry): boolean => !inventory.isInUse(id) && (mayRun || !kept.has(id));
+      const byMachine = Map.groupBy(entries, ({ target }) => JSON.stringify(target));
+      const due = [...byMachine.values()].filter((group) => thorough || group.some(isDue));
+      const results = await Promise.allSettled(due.map((group) => this.#cleanMachine(group, thorough)));
+      return results.flatMap((result) => (result.status === 'rejected' ? [result.reason] : []));
+    }).then(
+      (errors) => errors.map(describeWarning),
+      (error) => [describeWarning(error)],
+    );
+  }
+
+  /** Resolves when no command of the clean-up works on this disk. Mark the disk as in use first. */
+  async settled(id: string): Promise<void> {
+    await this.#working.get(id);
+  }
+
+  async #cleanMachine(entries: readonly InventoryEntry[], thorough: boolean): Promise<void> {
+    const { inventory, machines, images, roots } = this.#options;
+    const [{ target }] = entries as [InventoryEntry];
+    const { runtime } = await machines.reach(target);
+    const filter = ['--filter', `label=${OWNER_LABEL}=${inventory.owner}`];
+    const idle = entries.filter(({ id }) => !inventory.isInUse(id));
+    const running = await runtime.list(['ps', '--format', '{{.Names}}', ...filter]);
+    const found = await Promise.all(KINDS.map(({ list }) => runtime.list([...list, ...filter])));
+    const failed = new Set<string>();
+    for (const name of running) if (!(await this.#work(runtime, ['stop', '-t', '0'], name))) failed.add(name);
+    // No await may come between the reading of the records and the check for use, since a disk passes from use to record.
+    const records = readAllRecords(roots);
+    const kept = new Set(records.map(({ id }) => id));
+    const isLeftover = (id: string | null): boolean => id !== null && !kept.has(id) && !inventory.isInUse(id);
+    const leftovers = found.map((names) => names.filter((name) => isLeftover(parseDiskId(name))));
+    const gone = idle.filter(({ id }) => isLeftover(id));
+    for (const [index, { remove }] of KINDS.entries())
+      for (const name of leftovers[index] ?? []) if (!(await this.#work(runtime, remove, name))) failed.add(name);
+    const failedIds = new Set([...failed].map(parseDiskId));
+    for (const entry of idle.filter(({ id }) => !failedIds.has(id) && !inventory.isInUse(id))) {
+      // A context that has been pointed at another machine says nothing of what is left on the first.
+      if (runtime.target.address !== target.address && !found.flat().some((name) => parseDiskId(name) === entry.id))
+        continue;
+      if (gone.includes(entry)) inventory.delete(entry.id);
+      else if (entry.mayRun) inventory.save({ ...entry, mayRun: false });
+    }
+    if (thorough) await images.removeOld(runtime, new Set(records.map(({ image }) => image.digest)));
+    if (failed.size > 0) throw new Error(`${runtime.label} did not stop or remove ${[...failed].join(', ')}.`);
+  }
+
+  /** Returns false if the command fails. It leaves alone what is not ours, or has come into use. */
+  async #work(runtime: Runtime, command: readonly string[], name: string): Promise<boolean> {
+    const id = parseDiskId(name);
+    if (id === null || this.#options.inventory.isInUse(id)) return true;
+    const work = succeeds(runtime.run([...command, name], { deadlineMs: REMOVAL_DEADLINE_MS }));
+    this.#working.set(id, work);
+    return work.finally(() => this.#working.delete(id));
+  }
+}
+
+function describeWarning(error: unknown): string {
+  return `Containers that are no longer needed may be left. ${getErrorMessage(error)}`;
+}

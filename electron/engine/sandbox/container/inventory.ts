@@ -1,0 +1,71 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import * as z from 'zod';
+import { readTextOrEmptySync, replaceFileSync } from '../../base/files.ts';
+import { sha256 } from '../../base/hash.ts';
+import { parseJson } from '../../base/json.ts';
+import { DISK_ID_PATTERN } from './names.ts';
+import { Target } from './runtime.ts';
+
+const Entry = z.object({ target: Target, mayRun: z.boolean() });
+export type InventoryEntry = z.infer<typeof Entry> & { id: string };
+
+/**
+ * Lists the disks that this data folder has begun to make, each in a file that is written first and deleted last. It
+ * tells the clean-up which machines have something to do, so that no other is contacted.
+ */
+export class DiskInventory {
+  readonly folder: string;
+  readonly #inUse = new Map<string, number>();
+  #owner: string | undefined;
+
+  /** `folder` must be a real path in the data folder. */
+  constructor(folder: string) {
+    this.folder = folder;
+  }
+
+  /** Identifies the data folder in labels. A copy of the folder gets another value, and so never touches the original's. */
+  get owner(): string {
+    if (this.#owner) return this.#owner;
+    const path = join(this.folder, 'identity');
+    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+    if (!existsSync(path)) replaceFileSync(path, randomBytes(16).toString('hex'), { flush: true });
+    this.#owner = sha256(readTextOrEmptySync(path) + this.folder).slice(0, 16);
+    return this.#owner;
+  }
+
+  list(): InventoryEntry[] {
+    const ids = existsSync(this.folder) ? readdirSync(this.folder).filter((name) => DISK_ID_PATTERN.test(name)) : [];
+    return ids.flatMap((id) => {
+      const entry = parseJson(readTextOrEmptySync(join(this.folder, id)), Entry);
+      return entry ? { id, ...entry } : [];
+    });
+  }
+
+  save({ id, ...entry }: InventoryEntry): void {
+    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+    replaceFileSync(join(this.folder, id), JSON.stringify(entry));
+  }
+
+  delete(id: string): void {
+    rmSync(join(this.folder, id), { force: true });
+  }
+
+  /** Keeps the clean-up away from a disk, which may have no record yet, until the result is disposed of. */
+  use(id: string, target: Target): Disposable {
+    this.save({ id, target, mayRun: true });
+    this.#inUse.set(id, (this.#inUse.get(id) ?? 0) + 1);
+    const stack = new DisposableStack();
+    stack.defer(() => {
+      const count = (this.#inUse.get(id) ?? 1) - 1;
+      if (count > 0) this.#inUse.set(id, count);
+      else this.#inUse.delete(id);
+    });
+    return stack;
+  }
+
+  isInUse(id: string): boolean {
+    return this.#inUse.has(id);
+  }
+}

@@ -1,0 +1,170 @@
+import { Duplex, type Readable, type Writable } from 'node:stream';
+import { BufferedReader } from '../../base/buffered-reader.ts';
+import { startWatchdog } from '../link/watchdog.ts';
+
+const HEADER_BYTES = 9;
+/** Each side may send this much on a channel before the other confirms it. vm-images/container/link.py has the same. */
+const WINDOW_BYTES = 1024 * 1024;
+const MAX_PAYLOAD_BYTES = 128 * 1024;
+/** This bounds what a container can make the engine hold, since it can ask for a channel with each of its connections. */
+const MAX_CHANNELS = 768;
+const PING_INTERVAL_MS = 2000;
+/** This is half of what the container's first process waits, so that the engine gives up first. */
+export const MAX_SILENCE_SECONDS = 30;
+
+type Send = (kind: string, payload?: Buffer) => void;
+
+/** One connection to the warden. As with a socket, each direction ends by itself. */
+class Channel extends Duplex {
+  readonly #send: Send;
+  /** How much this side may still send. */
+  #credit = WINDOW_BYTES;
+  /** How much has arrived and has not been confirmed. */
+  #unconfirmed = 0;
+  #blockedWrite: (() => void) | null = null;
+
+  constructor(send: Send) {
+    super({ allowHalfOpen: true });
+    this.#send = send;
+  }
+
+  /** Returns false for a frame that no honest link sends. */
+  receive(kind: string, payload: Buffer): boolean {
+    if (kind === 'D') {
+      this.#unconfirmed += payload.length;
+      if (this.#unconfirmed > WINDOW_BYTES) return false;
+      this.push(payload);
+    } else if (kind === 'W' && payload.length === 4) {
+      this.#credit += payload.readUInt32BE();
+      if (this.#credit > WINDOW_BYTES) return false;
+      this.#blockedWrite?.();
+    } else if (kind === 'E') this.push(null);
+    else if (kind === 'C') this.destroy();
+    else return false;
+    return true;
+  }
+
+  /** Node calls this when the reader wants more. Small amounts are confirmed later, together. */
+  override _read(): void {
+    if (this.#unconfirmed < WINDOW_BYTES / 4) return;
+    const count = Buffer.alloc(4);
+    count.writeUInt32BE(this.#unconfirmed);
+    this.#unconfirmed = 0;
+    this.#send('W', count);
+  }
+
+  override _write(chunk: Buffer, encoding: BufferEncoding, next: () => void): void {
+    let rest = chunk;
+    while (rest.length > 0 && this.#credit > 0) {
+      const part = rest.subarray(0, Math.min(this.#credit, MAX_PAYLOAD_BYTES));
+      this.#credit -= part.length;
+      rest = rest.subarray(part.length);
+      this.#send('D', part);
+    }
+    this.#blockedWrite = rest.length > 0 ? () => this._write(rest, encoding, next) : null;
+    if (rest.length === 0) next();
+  }
+
+  override _final(next: () => void): void {
+    this.#send('E');
+    next();
+  }
+
+  override _destroy(error: Error | null, next: (error: Error | null) => void): void {
+    this.#send('C');
+    next(error);
+  }
+}
+
+/**
+ * Carries many connections to a container's warden over one pair of streams, such as those of `docker exec -i`. It knows
+ * nothing of the program behind the streams, and is never reconnected. All that arrives is untrusted.
+ *
+ * A frame is a letter, a 32-bit channel, a 32-bit length and the payload. Both sides send D for data, W to confirm an
+ * amount of data, E for the end of their direction, C to close a channel, and P as a ping or its answer. The engine sends
+ * O to open a channel, F to write a file and S to run a shell. The container sends R once it is ready.
+ */
+export class ContainerLink {
+  /** Resolves to false if the link ends first. */
+  readonly ready: Promise<boolean>;
+  /** Resolves with a sentence on why the link ended. */
+  readonly ended: Promise<string>;
+  readonly #input: Readable;
+  readonly #output: Writable;
+  readonly #channels = new Map<number, Channel>();
+  readonly #ready = Promise.withResolvers<boolean>();
+  readonly #ended = Promise.withResolvers<string>();
+  #nextChannel = 1;
+  #isAlive = true;
+
+  constructor(input: Readable, output: Writable) {
+    this.#input = input;
+    this.#output = output;
+    this.ready = this.#ready.promise;
+    this.ended = this.#ended.promise;
+    void this.#readFrames()
+      .catch(() => 'Its connection broke.')
+      .then((reason) => this.end(reason));
+  }
+
+  get isAlive(): boolean {
+    return this.#isAlive;
+  }
+
+  /** If no channel can be opened, the stream is closed at once. */
+  open(): Duplex {
+    const number = this.#nextChannel++;
+    const channel = new Channel((kind, payload) => this.#send(kind, number, payload));
+    if (!this.#isAlive || this.#channels.size >= MAX_CHANNELS) return channel.destroy();
+    this.#channels.set(number, channel);
+    this.#send('O', number);
+    return channel.once('close', () => this.#channels.delete(number));
+  }
+
+  /** The file is in place before any channel that is opened later. */
+  writeFile(path: string, content: string | Buffer): void {
+    this.#send('F', 0, Buffer.concat([Buffer.from(`${path}\0`), Buffer.from(content)]));
+  }
+
+  /** Runs `sh` with a file as its input. It must be quick, since the link waits for it. */
+  runShell(input: string, args: readonly string[]): void {
+    this.#send('S', 0, Buffer.from([input, ...args].join('\0')));
+  }
+
+  end(reason: string): void {
+    this.#isAlive = false;
+    this.#output.destroy();
+    this.#input.destroy();
+    for (const channel of this.#channels.values()) channel.destroy();
+    this.#ready.resolve(false);
+    this.#ended.resolve(reason);
+  }
+
+  #send(kind: string, channel: number, payload: Buffer = Buffer.alloc(0)): void {
+    if (!this.#isAlive) return;
+    const header = Buffer.alloc(HEADER_BYTES, kind);
+    header.writeUInt32BE(channel, 1);
+    header.writeUInt32BE(payload.length, 5);
+    this.#output.write(Buffer.concat([header, payload]));
+  }
+
+  async #readFrames(): Promise<string> {
+    const reader = new BufferedReader(this.#input);
+    const giveUp = (): void => this.end(`It was silent for ${MAX_SILENCE_SECONDS} seconds.`);
+    using watchdog = startWatchdog(MAX_SILENCE_SECONDS, () => () => 1, giveUp);
+    using _pinging = setInterval(() => this.#send('P', 0), PING_INTERVAL_MS);
+    while (await reader.waitFor(HEADER_BYTES)) {
+      const header = reader.take(HEADER_BYTES);
+      const [kind, number, size] = [header.toString('latin1', 0, 1), header.readUInt32BE(1), header.readUInt32BE(5)];
+      if (size > MAX_PAYLOAD_BYTES) return 'It sent something that is no frame.';
+      if (!(await reader.waitFor(size))) break;
+      watchdog.reset();
+      // The copy keeps a few unread bytes from holding on to a whole chunk of the stream.
+      const payload = Buffer.from(reader.take(size));
+      if (kind === 'R') this.#ready.resolve(true);
+      // A frame may still arrive for a channel that this side has closed.
+      else if (this.#channels.get(number)?.receive(kind, payload) === false) return 'It broke the rules of its link.';
+    }
+    return 'Its connection closed.';
+  }
+}

@@ -1,0 +1,132 @@
+import { Failure } from '../../../protocol/failure.ts';
+import { unlessAborted } from '../../base/abort.ts';
+import { lastLines } from '../../base/child-process.ts';
+import { makePrivateDirectory } from '../../base/files.ts';
+import type { ContainerImage } from '../../store/tables/container-settings.ts';
+import type { OnStep, Sandbox, StartOptions } from '../sandbox.ts';
+import type { ContainerCleanup } from './cleanup.ts';
+import { listMemoryArguments, MAX_PROCESSES } from './confinement.ts';
+import type { ContainerDisks } from './disks.ts';
+import type { DiskInventory } from './inventory.ts';
+import type { ContainerMachine, ContainerMachines } from './machines.ts';
+import { getContainerName, newDiskId } from './names.ts';
+import { type DiskRecord, readDiskRecord, writeDiskRecord } from './record.ts';
+import { describeMechanism } from './report.ts';
+import { LinkStartError, openContainerSandbox } from './sandbox.ts';
+import type { ContainerScripts } from './scripts.ts';
+
+const UNKNOWN_LIMIT = 0;
+
+export interface ContainerParts {
+  inventory: DiskInventory;
+  machines: ContainerMachines;
+  disks: ContainerDisks;
+  scripts: ContainerScripts;
+  cleanup: ContainerCleanup;
+}
+
+/** Where and from what a sandbox is made, if it has no disk yet. The memory holds for one that has, too. */
+export interface Placement {
+  findMachine(): Promise<ContainerMachine>;
+  findImage(machine: ContainerMachine, onProgress: OnStep): Promise<ContainerImage>;
+  memoryMb: number;
+}
+
+/** A disk whose container is stopped and may be started. */
+interface OpenDisk {
+  machine: ContainerMachine;
+  record: DiskRecord;
+  isNew: boolean;
+}
+
+async function openDisk(
+  { inventory, machines, disks, cleanup }: ContainerParts,
+  { findMachine, findImage, memoryMb }: Placement,
+  options: StartOptions,
+  held: DisposableStack,
+): Promise<OpenDisk> {
+  const { directory, signal, onProgress } = options;
+  const found = readDiskRecord(directory);
+  const machine = await unlessAborted(found ? machines.reach(found.target) : findMachine(), signal);
+  if (!found) {
+    const image = await unlessAborted(findImage(machine, onProgress), signal);
+    onProgress('Starting the sandbox');
+    const id = newDiskId();
+    held.use(inventory.use(id, machine.runtime.target));
+    return { machine, record: await disks.create(machine, { id, image, memoryMb }, options), isNew: true };
+  }
+  onProgress('Starting the sandbox');
+  // The data folder was moved or copied. The original may still need this disk, so the task goes on in a clone.
+  const record = found.owner === inventory.owner ? found : await disks.clone(found, directory);
+  held.use(inventory.use(record.id, machine.runtime.target));
+  await unlessAborted(cleanup.settled(record.id), signal);
+  return { machine, record: await disks.reopen(machine, record, memoryMb, options), isNew: false };
+}
+
+/** The fault is the task's only if its runtime still answers. Repair may then give up parts of the sandbox. */
+async function explainLinkFailure(
+  machines: ContainerMachines,
+  { target }: DiskRecord,
+  { message }: Error,
+): Promise<Failure> {
+  machines.forget();
+  await machines.reach(target);
+  const said = lastLines(message, 3).slice(-500);
+  return new Failure(
+    'container_failed',
+    `The container stopped as it started. Try again, or repair the sandbox. It said: ${said}`,
+  );
+}
+
+/** Starts the sandbox in `options.directory`, and makes its disk first if it has none. */
+export async function startContainer(
+  parts: ContainerParts,
+  placement: Placement,
+  options: StartOptions,
+): Promise<Sandbox> {
+  const { inventory, machines, disks, scripts } = parts;
+  const { directory, signal } = options;
+  using held = new DisposableStack();
+  const { machine, record, isNew } = await openDisk(parts, placement, options, held);
+  await makePrivateDirectory(directory);
+  writeDiskRecord(directory, record);
+  signal.throwIfAborted();
+
+  const { runtime, hasLimits } = machine;
+  const { id, image, target } = record;
+  const name = getContainerName(id);
+  const stopContainer = await disks.guard(runtime, name);
+  const inUse = held.move();
+  let stopping: Promise<void> | undefined;
+  const stop = (): Promise<void> => {
+    stopping ??= stopContainer()
+      .then((isStopped) => inventory.save({ id, target, mayRun: !isStopped }))
+      .catch(console.error)
+      .finally(() => inUse.dispose());
+    return stopping;
+  };
+  try {
+    const [network] = await Promise.all([options.network, runtime.run(['start', name])]);
+    if (hasLimits && record.memoryMb !== placement.memoryMb) {
+      // Docker keeps an update when the container stops, and some versions of Podman do not. So from here on, no limit is
+      // taken for granted.
+      writeDiskRecord(directory, { ...record, memoryMb: UNKNOWN_LIMIT });
+      await runtime.run(['update', ...listMemoryArguments(placement.memoryMb), name]);
+    }
+    const limits = hasLimits ? [] : [placement.memoryMb, MAX_PROCESSES].map(String);
+    const link = [
+      image.programs.python3,
+      ...(await scripts.inline('unpack.py')),
+      image.name ? 'project' : 'guesthouse',
+    ];
+    return await openContainerSandbox({
+      scripts: await scripts.pack(network.authorities),
+      exec: runtime.spawn(['exec', '--interactive', name, ...link, ...limits]),
+      ...{ image, network, stop, signal, mechanism: describeMechanism(machine), newDisk: isNew },
+      hasUnknownPrograms: image.name !== null || target.isNamed,
+    });
+  } catch (error) {
+    await stop();
+    throw error instanceof LinkStartError ? await explainLinkFailure(machines, record, error) : error;
+  }
+}
