@@ -3,6 +3,7 @@ import { release, tmpdir } from 'node:os';
 import { basename } from 'node:path';
 import { defineConfig } from 'vitest/config';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
+import { NO_RUNTIMES } from './scripts/steps/runtimes.ts';
 
 /** The end-to-end files that boot a VM, the longest first, so that the workers finish together. */
 const VM_FILES = [
@@ -54,6 +55,7 @@ export default defineConfig({
           ...shared,
           name: 'unit',
           include: ['{electron,renderer,scripts}/**/*.test.{ts,tsx}'],
+          env: NO_RUNTIMES,
           testTimeout: 60_000,
         },
       },

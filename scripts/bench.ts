@@ -3,6 +3,7 @@ import { parseArgs } from 'node:util';
 import { Failure, getErrorMessage } from '../electron/protocol/failure.ts';
 import { runApplyScenario } from './bench/apply.ts';
 import { chatScenario } from './bench/chat.ts';
+import { runContainerScenario } from './bench/containers.ts';
 import { runFirstScenario, runGigabytesScenario, runSecondScenario } from './bench/first-copy.ts';
 import { runCommandScenario, runHugeScenario, runLargeScenario } from './bench/folders.ts';
 import { runSchedulesScenario } from './bench/idle.ts';
@@ -16,6 +17,7 @@ import { runWorkScenario } from './bench/work.ts';
 import { type BenchSettings, createWorkspace, type Workspace } from './bench/workspace.ts';
 import { bundle } from './steps/bundle.ts';
 import { log, runScript } from './steps/run.ts';
+import { DOCKER_PACKAGE, PODMAN_PACKAGES } from './steps/runtimes.ts';
 import { packageForProgram, type SystemPackage } from './steps/system.ts';
 import { CHROMIUM, prepareVm } from './steps/vm.ts';
 
@@ -26,6 +28,8 @@ type RunScenario = (workspace: Workspace, settings: BenchSettings) => Promise<Re
 
 const SCENARIOS = new Map<string, { needs: SystemPackage[]; runScenario: RunScenario }>([
   ['start', { needs: [SSH], runScenario: runStartScenario }],
+  ['podman', { needs: PODMAN_PACKAGES, runScenario: (...given) => runContainerScenario('podman', ...given) }],
+  ['docker', { needs: [DOCKER_PACKAGE], runScenario: (...given) => runContainerScenario('docker', ...given) }],
   ['schedules', { needs: [BUBBLEWRAP], runScenario: runSchedulesScenario }],
   ['first', { needs: [SSH], runScenario: runFirstScenario }],
   ['second', { needs: [], runScenario: runSecondScenario }],

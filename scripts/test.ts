@@ -6,6 +6,7 @@ import { bundle } from './steps/bundle.ts';
 import { ELECTRON_LIBRARIES, findElectron } from './steps/electron.ts';
 import { PYTHON_VENV, testSkills } from './steps/python.ts';
 import { log, ROOT, run, runScript } from './steps/run.ts';
+import { DOCKER_PACKAGE, PODMAN_PACKAGES } from './steps/runtimes.ts';
 import { packageForFile, packageForProgram } from './steps/system.ts';
 import { BUBBLEWRAP, CHROMIUM, ensureVmPackages, prepareVm } from './steps/vm.ts';
 
@@ -60,6 +61,10 @@ await runScript(async () => {
       'has them',
     ),
     BUBBLEWRAP,
+    ...PODMAN_PACKAGES,
+    DOCKER_PACKAGE,
+    packageForProgram('sshd', 'openssh-server', "is the tests' other machine, on loopback"),
+    packageForProgram('ssh', 'openssh-client', 'logs in to it'),
     packageForProgram('rg', 'ripgrep', "is the agent's search tool in a fence"),
     packageForProgram('curl', 'curl', 'asks for the network from a fence'),
     packageForFile('/usr/bin/python3', 'python3', 'runs the commands of a fence'),

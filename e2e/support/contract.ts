@@ -24,16 +24,21 @@ function listHostCommandLines() {
 export interface Backend {
   /** This names the group of tests. */
   title: string;
-  isolation: 'vm' | 'fence' | 'none';
+  isolation: 'vm' | 'container' | 'fence' | 'none';
   /** A running task's `sandbox.mechanism` must match this. */
   mechanism: RegExp;
   /** The model's instructions must contain this description of its computer. */
   told: string;
   /** These environment variables make the engine choose this back end. */
   variables?: Record<string, string>;
+  /** Runs once, before any task is made on the suite's folder. */
+  setUp?(suite: ReturnType<typeof openSuite>, folder: string): Promise<void>;
   /** Defines further tests, which may use the shared task of the suite. */
   moreTests?(suite: ReturnType<typeof openSuite>): void;
 }
+
+/** On a fresh computer, a container's image has yet to be imported. */
+const SET_UP_MS = 900_000;
 
 const WEB_SERVER = `import socket
 server = socket.create_server(('127.0.0.1', 0))
@@ -58,7 +63,7 @@ for line in sys.stdin:
 `;
 
 /** These tests say what every back end must do alike. They share a task, and each leaves its copy as it found it. */
-export function describeContract({ title, isolation, mechanism, told, variables, moreTests }: Backend) {
+export function describeContract({ title, isolation, mechanism, told, variables, setUp, moreTests }: Backend) {
   describe(title, () => {
     const suite = openSuite({ TZ: 'Asia/Calcutta', ...variables });
     let task: string;
@@ -86,7 +91,8 @@ export function describeContract({ title, isolation, mechanism, told, variables,
       git(folder, 'add', '.');
       git(folder, 'commit', '-qm', 'Begin');
       writeFileSync(join(folder, '.env'), 'TOKEN=withheld\n');
-    });
+      await setUp?.(suite, folder);
+    }, SET_UP_MS);
     afterAll(() => void site.close());
 
     beforeEach(async () => {
@@ -257,7 +263,7 @@ export function describeContract({ title, isolation, mechanism, told, variables,
 
     test(`the self-test finds every probe ${isolation === 'none' ? 'open' : 'blocked'}`, async () => {
       const { peer, close } = await suite.world.connect();
-      const report = await peer.call('isolation/test', { isolation }).finally(close);
+      const report = await peer.call('isolation/test', { isolation, project: task }).finally(close);
       const [result, holds] = isolation === 'none' ? ['open', false] : ['blocked', true];
       expect(report).toMatchObject({ available: true, enforced: holds, verified: holds, problem: null });
       expect(report.selfTest.mechanism).toMatch(mechanism);

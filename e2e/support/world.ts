@@ -5,6 +5,7 @@ import { dirname, join, relative, resolve, sep } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connectIfRunning } from '../../electron/client/engine.ts';
 import { openSession } from '../../electron/client/session.ts';
+import { NO_RUNTIMES } from '../../scripts/steps/runtimes.ts';
 import { runCliInProcess } from './cli-in-process.ts';
 import { exec } from './exec.ts';
 
@@ -91,6 +92,7 @@ export function createWorld(variables = {}) {
     GUESTHOUSE_HOME: home,
     NODE_COMPILE_CACHE: join(ROOT, 'node_modules', '.cache', 'compiled'),
     GUESTHOUSE_KEYCHAIN: 'off',
+    ...NO_RUNTIMES,
     npm_config_registry: 'http://npm.test/',
     PIP_INDEX_URL: 'http://pip.test/simple',
     ...variables,

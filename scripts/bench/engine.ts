@@ -7,6 +7,7 @@ import { runInSandbox } from '../../electron/client/process.ts';
 import { openSession, type Session } from '../../electron/client/session.ts';
 import type { Peer } from '../../electron/protocol/connection/peer.ts';
 import { ADDRESS_FILE } from '../../electron/protocol/connection/socket.ts';
+import type { Isolation } from '../../electron/protocol/task.ts';
 import type { Workspace } from './workspace.ts';
 
 export const MAX_MEMORY_MB = 400;
@@ -55,14 +56,14 @@ export class BenchEngine {
     return new BenchEngine(session, (await session.peer.call('engine/status', {})).pid, model);
   }
 
-  async createTask(folder: string): Promise<string> {
-    return (await this.peer.call('task/create', { folders: [{ path: folder }], model: MODEL })).id;
+  async createTask(folder: string, isolation?: Isolation): Promise<string> {
+    return (await this.peer.call('task/create', { folders: [{ path: folder }], model: MODEL, isolation })).id;
   }
 
   /** Measures the time from creating a task to the output of its first command. */
-  async timeNewTask(folder: string): Promise<{ task: string; time: number }> {
+  async timeNewTask(folder: string, isolation?: Isolation): Promise<{ task: string; time: number }> {
     const started = performance.now();
-    const task = await this.createTask(folder);
+    const task = await this.createTask(folder, isolation);
     return { task, time: (await this.exec(task, 'echo ready')).at - started };
   }
 

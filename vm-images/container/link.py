@@ -19,6 +19,8 @@ import struct
 import sys
 import time
 
+from mounts import find_foreign_mount
+
 HEADER = struct.Struct('>cII')
 COUNT = struct.Struct('>I')
 # Each side may send this much on a channel before the other confirms that it has passed the bytes on.
@@ -188,6 +190,8 @@ def relay(lifeline: socket.socket, warden: int) -> None:
 def main(arguments: list[str]) -> None:
     image, *limits = arguments
     lifeline = connect_to_init()
+    if place := find_foreign_mount():
+        sys.exit(f'guesthouse: foreign mount at {place}')
     # What a command sends to every Python is not meant for this one. A handler, unlike SIG_IGN, is not inherited.
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)

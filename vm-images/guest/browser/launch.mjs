@@ -64,8 +64,9 @@ export async function launch(proxyPort, mayRead) {
   const { chromium } = createRequire(import.meta.url)('/usr/local/lib/node_modules/playwright-core');
   const browser = await chromium.launch({
     executablePath: '/usr/bin/chromium-headless-shell',
-    // Chromium's own sandbox needs user namespaces, which a fence forbids.
-    chromiumSandbox: spawnSync('/usr/bin/unshare', ['--user', '/usr/bin/true']).status === 0,
+    // Chromium's own sandbox needs user namespaces, which a fence forbids, and does not work for a container's root.
+    chromiumSandbox:
+      process.getuid?.() !== 0 && spawnSync('/usr/bin/unshare', ['--user', '/usr/bin/true']).status === 0,
     // With Playwright's `proxy` option, the sandbox's own servers would be looked for on the host.
     args: [`--proxy-server=http://127.0.0.1:${proxyPort}`, '--allow-insecure-localhost'],
     env: { ...process.env, HOME: PROFILE, XDG_DATA_HOME: `${homedir()}/.local/share` },

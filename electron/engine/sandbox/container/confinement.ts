@@ -1,6 +1,8 @@
 import * as z from 'zod';
+import { Failure } from '../../../protocol/failure.ts';
 import type { ContainerMachine } from './machines.ts';
 import { OWNER_LABEL } from './names.ts';
+import type { Runtime } from './runtime.ts';
 
 /** Threads count too. */
 export const MAX_PROCESSES = 4096;
@@ -81,7 +83,8 @@ export type Inspection = z.infer<typeof Inspection>;
 
 /**
  * A runtime's own settings can add to a container what no option takes away. This names such an opening, or returns null.
- * `ownVariables` are the engine's, of which a container must have none.
+ * `ownVariables` are the engine's, of which a container must have none. vm-images/container/mounts.py finds the mounts
+ * that an inspection does not show.
  */
 export function findOpening(inspection: Inspection, ownVariables: NodeJS.ProcessEnv): string | null {
   const { Config, Mounts, NetworkSettings, HostConfig } = inspection;
@@ -95,4 +98,10 @@ export function findOpening(inspection: Inspection, ownVariables: NodeJS.Process
   if (network !== undefined) return `the network "${network}"`;
   if (device) return `the device ${device.PathOnHost}`;
   return Config.Env?.includes(`GUESTHOUSE_HOME=${ownVariables.GUESTHOUSE_HOME}`) ? 'your variables' : null;
+}
+
+export function openingFailure({ label, target }: Runtime, opening: string): Failure {
+  const settings = target.runtime === 'podman' ? 'containers.conf or mounts.conf' : "Docker's settings";
+  const problem = `${label} gives the container ${opening}, which Guesthouse did not ask for, so it is not used.`;
+  return new Failure('container_unavailable', `${problem} Take that out of ${settings}, or out of the container.`);
 }

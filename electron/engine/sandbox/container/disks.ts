@@ -4,7 +4,7 @@ import { succeeds } from '../../base/errors.ts';
 import { makePrivateDirectory } from '../../base/files.ts';
 import type { ContainerImage } from '../../store/tables/container-settings.ts';
 import type { StartOptions } from '../sandbox.ts';
-import { type ContainerPlan, findOpening, Inspection, listRunArguments } from './confinement.ts';
+import { type ContainerPlan, findOpening, Inspection, listRunArguments, openingFailure } from './confinement.ts';
 import type { DiskInventory } from './inventory.ts';
 import type { ContainerMachine, ContainerMachines } from './machines.ts';
 import {
@@ -64,10 +64,7 @@ async function inspect(runtime: Runtime, name: string): Promise<Inspection> {
 
 function checkIsClosed(runtime: Runtime, inspection: Inspection): void {
   const opening = findOpening(inspection, process.env);
-  if (!opening) return;
-  const where = runtime.target.runtime === 'podman' ? 'containers.conf' : "Docker's settings";
-  const problem = `${runtime.label} gives the container ${opening}, which Guesthouse did not ask for, so it was not started.`;
-  throw new Failure('container_unavailable', `${problem} Take that out of ${where}, or out of the container.`);
+  if (opening) throw openingFailure(runtime, opening);
 }
 
 /** Makes, clones and mends the disks of containers. Whoever calls it has marked the disk as in use. */
@@ -96,7 +93,7 @@ export class ContainerDisks {
     record: DiskRecord,
     memoryMb: number,
     listeners: Listeners,
-  ): Promise<DiskRecord> {
+  ): Promise<{ record: DiskRecord; hasNewContainer: boolean }> {
     const { runtime } = machine;
     const name = getContainerName(record.id);
     const reopened = { ...record, target: runtime.target };
@@ -107,7 +104,7 @@ export class ContainerDisks {
       // After a dropped connection, the commands of the last start may still be running.
       if (inspection.State.Running) await runtime.run(listStopArguments(name), STOP);
       checkIsClosed(runtime, inspection);
-      return reopened;
+      return { record: reopened, hasNewContainer: false };
     }
     const missing = await listMissingVolumes(runtime, record.id);
     if (missing.length > 0) {
@@ -121,7 +118,7 @@ export class ContainerDisks {
         `This sandbox's container had been removed from ${runtime.label}, so installed programs may be gone. The copies of your folders and its home folder are kept.`,
       );
     }
-    return this.#createContainer(machine, reopened, memoryMb, listeners);
+    return { record: await this.#createContainer(machine, reopened, memoryMb, listeners), hasNewContainer: true };
   }
 
   /** Makes a disk like `from` on the same machine, and writes its record in `directory`. */
@@ -155,16 +152,22 @@ export class ContainerDisks {
     return record;
   }
 
+  /** Removes what was installed on a disk since it was made or cloned, and returns its record. */
+  async removeContainer(runtime: Runtime, record: DiskRecord): Promise<DiskRecord> {
+    const name = getContainerName(record.id);
+    if (await hasContainer(runtime, name)) await runtime.run(['rm', '--force', '--volumes', name], UNLIMITED);
+    return { ...record, memoryMb: null };
+  }
+
   /** Removes all of a disk but the copies, and returns its record. */
   async resetSystem(record: DiskRecord): Promise<DiskRecord> {
     const { runtime } = await this.#options.machines.reach(record.target);
-    const name = getContainerName(record.id);
-    if (await hasContainer(runtime, name)) await runtime.run(['rm', '--force', '--volumes', name], UNLIMITED);
+    const emptied = await this.removeContainer(runtime, record);
     if (!(await listMissingVolumes(runtime, record.id)).includes('home')) {
       await runtime.run(['volume', 'rm', getVolumeName(record.id, 'home')], UNLIMITED);
       await this.#createVolumes(runtime, record.id, ['home']);
     }
-    return { ...record, cloneImage: null, memoryMb: null };
+    return { ...emptied, cloneImage: null };
   }
 
   /** Runs a command in a throwaway container of an image, and returns what it prints. */

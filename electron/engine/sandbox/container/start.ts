@@ -1,11 +1,11 @@
-import { Failure } from '../../../protocol/failure.ts';
+import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
 import { unlessAborted } from '../../base/abort.ts';
 import { lastLines } from '../../base/child-process.ts';
 import { makePrivateDirectory } from '../../base/files.ts';
 import type { ContainerImage } from '../../store/tables/container-settings.ts';
 import type { OnStep, Sandbox, StartOptions } from '../sandbox.ts';
 import type { ContainerCleanup } from './cleanup.ts';
-import { listMemoryArguments, MAX_PROCESSES } from './confinement.ts';
+import { listMemoryArguments, MAX_PROCESSES, openingFailure } from './confinement.ts';
 import type { ContainerDisks } from './disks.ts';
 import type { DiskInventory } from './inventory.ts';
 import type { ContainerMachine, ContainerMachines } from './machines.ts';
@@ -16,6 +16,9 @@ import { LinkStartError, openContainerSandbox } from './sandbox.ts';
 import type { ContainerScripts } from './scripts.ts';
 
 const UNKNOWN_LIMIT = 0;
+/** runc and crun say one of these when the agent has deleted or broken the container's Python. */
+const BROKEN_PROGRAM = /exec: \\?"\/|executable file|exec container process|exec \/\S+: /;
+const FOREIGN_MOUNT = /^guesthouse: foreign mount at (\S{1,200})/m;
 
 export interface ContainerParts {
   inventory: DiskInventory;
@@ -37,6 +40,8 @@ interface OpenDisk {
   machine: ContainerMachine;
   record: DiskRecord;
   isNew: boolean;
+  /** Nothing has run in its container yet. */
+  hasNewContainer: boolean;
 }
 
 async function openDisk(
@@ -53,25 +58,40 @@ async function openDisk(
     onProgress('Starting the sandbox');
     const id = newDiskId();
     held.use(inventory.use(id, machine.runtime.target));
-    return { machine, record: await disks.create(machine, { id, image, memoryMb }, options), isNew: true };
+    return {
+      machine,
+      record: await disks.create(machine, { id, image, memoryMb }, options),
+      isNew: true,
+      hasNewContainer: true,
+    };
   }
   onProgress('Starting the sandbox');
   // The data folder was moved or copied. The original may still need this disk, so the task goes on in a clone.
   const record = found.owner === inventory.owner ? found : await disks.clone(found, directory);
   held.use(inventory.use(record.id, machine.runtime.target));
   await unlessAborted(cleanup.settled(record.id), signal);
-  return { machine, record: await disks.reopen(machine, record, memoryMb, options), isNew: false };
+  return { machine, ...(await disks.reopen(machine, record, memoryMb, options)), isNew: false };
 }
 
 /** The fault is the task's only if its runtime still answers. Repair may then give up parts of the sandbox. */
-async function explainLinkFailure(
-  machines: ContainerMachines,
-  { target }: DiskRecord,
-  { message }: Error,
-): Promise<Failure> {
+async function explainFailedStart(
+  { machines, disks }: ContainerParts,
+  disk: OpenDisk,
+  directory: string,
+  error: unknown,
+): Promise<unknown> {
+  const { machine, record, hasNewContainer } = disk;
+  const message = getErrorMessage(error);
+  if (!(error instanceof LinkStartError) && !BROKEN_PROGRAM.test(message)) return error;
+  const mount = FOREIGN_MOUNT.exec(message)?.[1];
+  if (mount) {
+    // A container keeps its mounts, so another has to be made once the settings are mended.
+    if (hasNewContainer) writeDiskRecord(directory, await disks.removeContainer(machine.runtime, record));
+    return openingFailure(machine.runtime, `a mount at ${mount}`);
+  }
   machines.forget();
-  await machines.reach(target);
-  const said = lastLines(message, 3).slice(-500);
+  await machines.reach(record.target);
+  const said = lastLines(message.replace(/^.*? It said: /, ''), 3).slice(-500);
   return new Failure(
     'container_failed',
     `The container stopped as it started. Try again, or repair the sandbox. It said: ${said}`,
@@ -84,10 +104,11 @@ export async function startContainer(
   placement: Placement,
   options: StartOptions,
 ): Promise<Sandbox> {
-  const { inventory, machines, disks, scripts } = parts;
+  const { inventory, disks, scripts } = parts;
   const { directory, signal } = options;
   using held = new DisposableStack();
-  const { machine, record, isNew } = await openDisk(parts, placement, options, held);
+  const disk = await openDisk(parts, placement, options, held);
+  const { machine, record, isNew } = disk;
   await makePrivateDirectory(directory);
   writeDiskRecord(directory, record);
   signal.throwIfAborted();
@@ -127,6 +148,6 @@ export async function startContainer(
     });
   } catch (error) {
     await stop();
-    throw error instanceof LinkStartError ? await explainLinkFailure(machines, record, error) : error;
+    throw await explainFailedStart(parts, disk, directory, error);
   }
 }
