@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { Failure } from '../electron/protocol/failure.ts';
 import { bundle } from './steps/bundle.ts';
 import { ELECTRON_LIBRARIES, findElectron } from './steps/electron.ts';
+import { explainElectronSandbox } from './steps/electron-sandbox.ts';
 import { log, ROOT, run, runScript } from './steps/run.ts';
 import { isRoot } from './steps/system.ts';
 import { prepareVm } from './steps/vm.ts';
@@ -26,6 +27,8 @@ await runScript(async () => {
     const status = await run(electron, isRoot ? ['--no-sandbox', ROOT] : [ROOT]);
     if (status === 0 || Date.now() - started > OPENING_MS) return status;
     log("Electron's window could not open, so Guesthouse runs in your browser instead.");
+    const remedy = isRoot ? null : explainElectronSandbox(electron);
+    if (remedy) log(`${remedy}\nThen run "npm start" again.`);
   } else if (wantsWindow) {
     const why = hasDisplay ? 'Electron could not be downloaded' : 'There is no display';
     log(`${why}, so Guesthouse runs in your browser instead.`);
