@@ -49,6 +49,7 @@ async function bundleNode(): Promise<string[]> {
       'keychain-main': 'electron/engine/store/secrets/keychain-main.ts',
       'landlock-main': 'electron/engine/sandbox/qemu/confinement/landlock-main.ts',
       'read-ahead-main': 'electron/engine/folders/host/read-ahead-main.ts',
+      'shell-path-main': 'electron/engine/base/shell-path-main.ts',
       'mcp-serve': 'electron/cli/commands/mcp/serve.ts',
       // This library stays a file of its own. It is read only when needed, and its licence (LGPL) lets users replace it.
       openpgp: 'node_modules/openpgp/dist/node/openpgp.mjs',

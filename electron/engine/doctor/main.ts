@@ -3,6 +3,7 @@
 import { dirname, join } from 'node:path';
 import type { AcceleratorChoice } from '../../protocol/settings.ts';
 import { Autostart } from '../autostart/autostart.ts';
+import { adoptShellPath } from '../base/shell-path.ts';
 import { applyProxySettings } from '../network/settings/host-proxy.ts';
 import { parseStoredAccelerator } from '../sandbox/vm/accelerator-setting.ts';
 import { VmBackend } from '../sandbox/vm/backend.ts';
@@ -23,6 +24,7 @@ interface DoctorRequest {
 }
 
 const { home, cache, failure, recheck = false, report } = JSON.parse(process.argv[2] ?? '') as DoctorRequest;
+await adoptShellPath();
 applyProxySettings();
 const sources = join(dirname(import.meta.dirname), 'vm-images');
 const keptImages = join(home, 'images');

@@ -5,6 +5,7 @@ import { Failure, getErrorMessage } from '../../protocol/failure.ts';
 import { MODEL_VARIABLES, type ModelVariables, pickModelVariables } from '../../protocol/models.ts';
 import { settlesWithin } from '../base/abort.ts';
 import { trimLogFile } from '../base/log-file.ts';
+import { adoptShellPath } from '../base/shell-path.ts';
 import { applyProxySettings } from '../network/settings/host-proxy.ts';
 import { DEFAULT_SETTLE_SECONDS } from '../schedules/arrivals/arrivals.ts';
 import { isDiskFull, MB } from '../store/disk-space.ts';
@@ -84,6 +85,7 @@ async function start(): Promise<void> {
     agentSilenceSeconds: readSeconds('GUESTHOUSE_AGENT_SILENCE_SECONDS', 600),
     bootSeconds: readSeconds('GUESTHOUSE_BOOT_SECONDS', 120),
   };
+  await adoptShellPath();
   applyProxySettings();
   const { db, origin } = openDatabase(home);
   const engine = createEngine(settings, db, () => void stop());
