@@ -3,7 +3,7 @@ import { LocalBackend } from '../local/backend.ts';
 import { createFullAccessEnclosure } from '../local/full-access.ts';
 import { explainBubblewrapError } from './bubblewrap-errors.ts';
 import { createFenceEnclosure } from './choose.ts';
-import { seatbeltArguments } from './seatbelt.ts';
+import { buildCertificateVariables, seatbeltArguments } from './seatbelt.ts';
 import { findToolchainRefusal } from './toolchains.ts';
 import { buildVisibilityLayers, isPathVisible } from './visibility.ts';
 
@@ -104,8 +104,30 @@ test('a Seatbelt profile denies by default, opens only the given ports, and hold
     '(allow network-outbound (remote ip "localhost:5001"))',
     '(allow network-outbound (remote ip "localhost:5002"))',
   ]);
-  expect(rules.filter((rule) => / \/usr(\/local\/var)?\)\)$/.test(rule))).toEqual([
+  expect(rules.filter((rule) => /subpath \/usr(\/local\/var)?\)\)$/.test(rule))).toEqual([
     '(allow file-read* file-map-executable (subpath /usr))',
     '(deny file-read* file-map-executable (subpath /usr/local/var))',
   ]);
+  // A later rule wins, so the one file of Homebrew's settings is allowed after every folder has been denied.
+  const lastDenial = rules.findLastIndex((rule) => rule.startsWith('(deny file-read*'));
+  expect(rules.slice(lastDenial)).toEqual(
+    expect.arrayContaining([
+      '(allow file-read* (literal /opt/homebrew/etc/openssl@3/openssl.cnf))',
+      '(allow file-read-metadata (literal /opt/homebrew/etc))',
+    ]),
+  );
+  expect(profile).not.toContain('trustd');
+});
+
+test.each([
+  [null, undefined],
+  ['21.2.4', undefined],
+  ['24.1.2', undefined],
+  ['24.2', 'legacy-certs'],
+  ['25.0.1', 'legacy-certs'],
+])('in a Seatbelt fence, pip %s gets the option %s', (version, option) => {
+  expect(buildCertificateVariables(version)).toEqual({
+    GODEBUG: 'x509sslcertoverrideplatform=1',
+    PIP_USE_DEPRECATED: option,
+  });
 });

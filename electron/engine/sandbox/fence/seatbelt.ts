@@ -4,7 +4,7 @@ import { Failure } from '../../../protocol/failure.ts';
 import { findProgram } from '../../base/child-process.ts';
 import { getPathsUnderRoot } from '../layout.ts';
 import type { Enclosure } from '../local/backend.ts';
-import { getSystemPath } from '../local/programs.ts';
+import { getSystemPath, readCachedOutput } from '../local/programs.ts';
 import { WRITABLE_FOLDERS } from '../local/sandbox-root.ts';
 import { PROXY_ONLY_LIMIT } from '../tcp-network.ts';
 import { buildFenceView } from './view.ts';
@@ -19,9 +19,14 @@ const SYSTEM_FOLDERS =
   /private/var/db/timezone /private/var/select /private/etc/ssl`.split(/\s+/);
 /** Homebrew keeps settings and databases beside its programs. */
 const PRIVATE_FOLDERS = ['/usr/local/etc', '/usr/local/var', '/opt/homebrew/etc', '/opt/homebrew/var'];
+/** Node and other programs that use Homebrew's OpenSSL abort if they are refused its settings. */
+const OPENSSL_SETTINGS = ['/opt/homebrew', '/usr/local'].flatMap((prefix) =>
+  ['openssl@3', 'openssl@1.1'].map((formula) => `${prefix}/etc/${formula}/openssl.cnf`),
+);
 
 // The profile allows no service that holds secrets or acts for its caller, such as the keychain, the pasteboard, Launch
-// Services or DNS.
+// Services or DNS. That includes trustd, which verifies certificates: it fetches the addresses that a certificate names,
+// and so would be a way around the proxy.
 const BASE_PROFILE = `(version 1)
 (deny default)
 (allow process-fork process-exec)
@@ -60,12 +65,13 @@ export function seatbeltArguments({ layers, root, sources, socket, ports }: Seat
   const param = (path: string): string => `(param "P${values.push(path) - 1}")`;
   const writable = WRITABLE_FOLDERS.map((name) => join(root, name));
   const readable = [join(sources, 'guest'), join(sources, 'warden'), join(root, 'run'), ...writable];
-  const shown = [...layers.flatMap(({ path, shown }) => (shown ? path : [])), ...readable];
+  const shown = [...layers.flatMap(({ path, shown }) => (shown ? path : [])), ...readable, ...OPENSSL_SETTINGS];
   const rules = [
     ...layers.map(
       ({ path, shown }) => `(${shown ? 'allow' : 'deny'} file-read* file-map-executable (subpath ${param(path)}))`,
     ),
     ...readable.map((path) => `(allow file-read* file-map-executable (subpath ${param(path)}))`),
+    ...OPENSSL_SETTINGS.map((path) => `(allow file-read* (literal ${param(path)}))`),
     // Resolving a path reads the metadata of each folder on the way.
     ...[...new Set(shown.flatMap(listAncestors))].map((path) => `(allow file-read-metadata (literal ${param(path)}))`),
     ...writable.flatMap((path) => [
@@ -85,6 +91,15 @@ export function seatbeltArguments({ layers, root, sources, socket, ports }: Seat
     ...values.flatMap((value, index) => ['-D', `P${index}=${value}`]),
     '--',
   ];
+}
+
+/**
+ * Returns the variables that make Go and pip check certificates against the fence's own file, and not through trustd.
+ * pip has used trustd since 24.2. An older pip refuses to run at all with the variable that switches that off.
+ */
+export function buildCertificateVariables(pipVersion: string | null): Record<string, string> {
+  const usesTrustd = pipVersion !== null && pipVersion.localeCompare('24.2', 'en', { numeric: true }) >= 0;
+  return { GODEBUG: 'x509sslcertoverrideplatform=1', ...(usesTrustd && { PIP_USE_DEPRECATED: 'legacy-certs' }) };
 }
 
 export function createSeatbeltEnclosure(host: FenceHost, program: string = SANDBOX_EXEC): Enclosure {
@@ -107,12 +122,15 @@ export function createSeatbeltEnclosure(host: FenceHost, program: string = SANDB
         PRIVATE_FOLDERS,
       );
       const path = getSystemPath('darwin');
+      const programs = await findPrograms(path);
+      const pipVersion = await readCachedOutput(programs.found.python3, '-Ic', 'import pip; print(pip.__version__)');
       return {
-        programs: await findPrograms(path),
+        programs,
         version: `Darwin ${release()}`,
         limits: [
           "The loopback is this computer's own, so commands cannot use it: servers, previews and credential routes do not work.",
           'Stop misses a program that has made itself a daemon. It stays fenced.',
+          'Programs that have macOS verify certificates cannot use HTTPS. Among them are those built with Go before 1.27.',
           PROXY_ONLY_LIMIT,
         ],
         async plan(root, ports, onNotice) {
@@ -128,6 +146,7 @@ export function createSeatbeltEnclosure(host: FenceHost, program: string = SANDB
             settingsFolder: join(root, 'run'),
             baseVariables: {
               ...buildFenceVariables(places.home, toolchains, path),
+              ...buildCertificateVariables(pipVersion),
               TMPDIR: join(root, 'tmp'),
               LANG: 'en_US.UTF-8',
             },
