@@ -1,7 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import { isDeepStrictEqual } from 'node:util';
-import { getErrorMessage } from '../../protocol/failure.ts';
 import type { HostAccess, Traffic } from '../../protocol/gate.ts';
 import type { Route } from '../../protocol/network.ts';
 import { getOrCreate } from '../base/collections.ts';
@@ -18,6 +17,7 @@ import {
 } from './address-guard.ts';
 import { BrowserHosts } from './browser-hosts.ts';
 import { type CardWaitOptions, CardWaits } from './card-waits.ts';
+import { describeConnectionError } from './connection-errors.ts';
 import { FailureNotes, type NetworkWatch } from './failure-notes.ts';
 import { type FindCommand, MAX_CONNECTIONS, SandboxListeners } from './listeners.ts';
 import { NetworkPermissions, type PermissionStatus, UNDECIDED_REASON } from './permissions.ts';
@@ -343,7 +343,11 @@ export class Egress {
   }
 
   #recordFailure(target: NetworkTarget, error: unknown): void {
-    const [endpoint, reason, isBlocked] = [formatTarget(target), getErrorMessage(error), error instanceof BlockedError];
+    const [endpoint, reason, isBlocked] = [
+      formatTarget(target),
+      describeConnectionError(error),
+      error instanceof BlockedError,
+    ];
     // The traffic log is read much later, when the approval may have been decided.
     const logged = reason === UNDECIDED_REASON ? 'It was not decided in time.' : reason;
     this.traffic.add(target, isBlocked ? 'blocked' : 'failed', { connections: 1 }, logged);

@@ -9,9 +9,9 @@ import {
 } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { getErrorMessage } from '../../protocol/failure.ts';
 import { canonicalHost, parseHostPattern } from '../gate/verdict/hosts.ts';
 import { BlockedError, type NetworkTarget } from './address-guard.ts';
+import { describeConnectionError } from './connection-errors.ts';
 import { pipeTunnel, type TunnelOptions } from './tunnel/tunnel.ts';
 import type { Upstream } from './upstream.ts';
 
@@ -33,7 +33,7 @@ export function withoutHopByHopHeaders(headers: IncomingHttpHeaders): IncomingHt
 }
 
 function toErrorResponse(error: unknown): [status: number, body: string] {
-  return [error instanceof BlockedError ? 403 : 502, `Guesthouse: ${getErrorMessage(error)}\n`];
+  return [error instanceof BlockedError ? 403 : 502, `Guesthouse: ${describeConnectionError(error)}\n`];
 }
 
 /** Sends a client the reason why its request failed, or cuts the response if it has already begun. */

@@ -3,8 +3,8 @@ import { open } from 'node:fs/promises';
 import type { IncomingMessage } from 'node:http';
 import { posix } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { getErrorMessage } from '../../../../protocol/failure.ts';
 import { parseHttpUrl } from '../../../base/urls.ts';
+import { describeConnectionError } from '../../../network/connection-errors.ts';
 import { findAuthorization, findRegistry, type NpmSettings } from '../../../network/settings/npm-settings.ts';
 import { HttpClient } from '../../../sandbox/image/builder/http-client.ts';
 import { isDiskFull } from '../../../store/disk-space.ts';
@@ -63,7 +63,7 @@ export class RegistryClient implements Disposable {
         if (isDiskFull(error)) throw error;
         if (error instanceof RefusalError || attempt === MAX_ATTEMPTS)
           throw new Error(
-            `${pin.name} ${pin.version} could not be downloaded from ${host}: ${getErrorMessage(error)}.`,
+            `${pin.name} ${pin.version} could not be downloaded from ${host}: ${describeConnectionError(error)}.`,
           );
         await sleep(FIRST_PAUSE_MS * attempt ** 2, null, { signal: this.#signal });
       }

@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { Failure, type FailureCode, getErrorMessage } from '../../../../protocol/failure.ts';
 import { formatWaitTime } from '../../../../protocol/usage.ts';
 import { parseJson } from '../../../base/json.ts';
+import { describeConnectionError } from '../../../network/connection-errors.ts';
 import { ErrorMessage, NotAModelServerError, STALL_MS } from './http.ts';
 import type { Endpoint } from './provider.ts';
 import { ResponseLimitError } from './response-limits.ts';
@@ -64,10 +65,9 @@ const REFUSALS: readonly [RegExp, Remedy][] = [
   [/stream_options|include_usage|reasoning.summar|prompt_cache_key|cache_control|thinking/i, 'drop-options'],
 ];
 
-/** Returns the message of an error's innermost cause, or its code if it has no message. */
+/** Describes an error's innermost cause, which for a failed request is what happened to the connection. */
 export function describeRootCause(error: unknown): string {
-  const root = listCauses(error).at(-1);
-  return getErrorMessage(root) || String((root as { code?: string }).code);
+  return describeConnectionError(listCauses(error).at(-1));
 }
 
 function listCauses(error: unknown): unknown[] {

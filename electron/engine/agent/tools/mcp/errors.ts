@@ -1,5 +1,6 @@
 import { ProtocolError, SdkError, SdkErrorCode, SdkHttpError, SseError } from '@modelcontextprotocol/client';
 import { getErrorMessage } from '../../../../protocol/failure.ts';
+import { describeConnectionError } from '../../../network/connection-errors.ts';
 import { describeRootCause } from '../../llm/providers/errors.ts';
 import { STREAM_ENDED_MESSAGE } from './http-transport.ts';
 import { SignInError } from './sign-in/errors.ts';
@@ -37,5 +38,5 @@ export function describeMcpError(error: unknown, seconds: number): string {
   if (/certificate/i.test(describeRootCause(error)))
     return `Its certificate is not trusted (${describeRootCause(error)}). Add its authority to this computer's certificates or name it in NODE_EXTRA_CA_CERTS, and restart Guesthouse.`;
   if (error instanceof TypeError && error.cause) return `The connection to it failed (${describeRootCause(error)}).`;
-  return `It could not be used: ${said}`;
+  return `It could not be used: ${describeConnectionError(error)}`;
 }
