@@ -1,6 +1,7 @@
 import { type ChildProcess, type ExecFileOptions, execFile, type SpawnOptions, spawn } from 'node:child_process';
-import { accessSync, constants, statSync } from 'node:fs';
+import { accessSync, constants, realpathSync, statSync } from 'node:fs';
 import { posix, win32 } from 'node:path';
+import { isDeveloperStub, listStubTargets } from './developer-tools.ts';
 
 /** Lists the paths to try for a program, in order. The current folder is never searched, as its files are untrusted. */
 export function listProgramCandidates(name: string, platform: NodeJS.Platform, env: NodeJS.ProcessEnv): string[] {
@@ -14,15 +15,20 @@ export function listProgramCandidates(name: string, platform: NodeJS.Platform, e
   const folders = [...listed, ...(usual[platform] ?? [])].filter((folder) => isAbsolute(folder));
   // PATHEXT is ignored. Only a shell can start a script, so a caller that has a shell names the extension itself.
   const file = platform === 'win32' && !/\.(exe|cmd|bat)$/i.test(name) ? `${name}.exe` : name;
-  return isAbsolute(file) ? [resolve(file)] : folders.map((folder) => resolve(folder, file));
+  const paths = isAbsolute(file) ? [resolve(file)] : folders.map((folder) => resolve(folder, file));
+  return paths.flatMap((path) => (platform === 'darwin' && isDeveloperStub(path) ? listStubTargets(path, env) : path));
 }
 
-/** Finds an executable by its name on PATH, or checks one that is given by its full path. */
-export function findProgram(name: string): string | null {
-  for (const path of listProgramCandidates(name, process.platform, process.env)) {
+/**
+ * Finds an executable by its name on PATH, or checks one that is given by its full path. On macOS it never returns a
+ * stub of the developer tools, so start git and Python by the path that this gives, and never by name.
+ */
+export function findProgram(name: string, env: NodeJS.ProcessEnv = process.env): string | null {
+  for (const path of listProgramCandidates(name, process.platform, env)) {
     try {
       accessSync(path, constants.X_OK);
-      if (statSync(path).isFile()) return path;
+      const leadsToStub = process.platform === 'darwin' && isDeveloperStub(realpathSync(path));
+      if (statSync(path).isFile() && !leadsToStub) return path;
     } catch {
       // The program is not in this directory, so the next is tried.
     }

@@ -1,4 +1,5 @@
 import { totalmem } from 'node:os';
+import { findProgram } from '../base/child-process.ts';
 import { readTextOr } from '../base/files.ts';
 import { readProgramVersion } from '../base/program-version.ts';
 import { type Finding, formatSize, okFinding, problemFinding, warningFinding } from './finding.ts';
@@ -36,10 +37,12 @@ export async function checkRsync(): Promise<Finding> {
 }
 
 export async function checkGit(): Promise<Finding> {
-  const version = await readProgramVersion('git');
+  const program = findProgram('git');
+  const version = program ? await readProgramVersion(program) : { failure: 'it was not found' };
   if ('text' in version) return okFinding(`git ${version.text}.`);
+  const remedy = process.platform === 'darwin' ? 'Install git, as with "xcode-select --install".' : 'Install git.';
   return warningFinding(
-    `git cannot be used (${version.failure}), so the copy of a repository has no history, and its work cannot be taken as a branch. Install git.`,
+    `git cannot be used (${version.failure}), so the copy of a repository has no history, and its work cannot be taken as a branch. ${remedy}`,
   );
 }
 

@@ -2,6 +2,7 @@ import { execFile } from 'node:child_process';
 import { homedir } from 'node:os';
 import { getCACertificates } from 'node:tls';
 import { promisify } from 'node:util';
+import { findProgram } from '../../base/child-process.ts';
 import { getPort, parseHttpUrl } from '../../base/urls.ts';
 import { canonicalHost } from '../../gate/verdict/hosts.ts';
 import type { GuestNetwork } from '../../sandbox/sandbox.ts';
@@ -32,7 +33,9 @@ export async function askForSetting(
   const options = { cwd: home, env, timeout: 20_000, windowsHide: true };
   // On Windows npm is a batch file, which only the shell can start. The arguments are constants, so they need no
   // escaping.
-  const [file, words] = process.platform === 'win32' ? ['cmd.exe', ['/d', '/c', program, ...args]] : [program, args];
+  const [file, words] =
+    process.platform === 'win32' ? ['cmd.exe', ['/d', '/c', program, ...args]] : [findProgram(program, env), args];
+  if (!file) return undefined;
   const answer = await promisify(execFile)(file, words, options).catch(() => null);
   return answer?.stdout;
 }

@@ -8,7 +8,7 @@ import type { WithholdingRules } from '../../host/withholding/rules.ts';
 import { type Checkout, findCheckouts } from '../host/checkout.ts';
 import { GitConfig } from '../host/config.ts';
 import { isReachable } from '../host/objects.ts';
-import { tryGit, userGitEnvironment } from '../host/run.ts';
+import { requireGit, tryGit, userGitEnvironment } from '../host/run.ts';
 import { AgentWrittenFiles } from '../work/agent-files.ts';
 import { type DeliveredBranch, getDeliveredBranch, saveBranch } from '../work/records.ts';
 import { findBranch } from './choice.ts';
@@ -104,7 +104,7 @@ export async function listPushTargets(copy: Copy, rules: WithholdingRules): Prom
 function runPush(cwd: string, args: readonly string[]): Promise<{ hasWorked: boolean; output: string }> {
   const env = { ...userGitEnvironment(), GIT_TERMINAL_PROMPT: '0', LC_MESSAGES: 'C', LANGUAGE: 'C' };
   const detached = process.platform !== 'win32';
-  const child = spawn('git', ['push', ...args], {
+  const child = spawn(requireGit(), ['push', ...args], {
     cwd,
     env,
     detached,

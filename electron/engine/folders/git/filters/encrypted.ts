@@ -4,6 +4,7 @@ import { encodePath, joinPath } from '../../state/paths.ts';
 import { type GitConfig, type GitFilter, isForLargeFiles, readFilterNames } from '../host/config.ts';
 import { readBlob } from '../host/objects.ts';
 import { gitFields } from '../host/run.ts';
+import { AttributeFiles } from './attribute-files.ts';
 
 const ENCRYPTION_WORDS = /crypt|secret|vault|redact|\b(sops|r?age|gpg2?|openssl|strongbox|blackbox)\b/i;
 const SAMPLES = 5;
@@ -51,6 +52,8 @@ export class EncryptedFiles {
   /** The answer for each path that git has been asked about. */
   readonly #known = new Map<string, boolean>();
   #hasAny = false;
+  /** This is set when git cannot be asked, and then gives every answer. */
+  #attributeFiles: AttributeFiles | null = null;
 
   constructor(root: string) {
     this.#root = root;
@@ -78,12 +81,27 @@ export class EncryptedFiles {
     }
   }
 
+  /** Use this in place of `read` when git is missing, or cannot read the repository at `top`. */
+  async readWithoutGit(top: string, commonDirectory: string, settings: GitConfig): Promise<void> {
+    const names: string[] = [];
+    for (const filter of settings.filters)
+      if (!isForLargeFiles(filter) && (await encrypts(filter, top, []))) names.push(filter.name);
+    if (names.length === 0) return;
+    const outer = [
+      ...settings.allFiles('core.attributesfile', 'attributes'),
+      join(commonDirectory, 'info', 'attributes'),
+    ];
+    this.#attributeFiles = new AttributeFiles(top, this.#root, outer, names);
+    this.#hasAny = true;
+  }
+
   /** Whether the folder has a filter that encrypts. */
   get isInUse(): boolean {
     return this.#hasAny;
   }
 
   has(path: string): boolean {
+    if (this.#attributeFiles) return this.#attributeFiles.hasFilter(path);
     return this.#hasAny && this.#known.get(path.normalize()) === true;
   }
 
@@ -92,7 +110,7 @@ export class EncryptedFiles {
    * encrypted.
    */
   async checkPaths(paths: readonly string[]): Promise<boolean> {
-    if (!this.#hasAny) return false;
+    if (!this.#hasAny || this.#attributeFiles) return false;
     const unknown = paths.filter((path) => !this.#known.has(path.normalize()));
     const workTrees = [...this.#filters.keys()];
     const groups = Map.groupBy(unknown, (path) => workTrees.findLast((each) => path.startsWith(`${each}/`)) ?? '');

@@ -1,5 +1,5 @@
-import { homedir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { resolve } from 'node:path';
+import { getUserGitFile, readConfigFiles, resolveConfigPath } from './config-files.ts';
 import { configOverrides, gitFields, joinWithNuls } from './run.ts';
 
 const GIT_TIMEOUT_MS = 60_000;
@@ -43,6 +43,11 @@ export class GitConfig {
     return new GitConfig(top, entries, [...files]);
   }
 
+  /** Reads the settings without git, as `readConfigFiles` does. Use them only to decide what to withhold. */
+  static readWithoutGit(top: string, commonDirectory: string | null): GitConfig {
+    return new GitConfig(top, readConfigFiles(commonDirectory), []);
+  }
+
   get(name: string): string | undefined {
     return this.entries.findLast(([each]) => each === name)?.[1];
   }
@@ -57,8 +62,13 @@ export class GitConfig {
    * directory.
    */
   file(name: string, defaultName: string): string {
-    const fallback = join(process.env.XDG_CONFIG_HOME || join(homedir(), '.config'), 'git', defaultName);
-    return resolve(this.#top, this.get(name)?.replace(/^~(?=\/)/, homedir()) ?? fallback);
+    return resolveConfigPath(this.#top, this.get(name) ?? getUserGitFile(defaultName));
+  }
+
+  /** Like `file`, but lists every file that the setting has named, the one that wins first, and then the default. */
+  allFiles(name: string, defaultName: string): string[] {
+    const values = this.entries.flatMap(([each, value]) => (each === name && value ? value : [])).reverse();
+    return [...new Set([...values, getUserGitFile(defaultName)].map((path) => resolveConfigPath(this.#top, path)))];
   }
 
   /** Lists the subsections of a section, such as the names of the remotes. */

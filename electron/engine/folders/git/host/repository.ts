@@ -1,13 +1,13 @@
 import { existsSync, readFileSync, statSync } from 'node:fs';
-import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { getErrorMessage } from '../../../../protocol/failure.ts';
 import { findProgram } from '../../../base/child-process.ts';
 import { joinPath } from '../../state/paths.ts';
 import { EncryptedFiles } from '../filters/encrypted.ts';
 import { GitConfig } from './config.ts';
+import { getUserGitFile } from './config-files.ts';
 import { GITLINK } from './objects.ts';
-import { git, gitFields, tryGit } from './run.ts';
+import { GIT_MISSING, git, gitFields, tryGit } from './run.ts';
 
 const GIT_TIMEOUT_MS = 60_000;
 
@@ -20,8 +20,11 @@ export interface RepositoryFacts {
   /** The submodules that are checked out, parents first. Their files are among `tracked`. */
   submodules: string[];
   encrypted: EncryptedFiles;
-  /** The user's global ignore file, or null when git could not say which file that is. */
-  excludesFile: string | null;
+  /**
+   * The user's global ignore file, or null when the settings that name it cannot be read. Without git, this lists every
+   * file that it could be.
+   */
+  excludesFiles: string[] | null;
   ignorecase: boolean;
   /** Why git could not read the repository. */
   failure: string | null;
@@ -88,12 +91,26 @@ async function readWorkTree(root: string, workTree: string, facts: RepositoryFac
   return settings;
 }
 
+/** Finds out from git's files what has to be withheld. If they cannot be read, neither can the folder's ignore rules. */
+async function readWithoutGit(root: string, facts: RepositoryFacts): Promise<RepositoryFacts> {
+  const { top, encrypted } = facts;
+  try {
+    const common = top && findCommonDirectory(top);
+    const settings = GitConfig.readWithoutGit(top ?? root, common);
+    if (top && common) await encrypted.readWithoutGit(top, common, settings);
+    const excludesFiles = settings.allFiles('core.excludesfile', 'ignore');
+    return { ...facts, excludesFiles, ignorecase: settings.isOn('core.ignorecase') };
+  } catch {
+    return { ...facts, excludesFiles: null };
+  }
+}
+
 export async function readRepository(root: string): Promise<RepositoryFacts> {
   const top = findWorkTreeRoot(root);
-  const defaultExcludes = join(process.env.XDG_CONFIG_HOME || join(homedir(), '.config'), 'git', 'ignore');
+  const defaultExcludes = getUserGitFile('ignore');
   const files = { tracked: [], submodules: [], encrypted: new EncryptedFiles(root) };
-  const facts: RepositoryFacts = { top, ...files, excludesFile: defaultExcludes, ignorecase: false, failure: null };
-  if (!findProgram('git')) return { ...facts, failure: top && 'Git is not installed.' };
+  const facts: RepositoryFacts = { top, ...files, excludesFiles: [defaultExcludes], ignorecase: false, failure: null };
+  if (!findProgram('git')) return readWithoutGit(root, { ...facts, failure: top && GIT_MISSING });
   try {
     const settings = top === null ? null : await readWorkTree(root, '', facts);
     // If core.excludesFile is set, git is asked for it below, since only git knows all the ways to spell that path.
@@ -101,6 +118,9 @@ export async function readRepository(root: string): Promise<RepositoryFacts> {
       return { ...facts, ignorecase: settings.isOn('core.ignorecase') };
   } catch (error) {
     facts.failure = /fatal: (.*)/.exec(getErrorMessage(error))?.[1] ?? getErrorMessage(error);
+    // Encrypted files have to be found all the same. Git may still be able to name the ignore file, below.
+    const { excludesFiles } = await readWithoutGit(root, facts);
+    if (excludesFiles === null) return { ...facts, excludesFiles };
   }
   try {
     const file = top && facts.failure ? join(findCommonDirectory(top), 'config') : null;
@@ -110,10 +130,10 @@ export async function readRepository(root: string): Promise<RepositoryFacts> {
     ]);
     return {
       ...facts,
-      excludesFile: resolve(top ?? root, excludesFile || defaultExcludes),
+      excludesFiles: [resolve(top ?? root, excludesFile || defaultExcludes)],
       ignorecase: ignorecase === 'true',
     };
   } catch (error) {
-    return top ? { ...facts, excludesFile: null, failure: facts.failure ?? getErrorMessage(error) } : facts;
+    return top ? { ...facts, excludesFiles: null, failure: facts.failure ?? getErrorMessage(error) } : facts;
   }
 }

@@ -2,6 +2,7 @@ import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { Failure } from '../../../../protocol/failure.ts';
+import { findProgram } from '../../../base/child-process.ts';
 import { readAll } from '../../../base/streams.ts';
 import { decodePath, encodePath } from '../../state/paths.ts';
 
@@ -25,6 +26,15 @@ export interface GitDirectory {
  */
 const INHERITED_VARIABLES =
   /^GIT_(CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)|(AUTHOR|COMMITTER)_(NAME|EMAIL)|ATTR_NOSYSTEM|SSH\w*|ASKPASS|SSL_\w+|PROXY_\w+)$/;
+
+export const GIT_MISSING = 'Git is not installed.';
+
+/** Returns the path of this computer's git. Throws `git_failed` if there is none. */
+export function requireGit(): string {
+  const program = findProgram('git');
+  if (!program) throw new Failure('git_failed', GIT_MISSING);
+  return program;
+}
 
 export function userGitEnvironment(): NodeJS.ProcessEnv {
   const entries = Object.entries(process.env);
@@ -52,7 +62,7 @@ const SAFE_SETTINGS = [
 function spawnGit(place: GitLocation, args: readonly string[], options: GitOptions): ChildProcessWithoutNullStreams {
   const { cwd, env } = typeof place === 'string' ? { cwd: place, env: {} } : place;
   // `git config` runs no programs, and must show the user's own settings, so it gets no overrides.
-  return spawn('git', args[0] === 'config' ? args : [...SAFE_SETTINGS, ...args], {
+  return spawn(requireGit(), args[0] === 'config' ? args : [...SAFE_SETTINGS, ...args], {
     cwd,
     env: {
       ...userGitEnvironment(),

@@ -3,7 +3,7 @@ import { Failure } from '../../../../protocol/failure.ts';
 import { LIMITS } from '../../../../protocol/limits.ts';
 import { isFailure } from '../../../base/errors.ts';
 import { parseJson } from '../../../base/json.ts';
-import { getGuestScriptPath } from '../../../sandbox/layout.ts';
+import { getGuestScriptPath, getProgramPath } from '../../../sandbox/layout.ts';
 import type { Sandbox } from '../../../sandbox/sandbox.ts';
 import type { StoredBlob } from '../../../store/blobs.ts';
 import type { Copy } from '../../copy.ts';
@@ -65,7 +65,7 @@ export function repositoryName({ folder }: Copy, path: string): string {
 
 /** The command line that runs the guest's program for repositories. */
 export function repositoryProgram(sandbox: Sandbox, command: 'update' | 'collect' | 'filter' | 'tidy'): string[] {
-  return ['python3', '-ISB', getGuestScriptPath(sandbox, 'repositories'), command];
+  return [getProgramPath(sandbox, 'python3'), '-ISB', getGuestScriptPath(sandbox, 'repositories'), command];
 }
 
 /** Parses the first line of the output as the list of commits, and stores the rest as a pack. */

@@ -208,11 +208,11 @@ export class IgnoreFiles {
   }
 
   #readGitExcludes(rules: DirectoryRules, top: string, prefix: string): void {
-    const { excludesFile } = this.#repository;
+    const { excludesFiles } = this.#repository;
     this.#recordFailure(rules, join(top, '.git'), () => {
       this.#readFile(rules, 'ignored', join(findCommonDirectory(top), 'info', 'exclude'), top, prefix);
-      if (excludesFile === null) throw new PathError('Git cannot read its settings, which may name an ignore file.');
-      this.#readFile(rules, 'ignored', excludesFile, top, prefix);
+      if (excludesFiles === null) throw new PathError('Git cannot read its settings, which may name an ignore file.');
+      for (const file of excludesFiles) this.#readFile(rules, 'ignored', file, top, prefix);
     });
   }
 
