@@ -29,7 +29,8 @@ export async function saveFileInParts(read: ReadFilePart, name: string, destinat
     await file.close();
   } catch (error) {
     await file.close();
-    await rm(destination, { force: true });
+    // On Windows a virus scanner may hold the new file for a moment. Node retries only a recursive removal.
+    await rm(destination, { force: true, recursive: true, maxRetries: 4 });
     throw error;
   }
 }

@@ -74,7 +74,7 @@ export async function openResult(task: unknown, name: unknown): Promise<SaveOutc
     if (failure) throw notOpenedError(failure.replace(/[.\s]+$/, ''));
     return { path };
   } catch (error) {
-    if (folder) await rm(folder, { recursive: true, force: true }).catch(() => {});
+    if (folder) await rm(folder, { recursive: true, force: true, maxRetries: 4 }).catch(() => {});
     return { problem: getErrorMessage(error) };
   }
 }

@@ -25,7 +25,7 @@ export async function editText<T>(name: string, text: string, save: (edited: str
   try {
     runEditor(file);
     const saved = await save(await readTextFile(file));
-    await rm(folder, { recursive: true });
+    await rm(folder, { recursive: true, maxRetries: 4 });
     return saved;
   } catch (error) {
     const code = error instanceof Failure ? error.code : 'internal';

@@ -1,4 +1,4 @@
-import { existsSync, rmSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
@@ -14,6 +14,7 @@ import {
 } from '../../protocol/autostart.ts';
 import { Failure, getErrorMessage } from '../../protocol/failure.ts';
 import { readTextOrEmptySync, replaceFileSync } from '../base/files.ts';
+import { removeWithRetrySync } from '../base/held-files.ts';
 import { parseJson } from '../base/json.ts';
 import type { LoginEntry } from './entry.ts';
 import { describeEntries, planCommands, planVariables } from './plan.ts';
@@ -64,7 +65,7 @@ export class Autostart {
   turnOff(): Promise<void> {
     return this.#change(async () => {
       for (const entry of Object.values(this.#system.entries)) await entry.remove();
-      rmSync(this.#file, { force: true });
+      removeWithRetrySync(this.#file, { force: true });
     });
   }
 

@@ -1,5 +1,6 @@
-import { closeSync, openSync, readFileSync, readSync, renameSync, type WriteFileOptions, writeFileSync } from 'node:fs';
+import { closeSync, openSync, readFileSync, readSync, type WriteFileOptions, writeFileSync } from 'node:fs';
 import { type FileHandle, mkdir, readFile } from 'node:fs/promises';
+import { renameWithRetrySync } from './held-files.ts';
 
 /** Reads a file as UTF-8, or returns the fallback if it cannot be read for any reason. */
 export function readTextOr<T extends string | null>(path: string, fallback: T): Promise<string | T> {
@@ -29,7 +30,7 @@ export function readFileStart(path: string, length: number): Buffer {
 /** Writes `path.new` and renames it, so that a reader sees the old file or the new one, and never a part. */
 export function replaceFileSync(path: string, data: string | Buffer, options?: WriteFileOptions): void {
   writeFileSync(`${path}.new`, data, options);
-  renameSync(`${path}.new`, path);
+  renameWithRetrySync(`${path}.new`, path);
 }
 
 /** Creates a directory and its missing parents, which only the user's own account can enter. */

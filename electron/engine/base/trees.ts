@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
-import { rm } from 'node:fs/promises';
 import { promisify } from 'node:util';
+import { removeWithRetry } from './held-files.ts';
 
 // A directory tree may have been filled by the agent. So these functions handle it only as a whole, with the system's
 // own tools, which follow no link and cope with any depth.
@@ -21,7 +21,7 @@ async function makeDirectoriesWritable(root: string): Promise<void> {
 
 /** Deletes a directory and all that is in it. No sandbox may be running on it. */
 export async function removeTree(root: string): Promise<void> {
-  if (process.platform === 'win32') return rm(root, { recursive: true, force: true });
+  if (process.platform === 'win32') return removeWithRetry(root, { recursive: true, force: true });
   const remove = (): Promise<unknown> => runSystemTool('rm', '-rf', '--', root);
   await remove().catch(() => makeDirectoriesWritable(root).then(remove));
 }

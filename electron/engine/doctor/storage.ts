@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { realpath, rm, statfs, writeFile } from 'node:fs/promises';
+import { realpath, statfs, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { makePrivateDirectory } from '../base/files.ts';
+import { removeWithRetry } from '../base/held-files.ts';
 import { type Finding, formatSize, GB, okFinding, problemFinding, warningFinding } from './finding.ts';
 
 const MIN_FREE_BYTES = GB / 2;
@@ -36,7 +37,7 @@ export async function checkWritable(folder: string, variable: string): Promise<F
       `${folder} cannot be written to: ${WRITE_ERROR_CAUSES[code] ?? message}. Mend that, or name another folder in ${variable}.`,
     );
   } finally {
-    await rm(probe).catch(() => {});
+    await removeWithRetry(probe).catch(() => {});
   }
 }
 

@@ -1,7 +1,8 @@
 import { createHash, randomUUID } from 'node:crypto';
-import { constants, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, type Stats, statSync } from 'node:fs';
+import { constants, existsSync, mkdirSync, readdirSync, readFileSync, type Stats, statSync } from 'node:fs';
 import * as fs from 'node:fs/promises';
 import { join } from 'node:path';
+import { removeWithRetry, removeWithRetrySync, retryWhileHeld } from '../base/held-files.ts';
 import { paced } from '../base/pacing.ts';
 
 export interface StoredBlob {
@@ -108,7 +109,7 @@ export class BlobStore {
       this.#checked.set(hash, { stamp: this.#stampOf(hash), isWhole: true });
       return { hash, size };
     } catch (error) {
-      await fs.rm(temporary, { force: true });
+      await removeWithRetry(temporary, { force: true });
       throw error;
     }
   }
@@ -141,7 +142,7 @@ export class BlobStore {
   keepOnly(hashes: ReadonlySet<string>): void {
     for (const name of readdirSync(this.#directory)) {
       if (hashes.has(name) || !(HASH.test(name) || name.startsWith(INCOMING))) continue;
-      rmSync(join(this.#directory, name), { force: true });
+      removeWithRetrySync(join(this.#directory, name), { force: true });
       this.#checked.delete(name);
     }
   }
@@ -162,16 +163,20 @@ export class BlobStore {
     }
   }
 
+  async #renameOrDrop(temporary: string, hash: string): Promise<void> {
+    await this.#io.rename(temporary, this.pathOf(hash)).catch(async (error) => {
+      // Windows cannot replace a file that is being read. The existing blob is then kept, if it proves to be intact.
+      if (error.code !== 'EPERM' || !this.has(hash)) throw error;
+      for await (const _ of this.read(hash));
+      await removeWithRetry(temporary);
+    });
+  }
+
   /** Gives a flushed file its hash for a name, durably. */
   async #publish(temporary: string, hash: string): Promise<void> {
     this.#unflushedNames++;
     try {
-      await this.#io.rename(temporary, this.pathOf(hash)).catch(async (error) => {
-        // Windows cannot replace a file that is being read. The existing blob is then kept, if it proves to be intact.
-        if (error.code !== 'EPERM' || !this.has(hash)) throw error;
-        for await (const _ of this.read(hash));
-        await fs.rm(temporary);
-      });
+      await retryWhileHeld(() => this.#renameOrDrop(temporary, hash));
       await this.#flushNames();
     } finally {
       this.#unflushedNames--;

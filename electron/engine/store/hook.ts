@@ -1,10 +1,8 @@
-// The hook is kept in a file beside the database, so that restoring a backup neither brings an old one back nor takes
-// the present one away.
-import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod';
 import { readTextOrEmptySync, replaceFileSync } from '../base/files.ts';
 import { fsyncPath } from '../base/fsync.ts';
+import { removeWithRetrySync } from '../base/held-files.ts';
 import { parseJson } from '../base/json.ts';
 
 const HOOK_FILE = 'hook.json';
@@ -23,6 +21,6 @@ export function readHook(home: string): StoredHook | null {
 export function writeHook(home: string, hook: StoredHook | null): void {
   const path = join(home, HOOK_FILE);
   if (hook) replaceFileSync(path, JSON.stringify(hook), { mode: 0o600, flush: true });
-  else rmSync(path, { force: true });
+  else removeWithRetrySync(path, { force: true });
   fsyncPath(home);
 }

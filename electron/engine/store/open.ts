@@ -1,5 +1,5 @@
-import { renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { removeWithRetrySync, renameWithRetrySync } from '../base/held-files.ts';
 import { hasRoomToBackUp, keepLastBackup, makeBackup, newBackupPath } from './backups/backups.ts';
 import { Database } from './database.ts';
 import { databaseDamaged, databaseMissing, hasHadDatabase } from './database-errors.ts';
@@ -38,8 +38,8 @@ export function isDatabaseReplaced(home: string): boolean {
  */
 export function moveLog(home: string, destination: () => string): void {
   const path = join(home, DATABASE_FILE);
-  if (fileSize(`${path}-wal`) > 0) renameSync(`${path}-wal`, `${destination()}-wal`);
-  for (const suffix of ['-wal', '-shm']) rmSync(path + suffix, { force: true });
+  if (fileSize(`${path}-wal`) > 0) renameWithRetrySync(`${path}-wal`, `${destination()}-wal`);
+  for (const suffix of ['-wal', '-shm']) removeWithRetrySync(path + suffix, { force: true });
 }
 
 function backUpBeforeUpgrade(home: string, path: string): void {

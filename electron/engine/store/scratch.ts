@@ -1,7 +1,8 @@
-import { lstatSync, mkdtempSync, readdirSync, realpathSync, rmSync, statSync } from 'node:fs';
+import { lstatSync, mkdtempSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { sha256 } from '../base/hash.ts';
+import { removeWithRetrySync } from '../base/held-files.ts';
 
 /** macOS allows 104 bytes in a socket's path, and these folders hold sockets. */
 const MAX_PARENT_BYTES = 56;
@@ -17,7 +18,7 @@ export function makeScratchDirectory(use: 'files' | 'socket' = 'files'): string 
 function sweep(parent: string): void {
   for (const name of readdirSync(parent).filter((each) => each.startsWith(prefix))) {
     const path = join(parent, name);
-    if (lstatSync(path).uid === (process.getuid?.() ?? 0)) rmSync(path, { recursive: true, force: true });
+    if (lstatSync(path).uid === (process.getuid?.() ?? 0)) removeWithRetrySync(path, { recursive: true, force: true });
   }
 }
 

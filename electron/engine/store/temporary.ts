@@ -1,5 +1,6 @@
-import { existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { removeWithRetrySync } from '../base/held-files.ts';
 
 // A file that the database does not know may still be the user's, since the database may be an older one. So whatever a
 // crash could leave half made or half deleted first gets an empty marker file beside it, and start-up deletes only what
@@ -16,7 +17,7 @@ export function markTemporary(path: string): void {
 }
 
 export function unmarkTemporary(path: string): void {
-  rmSync(path + SUFFIX, { force: true });
+  removeWithRetrySync(path + SUFFIX, { force: true });
 }
 
 export function isTemporary(path: string): boolean {

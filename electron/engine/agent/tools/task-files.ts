@@ -1,12 +1,13 @@
 import { createHash, type Hash } from 'node:crypto';
-import { createReadStream, existsSync, mkdirSync, rmSync } from 'node:fs';
-import { open, readFile, rm } from 'node:fs/promises';
+import { createReadStream, existsSync, mkdirSync } from 'node:fs';
+import { open, readFile } from 'node:fs/promises';
 import { join, posix } from 'node:path';
 import pLimit from 'p-limit';
 import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
 import { formatBytes } from '../../../protocol/format.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { FILE_PART_BYTES, type TaskFile } from '../../../protocol/task-files.ts';
+import { removeWithRetry, removeWithRetrySync } from '../../base/held-files.ts';
 import { findFreeName } from '../../base/names.ts';
 import { runGuestProgram } from '../../folders/guest/program.ts';
 import { getTaskPaths } from '../../sandbox/layout.ts';
@@ -78,7 +79,7 @@ export function deleteTaskFilesWith(db: Database, task: string, directory: strin
   deleteRows();
   const after = listStoredIds(db, task);
   for (const id of [...before].filter((each) => !after.has(each))) {
-    rmSync(join(directory, id), { force: true });
+    removeWithRetrySync(join(directory, id), { force: true });
     unmarkTemporary(join(directory, id));
   }
 }
@@ -254,7 +255,7 @@ export class TaskFiles {
     if (!existsSync(this.#directory)) return;
     const stored = listStoredIds(this.#db, this.#task);
     for (const path of findLeftovers(this.#directory, (id) => stored.has(id))) {
-      rmSync(path, { force: true });
+      removeWithRetrySync(path, { force: true });
       unmarkTemporary(path);
     }
   }
@@ -294,7 +295,7 @@ export class TaskFiles {
 
   async #discard(id: string): Promise<void> {
     this.#pending.delete(id);
-    await rm(this.#getPath(id), { force: true });
+    await removeWithRetry(this.#getPath(id), { force: true });
     unmarkTemporary(this.#getPath(id));
   }
 

@@ -1,9 +1,10 @@
 import { statSync } from 'node:fs';
-import { type FileHandle, open, readFile, rename, writeFile } from 'node:fs/promises';
+import { type FileHandle, open, readFile, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import * as z from 'zod';
 import { readFileStart, writeAll } from '../../base/files.ts';
 import { fsyncPath } from '../../base/fsync.ts';
+import { renameWithRetry } from '../../base/held-files.ts';
 import { MAX_DRIVES } from '../../sandbox/sandbox.ts';
 import type { FileVersion } from '../state/version.ts';
 import { BLOCK_BYTES, countBlocks } from './erofs.ts';
@@ -157,7 +158,7 @@ export class Pack {
     for (const [key, block] of this.#toErase) lines.push(`${-block} ${key}`);
     const index = getIndexPath(this.path);
     await writeFile(`${index}.new`, lines.join('\n'), { mode: 0o600, flush: true });
-    await rename(`${index}.new`, index);
+    await renameWithRetry(`${index}.new`, index);
     fsyncPath(dirname(index));
   }
 }

@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
-import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as z from 'zod';
 import { isAbsent } from '../../base/errors.ts';
 import { replaceFileSync } from '../../base/files.ts';
 import { fsyncPath } from '../../base/fsync.ts';
+import { removeWithRetry } from '../../base/held-files.ts';
 
 const REFERENCE_FILE = 'folder-image.json';
 
@@ -52,5 +52,5 @@ export function copyReference(from: string, to: string): void {
 }
 
 export function deleteReference(directory: string): Promise<void> {
-  return rm(join(directory, REFERENCE_FILE), { force: true });
+  return removeWithRetry(join(directory, REFERENCE_FILE), { force: true });
 }

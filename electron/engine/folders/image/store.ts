@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, statSync } from 'node:fs';
-import { readdir, rename, rm, writeFile } from 'node:fs/promises';
+import { readdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import pLimit, { type LimitFunction } from 'p-limit';
@@ -9,6 +9,7 @@ import { getOrCreate } from '../../base/collections.ts';
 import { makePrivateDirectory } from '../../base/files.ts';
 import { fsyncPath } from '../../base/fsync.ts';
 import { sha256 } from '../../base/hash.ts';
+import { removeWithRetry, renameWithRetry } from '../../base/held-files.ts';
 import { getIndexPath, readPackHeader } from './pack.ts';
 import { type ImageReference, readReference } from './reference.ts';
 
@@ -89,7 +90,7 @@ export class FolderImageStore {
     if (existsSync(path) && statSync(path).size === tree.length) return name;
     const draft = `${path}.${randomBytes(4).toString('hex')}`;
     await writeFile(draft, tree, { mode: 0o600, flush: true });
-    await rename(draft, path);
+    await renameWithRetry(draft, path);
     fsyncPath(this.#directory);
     return name;
   }
@@ -135,7 +136,8 @@ export class FolderImageStore {
       const used = this.#isSweepOwed || files.length === 0 ? null : await this.#listUsed().catch(() => null);
       // What follows a name's first extension marks an index or a draft.
       for (const file of used ? files : [])
-        if (!used?.has(file.split('.', 2).join('.'))) await rm(this.pathOf(file), { force: true }).catch(() => {});
+        if (!used?.has(file.split('.', 2).join('.')))
+          await removeWithRetry(this.pathOf(file), { force: true }).catch(() => {});
     });
   }
 

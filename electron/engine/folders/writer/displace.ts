@@ -10,8 +10,10 @@ import {
   TornWriteError,
   throwNameError,
   throwUnknownOutcome,
+  UnknownOutcomeError,
 } from './errors.ts';
 import type { Step } from './plan.ts';
+import { findLastingWriter, removeTemporary, retryInFolder } from './retry.ts';
 
 // The writer never renames over a file of the user's, and never deletes one under its own name. It first moves the file
 // to a temporary name (displaces it), checks what it moved, and only then deletes it. So an edit that lands after the
@@ -61,7 +63,7 @@ export async function createFromTemporary(host: HostFolder, temporary: string, p
     const [own, there] = [await host.stat(temporary), await host.stat(path).catch(throwNameError)];
     if (!own || own.nlink < 2 || own.ino !== there?.ino) return renameToFreeName(host, temporary, path);
   }
-  await host.io.unlink(host.toAbsolute(temporary)).catch(() => {});
+  await removeTemporary(host, temporary).catch(() => {});
 }
 
 /** Returns the reason why a displaced file must not be deleted, or null if it is still the `expected` version. */
@@ -72,7 +74,7 @@ async function findReasonToKeep(
   found?: Metadata,
 ): Promise<Error | null> {
   // This is checked first, so that nothing can be written to the file after it is read below.
-  const writer = (await host.stat(name))?.isFile() && (await host.io.findWriter(host.toAbsolute(name)));
+  const writer = (await host.stat(name))?.isFile() && (await findLastingWriter(host, name));
   if (writer) return fileInUseError(writer);
   const { version } = await host.observe(name);
   if (!found) return sameContent(version, expected) ? null : new PreconditionFailed(PATH_CHANGED);
@@ -86,7 +88,7 @@ async function findReasonToKeep(
 export async function keepBeside({ copy: { host }, path }: Step, name: string, mark: string): Promise<string> {
   const { name: stem, ext } = posix.parse(nameOf(path));
   const kept = `${[...stem].slice(0, 50).join('')} (kept ${mark})${ext.slice(0, 10).toWellFormed()}`;
-  await renameToFreeName(host, name, joinPath(parentOf(path), kept));
+  await retryInFolder(host, () => renameToFreeName(host, name, joinPath(parentOf(path), kept)));
   return kept;
 }
 
@@ -99,7 +101,8 @@ async function putBack(step: Step, name: string, mark: string): Promise<string |
   const { host } = copy;
   try {
     const { version } = await host.observe(path);
-    if (version === null) return await createFromTemporary(host, name, path).then(() => null);
+    if (version === null)
+      return await retryInFolder(host, () => createFromTemporary(host, name, path)).then(() => null);
     if (sameContent(version, after) && (await host.io.exchange(host.toAbsolute(name), host.toAbsolute(path))))
       if (!(await findReasonToKeep(host, name, after)))
         return await host.io.unlink(host.toAbsolute(name)).then(() => null);
@@ -125,6 +128,11 @@ async function checkDisplaced(step: Step, name: string, mark: string, found: Met
   throw kept ? bothKeptError(kept) : reasonToKeep;
 }
 
+/** Throws unless only real directories are above a step's path. */
+export async function checkParents({ copy: { host }, path }: Step): Promise<void> {
+  if ((await host.findNonDirectoryParent(path)) !== null) throw new PreconditionFailed(PATH_CHANGED);
+}
+
 function throwDisplaceError(error: unknown): never {
   return throwUnknownOutcome(errorCode(error) === 'ENOENT' ? new PreconditionFailed(PATH_CHANGED) : error);
 }
@@ -136,16 +144,31 @@ export async function displace(step: Step, names: TemporaryNames, found: Metadat
   const { copy, path, after } = step;
   const { host } = copy;
   if (after !== null) {
-    await host.io.rename(host.toAbsolute(names.staged), host.toAbsolute(names.swapped));
+    await retryInFolder(host, () => host.io.rename(host.toAbsolute(names.staged), host.toAbsolute(names.swapped)));
     if (await host.io.exchange(host.toAbsolute(names.swapped), host.toAbsolute(path)).catch(throwDisplaceError)) {
       await checkDisplaced(step, names.swapped, names.mark, found);
       return host.io.unlink(host.toAbsolute(names.swapped)).catch(throwUnknownOutcome);
     }
   }
-  await host.io.rename(host.toAbsolute(path), host.toAbsolute(names.removed)).catch(throwDisplaceError);
+  await retryInFolder(host, async (isRetry) => {
+    // A pause is long enough for a parent to be replaced by a link. The file itself is checked once it has moved.
+    if (isRetry) await checkParents(step);
+    await host.io.rename(host.toAbsolute(path), host.toAbsolute(names.removed));
+  }).catch(throwDisplaceError);
   await checkDisplaced(step, names.removed, names.mark, found);
-  if (after !== null) await createFromTemporary(host, names.swapped, path).catch(throwUnknownOutcome);
-  await host.io.unlink(host.toAbsolute(names.removed)).catch(throwUnknownOutcome);
+  if (after !== null) {
+    await retryInFolder(host, async (isRetry) => {
+      // A failed check has put the file back, so its error must not lead to another attempt.
+      if (isRetry) await checkDisplaced(step, names.removed, names.mark, found).catch(throwUnknownOutcome);
+      await createFromTemporary(host, names.swapped, path);
+    }).catch(throwUnknownOutcome);
+  }
+  await retryInFolder(host, async (isRetry) => {
+    // The step has taken effect by now, so a file that must not be deleted is left to `cleanUpStep`.
+    const reasonToKeep = isRetry && (await findReasonToKeep(host, names.removed, step.before, found));
+    if (reasonToKeep) throw new UnknownOutcomeError(reasonToKeep.message);
+    await host.io.unlink(host.toAbsolute(names.removed));
+  }).catch(throwUnknownOutcome);
 }
 
 /**
@@ -161,7 +184,15 @@ export async function cleanUpStep(step: Step, names: TemporaryNames): Promise<st
     const old = asFile(before);
     return (!old || !step.backup || copy.stores.blobs.has(old.hash)) && holds(name, before);
   };
-  const remove = (name: string): Promise<unknown> => host.io.unlink(host.toAbsolute(name)).catch(describePathError);
+  /** Returns false if the file has to be kept. `mayRemove` is asked before each attempt. */
+  const removeIf = (name: string, mayRemove: () => Promise<boolean>): Promise<boolean> =>
+    retryInFolder(
+      host,
+      async () => (await mayRemove()) && host.io.unlink(host.toAbsolute(name)).then(() => true),
+    ).catch((error: unknown) => {
+      describePathError(error);
+      return true;
+    });
   const [removed, swapped] = [await host.stat(names.removed), await host.stat(names.swapped)];
   let kept: string | null = null;
   if (removed) {
@@ -171,15 +202,15 @@ export async function cleanUpStep(step: Step, names: TemporaryNames): Promise<st
     const isReplaced = after === null || (now !== null && (!swapped || swapped.ino === now.ino));
     // On a disk where putting a file back takes a hard link, an interruption can leave it under both names.
     const isBack = removed.nlink > 1 && removed.ino === now?.ino;
-    if (isBack || (isReplaced && (await isDisposable(names.removed)))) await remove(names.removed);
-    else kept = await putBack(step, names.removed, names.mark);
+    if (!(await removeIf(names.removed, async () => isBack || (isReplaced && isDisposable(names.removed)))))
+      kept = await putBack(step, names.removed, names.mark);
   }
   if (swapped) {
     // If `removed` exists there was no exchange, and then `swapped` never holds a file of the user's.
-    if (removed || (await holds(names.swapped, after)) || (await isDisposable(names.swapped)))
-      await remove(names.swapped);
-    else kept = await putBack(step, names.swapped, names.mark);
+    const mayRemove = async (): Promise<boolean> =>
+      removed !== null || (await holds(names.swapped, after)) || isDisposable(names.swapped);
+    if (!(await removeIf(names.swapped, mayRemove))) kept = await putBack(step, names.swapped, names.mark);
   }
-  if (await host.stat(names.staged)) await remove(names.staged);
+  if (await host.stat(names.staged)) await removeTemporary(host, names.staged).catch(describePathError);
   return kept;
 }

@@ -9,6 +9,7 @@ import { asFile, type FileVersion } from '../state/version.ts';
 import { keepBeside, type TemporaryNames } from './displace.ts';
 import { PATH_CHANGED, PreconditionFailed, TornWriteError } from './errors.ts';
 import type { Step } from './plan.ts';
+import { removeTemporary, retryInFolder } from './retry.ts';
 import { stageVersion } from './stage.ts';
 
 // A file with hard links, or with an owner or attributes that a new file could not be given, is rewritten in place.
@@ -56,7 +57,7 @@ async function hashFile(file: FileHandle): Promise<string> {
 export async function rewriteInPlace(step: Step, names: TemporaryNames, seen: Stats, found: Metadata): Promise<void> {
   const { host } = step.copy;
   const [before, after] = [asFile(step.before), asFile(step.after)] as [FileVersion, FileVersion];
-  const file = await host.io.openExclusive(host.toAbsolute(step.path));
+  const file = await retryInFolder(host, () => host.io.openExclusive(host.toAbsolute(step.path)));
   try {
     if (toFileStamp(await file.stat()) !== toFileStamp(seen) || (await hashFile(file)) !== before.hash)
       throw new PreconditionFailed(PATH_CHANGED);
@@ -71,14 +72,14 @@ export async function rewriteInPlace(step: Step, names: TemporaryNames, seen: St
       throw error;
     });
   } catch (error) {
-    if (!(error instanceof TornWriteError)) await host.io.unlink(host.toAbsolute(names.rewriting)).catch(() => {});
+    if (!(error instanceof TornWriteError)) await removeTemporary(host, names.rewriting).catch(() => {});
     throw error;
   } finally {
     await file.close();
   }
   // Network disks set the times themselves when a file is closed, so they are set again here.
   await writeTimes(host, step.path, step.details.give?.times);
-  await host.io.unlink(host.toAbsolute(names.rewriting)).catch(() => {});
+  await removeTemporary(host, names.rewriting).catch(() => {});
 }
 
 /**
@@ -105,14 +106,14 @@ export async function finishRewrite(step: Step, names: TemporaryNames): Promise<
   const [before, after] = [asFile(step.before), asFile(step.after)];
   if (!before || !after || !(await host.stat(names.rewriting).catch(() => null))) return;
   if ((await host.stat(path))?.isFile()) {
-    const file = await host.io.openExclusive(host.toAbsolute(path));
+    const file = await retryInFolder(host, () => host.io.openExclusive(host.toAbsolute(path)));
     try {
       if ((await hashFile(file)) === before.hash) {
         await writeTimes(host, path, details.found?.times);
       } else if (await isMixOf(file, stores.blobs, before, after)) {
         await overwrite(file, step, after, details.give);
       } else {
-        await host.io.unlink(host.toAbsolute(names.staged)).catch(describePathError);
+        await removeTemporary(host, names.staged).catch(describePathError);
         await stageVersion({ ...step, after: step.before }, names.staged, { ...details.found, mode: before.mode });
         await keepBeside(step, names.staged, names.mark).catch(ignoreTakenName);
       }
@@ -120,7 +121,7 @@ export async function finishRewrite(step: Step, names: TemporaryNames): Promise<
       await file.close();
     }
   }
-  await host.io.unlink(host.toAbsolute(names.rewriting));
+  await removeTemporary(host, names.rewriting);
 }
 
 /** The name is taken if an earlier recovery has already kept the old version. */

@@ -7,6 +7,7 @@ import { type Metadata, writeTimes } from '../host/metadata.ts';
 import { parentOf } from '../state/paths.ts';
 import { asFile, FOLDER, sameContent } from '../state/version.ts';
 import { BATCH_SIZE, type PlannedStep, pathKey, type Step } from './plan.ts';
+import { removeTemporary } from './retry.ts';
 import { metadataFor, stageVersion, writeStagedFile } from './stage.ts';
 import { isWritable, type WriteTarget } from './target.ts';
 
@@ -105,6 +106,6 @@ export class Stager {
     const early = this.#early.get(step);
     if (!early) return;
     this.#early.delete(step);
-    await host.io.unlink(host.toAbsolute(early.temporary)).catch(describePathError);
+    await removeTemporary(host, early.temporary).catch(describePathError);
   }
 }

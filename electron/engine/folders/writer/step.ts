@@ -4,6 +4,7 @@ import { type Metadata, readMetadata, writeFolderMetadata } from '../host/metada
 import { asFile, type FileVersion, FOLDER, fileVersion, sameContent } from '../state/version.ts';
 import {
   bothKeptError,
+  checkParents,
   cleanUpStep,
   createFromTemporary,
   displace,
@@ -20,6 +21,7 @@ import {
 } from './errors.ts';
 import { dropOldName, isSameFile, moveToFreeName } from './move.ts';
 import type { Step, StepResult } from './plan.ts';
+import { removeTemporary, retryInFolder } from './retry.ts';
 import { rewriteInPlace } from './rewrite.ts';
 import { metadataFor } from './stage.ts';
 import type { Stager } from './stager.ts';
@@ -41,10 +43,11 @@ export interface StepContext {
 }
 
 /** The last check before a path is touched. It throws if the path has changed since `first` was read. */
-async function recheckPath({ path, before }: Step, target: WriteTarget, first: Stats | null): Promise<void> {
+async function recheckPath(step: Step, target: WriteTarget, first: Stats | null): Promise<void> {
+  const { path, before } = step;
   const { host } = target;
   await target.checkPresent();
-  if ((await host.findNonDirectoryParent(path)) !== null) throw new PreconditionFailed(PATH_CHANGED);
+  await checkParents(step);
   const now = await host.stat(path);
   const same = before === FOLDER ? now?.isDirectory() : (now && toFileStamp(now)) === (first && toFileStamp(first));
   if (!same) throw new PreconditionFailed(PATH_CHANGED);
@@ -58,7 +61,7 @@ export async function setFolderMetadata({ copy, path, details: { give } }: Step)
   if (give) await writeFolderMetadata(copy.host, path, give).catch(describePathError);
 }
 
-async function changeFolder(step: Step): Promise<void> {
+async function changeFolder(step: Step, target: WriteTarget): Promise<void> {
   const { host } = step.copy;
   if (step.after === FOLDER) {
     await host.io
@@ -67,7 +70,10 @@ async function changeFolder(step: Step): Promise<void> {
       .catch(throwUnknownOutcome);
     return setFolderMetadata(step);
   }
-  await host.io.rmdir(host.toAbsolute(step.path)).catch((error) => {
+  await retryInFolder(host, async (isRetry) => {
+    if (isRetry) await recheckPath(step, target, null);
+    await host.io.rmdir(host.toAbsolute(step.path));
+  }).catch((error) => {
     if (errorCode(error) !== 'ENOTEMPTY' && errorCode(error) !== 'EEXIST') throwUnknownOutcome(error);
     throw new FolderNotEmptyError('The folder holds files that are not part of this change.');
   });
@@ -109,7 +115,10 @@ async function createFile(step: Step, { names, target, stager }: StepContext): P
   if (await restoreHardLink(step)) return;
   await stager.stage(step, names.staged, metadataFor(step));
   await recheckPath(step, target, null);
-  await createFromTemporary(target.host, names.staged, step.path).catch(throwUnknownOutcome);
+  await retryInFolder(target.host, async (isRetry) => {
+    if (isRetry) await recheckPath(step, target, null);
+    await createFromTemporary(target.host, names.staged, step.path);
+  }).catch(throwUnknownOutcome);
 }
 
 /** Saves a file as undo data. Most are stored already, since a collection saves the base of each change. */
@@ -135,7 +144,7 @@ async function replaceFile(step: Step, { names, target, stager }: StepContext, s
 
   // The file is rewritten in place. Staging has shown that the stored bytes are intact, and that the disk has space for
   // them.
-  await host.io.unlink(host.toAbsolute(names.staged));
+  await removeTemporary(host, names.staged);
   if (!step.backup) await backUp(step, old);
   await rewriteInPlace(step, names, seen.stats, seen.metadata).catch((error: unknown) => {
     if (!['EACCES', 'EPERM'].includes(errorCode(error) ?? '')) throw error;
@@ -158,7 +167,15 @@ async function moveFile(step: Step, source: Step, names: TemporaryNames, target:
   if (stats.isFile()) await target.checkNotOpen(from);
   await recheckPath(step, target, null);
   try {
-    if (!(await moveToFreeName(host, [from, step.path], stats, names.removed))) return false;
+    const hasMoved = await retryInFolder(host, async (isRetry) => {
+      if (isRetry) {
+        await recheckPath(step, target, null);
+        await checkParents(source);
+        if ((await host.observe(from)).version !== source.before) throw changed;
+      }
+      return moveToFreeName(host, [from, step.path], stats, names.removed);
+    });
+    if (!hasMoved) return false;
   } catch (error) {
     if (errorCode(error) === 'EXDEV') return false;
     await cleanUpStep(step, names).catch(describePathError);
@@ -218,7 +235,7 @@ export async function executeStep(step: Step, context: StepContext, source?: Ste
   const moved = !stats && source !== undefined && (await moveFile(step, source, names, target));
   if (before === FOLDER || after === FOLDER) {
     await recheckPath(step, target, stats);
-    await changeFolder(step);
+    await changeFolder(step, target);
   } else if (!moved) {
     await (stats && metadata ? replaceFile(step, context, { stats, metadata }) : createFile(step, context)).catch(
       (error: unknown) => cleanUpAndThrow(step, names, target, error),

@@ -19,6 +19,7 @@ import { sameContent } from '../state/version.ts';
 import { FOLDER_WENT_AWAY, fileInUseError, PreconditionFailed, throwNameError } from './errors.ts';
 import { wasRestoredByUndo } from './journal.ts';
 import type { Step } from './plan.ts';
+import { findLastingWriter } from './retry.ts';
 
 function collisionError(name: string, other: string): PreconditionFailed {
   return new PreconditionFailed(
@@ -130,7 +131,7 @@ export class WriteTarget {
 
   /** Throws if a program has the file open. It would go on writing to the old file, or save over the new one. */
   async checkNotOpen(path: string): Promise<void> {
-    const writer = await this.host.io.findWriter(this.host.toAbsolute(path));
+    const writer = await findLastingWriter(this.host, path);
     if (writer) throw fileInUseError(writer);
     for (const marker of officeLockFiles(nameOf(path))) {
       if (await this.host.stat(joinPath(parentOf(path), marker)).catch(() => null)) {
@@ -153,7 +154,7 @@ export class WriteTarget {
       if (other === group && stats?.isDirectory()) return;
       // On a case-insensitive disk, the other spellings of a name find the same file.
       if (!stats?.isFile() || (group.endsWith('.shp') && !(await this.has(other)))) continue;
-      const writer = await this.host.io.findWriter(this.host.toAbsolute(other));
+      const writer = await findLastingWriter(this.host, other);
       if (writer) throw fileInUseError(writer, nameOf(other));
       const { version } = await this.host.observe(other, stats);
       if (!holdsGroupData(other, version) || sameContent(version, details.companions?.[other] ?? null)) continue;

@@ -1,10 +1,11 @@
 import { spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { KEY_FILE } from '../../../protocol/connection/handshake.ts';
 import { Failure } from '../../../protocol/failure.ts';
+import { removeWithRetrySync } from '../../base/held-files.ts';
 
 /** Windows ignores file modes. A new folder is as open as its parent, which outside the user's profile means to everyone. */
 function restrictToOwner(folder: string): void {
@@ -32,7 +33,7 @@ export function newPipeName(): string {
 /** Writes a new key in the data folder, where only its owner can read it. */
 export function writeConnectionKey(home: string): Buffer {
   const folder = join(home, 'run');
-  rmSync(folder, { recursive: true, force: true });
+  removeWithRetrySync(folder, { recursive: true, force: true });
   mkdirSync(folder, { mode: 0o700 });
   if (process.platform === 'win32') restrictToOwner(folder);
   const key = randomBytes(32);

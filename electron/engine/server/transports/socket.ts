@@ -1,9 +1,10 @@
 import { once } from 'node:events';
-import { chmodSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdirSync, statSync, writeFileSync } from 'node:fs';
 import { createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { authenticateSocket } from '../../../protocol/connection/handshake.ts';
 import { ADDRESS_FILE, createLineReader } from '../../../protocol/connection/socket.ts';
+import { removeWithRetrySync, renameWithRetrySync } from '../../base/held-files.ts';
 import { USE_WINDOWS_FALLBACKS } from '../../base/windows.ts';
 import { makeScratchDirectory } from '../../store/scratch.ts';
 import type { Connections } from '../rpc/connection.ts';
@@ -15,7 +16,7 @@ const MAX_DIRECTORY_BYTES = 80;
 function privateDirectory(home: string): string {
   const directory = join(home, 'run');
   if (Buffer.byteLength(directory) > MAX_DIRECTORY_BYTES) return makeScratchDirectory('socket');
-  rmSync(directory, { recursive: true, force: true });
+  removeWithRetrySync(directory, { recursive: true, force: true });
   mkdirSync(directory, { mode: 0o700 });
   return directory;
 }
@@ -51,13 +52,13 @@ export async function listenOnSocket(home: string, connections: Connections): Pr
   writeFileSync(`${address}.new`, JSON.stringify({ pid: process.pid, socket: path, proof: key !== null }), {
     mode: 0o600,
   });
-  renameSync(`${address}.new`, address);
+  renameWithRetrySync(`${address}.new`, address);
   const { ino } = statSync(home);
   return () => {
     // A data folder that was made anew under this name has an engine of its own, with these same paths.
     if (statSync(home, { throwIfNoEntry: false })?.ino !== ino) return;
     server.close();
-    rmSync(address, { force: true });
-    rmSync(directory, { recursive: true, force: true });
+    removeWithRetrySync(address, { force: true });
+    removeWithRetrySync(directory, { recursive: true, force: true });
   };
 }

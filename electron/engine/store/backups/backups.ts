@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Backup, BackupKind } from '../../../protocol/backups.ts';
 import { fsyncPath } from '../../base/fsync.ts';
+import { removeWithRetrySync, renameWithRetrySync } from '../../base/held-files.ts';
 import { fileSize, inspectDatabase } from '../database-file.ts';
 import { freeBytes, MB } from '../disk-space.ts';
 import { MIGRATIONS } from '../migrations.ts';
@@ -77,7 +78,7 @@ export function makeVerifiedCopy(home: string, copy: Copier): string {
   for (const name of listFileNames(home).filter((each) => each.startsWith(DRAFT))) {
     const path = join(backupsFolder(home), name);
     const changedAt = statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
-    if (Date.now() - changedAt > ABANDONED_AFTER_MS) rmSync(path, { force: true });
+    if (Date.now() - changedAt > ABANDONED_AFTER_MS) removeWithRetrySync(path, { force: true });
   }
   const draft = join(makeFolder(home), DRAFT + randomUUID());
   try {
@@ -88,7 +89,7 @@ export function makeVerifiedCopy(home: string, copy: Copier): string {
     fsyncPath(draft);
     return draft;
   } catch (error) {
-    rmSync(draft, { force: true });
+    removeWithRetrySync(draft, { force: true });
     throw error;
   }
 }
@@ -101,10 +102,11 @@ export function hasRoomToBackUp(home: string, database: string): boolean {
 export function makeBackup(home: string, kind: BackupKind, copy: Copier): void {
   const draft = makeVerifiedCopy(home, copy);
   const path = newBackupPath(home, kind);
-  renameSync(draft, path);
+  renameWithRetrySync(draft, path);
   fsyncPath(backupsFolder(home));
   // If the clock was set back, the new backup is not the first in the list, and must still be kept.
-  for (const old of findSurplusBackups(listBackups(home))) if (old.path !== path) rmSync(old.path, { force: true });
+  for (const old of findSurplusBackups(listBackups(home)))
+    if (old.path !== path) removeWithRetrySync(old.path, { force: true });
 }
 
 /**
@@ -115,6 +117,6 @@ export function keepLastBackup(home: string): string | null {
   const [last] = listEngineBackups(home);
   if (!last || last.kind === 'before-replacement') return last?.path ?? null;
   const path = newBackupPath(home, 'before-replacement', last.createdAt);
-  renameSync(last.path, path);
+  renameWithRetrySync(last.path, path);
   return path;
 }

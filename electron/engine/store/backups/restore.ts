@@ -1,8 +1,9 @@
-import { chmodSync, existsSync, renameSync, rmSync } from 'node:fs';
+import { chmodSync, existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { BackupRestoreResult } from '../../../protocol/backups.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import { fsyncPath } from '../../base/fsync.ts';
+import { removeWithRetrySync, renameWithRetrySync } from '../../base/held-files.ts';
 import {
   DATABASE_FILE,
   databaseTooNew,
@@ -60,11 +61,11 @@ function putInPlace(home: string, draft: string): string | null {
   const isWayBack = inspectDatabase(path, FORMATS).state === 'whole';
   if (wasThere) {
     chmodSync(path, 0o600);
-    renameSync(path, aside);
+    renameWithRetrySync(path, aside);
   }
   moveLog(home, () => aside);
   writeStampRecord(home, { replaced: true, previous: isWayBack ? aside : null });
-  renameSync(draft, path);
+  renameWithRetrySync(draft, path);
   fsyncPath(home);
   return wasThere ? aside : null;
 }
@@ -91,7 +92,7 @@ export async function restoreDatabase(
     using sqlite = openToRead(restored);
     sqlite.prepare('VACUUM INTO ?').run(destination);
   });
-  held.defer(() => rmSync(draft, { force: true }));
+  held.defer(() => removeWithRetrySync(draft, { force: true }));
   if (!waitsFirst) held.use(await lockFolder());
   if (!isDatabaseReplaced(home) && inspectDatabase(path, FORMATS).state === 'whole') carryRevocations(path, draft);
   return { restored, setAside: putInPlace(home, draft) };

@@ -1,11 +1,12 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import pLimit from 'p-limit';
 import * as z from 'zod';
 import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
 import { getOrCreate } from '../../base/collections.ts';
 import { replaceFileSync } from '../../base/files.ts';
 import { sha256 } from '../../base/hash.ts';
+import { removeWithRetrySync } from '../../base/held-files.ts';
 import type { Keychain } from './keychain.ts';
 
 const VERSION = 1;
@@ -144,7 +145,7 @@ export class Secrets {
     const stale = contents.stale.filter((account) => !inUse.has(account));
 
     // A file that is there already would keep its permissions.
-    rmSync(`${this.#path}.new`, { force: true });
+    removeWithRetrySync(`${this.#path}.new`, { force: true });
     replaceFileSync(this.#path, JSON.stringify({ version: VERSION, secrets, accounts, stale }), {
       mode: 0o600,
       flush: true,

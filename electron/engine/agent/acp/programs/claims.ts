@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs';
-import { readdir, rm, writeFile } from 'node:fs/promises';
+import { readdir, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { readTextOr } from '../../../base/files.ts';
 import { sha256 } from '../../../base/hash.ts';
+import { removeWithRetry } from '../../../base/held-files.ts';
 
 // Several data folders can share the cache, and none knows another's tasks. So each leaves a claim beside the images
 // that it uses: a small file with its own path.
@@ -20,7 +21,7 @@ export async function releaseImage(image: string, home: string): Promise<boolean
     if (!name.startsWith(`${basename(image)}.`)) continue;
     const owner = await readTextOr(join(directory, name), '');
     if (owner !== home && existsSync(owner)) isFree = false;
-    else await rm(join(directory, name), { force: true });
+    else await removeWithRetry(join(directory, name), { force: true });
   }
   return isFree;
 }

@@ -1,9 +1,10 @@
-import { mkdtemp, readdir, rename, rm } from 'node:fs/promises';
+import { mkdtemp, readdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import pLimit from 'p-limit';
 import { Failure, getErrorMessage } from '../../../../protocol/failure.ts';
 import { formatBytes } from '../../../../protocol/format.ts';
 import { makePrivateDirectory } from '../../../base/files.ts';
+import { removeWithRetry, renameWithRetry } from '../../../base/held-files.ts';
 import type { HostAccount } from '../../../network/settings/mirrors/host-account.ts';
 import { readNpmSettings } from '../../../network/settings/npm-settings.ts';
 import { isDiskFull } from '../../../store/disk-space.ts';
@@ -40,7 +41,8 @@ function hasEnded(pid: number): boolean {
 export async function deleteAbandonedWork(directory: string): Promise<void> {
   for (const name of await readdir(directory).catch(() => [])) {
     const [, pid] = WORK_FOLDER.exec(name) ?? [];
-    if (pid && hasEnded(Number(pid))) await rm(join(directory, name), { recursive: true, force: true }).catch(() => {});
+    if (pid && hasEnded(Number(pid)))
+      await removeWithRetry(join(directory, name), { recursive: true, force: true }).catch(() => {});
   }
 }
 
@@ -81,9 +83,9 @@ async function buildImage(request: InstallRequest): Promise<void> {
     request.onProgress(`Unpacking ${label}`);
     await writeImage(join(work, 'image'), tarballs, pins.links, signal);
     // Another engine may have finished first, and Windows cannot replace a file that a machine has open.
-    if (!isWholeImage(image)) await rename(join(work, 'image'), image);
+    if (!isWholeImage(image)) await renameWithRetry(join(work, 'image'), image);
   } finally {
-    await rm(work, { recursive: true, force: true, maxRetries: 3 }).catch(console.error);
+    await removeWithRetry(work, { recursive: true, force: true }).catch(console.error);
   }
 }
 

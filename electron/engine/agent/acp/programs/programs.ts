@@ -1,4 +1,4 @@
-import { readdir, rm } from 'node:fs/promises';
+import { readdir } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { VENDOR_AGENT_NAMES, VENDOR_AGENTS, type VendorAgentName } from '../../../../protocol/agents.ts';
@@ -6,6 +6,7 @@ import { getErrorMessage } from '../../../../protocol/failure.ts';
 import { formatBytes } from '../../../../protocol/format.ts';
 import { measureDiskUsage } from '../../../base/disk-usage.ts';
 import { sha256 } from '../../../base/hash.ts';
+import { removeWithRetry } from '../../../base/held-files.ts';
 import type { HostAccount } from '../../../network/settings/mirrors/host-account.ts';
 import { GUEST_ARCH } from '../../../sandbox/image/arch.ts';
 import type { Sandbox } from '../../../sandbox/sandbox.ts';
@@ -110,7 +111,7 @@ export class AgentPrograms {
     for (const path of unused) {
       try {
         if (!(await releaseImage(path, this.#home))) continue;
-        await rm(path, { force: true });
+        await removeWithRetry(path, { force: true });
         this.#db.emit({ type: 'agents/updated' });
       } catch (error) {
         warnings.push(`An agent that no task uses could not be deleted: ${getErrorMessage(error)}`);

@@ -1,8 +1,9 @@
 import { createReadStream } from 'node:fs';
-import { type FileHandle, open, rename, rm } from 'node:fs/promises';
+import { type FileHandle, open } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure } from '../../../../protocol/failure.ts';
 import { sha256OfChunks } from '../../../base/hash.ts';
+import { removeWithRetry, renameWithRetry } from '../../../base/held-files.ts';
 import { describeRootCause } from '../providers/errors.ts';
 import { DownloadInterruptedError, type HubClient, type HubFile } from './hub.ts';
 
@@ -82,8 +83,8 @@ export async function downloadAndVerify(job: DownloadRequest): Promise<void> {
   });
   job.onChecking();
   const hash = await sha256OfChunks(createReadStream(part, { highWaterMark: 1 << 20, signal: job.signal }));
-  if (hash === job.sha256) return rename(part, job.path);
-  await rm(part);
+  if (hash === job.sha256) return renameWithRetry(part, job.path);
+  await removeWithRetry(part);
   throw new Failure(
     'download_failed',
     `What arrived for ${job.source} does not match the hub's checksum, and was deleted. Download it again.`,

@@ -1,9 +1,10 @@
-import { existsSync, mkdirSync, rmSync, statfsSync } from 'node:fs';
+import { existsSync, mkdirSync, statfsSync } from 'node:fs';
 import { basename, isAbsolute, join } from 'node:path';
 import * as z from 'zod';
 import { Failure, getErrorMessage } from '../../../../protocol/failure.ts';
 import { formatBytes } from '../../../../protocol/format.ts';
 import { estimateModelMemory, type LocalModel } from '../../../../protocol/local-models.ts';
+import { removeWithRetrySync } from '../../../base/held-files.ts';
 import { findFreeName } from '../../../base/names.ts';
 import type { Database } from '../../../store/database.ts';
 import { fileSize } from '../../../store/database-file.ts';
@@ -82,7 +83,8 @@ export class ModelLibrary {
     const entry = { name, source, ...file };
     const path = this.#getPath(entry);
     mkdirSync(this.#directory, { recursive: true, mode: 0o700 });
-    if (before?.sha256 !== file.sha256) for (const old of [path, getPartialPath(path)]) rmSync(old, { force: true });
+    if (before?.sha256 !== file.sha256)
+      for (const old of [path, getPartialPath(path)]) removeWithRetrySync(old, { force: true });
     this.#checkDisk(file.bytes - fileSize(getPartialPath(path)));
     if (!force && !before && estimateModelMemory(file.bytes) > this.#memory) {
       throw new Failure(
@@ -124,7 +126,8 @@ export class ModelLibrary {
     const entry = this.#find(name);
     // The files are deleted before the setting is written, so that this also works on a full disk.
     if (entry.sha256)
-      for (const path of [this.#getPath(entry), getPartialPath(this.#getPath(entry))]) rmSync(path, { force: true });
+      for (const path of [this.#getPath(entry), getPartialPath(this.#getPath(entry))])
+        removeWithRetrySync(path, { force: true });
     this.#problems.delete(name);
     this.#saveAll(this.#entries().filter((other) => other.name !== name));
   }

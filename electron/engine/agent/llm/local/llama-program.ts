@@ -1,9 +1,9 @@
-import { rm } from 'node:fs/promises';
 import { basename, isAbsolute, join } from 'node:path';
 import { Failure } from '../../../../protocol/failure.ts';
 import type { LocalProgram } from '../../../../protocol/local-models.ts';
 import { settlesWithin } from '../../../base/abort.ts';
 import { captureOutputTail, findProgram, lastLines, spawnTethered } from '../../../base/child-process.ts';
+import { removeWithRetry } from '../../../base/held-files.ts';
 import type { Database } from '../../../store/database.ts';
 
 const PROGRAM_NAME = 'llama-server';
@@ -13,7 +13,7 @@ const WINDOWS_ADVICE = 'On Windows, start llama.cpp or another server yourself, 
 const INSTALL_DEADLINE_MS = 60 * 60 * 1000;
 
 function findFirstProgram(names: readonly string[]): string | null {
-  return names.map(findProgram).find(Boolean) ?? null;
+  return names.map((name) => findProgram(name)).find(Boolean) ?? null;
 }
 
 /** Finds llama.cpp's server program, or installs it with a package manager that the user has. */
@@ -80,7 +80,7 @@ export class LlamaProgram {
         ? ['install', 'llama.cpp']
         : ['create', '--yes', '--prefix', this.#prefix, '--override-channels', '--channel', 'conda-forge', 'llama.cpp'];
     this.#db.saveSetting('local/installed', '');
-    await rm(this.#prefix, { recursive: true, force: true });
+    await removeWithRetry(this.#prefix, { recursive: true, force: true });
     const { child, ended, terminate: cut } = spawnTethered(installer, args, 'TERM');
     const tail = captureOutputTail(child);
     await settlesWithin(ended, INSTALL_DEADLINE_MS);

@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
-import { readdir, rm } from 'node:fs/promises';
+import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { deflateSync } from 'node:zlib';
+import { removeWithRetry } from '../../../base/held-files.ts';
 import { readAll } from '../../../base/streams.ts';
 import { makeScratchDirectory } from '../../../store/scratch.ts';
 import type { Checkout } from './checkout.ts';
@@ -83,7 +84,7 @@ export class ScratchObjects implements AsyncDisposable {
   }
 
   [Symbol.asyncDispose](): Promise<void> {
-    return rm(this.directory, { recursive: true, force: true });
+    return removeWithRetry(this.directory, { recursive: true, force: true });
   }
 
   #addToCache(id: string, contents: Buffer): void {
