@@ -8,7 +8,9 @@ import type { BlobStore } from '../store/blobs.ts';
 import type { Database } from '../store/database.ts';
 import { listCopyRows, saveCopyFacts } from '../store/tables/copies.ts';
 import { type FileSystem, HostFolder } from './host/folder.ts';
+import { readModeSupport } from './host/mode-support.ts';
 import { Ledger } from './state/ledger.ts';
+import type { ModeSupport } from './state/modes.ts';
 import type { FileVersion } from './state/version.ts';
 
 /** The storage that all copies share. */
@@ -84,6 +86,7 @@ export class Copy {
   readonly ledger: Ledger;
   #host: HostFolder;
   #facts: CopyFacts;
+  #modeSupport: Promise<ModeSupport> | undefined;
 
   constructor(stores: Stores, id: number, task: string, folder: Folder, facts: CopyFacts) {
     this.id = id;
@@ -108,6 +111,12 @@ export class Copy {
         this.#host = previous;
       },
     };
+  }
+
+  /** Finds out, once, what the real folder's disk stores of a file's permissions. */
+  getModeSupport(): Promise<ModeSupport> {
+    this.#modeSupport ??= readModeSupport(this.folder.path, this.#host.io.platform);
+    return this.#modeSupport;
   }
 
   get guestPath(): string {

@@ -141,7 +141,7 @@ export class GuestSync {
    * Sends the sandbox the versions that it lacks. Returns false when a file changed on the host while it was being
    * sent.
    */
-  async send(copy: Copy, signal: AbortSignal): Promise<boolean> {
+  async send(copy: Copy, rules: WithholdingRules, signal: AbortSignal): Promise<boolean> {
     // With a full disk the guest refuses the whole request. That must not stop commands, since only they can free
     // space.
     const refused = (error: unknown): SendResult => {
@@ -153,13 +153,14 @@ export class GuestSync {
       };
     };
     const onProgress = createSendReporter(copy, this.#hooks.onProgress);
+    const isExecutable = (path: string): boolean => rules.isExecutable(path);
     const select = this.failedSends.select.bind(this.failedSends, copy);
     const {
       stale,
       failed,
       hasUncollectedWork: moved,
       hasHeldBack,
-    } = await sendPendingPaths(copy, this.files, { signal, onProgress, select })
+    } = await sendPendingPaths(copy, this.files, { signal, onProgress, select, isExecutable })
       .catch(refused)
       .finally(() => {
         this.failedSends.releaseRoom();

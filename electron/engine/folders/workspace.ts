@@ -348,7 +348,11 @@ export class Workspace {
       // Collecting may have shown that the copy is gone.
       await ensure();
       if (wasBehind) await updateWithheldPaths(copy, rules);
-      for (let round = 0; round < 3 && guestSync.needsSending(copy) && !(await guestSync.send(copy, signal)); round++) {
+      for (
+        let round = 0;
+        round < 3 && guestSync.needsSending(copy) && !(await guestSync.send(copy, rules, signal));
+        round++
+      ) {
         await scanHost(copy, rules, { signal });
       }
       await guestSync.mirrorGit(copy, rules, options.follow || options.host === 'all' || filled, signal);

@@ -46,6 +46,13 @@ def _receive_file(item: dict) -> bool:
     return frame['whole']
 
 
+def _keep_execute_bits(full: str, mode: int) -> None:
+    """Gives the incoming file the execute bits of the file that it is about to replace."""
+    with contextlib.suppress(OSError):
+        if stat.S_ISREG(old := os.lstat(full).st_mode) and old & 0o111:
+            os.chmod(INCOMING, mode | old & 0o111)
+
+
 def _make_directory(full: str) -> None:
     os.mkdir(full, 0o755)
     os.chown(full, *OWNER)
@@ -141,6 +148,8 @@ def put(request: dict) -> dict:
         try:
             if item['type'] == 'file' and not _receive_file(item):
                 continue
+            if item['type'] == 'file' and request.get('keepsExecutable'):
+                _keep_execute_bits(f'{index.root}/{path}', item['mode'])
             if item['type'] == 'link':
                 os.symlink(from_wire(item['target']), INCOMING)
                 os.lchown(INCOMING, *OWNER)

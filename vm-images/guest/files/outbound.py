@@ -11,7 +11,7 @@ from collections.abc import Iterable
 
 from changes import catch_up, is_busy, survey_of
 from copies import index_of, token_of
-from index import REVOKED, UNSURE, Disk, Index, record_of, stamp_of, sync_disk
+from index import REVOKED, UNSURE, Disk, Index, Record, record_of, stamp_of, sync_disk
 from refs import stamps_of
 from sign_ins import VENDOR_NAMES, create_search
 from token_search import TokenFoundError, TokenSearch
@@ -95,7 +95,15 @@ def _hash(file: io.RawIOBase) -> str:
     return digest.hexdigest()
 
 
-def _send_file(full: str, known: dict | None, limit: int, search: TokenSearch | None) -> os.stat_result | None:
+def _describe_chmod(status: os.stat_result, record: Record | None) -> dict:
+    """Gives the earlier mode of a file that has changed in nothing else. A file that was made anew has a new time."""
+    stamp = record and record[0]
+    if not stamp or stamp[1:3] != (status.st_size, status.st_mtime_ns) or stamp[0] == status.st_mode:
+        return {}
+    return {'previousMode': stamp[0] & 0o777}
+
+
+def _send_file(full: str, known: dict | None, record: Record | None, limit: int, search: TokenSearch | None) -> os.stat_result | None:
     with open(os.open(full, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), 'rb', 0) as file:
         # Taken before the read, so that a write during it shows in the next scan.
         status = os.fstat(file.fileno())
@@ -114,7 +122,7 @@ def _send_file(full: str, known: dict | None, limit: int, search: TokenSearch | 
         chunks = read_chunks(file, status.st_size)
         for data in search.pass_clean(chunks) if search else chunks:
             send(data)
-        send({'type': 'file', 'mode': mode, 'time': status.st_mtime_ns / 1e6})
+        send({'type': 'file', 'mode': mode, 'time': status.st_mtime_ns / 1e6, **_describe_chmod(status, record)})
         return status
 
 
@@ -145,7 +153,7 @@ def fetch(request: dict) -> dict:
             elif not stat.S_ISREG(status.st_mode):
                 send({'type': 'special'})
                 continue
-            elif read := _send_file(full, known, request['limit'], search):
+            elif read := _send_file(full, known, index.find(path), request['limit'], search):
                 record = (stamp_of(read), record[1] and record[0] == stamp_of(read))
                 if running:
                     survey_of(index).expose(path, read.st_ino)

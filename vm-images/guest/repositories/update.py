@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import shutil
+import stat
 import subprocess
 import sys
 from pathlib import Path
@@ -134,6 +136,15 @@ def copy_index() -> None:
             (LISTS / name).replace(Path('.git', name))
 
 
+def mark_executables() -> None:
+    """Sets the execute bits that the user's disk could not store."""
+    for path in paths_in('executable'):
+        with contextlib.suppress(OSError):
+            mode = os.lstat(path).st_mode
+            if stat.S_ISREG(mode) and not mode & stat.S_IXUSR:
+                os.chmod(path, mode | 0o111)
+
+
 def is_whole(commit: str) -> bool:
     """The user may have deleted the history that a commit of the task rested on."""
     return ask('rev-list', '--quiet', commit) is not None
@@ -180,6 +191,7 @@ def main() -> None:
     if branch is not None:
         check_out(branch, plan['commit'])
         copy_index()
+    mark_executables()
     withheld = paths_in('withheld')
     if plan['previous'] or withheld or skipped:
         overlook(withheld, skipped)

@@ -12,8 +12,10 @@ import { listRepositoryStamps } from '../git/work/records.ts';
 import { distrustChanges, recordCollected } from '../history/history.ts';
 import { MAX_LISTED_PATHS } from '../host/scan.ts';
 import { CACHE_NAMES, WITHHOLD_REASONS, type WithholdingRules } from '../host/withholding/rules.ts';
+import { type ModeSupport, toLedgerVersion } from '../state/modes.ts';
 import { ancestorsOf, encodePath, isValidPath, joinPath, nameOf } from '../state/paths.ts';
-import { asFile, FOLDER, fileVersion, linkVersion, type Version } from '../state/version.ts';
+import type { PathState } from '../state/reconcile.ts';
+import { asFile, FOLDER, linkVersion, type Version } from '../state/version.ts';
 import { findDamagedChanges, isInSandbox } from '../storage/damage.ts';
 import { type FrameChannel, protocolViolation } from './channel.ts';
 import { getCollectableBytes, TOO_FULL_TO_COLLECT } from './disk-space.ts';
@@ -55,7 +57,7 @@ const Mode = z.int().min(0).max(0o777);
 /** A time in milliseconds. A date that no disk could store is dropped, and the file is kept. */
 const Time = z.number().min(-2e12).max(1e13).optional().catch(undefined);
 const PathStatus = z.discriminatedUnion('type', [
-  z.object({ type: z.literal('file'), mode: Mode, time: Time }),
+  z.object({ type: z.literal('file'), mode: Mode, previousMode: Mode.optional(), time: Time }),
   z.object({
     type: z.literal('link'),
     time: Time,
@@ -224,14 +226,15 @@ async function receivePath(
 function toFetchResult(
   answer: Exclude<PathStatus, { type: 'revoked' }>,
   stored: StoredBlob | null,
-  known: Version,
+  state: PathState,
+  support: ModeSupport,
 ): { version: Version } | { reason: string } {
   switch (answer.type) {
     case 'file':
-      return { version: fileVersion({ ...(stored as StoredBlob), mode: answer.mode }) };
+      return { version: toLedgerVersion(support, state, { ...(stored as StoredBlob), ...answer }) };
     case 'same':
-      if (!asFile(known)) throw protocolViolation('a file without its bytes');
-      return { version: known };
+      if (!asFile(state.guest)) throw protocolViolation('a file without its bytes');
+      return { version: state.guest };
     case 'link':
       return { version: linkVersion(answer.target) };
     case 'folder':
@@ -267,6 +270,7 @@ export async function fetchPaths(
 ): Promise<UncollectedPaths> {
   const left: UncollectedPaths = [];
   const folder = copy.folder.name;
+  const support = await copy.getModeSupport();
   for (const some of inBatches(paths, BATCH_SIZE)) {
     const batch = some.map((path) => copy.ledger.get(path));
     const space = { bytes: await getCollectableBytes(copy) };
@@ -281,14 +285,15 @@ export async function fetchPaths(
       signIn: getSignInContext(copy.stores.db, copy.task),
     };
     const read = async (channel: FrameChannel): Promise<void> => {
-      for (const { path, guest } of batch) {
+      for (const state of batch) {
+        const { path } = state;
         const [answer, stored] = await receivePath(copy, channel, space);
         if (answer.type === 'revoked') {
           revoked.push(path);
           continue;
         }
         if (answer.type === 'token') markSignedIn(copy.stores.db, copy.task);
-        const result = toFetchResult(answer, stored, guest);
+        const result = toFetchResult(answer, stored, state, support);
         if ('time' in answer && answer.time !== undefined) times.set(path, answer.time);
         if ('version' in result) found.set(path, result.version);
         else left.push({ path, folder: false, reason: result.reason });

@@ -1,11 +1,22 @@
 import { execFileSync, spawn } from 'node:child_process';
-import { lstatSync, mkdirSync, renameSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  lstatSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  truncateSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { Duplex } from 'node:stream';
 import { expect, onTestFinished, test } from 'vitest';
 import { NEVER_ABORTED } from '../../base/abort.ts';
 import { sha256 } from '../../base/hash.ts';
 import { WithholdingRules } from '../host/withholding/rules.ts';
+import { asFile } from '../state/version.ts';
 import { findDamagedChanges } from '../storage/damage.ts';
 import { setDate } from '../testing/metadata.ts';
 import { readTree } from '../testing/tree.ts';
@@ -20,9 +31,9 @@ const PROGRAM = join(import.meta.dirname, '../../../../vm-images/guest/files');
 const rules = await withoutIgnoreFiles();
 
 /** Creates a folder whose copy is managed by the guest's real file service. */
-async function copied(tree, prepare?) {
+async function copied(tree, prepare?, options = {}) {
   const hasIgnoreFile = '.gitignore' in tree;
-  const world = new World(hasIgnoreFile ? {} : { rules });
+  const world = new World(hasIgnoreFile ? options : { ...options, rules });
   onTestFinished(() => world[Symbol.dispose]());
   world.user(tree);
   prepare?.(world);
@@ -41,7 +52,7 @@ async function copied(tree, prepare?) {
   const sync = async () => {
     await world.scan();
     await collectChanges(world.copy, files, own);
-    await sendPendingPaths(world.copy, files);
+    await sendPendingPaths(world.copy, files, { isExecutable: (path) => path === 'tracked.sh' });
   };
   return { world, work, root: join(work, 'folder'), start, sync };
 }
@@ -190,4 +201,83 @@ test('no change that an older database finds in the sandbox is applied unasked, 
   writeFileSync(join(root, 'later.txt'), 'later');
   await sync();
   expect(world.cautions()).toEqual({ 'later.txt': null, 'report.txt': expect.stringMatching(/database was replaced/) });
+});
+
+const modeAt = (path) => statSync(path).mode & 0o777;
+const changedModes = (world) =>
+  Object.fromEntries(world.copy.ledger.changed().map(({ path, copy }) => [path, asFile(copy).mode]));
+
+/** Creates a folder of files with these permissions, each holding its own name. */
+function copiedWithModes(modes, options?) {
+  const names = Object.keys(modes);
+  const prepare = (world) => {
+    for (const name of names) {
+      chmodSync(world.at(name), modes[name]);
+      setDate(world.at(name), '2020-01-01');
+    }
+  };
+  return copied(Object.fromEntries(names.map((name) => [name, name])), prepare, options);
+}
+
+/** Makes a file anew, as `git checkout` does. */
+function recreate(root, name, mode, text = name) {
+  rmSync(join(root, name));
+  writeFileSync(join(root, name), text);
+  chmodSync(join(root, name), mode);
+}
+
+test("a file that is made anew keeps the user's permissions, apart from whether it is executable", async () => {
+  const modes = { shared: 0o664, private: 0o600, script: 0o775, edited: 0o664, promoted: 0o660 };
+  const { world, root, sync } = await copiedWithModes(modes);
+  for (const name of ['shared', 'private']) recreate(root, name, 0o644);
+  for (const name of ['script', 'promoted']) recreate(root, name, 0o755);
+  recreate(root, 'edited', 0o644, 'new');
+  await sync();
+  expect(changedModes(world)).toEqual({ edited: 0o664, promoted: 0o770 });
+  await world.apply();
+  world.copy.updateFacts({ recheck: true });
+  await sync();
+  expect([world.names(), modeAt(world.at('edited'))]).toEqual([[], 0o664]);
+});
+
+test('a chmod is a change, also to the default permissions, and stays one', async () => {
+  const { world, root, sync } = await copiedWithModes({ a: 0o666, b: 0o644 });
+  chmodSync(join(root, 'a'), 0o644);
+  recreate(root, 'b', 0o600);
+  await sync();
+  writeFileSync(join(root, 'a'), 'edited');
+  await sync();
+  expect(changedModes(world)).toEqual({ a: 0o644, b: 0o600 });
+});
+
+test('on Windows only the read-only flag can change', async () => {
+  const modes = { plain: 0o666, script: 0o666, locked: 0o444, lock: 0o666, unlock: 0o444 };
+  const { world, root, sync } = await copiedWithModes(modes, { platform: 'win32' });
+  for (const name of ['plain', 'locked']) recreate(root, name, 0o644);
+  for (const [name, mode] of Object.entries({ script: 0o700, lock: 0o400, unlock: 0o644 }))
+    chmodSync(join(root, name), mode);
+  writeFileSync(join(root, 'added'), '', { mode: 0o755 });
+  await sync();
+  expect(changedModes(world)).toEqual({ added: 0o666, lock: 0o444, unlock: 0o666 });
+});
+
+test("on Windows a script stays executable in the copy when the user's version is sent", async () => {
+  const modes = { 'own.sh': 0o666, 'tracked.sh': 0o666, plain: 0o666 };
+  const { world, root, sync } = await copiedWithModes(modes, { platform: 'win32' });
+  chmodSync(join(root, 'own.sh'), 0o777);
+  for (const name of Object.keys(modes)) writeFileSync(world.at(name), 'mine');
+  await sync();
+  await sync();
+  expect(Object.keys(modes).map((name) => modeAt(join(root, name)))).toEqual([0o777, 0o777, 0o666]);
+  expect([world.names(), readFileSync(join(root, 'own.sh'), 'utf8')]).toEqual([[], 'mine']);
+});
+
+test("a new file that reaches the folder under the user's umask is no conflict", async () => {
+  const { world, root, sync } = await copied({ a: 'a' });
+  writeFileSync(join(root, 'added'), 'same', { mode: 0o644 });
+  await sync();
+  writeFileSync(world.at('added'), 'same');
+  chmodSync(world.at('added'), 0o664);
+  await sync();
+  expect(world.names()).toEqual([]);
 });

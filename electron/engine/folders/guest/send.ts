@@ -55,6 +55,8 @@ export interface SendOptions {
   force?: boolean;
   signal?: AbortSignal;
   onProgress?: OnProgress;
+  /** Whether git tracks a file as executable. This counts only if the real folder's disk cannot say so itself. */
+  isExecutable?(path: string): boolean;
   /** Chooses which paths of a batch to send, and names those that cannot be. It is not asked about removals. */
   select?(batch: readonly PathState[]): Promise<Selection>;
 }
@@ -89,13 +91,15 @@ async function sendPath(
   copy: Copy,
   channel: FrameChannel,
   state: PathState,
+  isExecutable: boolean,
   onProgress?: OnProgress,
 ): Promise<boolean> {
   const { path } = state;
   const version = versionForGuest(state);
   const file = asFile(version);
   const type = version ? typeOf(version) : 'gone';
-  await channel.send({ path, type, mode: file?.mode, target: linkTarget(version), time: timeInCopy(copy, state) });
+  const mode = file ? file.mode | (isExecutable ? 0o111 : 0) : undefined;
+  await channel.send({ path, type, mode, target: linkTarget(version), time: timeInCopy(copy, state) });
   if (!file) return true;
   let whole = true;
   try {
@@ -119,12 +123,15 @@ export async function sendPendingPaths(copy: Copy, files: FileService, options: 
   const { ledger } = copy;
   const folder = copy.folder.name;
   const result: SendResult = { stale: [], failed: [], hasUncollectedWork: false };
+  // On a disk without execute bits, a script would otherwise stop being executable each time that it is sent.
+  const keepsExecutable = (await copy.getModeSupport()) !== 'all';
 
   async function sendBatch(batch: readonly PathState[]): Promise<void> {
     const sent = new Map(batch.map((state) => [state.path, versionForGuest(state)]));
     const talk = async (channel: FrameChannel): Promise<void> => {
       for (const state of batch) {
-        if (!(await sendPath(copy, channel, state, options.onProgress)) && sent.delete(state.path))
+        const isExecutable = keepsExecutable && options.isExecutable?.(state.path) === true;
+        if (!(await sendPath(copy, channel, state, isExecutable, options.onProgress)) && sent.delete(state.path))
           result.stale.push(state.path);
         options.onProgress?.(1, 0);
       }
@@ -136,7 +143,8 @@ export async function sendPendingPaths(copy: Copy, files: FileService, options: 
         else result.hasUncollectedWork ||= ledger.get(path).guest !== FOLDER;
       }
     };
-    await files.exchange({ operation: 'put', folder, force: options.force ?? false }, talk, options.signal);
+    const request = { operation: 'put', folder, force: options.force ?? false, keepsExecutable };
+    await files.exchange(request, talk, options.signal);
     copy.stores.db.transaction(() => {
       for (const [path, guest] of sent) {
         // A folder's time is sent after its contents, because every file that arrives changes that time.

@@ -4,6 +4,7 @@ import { SecretCache } from '../secrets/cache.ts';
 import { keepGroupsWhole } from '../state/companions.ts';
 import type { ScanRecord, SharedEntry } from '../state/directories.ts';
 import type { Ledger } from '../state/ledger.ts';
+import { isAddedFile, type ModeSupport } from '../state/modes.ts';
 import { isChanged, type PathState, withHostVersion } from '../state/reconcile.ts';
 import { createChangeRecorder, forgetUserChanges } from '../state/user-changes.ts';
 import type { Version } from '../state/version.ts';
@@ -41,7 +42,7 @@ export class ScanResults {
    * Writes the results in one transaction, and forgets them. Returns the directories that must be scanned again, because
    * the sibling has changed or been deleted since they were compared with it.
    */
-  save(): string[] {
+  save(support: ModeSupport): string[] {
     const copy = this.#copy;
     const { ledger, stores } = copy;
     const missed: string[] = [];
@@ -62,10 +63,11 @@ export class ScanResults {
         ledger.update(path, (state) => {
           const timeUnsent = time !== null && (state.timeUnsent || time !== state.time);
           const withheld = state.withheld && version === null;
-          const next = withHostVersion({ ...state, time, timeUnsent, links, withheld }, version, stamp);
+          const own = isAddedFile(support, state, version) ? version : state.copy;
+          const next = withHostVersion({ ...state, copy: own, time, timeUnsent, links, withheld }, version, stamp);
           if (!state.withheld) recordChange?.({ path, before: state.host, after: version });
           if (isChanged(state) && !isChanged(next)) recordDelivered(copy, state);
-          if (next.copy !== state.copy) followed.set(path, state.copy);
+          if (next.copy !== own) followed.set(path, state.copy);
           return next;
         });
       }

@@ -318,8 +318,9 @@ class HostScan {
   async #flush(): Promise<void> {
     // A drive that was unplugged during the scan leaves an empty mount point, which must not count as deletions.
     await checkFolderPresent(this.#copy);
+    const support = await this.#copy.getModeSupport();
     this.#unsaved = 0;
-    for (const directory of this.#results.isEmpty ? [] : this.#results.save()) {
+    for (const directory of this.#results.isEmpty ? [] : this.#results.save(support)) {
       this.#listed -= this.visited.get(directory) ?? 0;
       this.visited.delete(directory);
       this.#queue.push(directory);

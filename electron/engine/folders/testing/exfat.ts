@@ -18,8 +18,11 @@ function asRoot(...argv: string[]): string {
   return execFileSync(program, args, { env, encoding: 'utf8', stdio: 'pipe', timeout: 30_000 }).trim();
 }
 
-/** Mounts a real disk that ignores case and has neither links nor permissions. It needs exfatprogs and exfat-fuse. */
-export function mountExfat(): Disposable & { path: string } {
+/**
+ * Mounts a real disk that ignores case and has neither links nor permissions. It needs exfatprogs and exfat-fuse. Every
+ * file has the permissions that `fileMask` leaves.
+ */
+export function mountExfat(fileMask = '0'): Disposable & { path: string } {
   using undo = new DisposableStack();
   const home = undo.adopt(temporaryDirectory(), (made) => rmSync(made, { recursive: true }));
   const [image, path] = [join(home, 'image'), join(home, 'mount')];
@@ -30,7 +33,13 @@ export function mountExfat(): Disposable & { path: string } {
   const device = undo.adopt(asRoot('losetup', '--find', '--show', image), (loop) =>
     asRoot('losetup', '--detach', loop),
   );
-  asRoot('mount.exfat-fuse', '-o', `uid=${process.getuid?.()},gid=${process.getgid?.()}`, device, path);
+  asRoot(
+    'mount.exfat-fuse',
+    '-o',
+    `uid=${process.getuid?.()},gid=${process.getgid?.()},fmask=${fileMask}`,
+    device,
+    path,
+  );
   undo.defer(() => asRoot('umount', '--lazy', path));
   return Object.assign(undo.move(), { path });
 }

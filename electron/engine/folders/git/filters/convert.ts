@@ -8,7 +8,7 @@ import { asFile, linkTarget, type Version } from '../../state/version.ts';
 import { toFolderPath } from '../host/checkout.ts';
 import { type GitConfig, type GitFilter, isForLargeFiles } from '../host/config.ts';
 import type { TreeEntries } from '../host/objects.ts';
-import { findExistingObjects, GITLINK, type GitEntry } from '../host/objects.ts';
+import { EXECUTABLE, findExistingObjects, GITLINK, type GitEntry } from '../host/objects.ts';
 import { gitBytes, gitFields } from '../host/run.ts';
 import type { ScratchObjects } from '../host/scratch.ts';
 import { PLACEHOLDER, placeholderFailure } from '../mirror/placeholder.ts';
@@ -17,7 +17,7 @@ import { type Attributes, TrustedAttributes } from './attributes.ts';
 import { FilterRunner } from './filter-runner.ts';
 
 const MAX_BUFFERED_BYTES = 16 * 1024 * 1024;
-const [FILE, EXECUTABLE, LINK] = ['100644', '100755', '120000'];
+const [FILE, LINK] = ['100644', '120000'];
 
 /** Matches what could make git take text for binary: control characters, and a CR without an LF. */
 // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it looks for

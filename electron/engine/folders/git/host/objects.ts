@@ -93,6 +93,7 @@ export interface ObjectAtPath {
 }
 
 export const GITLINK = '160000';
+export const EXECUTABLE = '100755';
 
 /**
  * Reads the files, links and submodules of a commit, by their paths below `prefix`, such as `apps/web/`. The commit ''

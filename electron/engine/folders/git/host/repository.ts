@@ -6,7 +6,7 @@ import { joinPath } from '../../state/paths.ts';
 import { EncryptedFiles } from '../filters/encrypted.ts';
 import { GitConfig } from './config.ts';
 import { getUserGitFile } from './config-files.ts';
-import { GITLINK } from './objects.ts';
+import { EXECUTABLE, GITLINK } from './objects.ts';
 import { GIT_MISSING, git, gitFields, tryGit } from './run.ts';
 
 const GIT_TIMEOUT_MS = 60_000;
@@ -17,6 +17,8 @@ export interface RepositoryFacts {
   top: string | null;
   /** The files that git tracks, relative to the folder. The list is empty when git has failed. */
   tracked: string[];
+  /** Those of `tracked` that git's index has as executable. */
+  executables: string[];
   /** The submodules that are checked out, parents first. Their files are among `tracked`. */
   submodules: string[];
   encrypted: EncryptedFiles;
@@ -81,6 +83,7 @@ async function readWorkTree(root: string, workTree: string, facts: RepositoryFac
   for (const field of fields) {
     const path = joinPath(workTree, field.slice(field.indexOf('\t') + 1));
     facts.tracked.push(path);
+    if (field.startsWith(EXECUTABLE)) facts.executables.push(path);
     if (!field.startsWith(GITLINK) || facts.submodules.includes(path) || !existsSync(join(root, path, '.git')))
       continue;
     // A submodule that git cannot read is treated as plain files.
@@ -108,7 +111,7 @@ async function readWithoutGit(root: string, facts: RepositoryFacts): Promise<Rep
 export async function readRepository(root: string): Promise<RepositoryFacts> {
   const top = findWorkTreeRoot(root);
   const defaultExcludes = getUserGitFile('ignore');
-  const files = { tracked: [], submodules: [], encrypted: new EncryptedFiles(root) };
+  const files = { tracked: [], executables: [], submodules: [], encrypted: new EncryptedFiles(root) };
   const facts: RepositoryFacts = { top, ...files, excludesFiles: [defaultExcludes], ignorecase: false, failure: null };
   if (!findProgram('git')) return readWithoutGit(root, { ...facts, failure: top && GIT_MISSING });
   try {

@@ -15,7 +15,7 @@ import { listUnchangedFilteredFiles } from '../filters/unchanged-files.ts';
 import { type Checkout, findCheckouts, toCheckoutPath, toFolderPath } from '../host/checkout.ts';
 import { GitConfig } from '../host/config.ts';
 import type { ObjectAtPath } from '../host/objects.ts';
-import { GITLINK, readTreeEntries } from '../host/objects.ts';
+import { EXECUTABLE, GITLINK, readTreeEntries } from '../host/objects.ts';
 import { joinWithNuls } from '../host/run.ts';
 import { ScratchObjects } from '../host/scratch.ts';
 import { findStagedChanges, readIndex } from '../host/staged.ts';
@@ -133,6 +133,9 @@ async function describeWorkTree(
   const staged = findStagedChanges(index, entries, goesIn);
   const nullId = '0'.repeat(checkout.format === 'sha1' ? 40 : 64);
   const assumed = index.entries.filter(({ path, isAssumedUnchanged }) => isAssumedUnchanged && goesIn(path));
+  // Where the real folder's disk has no execute bits, only git's index knows which files are scripts.
+  const hasModes = (await copy.getModeSupport()) === 'all';
+  const scripts = hasModes ? [] : index.entries.filter(({ path, mode }) => mode === EXECUTABLE && goesIn(path));
   const files: ArchiveFiles = {
     ...Object.fromEntries(
       Object.entries(await readOuterRules(checkout, settings)).map(([name, text]) => [name, encodePath(text)]),
@@ -145,6 +148,7 @@ async function describeWorkTree(
     ]),
     intended: joinWithNuls(staged.intended),
     assumed: joinWithNuls(assumed.map(({ path }) => path)),
+    executable: joinWithNuls(scripts.map(({ path }) => path)),
     skipped: joinWithNuls(index.entries.flatMap(({ path, isSkipped }) => (isSkipped && goesIn(path) ? path : []))),
     withheld: joinWithNuls([...new Set([...entries.keys(), ...marked])].filter((path) => !goesIn(path))),
     filtered: joinWithNuls(await listUnchangedFilteredFiles(copy, scratch, settings, index)),

@@ -75,11 +75,13 @@ export class WithholdingRules {
   readonly #fingerprint: string;
   /** The paths that git tracks, with their ancestors. */
   readonly #tracked = new Set<string>();
+  readonly #executables: ReadonlySet<string>;
   readonly #directoryReasons = new Map<string, WithholdReason | null>();
 
   private constructor(host: HostFolder, choices: readonly Override[], repository: RepositoryFacts) {
     this.#encrypted = repository.encrypted;
     this.#submodules = repository.submodules;
+    this.#executables = new Set(repository.executables);
     this.#host = host;
     this.#choices = choices;
     this.#overrides = new OverrideMatcher(host.root, choices);
@@ -162,6 +164,11 @@ export class WithholdingRules {
 
   isTracked(path: string): boolean {
     return this.#tracked.size > 0 && this.#tracked.has(path.normalize());
+  }
+
+  /** Whether git's index has this file as executable. */
+  isExecutable(path: string): boolean {
+    return this.#executables.has(path);
   }
 
   /** Whether the user has let in exactly this file, or the database that it belongs to, whatever it contains. */
