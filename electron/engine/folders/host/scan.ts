@@ -32,6 +32,7 @@ import {
 } from './folder.ts';
 import { ReadAhead } from './read-ahead.ts';
 import { ABSENT, type ScannedPath, ScanResults } from './scan-results.ts';
+import { listAsInLedger, toLedgerNames, toLedgerPath } from './spelling.ts';
 import type { WithholdingRules, WithholdReason } from './withholding/rules.ts';
 
 export const SCAN_BATCH_SIZE = 2000;
@@ -91,7 +92,7 @@ export async function checkFolderPresent(copy: Copy): Promise<void> {
     );
   const stats = await copy.host.stat('').catch(() => null);
   if (!stats?.isDirectory()) throw missing('is missing');
-  const names = await copy.host.list('').catch(() => null);
+  const names = await listAsInLedger(copy, '').catch(() => null);
   if (!names) throw missing('cannot be read');
   const identity = toDirectoryIdentity(stats);
   if (identity === copy.facts.identity) return;
@@ -110,6 +111,7 @@ class HostScan {
   readonly unavailable = new Map<string, string>();
   readonly #copy: Copy;
   readonly #host: HostFolder;
+  readonly #rules: WithholdingRules;
   readonly #options: ScanOptions;
   /** Only a full scan of a disk with reliable times uses and saves the directories' digests. */
   readonly #usesDigests: boolean;
@@ -130,6 +132,7 @@ class HostScan {
     this.reader = new EntryReader(copy, host, rules, reliable, (bytes) => this.#onRead(bytes));
     this.#copy = copy;
     this.#host = host;
+    this.#rules = rules;
     this.#options = options;
     this.#usesDigests = reliable && !options.only;
     this.#sibling = sibling === undefined ? null : new Ledger(db, sibling);
@@ -139,7 +142,8 @@ class HostScan {
 
   async run(): Promise<void> {
     const { ledger, stores } = this.#copy;
-    for (const directory of this.#options.only ?? ['']) {
+    for (const reported of this.#options.only ?? ['']) {
+      const directory = toLedgerPath(this.#copy, reported);
       const real =
         directory === '' ||
         (ledger.get(directory).host === FOLDER &&
@@ -173,16 +177,17 @@ class HostScan {
     this.#options.signal?.throwIfAborted();
     await pace();
     const read = ahead?.take(directory);
-    const names =
+    const listed =
       read?.names ?? (await this.#host.list(directory).catch((error) => this.#markUnavailable(directory, error)));
-    this.visited.set(directory, names?.length ?? 0);
-    if (!names) return;
+    this.visited.set(directory, listed?.length ?? 0);
+    if (!listed) return;
+    const names = await toLedgerNames(this.#copy, directory, listed, (path) => this.#rules.isComposedByGit(path));
     this.#listed += names.length;
     if (this.#listed > LIMITS.pathsPerFolder) throw folderTooLarge(folder.path);
     const fingerprint = this.#usesDigests ? this.reader.getFingerprint(directory, names) : null;
     await this.reader.enterDirectory(directory, names);
     const passOver = async (record: ScanRecord): Promise<boolean> => {
-      const stamps = read?.stamps ?? (await this.#readStamps(directory, names));
+      const stamps = (names === listed && read?.stamps) || (await this.#readStamps(directory, names));
       if (!fingerprint || !stamps || toDirectoryDigest(fingerprint, stamps) !== record.digest) return false;
       await this.#passOver(directory, names, stamps, record);
       return true;

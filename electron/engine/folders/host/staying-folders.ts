@@ -1,6 +1,7 @@
 import type { Copy } from '../copy.ts';
 import { joinPath } from '../state/paths.ts';
 import { FOLDER } from '../state/version.ts';
+import { listAsInLedger } from './spelling.ts';
 import { WITHHOLD_REASONS, type WithholdingRules, type WithholdReason } from './withholding/rules.ts';
 
 /** Paths that are withheld for these reasons are recreated when they are needed. */
@@ -14,7 +15,9 @@ export async function recordStayingFolders(copy: Copy, rules: WithholdingRules):
   const staying = new Map<string, string>();
   for (const { path } of ledger.changed().filter((state) => state.host === FOLDER && state.copy !== FOLDER)) {
     const known = new Set(ledger.children(path).flatMap((child) => (child.host === null ? [] : child.path)));
-    const unseen = (await host.list(path).catch(() => [])).filter((name) => !known.has(joinPath(path, name)));
+    const unseen = (await listAsInLedger(copy, path).catch(() => [])).filter(
+      (name) => !known.has(joinPath(path, name)),
+    );
     for (const name of unseen.sort()) {
       const stats = await host.stat(joinPath(path, name)).catch(() => null);
       const why = stats && rules.getReason(joinPath(path, name), stats.isDirectory());

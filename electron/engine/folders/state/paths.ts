@@ -70,6 +70,14 @@ export function foldName(name: string): string {
   return name.normalize('NFC').toUpperCase().toLowerCase();
 }
 
+/** macOS neither composes nor decomposes the characters of these ranges, such as the ohm sign. */
+const COMPOSABLE_RUN = /[^\u2000-\u2fff\uf900-\ufaff\u{2f800}-\u{2faff}]+/gu;
+
+/** Joins letters with their accents, as git does on macOS under `core.precomposeUnicode`. */
+export function composePath(path: string): string {
+  return /\P{ASCII}/u.test(path) ? path.replace(COMPOSABLE_RUN, (run) => run.normalize('NFC')) : path;
+}
+
 /** Says why Windows cannot have a file of this name. Returns null when it can. */
 export function findWindowsNameProblem(name: string): string | null {
   if (/[<>:"|?*\\\p{Cc}]/u.test(name)) return 'Windows allows none of < > : " | ? * \\ in a name';

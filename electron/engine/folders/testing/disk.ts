@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import type { FileHandle } from 'node:fs/promises';
 import { setImmediate as yieldTurn } from 'node:timers/promises';
+import { orNull } from '../../base/errors.ts';
 import type { FileSystem } from '../host/folder.ts';
 import { type SystemCalls, systemError } from '../host/system/calls.ts';
 import { SYSTEM_CALLS } from '../host/system/current.ts';
@@ -24,6 +25,8 @@ export type Fault = (call: Call, proceed: () => unknown) => unknown;
 export interface DiskOptions {
   platform?: NodeJS.Platform;
   lacks?: MissingCalls;
+  /** The disk finds a file by either Unicode form of its name, and keeps the form that it was given, as APFS does. */
+  findsEitherForm?: boolean;
 }
 
 type MissingCalls = readonly ('exchange' | 'renameExclusive')[];
@@ -59,6 +62,14 @@ const NODE_CALLS = [
 
 const SYSTEM = process.platform === 'linux' ? createLinuxCalls(bindDirectCall) : SYSTEM_CALLS;
 
+function findInEitherForm(path: fs.PathLike): string {
+  const [, ...names] = String(path).split('/');
+  return names.reduce((parent, name) => {
+    const entries = orNull(() => fs.readdirSync(`${parent}/`)) ?? [];
+    return `${parent}/${entries.find((entry) => entry.normalize() === name.normalize()) ?? name}`;
+  }, '');
+}
+
 export function never(): Promise<never> {
   return new Promise(() => {});
 }
@@ -83,7 +94,11 @@ export class Disk {
   readonly #unflushed = new Set<string>();
   readonly #leased = new Set<FileHandle>();
 
-  constructor({ platform = process.platform, lacks = [] }: DiskOptions = {}) {
+  constructor({ platform = process.platform, lacks = [], findsEitherForm }: DiskOptions = {}) {
+    const locate = <T>(value: T): T =>
+      findsEitherForm && Buffer.isBuffer(value) && value[0] === 0x2f
+        ? (Buffer.from(findInEitherForm(value)) as T)
+        : value;
     const real = {
       ...Object.fromEntries(NODE_CALLS.map((name) => [name, fs[`${name}Sync`]])),
       ...SYSTEM,
@@ -94,14 +109,14 @@ export class Disk {
       async (...values: never[]) => {
         const isNaming = NAMING_CALLS.includes(name);
         if (isNaming) assert(!this.#unflushed.has(String(values[0])), `${values[0]} gets a name before it is flushed.`);
-        return this.#call(name, values[isNaming ? 1 : 0], () => call(...values));
+        return this.#call(name, values[isNaming ? 1 : 0], () => call(...values.map(locate)));
       },
     ]);
     const lacking = lacks.map((name) => [name, async () => false]);
     const open = (path: fs.PathLike, flags: fs.OpenMode, mode?: number): Promise<unknown> => {
       if (flags === 'wx') this.#unflushed.add(String(path));
       return this.#call(flags === 'wx' ? 'create' : 'open', path, () =>
-        this.#open(path, fs.openSync(path, flags, mode)),
+        this.#open(path, fs.openSync(locate(path), flags, mode)),
       );
     };
     this.io = { ...Object.fromEntries([...calls, ...lacking]), open, platform, readTimeoutMs: 30_000 };

@@ -2,6 +2,7 @@ import pLimit from 'p-limit';
 import { MAX_CONCURRENT_FLUSHES, syncDirectory } from '../../store/blobs.ts';
 import type { Copy } from '../copy.ts';
 import { describePathError } from '../host/folder.ts';
+import { listAsInLedger } from '../host/spelling.ts';
 import { ancestorsOf, joinPath, parentOf } from '../state/paths.ts';
 import { asFile, FOLDER, isLeaf, sameContent } from '../state/version.ts';
 import {
@@ -265,7 +266,9 @@ export class WriteRun {
     if (version === after) return;
     if (version !== before) throw new PreconditionFailed(PATH_CHANGED);
     if (before !== FOLDER) return asFile(before) ? this.#target(step).checkNotOpen(path) : undefined;
-    const unexpected = (await copy.host.list(path)).find((name) => !removed.has(pathKey(copy, joinPath(path, name))));
+    const unexpected = (await listAsInLedger(copy, path)).find(
+      (name) => !removed.has(pathKey(copy, joinPath(path, name))),
+    );
     if (unexpected !== undefined) throw new PreconditionFailed(`It also holds "${unexpected}".`);
   }
 }

@@ -5,6 +5,7 @@ import { isInGitDirectory, toFoldedSegments } from '../../gate/verdict/path-fold
 import type { Copy } from '../copy.ts';
 import { type HostFolder, PathError, toDirectoryIdentity } from '../host/folder.ts';
 import { checkFolderPresent } from '../host/scan.ts';
+import { toLedgerNames } from '../host/spelling.ts';
 import { companionGroupKey, holdsGroupData, possibleGroupPaths } from '../state/companions.ts';
 import {
   ancestorsOf,
@@ -46,6 +47,7 @@ function officeLockFiles(name: string): string[] {
  */
 export class WriteTarget {
   readonly host: HostFolder;
+  readonly #copy: Copy;
   readonly #root: Stats | null;
   /** An undo restores what the user had, even two names that look the same. */
   readonly isRestoring: boolean;
@@ -58,8 +60,9 @@ export class WriteTarget {
   #hasGoneMissing = false;
   #retriesLeft = 30;
 
-  private constructor(host: HostFolder, root: Stats | null, restoring: boolean) {
-    this.host = host;
+  private constructor(copy: Copy, root: Stats | null, restoring: boolean) {
+    this.host = copy.host;
+    this.#copy = copy;
     this.#root = root;
     this.isRestoring = restoring;
   }
@@ -67,7 +70,7 @@ export class WriteTarget {
   static async open(copy: Copy, restoring: boolean): Promise<WriteTarget> {
     const root = await copy.host.stat('').catch(() => null);
     await checkFolderPresent(copy);
-    return new WriteTarget(copy.host, root, restoring);
+    return new WriteTarget(copy, root, restoring);
   }
 
   get identity(): string {
@@ -220,7 +223,8 @@ export class WriteTarget {
     let groups = this.#directories.get(parent);
     if (!groups) {
       groups = new Map();
-      for (const name of await this.host.list(parent)) getOrCreate(groups, foldName(name), () => new Set()).add(name);
+      const names = await toLedgerNames(this.#copy, parent, await this.host.list(parent));
+      for (const name of names) getOrCreate(groups, foldName(name), () => new Set()).add(name);
       this.#directories.set(parent, groups);
     }
     return getOrCreate(groups, foldName(nameOf(path)), () => new Set());

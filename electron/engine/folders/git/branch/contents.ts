@@ -20,6 +20,7 @@ import { readStatus } from '../host/status.ts';
 import { leafOrNull } from '../work/earlier-work.ts';
 import { type CommitFile, type DeliveredBranch, listCommitFiles, type MirroredState } from '../work/records.ts';
 import type { SandboxBranch } from '../work/sandbox-branches.ts';
+import { composeEdits } from './compose-edits.ts';
 import {
   BranchConflictError,
   type BranchContext,
@@ -175,10 +176,8 @@ export class BranchContents {
   async #findEdits(status: ReadonlyMap<string, string>): Promise<{ edits: Map<string, PathWork>; links: TreeChanges }> {
     const [context, checkout] = [this.#context, this.#checkout];
     const { sandboxBranch, submodules } = this.#spec;
-    const edits = new Map<string, PathWork>();
-    const isComposed = this.#settings.isOn('core.precomposeunicode');
-    for (const [path, edit] of sandboxBranch.isCheckedOut ? editsInLedger(context, checkout) : [])
-      edits.set(isComposed ? path.normalize() : path, edit);
+    const found = sandboxBranch.isCheckedOut ? editsInLedger(context, checkout) : new Map<string, PathWork>();
+    const edits = this.#settings.isOn('core.precomposeunicode') ? composeEdits(found, this.base) : found;
     const links = new Map<string, GitEntry | null>();
     for (const [path, file] of this.#lastChanges) {
       const name = toFolderPath(checkout, path);

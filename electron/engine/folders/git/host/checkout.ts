@@ -1,9 +1,10 @@
+import { existsSync } from 'node:fs';
 import { readdir, realpath } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, relative, resolve, sep } from 'node:path';
-import { joinPath } from '../../state/paths.ts';
+import { composePath, joinPath } from '../../state/paths.ts';
 import { findWorkTreeRoot } from './repository.ts';
-import { tryGit } from './run.ts';
+import { gitFields, tryGit } from './run.ts';
 
 /** A git work tree of the user's. A connected folder is that work tree, lies inside it, or holds it as a submodule. */
 export interface Checkout {
@@ -32,6 +33,17 @@ export interface TrackingInfo {
   readonly hasTrackedFiles: boolean;
 }
 
+/** A branch that spelled the folder's own path as a Mac's disk does would have that folder twice. */
+async function spellAsGitDoes(top: string, path: string): Promise<string> {
+  const composed = composePath(path);
+  if (composed === path || !existsSync(join(top, composed))) return path;
+  const isComposing = (await tryGit(top, 'config', '--type=bool', 'core.precomposeunicode')) === 'true';
+  if (!isComposing) return path;
+  // A commit from another system can hold the decomposed form.
+  const names = await gitFields(top, ['ls-files', '-z']).catch(() => []);
+  return names.some((name) => name.startsWith(`${path}/`)) ? path : composed;
+}
+
 async function readCheckout(root: string, path: string): Promise<Checkout | null> {
   const place = join(root, path);
   const questions = ['rev-parse', '--show-toplevel', '--absolute-git-dir', '--git-common-dir', '--show-object-format'];
@@ -43,8 +55,9 @@ async function readCheckout(root: string, path: string): Promise<Checkout | null
   const [shown, gitDirectory = '', common = '', format, commit = ''] = answers?.split('\n') ?? [];
   const top = shown && (await realpath(shown).catch(() => null));
   if (!top || (format !== 'sha1' && format !== 'sha256')) return null;
-  const below = relative(top, place).replaceAll(sep, '/');
-  if (below.split('/')[0] === '..' || (path && below)) return null;
+  const onDisk = relative(top, place).replaceAll(sep, '/');
+  if (onDisk.split('/')[0] === '..' || (path && onDisk)) return null;
+  const below = await spellAsGitDoes(top, onDisk);
   const commonDirectory = resolve(place, common);
   const packs = await readdir(join(commonDirectory, 'objects', 'pack')).catch(() => []);
   return {

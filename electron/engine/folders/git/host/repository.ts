@@ -28,6 +28,8 @@ export interface RepositoryFacts {
    */
   excludesFiles: string[] | null;
   ignorecase: boolean;
+  /** Git stores names in their composed Unicode form, whichever form the disk has. */
+  composesNames: boolean;
   /** Why git could not read the repository. */
   failure: string | null;
 }
@@ -112,10 +114,18 @@ export async function readRepository(root: string): Promise<RepositoryFacts> {
   const top = findWorkTreeRoot(root);
   const defaultExcludes = getUserGitFile('ignore');
   const files = { tracked: [], executables: [], submodules: [], encrypted: new EncryptedFiles(root) };
-  const facts: RepositoryFacts = { top, ...files, excludesFiles: [defaultExcludes], ignorecase: false, failure: null };
+  const facts: RepositoryFacts = {
+    top,
+    ...files,
+    excludesFiles: [defaultExcludes],
+    ignorecase: false,
+    composesNames: false,
+    failure: null,
+  };
   if (!findProgram('git')) return readWithoutGit(root, { ...facts, failure: top && GIT_MISSING });
   try {
     const settings = top === null ? null : await readWorkTree(root, '', facts);
+    facts.composesNames = settings?.isOn('core.precomposeunicode') ?? false;
     // If core.excludesFile is set, git is asked for it below, since only git knows all the ways to spell that path.
     if (settings && settings.get('core.excludesfile') === undefined)
       return { ...facts, ignorecase: settings.isOn('core.ignorecase') };

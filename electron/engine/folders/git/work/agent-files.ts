@@ -5,7 +5,7 @@ import { Failure } from '../../../../protocol/failure.ts';
 import { getOrCreate } from '../../../base/collections.ts';
 import { listCopyRoots } from '../../../store/tables/copies.ts';
 import type { Copy } from '../../copy.ts';
-import { ancestorsOf, foldName } from '../../state/paths.ts';
+import { ancestorsOf, composePath, foldName } from '../../state/paths.ts';
 import type { Version } from '../../state/version.ts';
 import type { Checkout } from '../host/checkout.ts';
 import { GitConfig } from '../host/config.ts';
@@ -87,8 +87,12 @@ export class AgentWrittenFiles {
         readStatus({ top, prefix: '' }, settings, ['--ignored=matching', '-unormal']),
       ),
     );
-    const path = relative(top, file).replaceAll(sep, '/');
-    if (![path, ...ancestorsOf(path).map((folder) => `${folder}/`)].some((each) => status.has(each))) return false;
+    const written = relative(top, file).replaceAll(sep, '/');
+    // On a Mac, git lists a decomposed name in its composed form.
+    const path = [written, composePath(written)].find((form) =>
+      [form, ...ancestorsOf(form).map((folder) => `${folder}/`)].some((each) => status.has(each)),
+    );
+    if (path === undefined) return false;
     // The user may have committed the agent's version, and edited the file since.
     return at >= (await lastChangeTime(top, (await tryGit(top, 'rev-parse', '-q', '--verify', 'HEAD')) ?? '', path));
   }

@@ -8,7 +8,7 @@ import { SECRET_RULES_VERSION } from '../../secrets/cache.ts';
 import type { SecretFinding } from '../../secrets/finding.ts';
 import { hasSecretName, listBackupOriginals } from '../../secrets/names.ts';
 import { findDatabasePath } from '../../state/companions.ts';
-import { ancestorsOf, joinPath, nameOf, parentOf } from '../../state/paths.ts';
+import { ancestorsOf, composePath, joinPath, nameOf, parentOf } from '../../state/paths.ts';
 import type { HostFolder } from '../folder.ts';
 import { IgnoreFiles } from './ignore-files.ts';
 import { type Override, OverrideMatcher } from './overrides.ts';
@@ -75,6 +75,8 @@ export class WithholdingRules {
   readonly #fingerprint: string;
   /** The paths that git tracks, with their ancestors. */
   readonly #tracked = new Set<string>();
+  /** The paths that git tracks although they are decomposed, with their ancestors. It is null if git composes no names. */
+  readonly #decomposed: ReadonlySet<string> | null;
   readonly #executables: ReadonlySet<string>;
   readonly #directoryReasons = new Map<string, WithholdReason | null>();
 
@@ -82,6 +84,10 @@ export class WithholdingRules {
     this.#encrypted = repository.encrypted;
     this.#submodules = repository.submodules;
     this.#executables = new Set(repository.executables);
+    const decomposed = repository.composesNames
+      ? repository.tracked.filter((path) => composePath(path) !== path)
+      : null;
+    this.#decomposed = decomposed && new Set(decomposed.flatMap((path) => [...ancestorsOf(path), path]));
     this.#host = host;
     this.#choices = choices;
     this.#overrides = new OverrideMatcher(host.root, choices);
@@ -164,6 +170,11 @@ export class WithholdingRules {
 
   isTracked(path: string): boolean {
     return this.#tracked.size > 0 && this.#tracked.has(path.normalize());
+  }
+
+  /** Whether git knows this decomposed path by its composed form, or would if it were added. */
+  isComposedByGit(path: string): boolean {
+    return this.#decomposed?.has(path) === false;
   }
 
   /** Whether git's index has this file as executable. */

@@ -24,3 +24,19 @@ test.skipIf(whyNoExfat())("on a disk without permissions, git's index says which
     await close();
   }
 });
+
+test("a branch for a Mac has each name once, in git's form, however the task spells it", async () => {
+  const [composed, decomposed] = ['caf\u00e9.txt', 'cafe\u0301.txt'];
+  const { user, agent, take, refusal, edits, close } = await suite.open(
+    `start; git config core.precomposeUnicode true; lines ${composed}; save`,
+  );
+  await agent(`mv ${composed} ${decomposed}; edit ${decomposed} 3 task; echo new > n\u0303.txt`);
+  const { branch } = await take();
+  const names = user(`git -c core.quotePath=false ls-tree --name-only ${branch}`).trim().split('\n');
+  expect(names).toEqual([composed, 'f.txt', 'g.txt', 'other', '\u00f1.txt']);
+  expect(edits(branch, composed)).toEqual(['task 3']);
+
+  await agent('echo twin > \u00f1.txt');
+  expect(await refusal()).toContain('differ only in how accents are written');
+  await close();
+});
