@@ -4,6 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { HostAccess, Traffic } from '../../protocol/gate.ts';
 import type { Route } from '../../protocol/network.ts';
 import { getOrCreate } from '../base/collections.ts';
+import { describeConnectionError } from '../base/connection-errors.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import type { Secrets } from '../store/secrets/secrets.ts';
 import {
@@ -17,7 +18,6 @@ import {
 } from './address-guard.ts';
 import { BrowserHosts } from './browser-hosts.ts';
 import { type CardWaitOptions, CardWaits } from './card-waits.ts';
-import { describeConnectionError } from './connection-errors.ts';
 import { FailureNotes, type NetworkWatch } from './failure-notes.ts';
 import { type FindCommand, MAX_CONNECTIONS, SandboxListeners } from './listeners.ts';
 import { NetworkPermissions, type PermissionStatus, UNDECIDED_REASON } from './permissions.ts';

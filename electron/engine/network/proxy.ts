@@ -9,9 +9,9 @@ import {
 } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
+import { describeConnectionError } from '../base/connection-errors.ts';
 import { canonicalHost, parseHostPattern } from '../gate/verdict/hosts.ts';
 import { BlockedError, type NetworkTarget } from './address-guard.ts';
-import { describeConnectionError } from './connection-errors.ts';
 import { pipeTunnel, type TunnelOptions } from './tunnel/tunnel.ts';
 import type { Upstream } from './upstream.ts';
 

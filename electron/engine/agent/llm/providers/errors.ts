@@ -2,8 +2,8 @@ import { APICallError, RetryError, StreamProviderError, TypeValidationError } fr
 import * as z from 'zod';
 import { Failure, type FailureCode, getErrorMessage } from '../../../../protocol/failure.ts';
 import { formatWaitTime } from '../../../../protocol/usage.ts';
+import { describeConnectionError } from '../../../base/connection-errors.ts';
 import { parseJson } from '../../../base/json.ts';
-import { describeConnectionError } from '../../../network/connection-errors.ts';
 import { ErrorMessage, NotAModelServerError, STALL_MS } from './http.ts';
 import type { Endpoint } from './provider.ts';
 import { ResponseLimitError } from './response-limits.ts';

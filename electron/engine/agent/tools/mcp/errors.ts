@@ -1,6 +1,6 @@
 import { ProtocolError, SdkError, SdkErrorCode, SdkHttpError, SseError } from '@modelcontextprotocol/client';
 import { getErrorMessage } from '../../../../protocol/failure.ts';
-import { describeConnectionError } from '../../../network/connection-errors.ts';
+import { describeConnectionError } from '../../../base/connection-errors.ts';
 import { describeRootCause } from '../../llm/providers/errors.ts';
 import { STREAM_ENDED_MESSAGE } from './http-transport.ts';
 import { SignInError } from './sign-in/errors.ts';
