@@ -15,7 +15,13 @@ const ADD_ON = '@koromix/koffi-win32-x64';
 
 const prefix = mkdtempSync(join(tmpdir(), 'guesthouse-wine-'));
 const base = join(prefix, 'drive_c', 'A user');
-const env = { ...process.env, WINEPREFIX: prefix, WINEDEBUG: '-all', WINEDLLOVERRIDES: 'mscoree,mshtml=' };
+const env = {
+  ...process.env,
+  WINEPREFIX: prefix,
+  WINEDEBUG: '-all',
+  WINEDLLOVERRIDES: 'mscoree,mshtml=',
+  NODE_OPTIONS: '--require C:/node-22.cjs',
+};
 const wine = (...args) => execFileSync('wine', args, { env, stdio: 'ignore', timeout: 500_000 });
 let seen: Record<string, unknown>;
 
@@ -36,8 +42,9 @@ beforeAll(async () => {
   // The engine imports one function of Node 24 that this Node lacks, so that function is replaced. Nothing here uses a
   // proxy.
   const engine = join(base, 'app', 'dist', 'engine.js');
-  const lacking = 'import { setGlobalProxyFromEnv } from "node:http";';
+  const lacking = /import\s*\{\s*setGlobalProxyFromEnv\s*\}\s*from\s*"node:http";/;
   writeFileSync(engine, readFileSync(engine, 'utf8').replace(lacking, 'const setGlobalProxyFromEnv = () => () => {};'));
+  cpSync(join(ROOT, 'e2e/support/node-22.cjs'), join(prefix, 'drive_c', 'node-22.cjs'));
   writeFileSync(join(base, 'package.json'), '{ "type": "module" }');
   await build({
     entryPoints: [join(ROOT, 'e2e/support/wine.ts')],
@@ -86,4 +93,9 @@ test('the writer applies and undoes, and holds the names that Windows cannot hav
     left: refused,
     undone: { 'a.txt': 'old', 'gone.txt': 'gone', 'Readme.md': 'mine' },
   });
+});
+
+test('a file that another program holds for a moment is waited for', () => {
+  const files = { 'a.txt': 'new', 'b.txt': 'added' };
+  expect(seen.scanner).toEqual({ held: [], files, wasHeld: true, refused: true, own: 'own' });
 });

@@ -1,11 +1,23 @@
 // This script is bundled and run on Node for Windows as `wine.js BASE`. It writes its results to BASE/seen.json.
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import {
+  closeSync,
+  existsSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  writeFileSync,
+} from 'node:fs';
 import { createConnection, createServer } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { spawnTethered } from '../../electron/engine/base/child-process.ts';
+import { orNull } from '../../electron/engine/base/errors.ts';
+import { renameWithRetry } from '../../electron/engine/base/held-files.ts';
+import { readTexts } from '../../electron/engine/folders/testing/tree.ts';
 import { World } from '../../electron/engine/folders/testing/world.ts';
 
 const [base, role] = process.argv.slice(2);
@@ -118,11 +130,38 @@ async function folders() {
   return { outside, held: held.map(({ path }) => path).sort(), applied, left, undone: contents() };
 }
 
+/** Opens a file for a moment without sharing it, as a virus scanner may. */
+function hold(path) {
+  const descriptor = openSync(path, 0x10000000);
+  setTimeout(() => closeSync(descriptor), 300);
+}
+
+async function scanner() {
+  const world = await World.with({ 'a.txt': 'old' });
+  await world.agent({ 'a.txt': 'new', 'b.txt': 'added' });
+  // Each new version is held from just before its first rename.
+  const seen = new Set();
+  world.disk.fault = ({ name }, proceed) => {
+    const staged = name.startsWith('rename') ? readdirSync(world.root).filter((each) => each.endsWith('.tmp')) : [];
+    for (const each of staged.filter((file) => !seen.has(file))) hold(join(world.root, each));
+    for (const each of staged) seen.add(each);
+    return proceed();
+  };
+  const { held } = await world.apply();
+
+  const [from, to] = [join(world.home, 'own.new'), join(world.home, 'own')];
+  writeFileSync(from, 'own');
+  hold(from);
+  const refused = orNull(() => renameSync(from, to)) === null;
+  await renameWithRetry(from, to);
+  return { held, files: readTexts(world.root), wasHeld: seen.size > 0, refused, own: readFileSync(to, 'utf8') };
+}
+
 if (role === 'holder') {
   process.stdout.write(String(spawnTethered(process.execPath, FOR_EVER, 'KILL').child.pid));
 } else {
   const seen = { platform: process.platform };
-  for (const [name, part] of Object.entries({ lifeline, engine, folders }))
+  for (const [name, part] of Object.entries({ lifeline, engine, folders, scanner }))
     seen[name] = await part().catch((error) => error.stack);
   writeFileSync(join(base, 'seen.json'), JSON.stringify(seen));
   process.exit(0);
