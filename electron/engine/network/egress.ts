@@ -1,10 +1,10 @@
 import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import { isDeepStrictEqual } from 'node:util';
-import { getErrorMessage } from '../../protocol/failure.ts';
 import type { HostAccess, Traffic } from '../../protocol/gate.ts';
 import type { Route } from '../../protocol/network.ts';
 import { getOrCreate } from '../base/collections.ts';
+import { describeConnectionError } from '../base/connection-errors.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import type { Secrets } from '../store/secrets/secrets.ts';
 import {
@@ -343,7 +343,11 @@ export class Egress {
   }
 
   #recordFailure(target: NetworkTarget, error: unknown): void {
-    const [endpoint, reason, isBlocked] = [formatTarget(target), getErrorMessage(error), error instanceof BlockedError];
+    const [endpoint, reason, isBlocked] = [
+      formatTarget(target),
+      describeConnectionError(error),
+      error instanceof BlockedError,
+    ];
     // The traffic log is read much later, when the approval may have been decided.
     const logged = reason === UNDECIDED_REASON ? 'It was not decided in time.' : reason;
     this.traffic.add(target, isBlocked ? 'blocked' : 'failed', { connections: 1 }, logged);

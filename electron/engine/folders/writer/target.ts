@@ -5,6 +5,7 @@ import { isInGitDirectory, toFoldedSegments } from '../../gate/verdict/path-fold
 import type { Copy } from '../copy.ts';
 import { type HostFolder, PathError, toDirectoryIdentity } from '../host/folder.ts';
 import { checkFolderPresent } from '../host/scan.ts';
+import { toLedgerNames } from '../host/spelling.ts';
 import { companionGroupKey, holdsGroupData, possibleGroupPaths } from '../state/companions.ts';
 import {
   ancestorsOf,
@@ -19,6 +20,7 @@ import { sameContent } from '../state/version.ts';
 import { FOLDER_WENT_AWAY, fileInUseError, PreconditionFailed, throwNameError } from './errors.ts';
 import { wasRestoredByUndo } from './journal.ts';
 import type { Step } from './plan.ts';
+import { findLastingWriter } from './retry.ts';
 
 function collisionError(name: string, other: string): PreconditionFailed {
   return new PreconditionFailed(
@@ -45,6 +47,7 @@ function officeLockFiles(name: string): string[] {
  */
 export class WriteTarget {
   readonly host: HostFolder;
+  readonly #copy: Copy;
   readonly #root: Stats | null;
   /** An undo restores what the user had, even two names that look the same. */
   readonly isRestoring: boolean;
@@ -57,8 +60,9 @@ export class WriteTarget {
   #hasGoneMissing = false;
   #retriesLeft = 30;
 
-  private constructor(host: HostFolder, root: Stats | null, restoring: boolean) {
-    this.host = host;
+  private constructor(copy: Copy, root: Stats | null, restoring: boolean) {
+    this.host = copy.host;
+    this.#copy = copy;
     this.#root = root;
     this.isRestoring = restoring;
   }
@@ -66,7 +70,7 @@ export class WriteTarget {
   static async open(copy: Copy, restoring: boolean): Promise<WriteTarget> {
     const root = await copy.host.stat('').catch(() => null);
     await checkFolderPresent(copy);
-    return new WriteTarget(copy.host, root, restoring);
+    return new WriteTarget(copy, root, restoring);
   }
 
   get identity(): string {
@@ -130,7 +134,7 @@ export class WriteTarget {
 
   /** Throws if a program has the file open. It would go on writing to the old file, or save over the new one. */
   async checkNotOpen(path: string): Promise<void> {
-    const writer = await this.host.io.findWriter(this.host.toAbsolute(path));
+    const writer = await findLastingWriter(this.host, path);
     if (writer) throw fileInUseError(writer);
     for (const marker of officeLockFiles(nameOf(path))) {
       if (await this.host.stat(joinPath(parentOf(path), marker)).catch(() => null)) {
@@ -153,7 +157,7 @@ export class WriteTarget {
       if (other === group && stats?.isDirectory()) return;
       // On a case-insensitive disk, the other spellings of a name find the same file.
       if (!stats?.isFile() || (group.endsWith('.shp') && !(await this.has(other)))) continue;
-      const writer = await this.host.io.findWriter(this.host.toAbsolute(other));
+      const writer = await findLastingWriter(this.host, other);
       if (writer) throw fileInUseError(writer, nameOf(other));
       const { version } = await this.host.observe(other, stats);
       if (!holdsGroupData(other, version) || sameContent(version, details.companions?.[other] ?? null)) continue;
@@ -219,7 +223,8 @@ export class WriteTarget {
     let groups = this.#directories.get(parent);
     if (!groups) {
       groups = new Map();
-      for (const name of await this.host.list(parent)) getOrCreate(groups, foldName(name), () => new Set()).add(name);
+      const names = await toLedgerNames(this.#copy, parent, await this.host.list(parent));
+      for (const name of names) getOrCreate(groups, foldName(name), () => new Set()).add(name);
       this.#directories.set(parent, groups);
     }
     return getOrCreate(groups, foldName(nameOf(path)), () => new Set());
