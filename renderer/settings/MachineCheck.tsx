@@ -1,7 +1,7 @@
 import { CircleAlert, CircleCheck, TriangleAlert } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import type { SandboxDiagnosis } from '../../electron/protocol/doctor.ts';
-import { ISOLATIONS } from '../../electron/protocol/isolation.ts';
+import { ISOLATIONS, sortByStrength } from '../../electron/protocol/isolation.ts';
 import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
@@ -16,7 +16,9 @@ const POLL_MS = 1000;
 
 function summariseDiagnosis(diagnosis: SandboxDiagnosis | null): { icon: ReactElement; title: string; words: string } {
   if (!diagnosis) return { icon: <Spinner />, title: 'Checking this computer…', words: 'This takes up to 15 seconds.' };
-  const usable = diagnosis.isolation.filter(({ available }) => available).map(({ name }) => ISOLATIONS[name]);
+  const usable = sortByStrength(diagnosis.isolation)
+    .filter(({ available }) => available)
+    .map(({ name }) => ISOLATIONS[name]);
   if (!usable.some(({ hasOwnKernel }) => hasOwnKernel)) {
     const others = usable.flatMap(({ confinesCommands, label }) =>
       confinesCommands ? `the ${label.toLowerCase()}` : [],

@@ -4,6 +4,7 @@ import { getCacheFolder } from '../../electron/client/app-folders.ts';
 import { Failure } from '../../electron/protocol/failure.ts';
 import { bundle } from '../steps/bundle.ts';
 import { ROOT, run } from '../steps/run.ts';
+import { DOCKER_PACKAGE, PODMAN_PACKAGES } from '../steps/runtimes.ts';
 import { ensureSystemPackages, packageForFile, packageForProgram } from '../steps/system.ts';
 import { CHROMIUM, prepareVm } from '../steps/vm.ts';
 
@@ -76,6 +77,13 @@ const E2E_SUITES: Record<string, Partial<Suite>> = {
   browser: { summary: "The agent's browser in a VM, on a Vite project. Needs the network." },
   builder: { summary: 'Building the image in a VM, without root. Needs the network.' },
   clients: { summary: 'psql and Java reach a database through the gate. Needs the network, to install them.' },
+  containers: {
+    summary: 'Real packages in a container, on Podman and Docker. Needs the network and root.',
+    run: async (options) => {
+      await ensureSystemPackages([...PODMAN_PACKAGES, DOCKER_PACKAGE]);
+      return testOnVm(['containers.slow.ts'], options);
+    },
+  },
   install: { summary: 'Global installs from a tarball and from a git URL. Needs the network.' },
   limits: { summary: 'A folder of 200,000 files and a file of 4 GB. Needs disk space for their copies.' },
   link: { summary: 'A crowded, a starved and a frozen guest. Needs taskset and chrt.' },

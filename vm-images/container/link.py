@@ -158,7 +158,7 @@ def handle_frame(channels: dict[int, Channel], kind: bytes, number: int, payload
         channels[number].handle(kind, payload)
 
 
-def relay(lifeline: socket.socket, warden: int) -> None:
+def relay(lifeline: socket.socket, warden: int, setup: int) -> None:
     """Returns when the engine or the warden has gone. The engine's pings keep the loop turning."""
     channels: dict[int, Channel] = {}
     received = bytearray()
@@ -182,7 +182,10 @@ def relay(lifeline: socket.socket, warden: int) -> None:
                 break
             payload = bytes(received[HEADER.size : HEADER.size + size])
             del received[: HEADER.size + size]
-            handle_frame(channels, kind, number, payload)
+            if kind == b'A':
+                os.waitpid(setup, 0)
+            else:
+                handle_frame(channels, kind, number, payload)
         for channel in [each for each in channels.values() if each.is_closed and not each.unwritten]:
             channels.pop(channel.number).socket.close()
 
@@ -198,9 +201,9 @@ def main(arguments: list[str]) -> None:
     with contextlib.suppress(OSError), open('/proc/self/comm', 'w') as name:
         name.write('guesthouse')
     warden, output = start_warden(limits)
-    # A full disk must not stop the start, so the set-up may fail.
-    os.waitpid(start_shell(['/run/container/setup', image]), 0)
+    # A full disk must not stop the start, so the set-up may fail. The engine awaits it before the first command.
+    setup = start_shell(['/run/container/setup', image])
     if not os.read(output, 100):
         sys.exit('The warden ended at once.')
     send(b'R')
-    relay(lifeline, warden)
+    relay(lifeline, warden, setup)

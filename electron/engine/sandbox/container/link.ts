@@ -21,6 +21,7 @@ class Channel extends Duplex {
   #credit = WINDOW_BYTES;
   /** How much has arrived and has not been confirmed. */
   #unconfirmed = 0;
+  #hasEnded = false;
   #blockedWrite: (() => void) | null = null;
 
   constructor(send: Send) {
@@ -32,14 +33,16 @@ class Channel extends Duplex {
   receive(kind: string, payload: Buffer): boolean {
     if (kind === 'D') {
       this.#unconfirmed += payload.length;
-      if (this.#unconfirmed > WINDOW_BYTES) return false;
+      if (this.#unconfirmed > WINDOW_BYTES || this.#hasEnded) return false;
       this.push(payload);
     } else if (kind === 'W' && payload.length === 4) {
       this.#credit += payload.readUInt32BE();
       if (this.#credit > WINDOW_BYTES) return false;
       this.#blockedWrite?.();
-    } else if (kind === 'E') this.push(null);
-    else if (kind === 'C') this.destroy();
+    } else if (kind === 'E') {
+      this.#hasEnded = true;
+      this.push(null);
+    } else if (kind === 'C') this.destroy();
     else return false;
     return true;
   }
@@ -82,7 +85,8 @@ class Channel extends Duplex {
  *
  * A frame is a letter, a 32-bit channel, a 32-bit length and the payload. Both sides send D for data, W to confirm an
  * amount of data, E for the end of their direction, C to close a channel, and P as a ping or its answer. The engine sends
- * O to open a channel, F to write a file and S to run a shell. The container sends R once it is ready.
+ * O to open a channel, F to write a file, S to run a shell and A to await the set-up. The container sends R once it is
+ * ready.
  */
 export class ContainerLink {
   /** Resolves to false if the link ends first. */
@@ -94,6 +98,7 @@ export class ContainerLink {
   readonly #channels = new Map<number, Channel>();
   readonly #ready = Promise.withResolvers<boolean>();
   readonly #ended = Promise.withResolvers<string>();
+  readonly #pinging = setInterval(() => this.#send('P', 0), PING_INTERVAL_MS);
   #nextChannel = 1;
   #isAlive = true;
 
@@ -131,8 +136,14 @@ export class ContainerLink {
     this.#send('S', 0, Buffer.from([input, ...args].join('\0')));
   }
 
+  /** Holds back all that follows until the container's set-up script has ended. Call it only once. */
+  awaitSetup(): void {
+    this.#send('A', 0);
+  }
+
   end(reason: string): void {
     this.#isAlive = false;
+    clearInterval(this.#pinging);
     this.#output.destroy();
     this.#input.destroy();
     for (const channel of this.#channels.values()) channel.destroy();
@@ -152,7 +163,6 @@ export class ContainerLink {
     const reader = new BufferedReader(this.#input);
     const giveUp = (): void => this.end(`It was silent for ${MAX_SILENCE_SECONDS} seconds.`);
     using watchdog = startWatchdog(MAX_SILENCE_SECONDS, () => () => 1, giveUp);
-    using _pinging = setInterval(() => this.#send('P', 0), PING_INTERVAL_MS);
     while (await reader.waitFor(HEADER_BYTES)) {
       const header = reader.take(HEADER_BYTES);
       const [kind, number, size] = [header.toString('latin1', 0, 1), header.readUInt32BE(1), header.readUInt32BE(5)];

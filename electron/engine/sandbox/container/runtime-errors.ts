@@ -16,7 +16,7 @@ const INSTALL_ADVICE: Partial<Record<NodeJS.Platform, string>> = {
 };
 
 const LOGIN_REFUSED = /Permission denied \(|unable to authenticate|Host key verification failed|knownhosts|passphrase/i;
-const ACCESS_REFUSED = /permission denied|access is denied/i;
+const ACCESS_REFUSED = /permission denied|access is denied|cannot clone|newuidmap/i;
 const NOT_REACHED =
   /ssh: |no route to host|no such host|could not resolve|timed? ?out|no answer within|connection reset/i;
 const NOT_RUNNING = /cannot connect|failed to connect|unable to connect|error during connect|connection refused/i;
@@ -34,7 +34,8 @@ function describeStart(runtime: ContainerRuntime, platform: NodeJS.Platform): st
 }
 
 function describeAccess(runtime: ContainerRuntime, platform: NodeJS.Platform): string {
-  if (runtime === 'podman') return 'Check that "podman run" works for your account, and that /etc/subuid lists it.';
+  if (runtime === 'podman')
+    return 'It needs user namespaces, the package uidmap, and your account in /etc/subuid and /etc/subgid.';
   if (platform === 'win32') return 'Have your account added to the group docker-users, and sign in again.';
   return 'Set up rootless Docker, or have your account added to the group docker and log in again.';
 }
@@ -44,7 +45,9 @@ function describeRemoteProblem({ runtime, context, label }: Subject, output: str
   if (LOGIN_REFUSED.test(output))
     return `The login to "${context}" was refused. Guesthouse cannot answer a prompt, so make ${check} work without one: accept the host's key, and put your own key in the SSH agent.`;
   if (ACCESS_REFUSED.test(output)) return `${label} refuses your account there. Ask that machine's owner for access.`;
-  if (/daemon running\?|open failed/.test(output) && !/\bssh\b.*exit status 255/.test(output))
+  if (/exit status 127/.test(output)) return `Docker is not installed on "${context}", or is not on its PATH there.`;
+  // ssh itself fails with 255. Any other status comes from the other machine.
+  if (/daemon running\?|ssh: rejected|exit status 1\b/.test(output))
     return `${label} is not running. On that machine, start ${runtime === 'docker' ? "Docker's daemon" : 'podman.socket'}.`;
   if (NOT_REACHED.test(output) || NOT_RUNNING.test(output))
     return `The machine "${context}" cannot be reached. Check that it is on and that you are connected, with ${check}.`;

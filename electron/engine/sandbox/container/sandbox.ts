@@ -40,7 +40,8 @@ function createEnvironment(link: ContainerLink, { image, network }: ContainerSan
       inside: SETTINGS_FOLDER,
       write: (name, content) => link.writeFile(`${SETTINGS_FOLDER}/${name}`, content),
     },
-    setTimeZone(zone) {
+    prepareSystem(zone) {
+      if (sent === null) link.awaitSetup();
       if (sent?.name === zone.name && sent.file.equals(zone.file)) return;
       sent = zone;
       link.writeFile(`${SETTINGS_FOLDER}/localtime`, zone.file);

@@ -17,8 +17,8 @@ export interface EnvironmentOptions {
   layout: Omit<SandboxLayout, 'setRoutes'>;
   /** The folder of settings files that commands can read. A file is in place for every command that starts later. */
   settingsFolder: { inside: string; write(name: string, content: string | Buffer): void };
-  /** Sets the zone of a sandbox that has a system of its own. Any other sandbox is given the variable `TZ`. */
-  setTimeZone?(zone: TimeZone): void;
+  /** Runs before each command of a sandbox with a system of its own, and sets its zone. Any other is given `TZ`. */
+  prepareSystem?(zone: TimeZone): void;
   network: GuestNetwork;
   proxyPort: number;
   /** The variables that a confined command starts with. `inherit` means the engine's own environment. */
@@ -76,10 +76,10 @@ export class CommandEnvironment {
 
   /** Returns the variable that gives a command the user's current time zone. It may write the file that `TZ` names. */
   prepareTimeZone(): { TZ?: string } {
-    const { base, settingsFolder, setTimeZone } = this.#options;
-    setTimeZone?.(readUserTimeZone());
+    const { base, settingsFolder, prepareSystem } = this.#options;
+    prepareSystem?.(readUserTimeZone());
     // With full access a command sees the system's setting, and follows its changes.
-    if (setTimeZone || (base === 'inherit' && process.env.TZ === undefined)) return {};
+    if (prepareSystem || (base === 'inherit' && process.env.TZ === undefined)) return {};
     const { name, file } = readUserTimeZone();
     if (name && existsSync(join(ZONEINFO, name))) return { TZ: name };
     this.#options.settingsFolder.write('localtime', file);
