@@ -83,7 +83,10 @@ test('the image is built without root, and a task runs on it', { timeout: DAY_SE
   expect(await run.done, run.said).toBe(0);
   expect(run.said).toMatch(/Using a builder VM.*Debian: installing essential.*Sandbox: QEMU/s);
   const [digest, ...others] = readdirSync(images);
-  expect([readdirSync(join(images, digest)), others]).toEqual([['initrd', 'kernel', 'root.squashfs', 'sources'], []]);
+  expect([readdirSync(join(images, digest)), others]).toEqual([
+    ['bzImage', 'initrd', 'kernel', 'root.squashfs', 'sources'],
+    [],
+  ]);
   console.error(`The image has ${Math.round((await measureDiskUsage(images)) / 1e6)} MB.`);
   expect.soft(await measureDiskUsage(images)).toBeLessThan(IS_FULL ? 800e6 : 450e6);
   try {

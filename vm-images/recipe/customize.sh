@@ -14,6 +14,7 @@ python3 - "linux/boot/vmlinuz-$release" <<'PY'
 import struct, subprocess, sys
 image = open(sys.argv[1], 'rb').read()
 if image[0x202:0x206] == b'HdrS':
+    open('bzImage', 'wb').write(image)
     offset, length = struct.unpack_from('<II', image, 0x248)
     start = (image[0x1F1] + 1) * 512 + offset
     payload = image[start:start + length - 4]  # The last four bytes hold the unpacked size.

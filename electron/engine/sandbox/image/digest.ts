@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { readChunks } from '../../base/chunks.ts';
 import { getOrCreate } from '../../base/collections.ts';
 import { sha256 } from '../../base/hash.ts';
-import { IMAGE_FILES } from './recipe.ts';
+import { listImageFiles } from './recipe.ts';
 
 export const DIGEST_PATTERN = /^[0-9a-f]{32}$/;
 
@@ -27,9 +27,8 @@ export async function computeDigest(directory: string, names: readonly string[],
 
 /** Identifies an image's files under any name. It leaves out their ctime, which each new hard link changes. */
 async function identifyFiles(directory: string, digest: string): Promise<string | null> {
-  const stats = await Promise.all(IMAGE_FILES.map((name) => stat(join(directory, name), { bigint: true }))).catch(
-    () => null,
-  );
+  const files = listImageFiles(directory).map((name) => join(directory, name));
+  const stats = await Promise.all(files.map((file) => stat(file, { bigint: true }))).catch(() => null);
   return stats && [digest, ...stats.map(({ dev, ino, size, mtimeNs }) => `${dev}:${ino}:${size}:${mtimeNs}`)].join();
 }
 
@@ -49,7 +48,7 @@ export async function isImageIntact(directory: string, digest: string, records: 
   const record = join(records, sha256(key));
   if (await isRecent(record)) return true;
   const check = getOrCreate(checks, key, async () => {
-    if ((await computeDigest(directory, IMAGE_FILES).catch(() => null)) !== digest) return false;
+    if ((await computeDigest(directory, listImageFiles(directory)).catch(() => null)) !== digest) return false;
     // If the record cannot be written, the next process hashes again.
     await mkdir(records).catch(() => {});
     await writeFile(record, '').catch(() => {});

@@ -9,7 +9,7 @@ import { buildImage } from './build.ts';
 import type { BootBuilder } from './builder/builder.ts';
 import { computeDigest, DIGEST_PATTERN, isImageIntact } from './digest.ts';
 import type { ImageKeeper, KeepRequest } from './keeper.ts';
-import { IMAGE_FILES, type Image } from './recipe.ts';
+import { type Image, listImageFiles } from './recipe.ts';
 
 const ABANDONED_AFTER_MS = 24 * 60 * 60 * 1000;
 
@@ -125,10 +125,12 @@ export class ImageStore {
     if (!DIGEST_PATTERN.test(digest)) return null;
     for (const directory of directories) {
       if (!(await isImageIntact(directory, digest, this.#checkRecords))) continue;
-      const [kernel = '', initrd = '', root = '', list = ''] = IMAGE_FILES.map((name) => join(directory, name));
+      const files = listImageFiles(directory).map((name) => join(directory, name));
+      const [kernel = '', initrd = '', root = '', list = '', bzImage] = files;
       // The cache may have been deleted while it was hashed.
       const sources = await readTextOr(list, null);
-      if (sources !== null) return { digest, kernel, initrd, root, sources: sources.split('\n').filter(Boolean) };
+      if (sources !== null)
+        return { digest, kernel, bzImage, initrd, root, sources: sources.split('\n').filter(Boolean) };
     }
     return null;
   }
@@ -170,7 +172,7 @@ export class ImageStore {
         for (const watcher of this.#watchers) watcher(step);
       };
       await buildImage({ recipe: this.#recipe, directory, signal, onProgress }, this.#bootBuilder);
-      const digest = await computeDigest(directory, IMAGE_FILES);
+      const digest = await computeDigest(directory, listImageFiles(directory));
       const previous = await readTextOr(pointer, '');
       if (DIGEST_PATTERN.test(previous) && !(await this.find(previous))) {
         await rm(join(images, previous), { recursive: true, force: true });

@@ -66,6 +66,28 @@ test('the images of existing machines outlast the cache, and neither they nor ne
   expect((await images.ensure(expect.fail)).root).toBe(current.keptRoot);
 });
 
+test('an image from before the bzImage still verifies and is kept, and a later one is whole only with that file', async () => {
+  const { base, cache, kept, images, backend, grow } = setUp();
+  // The digest is a constant, because machines have stored what earlier versions computed for these four files.
+  const older = '60f9d062879436a1b6e49bd560857577';
+  mkdirSync(join(cache, 'images', older), { recursive: true });
+  for (const name of ['kernel', 'initrd', 'root.squashfs', 'sources'])
+    writeFileSync(join(cache, 'images', older, name), name);
+  writeFileSync(join(base, 'image'), older);
+  writeFileSync(join(base, 'recipe/build.sh'), 'echo packed >bzImage\n');
+  const { digest } = await grow();
+  await backend.keepImages([base]);
+  rmSync(cache, { recursive: true });
+  expect(await images.find(older)).toMatchObject({ kernel: join(kept, older, 'kernel'), bzImage: undefined });
+  const { bzImage } = await images.find(digest);
+  expect(readFileSync(bzImage, 'utf8')).toBe('packed\n');
+
+  writeFileSync(bzImage, 'tampered\n');
+  expect(await images.find(digest)).toBeNull();
+  renameSync(bzImage, join(kept, older, 'bzImage'));
+  expect([await images.find(digest), await images.find(older)]).toEqual([null, null]);
+});
+
 test('a kept image counts once, and is pruned only when no machine uses it', async () => {
   const { kept, images, backend, grow, forget } = setUp();
   const [used, unused, current] = [await grow(), await grow(), await grow()];

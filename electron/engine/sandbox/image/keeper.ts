@@ -7,7 +7,7 @@ import { getErrorMessage } from '../../../protocol/failure.ts';
 import { settlesWithin } from '../../base/abort.ts';
 import { makePrivateDirectory, readTextOr } from '../../base/files.ts';
 import { DIGEST_PATTERN } from './digest.ts';
-import { IMAGE_FILES } from './recipe.ts';
+import { IMAGE_FILES, listImageFiles } from './recipe.ts';
 
 /** A copy is made only if it leaves this many bytes free. */
 const MIN_FREE_BYTES = 1024 ** 3;
@@ -48,7 +48,7 @@ async function assertSpaceFor(files: readonly string[], folder: string): Promise
 /** Fills `to` with hard links to the image's files, and with copies of those that cannot be linked. */
 async function linkOrCopy(from: string, to: string): Promise<void> {
   const toCopy = new Map<string, string>();
-  for (const name of IMAGE_FILES) {
+  for (const name of listImageFiles(from)) {
     const [file, target] = [await realpath(join(from, name)), join(to, name)];
     await link(file, target).catch(() => toCopy.set(target, file));
   }

@@ -1,16 +1,27 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { Failure } from '../../../protocol/failure.ts';
 import { lastLines } from '../../base/child-process.ts';
 import type { OnStep } from '../sandbox.ts';
 
-/** The recipe (vm-images/recipe/build.sh) produces these files, which together are an image. */
+/** The recipe (vm-images/recipe/build.sh) produces these files, which every image has. */
 export const IMAGE_FILES = ['kernel', 'initrd', 'root.squashfs', 'sources'];
+/** An x64 image also has its kernel as Debian packs it. An arm64 image has no such file, nor has an older x64 one. */
+export const BZIMAGE_FILE = 'bzImage';
 
-/** A built image. `kernel`, `initrd` and `root` are the paths of its files. */
+/** Lists the files that an image's digest covers. Adding or removing the optional one changes the digest. */
+export function listImageFiles(directory: string): string[] {
+  return existsSync(join(directory, BZIMAGE_FILE)) ? [...IMAGE_FILES, BZIMAGE_FILE] : IMAGE_FILES;
+}
+
+/** A built image. `kernel`, `bzImage`, `initrd` and `root` are the paths of its files. */
 export interface Image {
   digest: string;
   kernel: string;
+  /** On x64, `kernel` is an ELF file, which QEMU starts sooner. Apple's boot loader needs this form of it. */
+  bzImage?: string;
   initrd: string;
   root: string;
   /** The addresses that the image's package managers fetch from. */

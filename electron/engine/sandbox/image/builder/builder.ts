@@ -9,7 +9,7 @@ import { GUEST_SCRIPTS, PROXY_PORT, type Sandbox } from '../../sandbox.ts';
 import { GUEST_ARCH } from '../arch.ts';
 import type { Mirror } from '../mirror.ts';
 import type { Image } from '../recipe.ts';
-import { type BuildOptions, buildFailure, IMAGE_FILES, reportBuildProgress } from '../recipe.ts';
+import { type BuildOptions, BZIMAGE_FILE, buildFailure, IMAGE_FILES, reportBuildProgress } from '../recipe.ts';
 import { DebianArchive } from './archive.ts';
 import { assembleBuilder } from './assemble.ts';
 import { HttpClient } from './http-client.ts';
@@ -45,7 +45,7 @@ async function runRecipe(builder: Sandbox, { directory, onProgress }: BuildOptio
   if (status !== 0) throw new Error(readLastLines());
 
   onProgress('Copying the image out of the builder');
-  for (const name of IMAGE_FILES) {
+  for (const name of GUEST_ARCH === 'amd64' ? [...IMAGE_FILES, BZIMAGE_FILE] : IMAGE_FILES) {
     const { stdout, stderr, exit } = await builder.spawn(['cat', name], OUTPUT_FOLDER);
     stderr.resume();
     const [copied] = await Promise.all([exit, pipeline(stdout, createWriteStream(join(directory, name)))]);
