@@ -7,6 +7,8 @@ import { beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import WebSocket from 'ws';
 import { NEVER_ABORTED } from '../electron/engine/base/abort.ts';
 import { bootQemu } from '../electron/engine/sandbox/qemu/boot.ts';
+import { listProfiles } from '../electron/engine/sandbox/qemu/profiles.ts';
+import { FAKE_GUEST_COMMAND } from './support/fake-guest/command.ts';
 import { installFakeQemu } from './support/fake-qemu.ts';
 import { bash, KEY } from './support/model.ts';
 import { FENCE, MODEL, openSuite } from './support/suite.ts';
@@ -32,8 +34,8 @@ function mayOpenKvm() {
 describe('a sandbox that cannot start', () => {
   const REFUSAL = 'echo "qemu: failed to initialize kvm: Device or resource busy" >&2; exit 1';
   const REFUSED = /accelerator \(kvm\) was refused.*--recheck.*resource busy/s;
-  const passingProbe = (status) =>
-    `case "$*" in *probe*) ${status === 0 ? 'echo guesthouse: probe passed;' : ''} exit ${status};; esac`;
+  // Only a test boot has its disk in one of the engine's scratch folders.
+  const onTestBoot = (command) => `case "$*" in */guesthouse-????????-??????/disk*) ${command};; esac`;
   let world: ReturnType<typeof createWorld>;
   let setQemu: (script: string) => void;
 
@@ -53,10 +55,19 @@ describe('a sandbox that cannot start', () => {
       /free memory.*cannot set up guest memory/s,
     ],
     // Without access to KVM's device, the engine never asks for an accelerator. A later test covers that case.
-    ...(mayOpenKvm() ? [['a refused accelerator', `${passingProbe(0)}; ${REFUSAL}`, 'vm_boot_failed', REFUSED]] : []),
+    ...(mayOpenKvm()
+      ? [
+          [
+            'a refused accelerator',
+            `${onTestBoot(`exec ${FAKE_GUEST_COMMAND} "$@"`)}; ${REFUSAL}`,
+            'vm_boot_failed',
+            REFUSED,
+          ],
+        ]
+      : []),
     [
       'a boot that never ends',
-      `${passingProbe(1)}; case "$*" in *-kernel*) echo "Loading modules"; exec sleep 600;; esac`,
+      `${onTestBoot('exit 1')}; case "$*" in *-kernel*) echo "Loading modules"; exec sleep 600;; esac`,
       'vm_boot_timeout',
       /GUESTHOUSE_BOOT_SECONDS.*Loading modules/s,
     ],
@@ -64,6 +75,8 @@ describe('a sandbox that cannot start', () => {
     '%s gets its own message, nothing runs on the host, and history and undo work',
     async (name, stub, code, message) => {
       if (stub) setQemu(stub);
+      // A confined QEMU could not read the fake guest's files.
+      if (stub?.includes(FAKE_GUEST_COMMAND)) world.env.GUESTHOUSE_CONFINEMENT = 'off';
       // Only the last case gets a short deadline: on a busy computer, the others would miss it too.
       if (code === 'vm_boot_timeout') world.env.GUESTHOUSE_BOOT_SECONDS = '2';
       const folder = world.folder('work', { 'a.txt': 'old\n' });
@@ -100,7 +113,14 @@ describe('a sandbox that cannot start', () => {
     const image = { digest: '', kernel: '', initrd: '', root: '', sources: [] };
     const booting = bootQemu({
       qemu: world.env.GUESTHOUSE_QEMU,
-      plan: { arch: 'amd64', accelerator: 'kvm', cpus: 1, memoryMb: 512, image },
+      plan: {
+        arch: 'amd64',
+        accelerator: 'kvm',
+        profile: listProfiles('kvm', 'amd64')[0],
+        cpus: 1,
+        memoryMb: 512,
+        image,
+      },
       scripts: world.folder('scripts'),
       network: { variables: {}, authorities: '' },
       directory: world.folder('machine'),

@@ -18,10 +18,17 @@ beforeAll(() => {
 });
 beforeEach(() => {
   for (const [name, value] of Object.entries(vfkit.variables)) vi.stubEnv(name, value);
+  vi.stubEnv('GUESTHOUSE_ACCELERATOR', '');
 });
 afterAll(() => world.dispose());
 
-const settings = { sources: join(ROOT, 'vm-images'), cache: getCacheFolder(), bootSeconds: 600 };
+// Choosing the accelerator spares these tests the test boot, which the contract's tests make.
+const settings = {
+  sources: join(ROOT, 'vm-images'),
+  cache: getCacheFolder(),
+  bootSeconds: 600,
+  accelerator: () => 'vz',
+};
 const onMac = new VmBackend(settings, () => ['vfkit', 'qemu']);
 const place = (name) => join(world.base, 'Application Support', name);
 const eventsOf = (pid) => vfkit.calls().flatMap((call) => (call.pid === pid ? [call.event] : []));

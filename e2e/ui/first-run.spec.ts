@@ -1,6 +1,7 @@
 import { chmodSync, readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { expect, test } from '@playwright/test';
+import { installFakeWindows } from '../support/fake-windows.ts';
 import { createWorld, writeFiles } from '../support/world.ts';
 import { button, captureScreenshots, findAccessibilityViolations } from './screen.ts';
 
@@ -38,6 +39,41 @@ test('the first run names what this computer lacks, and builds a missing image w
     writeFiles(world.base, { go: '' });
     await expect(machine.getByRole('alert')).toContainText(/could not be built.*no connection/s);
     await expect(button(machine, 'Build it now')).toBeVisible();
+  } finally {
+    server.stop();
+    await world.dispose();
+  }
+});
+
+test('on Windows, the steps to a fast sandbox are in view, and buttons do them', async ({ page }) => {
+  const world = createWorld();
+  const { answer, setQemu } = installFakeWindows(world);
+  answer({
+    query: 'echo 2',
+    winget: `until [ -e '${world.env.GUESTHOUSE_QEMU}' ]; do sleep 0.1; done; echo result=0`,
+    dism: 'echo result=declined',
+  });
+  const server = await world.serve();
+  try {
+    await page.goto(server.url);
+    const machine = page.getByRole('listitem', { name: 'This computer' });
+    const steps = machine.getByRole('list', { name: 'Steps to set up this computer' }).getByRole('listitem');
+    await expect(steps).toHaveText([/^Install QEMU/, /^Switch on Windows Hypervisor Platform/, /^Restart Windows/]);
+    await captureScreenshots(page, 'windows-steps');
+    expect(await findAccessibilityViolations(page)).toEqual([]);
+
+    await button(machine, 'Install QEMU').click();
+    await expect(steps.first()).toContainText('Windows asks for your permission');
+    setQemu('echo "WHPX: No accelerator found" >&2; exit 1');
+    await expect(machine).toContainText('This computer is ready, but slow');
+    await button(machine, 'Switch it on').click();
+    await expect(machine.getByRole('alert')).toContainText('did not get permission');
+    await captureScreenshots(page, 'windows-declined');
+
+    answer({ dism: 'echo result=3010' });
+    await button(machine, 'Switch it on').click();
+    await expect(steps.getByRole('img', { name: 'Done' })).toHaveCount(2);
+    await expect(steps.last()).toContainText('Then open Guesthouse again');
   } finally {
     server.stop();
     await world.dispose();

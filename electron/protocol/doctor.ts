@@ -9,11 +9,22 @@ export interface DoctorCheck {
   detail: string;
 }
 
+/** The engine can do these steps of setting up Windows: installing QEMU, and switching on the hypervisor. */
+export const SETUP_ACTIONS = ['qemu', 'hypervisor'] as const;
+export type SetupAction = (typeof SETUP_ACTIONS)[number];
+
+export interface SetupStep {
+  name: SetupAction | 'restart';
+  done: boolean;
+}
+
 export interface SandboxDiagnosis {
   isolation: IsolationReport[];
   /** The accelerator is `kvm`, `hvf`, `whpx`, `vz` or `tcg`, or null when no VM can start. */
   accelerator: string | null;
   checks: DoctorCheck[];
+  /** On a Windows computer that lacks QEMU or acceleration, these are the steps to get them, in order. */
+  setupSteps?: SetupStep[];
 }
 
 export interface DoctorResult extends SandboxDiagnosis {

@@ -46,6 +46,7 @@ export type FailureCode =
   | 'folder_too_large'
   | 'isolation_unavailable'
   | 'qemu_missing'
+  | 'setup_failed'
   | 'vfkit_missing'
   | 'image_unavailable'
   | 'vm_boot_failed'

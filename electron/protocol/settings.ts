@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { accepts, Empty, Flag, OfTask, Text } from './define-method.ts';
+import { SETUP_ACTIONS } from './doctor.ts';
 import { LIMITS } from './limits.ts';
 import { maintenanceMethods } from './maintenance.ts';
 import { Id, type Isolation, type Task } from './task.ts';
@@ -85,6 +86,8 @@ export const settingsMethods = {
   'sandbox/size': accepts(z.object({ size: SandboxSize.optional() })).returns<SizeSettings>(),
   /** Returns the accelerator. `choose` first changes it for sandboxes that start from now on. */
   'sandbox/accelerator': accepts(z.object({ choose: Text.optional() })).returns<AcceleratorSettings>(),
+  /** Does one of doctor's `setupSteps`, on Windows. It is answered when the step has finished. */
+  'sandbox/setUp': accepts(z.object({ action: z.enum(SETUP_ACTIONS) })).returns<Empty>(),
   /** Builds the image if it is missing. `sandbox/progress` reports the current step. */
   'sandbox/prepare': accepts(Empty).returns<Empty>(),
   'sandbox/progress': accepts(Empty).returns<{ step: string | null }>(),

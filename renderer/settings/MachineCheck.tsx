@@ -1,6 +1,6 @@
 import { CircleAlert, CircleCheck, TriangleAlert } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
-import type { SandboxDiagnosis } from '../../electron/protocol/doctor.ts';
+import type { DoctorCheck, SandboxDiagnosis, SetupStep } from '../../electron/protocol/doctor.ts';
 import { ISOLATIONS } from '../../electron/protocol/isolation.ts';
 import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
@@ -11,11 +11,17 @@ import { Callout, ErrorNote } from '../ui/Callout.tsx';
 import { Disclosure } from '../ui/Disclosure.tsx';
 import { Spinner } from '../ui/Spinner.tsx';
 import { SaveReport } from './SaveReport.tsx';
+import { SetupSteps } from './SetupSteps.tsx';
 
 const POLL_MS = 1000;
 
 function summariseDiagnosis(diagnosis: SandboxDiagnosis | null): { icon: ReactElement; title: string; words: string } {
-  if (!diagnosis) return { icon: <Spinner />, title: 'Checking this computer…', words: 'This takes up to 15 seconds.' };
+  if (!diagnosis)
+    return {
+      icon: <Spinner />,
+      title: 'Checking this computer…',
+      words: 'This usually takes a few seconds, and at worst a few minutes.',
+    };
   const usable = diagnosis.isolation.filter(({ available }) => available).map(({ name }) => ISOLATIONS[name]);
   if (!usable.some(({ hasOwnSystem }) => hasOwnSystem)) {
     const hasFence = usable.some(({ confinesCommands }) => confinesCommands);
@@ -34,6 +40,14 @@ function summariseDiagnosis(diagnosis: SandboxDiagnosis | null): { icon: ReactEl
   return { icon: <CircleCheck className="good" />, title: 'This computer is ready', words };
 }
 
+/** Lists the problems and then the warnings, without those that the summary or the set-up steps explain. */
+function listNotes(checks: readonly DoctorCheck[], steps: readonly SetupStep[] | undefined): DoctorCheck[] {
+  return [
+    ...checks.filter(({ name, ok }) => !ok && !(steps && name === 'qemu')),
+    ...checks.filter(({ name, warning }) => warning && name !== 'accelerator'),
+  ];
+}
+
 /** Polls the current step of the image build while `building` is true. */
 function useBuildStep(building: boolean): string | null {
   const progress = useQuery('sandbox/progress', building ? {} : null);
@@ -49,9 +63,11 @@ export function MachineCheck({ withReport = false }: { withReport?: boolean }): 
   const step = useBuildStep(build.busy);
   const checks = stale || build.busy ? [] : (data?.checks ?? []);
   const problems = checks.filter(({ ok }) => !ok);
+  // The steps stay in view during a new check, so that one that is under way keeps its progress and its error.
+  const steps = build.busy ? undefined : data?.setupSteps;
   const canBuild =
     problems.some(({ name }) => name === 'image') && !problems.some(({ name }) => name === 'qemu' || name === 'vfkit');
-  const check = (recheck: boolean): void => setRound({ count: round.count + 1, recheck });
+  const check = (recheck: boolean): void => setRound(({ count }) => ({ count: count + 1, recheck }));
   const { icon, title, words } = build.busy
     ? {
         icon: <Spinner />,
@@ -83,13 +99,12 @@ export function MachineCheck({ withReport = false }: { withReport?: boolean }): 
       </div>
       <div className="folder-detail stack">
         <ErrorNote error={build.error ?? error} />
-        {[...problems, ...checks.filter(({ name, warning }) => warning && name !== 'accelerator')].map(
-          ({ name, ok, detail }) => (
-            <Callout key={name} tone={ok ? 'muted' : 'warn'}>
-              {escapeHidden(detail)}
-            </Callout>
-          ),
-        )}
+        {steps && <SetupSteps steps={steps} onDone={() => check(true)} />}
+        {listNotes(checks, steps).map(({ name, ok, detail }) => (
+          <Callout key={name} tone={ok ? 'muted' : 'warn'}>
+            {escapeHidden(detail)}
+          </Callout>
+        ))}
         {checks.length > problems.length && (
           <Disclosure summary="What was checked">
             <ul className="bullets small muted">

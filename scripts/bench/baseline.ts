@@ -14,6 +14,7 @@ import { generateKeyPair } from '../../electron/engine/sandbox/link/keys.ts';
 import { writeSeed } from '../../electron/engine/sandbox/link/seed.ts';
 import { type MachinePlan, taskArguments } from '../../electron/engine/sandbox/qemu/arguments.ts';
 import { createDisk } from '../../electron/engine/sandbox/qemu/disk.ts';
+import { listProfiles } from '../../electron/engine/sandbox/qemu/profiles.ts';
 import { DEFAULT_SANDBOX_SIZE } from '../../electron/engine/sandbox/vm/size.ts';
 import type { SandboxDiagnosis } from '../../electron/protocol/doctor.ts';
 import { ROOT } from '../steps/run.ts';
@@ -47,9 +48,11 @@ export class Baseline implements AsyncDisposable {
     cpSync(join(ROOT, 'vm-images/guest'), join(directory, 'scripts'), { recursive: true });
     // The baseline does not use our daemons, so it should not pay for their start.
     writeFileSync(join(directory, 'scripts/services'), '');
+    const chosen = accelerator as MachinePlan['accelerator'];
     const plan: MachinePlan = {
       arch: GUEST_ARCH,
-      accelerator: accelerator as MachinePlan['accelerator'],
+      accelerator: chosen,
+      profile: listProfiles(chosen, GUEST_ARCH)[0],
       ...DEFAULT_SANDBOX_SIZE,
       image,
     };

@@ -6,12 +6,14 @@ import { getHostPackageSettings } from '../../electron/engine/network/settings/p
 import { GUEST_ARCH } from '../../electron/engine/sandbox/image/arch.ts';
 import { createImageStore, hasBundledImage } from '../../electron/engine/sandbox/image/bundled.ts';
 import { parseStoredAccelerator } from '../../electron/engine/sandbox/vm/accelerator-setting.ts';
-import { VmBackend } from '../../electron/engine/sandbox/vm/backend.ts';
+import { listHypervisors, VmBackend } from '../../electron/engine/sandbox/vm/backend.ts';
+import { getRequestedAccelerator } from '../../electron/engine/sandbox/vm/hypervisor.ts';
 import { readSetting } from '../../electron/engine/store/database.ts';
 import { Failure } from '../../electron/protocol/failure.ts';
 import type { AcceleratorChoice } from '../../electron/protocol/settings.ts';
 import { log, ROOT } from './run.ts';
 import { ensureSystemPackages, isRoot, packageForFile, packageForProgram, type SystemPackage } from './system.ts';
+import { ensureVfkit } from './vfkit.ts';
 
 const QEMU =
   GUEST_ARCH === 'arm64'
@@ -100,6 +102,9 @@ async function runImageBuild(work: (signal: AbortSignal) => Promise<unknown>): P
 /** Installs the packages that the VM needs and those in `extra`, builds the image and finds the hypervisor. */
 export async function prepareVm(extra: readonly SystemPackage[] = []): Promise<void> {
   await ensureVmPackages(extra);
+  const hypervisors = listHypervisors(undefined, undefined, undefined, getRequestedAccelerator(settings));
+  if (process.platform === 'darwin' && hypervisors.includes('vfkit') && !hasBundledImage(settings.sources))
+    await ensureVfkit();
   const started = Date.now();
   const show = (step: string): void => log(`[${Math.round((Date.now() - started) / 1000)} s] ${step}`);
   const backend = new VmBackend(settings);

@@ -25,7 +25,7 @@ export async function addBridgeToSeed(seed, copy, port) {
 
 /**
  * Serves the vsock's Unix socket. Like vfkit, it accepts every connection, and closes those that the guest does not
- * take.
+ * take. Also like vfkit, it passes the guest's end-of-file on to the host, but never the host's to the guest.
  */
 export function serveVsock(path, serial) {
   let isFree = false;
@@ -56,6 +56,7 @@ export function serveVsock(path, serial) {
     [current, isFree] = [socket, false];
     send('C');
     socket.on('data', (data) => current === socket && !send('D', data) && socket.pause());
-    for (const event of ['end', 'close']) socket.on(event, () => current === socket && send('E'));
+    // The socket closes only once a write to it has failed, and vfkit then closes the guest's connection too.
+    socket.once('close', () => current === socket && send('E'));
   }).listen(path);
 }

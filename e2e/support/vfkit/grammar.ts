@@ -90,6 +90,7 @@ export function readMagicAt(path, position) {
 
 export function checkFiles({ kernel, disks }, arch) {
   requireValid(arch !== 'arm64' || readMagicAt(kernel, 0x38) === 'ARMd', `kernel must be uncompressed: ${kernel}`);
+  requireValid(arch !== 'amd64' || readMagicAt(kernel, 0x202) === 'HdrS', `kernel must be a bzImage: ${kernel}`);
   for (const { path } of disks)
     requireValid(
       readMagicAt(path, 0) !== 'QFI\xfb' && statSync(path).size % 512 === 0,

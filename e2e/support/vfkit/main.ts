@@ -3,8 +3,9 @@ import { appendFileSync, statSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { dirname, join } from 'node:path';
 import { json } from 'node:stream/consumers';
-import { EMULATED_KERNEL_OPTIONS, EMULATED_X64_CPU } from '../../../electron/engine/sandbox/qemu/arguments.ts';
+import { EMULATED_KERNEL_OPTIONS } from '../../../electron/engine/sandbox/qemu/arguments.ts';
 import { QemuMonitor } from '../../../electron/engine/sandbox/qemu/monitor.ts';
+import { EMULATED_X64_CPU } from '../../../electron/engine/sandbox/qemu/profiles.ts';
 import { addBridgeToSeed, serveVsock } from './bridge.ts';
 import { checkFiles, parseVfkitArguments } from './grammar.ts';
 
@@ -23,12 +24,10 @@ process.on('uncaughtException', (error) => {
 const machine = parseVfkitArguments(args);
 checkFiles(machine, arch);
 const { vsock, disks } = machine;
-appendToLog({ event: vsock ? 'start' : 'probe', machine, mode: statSync(dirname(machine.control)).mode & 0o777 });
+appendToLog({ event: 'start', machine, mode: statSync(dirname(machine.control)).mode & 0o777 });
 const files = disks.map(({ path }) => path);
-if (vsock) {
-  files[2] = join(dirname(machine.control), 'seed');
-  await addBridgeToSeed(disks[2].path, files[2], vsock.port);
-}
+files[2] = join(dirname(machine.control), 'seed');
+await addBridgeToSeed(disks[2].path, files[2], vsock.port);
 
 const qemu = spawn(
   arch === 'arm64' ? 'qemu-system-aarch64' : 'qemu-system-x86_64',
@@ -48,14 +47,14 @@ const qemu = spawn(
     ...['-device', 'virtio-serial-pci', '-chardev', `file,id=console,path=${escapeCommas(machine.console)}`],
     ...['-device', 'virtconsole,chardev=console'],
     ...['-chardev', 'socket,id=bridge,fd=3', '-device', 'virtserialport,chardev=bridge,name=stand-in'],
-    ...['-chardev', 'socket,id=monitor,fd=4', '-mon', 'chardev=monitor,mode=control'],
+    ...['-chardev', 'socket,id=monitor,fd=4', '-qmp', 'chardev:monitor'],
   ].map(String),
   { stdio: ['ignore', 'inherit', 'inherit', 'pipe', 'pipe'] },
 );
 qemu.once('exit', (status) => process.exit(status ?? 1));
 for (const stream of qemu.stdio) stream?.on('error', () => {});
 const monitor = new QemuMonitor(qemu.stdio[4]);
-if (vsock) serveVsock(vsock.socket, qemu.stdio[3]);
+serveVsock(vsock.socket, qemu.stdio[3]);
 
 let state = 'Running';
 const CHANGES = {

@@ -40,7 +40,7 @@ test.each([
 
 test.each([
   ['linux', true, /^warning Emulated\. For full speed, switch on virtualisation in the firmware.*--recheck/],
-  ['darwin', true, /^warning (?!.*firmware).*brew upgrade qemu.*--recheck/],
+  ['darwin', true, /^warning (?!.*(firmware|brew)).*update QEMU.*--recheck/],
   ['win32', true, /^warning .*Windows Hypervisor Platform.*restart.*--recheck/],
   ['freebsd', true, /^warning Emulated\.$/],
   ['linux', false, /^warning Emulated\.$/],

@@ -35,7 +35,7 @@ function toUncheckedProblem(error: unknown): Finding {
 const ACCELERATION_ADVICE: Partial<Record<NodeJS.Platform, string>> = {
   linux: 'switch on virtualisation in the firmware, or nested virtualisation if this computer is a VM itself',
   // A Mac has no firmware switch for virtualisation.
-  darwin: 'run Guesthouse on a Mac that is not a VM itself, and update QEMU with "brew upgrade qemu"',
+  darwin: 'run Guesthouse on a Mac that is not a VM itself, and update QEMU',
   win32:
     'switch on "Windows Hypervisor Platform" in "Turn Windows features on or off", and virtualisation in the firmware ' +
     '(nested virtualisation if this computer is a VM itself), and restart',

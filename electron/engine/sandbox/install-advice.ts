@@ -16,10 +16,20 @@ export function describeSetupCommand(root = APP_ROOT): string {
 }
 
 /** Returns a sentence without its full stop. The set-up can install QEMU only with apt. */
-export function getQemuInstallAdvice(debianPackage: string): string {
-  if (process.platform === 'darwin') return 'Install it with "brew install qemu"';
-  if (process.platform === 'win32') return 'Install it with "winget install SoftwareFreedomConservancy.QEMU"';
-  return `Run ${describeSetupCommand()}, or install the package ${debianPackage}`;
+export function getQemuInstallAdvice(debianPackage: string, platform = process.platform, arch = process.arch): string {
+  if (platform === 'win32')
+    return 'Press "Install QEMU" in Settings → Sandbox, or run "winget install SoftwareFreedomConservancy.QEMU"';
+  if (platform !== 'darwin') return `Run ${describeSetupCommand()}, or install the package ${debianPackage}`;
+  // Homebrew no longer installs on an Intel Mac, and builds no packages for one.
+  return arch === 'arm64'
+    ? 'Install it with "brew install qemu"'
+    : 'Install it from MacPorts, with "sudo port install qemu"';
+}
+
+/** Returns a sentence without its full stop. A packaged app comes with vfkit, and the set-up downloads it elsewhere. */
+export function getVfkitInstallAdvice(root = APP_ROOT): string {
+  if (hasBundledImage(join(root, 'vm-images'))) return 'Install Guesthouse again';
+  return `Run ${describeSetupCommand(root)} to download it`;
 }
 
 /** Says what to do about an image that is missing or damaged. */

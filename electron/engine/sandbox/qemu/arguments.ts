@@ -1,11 +1,12 @@
 import type { Image } from '../image/recipe.ts';
 import { MAX_DRIVES } from '../sandbox.ts';
-
-export type Accelerator = 'kvm' | 'hvf' | 'whpx' | 'tcg';
+import { getCommonKernelOptions } from '../vm/kernel-options.ts';
+import { type Accelerator, type AcceleratorProfile, listProfiles } from './profiles.ts';
 
 export interface MachinePlan {
   arch: 'amd64' | 'arm64';
   accelerator: Accelerator;
+  profile: AcceleratorProfile;
   cpus: number;
   memoryMb: number;
   image: Image;
@@ -16,8 +17,6 @@ function escapeCommas(value: string): string {
   return value.replaceAll(',', ',,');
 }
 
-/** This CPU has what x86-64-v2 programs and fast SSH need. The wider vector units of "max" only slow emulation. */
-export const EMULATED_X64_CPU = 'qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdrand';
 /**
  * The emulator caches translated code by address, so address randomisation doubles the cost of starting a program. The
  * kernel's other hardening costs about a tenth. None of it protects anything here, as the agent is root in the guest.
@@ -25,13 +24,7 @@ export const EMULATED_X64_CPU = 'qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pcl
 export const EMULATED_KERNEL_OPTIONS =
   'norandmaps mitigations=off init_on_alloc=0 hardened_usercopy=off randomize_kstack_offset=off';
 
-function boardArguments(arch: MachinePlan['arch'], accelerator: Accelerator): string[] {
-  const emulated = accelerator === 'tcg';
-  const emulatedCpu = arch === 'amd64' ? EMULATED_X64_CPU : 'cortex-a72';
-  const isWindowsX64 = accelerator === 'whpx' && arch === 'amd64';
-  const cpu = emulated || isWindowsX64 ? emulatedCpu : 'host';
-  // With Windows' own interrupt controller, a Linux guest can hang as it boots. On arm64 there is no other.
-  const accel = isWindowsX64 ? 'whpx,kernel-irqchip=off' : accelerator;
+function boardArguments(arch: MachinePlan['arch'], { accel, cpu }: AcceleratorProfile): string[] {
   return [
     // Without default devices there is no network card, display or monitor.
     ...['-nodefaults', '-no-user-config', '-nic', 'none', '-display', 'none'],
@@ -40,29 +33,21 @@ function boardArguments(arch: MachinePlan['arch'], accelerator: Accelerator): st
   ];
 }
 
-function machineArguments(plan: MachinePlan, extraCommandLine: string): string[] {
-  const { arch, accelerator, image } = plan;
-  const emulated = accelerator === 'tcg';
-  const console = arch === 'amd64' ? 'ttyS0' : 'ttyAMA0';
+function machineArguments(plan: MachinePlan): string[] {
+  const { arch, accelerator, profile, image } = plan;
   const commandLine = [
-    `console=${console} quiet panic=-1 cryptomgr.notests`,
-    emulated && EMULATED_KERNEL_OPTIONS,
-    extraCommandLine,
+    `console=${arch === 'amd64' ? 'ttyS0' : 'ttyAMA0'} panic=-1`,
+    getCommonKernelOptions(arch),
+    accelerator === 'tcg' && EMULATED_KERNEL_OPTIONS,
   ];
   return [
-    ...boardArguments(arch, accelerator),
-    // Debian's kernel panics now and then on two emulated processors.
-    ...['-smp', String(emulated ? 1 : plan.cpus), '-m', String(plan.memoryMb)],
+    ...boardArguments(arch, profile),
+    ...['-smp', String(profile.isSingleCpu ? 1 : plan.cpus), '-m', String(plan.memoryMb)],
     ...['-kernel', image.kernel, '-initrd', image.initrd],
     // With "panic=-1" and -no-reboot, a kernel panic ends QEMU and does not hang it.
     ...['-no-reboot', '-append', commandLine.filter(Boolean).join(' ')],
     ...['-serial', 'stdio'],
   ];
-}
-
-/** Describes a boot that only shows whether the accelerator works. */
-export function probeArguments(plan: MachinePlan): string[] {
-  return machineArguments(plan, 'guesthouse.probe');
 }
 
 export interface MachineFiles {
@@ -92,7 +77,7 @@ export function taskArguments(plan: MachinePlan, files: MachineFiles, link = 'fd
     `if=virtio,${options},file.driver=${file === null ? `null-co,file.size=${EMPTY_DRIVE_BYTES},file.read-zeroes=on` : `file,file.filename=${escapeCommas(file)}`}`,
   ];
   return [
-    ...machineArguments(plan, ''),
+    ...machineArguments(plan),
     ...drive(plan.image.root, 'format=raw,readonly=on'),
     // Without auto-read-only=off, QEMU reopens the file to save a state, by a name that a new disk no longer has.
     ...drive(disk, 'format=qcow2,discard=unmap,auto-read-only=off'),
@@ -111,12 +96,13 @@ export function taskArguments(plan: MachinePlan, files: MachineFiles, link = 'fd
 /** The monitor is descriptor 5. A waking machine reads its state from 6, and stays paused until that is verified. */
 export function monitorArguments(waking: boolean): string[] {
   return [
-    ...['-chardev', 'socket,id=monitor,fd=5', '-mon', 'chardev=monitor,mode=control'],
+    // QEMU 11.1 deprecates -mon, and older releases lack the object that replaces it. All of them take -qmp.
+    ...['-chardev', 'socket,id=monitor,fd=5', '-qmp', 'chardev:monitor'],
     ...(waking ? ['-S', '-incoming', 'fd:6'] : []),
   ];
 }
 
 /** Describes a machine that loads its firmware and accelerator and stays paused, to show what QEMU can reach. */
 export function trialArguments(arch: MachinePlan['arch'], accelerator: Accelerator): string[] {
-  return [...boardArguments(arch, accelerator), '-m', '32', '-S', ...monitorArguments(false)];
+  return [...boardArguments(arch, listProfiles(accelerator, arch)[0]), '-m', '32', '-S', ...monitorArguments(false)];
 }

@@ -2,7 +2,6 @@ import { existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, win32 } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { probeArguments } from './arguments.ts';
 import { QemuBackend } from './backend.ts';
 import { QCOW2_DISK } from './disk.ts';
 import { createMarkedDisk, toQemuImagePaths, toQemuPath, unmarkDisk } from './windows.ts';
@@ -36,12 +35,4 @@ test.each(['José', '太郎'])('QEMU on Windows is given no path with the accoun
 test('other paths reach QEMU as they are', () => {
   expect(toQemuPath('C:\\a', 'C:\\a\\b', 'win32')).toBe('C:\\a\\b');
   expect(toQemuPath('/é', '/é/b', 'linux')).toBe('/é/b');
-});
-
-test.each([
-  ['amd64', '-accel whpx,kernel-irqchip=off -cpu qemu64,'],
-  ['arm64', '-accel whpx -cpu host '],
-])('whpx gets the options that it takes on %s', (arch, options) => {
-  const plan = { arch, accelerator: 'whpx', cpus: 2, memoryMb: 512, image: imageIn('C:') };
-  expect(probeArguments(plan).join(' ')).toContain(options);
 });

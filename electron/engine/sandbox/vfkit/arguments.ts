@@ -1,7 +1,9 @@
 import { posix } from 'node:path';
 import { Failure } from '../../../protocol/failure.ts';
 import type { SandboxSize } from '../../../protocol/settings.ts';
+import { GUEST_ARCH } from '../image/arch.ts';
 import type { Image } from '../image/recipe.ts';
+import { getCommonKernelOptions } from '../vm/kernel-options.ts';
 
 const LINK_PORT = 22;
 /** A socket's address holds 104 bytes, including the closing zero. */
@@ -37,24 +39,17 @@ function checkPath(path: string): string {
 }
 
 /** There is no "virtio-net" or "virtio-fs" device, so the guest has no network and no shared folder. */
-function machineArguments({ cpus, memoryMb, image }: VfkitPlan, runFolder: string, purpose: string): string[] {
+function machineArguments({ cpus, memoryMb, image }: VfkitPlan, runFolder: string): string[] {
   const files = getRunFiles(runFolder);
   // Apple's hypervisor reboots a guest that restarts itself, so "panic=0" makes the guest halt after a panic.
-  const commandLine = `console=hvc0 quiet panic=0 cryptomgr.notests ${purpose}`;
+  const commandLine = `console=hvc0 panic=0 ${getCommonKernelOptions(GUEST_ARCH)} guesthouse.vsock=${LINK_PORT}`;
+  const kernel = checkPath(image.bzImage ?? image.kernel);
   return [
     ...['--cpus', String(cpus), '--memory', String(memoryMb), '--log-level', 'error'],
-    ...[
-      '--bootloader',
-      `linux,kernel=${checkPath(image.kernel)},initrd=${checkPath(image.initrd)},cmdline="${commandLine}"`,
-    ],
+    ...['--bootloader', `linux,kernel=${kernel},initrd=${checkPath(image.initrd)},cmdline="${commandLine}"`],
     ...['--restful-uri', `unix://${files.control}`],
     ...['--device', `virtio-serial,logFilePath=${files.console}`, '--device', 'virtio-rng'],
   ];
-}
-
-/** Describes a boot that only shows whether vfkit works on this computer with this kernel. */
-export function probeArguments(plan: VfkitPlan, runFolder: string): string[] {
-  return machineArguments(plan, runFolder, 'guesthouse.probe');
 }
 
 export function taskArguments(
@@ -65,7 +60,7 @@ export function taskArguments(
   drives: readonly string[] = [],
 ): string[] {
   return [
-    ...machineArguments(plan, runFolder, `guesthouse.vsock=${LINK_PORT}`),
+    ...machineArguments(plan, runFolder),
     ...['--device', `virtio-blk,path=${checkPath(plan.image.root)},readonly`],
     ...['--device', `virtio-blk,path=${checkPath(disk)}`],
     ...[seed, ...drives].flatMap((file) => ['--device', `virtio-blk,path=${checkPath(file)},readonly`]),

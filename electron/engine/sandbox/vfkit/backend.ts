@@ -5,6 +5,7 @@ import { Failure } from '../../../protocol/failure.ts';
 import { NEVER_ABORTED, unlessAborted } from '../../base/abort.ts';
 import type { BuilderMachine } from '../image/builder/builder.ts';
 import { copyImageReference, startOnImage } from '../image/machine-image.ts';
+import type { Image } from '../image/recipe.ts';
 import type { GuestNetwork, OnStep, RepairKind, Sandbox, StartOptions } from '../sandbox.ts';
 import { BaseHypervisor, getRequestedAccelerator, type HypervisorBackend } from '../vm/hypervisor.ts';
 import { DEFAULT_SANDBOX_SIZE } from '../vm/size.ts';
@@ -13,6 +14,7 @@ import { cloneDisk, RAW_DISK } from './disk.ts';
 import { PausedGuestCache } from './paused.ts';
 import { findVfkit, VfkitProbes } from './probe.ts';
 
+const MIN_TEST_BOOT_SECONDS = 60;
 const PROBED_DETAIL = "Apple's hypervisor, proved by a test boot.";
 const CHOSEN_DETAIL = "Apple's hypervisor, as you chose. No test boot was made.";
 
@@ -38,6 +40,12 @@ export class VfkitBackend extends BaseHypervisor implements HypervisorBackend {
     return getRequestedAccelerator(this.settings) === 'vz';
   }
 
+  #findFault(vfkit: string, image: Image, recheck: boolean): Promise<string | null> {
+    const plan = { ...this.size, image };
+    const deadlineMs = Math.max(MIN_TEST_BOOT_SECONDS, this.settings.bootSeconds) * 1000;
+    return this.#probes.findFault({ vfkit, plan, scripts: this.guestScripts, deadlineMs }, recheck);
+  }
+
   /** Finding out takes a test boot, so the image is built first if it is missing. */
   async findObstacle(onProgress: OnStep, signal: AbortSignal): Promise<Failure | null> {
     const vfkit = findVfkit();
@@ -49,7 +57,7 @@ export class VfkitBackend extends BaseHypervisor implements HypervisorBackend {
     });
     if (image instanceof Failure) return image;
     if (this.#isChosen) return null;
-    const fault = await unlessAborted(this.#probes.findFault(vfkit, image, false), signal);
+    const fault = await unlessAborted(this.#findFault(vfkit, image, false), signal);
     return fault ? new Failure('vm_boot_failed', fault) : null;
   }
 
@@ -78,7 +86,7 @@ export class VfkitBackend extends BaseHypervisor implements HypervisorBackend {
       this.#resumeOrBoot({
         vfkit,
         plan: { ...this.size, image },
-        scripts: join(this.settings.sources, 'guest'),
+        scripts: this.guestScripts,
         network: await options.network,
         directory,
         drives: options.drives,
@@ -111,7 +119,7 @@ export class VfkitBackend extends BaseHypervisor implements HypervisorBackend {
   async diagnose(recheck: boolean): Promise<SandboxDiagnosis> {
     const { program: vfkit, image, checks } = await this.inspect('vfkit');
     if (vfkit && image) {
-      const fault = this.#isChosen ? null : await this.#probes.findFault(vfkit, image, recheck);
+      const fault = this.#isChosen ? null : await this.#findFault(vfkit, image, recheck);
       checks.push({
         name: 'accelerator',
         ok: !fault,

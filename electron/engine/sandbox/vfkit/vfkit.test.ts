@@ -12,10 +12,12 @@ import {
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { FAKE_GUEST_COMMAND } from '../../../../e2e/support/fake-guest/command.ts';
 import { parseVfkitArguments } from '../../../../e2e/support/vfkit/grammar.ts';
 import { NEVER_ABORTED } from '../../base/abort.ts';
+import { GUEST_ARCH } from '../image/arch.ts';
 import { listHypervisors, VmBackend } from '../vm/backend.ts';
-import { chooseRunFolderParent, probeArguments, taskArguments } from './arguments.ts';
+import { chooseRunFolderParent, taskArguments } from './arguments.ts';
 import { ConsoleFile } from './console.ts';
 import { cloneArguments, cloneDisk, createDisk } from './disk.ts';
 import { findVfkit } from './probe.ts';
@@ -25,6 +27,8 @@ const MAC_TEMPORARY = '/var/folders/zz/zyxvpxvq6csfxvn_n0000000000000/T';
 const SUPPORT = '/Users/é/Library/Application Support/Guesthouse';
 const image = { kernel: `${SUPPORT}/kernel`, initrd: `${SUPPORT}/initrd`, root: `${SUPPORT}/root.squashfs` };
 const plan = { cpus: 4, memoryMb: 2048, image };
+
+const argumentsFor = (machine, runFolder) => taskArguments(machine, runFolder, '/disk', '/seed');
 
 function folder() {
   const base = mkdtempSync(join(tmpdir(), 'guesthouse-test-'));
@@ -49,7 +53,7 @@ describe("vfkit's arguments", () => {
       memory: 2048,
       kernel: image.kernel,
       initrd: image.initrd,
-      cmdline: 'console=hvc0 quiet panic=0 cryptomgr.notests guesthouse.vsock=22',
+      cmdline: `console=hvc0 panic=0 quiet cryptomgr.notests${GUEST_ARCH === 'amd64' ? ' no_timer_check' : ''} guesthouse.vsock=22`,
       control: `${MAC_TEMPORARY}/guesthouse-a1B2c3/control`,
       console: `${place}/console`,
       hasRandom: true,
@@ -60,12 +64,16 @@ describe("vfkit's arguments", () => {
       ],
       vsock: { port: 22, socket: `${place}/link` },
     });
-    expect(parseVfkitArguments(probeArguments(plan, place))).toMatchObject({ disks: [], vsock: undefined });
+  });
+
+  test("name the bzImage of an image that has one, since Apple's boot loader takes no ELF file", () => {
+    const x64 = { ...plan, image: { ...image, bzImage: `${SUPPORT}/bzImage` } };
+    expect(parseVfkitArguments(argumentsFor(x64, place)).kernel).toBe(`${SUPPORT}/bzImage`);
   });
 
   test('refuse a path that vfkit would read as more options', () => {
     expect(() => taskArguments(plan, place, '/a,readonly', '/seed')).toThrow('has a comma');
-    expect(() => probeArguments({ ...plan, image: { ...image, kernel: '/a"b' } }, place)).toThrow('quotation mark');
+    expect(() => argumentsFor({ ...plan, image: { ...image, kernel: '/a"b' } }, place)).toThrow('quotation mark');
   });
 
   test('keep sockets out of a temporary folder whose path is long, or would be escaped', () => {
@@ -73,7 +81,7 @@ describe("vfkit's arguments", () => {
     expect(new Set(unfit.map(chooseRunFolderParent))).toEqual(new Set(['/tmp']));
     const longest = `/${'x'.repeat(76)}`;
     expect(
-      parseVfkitArguments(probeArguments(plan, `${chooseRunFolderParent(longest)}/guesthouse-a1B2c3`)).control,
+      parseVfkitArguments(argumentsFor(plan, `${chooseRunFolderParent(longest)}/guesthouse-a1B2c3`)).control,
     ).toHaveLength(103);
   });
 
@@ -84,7 +92,7 @@ describe("vfkit's arguments", () => {
     ['virtio-vsock,port=22,socketURL=/a', 'could dial the host'],
     ['virtio-vsock,port=22,socketURL=/a b,connect', 'escaped'],
   ])('are checked by a stand-in that refuses %s', (device, complaint) => {
-    expect(() => parseVfkitArguments([...probeArguments(plan, place), '--device', device])).toThrow(complaint);
+    expect(() => parseVfkitArguments(['--device', device, ...argumentsFor(plan, place)])).toThrow(complaint);
   });
 });
 
@@ -160,9 +168,9 @@ describe('the choice of hypervisor', () => {
     return { base, backend, start };
   }
 
-  test('is vfkit once it has booted the kernel, but a disk stays with its maker', async () => {
+  test('is vfkit once the engine has logged in to a test boot, but a disk stays with its maker', async () => {
     const { base, backend, start } = onMac(
-      'case "$*" in *probe*) echo >>"$0.probes"; echo "guesthouse: probe passed" ;; *) echo I am vfkit; exit 3 ;; esac',
+      `case "$*" in */task*) echo I am vfkit; exit 3 ;; esac; echo >>"$0.probes"; exec ${FAKE_GUEST_COMMAND} "$@"`,
     );
     expect((await start()).message).toMatch(/exit status was 3.*I am vfkit/s);
     expect((await start('disk.qcow2')).message).toContain('I am QEMU');
@@ -172,7 +180,8 @@ describe('the choice of hypervisor', () => {
   });
 
   test.each([
-    ['is missing', null, 'was not found', 'brew install vfkit'],
+    ['is missing', null, 'was not found', '"npm run setup"'],
+    ['boots a guest that never answers', 'echo "no vsock device"; sleep 0.3', 'no vsock device', 'no vsock device'],
     ['is not signed', 'echo "it lacks the entitlement" >&2; exit 1', 'lacks the entitlement', 'not signed with'],
   ])('is QEMU when vfkit %s, and doctor says why', async (_name, vfkit, why, remedy) => {
     const { base, backend, start } = onMac(vfkit);

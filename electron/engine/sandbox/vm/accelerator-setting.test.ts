@@ -18,8 +18,11 @@ test('an accelerator that this system lacks is refused with the choices, and a s
 });
 
 test.each(['tcg', 'kvm'])('%s is taken without a test boot, even on a recheck', async (wanted) => {
-  const choice = await chooseAccelerator('/no/such/qemu', null, '/no/such/cache', true, wanted);
-  expect(choice).toEqual({ accelerator: wanted, detail: expect.stringMatching(/you chose/) });
+  const request = { qemu: process.execPath, cache: '/no/such/cache', size: {}, testBoot: expect.fail };
+  expect(await chooseAccelerator({ ...request, recheck: true, wanted })).toMatchObject({
+    accelerator: wanted,
+    detail: expect.stringMatching(/you chose/),
+  });
 });
 
 test.each([

@@ -4,8 +4,17 @@ import { lastLines } from '../../base/child-process.ts';
 
 // These boot failures read the same on every hypervisor. `log` is what the guest and the hypervisor printed.
 
+const LOG_HEADING = 'Its last output:\n';
+const NO_OUTPUT = '(none)';
+
 export function formatLogExcerpt(log: string): string {
-  return `Its last output:\n${lastLines(log, 8) || '(none)'}`;
+  return LOG_HEADING + (lastLines(log, 8) || NO_OUTPUT);
+}
+
+/** Returns the last lines of the log that a failure's message quotes, or null if it quotes none. */
+export function readLogExcerpt(message: string, lines: number): string | null {
+  const log = message.split(LOG_HEADING)[1];
+  return log && log !== NO_OUTPUT ? lastLines(log, lines) : null;
 }
 
 export function bootTimeoutFailure(deadlineMs: number, log: string): Failure {

@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import type { DoctorCheck } from '../../../protocol/doctor.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import type { AcceleratorChoice, SandboxSize } from '../../../protocol/settings.ts';
@@ -60,6 +61,10 @@ export abstract class BaseHypervisor {
 
   protected get size(): SandboxSize {
     return this.settings.size?.() ?? DEFAULT_SANDBOX_SIZE;
+  }
+
+  protected get guestScripts(): string {
+    return join(this.settings.sources, 'guest');
   }
 
   protected requireProgram(): string {

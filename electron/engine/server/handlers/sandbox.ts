@@ -1,5 +1,8 @@
+import { Failure } from '../../../protocol/failure.ts';
+import { USE_WINDOWS_FALLBACKS } from '../../base/windows.ts';
 import { getHostPackageSettings } from '../../network/settings/package-sources.ts';
 import { addToolchain, readToolchains, removeToolchain } from '../../sandbox/fence/toolchains.ts';
+import { runSetupAction } from '../../sandbox/qemu/windows-setup.ts';
 import {
   listAcceleratorChoices,
   parseStoredAccelerator,
@@ -22,6 +25,10 @@ export const sandboxHandlers: Handlers<
     const variable = readAcceleratorVariable();
     const accelerator = variable ?? parseStoredAccelerator(db.getSetting('accelerator'));
     return { accelerator, choices: listAcceleratorChoices(), fromVariable: variable !== null };
+  },
+  'sandbox/setUp': ({ action }) => {
+    if (!USE_WINDOWS_FALLBACKS) throw new Failure('usage', 'Only Windows has these steps. Run "guesthouse setup".');
+    return runSetupAction(action);
   },
   'sandbox/prepare': async (_params, { vmBackend, vmPreparation }) => {
     const show = (step: string | null): void => {

@@ -3,7 +3,7 @@ import { Failure, getErrorMessage } from '../../../../protocol/failure.ts';
 import { findProgram } from '../../../base/child-process.ts';
 import { USE_WINDOWS_FALLBACKS } from '../../../base/windows.ts';
 import { explainBubblewrapError } from '../../fence/bubblewrap-errors.ts';
-import type { Accelerator } from '../arguments.ts';
+import type { Accelerator } from '../profiles.ts';
 import { findInstallationFiles } from './files.ts';
 import type { LaunchConfig, Wrapper } from './launch.ts';
 import { type ObservedLimits, runConfinementTrial, type TrialResult } from './trial.ts';

@@ -2,7 +2,7 @@ import { existsSync, globSync, readdirSync, realpathSync } from 'node:fs';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
 import { tryRunProgram } from '../../../base/child-process.ts';
 import { isWithin, tryRealPath } from '../../fence/visibility.ts';
-import type { Accelerator } from '../arguments.ts';
+import type { Accelerator } from '../profiles.ts';
 
 /** The absolute paths of the files and folders that a confined QEMU may open. */
 export interface FileAccess {

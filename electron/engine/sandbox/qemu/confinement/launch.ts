@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { spawnTethered, type TetheredProcess } from '../../../base/child-process.ts';
 import { readFileStart } from '../../../base/files.ts';
 import type { Architecture } from '../../fence/seccomp.ts';
-import type { Accelerator } from '../arguments.ts';
+import type { Accelerator } from '../profiles.ts';
 import { type AllowedPaths, type FileAccess, listAllowedPaths } from './files.ts';
 import { buildQemuSeccompFilter } from './filter.ts';
 import {
