@@ -60,6 +60,11 @@ export function createBuilderConfig({ contents, otherElectron, output, stem }: B
     mac: {
       category: 'public.app-category.developer-tools',
       minimumSystemVersion: '13.0',
+      // From macOS 15 on, the system asks the user before an app may reach the local network, and shows this reason.
+      extendInfo: {
+        NSLocalNetworkUsageDescription:
+          'Guesthouse connects to your local network to reach a model server, a package mirror or a host that you approve.',
+      },
       // Without a certificate the signature is ad hoc, and the hardened runtime would refuse the app's own libraries.
       ...(certified ? {} : { identity: '-' }),
       hardenedRuntime: certified,

@@ -7,7 +7,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { findPackageFolder } from '../steps/notices.ts';
-import { findEntitlements } from './config.ts';
+import { createBuilderConfig, findEntitlements } from './config.ts';
 import { findReleaseBlockers } from './release-blockers.ts';
 import { sealRelease } from './seal.ts';
 import { fetchVfkit } from './vfkit.ts';
@@ -71,6 +71,11 @@ test('vfkit is taken only with the pinned hash', async () => {
   expect(await get('1.2.3', 'program')).toEqual({ program: Buffer.from('program'), licence: 'terms' });
   await expect(get('1.2.3', 'another')).rejects.toThrow(/was not packaged/);
   await expect(get('9.9.9', 'program')).rejects.toThrow(/status 404/);
+});
+
+test('a Mac is told why the app uses the local network', () => {
+  const { mac } = createBuilderConfig({ contents: {}, otherElectron: null, output: '', stem: '' });
+  expect(mac.extendInfo.NSLocalNetworkUsageDescription).toContain('model server');
 });
 
 test('only vfkit is entitled to run virtual machines', () => {
