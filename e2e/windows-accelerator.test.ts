@@ -60,6 +60,14 @@ test('a refusal is remembered until the computer restarts', async () => {
   expect(await diagnose()).toMatchObject({ accelerator: 'whpx' });
 });
 
+test('a test boot that found no memory is not held against the accelerator', async () => {
+  const { world, setQemu, diagnose } = createWindowsWorld();
+  setQemu(`[ -e '${world.base}/freed' ] && ${BOOT}; echo "cannot set up guest memory 'pc.ram'" >&2; exit 1`);
+  expect(await diagnose()).toMatchObject({ accelerator: 'tcg' });
+  world.folder('freed');
+  expect(await diagnose()).toMatchObject({ accelerator: 'whpx' });
+});
+
 test('a step that fails says why, and how to do it by hand', async () => {
   const { world, answer, diagnose } = createWindowsWorld();
   for (const [action, command, message] of [

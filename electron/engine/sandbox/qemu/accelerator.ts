@@ -112,7 +112,9 @@ async function testProfiles(
     faults.push(fault);
   }
   const failure = describeFaults(accelerator, faults);
-  await replaceResult(files.pass, files.failure, JSON.stringify(failure));
+  // A shortage of memory passes, and says nothing about the accelerator.
+  if (!faults.some(({ output }) => output.includes('cannot set up guest memory')))
+    await replaceResult(files.pass, files.failure, JSON.stringify(failure));
   return chooseEmulation(failure.why);
 }
 

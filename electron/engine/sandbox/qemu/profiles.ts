@@ -19,13 +19,13 @@ export type Profiles = readonly [AcceleratorProfile, ...AcceleratorProfile[]];
 /** This CPU has what x86-64-v2 programs and fast SSH need. The wider vector units of "max" only slow emulation. */
 export const EMULATED_X64_CPU = 'qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdrand';
 
-/** With hvf on an Intel Mac, guests crash on 1 GB pages, and AVX-512 needs traps that QEMU does not handle. */
+/** With hvf on an Intel Mac, 1 GB pages and AVX-512 make guests unstable. Lima masks the same two features. */
 const INTEL_MAC_CPU = 'host,-pdpe1gb,-avx512vl';
 
 /**
  * The best comes first. With Windows' own interrupt controller, older QEMUs lose interrupts. With QEMU's controller
- * and several processors, some releases of QEMU 10 hang before the firmware starts. The models "host" and "max" stop
- * the guest on some computers, so the last resort is the plainest model.
+ * and several processors, some releases of QEMU 10 hang before the firmware starts. A model with many features can stop
+ * the guest too, so the last resort is the plainest model.
  */
 const WHPX_X64_PROFILES: Profiles = [
   { name: 'kernel-irqchip=off', accel: 'whpx,kernel-irqchip=off', cpu: EMULATED_X64_CPU, isSingleCpu: false },

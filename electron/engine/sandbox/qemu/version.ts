@@ -16,6 +16,7 @@ export async function checkQemuVersion(qemu: string): Promise<DoctorCheck> {
     const detail = `QEMU ${text} is too old. Install ${MIN_VERSION.major}.${MIN_VERSION.minor} or later, ${remedy}`;
     return { name, ok: false, detail };
   }
-  const untried = `${major}.${minor}` === TESTED_VERSION ? '' : ` The project has run only ${TESTED_VERSION}.`;
+  const untried =
+    `${major}.${minor}` === TESTED_VERSION ? '' : ` The project's test suite has run only on ${TESTED_VERSION}.`;
   return { name, ok: true, detail: `QEMU ${text}.${untried}` };
 }
