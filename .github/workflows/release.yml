@@ -19,48 +19,8 @@ jobs:
     uses: ./.github/workflows/checks.yml
 
   image:
-    name: Image (${{ matrix.image }})
-    strategy:
-      matrix:
-        include:
-          - { image: amd64, runner: ubuntu-24.04 }
-          - { image: arm64, runner: ubuntu-24.04-arm }
-    runs-on: ${{ matrix.runner }}
-    timeout-minutes: 120
-    # The recipe needs Debian's current keys, and the image takes over this system's package source, which is the public one.
-    container:
-      image: node:24-trixie
-      options: --privileged
-    env:
-      GUESTHOUSE_CACHE: /tmp/cache
-    steps:
-      - uses: actions/checkout@v5
-        with: { persist-credentials: false }
-      - run: apt-get update -q && npm run setup
-      - name: List the image's source packages
-        env:
-          IMAGE: ${{ matrix.image }}
-        run: |
-          mkdir /tmp/dpkg
-          unsquashfs -cat /tmp/cache/images/*/root.squashfs var/lib/dpkg/status >/tmp/dpkg/status
-          {
-            dpkg-query --admindir=/tmp/dpkg --show --showformat="\${source:Package} \${source:Version}\n" | sort -u
-            # The kernel is unpacked from its package, and not installed.
-            grep -aom1 'Linux version [0-9][[:print:]]*' /tmp/cache/images/*/kernel
-          } >"image-$IMAGE-packages.txt"
-      - uses: actions/upload-artifact@v6
-        with:
-          name: image-${{ matrix.image }}
-          path: |
-            /tmp/cache/images
-            /tmp/cache/recipes
-          compression-level: 0
-          if-no-files-found: error
-      - uses: actions/upload-artifact@v6
-        with:
-          name: release-image-${{ matrix.image }}
-          path: image-*-packages.txt
-          if-no-files-found: error
+    name: Image
+    uses: ./.github/workflows/image.yml
 
   package:
     name: Package and smoke test (${{ matrix.runner }})
@@ -77,7 +37,7 @@ jobs:
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 90
     env:
-      # Most runners cannot accelerate a VM.
+      # The arm64 runners cannot accelerate a VM.
       GUESTHOUSE_BOOT_SECONDS: "600"
     steps:
       - uses: actions/checkout@v5
@@ -122,19 +82,20 @@ jobs:
           cp release/*.AppImage "$RUNNER_TEMP/app"
           (cd "$RUNNER_TEMP" && ./app --appimage-extract >/dev/null)
           npm run test:slow -- smoke "$RUNNER_TEMP/squashfs-root/guesthouse-app"
+      - name: Install QEMU, since a runner with Apple silicon cannot start a VM with Apple's framework
+        if: runner.os == 'macOS' && runner.arch == 'ARM64'
+        run: brew install qemu
       - name: Install the dmg and test it
         id: dmg
         if: runner.os == 'macOS'
         run: |
-          # QEMU is the fallback on runners where Apple's framework cannot start a VM.
-          brew install qemu
           hdiutil attach -nobrowse -readonly -mountpoint "$RUNNER_TEMP/dmg" release/*.dmg
           app=/Applications/Guesthouse.app
           ditto "$RUNNER_TEMP/dmg/Guesthouse.app" "$app"
           codesign --verify --deep --strict "$app"
           vfkit=$app/Contents/Resources/guesthouse/node_modules/node/bin/vfkit
           codesign --display --entitlements - "$vfkit" | grep com.apple.security.virtualization
-          # The smoke test passes on QEMU too, so it would not notice a vfkit that cannot run.
+          # On Apple silicon the smoke test passes on QEMU, so it would not notice a vfkit that cannot run.
           "$vfkit" --version
           npm run test:slow -- smoke "$app/Contents/MacOS/Guesthouse"
       - name: Show doctor, and whether vfkit booted the guest
@@ -148,7 +109,10 @@ jobs:
           trap '"$guesthouse" engine stop' EXIT
           "$guesthouse" doctor
           accelerator=$("$guesthouse" --json doctor | jq -r .accelerator)
-          if [ "$accelerator" != vz ]; then
+          if [ "$accelerator" != vz ] && [ "$RUNNER_ARCH" = X64 ]; then
+            echo "::error::vfkit booted no guest on the Intel runner, which can start a VM."
+            exit 1
+          elif [ "$accelerator" != vz ]; then
             echo "::warning::vfkit booted no guest on this runner. Tasks ran on QEMU ($accelerator)."
           fi
       - name: Run the installer and test it

@@ -1,6 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { getCacheFolder } from '../../electron/client/app-folders.ts';
+import { listAcceleratorChoices } from '../../electron/engine/sandbox/vm/accelerator-setting.ts';
 import { Failure } from '../../electron/protocol/failure.ts';
 import { bundle } from '../steps/bundle.ts';
 import { ROOT, run } from '../steps/run.ts';
@@ -23,7 +24,12 @@ function findTestFiles(pattern = /\.slow\.ts$/): Map<string, string[]> {
 
 function runVitest(files: readonly string[], options: readonly string[], env = process.env): Promise<number> {
   const paths = files.map((name) => `e2e/${name}`);
-  return run('vitest', ['run', ...paths, ...options, '--disable-console-intercept'], { env });
+  // Node starts Vitest, since on Windows its command is a batch file, which only a shell can start.
+  return run(
+    process.execPath,
+    [join(ROOT, 'node_modules/vitest/vitest.mjs'), 'run', ...paths, ...options, '--disable-console-intercept'],
+    { env },
+  );
 }
 
 /** The set-up runs in a process of its own, since the guest's architecture and the cache are read from `env` on import. */
@@ -38,6 +44,13 @@ function testOnArm64([suite = 'arm64', ...options]: string[]): Promise<number> {
   // The arm64 image needs a cache of its own, since a clean-up deletes every image but the host's as outdated.
   const env = { ...process.env, GUESTHOUSE_GUEST_ARCH: 'arm64', GUESTHOUSE_CACHE: join(getCacheFolder(), 'arm64') };
   return testOnVm(files, options, env);
+}
+
+function testPlatform([accelerator = '', ...options]: string[]): Promise<number> {
+  const known = listAcceleratorChoices().filter((choice) => choice !== 'auto');
+  if (!known.some((choice) => choice === accelerator))
+    throw new Failure('usage', `Name the accelerator that Guesthouse should choose here: ${known.join(', ')}.`);
+  return testOnVm(['platform.slow.ts'], options, { ...process.env, GUESTHOUSE_TEST_ACCELERATOR: accelerator });
 }
 
 function testSoak([rounds = '200', seed = '1', ...rest]: string[]): Promise<number> {
@@ -83,11 +96,19 @@ const E2E_SUITES: Record<string, Partial<Suite>> = {
   mcp: { summary: 'Real MCP servers, one of them installed by npx. Needs the network.' },
   ocr: { summary: 'OCR in a language that the sandbox has to install first. Needs the network.' },
   packages: { summary: 'Small projects in each toolchain, PostgreSQL and containers. Needs the network.' },
+  platform: {
+    usage: 'ACCELERATOR',
+    summary: 'The main job in a VM, on any system. Fails unless that accelerator is in force.',
+    run: testPlatform,
+  },
+  smp: { summary: 'The link under load, on two emulated processors. Needs a few minutes.' },
   soak: {
     usage: '[ROUNDS] [SEED]',
     summary: 'Three working tasks, with kills. Needs half an hour for its 200 rounds.',
     run: testSoak,
   },
+  upgrade: { summary: 'A machine on an image of an earlier layout. Needs a VM.' },
+  whpx: { summary: "The choice of whpx's profile, with emulation in its place. Needs two processors." },
   wine: { summary: 'The engine and the CLI on Node for Windows. Needs Wine and the network.', run: testUnderWine },
 };
 
