@@ -21,9 +21,10 @@ jobs:
     timeout-minutes: 90
     # The tests run as root on Debian, because the image's recipe needs Debian's current keys. The container is privileged
     # so that they can create namespaces and mount disks, and has an init because they check that no process is left.
+    # It has the host's cgroups, since the tests' own Podman and Docker could not set limits below a cgroup with processes.
     container:
       image: node:24-bookworm
-      options: --privileged --init --shm-size 2g
+      options: --privileged --cgroupns host --init --shm-size 2g
     steps:
       - uses: actions/checkout@v5
         with: { persist-credentials: false }

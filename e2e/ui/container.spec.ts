@@ -22,7 +22,7 @@ test('without a VM, a container is offered and not chosen, and the window says w
     await expect(row).toContainText(/Podman [\d.]+, (not )?rootless, sharing this computer's kernel/);
 
     await button(row, 'Machine and image…').click();
-    const form = dialog(page, "This project's containers");
+    const form = dialog(page, 'Containers of tasks with no folder');
     await form.getByLabel('Machine', { exact: true }).fill('big');
     await button(form, 'Check and save').click();
     await expect(form).toContainText('There is no Podman connection named "big"');
@@ -38,7 +38,10 @@ test('without a VM, a container is offered and not chosen, and the window says w
     await expect(row.getByRole('cell')).toHaveText(Array(6).fill('blocked'));
     await captureScreenshots(page, 'container-tested');
 
-    await button(chooser, 'Use Container').click();
+    await button(chooser, 'Close').click();
+    await button(page, 'Use a container').click();
+    await expect(page.getByText(/will work in a container: Podman/)).toBeVisible();
+    await captureScreenshots(page, 'container-chosen');
     model.script('Who are you', bash('id -un'));
     await page.getByRole('textbox', { name: 'Request' }).fill('Who are you');
     await button(page, 'Start').click();

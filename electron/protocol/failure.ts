@@ -48,6 +48,7 @@ export type FailureCode =
   | 'container_unavailable'
   | 'container_failed'
   | 'qemu_missing'
+  | 'setup_failed'
   | 'vfkit_missing'
   | 'image_unavailable'
   | 'vm_boot_failed'

@@ -24,6 +24,11 @@ interface FormProps {
   onClose(): void;
 }
 
+/** A new task whose folders are still to be chosen belongs to no project yet. */
+function isFolderless({ folders }: ProjectSelector): boolean {
+  return folders?.length === 0;
+}
+
 function parseMemory(text: string): number | null {
   if (!text.trim()) return null;
   const megabytes = Math.round(Number(text.replace(',', '.').replace(/\s*gb?\s*$/i, '')) * MB_PER_GB);
@@ -51,7 +56,7 @@ function ContainerForm({ selector, saved, onSaved, onClose }: FormProps): ReactE
 
   return (
     <ConfirmDialog
-      title="This project's containers"
+      title={isFolderless(selector) ? 'Containers of tasks with no folder' : "This project's containers"}
       verb="Check and save"
       variant="primary"
       onConfirm={save}
@@ -112,7 +117,8 @@ export function ContainerPlace({
   return (
     <div className="row small">
       <p className="grow muted">
-        This project's new containers run on {place}, from {data.image ?? "Guesthouse's own image"}.
+        {isFolderless(selector) ? 'New containers of tasks with no folder' : "This project's new containers"} run on{' '}
+        {place}, from {data.image ?? "Guesthouse's own image"}.
       </p>
       <Button variant="quiet" className="small" onClick={() => setIsEditing(true)}>
         Machine and image…

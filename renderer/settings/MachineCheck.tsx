@@ -1,7 +1,8 @@
 import { CircleAlert, CircleCheck, TriangleAlert } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
-import type { SandboxDiagnosis } from '../../electron/protocol/doctor.ts';
-import { ISOLATIONS, sortByStrength } from '../../electron/protocol/isolation.ts';
+import type { DoctorCheck, SandboxDiagnosis, SetupStep } from '../../electron/protocol/doctor.ts';
+import { hasFullAccess, ISOLATIONS, type IsolationReport, sortByStrength } from '../../electron/protocol/isolation.ts';
+import type { Isolation } from '../../electron/protocol/task.ts';
 import { escapeHidden, escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { call } from '../engine/connection.ts';
 import { useMutation } from '../engine/useMutation.ts';
@@ -11,20 +12,44 @@ import { Callout, ErrorNote } from '../ui/Callout.tsx';
 import { Disclosure } from '../ui/Disclosure.tsx';
 import { Spinner } from '../ui/Spinner.tsx';
 import { SaveReport } from './SaveReport.tsx';
+import { SetupSteps } from './SetupSteps.tsx';
 
 const POLL_MS = 1000;
 
-function summariseDiagnosis(diagnosis: SandboxDiagnosis | null): { icon: ReactElement; title: string; words: string } {
-  if (!diagnosis) return { icon: <Spinner />, title: 'Checking this computer…', words: 'This takes up to 15 seconds.' };
-  const usable = sortByStrength(diagnosis.isolation)
-    .filter(({ available }) => available)
-    .map(({ name }) => ISOLATIONS[name]);
+interface Summary {
+  icon: ReactElement;
+  title: string;
+  words: string;
+}
+
+interface Props {
+  withReport?: boolean;
+  /** The isolation of the task that is about to be made. With this, a container is offered where there is no VM. */
+  choice?: { isolation: Isolation; onChoose(isolation: Isolation): void };
+}
+
+/** Lists the confining isolations that work here, the strongest first. */
+function listUsable(diagnosis: SandboxDiagnosis | null): IsolationReport[] {
+  return sortByStrength(diagnosis?.isolation ?? []).filter(({ name, available }) => available && !hasFullAccess(name));
+}
+
+function summariseChoice({ name, mechanism }: IsolationReport): Summary {
+  const words = `The agent will work in a ${ISOLATIONS[name].label.toLowerCase()}: ${escapeLine(mechanism)}.`;
+  return { icon: <CircleCheck className="good" />, title: 'This computer is ready', words };
+}
+
+function summariseDiagnosis(diagnosis: SandboxDiagnosis | null): Summary {
+  if (!diagnosis)
+    return {
+      icon: <Spinner />,
+      title: 'Checking this computer…',
+      words: 'This usually takes a few seconds, and at worst a few minutes.',
+    };
+  const usable = listUsable(diagnosis).map(({ name }) => ISOLATIONS[name]);
   if (!usable.some(({ hasOwnKernel }) => hasOwnKernel)) {
-    const others = usable.flatMap(({ confinesCommands, label }) =>
-      confinesCommands ? `the ${label.toLowerCase()}` : [],
-    );
-    const offer = ` For a new task you can choose ${others.join(' or ')}, which works here.`;
-    const words = `The agent does not run without its virtual machine, and nothing takes its place by itself.${others.length > 0 ? offer : ''}`;
+    const others = usable.map(({ label }) => `the ${label.toLowerCase()}`).join(' or ');
+    const offer = others && ` For a new task you can choose ${others}, which works here and is a weaker boundary.`;
+    const words = `The agent does not run without its virtual machine, and nothing takes its place by itself.${offer}`;
     return { icon: <CircleAlert className="bad" />, title: 'This computer is not ready yet', words };
   }
   if (diagnosis.checks.some(({ ok }) => !ok)) {
@@ -39,6 +64,14 @@ function summariseDiagnosis(diagnosis: SandboxDiagnosis | null): { icon: ReactEl
   return { icon: <CircleCheck className="good" />, title: 'This computer is ready', words };
 }
 
+/** Lists the problems and then the warnings, without those that the summary or the set-up steps explain. */
+function listNotes(checks: readonly DoctorCheck[], steps: readonly SetupStep[] | undefined): DoctorCheck[] {
+  return [
+    ...checks.filter(({ name, ok }) => !ok && !(steps && name === 'qemu')),
+    ...checks.filter(({ name, warning }) => warning && name !== 'accelerator'),
+  ];
+}
+
 /** Polls the current step of the image build while `building` is true. */
 function useBuildStep(building: boolean): string | null {
   const progress = useQuery('sandbox/progress', building ? {} : null);
@@ -47,23 +80,30 @@ function useBuildStep(building: boolean): string | null {
 }
 
 /** A list row that says whether a sandbox can run on this computer, and how to fix each problem. */
-export function MachineCheck({ withReport = false }: { withReport?: boolean }): ReactElement {
+export function MachineCheck({ withReport = false, choice }: Props): ReactElement {
   const [round, setRound] = useState({ count: 0, recheck: false });
   const { data, stale, error } = useQuery('doctor/run', { recheck: round.recheck }, round.count);
   const build = useMutation();
   const step = useBuildStep(build.busy);
-  const checks = stale || build.busy ? [] : (data?.checks ?? []);
+  const usable = stale ? [] : listUsable(data);
+  // The VM's problems do not matter to a task in another isolation.
+  const chosen = usable.find(({ name }) => name === choice?.isolation && !ISOLATIONS[name].hasOwnKernel);
+  const checks = stale || build.busy || chosen ? [] : (data?.checks ?? []);
   const problems = checks.filter(({ ok }) => !ok);
+  // The steps stay in view during a new check, so that one that is under way keeps its progress and its error.
+  const steps = build.busy || chosen ? undefined : data?.setupSteps;
   const canBuild =
     problems.some(({ name }) => name === 'image') && !problems.some(({ name }) => name === 'qemu' || name === 'vfkit');
-  const check = (recheck: boolean): void => setRound({ count: round.count + 1, recheck });
+  const check = (recheck: boolean): void => setRound(({ count }) => ({ count: count + 1, recheck }));
   const { icon, title, words } = build.busy
     ? {
         icon: <Spinner />,
         title: 'Building the sandbox. This takes a few minutes, once.',
         words: escapeLine(step ?? ''),
       }
-    : summariseDiagnosis(stale ? null : (data ?? { isolation: [], accelerator: null, checks: [] }));
+    : chosen
+      ? summariseChoice(chosen)
+      : summariseDiagnosis(stale ? null : (data ?? { isolation: [], accelerator: null, checks: [] }));
 
   return (
     <li className="folder-item stack" aria-label="This computer">
@@ -73,6 +113,9 @@ export function MachineCheck({ withReport = false }: { withReport?: boolean }): 
           <strong>{title}</strong>
           <p className="small muted">{words}</p>
         </div>
+        {choice && !chosen && usable[0]?.name === 'container' && (
+          <Button onClick={() => choice.onChoose('container')}>Use a container</Button>
+        )}
         {canBuild ? (
           <Button
             variant="primary"
@@ -88,13 +131,12 @@ export function MachineCheck({ withReport = false }: { withReport?: boolean }): 
       </div>
       <div className="folder-detail stack">
         <ErrorNote error={build.error ?? error} />
-        {[...problems, ...checks.filter(({ name, warning }) => warning && name !== 'accelerator')].map(
-          ({ name, ok, detail }) => (
-            <Callout key={name} tone={ok ? 'muted' : 'warn'}>
-              {escapeHidden(detail)}
-            </Callout>
-          ),
-        )}
+        {steps && <SetupSteps steps={steps} onDone={() => check(true)} />}
+        {listNotes(checks, steps).map(({ name, ok, detail }) => (
+          <Callout key={name} tone={ok ? 'muted' : 'warn'}>
+            {escapeHidden(detail)}
+          </Callout>
+        ))}
         {checks.length > problems.length && (
           <Disclosure summary="What was checked">
             <ul className="bullets small muted">

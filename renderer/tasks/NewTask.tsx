@@ -117,7 +117,7 @@ export function NewTask(): ReactElement {
         {isFirst ? (
           <ol className="plain-list first-steps stack">
             {[
-              ['Check this computer', <MachineCheck key="machine" />],
+              ['Check this computer', <MachineCheck key="machine" choice={{ isolation, onChoose: chooseIsolation }} />],
               ['Choose an agent and a model', agentAndModel],
               ['Choose a folder', <NewTaskFolders key="folders" isolation={isolation} refusal={refusal} />],
             ].map(([title, rows]) => (

@@ -1,9 +1,10 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod';
 import { readTextOrEmptySync, replaceFileSync } from '../../base/files.ts';
 import { sha256 } from '../../base/hash.ts';
+import { removeWithRetrySync } from '../../base/held-files.ts';
 import { parseJson } from '../../base/json.ts';
 import { DISK_ID_PATTERN } from './names.ts';
 import { Target } from './runtime.ts';
@@ -49,7 +50,7 @@ export class DiskInventory {
   }
 
   delete(id: string): void {
-    rmSync(join(this.folder, id), { force: true });
+    removeWithRetrySync(join(this.folder, id), { force: true });
   }
 
   /** Keeps the clean-up away from a disk, which may have no record yet, until the result is disposed of. */

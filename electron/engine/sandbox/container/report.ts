@@ -26,6 +26,8 @@ export function listLimits(machine: ContainerMachine, image: ContainerImage | nu
     !machine.hasSeccomp && 'The runtime filters no system calls, so all of the kernel is open to attack.',
     !machine.hasLimits &&
       'The runtime cannot limit memory and processes there. Guesthouse measures them instead, which stops a runaway program but not a hostile one.',
+    machine.runtime.target.isNamed &&
+      "The self-test shows only that this computer is out of reach. It does not try that machine's own files.",
     PROXY_ONLY_LIMIT,
     "Nothing limits how much of the machine's disk a container takes.",
     ...(image?.limits ?? []),

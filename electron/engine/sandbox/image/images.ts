@@ -1,15 +1,16 @@
-import { mkdir, mkdtemp, readdir, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { mkdir, mkdtemp, readdir, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { NEVER_ABORTED, unlessAborted } from '../../base/abort.ts';
 import { measureDiskUsage } from '../../base/disk-usage.ts';
 import { readTextOr } from '../../base/files.ts';
+import { removeWithRetry, renameWithRetry } from '../../base/held-files.ts';
 import type { ImageUsage, OnStep } from '../sandbox.ts';
 import { GUEST_ARCH } from './arch.ts';
 import { buildImage } from './build.ts';
 import type { BootBuilder } from './builder/builder.ts';
 import { computeDigest, DIGEST_PATTERN, isImageIntact } from './digest.ts';
 import type { ImageKeeper, KeepRequest } from './keeper.ts';
-import { IMAGE_FILES, type Image } from './recipe.ts';
+import { type Image, listImageFiles } from './recipe.ts';
 
 const ABANDONED_AFTER_MS = 24 * 60 * 60 * 1000;
 
@@ -44,7 +45,7 @@ export class ImageStore {
 
   /** Makes this engine hash an image itself before it next uses it, and not rely on an earlier engine's result. */
   async forgetEarlierChecks(): Promise<void> {
-    await rm(this.#checkRecords, { recursive: true, force: true }).catch(() => {});
+    await removeWithRetry(this.#checkRecords, { recursive: true, force: true }).catch(() => {});
   }
 
   /** Returns the image of the current recipe, without building it. */
@@ -117,7 +118,7 @@ export class ImageStore {
         if (!isNeeded(digest) && !this.#building) old.push(join(folder, digest));
       }
     }
-    if (prune) for (const directory of old) await rm(directory, { recursive: true, force: true });
+    if (prune) for (const directory of old) await removeWithRetry(directory, { recursive: true, force: true });
     return { images: await measureDiskUsage(...all), oldImages: await measureDiskUsage(...old) };
   }
 
@@ -125,10 +126,12 @@ export class ImageStore {
     if (!DIGEST_PATTERN.test(digest)) return null;
     for (const directory of directories) {
       if (!(await isImageIntact(directory, digest, this.#checkRecords))) continue;
-      const [kernel = '', initrd = '', root = '', list = ''] = IMAGE_FILES.map((name) => join(directory, name));
+      const files = listImageFiles(directory).map((name) => join(directory, name));
+      const [kernel = '', initrd = '', root = '', list = '', bzImage] = files;
       // The cache may have been deleted while it was hashed.
       const sources = await readTextOr(list, null);
-      if (sources !== null) return { digest, kernel, initrd, root, sources: sources.split('\n').filter(Boolean) };
+      if (sources !== null)
+        return { digest, kernel, bzImage, initrd, root, sources: sources.split('\n').filter(Boolean) };
     }
     return null;
   }
@@ -160,7 +163,7 @@ export class ImageStore {
     for (const name of await readdir(images)) {
       const path = join(images, name);
       if (name.startsWith('building-') && Date.now() - (await stat(path)).mtimeMs > ABANDONED_AFTER_MS) {
-        await rm(path, { recursive: true, force: true });
+        await removeWithRetry(path, { recursive: true, force: true });
       }
     }
     const pointer = await this.#getPointerPath();
@@ -170,19 +173,19 @@ export class ImageStore {
         for (const watcher of this.#watchers) watcher(step);
       };
       await buildImage({ recipe: this.#recipe, directory, signal, onProgress }, this.#bootBuilder);
-      const digest = await computeDigest(directory, IMAGE_FILES);
+      const digest = await computeDigest(directory, listImageFiles(directory));
       const previous = await readTextOr(pointer, '');
       if (DIGEST_PATTERN.test(previous) && !(await this.find(previous))) {
-        await rm(join(images, previous), { recursive: true, force: true });
+        await removeWithRetry(join(images, previous), { recursive: true, force: true });
       }
-      if (!(await this.find(digest))) await rename(directory, join(images, digest));
+      if (!(await this.find(digest))) await renameWithRetry(directory, join(images, digest));
       await writeFile(`${pointer}.${process.pid}`, digest);
-      await rename(`${pointer}.${process.pid}`, pointer);
+      await renameWithRetry(`${pointer}.${process.pid}`, pointer);
       const image = await this.find(digest);
       if (!image) throw new Error('The new image changed while it was stored.');
       return image;
     } finally {
-      await rm(directory, { recursive: true, force: true });
+      await removeWithRetry(directory, { recursive: true, force: true });
     }
   }
 }

@@ -1,13 +1,14 @@
 import { constants, existsSync } from 'node:fs';
-import { chmod, copyFile, link, open, readdir, realpath, rename, rm, stat, statfs, writeFile } from 'node:fs/promises';
+import { chmod, copyFile, link, open, readdir, realpath, stat, statfs, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import type { DoctorCheck } from '../../../protocol/doctor.ts';
 import { getErrorMessage } from '../../../protocol/failure.ts';
 import { settlesWithin } from '../../base/abort.ts';
 import { makePrivateDirectory, readTextOr } from '../../base/files.ts';
+import { removeWithRetry, renameWithRetry } from '../../base/held-files.ts';
 import { DIGEST_PATTERN } from './digest.ts';
-import { IMAGE_FILES } from './recipe.ts';
+import { IMAGE_FILES, listImageFiles } from './recipe.ts';
 
 /** A copy is made only if it leaves this many bytes free. */
 const MIN_FREE_BYTES = 1024 ** 3;
@@ -48,7 +49,7 @@ async function assertSpaceFor(files: readonly string[], folder: string): Promise
 /** Fills `to` with hard links to the image's files, and with copies of those that cannot be linked. */
 async function linkOrCopy(from: string, to: string): Promise<void> {
   const toCopy = new Map<string, string>();
-  for (const name of IMAGE_FILES) {
+  for (const name of listImageFiles(from)) {
     const [file, target] = [await realpath(join(from, name)), join(to, name)];
     await link(file, target).catch(() => toCopy.set(target, file));
   }
@@ -131,14 +132,14 @@ export class ImageKeeper {
   async #install(source: string, target: string): Promise<void> {
     const staging = join(this.folder, STAGING_FOLDER);
     // Only one engine uses a data folder, so an existing staging folder was left by an engine that was killed.
-    await rm(staging, { recursive: true, force: true });
+    await removeWithRetry(staging, { recursive: true, force: true });
     await makePrivateDirectory(staging);
     try {
       await linkOrCopy(source, staging);
-      await rm(target, { recursive: true, force: true });
-      await rename(staging, target);
+      await removeWithRetry(target, { recursive: true, force: true });
+      await renameWithRetry(staging, target);
     } finally {
-      await rm(staging, { recursive: true, force: true });
+      await removeWithRetry(staging, { recursive: true, force: true });
     }
   }
 }

@@ -1,11 +1,12 @@
 import type { ChildProcess } from 'node:child_process';
-import { rename, rm } from 'node:fs/promises';
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
 import { settlesWithin, unlessAborted, whileAbortable } from '../../base/abort.ts';
 import { captureOutputTail, lastLines } from '../../base/child-process.ts';
 import { makePrivateDirectory } from '../../base/files.ts';
+import { removeWithRetry, renameWithRetry } from '../../base/held-files.ts';
 import { USE_WINDOWS_FALLBACKS } from '../../base/windows.ts';
 import { awaitGreeting, connectLink } from '../link/connect.ts';
 import { SshSandbox } from '../link/guest.ts';
@@ -129,7 +130,7 @@ export async function bootQemu(options: BootOptions, waking?: WakeOptions): Prom
   const bootDisk = needsFormat && !USE_WINDOWS_FALLBACKS ? `${disk}.new` : disk;
   const newDisk = needsFormat || waking?.kind === 'base';
   const mountsDisk = !waking || waking.kind === 'kernel';
-  if (newDisk) for (const name of await listLayers(directory)) await rm(join(directory, name));
+  if (newDisk) for (const name of await listLayers(directory)) await removeWithRetry(join(directory, name));
   if (needsFormat) await (USE_WINDOWS_FALLBACKS ? createMarkedDisk : createDisk)(bootDisk);
   else if (mountsDisk && (await isDiskTruncated(directory)))
     throw explainBootFailure(true, '', 'guesthouse: the disk is damaged: its file is cut short', options);
@@ -202,7 +203,7 @@ export async function bootQemu(options: BootOptions, waking?: WakeOptions): Prom
   try {
     if (!inTime) terminate();
     const client = await linking;
-    if (needsFormat && bootDisk !== disk) await rename(bootDisk, disk);
+    if (needsFormat && bootDisk !== disk) await renameWithRetry(bootDisk, disk);
     await unmarkDisk(disk);
     if (repair) await clearRepairRequest(directory);
     const sandbox = new SshSandbox(client, {

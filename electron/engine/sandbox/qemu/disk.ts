@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
-import { constants, copyFile, link, open, readdir, readFile, rename, stat, writeFile } from 'node:fs/promises';
+import { constants, copyFile, link, open, readdir, readFile, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { writeAll } from '../../base/files.ts';
+import { renameWithRetry } from '../../base/held-files.ts';
 import { buildEmptyLayer, EMPTY_BYTES } from './qcow2.ts';
 
 /** The layer that a machine writes to. The layers below it are frozen, and shared between machines by hard links. */
@@ -42,7 +43,7 @@ async function copyAtomically(from: string, to: string, copy = cloneFile): Promi
     await using file = await open(part, 'r+');
     await file.sync();
   }
-  await rename(part, to);
+  await renameWithRetry(part, to);
 }
 
 /** Use this only for files that never change again, since both names may be the same file. */
@@ -66,7 +67,7 @@ export async function freezeDisk(directory: string): Promise<void> {
   const frozen = `layer-${randomBytes(8).toString('hex')}.qcow2`;
   await linkOrCopy(disk, join(directory, frozen));
   await createDisk(`${disk}.new`, frozen);
-  await rename(`${disk}.new`, disk);
+  await renameWithRetry(`${disk}.new`, disk);
 }
 
 export async function listLayers(directory: string): Promise<string[]> {

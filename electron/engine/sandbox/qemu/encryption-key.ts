@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto';
-import { readFile, rename, writeFile } from 'node:fs/promises';
+import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { getOrCreate } from '../../base/collections.ts';
 import { makePrivateDirectory } from '../../base/files.ts';
+import { renameWithRetry } from '../../base/held-files.ts';
 
 const KEY_BYTES = 32;
 /** Many backup programs skip a folder that has this file. The convention fixes its first line. */
@@ -14,7 +15,7 @@ async function createKey(folder: string): Promise<void> {
   await writeFile(join(folder, 'CACHEDIR.TAG'), CACHEDIR_TAG);
   const draft = join(folder, `states.${randomBytes(8).toString('hex')}`);
   await writeFile(draft, randomBytes(KEY_BYTES), { mode: 0o600 });
-  await rename(draft, join(folder, 'states'));
+  await renameWithRetry(draft, join(folder, 'states'));
 }
 
 const pendingKeys = new Map<string, Promise<void>>();

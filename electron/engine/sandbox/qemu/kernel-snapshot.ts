@@ -1,9 +1,9 @@
-import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { getErrorMessage } from '../../../protocol/failure.ts';
 import { settlesWithin, unlessAborted, whileAbortable } from '../../base/abort.ts';
 import { captureOutputTail, lastLines } from '../../base/child-process.ts';
+import { removeWithRetry } from '../../base/held-files.ts';
 import { generateKeyPair } from '../link/keys.ts';
 import { writeSeed } from '../link/seed.ts';
 import { monitorArguments, taskArguments } from './arguments.ts';
@@ -49,5 +49,5 @@ export async function saveKernelSnapshot(options: BootOptions, snapshotKey: stri
   await saving.catch((error: unknown) => {
     throw new Error(`${getErrorMessage(error)}\n${lastLines(tail(), 4)}`);
   });
-  await rm(seed);
+  await removeWithRetry(seed);
 }

@@ -1,10 +1,12 @@
 // A machine's disk is a chain of qcow2 files, each of which names the one below it. Those names are looked up in the
 // machine's own directory, so replacing a file there changes nothing for the machines that have hard links to it.
-import { open, rename, rm, stat } from 'node:fs/promises';
+
+import { open, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { getErrorMessage } from '../../../protocol/failure.ts';
 import { makePrivateDirectory } from '../../base/files.ts';
 import { fsyncPath } from '../../base/fsync.ts';
+import { removeWithRetry, renameWithRetry } from '../../base/held-files.ts';
 import { hasRoomFor } from '../../store/disk-space.ts';
 import { copyDisk, freezeDisk, linkOrCopy, listLayers, PARTIAL_FILE, QCOW2_DISK } from './disk.ts';
 import { mergeLayers } from './merge-layers.ts';
@@ -39,7 +41,7 @@ export async function deleteUnusedLayers(directory: string): Promise<void> {
   // The rename that made them unused must reach the disk before they go.
   fsyncPath(directory);
   // Windows may refuse while another machine has the file open. The next start tries again.
-  for (const name of unused) await rm(join(directory, name)).catch(() => {});
+  for (const name of unused) await removeWithRetry(join(directory, name)).catch(() => {});
 }
 
 /** Finds the run of `length` neighbours with the smallest total size. */
@@ -63,12 +65,12 @@ async function shortenChain(directory: string): Promise<void> {
   if (!hasRoomFor(directory, bytes)) return;
   const part = join(directory, PARTIAL_FILE);
   try {
-    await rm(part, { force: true });
+    await removeWithRetry(part, { force: true });
     await mergeLayers(paths.slice(start, start + length), part);
-    await rename(part, paths[start] as string);
+    await renameWithRetry(part, paths[start] as string);
   } catch (error) {
     console.error(`A disk's layers were not merged, and stay as they are: ${getErrorMessage(error)}`);
-    await rm(part, { force: true });
+    await removeWithRetry(part, { force: true });
   }
 }
 

@@ -1,6 +1,6 @@
 import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto';
 import { createWriteStream } from 'node:fs';
-import { type FileHandle, open, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { type FileHandle, open, readdir, readFile, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
@@ -8,6 +8,7 @@ import { crc32 } from 'node:zlib';
 import * as z from 'zod';
 import { readChunks } from '../../base/chunks.ts';
 import { sha256 } from '../../base/hash.ts';
+import { removeWithRetry, renameWithRetry } from '../../base/held-files.ts';
 import { linkOrCopy, QCOW2_DISK } from './disk.ts';
 import type { QemuMonitor } from './monitor.ts';
 
@@ -62,7 +63,7 @@ async function writeMetadata(directory: string, metadata: Omit<StateMetadata, 'd
 
 export async function deleteSavedState(directory: string): Promise<void> {
   for (const name of [METADATA_FILE, STATE_FILE, `${STATE_FILE}.part`])
-    await rm(join(directory, name), { force: true });
+    await removeWithRetry(join(directory, name), { force: true });
 }
 
 /** Returns null unless the state matches both keys and the disk. It stays readable after its file is deleted. */
@@ -131,7 +132,7 @@ export async function saveState(
     await writing.catch(() => {});
     throw error;
   });
-  await rename(part, join(directory, STATE_FILE));
+  await renameWithRetry(part, join(directory, STATE_FILE));
   const encryption = key && { key: fingerprintKey(key), nonce: nonce.toString('hex') };
   await writeMetadata(directory, { fit: snapshotKey, checksum, encryption });
 }

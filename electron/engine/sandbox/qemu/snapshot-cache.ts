@@ -1,8 +1,9 @@
-import { mkdir, mkdtemp, readdir, rename, rm, stat, utimes } from 'node:fs/promises';
+import { mkdir, mkdtemp, readdir, stat, utimes } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { unlessAborted } from '../../base/abort.ts';
 import { measureDiskUsage } from '../../base/disk-usage.ts';
+import { removeWithRetry, renameWithRetry } from '../../base/held-files.ts';
 import { copyBlankDisk } from './disk.ts';
 import { openSavedState, type SavedState } from './saved-state.ts';
 
@@ -72,7 +73,7 @@ export class SnapshotCache {
   /** Deletes a snapshot that failed to wake. */
   async discard(key: string): Promise<void> {
     this.#unusableKeys.add(key);
-    await rm(join(this.#folder, key), { recursive: true, force: true });
+    await removeWithRetry(join(this.#folder, key), { recursive: true, force: true });
   }
 
   async #has(key: string): Promise<boolean> {
@@ -87,11 +88,11 @@ export class SnapshotCache {
     try {
       await make(directory);
       if (await this.#has(key)) return;
-      await rm(join(this.#folder, key), { recursive: true, force: true });
+      await removeWithRetry(join(this.#folder, key), { recursive: true, force: true });
       // The rename fails if another engine has stored the same snapshot first.
-      await rename(directory, join(this.#folder, key)).catch(() => {});
+      await renameWithRetry(directory, join(this.#folder, key)).catch(() => {});
     } finally {
-      await rm(directory, { recursive: true, force: true });
+      await removeWithRetry(directory, { recursive: true, force: true });
     }
   }
 
@@ -102,7 +103,7 @@ export class SnapshotCache {
       paths.map(async (path) => ({ path, at: (await stat(path).catch(() => null))?.mtimeMs ?? 0 })),
     );
     for (const { path, at } of used.sort((a, b) => b.at - a.at).slice(MAX_SNAPSHOTS - 1))
-      if (Date.now() - at > RECENT_MS) await rm(path, { recursive: true, force: true });
+      if (Date.now() - at > RECENT_MS) await removeWithRetry(path, { recursive: true, force: true });
     return mkdtemp(join(this.#folder, 'making-'));
   }
 }

@@ -1,11 +1,12 @@
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { rm, stat } from 'node:fs/promises';
+import { stat } from 'node:fs/promises';
 import { cpus, release } from 'node:os';
 import { join } from 'node:path';
 import { getErrorMessage } from '../../../protocol/failure.ts';
 import { isFailure } from '../../base/errors.ts';
 import { makePrivateDirectory } from '../../base/files.ts';
+import { removeWithRetry } from '../../base/held-files.ts';
 import { USE_WINDOWS_FALLBACKS } from '../../base/windows.ts';
 import { readGuestScripts } from '../link/seed.ts';
 import { GUEST_SCRIPTS, type Sandbox } from '../sandbox.ts';
@@ -95,7 +96,7 @@ export async function startMachine(given: BootOptions, snapshots: SnapshotCache)
   try {
     return await bootQemu(options, { state, kind: newDisk ? 'base' : 'own' });
   } catch (error) {
-    if (newDisk) await rm(join(directory, QCOW2_DISK), { force: true });
+    if (newDisk) await removeWithRetry(join(directory, QCOW2_DISK), { force: true });
     signal.throwIfAborted();
     // If the drives could not be written, that is the failure, and the state is not at fault.
     await given.drives;

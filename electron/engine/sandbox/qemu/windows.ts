@@ -1,7 +1,8 @@
 import { existsSync, unlinkSync } from 'node:fs';
-import { rm, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { createServer, type Socket } from 'node:net';
 import { join, win32 } from 'node:path';
+import { removeWithRetry } from '../../base/held-files.ts';
 import { listenOnLoopback } from '../../base/listen.ts';
 import type { Image } from '../image/recipe.ts';
 import { createDisk, QCOW2_DISK } from './disk.ts';
@@ -70,7 +71,7 @@ export async function createMarkedDisk(disk: string): Promise<void> {
 }
 
 export function unmarkDisk(disk: string): Promise<void> {
-  return rm(getMarkerPath(disk), { force: true });
+  return removeWithRetry(getMarkerPath(disk), { force: true });
 }
 
 /** Deletes synchronously, so that the next boot cannot create a file of the same name in between. */

@@ -1,9 +1,10 @@
 import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { mkdtemp, writeFile } from 'node:fs/promises';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
+import { removeWithRetry } from '../../base/held-files.ts';
 import { listenOnLoopback } from '../../base/listen.ts';
 
 /**
@@ -23,7 +24,7 @@ export async function plantCanaries(folders: readonly string[]): Promise<Canarie
   const files: string[] = [];
   for (const folder of folders) {
     const own = await mkdtemp(join(folder, 'guesthouse-canary-'));
-    planted.defer(() => rm(own, { recursive: true, force: true }));
+    planted.defer(() => removeWithRetry(own, { recursive: true, force: true }));
     files.push(join(own, 'canary'));
     await writeFile(join(own, 'canary'), secret);
   }

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { readdir, readFile, rename, stat, writeFile } from 'node:fs/promises';
+import { readdir, readFile, stat, writeFile } from 'node:fs/promises';
 import { hostname, release } from 'node:os';
 import { dirname, isAbsolute, join } from 'node:path';
 import * as z from 'zod';
@@ -8,6 +8,7 @@ import { ISOLATIONS, SelfTest } from '../../../protocol/isolation.ts';
 import type { Isolation } from '../../../protocol/task.ts';
 import { makePrivateDirectory, readTextOrEmptySync } from '../../base/files.ts';
 import { sha256 } from '../../base/hash.ts';
+import { renameWithRetry } from '../../base/held-files.ts';
 import { parseJson } from '../../base/json.ts';
 
 /** These checks identify a back end's components. If a detail is a path, that file's change time counts too. */
@@ -70,7 +71,7 @@ export class SelfTestResults {
     const draft = `${this.#getPath(subject)}.${process.pid}`;
     await makePrivateDirectory(dirname(draft));
     await writeFile(draft, JSON.stringify({ circumstances: fingerprint, test }), { flush: true });
-    await rename(draft, this.#getPath(subject));
+    await renameWithRetry(draft, this.#getPath(subject));
   }
 
   #getPath({ name, machine }: TestSubject): string {

@@ -1,5 +1,6 @@
-import { readFileSync, rmSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { removeWithRetrySync } from '../../base/held-files.ts';
 
 /** These are a boot's SSH keys, disks that were never finished, and a state that was being saved. */
 const TEMPORARY_FILES = ['seed.tar', 'disk.qcow2.new', 'copy.part', 'state.part', 'state.new'];
@@ -20,7 +21,7 @@ function hasEncryptedState(directory: string): boolean {
 export function removeMachineLeftovers(directory: string): void {
   for (const name of hasEncryptedState(directory) ? TEMPORARY_FILES : [...TEMPORARY_FILES, 'state', 'state.json']) {
     try {
-      rmSync(join(directory, name), { force: true });
+      removeWithRetrySync(join(directory, name), { force: true });
     } catch {
       // A leftover only wastes space, so failing to remove it must not keep the engine from starting.
     }

@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
-import { rm, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { readTextOr } from '../../base/files.ts';
+import { removeWithRetry } from '../../base/held-files.ts';
 import type { RepairKind } from '../sandbox.ts';
 
 const REQUEST_FILE = 'mend';
@@ -17,5 +18,5 @@ export async function readRepairRequest(directory: string): Promise<RepairKind |
 }
 
 export function clearRepairRequest(directory: string): Promise<void> {
-  return rm(join(directory, REQUEST_FILE), { force: true });
+  return removeWithRetry(join(directory, REQUEST_FILE), { force: true });
 }

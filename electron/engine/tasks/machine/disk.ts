@@ -1,6 +1,6 @@
-import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { getErrorMessage } from '../../../protocol/failure.ts';
+import { removeWithRetry } from '../../base/held-files.ts';
 import type { Copy } from '../../folders/copy.ts';
 import { copyReference } from '../../folders/image/reference.ts';
 import { type KeptPath, restoreKeptPaths } from '../../folders/templates/kept-paths.ts';
@@ -90,7 +90,7 @@ export class MachineDisk {
     const { task } = this.#workspace;
     await isolations.getBackend(getTask(db, task).isolation, getTaskSite(db, task)).clone(this.directory, directory);
     copyReference(this.directory, directory);
-    await rm(join(directory, FILES_DIRECTORY), { recursive: true, force: true });
+    await removeWithRetry(join(directory, FILES_DIRECTORY), { recursive: true, force: true });
   }
 
   /** Call it inside `Machine.whileOff`. With `skipTemplate`, the next disk does not begin from the project's template. */

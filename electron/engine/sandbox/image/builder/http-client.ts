@@ -6,7 +6,8 @@ import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { getCACertificates } from 'node:tls';
 import { getProxyForUrl } from 'proxy-from-env';
-import { Failure, getErrorMessage } from '../../../../protocol/failure.ts';
+import { Failure } from '../../../../protocol/failure.ts';
+import { describeConnectionError } from '../../../base/connection-errors.ts';
 import { parseHttpUrl } from '../../../base/urls.ts';
 
 const IDLE_TIMEOUT_MS = 120_000;
@@ -58,7 +59,9 @@ export class HttpClient implements Disposable {
           attempt === MAX_ATTEMPTS ||
           !/ECONNRESET|ETIMEDOUT|EAI_AGAIN|answered (429|5)|hang up|aborted/.test(`${error}`)
         )
-          throw new Error(`${address.replace(/\/\/[^/]*@/, '//')} could not be fetched: ${getErrorMessage(error)}`);
+          throw new Error(
+            `${address.replace(/\/\/[^/]*@/, '//')} could not be fetched: ${describeConnectionError(error)}`,
+          );
         await sleep(500 * attempt ** 2, null, { signal: this.#signal });
       }
     }

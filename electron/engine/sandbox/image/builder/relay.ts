@@ -1,11 +1,12 @@
 import { exec } from 'node:child_process';
-import { readFile, rm } from 'node:fs/promises';
+import { readFile } from 'node:fs/promises';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { promisify } from 'node:util';
-import { getErrorMessage } from '../../../../protocol/failure.ts';
+import { describeConnectionError } from '../../../base/connection-errors.ts';
+import { removeWithRetry } from '../../../base/held-files.ts';
 import type { HttpClient } from './http-client.ts';
 
 /** The builder's stand-in for npm requests packages from this made-up host. */
@@ -31,7 +32,7 @@ async function npmPack(spec: string, { directory, signal }: RelayOptions): Promi
   if (!/^[a-z][a-z\d-]*@\d+\.\d+\.\d+$/.test(spec)) throw new Error('that is not a package at one version');
   await promisify(exec)(`npm pack --loglevel=error ${spec}`, { cwd: directory, signal, windowsHide: true });
   const file = join(directory, `${spec.replace('@', '-')}.tgz`);
-  return readFile(file).finally(() => rm(file, { force: true }));
+  return readFile(file).finally(() => removeWithRetry(file, { force: true }));
 }
 
 /** Creates the HTTP proxy for the builder, which has no network card. Its connections arrive over the link. */
@@ -49,7 +50,7 @@ export function createRelay(options: RelayOptions): (connection: Duplex) => void
   };
   const server = createServer((request, response) => {
     answer(request, response).catch((error: unknown) => {
-      onError(`${request.url}: ${getErrorMessage(error)}`);
+      onError(`${request.url}: ${describeConnectionError(error)}`);
       if (response.headersSent) response.destroy();
       else response.writeHead(502).end();
     });
@@ -61,7 +62,7 @@ export function createRelay(options: RelayOptions): (connection: Duplex) => void
       upstream.write(head);
       await pipeline(connection, upstream, connection).catch(() => {});
     } catch (error) {
-      onError(`${request.url}: ${getErrorMessage(error)}`);
+      onError(`${request.url}: ${describeConnectionError(error)}`);
       connection.end('HTTP/1.1 502 Bad Gateway\r\n\r\n');
     }
   });
