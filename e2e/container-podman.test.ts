@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import { appendFileSync, cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, cpSync, existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { getCacheFolder } from '../electron/client/app-folders.ts';
@@ -60,11 +60,11 @@ describeContract({
       expect(getMessageText(suite.model.requests.at(-1).messages[0])).toContain('skills/spreadsheets');
     });
 
-    test('more output than a window holds arrives whole, beside a command whose output nobody reads', async () => {
+    test('more than a window holds, with the keys that detach a client, arrives whole, beside a command whose output nobody reads', async () => {
       const stuck = suite.world.start(['exec', suite.sharedTask, '--', 'yes']);
       stuck.child.stdout.pause();
       onTestFinished(() => void stuck.child.kill('SIGKILL'));
-      const input = 'é0123456789\n'.repeat(400_000);
+      const input = 'é\x10\x11\x10\0\x10\x10123\n'.repeat(400_000);
       const { stdout } = await suite.world.start(['exec', suite.sharedTask, '--', 'cat'], { input }).done;
       expect(stdout === input).toBe(true);
     });
@@ -110,22 +110,31 @@ describe('the disks and images of containers', () => {
   test('what is left over is found by its label and removed, and nothing else is', async () => {
     const task = await newTask();
     await sh(task, 'true');
-    const { owner, id } = readRecord(suite.world, task);
+    const { owner, id, target } = readRecord(suite.world, task);
     const label = (value) => ['--label', `app.guesthouse.owner=${value}`];
-    const [left, others, unlabelled] = ['a', 'b', 'c'].map(
+    const [left, others, unlabelled, unknown] = ['a', 'b', 'c', 'd'].map(
       (digit) => `guesthouse-${String(process.pid).padStart(16, digit)}`,
     );
     const derived = `users-own-${process.pid}`;
-    onTestFinished(() => podman('rm', '--ignore', others, unlabelled, derived));
+    onTestFinished(() => podman('rm', '--ignore', others, unlabelled, unknown, derived));
     await podman('volume', 'create', ...label(owner), `${left}-work`);
     await podman('create', '--name', left, ...label(owner), '--volume', `${left}-work:/work`, base, 'true');
     await podman('create', '--name', others, ...label('another'), base, 'true');
     await podman('create', '--name', unlabelled, base, 'true');
+    await podman('create', '--name', unknown, ...label(owner), base, 'true');
+    // A killed engine had begun the first three. Only the first has all the marks of being its own.
+    for (const name of [left, others, unlabelled])
+      writeFileSync(
+        join(suite.world.home, 'containers', name.slice(-16)),
+        JSON.stringify({ owner, target, mayRun: true }),
+      );
     await podman('create', '--name', derived, ...label(owner), base, 'true');
     await suite.world.crash();
     await cli('tasks');
     const kept = ['', '-home', '-work'].map((suffix) => `guesthouse-${id}${suffix}`);
-    await until(async () => (await listOwned(podman, owner)).join() === [...kept, derived].join());
+    await until(
+      async () => (await listOwned(podman, owner).catch(() => [])).join() === [...kept, unknown, derived].sort().join(),
+    );
     expect((await podman('ps', '--all', '--format', '{{.Names}}')).split('\n')).toEqual(
       expect.arrayContaining([others, unlabelled]),
     );
@@ -163,7 +172,25 @@ describe('the disks and images of containers', () => {
     cpSync(suite.world.home, copy.home, { recursive: true });
     expect(await copy.sh(task, 'cat ~/mark; echo second >~/mark')).toBe('first\n');
     await removeAll(copy, podman, readRecord(copy, task).owner);
+    expect((await copy.cli('clean', '--yes')).warnings).toEqual([
+      expect.stringContaining(`podman rm ${getContainerName(suite.world, task)}`),
+    ]);
     expect(await sh(task, 'cat ~/mark')).toBe('first\n');
+  });
+
+  test("a task's directory that was taken away keeps its disk, and a fork's fork outlives the fork", async () => {
+    const task = await newTask();
+    await sh(task, 'echo installed >/opt/mark');
+    const { task: fork } = await cli('fork', task, '--yes');
+    const { task: last } = await cli('fork', fork, '--yes');
+    await cli('rm', fork, '--yes');
+    const directory = join(suite.world.home, 'tasks', last);
+    await cli('trash', 'empty', '--yes');
+    expect((await cli('clean', '--yes')).warnings).toEqual([]);
+    renameSync(directory, join(suite.world.base, 'aside'));
+    expect((await cli('clean', '--yes')).warnings).toEqual([expect.stringContaining(`${directory} is missing`)]);
+    renameSync(join(suite.world.base, 'aside'), directory);
+    expect([await sh(last, 'cat /opt/mark'), (await cli('disks')).unmeasured]).toEqual(['installed\n', 2]);
   });
 
   test('the limit on memory holds, and a new one holds from the next start', async () => {
@@ -295,6 +322,13 @@ describe('Podman on another machine, over SSH', () => {
     const { task: fork } = await suite.world.cli('fork', task, '--yes');
     expect(await suite.world.sh(fork, 'cat a.txt')).toBe('a\n');
     expect((await suite.world.cli('show', fork)).sandbox.mechanism).toMatch(/sharing the kernel of "big"$/);
+
+    const other = suite.world.folder('private', { 'b.txt': 'b\n' });
+    expect((await suite.world.attempt('folders', 'add', fork, other)).value.error.message).toMatch(
+      /they run on:\n +- big/,
+    );
+    await suite.world.cli('folders', 'add', fork, other, '--yes');
+    expect(await suite.world.sh(fork, 'cat ../private/b.txt')).toBe('b\n');
     await removeAll(suite.world, podman, readRecord(suite.world, task).owner);
   });
 });

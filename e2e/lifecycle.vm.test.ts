@@ -42,7 +42,7 @@ test('an image with a wrong byte, or whose build was cut off, never boots and is
   const real = join(getCacheFolder(), 'images', digest);
   const step = (script) => writeFiles(world.base, { step: script });
   writeFiles(join(app.root, 'vm-images/recipe'), {
-    'build.sh': `set -e; ln -s '${real}'/{kernel,root.squashfs} .; cp '${real}/sources' .; echo 'STEP Packing'
+    'build.sh': `set -e; ln -s '${real}'/{kernel,root.squashfs} .; cp '${real}/sources' .; [ ! -e '${real}/bzImage' ] || ln -s '${real}/bzImage' .;  echo 'STEP Packing'
       head -c $(($(stat -c %s '${real}/initrd') * 7 / 10)) '${real}/initrd' >initrd; . '${world.base}/step'; cp '${real}/initrd' .`,
   });
   step(`touch '${world.base}/under-way'; sleep 600`);

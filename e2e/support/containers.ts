@@ -35,7 +35,8 @@ export async function listOwned(client, owner) {
 export async function removeAll(world, client, owner) {
   for (const { id } of await world.cli('tasks')) await world.cli('rm', id, '--yes');
   await world.cli('trash', 'empty', '--yes');
-  await until(async () => (await listOwned(client, owner)).length === 0);
+  // Podman's listing fails if something is removed while it runs.
+  await until(async () => (await listOwned(client, owner).catch(() => null))?.length === 0);
 }
 
 /** Checks from inside and outside what the manual promises of a container. */

@@ -25,8 +25,11 @@ export const folderMethods = {
   ).returns<Empty>(),
   /** Tries again to copy the folders and files that could not be copied. It starts the sandbox. */
   'folder/retry': accepts(OfTask).returns<Task>(),
-  /** Connects a folder to a task's project, and so to all its tasks. */
-  'folder/add': accepts(OfTask.extend({ path: Text, readOnly: Flag })).returns<Task>(),
+  /**
+   * Connects a folder to a task's project, and so to all its tasks. If that would copy it to another machine, it fails with
+   * `changes_would_be_lost` unless `yes` is set.
+   */
+  'folder/add': accepts(OfTask.extend({ path: Text, readOnly: Flag, yes: Flag })).returns<Task>(),
   /** Makes a folder read-only or read-write for this task alone. Its changes stay. */
   'folder/access': accepts(OfTask.extend({ name: Text, readOnly: z.boolean() })).returns<Task>(),
   /**

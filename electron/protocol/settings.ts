@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { accepts, Empty, Flag, OfTask, Text } from './define-method.ts';
 import { SETUP_ACTIONS } from './doctor.ts';
+import { plural } from './format.ts';
 import { LIMITS } from './limits.ts';
 import { maintenanceMethods } from './maintenance.ts';
 import { Id, type Isolation, type Task } from './task.ts';
@@ -50,6 +51,8 @@ export interface DiskUsageReport extends BackendDiskUsage {
   trash: number;
   /** This counts, once each, the other layers that several tasks use. */
   shared: number;
+  /** This many tasks and starting points have their disks in a container runtime, which none of these figures counts. */
+  unmeasured: number;
   total: number;
 }
 
@@ -103,3 +106,9 @@ export const settingsMethods = {
     launchUrl: string | null;
   }>(),
 };
+
+/** Says what the figures of a disk usage report leave out, or returns null if they are whole. */
+export function describeUnmeasured({ unmeasured }: Pick<DiskUsageReport, 'unmeasured'>): string | null {
+  if (unmeasured === 0) return null;
+  return `Not counted: the disks of ${plural(unmeasured, 'container')}, and their images. "docker system df" or "podman system df" shows those.`;
+}

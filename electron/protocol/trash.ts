@@ -35,7 +35,7 @@ export const trashMethods = {
    * `id` is that of an entry or of a removed task. No real folder changes, and whatever the restore replaces goes to
    * the trash.
    */
-  'trash/restore': accepts(z.object({ id: Id })).returns<TrashRestoreResult>(),
+  'trash/restore': accepts(z.object({ id: Id, yes: Flag })).returns<TrashRestoreResult>(),
   /**
    * Permanently deletes the given entries or tasks' entries, or without `ids` all. Fails with `changes_would_be_lost`
    * without `yes`.

@@ -5,10 +5,12 @@ import { escapeLine } from '../../electron/protocol/text/hidden-characters.ts';
 import { toast } from '../app/Toast.tsx';
 import { OutcomeNote } from '../changes/OutcomeNote.tsx';
 import { call } from '../engine/connection.ts';
+import { useLossCheck } from '../engine/useLossCheck.ts';
 import { useMutation } from '../engine/useMutation.ts';
 import { Button } from '../ui/Button.tsx';
 import { ErrorNote } from '../ui/Callout.tsx';
 import { Dialog, DialogButtons } from '../ui/Dialog.tsx';
+import { LossWarning } from '../ui/ImpactPreview.tsx';
 import { Spinner } from '../ui/Spinner.tsx';
 import { AccessToggle, FolderItem } from './FolderItem.tsx';
 import { PickFolderButton } from './PickFolderButton.tsx';
@@ -18,12 +20,14 @@ import { RemoveFolderDialog } from './RemoveFolderDialog.tsx';
 function AddFolder({ task, path, onClose }: { task: string; path: string; onClose(): void }): ReactElement {
   const [readOnly, setReadOnly] = useState(false);
   const { busy, error, run } = useMutation(toast);
-  const connect = (): void => run(() => call('folder/add', { task, path, readOnly }).then(onClose));
+  const { loss: warning, attempt } = useLossCheck();
+  const connect = (): void =>
+    run(() => attempt((yes) => call('folder/add', { task, path, readOnly, yes }).then(onClose)));
   const footer = (
     <>
       {busy && <Spinner />}
       <DialogButtons busy={busy} onClose={onClose} singleClick onClick={connect}>
-        Connect
+        {warning ? 'Copy it there' : 'Connect'}
       </DialogButtons>
     </>
   );
@@ -37,6 +41,7 @@ function AddFolder({ task, path, onClose }: { task: string; path: string; onClos
           controls={<AccessToggle readOnly={readOnly} onChange={setReadOnly} />}
         />
       </ul>
+      {warning && <LossWarning message={warning} />}
       <ErrorNote error={error} />
     </Dialog>
   );
@@ -67,6 +72,7 @@ interface Removed {
   entry: string | undefined;
 }
 
+/** The folder was in these sandboxes a moment ago, so restoring it asks nothing about their machine. */
 function RemovedNote({ removed: { name, entry }, onRestored }: { removed: Removed; onRestored(): void }): ReactElement {
   const { busy, error, run } = useMutation(toast);
   return (
@@ -78,7 +84,7 @@ function RemovedNote({ removed: { name, entry }, onRestored }: { removed: Remove
             className="small"
             singleClick
             disabled={busy}
-            onClick={() => run(() => call('trash/restore', { id: entry }).then(onRestored))}
+            onClick={() => run(() => call('trash/restore', { id: entry, yes: true }).then(onRestored))}
           >
             Restore
           </Button>

@@ -65,7 +65,7 @@ function ContainerForm({ selector, saved, onSaved, onClose }: FormProps): ReactE
       <TextField
         label="Machine"
         placeholder="This computer"
-        hint="The name of a Docker context or a Podman connection. That machine gets the copies of your folders, and its owner can read them. Your keys, your decisions and undo stay here."
+        hint="The name of a Docker context or a Podman connection. That machine's owner can read all that a sandbox has: the copies of your folders, and any secret that you have let in. Your other keys, your decisions and undo stay here."
         value={machine}
         onChange={setMachine}
       />

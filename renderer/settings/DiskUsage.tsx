@@ -1,6 +1,7 @@
 import { RotateCcw, Trash2 } from 'lucide-react';
 import { type ReactElement, useState } from 'react';
 import { formatBytes } from '../../electron/protocol/format.ts';
+import { describeUnmeasured } from '../../electron/protocol/settings.ts';
 import { showTrash } from '../app/view.ts';
 import { call } from '../engine/connection.ts';
 import { useTasks } from '../engine/store.ts';
@@ -94,6 +95,7 @@ export function DiskUsage(): ReactElement {
         <b className="grow">In all</b>
         <strong>{formatBytes(data.total)}</strong>
       </div>
+      {data.unmeasured > 0 && <p className="small muted">{describeUnmeasured(data)}</p>}
       <CleanSandboxes onCleaned={reload} />
       {resetting && <MaintenanceDialog task={resetting} step="reset" onClose={() => setResetting(null)} />}
       {removing && <RemoveTaskDialog task={removing} onClose={() => setRemoving(null)} />}

@@ -1,6 +1,7 @@
 import './trash.css';
 import { Trash2 } from 'lucide-react';
 import { type ReactElement, useEffect, useRef, useState } from 'react';
+import { failedWith } from '../../electron/protocol/failure.ts';
 import type { TrashEntry, TrashRestoreResult } from '../../electron/protocol/trash.ts';
 import { toast } from '../app/Toast.tsx';
 import { showTask, useView } from '../app/view.ts';
@@ -12,6 +13,7 @@ import { Button } from '../ui/Button.tsx';
 import { Callout, ErrorNote } from '../ui/Callout.tsx';
 import { ConfirmDialog } from '../ui/Dialog.tsx';
 import { EmptyState } from '../ui/EmptyState.tsx';
+import { LossWarning } from '../ui/ImpactPreview.tsx';
 import { ShowMoreList } from '../ui/ShowMoreList.tsx';
 import { Spinner } from '../ui/Spinner.tsx';
 import { DeleteForGoodDialog } from './DeleteForGoodDialog.tsx';
@@ -26,16 +28,21 @@ export function TrashPage(): ReactElement {
   const [rewind, setRewind] = useState<TrashEntry | null>(null);
   const [deleting, setDeleting] = useState<TrashEntry[] | null>(null);
   const report = useRef<HTMLDivElement>(null);
-  const isAsking = rewind !== null || deleting !== null;
+  const [question, setQuestion] = useState<{ entry: TrashEntry; message: string } | null>(null);
+  const isAsking = rewind !== null || question !== null || deleting !== null;
 
   // The report takes the focus, because the focused row is gone and may have been far down the list.
   useEffect(() => {
     if ((outcome || restoring.error) && !isAsking) report.current?.focus();
   }, [outcome, restoring.error, isAsking]);
 
-  async function restore({ id }: TrashEntry): Promise<void> {
+  async function restore(entry: TrashEntry, yes = false): Promise<void> {
     setOutcome(null);
-    const result = await call('trash/restore', { id });
+    const result = await call('trash/restore', { id: entry.id, yes }).catch((error: unknown) => {
+      if (entry.kind !== 'folder' || !failedWith(error, 'changes_would_be_lost')) throw error;
+      setQuestion({ entry, message: error.message });
+    });
+    if (!result) return;
     if (result.kind !== 'task') setOutcome(result);
     else if (useView.getState().page === 'trash') showTask(result.task);
   }
@@ -90,6 +97,17 @@ export function TrashPage(): ReactElement {
           )}
         </div>
       </div>
+      {question && (
+        <ConfirmDialog
+          title="Copy this folder to another machine?"
+          verb="Restore"
+          variant="primary"
+          onConfirm={() => restore(question.entry, true)}
+          onClose={() => setQuestion(null)}
+        >
+          <LossWarning message={question.message} />
+        </ConfirmDialog>
+      )}
       {rewind && (
         <ConfirmDialog
           title="Restore these turns?"

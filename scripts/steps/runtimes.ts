@@ -9,6 +9,7 @@ import {
   spawnTethered,
   tryRunProgram,
 } from '../../electron/engine/base/child-process.ts';
+import { sha256 } from '../../electron/engine/base/hash.ts';
 import { packageForProgram, type SystemPackage } from './system.ts';
 
 // The tests and the benchmark use a Podman store and a Docker daemon of their own, and never the computer's. Both lie
@@ -36,12 +37,15 @@ function writeSettings(name: string, text: string): string {
 
 /** Returns the variables with which an engine, or `podman` itself, uses our store. */
 export function getPodmanVariables(): Record<string, string> {
-  const storage = `[storage]\ndriver = "overlay"\ngraphroot = "${FOLDER}/podman"\nrunroot = "/dev/shm/guesthouse-podman-${process.getuid?.()}"\n`;
+  // What Podman knows of running containers must be gone after a restart.
+  const state = `/dev/shm/guesthouse-podman-${sha256(FOLDER).slice(0, 8)}`;
+  const storage = `[storage]\ndriver = "overlay"\ngraphroot = "${FOLDER}/podman"\nrunroot = "${state}/run"\n`;
+  const engine = `[engine]\nruntime = "runc"\ncgroup_manager = "cgroupfs"\ntmp_dir = "${state}/tmp"\nlock_type = "file"\n`;
   return {
     ...NO_RUNTIMES,
     GUESTHOUSE_PODMAN: 'podman',
     CONTAINERS_STORAGE_CONF: writeSettings('storage.conf', storage),
-    CONTAINERS_CONF: writeSettings('containers.conf', '[engine]\nruntime = "runc"\ncgroup_manager = "cgroupfs"\n'),
+    CONTAINERS_CONF: writeSettings('containers.conf', engine),
   };
 }
 

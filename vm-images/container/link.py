@@ -25,6 +25,8 @@ HEADER = struct.Struct('>cII')
 COUNT = struct.Struct('>I')
 # Each side may send this much on a channel before the other confirms that it has passed the bytes on.
 WINDOW = 1024 * 1024
+# A frame to the engine uses up at least this much of the window.
+MIN_FRAME_COST = 1024
 CHUNK = 128 * 1024
 WARDEN_SOCKET = '/run/warden.sock'
 
@@ -92,7 +94,7 @@ class Channel:
             return
         except OSError:
             data = b''
-        self.credit -= len(data)
+        self.credit -= max(len(data), MIN_FRAME_COST)
         self.is_reading = bool(data)
         send(b'D' if data else b'E', self.number, data)
 
@@ -130,6 +132,16 @@ def start_shell(arguments: list[str], source: str = os.devnull) -> int:
     return os.posix_spawn('/bin/sh', ['sh', *arguments], variables, file_actions=streams)
 
 
+def await_setup(lifeline: socket.socket, setup: int) -> None:
+    """A slow set-up must not pass for a dead container, so this gives a sign of life about once a second."""
+    turns = 0
+    while os.waitpid(setup, os.WNOHANG)[0] == 0:
+        time.sleep(0.005)
+        if (turns := turns + 1) % 200 == 0:
+            send(b'P')
+            lifeline.send(b'.')
+
+
 def put_file(payload: bytes) -> None:
     """The payload is the file's path, a zero byte and its content."""
     path, _, content = payload.partition(b'\0')
@@ -162,6 +174,7 @@ def relay(lifeline: socket.socket, warden: int, setup: int) -> None:
     """Returns when the engine or the warden has gone. The engine's pings keep the loop turning."""
     channels: dict[int, Channel] = {}
     received = bytearray()
+    skipped = 0
     while os.waitpid(warden, os.WNOHANG)[0] == 0:
         waiting = {channel.socket.fileno(): channel for channel in channels.values() if channel.events}
         poll = select.poll()
@@ -173,7 +186,9 @@ def relay(lifeline: socket.socket, warden: int, setup: int) -> None:
                 waiting[descriptor].read()
             elif data := os.read(0, WINDOW):
                 lifeline.send(b'.')
-                received += data
+                # The engine sends a zero after each Ctrl-P, and a read can end between the two.
+                received += data[skipped:].replace(b'\x10\0', b'\x10')
+                skipped = int(data.endswith(b'\x10'))
             else:
                 return
         while len(received) >= HEADER.size:
@@ -183,7 +198,7 @@ def relay(lifeline: socket.socket, warden: int, setup: int) -> None:
             payload = bytes(received[HEADER.size : HEADER.size + size])
             del received[: HEADER.size + size]
             if kind == b'A':
-                os.waitpid(setup, 0)
+                await_setup(lifeline, setup)
             else:
                 handle_frame(channels, kind, number, payload)
         for channel in [each for each in channels.values() if each.is_closed and not each.unwritten]:

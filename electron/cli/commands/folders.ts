@@ -38,8 +38,9 @@ export function addFolderCommands(program: Command): void {
     .command('add <task> <dir>')
     .description("connect a folder to the task's project")
     .option('--read-only', 'never write to it')
-    .action(async (task: string, path: string, { readOnly }: { readOnly?: boolean }) =>
-      printFolders(await call('folder/add', { task, path: resolveUserPath(path), readOnly })),
+    .option('--yes', "even if that copies it to the machine of the project's containers")
+    .action(async (task: string, path: string, options: { readOnly?: boolean; yes?: boolean }) =>
+      printFolders(await call('folder/add', { task, path: resolveUserPath(path), ...options })),
     );
 
   folders

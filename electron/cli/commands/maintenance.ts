@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { formatBytes, plural } from '../../protocol/format.ts';
 import { hasFullAccess } from '../../protocol/isolation.ts';
 import { confirmationRequired } from '../../protocol/maintenance.ts';
+import { describeUnmeasured } from '../../protocol/settings.ts';
 import { escapeLine } from '../../protocol/text/hidden-characters.ts';
 import { call } from '../connection.ts';
 import { formatTable, print, printNote } from '../output.ts';
@@ -62,7 +63,7 @@ export function addMaintenanceCommands(program: Command): void {
         ...(disks.agents > 0 ? [[formatBytes(disks.agents), 'Installed agents']] : []),
         [formatBytes(disks.total), 'In all'],
       ];
-      print(disks, formatTable(rows));
+      print(disks, [formatTable(rows), describeUnmeasured(disks) ?? []].flat());
     });
 
   program

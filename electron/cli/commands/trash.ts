@@ -34,8 +34,9 @@ export function addTrashCommands(program: Command): void {
   trash
     .command('restore <id>')
     .description("take something back, by its id or by a removed task's")
-    .action(async (id: string) => {
-      const result = await call('trash/restore', { id });
+    .option('--yes', "even if that copies a folder to the machine of the project's containers")
+    .action(async (id: string, { yes }: { yes?: boolean }) => {
+      const result = await call('trash/restore', { id, yes });
       printWithHeldStatus(result, [describeRestored(result), ...formatHeldPaths(result.held)]);
     });
 

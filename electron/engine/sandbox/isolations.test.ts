@@ -1,12 +1,13 @@
 import { once } from 'node:events';
 import { readdirSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { describeIsolationStatus } from '../../protocol/isolation.ts';
 import { NEVER_ABORTED } from '../base/abort.ts';
 import { findProgram } from '../base/child-process.ts';
 import { Database } from '../store/database.ts';
+import { Containers } from './container/containers.ts';
 import { createSeatbeltEnclosure } from './fence/seatbelt.ts';
 import { addToolchain } from './fence/toolchains.ts';
 import { Isolations } from './isolations.ts';
@@ -27,10 +28,12 @@ async function openIsolations() {
     vi.unstubAllEnvs();
   });
   const vm = new LocalBackend(createSeatbeltEnclosure(createFenceHost(), join(home, 'sandbox-exec')), SOURCES);
-  const isolations = new Isolations({ db, vm, sources: SOURCES, cache: join(home, 'cache'), network: () => NETWORK });
+  const cache = join(home, 'cache');
+  const containers = new Containers({ db, appRoot: dirname(SOURCES), cache, roots: [], listExpected: () => [] });
+  const isolations = new Isolations({ db, vm, containers, sources: SOURCES, cache, network: () => NETWORK });
   const start = (name) =>
     isolations
-      .getBackend(name)
+      .getBackend(name, {})
       .start({ directory: makeTestFolder(), network: NETWORK, signal: NEVER_ABORTED, onProgress() {}, onNotice() {} });
   return { isolations, db, home, start };
 }
@@ -47,7 +50,7 @@ test('a pass is remembered until the program or the toolchains change, and leave
   const { isolations, db, home } = await openIsolations();
   const fence = async () => (await isolations.diagnose(false, 'none')).isolation[1];
   expect(await fence()).toMatchObject({ available: true, verified: false, selfTest: null });
-  const { selfTest } = await isolations.runSelfTest('fence');
+  const { selfTest } = await isolations.runSelfTest('fence', {});
   expect(await fence()).toMatchObject({ verified: true, selfTest });
   expect([readdirSync(join(home, 'spare')), readdirSync(home).filter((name) => name.includes('canary'))]).toEqual([
     [],
@@ -65,7 +68,7 @@ test('a pass is remembered until the program or the toolchains change, and leave
 test('a fence that leaks fails by the very probe, is a problem for doctor, and starts no task until it passes', async () => {
   const { isolations, start } = await openIsolations();
   alteredBubblewrap("args = [each for each in args if each != '--unshare-net']");
-  const report = await isolations.runSelfTest('fence');
+  const report = await isolations.runSelfTest('fence', {});
   expect(Object.entries(results(report)).filter(([, result]) => result === 'open')).toEqual([['loopback', 'open']]);
   expect(report).toMatchObject({ enforced: false, verified: false });
   vi.unstubAllEnvs();
@@ -75,16 +78,16 @@ test('a fence that leaks fails by the very probe, is a problem for doctor, and s
     detail: expect.stringContaining('loopback'),
   });
   await expect(start('fence')).rejects.toThrow(/failed its last self-test.*isolation TASK vm/s);
-  await expect(isolations.assertAvailable('fence')).rejects.toMatchObject({ code: 'isolation_unavailable' });
-  await isolations.runSelfTest('fence');
+  await expect(isolations.assertAvailable('fence', {})).rejects.toMatchObject({ code: 'isolation_unavailable' });
+  await isolations.runSelfTest('fence', {});
   await (await start('fence')).kill();
 });
 
 test('probes that cannot run verify nothing', async () => {
   const { isolations } = await openIsolations();
-  await isolations.runSelfTest('fence');
+  await isolations.runSelfTest('fence', {});
   alteredBubblewrap("if '--seccomp' in args: sys.exit('bwrap: broken')");
-  expect(await isolations.runSelfTest('fence')).toMatchObject({
+  expect(await isolations.runSelfTest('fence', {})).toMatchObject({
     verified: false,
     selfTest: null,
     problem: expect.stringMatching(/could not run.*broken/),
@@ -99,7 +102,7 @@ test('Seatbelt is unverified until tested, and a profile that is not enforced is
     false,
     expect.stringContaining('enforcement is unverified'),
   ]);
-  const after = await isolations.runSelfTest('vm');
+  const after = await isolations.runSelfTest('vm', {});
   expect(results(after)).toEqual({
     read: 'open',
     write: 'open',
@@ -116,7 +119,7 @@ test('each reader is new, has no toolchain and no proxy, and leaves nothing for 
   const kit = await addToolchain(db, makeTestFolder({ 'bin/python3': '', 'planted.py': '' }), {});
   const script = `ls -A /tmp /work ~ /var/tmp ${kit} 2>/dev/null | grep -v :; touch /tmp/left ~/left; echo >/dev/tcp/127.0.0.1/3128`;
   const look = () =>
-    isolations.withReader('fence', NEVER_ABORTED, async (sandbox) => {
+    isolations.withReader('fence', {}, NEVER_ABORTED, async (sandbox) => {
       let output = '';
       const { outcome } = await sandbox.runScript(script, '/', (data) => {
         output += data;
@@ -134,7 +137,7 @@ test('two readers run at once, and one that is cancelled ends or never starts', 
   const cancels = [1, 2, 3, 4].map(() => new AbortController());
   const lendings = cancels.map(({ signal }) =>
     isolations
-      .withReader('fence', signal, (sandbox) => new Promise(() => sandboxes.push(sandbox)))
+      .withReader('fence', {}, signal, (sandbox) => new Promise(() => sandboxes.push(sandbox)))
       .catch(() => 'cancelled'),
   );
   const count = () => [

@@ -36,6 +36,7 @@ import { BlobStore } from '../store/blobs.ts';
 import type { Database } from '../store/database.ts';
 import { systemKeychain } from '../store/secrets/keychain.ts';
 import { Secrets } from '../store/secrets/secrets.ts';
+import { listProvisionedTasks } from '../tasks/machine/disk.ts';
 import { getTaskPolicy } from '../tasks/policy.ts';
 import { Projects } from '../tasks/registry/projects.ts';
 import { TaskRegistry } from '../tasks/registry/registry.ts';
@@ -97,7 +98,8 @@ export function createEngine(settings: EngineSettings, db: Database, stop: () =>
   });
   const machineRoots = [tasksDirectory, join(home, TEMPLATES_DIRECTORY)];
   const roots = [...machineRoots, join(home, SCRATCH_DIRECTORY)];
-  const containers = new Containers({ db, images: vmBackend.images, appRoot, cache, roots });
+  const listExpected = (): string[] => listProvisionedTasks(db, 'container').map((id) => join(tasksDirectory, id));
+  const containers = new Containers({ db, images: vmBackend.images, appRoot, cache, roots, listExpected });
   const autostart = new Autostart(settings);
   const ownPorts = new Set<number>();
   const servers = new McpServers(db, secrets, gate, ownPorts);

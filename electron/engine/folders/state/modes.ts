@@ -15,6 +15,7 @@ interface SandboxMode {
 }
 
 const OWNER_WRITES = 0o200;
+const OTHERS_WRITE = 0o002;
 const EXECUTES = 0o111;
 /** A new file gets one of these. A VM has the umask 022, and a fence has the user's, which is often 002. */
 const DEFAULT_MODES = [0o644, 0o755, 0o664, 0o775];
@@ -24,6 +25,16 @@ const WINDOWS_MODE = 0o666;
 function withExecutable(mode: number, isExecutable: boolean): number {
   if (isExecutable === Boolean(mode & 0o100)) return mode;
   return isExecutable ? mode | ((mode & 0o444) >> 2) : mode & ~EXECUTES;
+}
+
+/**
+ * Does to `recorded` what a `chmod` did to the sandbox's file, whose permissions had come to differ from it. Nobody gains
+ * the right to run a file that they may not read, and whoever lost every right loses those of `recorded` too.
+ */
+function repeatChmod(before: number, after: number, recorded: number): number {
+  const changed = (recorded & ~(before & ~after)) | (after & ~before);
+  const shutOut = [0o070, 0o007].filter((rights) => !(after & rights) || !(changed & rights & ~EXECUTES));
+  return shutOut.reduce((mode, rights) => mode & ~rights, changed);
 }
 
 /**
@@ -43,8 +54,10 @@ function toLedgerMode(
     const isWritable = mode & OWNER_WRITES && ((recorded ?? original) & OWNER_WRITES || wasUnlocked);
     return isWritable ? original | 0o222 : original & ~0o222;
   }
-  const isDeliberate = previousMode !== undefined && previousMode === recorded;
-  return isDeliberate || !DEFAULT_MODES.includes(mode) ? mode : withExecutable(original, Boolean(mode & 0o100));
+  if (previousMode !== undefined && recorded !== undefined)
+    return previousMode === recorded ? mode : repeatChmod(previousMode, mode, recorded);
+  // Taking away everyone's right to write may be the very point of an edit, so that is never passed over.
+  return DEFAULT_MODES.includes(mode) ? withExecutable(original & ~OTHERS_WRITE, Boolean(mode & 0o100)) : mode;
 }
 
 /** Gives a collected file the permissions that the ledger is to record. Except on Windows, a new file keeps its own. */

@@ -2,10 +2,10 @@ import { lstatSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { getErrorMessage } from '../../../protocol/failure.ts';
-import { isAbsent, succeeds } from '../../base/errors.ts';
+import { succeeds } from '../../base/errors.ts';
 import type { DiskInventory, InventoryEntry } from './inventory.ts';
 import type { ContainerMachines } from './machines.ts';
-import { OWNER_LABEL, parseDiskId } from './names.ts';
+import { getContainerName, getVolumeName, OWNER_LABEL, parseDiskId, VOLUME_KINDS } from './names.ts';
 import type { RecipeImages } from './recipe-image.ts';
 import { type DiskRecord, readDiskRecord } from './record.ts';
 import type { Runtime } from './runtime.ts';
@@ -25,28 +25,24 @@ export interface CleanupOptions {
   images: RecipeImages;
   /** The folders whose subfolders are the directories of sandboxes. */
   roots: readonly string[];
+  /** Lists the directories that must exist, since the database knows that a container's disk was made for them. */
+  listExpected(): string[];
 }
 
-function listFolder(folder: string): string[] {
-  try {
-    return readdirSync(folder);
-  } catch (error) {
-    if (isAbsent(error)) return [];
-    throw error;
-  }
+/** Throws for a link to nowhere, such as one to a disk that is not plugged in. */
+function isPresent(path: string): boolean {
+  return lstatSync(path, { throwIfNoEntry: false }) !== undefined && statSync(path) !== undefined;
 }
 
 /**
- * Relies on the files alone, since a sandbox that the database does not know may still hold someone's work. It throws if
- * any directory cannot be read, such as one that is a link to a disk which is not plugged in.
+ * Reads the records from the files, since a sandbox that the database does not know may still hold someone's work. It
+ * throws if any directory cannot be read or has been taken away, because a record there would be missed.
  */
-function readAllRecords(roots: readonly string[]): DiskRecord[] {
-  const paths = roots.flatMap((root) => listFolder(root).map((name) => join(root, name)));
-  return paths.flatMap((path) => {
-    const record = readDiskRecord(path);
-    if (!record && lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()) statSync(path);
-    return record ?? [];
-  });
+function readAllRecords({ roots, listExpected }: CleanupOptions): DiskRecord[] {
+  const missing = listExpected().find((directory) => !isPresent(directory));
+  if (missing) throw new Error(`Nothing is removed while ${missing} is missing.`);
+  const paths = roots.filter(isPresent).flatMap((root) => readdirSync(root).map((name) => join(root, name)));
+  return paths.flatMap((path) => (isPresent(path) && readDiskRecord(path)) || []);
 }
 
 /** Stops the containers that an earlier engine left running, and removes the disks that no sandbox has any more. */
@@ -66,11 +62,12 @@ export class ContainerCleanup {
    */
   run(thorough = false): Promise<string[]> {
     return this.#queue(async () => {
-      const { inventory, roots } = this.#options;
+      const { inventory } = this.#options;
       const entries = inventory.list();
       if (entries.length === 0) return [];
-      const kept = new Set(readAllRecords(roots).map(({ id }) => id));
-      const isDue = ({ id, mayRun }: InventoryEntry): boolean => !inventory.isInUse(id) && (mayRun || !kept.has(id));
+      const kept = new Set(readAllRecords(this.#options).map(({ id }) => id));
+      const isDue = ({ id, owner, mayRun }: InventoryEntry): boolean =>
+        owner === inventory.owner && !inventory.isInUse(id) && (mayRun || !kept.has(id));
       const byMachine = Map.groupBy(entries, ({ target }) => JSON.stringify(target));
       const due = [...byMachine.values()].filter((group) => thorough || group.some(isDue));
       const results = await Promise.allSettled(due.map((group) => this.#cleanMachine(group, thorough)));
@@ -87,17 +84,19 @@ export class ContainerCleanup {
   }
 
   async #cleanMachine(entries: readonly InventoryEntry[], thorough: boolean): Promise<void> {
-    const { inventory, machines, images, roots } = this.#options;
+    const { inventory, machines, images } = this.#options;
     const [{ target }] = entries as [InventoryEntry];
     const { runtime } = await machines.reach(target);
     const filter = ['--filter', `label=${OWNER_LABEL}=${inventory.owner}`];
-    const idle = entries.filter(({ id }) => !inventory.isInUse(id));
-    const running = await runtime.list(['ps', '--format', '{{.Names}}', ...filter]);
-    const found = await Promise.all(KINDS.map(({ list }) => runtime.list([...list, ...filter])));
+    const idle = entries.filter(({ id, owner }) => owner === inventory.owner && !inventory.isInUse(id));
+    const listIdle = async (list: readonly string[]): Promise<string[]> =>
+      (await runtime.list([...list, ...filter])).filter((name) => idle.some(({ id }) => id === parseDiskId(name)));
+    const running = await listIdle(['ps', '--format', '{{.Names}}']);
+    const found = await Promise.all(KINDS.map(({ list }) => listIdle(list)));
     const failed = new Set<string>();
     for (const name of running) if (!(await this.#work(runtime, ['stop', '-t', '0'], name))) failed.add(name);
     // No await may come between the reading of the records and the check for use, since a disk passes from use to record.
-    const records = readAllRecords(roots);
+    const records = readAllRecords(this.#options);
     const kept = new Set(records.map(({ id }) => id));
     const isLeftover = (id: string | null): boolean => id !== null && !kept.has(id) && !inventory.isInUse(id);
     const leftovers = found.map((names) => names.filter((name) => isLeftover(parseDiskId(name))));
@@ -114,6 +113,28 @@ export class ContainerCleanup {
     }
     if (thorough) await images.removeOld(runtime, new Set(records.map(({ image }) => image.digest)));
     if (failed.size > 0) throw new Error(`${runtime.label} did not stop or remove ${[...failed].join(', ')}.`);
+    const inherited = entries.filter(({ id, owner }) => owner !== inventory.owner && !kept.has(id));
+    if (thorough) await this.#reportInherited(runtime, inherited);
+  }
+
+  /** These disks were made before the data folder was copied. The original may need them, so they are only named. */
+  async #reportInherited(runtime: Runtime, entries: readonly InventoryEntry[]): Promise<void> {
+    if (entries.length === 0) return;
+    const present = (await runtime.list(['volume', 'ls', '--quiet'])).map(parseDiskId);
+    const left = entries.filter(({ id }) => present.includes(id));
+    for (const { id } of entries) if (!present.includes(id)) this.#options.inventory.delete(id);
+    if (left.length === 0) return;
+    const commands = [
+      runtime.describeCommand('rm', ...left.map(({ id }) => getContainerName(id))),
+      runtime.describeCommand(
+        'volume',
+        'rm',
+        ...left.flatMap(({ id }) => VOLUME_KINDS.map((kind) => getVolumeName(id, kind))),
+      ),
+    ];
+    throw new Error(
+      `${runtime.label} has sandboxes from before this data folder was copied or restored. If no other copy needs them, run "${commands.join('" and "')}".`,
+    );
   }
 
   /** Returns false if the command fails. It leaves alone what is not ours, or has come into use. */

@@ -59,10 +59,11 @@ export function listRunArguments(machine: ContainerMachine, plan: ContainerPlan)
     ...['--sysctl', 'net.ipv4.ip_unprivileged_port_start=0'],
     ...(machine.hasLimits ? [...listMemoryArguments(plan.memoryMb), '--pids-limit', String(MAX_PROCESSES)] : []),
     // Our own first process must be number 1, since the container ends with it.
-    ...['--init=false', '--no-healthcheck', '--log-driver', 'none'],
+    ...['--init=false', '--log-driver', 'none'],
     ...['--tmpfs', '/run:exec,mode=755', '--shm-size', `${plan.memoryMb >> 1}m`],
     ...PROXY_VARIABLES.flatMap((name) => ['--env', `${name}=`]),
-    ...(machine.runtime.target.runtime === 'podman' ? listPodmanArguments(machine) : []),
+    // Podman 5 could not change the memory of a container whose health check is switched off.
+    ...(machine.runtime.target.runtime === 'podman' ? listPodmanArguments(machine) : ['--no-healthcheck']),
     ...plan.volumes.flatMap((volume) => ['--volume', volume]),
     ...['--entrypoint', program, plan.image, ...args],
   ];

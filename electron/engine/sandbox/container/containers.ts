@@ -12,7 +12,7 @@ import {
 import type { ImageStore } from '../image/images.ts';
 import type { Backend, OnStep, RepairKind, Site } from '../sandbox.ts';
 import { readSandboxSize } from '../vm/size.ts';
-import { ContainerCleanup } from './cleanup.ts';
+import { type CleanupOptions, ContainerCleanup } from './cleanup.ts';
 import { ContainerDisks } from './disks.ts';
 import { DiskInventory } from './inventory.ts';
 import { type ContainerMachine, ContainerMachines } from './machines.ts';
@@ -37,6 +37,7 @@ export interface ContainersOptions {
   cache: string;
   /** The folders whose subfolders are the directories of sandboxes. */
   roots: readonly string[];
+  listExpected: CleanupOptions['listExpected'];
 }
 
 /**
@@ -49,14 +50,14 @@ export class Containers {
   readonly #images: RecipeImages;
 
   constructor(options: ContainersOptions) {
-    const { db, appRoot, cache, roots } = options;
+    const { db, appRoot, cache, roots, listExpected } = options;
     const inventory = new DiskInventory(join(db.directory, 'containers'));
     const machines = new ContainerMachines();
     const images = new RecipeImages(options.images, cache);
     const scripts = new ContainerScripts(join(appRoot, 'vm-images'));
     const stopper = new Stopper(join(appRoot, 'dist', 'stopper-main.js'), join(inventory.folder, 'stopper.lock'));
     const disks = new ContainerDisks({ inventory, machines, images, scripts, stopper });
-    const cleanup = new ContainerCleanup({ inventory, machines, images, roots });
+    const cleanup = new ContainerCleanup({ inventory, machines, images, roots, listExpected });
     this.#options = options;
     this.#images = images;
     this.#parts = { inventory, machines, disks, scripts, cleanup };

@@ -140,6 +140,9 @@ export class ContainerDisks {
       const label = `LABEL ${OWNER_LABEL}=${inventory.owner}`;
       const output = await runtime.run(['commit', '--change', label, source, getCloneTag(id)], UNLIMITED);
       cloneImage = toDigest(output.split('\n').at(-1) ?? '');
+    } else if (cloneImage && (await hasImage(runtime, cloneImage))) {
+      // The image would otherwise go with the disk that it was made for.
+      await runtime.run(['tag', cloneImage, getCloneTag(id)]);
     }
     await this.#createVolumes(runtime, id, VOLUME_KINDS);
     const command: Plan['command'] = [from.image.programs.python3, ...(await scripts.inline('copy_volumes.py'))];

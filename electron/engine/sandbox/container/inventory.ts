@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod';
 import { readTextOrEmptySync, replaceFileSync } from '../../base/files.ts';
@@ -9,30 +9,32 @@ import { parseJson } from '../../base/json.ts';
 import { DISK_ID_PATTERN } from './names.ts';
 import { Target } from './runtime.ts';
 
-const Entry = z.object({ target: Target, mayRun: z.boolean() });
+const Entry = z.object({ owner: z.string(), target: Target, mayRun: z.boolean() });
 export type InventoryEntry = z.infer<typeof Entry> & { id: string };
 
 /**
- * Lists the disks that this data folder has begun to make, each in a file that is written first and deleted last. It
- * tells the clean-up which machines have something to do, so that no other is contacted.
+ * Lists the disks that this data folder has begun to make, each in a file that is written first and deleted last. The
+ * clean-up touches no other disk, and contacts only the machines that have something to do.
  */
 export class DiskInventory {
   readonly folder: string;
   readonly #inUse = new Map<string, number>();
   #owner: string | undefined;
 
-  /** `folder` must be a real path in the data folder. */
   constructor(folder: string) {
     this.folder = folder;
   }
 
-  /** Identifies the data folder in labels. A copy of the folder gets another value, and so never touches the original's. */
+  /**
+   * Identifies the data folder in labels. A copy of the folder, even one at the same path on another computer, has another
+   * inode, and so never touches the original's disks.
+   */
   get owner(): string {
     if (this.#owner) return this.#owner;
     const path = join(this.folder, 'identity');
     mkdirSync(this.folder, { recursive: true, mode: 0o700 });
     if (!existsSync(path)) replaceFileSync(path, randomBytes(16).toString('hex'), { flush: true });
-    this.#owner = sha256(readTextOrEmptySync(path) + this.folder).slice(0, 16);
+    this.#owner = sha256(`${readTextOrEmptySync(path)} ${statSync(path, { bigint: true }).ino}`).slice(0, 16);
     return this.#owner;
   }
 
@@ -55,7 +57,7 @@ export class DiskInventory {
 
   /** Keeps the clean-up away from a disk, which may have no record yet, until the result is disposed of. */
   use(id: string, target: Target): Disposable {
-    this.save({ id, target, mayRun: true });
+    this.save({ id, owner: this.owner, target, mayRun: true });
     this.#inUse.set(id, (this.#inUse.get(id) ?? 0) + 1);
     const stack = new DisposableStack();
     stack.defer(() => {

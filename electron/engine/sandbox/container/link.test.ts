@@ -29,6 +29,7 @@ afterEach(() => void vi.useRealTimers());
 
 test.each([
   ['more than a window that nobody reads', Array(9).fill(frame('D', 1, Buffer.alloc(128 * KB))), 'rules'],
+  ['a flood of single bytes that nobody reads', Array(1100).fill(frame('D', 1, Buffer.alloc(1))), 'rules'],
   ['credit that it was never owed', [frame('W', 1, credit(1))], 'rules'],
   ['data after its end', [frame('E', 1), frame('D', 1, Buffer.from('x'))], 'rules'],
   ['a frame of a gigabyte', [frame('D', 1, Buffer.alloc(0), 2 ** 30)], 'no frame'],
@@ -73,4 +74,23 @@ test('silence ends the link, and an answer to a ping puts that off', async () =>
   expect(link.isAlive).toBe(true);
   vi.advanceTimersByTime(3000);
   expect(await link.ended).toContain('silent for 30 seconds');
+});
+
+test('credit from a container that reads nothing does not let a writer go on', async () => {
+  const container = new PassThrough();
+  const link = new ContainerLink(container, new PassThrough());
+  onTestFinished(() => link.end('The test is over.'));
+  const written = vi.fn();
+  link.open().write(Buffer.alloc(512 * KB), written);
+  container.write(frame('W', 1, credit(512 * KB)));
+  await tick();
+  expect([link.isAlive, written.mock.calls.length]).toEqual([true, 0]);
+});
+
+test("the keys that detach a runtime's client never reach it", () => {
+  const engine = new PassThrough();
+  const link = new ContainerLink(new PassThrough(), engine);
+  link.writeFile('/file', Buffer.from([0x10, 0x11]));
+  expect(engine.read().toString('hex')).toMatch(/100011$/);
+  link.end('The test is over.');
 });

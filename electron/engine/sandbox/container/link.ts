@@ -8,11 +8,22 @@ const WINDOW_BYTES = 1024 * 1024;
 const MAX_PAYLOAD_BYTES = 128 * 1024;
 /** This bounds what a container can make the engine hold, since it can ask for a channel with each of its connections. */
 const MAX_CHANNELS = 768;
+/** Data waits for the stream, but the engine's other frames do not. Only a container that reads nothing gets this many. */
+const MAX_UNSENT_BYTES = 64 * 1024 * 1024;
+/** A frame from the container uses up at least this much of the window, since each takes memory however small it is. */
+const MIN_FRAME_COST = 1024;
 const PING_INTERVAL_MS = 2000;
 /** This is half of what the container's first process waits, so that the engine gives up first. */
 export const MAX_SILENCE_SECONDS = 30;
 
-type Send = (kind: string, payload?: Buffer) => void;
+/**
+ * A runtime's client takes this byte, which is Ctrl-P, and Ctrl-Q after it for the order to detach. Podman does so even
+ * without a terminal, and over a connection it cannot be told not to. So the engine sends a zero after each Ctrl-P.
+ */
+const DETACH_PREFIX = '\x10';
+export const DETACH_KEYS = 'ctrl-p,ctrl-q';
+
+type Send = (kind: string, payload?: Buffer, onSent?: () => void) => void;
 
 /** One connection to the warden. As with a socket, each direction ends by itself. */
 class Channel extends Duplex {
@@ -32,8 +43,8 @@ class Channel extends Duplex {
   /** Returns false for a frame that no honest link sends. */
   receive(kind: string, payload: Buffer): boolean {
     if (kind === 'D') {
-      this.#unconfirmed += payload.length;
-      if (this.#unconfirmed > WINDOW_BYTES || this.#hasEnded) return false;
+      this.#unconfirmed += Math.max(payload.length, MIN_FRAME_COST);
+      if (this.#unconfirmed >= WINDOW_BYTES + MIN_FRAME_COST || this.#hasEnded) return false;
       this.push(payload);
     } else if (kind === 'W' && payload.length === 4) {
       this.#credit += payload.readUInt32BE();
@@ -47,9 +58,15 @@ class Channel extends Duplex {
     return true;
   }
 
-  /** Node calls this when the reader wants more. Small amounts are confirmed later, together. */
+  override read(size?: number): Buffer | null {
+    const data = super.read(size);
+    this._read();
+    return data;
+  }
+
+  /** Confirms what has arrived, once all of it has been read. Small amounts are confirmed later, together. */
   override _read(): void {
-    if (this.#unconfirmed < WINDOW_BYTES / 4) return;
+    if (this.readableLength > 0 || this.#unconfirmed < WINDOW_BYTES / 4) return;
     const count = Buffer.alloc(4);
     count.writeUInt32BE(this.#unconfirmed);
     this.#unconfirmed = 0;
@@ -62,10 +79,10 @@ class Channel extends Duplex {
       const part = rest.subarray(0, Math.min(this.#credit, MAX_PAYLOAD_BYTES));
       this.#credit -= part.length;
       rest = rest.subarray(part.length);
-      this.#send('D', part);
+      this.#send('D', part, rest.length === 0 ? () => next() : undefined);
     }
     this.#blockedWrite = rest.length > 0 ? () => this._write(rest, encoding, next) : null;
-    if (rest.length === 0) next();
+    if (chunk.length === 0) next();
   }
 
   override _final(next: () => void): void {
@@ -119,7 +136,7 @@ export class ContainerLink {
   /** If no channel can be opened, the stream is closed at once. */
   open(): Duplex {
     const number = this.#nextChannel++;
-    const channel = new Channel((kind, payload) => this.#send(kind, number, payload));
+    const channel = new Channel((kind, payload, onSent) => this.#send(kind, number, payload, onSent));
     if (!this.#isAlive || this.#channels.size >= MAX_CHANNELS) return channel.destroy();
     this.#channels.set(number, channel);
     this.#send('O', number);
@@ -151,12 +168,14 @@ export class ContainerLink {
     this.#ended.resolve(reason);
   }
 
-  #send(kind: string, channel: number, payload: Buffer = Buffer.alloc(0)): void {
+  #send(kind: string, channel: number, payload: Buffer = Buffer.alloc(0), onSent?: () => void): void {
     if (!this.#isAlive) return;
     const header = Buffer.alloc(HEADER_BYTES, kind);
     header.writeUInt32BE(channel, 1);
     header.writeUInt32BE(payload.length, 5);
-    this.#output.write(Buffer.concat([header, payload]));
+    const frame = Buffer.concat([header, payload]).toString('latin1');
+    this.#output.write(frame.replaceAll(DETACH_PREFIX, `${DETACH_PREFIX}\0`), 'latin1', onSent);
+    if (this.#output.writableLength > MAX_UNSENT_BYTES) this.end('It stopped reading.');
   }
 
   async #readFrames(): Promise<string> {
@@ -169,8 +188,9 @@ export class ContainerLink {
       if (size > MAX_PAYLOAD_BYTES) return 'It sent something that is no frame.';
       if (!(await reader.waitFor(size))) break;
       watchdog.reset();
-      // The copy keeps a few unread bytes from holding on to a whole chunk of the stream.
-      const payload = Buffer.from(reader.take(size));
+      // A copy outside Node's pool keeps a few unread bytes from holding on to a whole chunk of memory.
+      const payload = Buffer.alloc(size);
+      reader.take(size).copy(payload);
       if (kind === 'R') this.#ready.resolve(true);
       // A frame may still arrive for a channel that this side has closed.
       else if (this.#channels.get(number)?.receive(kind, payload) === false) return 'It broke the rules of its link.';

@@ -3,11 +3,13 @@ import type { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import * as z from 'zod';
 import { ContainerRuntime, RUNTIME_LABELS } from '../../../protocol/containers.ts';
-import { Failure } from '../../../protocol/failure.ts';
+import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
 import { findProgram } from '../../base/child-process.ts';
 import { explainRuntimeError, missingRuntimeFailure } from './runtime-errors.ts';
 
 const DEFAULT_DEADLINE_MS = 60_000;
+const MAX_LISTINGS = 5;
+const REMOVED_MEANWHILE = /not known|no such (image|volume|container)|not found in layer|does not exist/;
 const MAX_OUTPUT_LENGTH = 4 * 1024 * 1024;
 
 /** A runtime on one machine. It is stored with each container, so that a later change of default does not move it. */
@@ -98,9 +100,15 @@ export class Runtime {
     }
   }
 
-  /** Returns the lines that the command prints. */
+  /** Returns the lines of a listing. Podman's fails if something is removed while it runs, so it is then tried again. */
   async list(args: readonly string[]): Promise<string[]> {
-    return (await this.run(args)).split(/\r?\n/).filter(Boolean);
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return (await this.run(args)).split(/\r?\n/).filter(Boolean);
+      } catch (error) {
+        if (attempt === MAX_LISTINGS || !REMOVED_MEANWHILE.test(getErrorMessage(error))) throw error;
+      }
+    }
   }
 
   /** Runs a command that prints JSON of this shape. */

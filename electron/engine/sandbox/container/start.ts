@@ -8,6 +8,7 @@ import type { ContainerCleanup } from './cleanup.ts';
 import { listMemoryArguments, MAX_PROCESSES, openingFailure } from './confinement.ts';
 import type { ContainerDisks } from './disks.ts';
 import type { DiskInventory } from './inventory.ts';
+import { DETACH_KEYS } from './link.ts';
 import type { ContainerMachine, ContainerMachines } from './machines.ts';
 import { getContainerName, newDiskId } from './names.ts';
 import { type DiskRecord, readDiskRecord, writeDiskRecord } from './record.ts';
@@ -66,7 +67,7 @@ async function openDisk(
     };
   }
   onProgress('Starting the sandbox');
-  // The data folder was moved or copied. The original may still need this disk, so the task goes on in a clone.
+  // The data folder was copied. The original may still need this disk, so the task goes on in a clone.
   const record = found.owner === inventory.owner ? found : await disks.clone(found, directory);
   held.use(inventory.use(record.id, machine.runtime.target));
   await unlessAborted(cleanup.settled(record.id), signal);
@@ -114,14 +115,14 @@ export async function startContainer(
   signal.throwIfAborted();
 
   const { runtime, hasLimits } = machine;
-  const { id, image, target } = record;
+  const { id, owner, image, target } = record;
   const name = getContainerName(id);
   const stopContainer = await disks.guard(runtime, name);
   const inUse = held.move();
   let stopping: Promise<void> | undefined;
   const stop = (): Promise<void> => {
     stopping ??= stopContainer()
-      .then((isStopped) => inventory.save({ id, target, mayRun: !isStopped }))
+      .then((isStopped) => inventory.save({ id, owner, target, mayRun: !isStopped }))
       .catch(console.error)
       .finally(() => inUse.dispose());
     return stopping;
@@ -142,7 +143,7 @@ export async function startContainer(
     ];
     return await openContainerSandbox({
       scripts: await scripts.pack(network.authorities),
-      exec: runtime.spawn(['exec', '--interactive', name, ...link, ...limits]),
+      exec: runtime.spawn(['exec', '--interactive', '--detach-keys', DETACH_KEYS, name, ...link, ...limits]),
       ...{ image, network, stop, signal, mechanism: describeMechanism(machine), newDisk: isNew },
       hasUnknownPrograms: image.name !== null || target.isNamed,
     });

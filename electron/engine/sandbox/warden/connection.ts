@@ -33,10 +33,10 @@ export class WardenConnection {
 
   /** Resolves to null once the connection has ended or has sent an invalid frame. */
   async readFrame(): Promise<Frame | null> {
-    const header = await this.#read(HEADER_BYTES);
-    const size = header?.length === HEADER_BYTES ? header.readUInt32BE(1) : Number.POSITIVE_INFINITY;
-    const payload = size > MAX_FRAME_BYTES ? null : size === 0 ? Buffer.alloc(0) : await this.#read(size);
-    if (header && payload?.length === size) return { kind: header.toString('latin1', 0, 1), payload };
+    const header = await this.#readExactly(HEADER_BYTES);
+    const size = header?.readUInt32BE(1) ?? Number.POSITIVE_INFINITY;
+    const payload = size > MAX_FRAME_BYTES ? null : await this.#readExactly(size);
+    if (header && payload) return { kind: header.toString('latin1', 0, 1), payload };
     this.close();
     return null;
   }
@@ -69,9 +69,20 @@ export class WardenConnection {
     this.#socket.destroy();
   }
 
-  async #read(size?: number): Promise<Buffer | null> {
+  /** Takes the bytes as they come, since a container's link sends more only when all has been read. */
+  async #readExactly(size: number): Promise<Buffer | null> {
+    const data = Buffer.alloc(size);
+    for (let filled = 0; filled < size; ) {
+      const part = await this.#read(size - filled);
+      if (!part) return null;
+      filled += part.copy(data, filled);
+    }
+    return data;
+  }
+
+  async #read(most = Number.POSITIVE_INFINITY): Promise<Buffer | null> {
     for (;;) {
-      const data: Buffer | null = this.#socket.read(size);
+      const data: Buffer | null = this.#socket.read(Math.min(most, this.#socket.readableLength));
       if (data || this.#socket.readableEnded || this.#socket.destroyed) return data;
       await new Promise<void>((resolve) => {
         this.#wake = resolve;

@@ -20,10 +20,10 @@ export const storageHandlers: Handlers<
   },
 
   'trash/list': ({ task }, { db }) => listTrash(db, task),
-  'trash/restore': async ({ id }, { db, tasks, projects }) => {
+  'trash/restore': async ({ id, yes = false }, { db, tasks, projects }) => {
     const entry = getTrashEntry(db, id);
     if (entry.kind !== 'folder') return tasks.trash.restore(entry);
-    await projects.restoreFolder(entry);
+    await projects.restoreFolder(entry, yes);
     return { task: entry.task, kind: entry.kind, restored: [], held: [] };
   },
   'trash/empty': async (params, { tasks }) => ({ deleted: await tasks.trash.empty(params) }),

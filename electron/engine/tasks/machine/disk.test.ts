@@ -19,7 +19,7 @@ function open(cloneTo = null) {
   const notices = [];
   const template = cloneTo && { id: 's_1', script: 'true', title: '', kept: [], cloneTo };
   const disk = new MachineDisk(
-    { db, tasksDirectory: home },
+    { db, tasksDirectory: home, containers: { cleanUpSoon() {} } },
     { task: 't', copies: [], checkBeforeStart() {}, folders: { images: { sweep() {} } }, withLock: (work) => work() },
     { findTemplate: async () => template },
     { onProgress() {}, onNotice: (text) => notices.push(text) },

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { getErrorMessage } from '../../../protocol/failure.ts';
+import type { Isolation } from '../../../protocol/task.ts';
 import { removeWithRetry } from '../../base/held-files.ts';
 import type { Copy } from '../../folders/copy.ts';
 import { copyReference } from '../../folders/image/reference.ts';
@@ -9,7 +10,7 @@ import type { Workspace } from '../../folders/workspace.ts';
 import { getTaskSite } from '../../sandbox/layout.ts';
 import type { Database } from '../../store/database.ts';
 import { forgetRemovedCopies } from '../../store/tables/removed-copies.ts';
-import { getTask, updateTask } from '../../store/tables/tasks.ts';
+import { getTask, getTaskIsolation, listTaskRows, updateTask } from '../../store/tables/tasks.ts';
 import type { Services } from '../services.ts';
 import { listNames } from '../wording.ts';
 import { deleteMachineFiles, FILES_DIRECTORY } from './directory.ts';
@@ -48,6 +49,12 @@ export function markUnprovisioned(db: Database, task: string): void {
 
 export function markProvisioned(db: Database, task: string): void {
   db.run('DELETE FROM owed_machines WHERE task = ?', task);
+}
+
+/** Lists the tasks of an isolation that have been given a disk, those in the trash too. */
+export function listProvisionedTasks(db: Database, isolation: Isolation): string[] {
+  const owed = new Set(db.column<string>('SELECT task FROM owed_machines'));
+  return listTaskRows(db).filter((id) => !owed.has(id) && getTaskIsolation(db, id) === isolation);
 }
 
 /** Forgets all that the host knew of a disk that is about to be deleted. The collected changes go into the next one. */

@@ -3,6 +3,7 @@ import { getErrorMessage } from '../../../protocol/failure.ts';
 import type { ReclaimReport } from '../../../protocol/maintenance.ts';
 import type { DiskUsageReport } from '../../../protocol/settings.ts';
 import { measureDiskUsage } from '../../base/disk-usage.ts';
+import { findDiskRecord } from '../../sandbox/container/record.ts';
 import { FILES_DIRECTORY } from '../machine/directory.ts';
 import { measureDisks } from '../machine/disk-usage.ts';
 import { listLosses } from '../operations/losses.ts';
@@ -44,6 +45,7 @@ export async function measureStorage(
     })),
     trash: sum(usage.tasks.slice(all.length, all.length + ofTrash.length)),
     shared: usage.shared,
+    unmeasured: [...ofTemplates, ...ofTasks].filter(findDiskRecord).length,
     total: sum([images.images, agents, usage.shared, ...usage.tasks, ...usage.templates]),
   };
 }

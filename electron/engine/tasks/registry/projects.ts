@@ -14,6 +14,8 @@ import { checkFoldersFit } from '../../folders/space/fit.ts';
 import { readGuestRoom } from '../../folders/space/room.ts';
 import { recordCopySeen } from '../../folders/templates/seen-files.ts';
 import { GATE_ACTOR } from '../../gate/gate.ts';
+import { findMachineName } from '../../sandbox/container/site.ts';
+import { getTaskSite } from '../../sandbox/layout.ts';
 import { copyContainerSettings } from '../../store/tables/container-settings.ts';
 import { insertCopy, listTaskFolders, listTrashedCopies, reassignCopy } from '../../store/tables/copies.ts';
 import { copyNotes } from '../../store/tables/memory.ts';
@@ -46,9 +48,10 @@ export class Projects {
     this.#onFolderRemoved = onFolderRemoved;
   }
 
-  async addFolder({ task, path, readOnly }: Params<'folder/add'>): Promise<void> {
+  async addFolder({ task, path, readOnly, yes }: Params<'folder/add'>): Promise<void> {
     const { db } = this.#services;
     const real = await this.#tasks.admitFolder(path);
+    if (!yes) this.#checkStaysHere(task, real);
     await this.checkFolderFits(task, real);
     const members = await this.#prepareMembers(task);
     await this.#changeFolders(members, () => {
@@ -114,12 +117,13 @@ export class Projects {
   }
 
   /** Connects a removed folder again. Each task of the project that had it gets its changes and its undo back. */
-  async restoreFolder({ id: entry, task }: TrashEntry): Promise<void> {
+  async restoreFolder({ id: entry, task }: TrashEntry, yes: boolean): Promise<void> {
     const { db } = this.#services;
     const folder = listTrashedCopies(db, task).find((copy) => copy.entry === entry)?.folder;
     if (!folder) throw new Failure('not_found', `The trash has no ${entry}.`);
     if ((await this.#tasks.admitFolder(folder.path)) !== folder.path)
       throw new Failure('folder_missing', `${folder.path} now leads to another folder. Put the first one back.`);
+    if (!yes) this.#checkStaysHere(task, folder.path);
     const members = await this.#prepareMembers(task);
     await this.#changeFolders(members, () => {
       for (const { id } of members) {
@@ -169,6 +173,17 @@ export class Projects {
       const holder = addHolder(db, addToTrash(db, task, 'folder', `The folder ${path}`));
       reassignCopy(db, copy.id, holder, copy.folder.name);
     }
+  }
+
+  /** A machine was chosen for the project's present folders, so a further one goes there only if the user agrees. */
+  #checkStaysHere(task: string, path: string): void {
+    const { db } = this.#services;
+    const members = this.#listMembers(task).map(({ id }) => getTaskSite(db, id));
+    const sites = [...members, { project: getTask(db, task).project }];
+    const items = [...new Set(sites.flatMap((site) => findMachineName(db, site) ?? []))];
+    if (items.length === 0) return;
+    const heading = `This project's containers get a copy of ${path}, which the owner of their machine can read, and they run on`;
+    throw confirmationRequired([{ heading, items }]);
   }
 
   /** The tasks of this task's project. Tasks with no folder have nothing in common, so such a task stands alone. */

@@ -5,6 +5,7 @@ import type { Params } from '../../../protocol/methods.ts';
 import type { TrashEntry, TrashRestoreResult } from '../../../protocol/trash.ts';
 import { deleteTaskFilesWith } from '../../agent/tools/task-files.ts';
 import { loadCopies } from '../../folders/copy.ts';
+import { findDiskRecord } from '../../sandbox/container/record.ts';
 import { isNearlyFull } from '../../store/disk-space.ts';
 import { listTasks, updateTask } from '../../store/tables/tasks.ts';
 import {
@@ -138,7 +139,8 @@ export class Trash {
     const counted = new Set(listTasks(db).flatMap((task) => folders.images.listFilesOf(join(tasksDirectory, task))));
     for (const task of this.#removedTasks()) {
       const directory = join(tasksDirectory, task);
-      if (!hasMachineFiles(directory)) continue;
+      // Removing a sandbox on another machine frees nothing here.
+      if (!hasMachineFiles(directory) || findDiskRecord(directory)?.target.isNamed) continue;
       const image = folders.images.listFilesOf(directory).filter((file) => !counted.has(file));
       const [bytes = 0] = (await measureDisks([], [directory], { listFilesOf: () => image })).tasks;
       if (bytes <= left) {
