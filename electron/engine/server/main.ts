@@ -106,7 +106,9 @@ async function start(): Promise<void> {
     runGcWhenIdle(engine.arrivals.isScanning || engine.tasks.isBusy);
     const hasClients = connections.size > engine.supervisors.dismissed;
     const isNeeded =
-      hasClients || engine.tasks.isBusy || engine.local.isBusy || engine.inbox.isBusy || engine.scheduler.isNeeded;
+      hasClients ||
+      engine.scheduler.isNeeded ||
+      [engine.tasks, engine.local, engine.inbox, engine.containers].some(({ isBusy }) => isBusy);
     idleTicks = isNeeded ? 0 : idleTicks + 1;
     // The app's files go when it is uninstalled, or when an AppImage is unmounted.
     if (idleTicks > Math.min(LINGER_SECONDS, idleSeconds) || !existsSync(settings.appRoot)) void stop();

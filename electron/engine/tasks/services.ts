@@ -27,7 +27,7 @@ export interface Services {
   agentPrograms: AgentPrograms;
   folders: Folders;
   vmBackend: Backend;
-  containers: Pick<Containers, 'cleanUp' | 'cleanUpSoon' | 'prepare' | 'tryChanges'>;
+  containers: Pick<Containers, 'isBusy' | 'cleanUp' | 'cleanUpSoon' | 'prepare' | 'tryChanges'>;
   isolations: Isolations;
   machineLog: MachineLog;
   builtInSkills: Conventions['skills'];

@@ -56,6 +56,10 @@ export class ContainerCleanup {
     this.#options = options;
   }
 
+  get isBusy(): boolean {
+    return this.#queue.activeCount > 0;
+  }
+
   /**
    * Returns a warning for each machine where something is left, which the next run tries again. Only a `thorough` run
    * contacts machines that seem to have nothing to do, and removes old images.

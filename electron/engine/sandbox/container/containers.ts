@@ -63,6 +63,11 @@ export class Containers {
     this.#parts = { inventory, machines, disks, scripts, cleanup };
   }
 
+  /** Whether a clean-up is under way. */
+  get isBusy(): boolean {
+    return this.#parts.cleanup.isBusy;
+  }
+
   /** A reader of documents needs the programs of Guesthouse's image, so it has that wherever that can run. */
   getBackend(site: Site, purpose: 'task' | 'reader' = 'task'): Backend {
     const { db } = this.#options;

@@ -26,6 +26,8 @@ import type { ContainerScripts } from './scripts.ts';
 import type { Stopper } from './stopper.ts';
 
 const STOP = { deadlineMs: 15_000 };
+/** The storage driver vfs copies the whole image. */
+const CREATE = { deadlineMs: 600_000 };
 const UNLIMITED = { deadlineMs: null };
 const HELPER_MEMORY_MB = 1024;
 
@@ -216,11 +218,10 @@ export class ContainerDisks {
   /** Nothing runs in a container before its settings have been read back. */
   async #createChecked(machine: ContainerMachine, plan: Plan, ...options: string[]): Promise<void> {
     const { runtime } = machine;
-    await runtime.run([
-      'create',
-      ...options,
-      ...listRunArguments(machine, { ...plan, owner: this.#options.inventory.owner }),
-    ]);
+    await runtime.run(
+      ['create', ...options, ...listRunArguments(machine, { ...plan, owner: this.#options.inventory.owner })],
+      CREATE,
+    );
     try {
       checkIsClosed(runtime, await inspect(runtime, plan.name));
     } catch (error) {

@@ -16,6 +16,8 @@ export interface MachineFacts {
   /** The kernel limits a container's memory and processes for this runtime. Without cgroups for both, it cannot. */
   hasLimits: boolean;
   hasSeccomp: boolean;
+  /** The runtime's storage driver. */
+  driver: string;
 }
 
 /** A runtime that has answered. */
@@ -31,6 +33,7 @@ const DockerInfo = z.union([
     ServerVersion: z.string(),
     KernelVersion: z.string(),
     OSType: z.string(),
+    Driver: z.string(),
     Architecture: z.string(),
     MemoryLimit: z.boolean(),
     PidsLimit: z.boolean(),
@@ -46,7 +49,7 @@ const PodmanInfo = z.object({
     serviceIsRemote: z.boolean(),
     security: z.object({ rootless: z.boolean(), seccompEnabled: z.boolean() }),
   }),
-  store: z.object({ graphRoot: z.string() }),
+  store: z.object({ graphRoot: z.string(), graphDriverName: z.string() }),
   version: z.object({ Version: z.string() }),
 });
 const DockerContexts = z.tuple([
@@ -100,6 +103,7 @@ async function askDocker(runtime: Runtime): Promise<ContainerMachine> {
     runtime,
     version: info.ServerVersion,
     kernel: info.KernelVersion,
+    driver: info.Driver,
     arch: ARCH_NAMES[info.Architecture] ?? info.Architecture,
     isRootless: security.includes('name=rootless'),
     hasLimits: info.MemoryLimit && info.PidsLimit,
@@ -114,6 +118,7 @@ async function askPodman(runtime: Runtime): Promise<ContainerMachine & { storage
     runtime,
     version: version.Version,
     kernel: host.kernel,
+    driver: store.graphDriverName,
     arch: host.arch,
     isRootless: host.security.rootless,
     hasLimits: hasControllers && !(host.security.rootless && host.cgroupVersion === 'v1'),

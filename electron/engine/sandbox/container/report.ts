@@ -28,6 +28,8 @@ export function listLimits(machine: ContainerMachine, image: ContainerImage | nu
       'The runtime cannot limit memory and processes there. Guesthouse measures them instead, which stops a runaway program but not a hostile one.',
     machine.runtime.target.isNamed &&
       "The self-test shows only that this computer is out of reach. It does not try that machine's own files.",
+    machine.driver === 'vfs' &&
+      'The storage driver is vfs, which copies the whole image for each container. Have the runtime use overlay.',
     PROXY_ONLY_LIMIT,
     "Nothing limits how much of the machine's disk a container takes.",
     ...(image?.limits ?? []),
