@@ -69,6 +69,16 @@ function checkIsClosed(runtime: Runtime, inspection: Inspection): void {
   if (opening) throw openingFailure(runtime, opening);
 }
 
+/** A disk whose container is ready for a start. */
+export interface ReadyDisk {
+  record: DiskRecord;
+  /**
+   * A container is `kept` from an earlier start, or `new`. A new one of Guesthouse's own image is `started` already, to save
+   * time, since only our first process runs in it. The caller must then `check` it before any command.
+   */
+  container: 'kept' | 'new' | 'started';
+}
+
 /** Makes, clones and mends the disks of containers. Whoever calls it has marked the disk as in use. */
 export class ContainerDisks {
   readonly #options: DiskOptions;
@@ -77,12 +87,11 @@ export class ContainerDisks {
     this.#options = options;
   }
 
-  /** Returns the record of a new disk, whose container is ready to start. */
   async create(
     machine: ContainerMachine,
     { id, image, memoryMb }: { id: string; image: ContainerImage; memoryMb: number },
     listeners: Listeners,
-  ): Promise<DiskRecord> {
+  ): Promise<ReadyDisk> {
     const { owner } = this.#options.inventory;
     await this.#createVolumes(machine.runtime, id, VOLUME_KINDS);
     const record = { id, owner, target: machine.runtime.target, image, cloneImage: null, memoryMb: null };
@@ -95,7 +104,7 @@ export class ContainerDisks {
     record: DiskRecord,
     memoryMb: number,
     listeners: Listeners,
-  ): Promise<{ record: DiskRecord; hasNewContainer: boolean }> {
+  ): Promise<ReadyDisk> {
     const { runtime } = machine;
     const name = getContainerName(record.id);
     const reopened = { ...record, target: runtime.target };
@@ -106,7 +115,7 @@ export class ContainerDisks {
       // After a dropped connection, the commands of the last start may still be running.
       if (inspection.State.Running) await runtime.run(listStopArguments(name), STOP);
       checkIsClosed(runtime, inspection);
-      return { record: reopened, hasNewContainer: false };
+      return { record: reopened, container: 'kept' };
     }
     const missing = await listMissingVolumes(runtime, record.id);
     if (missing.length > 0) {
@@ -120,7 +129,7 @@ export class ContainerDisks {
         `This sandbox's container had been removed from ${runtime.label}, so installed programs may be gone. The copies of your folders and its home folder are kept.`,
       );
     }
-    return { record: await this.#createContainer(machine, reopened, memoryMb, listeners), hasNewContainer: true };
+    return this.#createContainer(machine, reopened, memoryMb, listeners);
   }
 
   /** Makes a disk like `from` on the same machine, and writes its record in `directory`. */
@@ -182,6 +191,17 @@ export class ContainerDisks {
     return await this.#runHelper(machine, id, { image, volumes: [], command }, {});
   }
 
+  /** Reads a new container's settings back, and removes it if the runtime has given it more than was asked for. */
+  async check(runtime: Runtime, name: string): Promise<void> {
+    try {
+      checkIsClosed(runtime, await inspect(runtime, name));
+    } catch (error) {
+      await succeeds(runtime.run(listStopArguments(name), STOP));
+      await succeeds(runtime.run(['rm', '--force', '--volumes', name]));
+      throw error;
+    }
+  }
+
   /** Has the container stopped if the engine dies. The result stops it now, and resolves to whether that is certain. */
   async guard(runtime: Runtime, name: string): Promise<() => Promise<boolean>> {
     const watch = await this.#options.stopper.watch(runtime.buildCommand(listStopArguments(name)));
@@ -200,7 +220,8 @@ export class ContainerDisks {
   ): Promise<string> {
     const { runtime } = machine;
     const name = getHelperName(id);
-    await this.#createChecked(machine, { ...plan, name, memoryMb: HELPER_MEMORY_MB }, '--interactive');
+    await this.#make(machine, ['create', '--interactive'], { ...plan, name, memoryMb: HELPER_MEMORY_MB });
+    await this.check(runtime, name);
     const stop = await this.guard(runtime, name);
     try {
       return await runtime.run(['start', '--attach', '--interactive', name], options);
@@ -215,19 +236,9 @@ export class ContainerDisks {
     await Promise.all(kinds.map((kind) => runtime.run([...create, getVolumeName(id, kind)])));
   }
 
-  /** Nothing runs in a container before its settings have been read back. */
-  async #createChecked(machine: ContainerMachine, plan: Plan, ...options: string[]): Promise<void> {
-    const { runtime } = machine;
-    await runtime.run(
-      ['create', ...options, ...listRunArguments(machine, { ...plan, owner: this.#options.inventory.owner })],
-      CREATE,
-    );
-    try {
-      checkIsClosed(runtime, await inspect(runtime, plan.name));
-    } catch (error) {
-      await succeeds(runtime.run(['rm', '--force', '--volumes', plan.name]));
-      throw error;
-    }
+  async #make(machine: ContainerMachine, command: readonly string[], plan: Plan): Promise<void> {
+    const { owner } = this.#options.inventory;
+    await machine.runtime.run([...command, ...listRunArguments(machine, { ...plan, owner })], CREATE);
   }
 
   async #createContainer(
@@ -235,19 +246,16 @@ export class ContainerDisks {
     record: DiskRecord,
     memoryMb: number,
     listeners: Listeners,
-  ): Promise<DiskRecord> {
+  ): Promise<ReadyDisk> {
     const { id, image, cloneImage } = record;
     const digest = cloneImage ?? image.digest;
     const command: Plan['command'] = [image.programs.python3, ...(await this.#options.scripts.inline('init.py'))];
+    const plan = { name: getContainerName(id), image: digest, memoryMb, volumes: listMounts(id), command };
+    const isTrusted = cloneImage === null && image.name === null;
     try {
-      await this.#createChecked(machine, {
-        name: getContainerName(id),
-        image: digest,
-        memoryMb,
-        volumes: listMounts(id),
-        command,
-      });
-      return { ...record, memoryMb };
+      await this.#make(machine, isTrusted ? ['run', '--detach'] : ['create'], plan);
+      if (!isTrusted) await this.check(machine.runtime, plan.name);
+      return { record: { ...record, memoryMb }, container: isTrusted ? 'started' : 'new' };
     } catch (error) {
       if (await hasImage(machine.runtime, digest).catch(() => true)) throw error;
       const replaced = await this.#replaceImage(machine, record, listeners);

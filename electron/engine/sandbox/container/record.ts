@@ -23,7 +23,7 @@ const DiskRecord = z.object({
   image: ContainerImage,
   /** For a clone, the digest of `image` with all that had been installed on it. */
   cloneImage: z.string().nullable(),
-  /** The limit that its container was made with, or 0 once that was changed. It is null while there is no container. */
+  /** The limit that its container was made with, or 0 once that was changed. It is null until a container has worked. */
   memoryMb: z.number().nullable(),
 });
 export type DiskRecord = z.infer<typeof DiskRecord>;

@@ -6,12 +6,12 @@ import type { ContainerImage } from '../../store/tables/container-settings.ts';
 import type { OnStep, Sandbox, StartOptions } from '../sandbox.ts';
 import type { ContainerCleanup } from './cleanup.ts';
 import { listMemoryArguments, MAX_PROCESSES, openingFailure } from './confinement.ts';
-import type { ContainerDisks } from './disks.ts';
+import type { ContainerDisks, ReadyDisk } from './disks.ts';
 import type { DiskInventory } from './inventory.ts';
 import { DETACH_KEYS } from './link.ts';
 import type { ContainerMachine, ContainerMachines } from './machines.ts';
 import { getContainerName, newDiskId } from './names.ts';
-import { type DiskRecord, readDiskRecord, writeDiskRecord } from './record.ts';
+import { readDiskRecord, writeDiskRecord } from './record.ts';
 import { describeMechanism } from './report.ts';
 import { LinkStartError, openContainerSandbox } from './sandbox.ts';
 import type { ContainerScripts } from './scripts.ts';
@@ -36,13 +36,9 @@ export interface Placement {
   memoryMb: number;
 }
 
-/** A disk whose container is stopped and may be started. */
-interface OpenDisk {
+interface OpenDisk extends ReadyDisk {
   machine: ContainerMachine;
-  record: DiskRecord;
   isNew: boolean;
-  /** Nothing has run in its container yet. */
-  hasNewContainer: boolean;
 }
 
 async function openDisk(
@@ -59,12 +55,7 @@ async function openDisk(
     onProgress('Starting the sandbox');
     const id = newDiskId();
     held.use(inventory.use(id, machine.runtime.target));
-    return {
-      machine,
-      record: await disks.create(machine, { id, image, memoryMb }, options),
-      isNew: true,
-      hasNewContainer: true,
-    };
+    return { machine, ...(await disks.create(machine, { id, image, memoryMb }, options)), isNew: true };
   }
   onProgress('Starting the sandbox');
   // The data folder was copied. The original may still need this disk, so the task goes on in a clone.
@@ -81,13 +72,15 @@ async function explainFailedStart(
   directory: string,
   error: unknown,
 ): Promise<unknown> {
-  const { machine, record, hasNewContainer } = disk;
+  const { machine, record, container } = disk;
   const message = getErrorMessage(error);
+  // Nothing was installed in a new container, so the chat need not report its loss if it has been removed.
+  if (container !== 'kept') writeDiskRecord(directory, { ...record, memoryMb: null });
   if (!(error instanceof LinkStartError) && !BROKEN_PROGRAM.test(message)) return error;
   const mount = FOREIGN_MOUNT.exec(message)?.[1];
   if (mount) {
     // A container keeps its mounts, so another has to be made once the settings are mended.
-    if (hasNewContainer) writeDiskRecord(directory, await disks.removeContainer(machine.runtime, record));
+    if (container !== 'kept') await disks.removeContainer(machine.runtime, record);
     return openingFailure(machine.runtime, `a mount at ${mount}`);
   }
   machines.forget();
@@ -109,7 +102,7 @@ export async function startContainer(
   const { directory, signal } = options;
   using held = new DisposableStack();
   const disk = await openDisk(parts, placement, options, held);
-  const { machine, record, isNew } = disk;
+  const { machine, record, container, isNew } = disk;
   await makePrivateDirectory(directory);
   writeDiskRecord(directory, record);
   signal.throwIfAborted();
@@ -128,7 +121,7 @@ export async function startContainer(
     return stopping;
   };
   try {
-    const [network] = await Promise.all([options.network, runtime.run(['start', name])]);
+    const [network] = await Promise.all([options.network, container === 'started' || runtime.run(['start', name])]);
     if (hasLimits && record.memoryMb !== placement.memoryMb) {
       // Docker keeps an update when the container stops, and some versions of Podman do not. So from here on, no limit is
       // taken for granted.
@@ -141,12 +134,17 @@ export async function startContainer(
       ...(await scripts.inline('unpack.py')),
       image.name ? 'project' : 'guesthouse',
     ];
-    return await openContainerSandbox({
-      scripts: await scripts.pack(network.authorities),
+    const packed = await scripts.pack(network.authorities);
+    const opening = openContainerSandbox({
+      scripts: packed,
       exec: runtime.spawn(['exec', '--interactive', '--detach-keys', DETACH_KEYS, name, ...link, ...limits]),
       ...{ image, network, stop, signal, mechanism: describeMechanism(machine), newDisk: isNew },
       hasUnknownPrograms: image.name !== null || target.isNamed,
     });
+    // If the check fails, the container is removed, and that ends the link too.
+    opening.catch(() => {});
+    if (container === 'started') await disks.check(runtime, name);
+    return await opening;
   } catch (error) {
     await stop();
     throw await explainFailedStart(parts, disk, directory, error);
