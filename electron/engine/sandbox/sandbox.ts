@@ -73,7 +73,7 @@ export interface Sandbox {
   readonly pid: number;
   /** Whether the disk was created for this start, in which case nothing that an agent wrote can be on it. */
   readonly newDisk: boolean;
-  /** Its programs come from an image or a machine that the user named, so even a new disk cannot be trusted. */
+  /** Its programs may come from an image or a machine that the user named, so even a new disk cannot be trusted. */
   readonly hasUnknownPrograms?: boolean;
   /** The addresses that the sandbox's package managers fetch from by default. */
   readonly packageSources: readonly string[];

@@ -15,6 +15,8 @@ import type { FrameChannel } from './channel.ts';
 import { doneMessage, EmptyReply, type FileService } from './file-service.ts';
 
 const BATCH_SIZE = 1000;
+const READ_AHEAD_FILES = 16;
+const MAX_READ_AHEAD_BYTES = 256 * 1024;
 const MAX_BUFFERED_BYTES = 16 * 1024 * 1024;
 
 /** Creating a file in the sandbox takes about as long as sending this many bytes. */
@@ -86,11 +88,33 @@ async function* readVerifiedBytes(copy: Copy, path: string, file: FileVersion): 
   yield* copy.streamVersion(path, file);
 }
 
+/** Returns a function that yields the bytes of `batch[index]`. It reads the next few small files meanwhile. */
+function createBatchReader(
+  copy: Copy,
+  batch: readonly PathState[],
+): (index: number, file: FileVersion) => AsyncGenerator<Buffer> {
+  const ahead = new Map<number, Promise<Buffer[]>>();
+  return async function* (index, file) {
+    for (const [offset, state] of batch.slice(index, index + READ_AHEAD_FILES).entries()) {
+      const next = asFile(versionForGuest(state));
+      if (!next || next.size > MAX_READ_AHEAD_BYTES || ahead.has(index + offset)) continue;
+      const reading = Array.fromAsync(readVerifiedBytes(copy, state.path, next));
+      // A failure is reported when that file's turn comes.
+      reading.catch(() => {});
+      ahead.set(index + offset, reading);
+    }
+    const reading = ahead.get(index);
+    ahead.delete(index);
+    yield* reading ? await reading : readVerifiedBytes(copy, (batch[index] as PathState).path, file);
+  };
+}
+
 /** Returns false if the bytes turned out not to be the expected version. The guest then discards them. */
 async function sendPath(
   copy: Copy,
   channel: FrameChannel,
   state: PathState,
+  read: (file: FileVersion) => AsyncGenerator<Buffer>,
   isExecutable: boolean,
   onProgress?: OnProgress,
 ): Promise<boolean> {
@@ -103,7 +127,7 @@ async function sendPath(
   if (!file) return true;
   let whole = true;
   try {
-    for await (const chunk of readVerifiedBytes(copy, path, file)) {
+    for await (const chunk of read(file)) {
       await channel.send(chunk);
       onProgress?.(0, chunk.length);
     }
@@ -129,9 +153,11 @@ export async function sendPendingPaths(copy: Copy, files: FileService, options: 
   async function sendBatch(batch: readonly PathState[]): Promise<void> {
     const sent = new Map(batch.map((state) => [state.path, versionForGuest(state)]));
     const talk = async (channel: FrameChannel): Promise<void> => {
-      for (const state of batch) {
+      const readFile = createBatchReader(copy, batch);
+      for (const [index, state] of batch.entries()) {
+        const read = (file: FileVersion): AsyncGenerator<Buffer> => readFile(index, file);
         const isExecutable = keepsExecutable && options.isExecutable?.(state.path) === true;
-        if (!(await sendPath(copy, channel, state, isExecutable, options.onProgress)) && sent.delete(state.path))
+        if (!(await sendPath(copy, channel, state, read, isExecutable, options.onProgress)) && sent.delete(state.path))
           result.stale.push(state.path);
         options.onProgress?.(1, 0);
       }

@@ -16,7 +16,7 @@ const START_DEADLINE_MS = 120_000;
 const LAST_WORDS_MS = 1000;
 const DEFAULT_PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';
 
-export interface ContainerSandboxOptions extends Pick<Sandbox, 'mechanism' | 'newDisk' | 'hasUnknownPrograms'> {
+export interface ContainerSandboxOptions extends Pick<Sandbox, 'mechanism' | 'newDisk'> {
   /** The process whose standard streams lead to vm-images/container/unpack.py in the container. */
   exec: ChildProcessWithoutNullStreams;
   /** What that program reads first. */
@@ -101,9 +101,9 @@ export async function openContainerSandbox(options: ContainerSandboxOptions): Pr
     open: (request) => new WardenConnection(link.open(), request),
     end,
   };
-  const { mechanism, newDisk, hasUnknownPrograms } = options;
+  const { mechanism, newDisk } = options;
   return new WardenSandbox(warden, {
-    ...{ mechanism, newDisk, hasUnknownPrograms, environment, whyEnded: () => whyEnded },
+    ...{ mechanism, newDisk, hasUnknownPrograms: true, environment, whyEnded: () => whyEnded },
     ...{ python: image.programs.python3, packageSources: image.sources },
     ...{ proxyPort: PROXY_PORT, modelPort: MODEL_PORT, routesProblem: null },
   });

@@ -139,7 +139,6 @@ export async function startContainer(
       scripts: packed,
       exec: runtime.spawn(['exec', '--interactive', '--detach-keys', DETACH_KEYS, name, ...link, ...limits]),
       ...{ image, network, stop, signal, mechanism: describeMechanism(machine), newDisk: isNew },
-      hasUnknownPrograms: image.name !== null || target.isNamed,
     });
     // If the check fails, the container is removed, and that ends the link too.
     opening.catch(() => {});
