@@ -15,6 +15,8 @@ def read_exactly(size: int) -> bytes:
     return bytes(data)
 
 
+# This ping tells the engine at once that the runtime has finished with the exec.
+os.write(1, b'P' + bytes(8))
 os.umask(0o022)
 scripts = read_exactly(int(read_exactly(8)))
 at = 0

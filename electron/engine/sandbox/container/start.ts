@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { Failure, getErrorMessage } from '../../../protocol/failure.ts';
 import { unlessAborted } from '../../base/abort.ts';
 import { lastLines } from '../../base/child-process.ts';
@@ -135,14 +136,18 @@ export async function startContainer(
       image.name ? 'project' : 'guesthouse',
     ];
     const packed = await scripts.pack(network.authorities);
+    const exec = runtime.spawn(['exec', '--interactive', '--detach-keys', DETACH_KEYS, name, ...link, ...limits]);
     const opening = openContainerSandbox({
       scripts: packed,
-      exec: runtime.spawn(['exec', '--interactive', '--detach-keys', DETACH_KEYS, name, ...link, ...limits]),
+      exec,
       ...{ image, network, stop, signal, mechanism: describeMechanism(machine), newDisk: isNew },
     });
-    // If the check fails, the container is removed, and that ends the link too.
-    opening.catch(() => {});
-    if (container === 'started') await disks.check(runtime, name);
+    if (container === 'started') {
+      // Podman holds a lock while it sets an exec up, and an inspection at that time would slow both.
+      await Promise.race([once(exec.stdout, 'readable'), opening]);
+      // If the check fails, the container is removed, and that ends the link too.
+      await disks.check(runtime, name);
+    }
     return await opening;
   } catch (error) {
     await stop();
