@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
 import { appendFileSync, cpSync, existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
@@ -191,6 +191,18 @@ describe('the disks and images of containers', () => {
     expect((await cli('clean', '--yes')).warnings).toEqual([expect.stringContaining(`${directory} is missing`)]);
     renameSync(join(suite.world.base, 'aside'), directory);
     expect([await sh(last, 'cat /opt/mark'), (await cli('disks')).unmeasured]).toEqual(['installed\n', 2]);
+  });
+
+  test("the user's certificate authorities are trusted, each by a link that Java's store follows", async () => {
+    const folder = suite.folder('authority');
+    const request = 'req -x509 -newkey ed25519 -nodes -subj /CN=Company -keyout key -out own.pem';
+    execFileSync('openssl', request.split(' '), { cwd: folder, stdio: 'ignore' });
+    await using world = createWorld({ ...variables, NODE_EXTRA_CA_CERTS: join(folder, 'own.pem') });
+    const { task } = await world.cli('new', ...CONTAINER);
+    const line = readFileSync(join(folder, 'own.pem'), 'utf8').split('\n')[1];
+    const script = `cd /etc/ssl/certs; grep -cF '${line}' ca-certificates.crt; readlink $(grep -lF '${line}' *.pem)`;
+    expect(await world.sh(task, script)).toMatch(/^1\n\/usr\/local\/share\/ca-certificates\/guesthouse-\d+\.crt\n$/);
+    await removeAll(world, podman, readRecord(world, task).owner);
   });
 
   test('the limit on memory holds, and a new one holds from the next start', async () => {

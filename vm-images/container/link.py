@@ -18,6 +18,7 @@ import socket
 import struct
 import sys
 import time
+from importlib.machinery import SourceFileLoader
 
 from mounts import find_foreign_mount
 
@@ -126,6 +127,15 @@ def start_warden(limits: list[str]) -> tuple[int, int]:
     return pid, output
 
 
+def compile_file_service() -> None:
+    """Half of the file service's start is compiling it. That is done here, while the warden starts."""
+    sys.dont_write_bytecode = False
+    for entry in os.scandir('/run/guesthouse/files'):
+        if entry.name.endswith('.py'):
+            SourceFileLoader(entry.name, entry.path).get_code(entry.name)
+    sys.dont_write_bytecode = True
+
+
 def start_shell(arguments: list[str], source: str = os.devnull) -> int:
     streams = [(os.POSIX_SPAWN_OPEN, 0, source, os.O_RDONLY, 0), (os.POSIX_SPAWN_DUP2, 2, 1)]
     variables = {'PATH': '/usr/sbin:/usr/bin:/sbin:/bin'}
@@ -218,6 +228,7 @@ def main(arguments: list[str]) -> None:
     warden, output = start_warden(limits)
     # A full disk must not stop the start, so the set-up may fail. The engine awaits it before the first command.
     setup = start_shell(['/run/container/setup', image])
+    compile_file_service()
     if not os.read(output, 100):
         sys.exit('The warden ended at once.')
     send(b'R')
