@@ -13,9 +13,6 @@ import { BUBBLEWRAP, CHROMIUM, ensureVmPackages, prepareVm } from './steps/vm.ts
 /** Words on the command line choose the test files whose paths contain one of them. */
 const filters = process.argv.slice(2);
 
-/** These two long files of fence tests have a stage of their own. */
-const GIT_FILES = 'e2e/git-{checkouts,branches}.test.ts';
-
 /** A stage's files are given as patterns, so that it can be left out when the filters match none of them. */
 interface Stage {
   name: string;
@@ -80,7 +77,7 @@ await runScript(async () => {
   ]);
 
   await prepareVm();
-  // The tests keep every processor busy, so V8's four helper threads in each process only cost wake-ups: a tenth of Node's time.
+  // The tests keep every processor busy, so V8's four helper threads in each process would only cost wake-ups.
   process.env.NODE_OPTIONS = `${process.env.NODE_OPTIONS ?? ''} --v8-pool-size=1`.trim();
 
   const display = ['--auto-servernum', '-s', '-screen 0 1600x1000x24'];
@@ -92,33 +89,18 @@ await runScript(async () => {
   };
   const vm: Stage = { name: 'vm', files: ['e2e/*.vm.test.ts'], run: vitest('--project', 'vm') };
   const skills: Stage = { name: 'skills', files: ['e2e/skills/test_*.py'], run: testSkills };
-  const git: Stage = {
-    name: 'git',
-    files: [GIT_FILES],
-    run: (files) =>
-      runThenPrint('vitest', [
-        'run',
-        '--project',
-        'fence',
-        '--maxWorkers',
-        '1',
-        ...(files.length > 0 ? files : globSync(GIT_FILES, { cwd: ROOT })),
-      ]),
-  };
   const fence: Stage = {
     name: 'fence',
-    files: ['e2e/!(*.vm|git-checkouts|git-branches).test.ts'],
+    files: ['e2e/!(*.vm).test.ts'],
     // These tests boot no VM, and often wait for a disk or a timer, so it takes four workers to keep two processors busy.
-    run: vitest('--project', 'fence', '--maxWorkers', '4', '--exclude', GIT_FILES),
+    run: vitest('--project', 'fence', '--maxWorkers', '4'),
   };
   const window: Stage = {
     name: 'window',
     files: ['e2e/ui/*.spec.ts'],
     run: (files) => run('xvfb-run', [...display, 'playwright', 'test', ...files], { env }),
   };
-  const chosen = [vm, unit, skills, git, fence, window].filter(
-    (stage) => filters.length === 0 || filesOf(stage).length > 0,
-  );
+  const chosen = [vm, unit, skills, fence, window].filter((stage) => filters.length === 0 || filesOf(stage).length > 0);
   if (chosen.length === 0) {
     log(`No test file has ${filters.map((filter) => `"${filter}"`).join(' or ')} in its path.`);
     return 2;
@@ -132,8 +114,8 @@ await runScript(async () => {
       results.push({ name: stage.name, status, seconds: Math.round((performance.now() - started) / 1000) });
     }
   };
-  // The unit tests and those after them use the processor time in which the VM's tests wait for a deadline.
-  await Promise.all([runInOrder(vm), runInOrder(unit, skills, git)]);
+  // The unit tests use the processor time in which the VM's tests wait for a deadline.
+  await Promise.all([runInOrder(vm), runInOrder(unit, skills)]);
   await runInOrder(fence, window);
   log('');
   for (const { name, status, seconds } of results)
