@@ -84,6 +84,19 @@ export function describeTcpPrograms(isolation, suite, current) {
       );
     });
 
+    test('is named on its card even while its port number is taken on loopback', async () => {
+      const { task } = current();
+      const command = python(`taken = socket.create_server(('127.0.0.1', 0))
+client = socket.socket()
+client.bind(('198.19.255.1', taken.getsockname()[1]))
+client.connect_ex(('192.0.2.8', 7000))`);
+      await suite.begin(task, 'Connect', bash(command));
+      const card = await until(async () => (await suite.cards(task, 'network'))[0]);
+      await suite.world.cli('reject', card.id);
+      await until(async () => (await suite.settled(task)) === 'idle');
+      expect(card.arguments.command).toContain('connect_ex');
+    });
+
     test('is greeted, sends megabytes both ways, and can close either direction first', async () => {
       await allow('greeter.test', 'listener.test', 'echo.test', '[2001:db8::7]');
       const output = await sh(

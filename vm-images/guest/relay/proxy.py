@@ -9,6 +9,8 @@ import threading
 from collections.abc import Callable
 
 PROXY = ('127.0.0.1', 3128)
+# Other programs connect from 127.0.0.1, where a port stays taken for a minute after its connection has closed.
+SOURCE_ADDRESS = '127.0.0.2'
 CHUNK_BYTES = 256 * 1024
 MAX_HEAD_BYTES = 4096
 CHECK_INTERVAL_SECONDS = 1
@@ -17,9 +19,9 @@ CHECK_INTERVAL_SECONDS = 1
 def connect_to_proxy(client_port: int) -> socket.socket:
     """Connects from the client's own port number, by which the engine finds the command to name on a card."""
     try:
-        return socket.create_connection(PROXY, source_address=(PROXY[0], client_port))
+        return socket.create_connection(PROXY, source_address=(SOURCE_ADDRESS, client_port))
     except OSError:
-        # That port is taken on loopback, or only root may use it.
+        # That port is taken, or only root may use it.
         return socket.create_connection(PROXY)
 
 
