@@ -108,3 +108,8 @@ export function failedWith(error: unknown, code: FailureCode): error is Failure 
 export function getOversize(error: unknown): Oversize | undefined {
   return error instanceof Failure ? error.oversize : undefined;
 }
+
+/** Whether a code says that a virtual machine or a container could not start. A sandbox that runs again outdates it. */
+export function isSandboxStartCode(code: string | undefined): boolean {
+  return /^(vm|container)_/.test(code ?? '');
+}

@@ -8,13 +8,13 @@ import type { ContainerMachines } from './machines.ts';
 import { getContainerName, getVolumeName, OWNER_LABEL, parseDiskId, VOLUME_KINDS } from './names.ts';
 import type { RecipeImages } from './recipe-image.ts';
 import { type DiskRecord, readDiskRecord } from './record.ts';
-import type { Runtime } from './runtime.ts';
+import { REMOVE_CONTAINER, type Runtime, STOP_AT_ONCE } from './runtime.ts';
 
 const REMOVAL_DEADLINE_MS = 10 * 60_000;
 
 /** The containers come first, since a runtime removes no volume or image that one still has. */
 const KINDS = [
-  { list: ['ps', '--all', '--format', '{{.Names}}'], remove: ['rm', '--force', '--volumes'] },
+  { list: ['ps', '--all', '--format', '{{.Names}}'], remove: REMOVE_CONTAINER },
   { list: ['volume', 'ls', '--quiet'], remove: ['volume', 'rm'] },
   { list: ['images', '--format', '{{.Repository}}:{{.Tag}}'], remove: ['rmi'] },
 ];
@@ -98,7 +98,7 @@ export class ContainerCleanup {
     const running = await listIdle(['ps', '--format', '{{.Names}}']);
     const found = await Promise.all(KINDS.map(({ list }) => listIdle(list)));
     const failed = new Set<string>();
-    for (const name of running) if (!(await this.#work(runtime, ['stop', '-t', '0'], name))) failed.add(name);
+    for (const name of running) if (!(await this.#work(runtime, STOP_AT_ONCE, name))) failed.add(name);
     // No await may come between the reading of the records and the check for use, since a disk passes from use to record.
     const records = readAllRecords(this.#options);
     const kept = new Set(records.map(({ id }) => id));

@@ -12,7 +12,7 @@ const MAX_OPEN_FILES = 16_384;
  * dpkg gives files to other accounts and changes them afterwards, and apt downloads as an account of its own. KILL lets
  * Stop end what runs as such an account.
  */
-export const CAPABILITIES = ['CHOWN', 'DAC_OVERRIDE', 'FOWNER', 'SETUID', 'SETGID', 'KILL'];
+const CAPABILITIES = ['CHOWN', 'DAC_OVERRIDE', 'FOWNER', 'SETUID', 'SETGID', 'KILL'];
 
 /** Docker's client puts the proxies of its own settings, with their passwords, into each container that sets none. */
 const PROXY_VARIABLES = ['http_proxy', 'https_proxy', 'ftp_proxy', 'all_proxy', 'no_proxy'].flatMap((name) => [

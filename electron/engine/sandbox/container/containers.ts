@@ -168,10 +168,10 @@ export class Containers {
 
   /** A container has no file system of its own to check. */
   async #repair(directory: string, kind: RepairKind): Promise<void> {
-    const { disks, inventory } = this.#parts;
+    const { disks } = this.#parts;
     const found = kind === 'system' ? readDiskRecord(directory) : null;
     if (!found) return;
-    const record = found.owner === inventory.owner ? found : await disks.clone(found, directory);
+    const record = await disks.cloneIfInherited(found, directory);
     writeDiskRecord(directory, await disks.resetSystem(record));
   }
 

@@ -21,7 +21,7 @@ import {
 } from './names.ts';
 import { hasImage, type RecipeImages } from './recipe-image.ts';
 import { type DiskRecord, writeDiskRecord } from './record.ts';
-import type { RunOptions, Runtime } from './runtime.ts';
+import { REMOVE_CONTAINER, type RunOptions, type Runtime, STOP_AT_ONCE } from './runtime.ts';
 import type { ContainerScripts } from './scripts.ts';
 import type { Stopper } from './stopper.ts';
 
@@ -43,7 +43,7 @@ type Listeners = Pick<StartOptions, 'onProgress' | 'onNotice'>;
 type Plan = Omit<ContainerPlan, 'owner'>;
 
 function listStopArguments(name: string): string[] {
-  return ['stop', '-t', '0', name];
+  return [...STOP_AT_ONCE, name];
 }
 
 function listMounts(id: string, prefix = '', suffix = ''): string[] {
@@ -166,10 +166,18 @@ export class ContainerDisks {
     return record;
   }
 
+  /**
+   * Returns a disk that this data folder may change. If the folder is a copy, the original may still need the recorded
+   * disk, so the task goes on in a clone.
+   */
+  async cloneIfInherited(record: DiskRecord, directory: string): Promise<DiskRecord> {
+    return record.owner === this.#options.inventory.owner ? record : this.clone(record, directory);
+  }
+
   /** Removes what was installed on a disk since it was made or cloned, and returns its record. */
   async removeContainer(runtime: Runtime, record: DiskRecord): Promise<DiskRecord> {
     const name = getContainerName(record.id);
-    if (await hasContainer(runtime, name)) await runtime.run(['rm', '--force', '--volumes', name], UNLIMITED);
+    if (await hasContainer(runtime, name)) await runtime.run([...REMOVE_CONTAINER, name], UNLIMITED);
     return { ...record, memoryMb: null };
   }
 
@@ -197,7 +205,7 @@ export class ContainerDisks {
       checkIsClosed(runtime, await inspect(runtime, name));
     } catch (error) {
       await succeeds(runtime.run(listStopArguments(name), STOP));
-      await succeeds(runtime.run(['rm', '--force', '--volumes', name]));
+      await succeeds(runtime.run([...REMOVE_CONTAINER, name]));
       throw error;
     }
   }
@@ -227,7 +235,7 @@ export class ContainerDisks {
       return await runtime.run(['start', '--attach', '--interactive', name], options);
     } finally {
       await stop();
-      await succeeds(runtime.run(['rm', '--force', '--volumes', name]));
+      await succeeds(runtime.run([...REMOVE_CONTAINER, name]));
     }
   }
 

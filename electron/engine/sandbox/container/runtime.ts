@@ -12,6 +12,10 @@ const MAX_LISTINGS = 5;
 const REMOVED_MEANWHILE = /not known|no such (image|volume|container)|not found in layer|does not exist/;
 const MAX_OUTPUT_LENGTH = 4 * 1024 * 1024;
 
+/** A container's name follows each of these commands. Removing it also removes its unnamed volumes. */
+export const STOP_AT_ONCE = ['stop', '-t', '0'];
+export const REMOVE_CONTAINER = ['rm', '--force', '--volumes'];
+
 /** A runtime on one machine. It is stored with each container, so that a later change of default does not move it. */
 export const Target = z.object({
   runtime: ContainerRuntime,

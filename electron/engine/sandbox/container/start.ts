@@ -59,8 +59,7 @@ async function openDisk(
     return { machine, ...(await disks.create(machine, { id, image, memoryMb }, options)), isNew: true };
   }
   onProgress('Starting the sandbox');
-  // The data folder was copied. The original may still need this disk, so the task goes on in a clone.
-  const record = found.owner === inventory.owner ? found : await disks.clone(found, directory);
+  const record = await disks.cloneIfInherited(found, directory);
   held.use(inventory.use(record.id, machine.runtime.target));
   await unlessAborted(cleanup.settled(record.id), signal);
   return { machine, ...(await disks.reopen(machine, record, memoryMb, options)), isNew: false };

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { Failure, type FailureCode } from '../../../protocol/failure.ts';
+import { Failure, type FailureCode, isSandboxStartCode } from '../../../protocol/failure.ts';
 import type { Result } from '../../../protocol/methods.ts';
 import { settlesWithin } from '../../base/abort.ts';
 import { getLayout, getTaskSite } from '../../sandbox/layout.ts';
@@ -133,7 +133,7 @@ export async function repairSandbox(
     throw error;
   }
   recordOutcome(services, task, step, actor);
-  if (/^(vm|container)_/.test(findTask(services.db, task.id)?.error?.code ?? ''))
+  if (isSandboxStartCode(findTask(services.db, task.id)?.error?.code))
     updateTask(services.db, task.id, { error: null });
   task.publish();
   return { step, detail: OUTCOMES[step] };

@@ -1,4 +1,4 @@
-import { Failure } from '../../../protocol/failure.ts';
+import { Failure, isSandboxStartCode } from '../../../protocol/failure.ts';
 import type { ModelVariables } from '../../../protocol/models.ts';
 import { MAIN_AGENT, type TaskState } from '../../../protocol/task.ts';
 import type { ModelWait } from '../../../protocol/usage.ts';
@@ -274,7 +274,7 @@ export class Turns {
     return () =>
       prepared.catch((error: unknown) => {
         // The user may have repaired the sandbox while the turn waited for an approval.
-        if (!(error instanceof Failure && /^(vm|container)_/.test(error.code) && machine.sandbox)) throw error;
+        if (!(error instanceof Failure && isSandboxStartCode(error.code) && machine.sandbox)) throw error;
       });
   }
 
