@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { chmod, readdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { BuildOptions } from 'esbuild';
 import { collectNotices, NOTICES_FILE } from './notices.ts';
 import { log, ROOT } from './run.ts';
 
@@ -34,13 +35,52 @@ async function shrinkSource(path: string): Promise<void> {
   await writeFile(path, escaped);
 }
 
-/** Bundles the engine and the CLI, and returns their input files. */
-async function bundleNode(): Promise<string[]> {
+const FOR_NODE = {
+  absWorkingDir: ROOT,
+  outdir: DIST,
+  bundle: true,
+  platform: 'node',
+  format: 'esm',
+  // The CLI runs on the user's own Node.
+  target: 'node20',
+  // ssh2 works without its native add-ons, and they would need a compiler. The other two bring theirs ready-made.
+  external: ['cpu-features', '*.node', '@napi-rs/keyring', 'koffi', './openpgp.js', './genai-prices.js'],
+  alias: {
+    openpgp: './openpgp.js',
+    '@pydantic/genai-prices': './genai-prices.js',
+    // Its default build is UMD, which loads its parts in a way that esbuild cannot follow.
+    'jsonc-parser': 'jsonc-parser/lib/esm/main.js',
+  },
+  // Bundled CommonJS packages expect `require` and `__dirname` to exist.
+  banner: {
+    js: "import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url), __dirname = import.meta.dirname;",
+  },
+  logLevel: 'warning',
+  metafile: true,
+} satisfies BuildOptions;
+
+/** Bundles the engine, and returns its input files. */
+async function bundleEngine(): Promise<string[]> {
   const { build } = await import('esbuild');
   const { metafile } = await build({
-    absWorkingDir: ROOT,
+    ...FOR_NODE,
+    entryPoints: { engine: 'electron/engine/server/main.ts' },
+    // The code goes into one function, since V8 searches a module's thousands of variables one by one. Node's own modules
+    // are then loaded with `require`, which does not load all of their lazy parts as `import` does.
+    format: 'iife',
+    define: { 'import.meta': 'importMeta' },
+    banner: { js: `${FOR_NODE.banner.js} const importMeta = import.meta;` },
+  });
+  await shrinkSource(join(DIST, 'engine.js'));
+  return Object.keys(metafile.inputs);
+}
+
+/** Bundles the CLI and the engine's helper programs, and returns their input files. */
+async function bundlePrograms(): Promise<string[]> {
+  const { build } = await import('esbuild');
+  const { metafile } = await build({
+    ...FOR_NODE,
     entryPoints: {
-      engine: 'electron/engine/server/main.ts',
       cli: 'electron/cli/main.ts',
       'setup-main': 'scripts/setup-main.ts',
       'backups-main': 'electron/engine/store/backups/backups-main.ts',
@@ -57,28 +97,7 @@ async function bundleNode(): Promise<string[]> {
       // The catalogue of prices is a megabyte of data, which the engine does not need in order to start.
       'genai-prices': 'node_modules/@pydantic/genai-prices/dist/index.js',
     },
-    outdir: DIST,
-    bundle: true,
-    platform: 'node',
-    format: 'esm',
-    // The CLI runs on the user's own Node.
-    target: 'node20',
-    // ssh2 works without its native add-ons, and they would need a compiler. The other two bring theirs ready-made.
-    external: ['cpu-features', '*.node', '@napi-rs/keyring', 'koffi', './openpgp.js', './genai-prices.js'],
-    alias: {
-      openpgp: './openpgp.js',
-      '@pydantic/genai-prices': './genai-prices.js',
-      // Its default build is UMD, which loads its parts in a way that esbuild cannot follow.
-      'jsonc-parser': 'jsonc-parser/lib/esm/main.js',
-    },
-    // Bundled CommonJS packages expect `require` and `__dirname` to exist.
-    banner: {
-      js: "import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url), __dirname = import.meta.dirname;",
-    },
-    logLevel: 'warning',
-    metafile: true,
   });
-  await shrinkSource(join(DIST, 'engine.js'));
   await chmod(join(DIST, 'cli.js'), 0o755);
   return Object.keys(metafile.inputs);
 }
@@ -111,7 +130,7 @@ export async function bundle(): Promise<void> {
   const stamp = await hashSources();
   if ((await readFile(stampFile, 'utf8').catch(() => '')) === stamp) return;
   log('Building the app...');
-  const inputs = [...(await bundleNode()), ...(await bundleApp())];
+  const inputs = [...(await bundleEngine()), ...(await bundlePrograms()), ...(await bundleApp())];
   await writeFile(join(DIST, NOTICES_FILE), await collectNotices(inputs));
   await writeFile(stampFile, stamp);
 }
