@@ -14,6 +14,8 @@ const NODE_FLAGS = [
   ...['--disable-warning=ExperimentalWarning', '--use-system-ca'],
   // Without these flags, V8 lets the garbage of one walk over a large folder pile up to hundreds of megabytes.
   ...['--max-semi-space-size=8', '--heap-growing-percent=30', '--expose-gc'],
+  // Starting with small spaces, V8 would collect the whole heap four times while the engine loads.
+  ...['--min-semi-space-size=8', '--initial-old-space-size=64'],
   // V8 never frees the code of its baseline compiler. Hot functions are still optimised without it.
   '--no-sparkplug',
 ];

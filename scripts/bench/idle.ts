@@ -8,8 +8,8 @@ import type { BenchSettings, Workspace } from './workspace.ts';
 
 const FILES = 100;
 const RUNS = 60;
-/** The engine collects its garbage once, and trims its heap within three seconds of becoming idle. */
-const SETTLING_MS = 4000;
+/** The engine collects its garbage after ten idle seconds, and trims its heap a second later. */
+const SETTLING_MS = 13_000;
 /** The last runs are tidied away in the background after they have ended. */
 const TIDYING_MS = 20_000;
 const WATCHED_SECONDS = 10;

@@ -1,6 +1,7 @@
 import { MB } from '../store/disk-space.ts';
 
-const IDLE_SECONDS = 2;
+/** The collection also drops compiled code, so it does not run in the short pause between two commands. */
+const IDLE_SECONDS = 10;
 /** Requests and timers leave garbage too, so an idle engine is collected again when it has grown by this much. */
 const REGROWTH_BYTES = 5 * MB;
 /** A smaller engine has nothing worth trimming, and need not load the C library's bindings for it. */
