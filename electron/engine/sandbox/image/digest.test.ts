@@ -3,7 +3,6 @@ import { tmpdir, uptime } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { computeDigest } from './digest.ts';
-import { ImageStore } from './images.ts';
 import { IMAGE_FILES } from './recipe.ts';
 
 const DAY_SECONDS = 24 * 60 * 60;
@@ -20,12 +19,13 @@ async function createVerifiedImage() {
   for (const name of IMAGE_FILES) write(name, 'good');
   const digest = await computeDigest(directory, IMAGE_FILES);
   const records = join(directory, 'verified');
-  const check = async () => {
-    const { isImageIntact } = await import(/* @vite-ignore */ `./digest.ts?engine=${++engines}`);
-    return isImageIntact(directory, digest, records);
+  const check = async ({ ignoresEarlier = false } = {}) => {
+    const engine = await import(/* @vite-ignore */ `./digest.ts?engine=${++engines}`);
+    if (ignoresEarlier) engine.ignoreEarlierImageChecks();
+    return engine.isImageIntact(directory, digest, records);
   };
   expect(await check()).toBe(true);
-  return { directory, write, record: join(records, readdirSync(records)[0]), check };
+  return { write, record: join(records, readdirSync(records)[0]), check };
 }
 
 test('the next engine does not hash an image again, unless a file was written to', async () => {
@@ -49,9 +49,8 @@ test.for([
   expect(await check()).toBe(false);
 });
 
-test('silent damage is found once the earlier checks are forgotten, as Doctor and Repair ask', async () => {
-  const { directory, write, check } = await createVerifiedImage();
+test('silent damage is found when earlier checks are ignored, as Doctor and Repair ask, and then by every engine', async () => {
+  const { write, check } = await createVerifiedImage();
   write('kernel', 'gold');
-  await new ImageStore('', directory).forgetEarlierChecks();
-  expect(await check()).toBe(false);
+  expect([await check({ ignoresEarlier: true }), await check()]).toEqual([false, false]);
 });

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { mkdir, open, stat, writeFile } from 'node:fs/promises';
+import { mkdir, open, rm, stat, writeFile } from 'node:fs/promises';
 import { uptime } from 'node:os';
 import { join } from 'node:path';
 import { readChunks } from '../../base/chunks.ts';
@@ -13,6 +13,12 @@ const RECORD_VALID_MS = 24 * 60 * 60 * 1000;
 
 /** The checks that passed or are under way, keyed by the digest and the identity of the files. */
 const checks = new Map<string, Promise<boolean>>();
+let trustsRecords = true;
+
+/** From now on this process hashes each image itself, and does not rely on an earlier process's result. */
+export function ignoreEarlierImageChecks(): void {
+  trustsRecords = false;
+}
 
 export async function computeDigest(directory: string, names: readonly string[], salt = ''): Promise<string> {
   const hash = createHash('sha256').update(salt);
@@ -46,7 +52,7 @@ export async function isImageIntact(directory: string, digest: string, records: 
   const key = await identifyFiles(directory, digest);
   if (!key) return false;
   const record = join(records, sha256(key));
-  if (await isRecent(record)) return true;
+  if (trustsRecords && (await isRecent(record))) return true;
   const check = getOrCreate(checks, key, async () => {
     if ((await computeDigest(directory, listImageFiles(directory)).catch(() => null)) !== digest) return false;
     // If the record cannot be written, the next process hashes again.
@@ -56,5 +62,6 @@ export async function isImageIntact(directory: string, digest: string, records: 
   });
   if (await check) return true;
   checks.delete(key);
+  await rm(record, { force: true }).catch(() => {});
   return false;
 }

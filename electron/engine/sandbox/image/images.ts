@@ -43,11 +43,6 @@ export class ImageStore {
     return this.findIn([...this.listLocations(digest), ...kept], digest);
   }
 
-  /** Makes this engine hash an image itself before it next uses it, and not rely on an earlier engine's result. */
-  async forgetEarlierChecks(): Promise<void> {
-    await removeWithRetry(this.#checkRecords, { recursive: true, force: true }).catch(() => {});
-  }
-
   /** Returns the image of the current recipe, without building it. */
   async current(): Promise<Image | 'missing' | 'damaged'> {
     const digest = await this.currentDigest();

@@ -4,6 +4,7 @@ import { Failure } from '../../../protocol/failure.ts';
 import type { AcceleratorChoice, SandboxSize } from '../../../protocol/settings.ts';
 import type { BuilderMachine } from '../image/builder/builder.ts';
 import { createImageStore } from '../image/bundled.ts';
+import { ignoreEarlierImageChecks } from '../image/digest.ts';
 import type { ImageStore } from '../image/images.ts';
 import { createImageKeeper } from '../image/keeper.ts';
 import type { Image } from '../image/recipe.ts';
@@ -75,7 +76,7 @@ export abstract class BaseHypervisor {
 
   protected async repairAtNextBoot(directory: string, kind: RepairKind): Promise<void> {
     // The image's programs check the disk, so a damaged image could pass for a damaged disk.
-    await this.images.forgetEarlierChecks();
+    ignoreEarlierImageChecks();
     await requestRepair(directory, kind, this.diskFile);
   }
 
@@ -83,7 +84,6 @@ export abstract class BaseHypervisor {
   protected async inspect(
     name: string,
   ): Promise<{ program: string | null; image: Image | null; checks: DoctorCheck[] }> {
-    await this.images.forgetEarlierChecks();
     const [found, current] = [this.findProgram(), await this.images.current()];
     const program = found instanceof Failure ? null : found;
     const image = typeof current === 'string' ? null : current;
