@@ -26,11 +26,11 @@ export function listProgramCandidates(name: string, platform: NodeJS.Platform, e
 export function findProgram(name: string, env: NodeJS.ProcessEnv = process.env): string | null {
   for (const path of listProgramCandidates(name, process.platform, env)) {
     try {
+      if (!statSync(path, { throwIfNoEntry: false })?.isFile()) continue;
       accessSync(path, constants.X_OK);
-      const leadsToStub = process.platform === 'darwin' && isDeveloperStub(realpathSync(path));
-      if (statSync(path).isFile() && !leadsToStub) return path;
+      if (process.platform !== 'darwin' || !isDeveloperStub(realpathSync(path))) return path;
     } catch {
-      // The program is not in this directory, so the next is tried.
+      // The file cannot be run, so the next is tried.
     }
   }
   return null;
