@@ -278,11 +278,11 @@ describe('the disks and images of containers', () => {
     ['volumes = ["SHARED:/shared"]', 'a mount at /shared'],
     ['volumes = ["SHARED/hosts:/etc/hosts"]', 'a mount at /etc/hosts'],
     ['devices = ["/dev/full:/dev/extra"]', 'the device /dev/full'],
-  ])("with %s in Podman's own settings no command runs, until that is taken out", async (setting, opening) => {
+  ])("with %s in Podman's own settings no command runs, until that is taken out", async (setting, access) => {
     const shared = suite.folder('shared', { hosts: 'mine' });
     await using world = createWorld(withSettings(shared, `[containers]\n${setting.replace('SHARED', shared)}\n`));
     const { task } = await world.cli('new', ...CONTAINER);
-    await expect(world.sh(task, 'true')).rejects.toThrow(`gives the container ${opening}`);
+    await expect(world.sh(task, 'true')).rejects.toThrow(`gives the container ${access}`);
     expect(readFileSync(join(shared, 'hosts'), 'utf8')).toBe('mine');
     withSettings(shared, '');
     expect(await world.sh(task, 'ls -d /shared /dev/extra /work 2>/dev/null || :')).toBe('/work\n');

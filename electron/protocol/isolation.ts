@@ -12,6 +12,8 @@ export interface IsolationCapabilities {
   hasOwnSystem: boolean;
   /** The sandbox is a machine with a kernel, which can mount drives and which loses unflushed writes when it dies. */
   hasOwnKernel: boolean;
+  /** Each project can choose the machine that its sandboxes run on, and their image. */
+  hasProjectSettings: boolean;
 }
 
 /** The isolations are listed from the strongest to the weakest. */
@@ -22,6 +24,7 @@ export const ISOLATIONS: Record<Isolation, IsolationCapabilities & { label: stri
     confinesCommands: true,
     hasOwnSystem: true,
     hasOwnKernel: true,
+    hasProjectSettings: false,
   },
   container: {
     label: 'Container',
@@ -29,6 +32,7 @@ export const ISOLATIONS: Record<Isolation, IsolationCapabilities & { label: stri
     confinesCommands: true,
     hasOwnSystem: true,
     hasOwnKernel: false,
+    hasProjectSettings: true,
   },
   fence: {
     label: 'Fence',
@@ -37,6 +41,7 @@ export const ISOLATIONS: Record<Isolation, IsolationCapabilities & { label: stri
     confinesCommands: true,
     hasOwnSystem: false,
     hasOwnKernel: false,
+    hasProjectSettings: false,
   },
   none: {
     label: 'Full access',
@@ -44,6 +49,7 @@ export const ISOLATIONS: Record<Isolation, IsolationCapabilities & { label: stri
     confinesCommands: false,
     hasOwnSystem: false,
     hasOwnKernel: false,
+    hasProjectSettings: false,
   },
 };
 

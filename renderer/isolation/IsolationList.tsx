@@ -112,7 +112,9 @@ function Row({ known, current, agent = null, selector, onChoose, onPlaceChanged 
             </Button>
           )}
         </div>
-        {name === 'container' && selector && <ContainerPlace selector={selector} onChanged={onPlaceChanged} />}
+        {ISOLATIONS[name].hasProjectSettings && selector && (
+          <ContainerPlace selector={selector} onChanged={onPlaceChanged} />
+        )}
         {confinement?.isWhole && <p className="muted">{escapeHidden(confinement.detail)}</p>}
         {confinement?.isWhole === false && <WarningNote warning={confinement.detail} />}
         {testing.busy && (

@@ -60,7 +60,7 @@ export function ProjectPanel({ project }: { project: Project }): ReactElement {
         placeholder="What every task of this project should know"
         hint="Guesthouse's own agent can propose a change to these, which always waits for you."
       />
-      {isolation === 'container' && <ContainerPlace selector={{ project: id }} />}
+      {isolation && ISOLATIONS[isolation].hasProjectSettings && <ContainerPlace selector={{ project: id }} />}
       {points.length === 0 && <p className="muted">No starting point.</p>}
       {points.map((point) => (
         <div key={point.isolation} className="row">

@@ -13,9 +13,10 @@ import { addToolchain } from './fence/toolchains.ts';
 import { Isolations } from './isolations.ts';
 import { LocalBackend } from './local/backend.ts';
 import { createFenceHost, makeTestFolder, NETWORK, SOURCES } from './testing/local.ts';
+import { VmBackend } from './vm/backend.ts';
 
 /** Seatbelt's back end stands in for the VM, with a fake sandbox-exec that runs its command and confines nothing. */
-async function openIsolations() {
+async function openIsolations(vmBackend?) {
   const home = makeTestFolder({ 'sandbox-exec': '#!/bin/sh\nuntil [ "$1" = -- ]; do shift; done; shift; exec "$@"\n' });
   const socket = join(home, 'engine.sock');
   const server = createServer((client) => client.destroy());
@@ -27,7 +28,8 @@ async function openIsolations() {
     db.close();
     vi.unstubAllEnvs();
   });
-  const vm = new LocalBackend(createSeatbeltEnclosure(createFenceHost(), join(home, 'sandbox-exec')), SOURCES);
+  const vm =
+    vmBackend ?? new LocalBackend(createSeatbeltEnclosure(createFenceHost(), join(home, 'sandbox-exec')), SOURCES);
   const cache = join(home, 'cache');
   const containers = new Containers({ db, appRoot: dirname(SOURCES), cache, roots: [], listExpected: () => [] });
   const isolations = new Isolations({ db, vm, containers, sources: SOURCES, cache, network: () => NETWORK });
@@ -81,6 +83,15 @@ test('a fence that leaks fails by the very probe, is a problem for doctor, and s
   await expect(isolations.assertAvailable('fence', {})).rejects.toMatchObject({ code: 'isolation_unavailable' });
   await isolations.runSelfTest('fence', {});
   await (await start('fence')).kill();
+});
+
+test('a sandbox that fails to start offers the VM only where a hypervisor is installed', async () => {
+  const { start } = await openIsolations(new VmBackend({ sources: SOURCES, cache: makeTestFolder(), bootSeconds: 1 }));
+  const offersVm = () => start('fence').catch(({ message }) => message.includes('isolation TASK vm'));
+  vi.stubEnv('GUESTHOUSE_BWRAP', '/nonexistent/bwrap');
+  expect(await offersVm()).toBe(true);
+  vi.stubEnv('GUESTHOUSE_QEMU', '/nonexistent/qemu');
+  expect(await offersVm()).toBe(false);
 });
 
 test('probes that cannot run verify nothing', async () => {

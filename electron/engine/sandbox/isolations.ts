@@ -26,7 +26,7 @@ import { createFenceEnclosure } from './fence/choose.ts';
 import { readToolchains } from './fence/toolchains.ts';
 import { LocalBackend, type Quota } from './local/backend.ts';
 import { createFullAccessEnclosure } from './local/full-access.ts';
-import type { Backend, GuestNetwork, Sandbox, Site } from './sandbox.ts';
+import type { Backend, GuestNetwork, Sandbox, SandboxSelector } from './sandbox.ts';
 import { fingerprintBoundary, SelfTestResults, type TestSubject } from './selftest/results.ts';
 import { performSelfTest } from './selftest/run.ts';
 
@@ -81,8 +81,8 @@ function hasFailedSelfTest(name: Isolation, test: SelfTest | undefined): boolean
  */
 export class Isolations {
   readonly #options: IsolationsOptions;
-  readonly #backends: Record<Isolation, (site: Site) => Backend>;
-  readonly #readerBackends: Record<ConfiningIsolation, (site: Site) => Backend>;
+  readonly #backends: Record<Isolation, (selector: SandboxSelector) => Backend>;
+  readonly #readerBackends: Record<ConfiningIsolation, (selector: SandboxSelector) => Backend>;
   readonly #readerLimit: LimitFunction = pLimit(MAX_READERS);
   readonly #results: SelfTestResults;
   readonly #runningTests = new Map<string, Promise<void>>();
@@ -99,7 +99,7 @@ export class Isolations {
     const fullAccess = new LocalBackend(createFullAccessEnclosure(sources, process.platform), sources);
     this.#backends = {
       vm: () => vm,
-      container: (site) => containers.getBackend(site),
+      container: (selector) => containers.getBackend(selector),
       fence: () => fence,
       none: () => fullAccess,
     };
@@ -107,7 +107,7 @@ export class Isolations {
     const readerFence = fenceWith(() => [], READER_QUOTA);
     this.#readerBackends = {
       vm: () => vm,
-      container: (site) => containers.getBackend(site, 'reader'),
+      container: (selector) => containers.getBackend(selector, 'reader'),
       fence: () => readerFence,
     };
     this.#results = new SelfTestResults(db.directory, options.cache);
@@ -119,8 +119,8 @@ export class Isolations {
    * Returns the isolation's back end with a guarded `start`, which refuses after a failed self-test, and which adds to
    * any failure an isolation that the user could choose instead.
    */
-  getBackend(name: Isolation, site: Site): Backend {
-    const [backend, { vm }] = [this.#backends[name](site), this.#options];
+  getBackend(name: Isolation, selector: SandboxSelector): Backend {
+    const [backend, { vm }] = [this.#backends[name](selector), this.#options];
     // The `satisfies` makes the compiler insist on the optional members too.
     return {
       get capacity() {
@@ -129,7 +129,7 @@ export class Isolations {
       get machineName() {
         return backend.machineName;
       },
-      start: (options) => this.#start(name, site, options),
+      start: (options) => this.#start(name, selector, options),
       clone: backend.clone.bind(backend),
       repair: backend.repair?.bind(backend),
       findMismatch: backend.findMismatch?.bind(backend),
@@ -142,14 +142,20 @@ export class Isolations {
     } satisfies Backend & Record<keyof Backend, unknown>;
   }
 
-  /** Throws a failure with the remedy unless the isolation could start. A VM passes, since it can build its image. */
-  async assertAvailable(name: Isolation, site: Site): Promise<void> {
-    if (ISOLATIONS[name].hasOwnKernel) return;
-    const backend = this.#backends[name](site);
+  /**
+   * Throws a failure with the remedy unless the isolation could start. A VM passes, since its start says more exactly
+   * what it lacks.
+   */
+  async assertAvailable(name: Isolation, selector: SandboxSelector): Promise<void> {
+    if (!ISOLATIONS[name].hasOwnKernel) await this.#assertCanStart(name, selector);
+  }
+
+  async #assertCanStart(name: Isolation, selector: SandboxSelector): Promise<void> {
+    const backend = this.#backends[name](selector);
     const problem = await (backend.findProblem?.() ??
-      this.#getStatus(name, site, false).then(({ report }) => report.problem));
+      this.#getStatus(name, selector, false).then(({ report }) => report.problem));
     if (problem) throw new Failure('isolation_unavailable', `${ISOLATIONS[name].label} is not available. ${problem}`);
-    this.#assertNoFailedSelfTest(name, site);
+    this.#assertNoFailedSelfTest(name, selector);
   }
 
   /**
@@ -171,15 +177,15 @@ export class Isolations {
   /** Runs `work` in a fresh sandbox that has no network, and deletes the sandbox afterwards. */
   withReader<T>(
     name: ConfiningIsolation,
-    site: Site,
+    selector: SandboxSelector,
     signal: AbortSignal,
     work: (sandbox: Sandbox) => Promise<T>,
   ): Promise<T> {
-    const backend = this.#readerBackends[name](site);
+    const backend = this.#readerBackends[name](selector);
     this.#readerLimit.concurrency = Math.min(MAX_READERS, backend.capacity);
     const result = this.#readerLimit(() => {
       signal.throwIfAborted();
-      this.#assertNoFailedSelfTest(name, site);
+      this.#assertNoFailedSelfTest(name, selector);
       // The certificate authorities are kept, since they are part of the key of the base snapshot that a VM wakes from.
       const network = async (): Promise<GuestNetwork> => ({
         authorities: (await this.#options.network()).authorities,
@@ -190,16 +196,16 @@ export class Isolations {
     return unlessAborted(result, signal);
   }
 
-  async runSelfTest(name: Isolation, site: Site): Promise<IsolationReport> {
-    return (await this.#test(name, site, await this.#getStatus(name, site, false))).report;
+  async runSelfTest(name: Isolation, selector: SandboxSelector): Promise<IsolationReport> {
+    return (await this.#test(name, selector, await this.#getStatus(name, selector, false))).report;
   }
 
   /**
    * Returns the VM's diagnosis, extended with a report on every isolation. A failed self-test counts as a problem. An
    * isolation other than the VM that is unavailable does not, since tasks can do without it.
    */
-  async diagnose(recheck: boolean, scope: SelfTestScope, site: Site = {}): Promise<SandboxDiagnosis> {
-    const all = await Promise.all(Isolation.options.map((name) => this.#testIfDue(name, site, recheck, scope)));
+  async diagnose(recheck: boolean, scope: SelfTestScope, selector: SandboxSelector = {}): Promise<SandboxDiagnosis> {
+    const all = await Promise.all(Isolation.options.map((name) => this.#testIfDue(name, selector, recheck, scope)));
     const isolation = all.map(({ report }) => report);
     const failures = isolation.flatMap((report) => {
       const open = ISOLATIONS[report.name].confinesCommands
@@ -229,12 +235,12 @@ export class Isolations {
     }
   }
 
-  #getTestSubject(name: Isolation, site: Site): TestSubject {
-    return { name, machine: this.#backends[name](site).machineName ?? null };
+  #getTestSubject(name: Isolation, selector: SandboxSelector): TestSubject {
+    return { name, machine: this.#backends[name](selector).machineName ?? null };
   }
 
-  #assertNoFailedSelfTest(name: Isolation, site: Site): void {
-    const subject = this.#getTestSubject(name, site);
+  #assertNoFailedSelfTest(name: Isolation, selector: SandboxSelector): void {
+    const subject = this.#getTestSubject(name, selector);
     if (!hasFailedSelfTest(name, this.#results.readLast(subject)?.test)) return;
     const [place, command] =
       subject.machine === null ? ['this computer', 'doctor'] : [`"${subject.machine}"`, 'containers test'];
@@ -245,16 +251,16 @@ export class Isolations {
     );
   }
 
-  async #start(name: Isolation, site: Site, options: Parameters<Backend['start']>[0]): Promise<Sandbox> {
+  async #start(name: Isolation, selector: SandboxSelector, options: Parameters<Backend['start']>[0]): Promise<Sandbox> {
     try {
-      this.#assertNoFailedSelfTest(name, site);
-      return await this.#backends[name](site).start(options);
+      this.#assertNoFailedSelfTest(name, selector);
+      return await this.#backends[name](selector).start(options);
     } catch (error) {
       if (!(error instanceof Failure) || options.signal.aborted) throw error;
       // This throws if the drives have failed already. The cause then lies with the folders, and another isolation is no remedy.
       await Promise.race([options.drives, null]);
       for (const other of ALTERNATIVES[name]) {
-        if (!(await succeeds(this.assertAvailable(other, site)))) continue;
+        if (!(await succeeds(this.#assertCanStart(other, selector)))) continue;
         const caveat = ISOLATIONS[name].hasOwnKernel ? ', which is a weaker boundary' : '';
         const offer = `You can move this task to the ${ISOLATIONS[other].label.toLowerCase()}${caveat}: click its isolation in the window, or run "guesthouse isolation TASK ${other}".`;
         throw new Failure(error.code, `${error.message}\n${offer}`);
@@ -282,9 +288,9 @@ export class Isolations {
     }
   }
 
-  async #getStatus(name: Isolation, site: Site, recheck: boolean): Promise<IsolationStatus> {
+  async #getStatus(name: Isolation, selector: SandboxSelector, recheck: boolean): Promise<IsolationStatus> {
     const { db, sources } = this.#options;
-    const diagnosis = await this.#backends[name](site).diagnose(recheck);
+    const diagnosis = await this.#backends[name](selector).diagnose(recheck);
     const { confinesCommands, hasOwnSystem } = ISOLATIONS[name];
     // Toolchains open a boundary around the host's own programs, so changing them calls for a new test.
     const toolchains = confinesCommands && !hasOwnSystem && readToolchains(db);
@@ -292,7 +298,7 @@ export class Isolations {
     return {
       diagnosis,
       fingerprint,
-      report: this.#buildReport(this.#getTestSubject(name, site), diagnosis, fingerprint),
+      report: this.#buildReport(this.#getTestSubject(name, selector), diagnosis, fingerprint),
     };
   }
 
@@ -316,26 +322,31 @@ export class Isolations {
     };
   }
 
-  async #testIfDue(name: Isolation, site: Site, recheck: boolean, scope: SelfTestScope): Promise<IsolationStatus> {
-    const found = await this.#getStatus(name, site, recheck);
+  async #testIfDue(
+    name: Isolation,
+    selector: SandboxSelector,
+    recheck: boolean,
+    scope: SelfTestScope,
+  ): Promise<IsolationStatus> {
+    const found = await this.#getStatus(name, selector, recheck);
     const { verified, needsImage } = found.report;
     // Only the test of an image is slow enough to be worth skipping.
     const isDue = scope === 'all' || (scope === 'untested' && !(ISOLATIONS[name].hasOwnSystem && verified));
-    return isDue && !needsImage ? this.#test(name, site, found) : found;
+    return isDue && !needsImage ? this.#test(name, selector, found) : found;
   }
 
-  async #test(name: Isolation, site: Site, found: IsolationStatus): Promise<IsolationStatus> {
+  async #test(name: Isolation, selector: SandboxSelector, found: IsolationStatus): Promise<IsolationStatus> {
     if (!found.report.available) return found;
-    const subject = this.#getTestSubject(name, site);
+    const subject = this.#getTestSubject(name, selector);
     const key = JSON.stringify([subject, found.fingerprint]);
     try {
       if (found.report.needsImage) {
-        await this.#backends[name](site).prepare(() => {});
-        const prepared = await this.#getStatus(name, site, false);
-        return prepared.report.needsImage ? prepared : await this.#test(name, site, prepared);
+        await this.#backends[name](selector).prepare(() => {});
+        const prepared = await this.#getStatus(name, selector, false);
+        return prepared.report.needsImage ? prepared : await this.#test(name, selector, prepared);
       }
       await getOrCreate(this.#runningTests, key, () =>
-        this.#testAndSave(subject, site, found.fingerprint).finally(() => this.#runningTests.delete(key)),
+        this.#testAndSave(subject, selector, found.fingerprint).finally(() => this.#runningTests.delete(key)),
       );
       return { ...found, report: this.#buildReport(subject, found.diagnosis, found.fingerprint) };
     } catch (error) {
@@ -344,13 +355,13 @@ export class Isolations {
     }
   }
 
-  async #testAndSave(subject: TestSubject, site: Site, fingerprint: string): Promise<void> {
+  async #testAndSave(subject: TestSubject, selector: SandboxSelector, fingerprint: string): Promise<void> {
     const { db, sources } = this.#options;
     const test = await performSelfTest({
       sources,
       folders: [db.directory, tmpdir()],
       socket: this.#engineSocket,
-      withSandbox: (work) => this.#withScratchSandbox(this.#backends[subject.name](site), work),
+      withSandbox: (work) => this.#withScratchSandbox(this.#backends[subject.name](selector), work),
     });
     await this.#results.save(subject, fingerprint, test);
   }

@@ -10,7 +10,7 @@ import {
   type Sandbox,
   type SandboxLayout,
   type SandboxPaths,
-  type Site,
+  type SandboxSelector,
 } from './sandbox.ts';
 
 export const DEFAULT_PATHS: SandboxPaths = {
@@ -48,7 +48,7 @@ export function getPathsUnderRoot(root: string): SandboxPaths {
   };
 }
 
-export function getTaskSite(db: Database, task: string): Site {
+export function getSandboxSelector(db: Database, task: string): SandboxSelector {
   return { project: findTask(db, task)?.project, directory: join(db.directory, 'tasks', task) };
 }
 

@@ -159,7 +159,7 @@ export interface StartOptions {
 export type RepairKind = 'check' | 'system';
 
 /** Says whose sandbox is meant, for a back end that does not put them all in one place. Empty, it means the default. */
-export interface Site {
+export interface SandboxSelector {
   project?: string;
   /** The directory of a task's sandbox. If that has a disk, the disk's place counts, and not the project's. */
   directory?: string;

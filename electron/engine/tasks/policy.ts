@@ -1,6 +1,7 @@
+import { ISOLATIONS } from '../../protocol/isolation.ts';
 import type { Policy } from '../gate/subject.ts';
-import { findProjectImage } from '../sandbox/container/site.ts';
-import { getTaskPaths, getTaskSite } from '../sandbox/layout.ts';
+import { findProjectImage } from '../sandbox/container/placement.ts';
+import { getSandboxSelector, getTaskPaths } from '../sandbox/layout.ts';
 import type { Database } from '../store/database.ts';
 import { readSearchService } from '../store/search-service.ts';
 import { listTaskFolders } from '../store/tables/copies.ts';
@@ -16,7 +17,9 @@ export function getTaskPolicy(db: Database, task: string): Omit<Policy, 'rules'>
     roots,
     cwd: roots[0]?.guestPath ?? home,
     isolation,
-    projectImage: isolation === 'container' ? findProjectImage(db, getTaskSite(db, task))?.name : null,
+    projectImage: ISOLATIONS[isolation].hasProjectSettings
+      ? findProjectImage(db, getSandboxSelector(db, task))?.name
+      : null,
     own: [home, scratch, temporary],
     temporary,
     planning,

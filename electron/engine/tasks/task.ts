@@ -10,7 +10,7 @@ import { TaskFiles } from '../agent/tools/task-files.ts';
 import { Workspace } from '../folders/workspace.ts';
 import { Egress } from '../network/egress.ts';
 import { listTaskRoutes } from '../network/routes/table.ts';
-import { getTaskSite } from '../sandbox/layout.ts';
+import { getSandboxSelector } from '../sandbox/layout.ts';
 import { listTaskFolders } from '../store/tables/copies.ts';
 import { findTaskSchedule } from '../store/tables/schedule-runs.ts';
 import { findTask, getTask, getTaskIsolation, isDraft } from '../store/tables/tasks.ts';
@@ -97,7 +97,7 @@ export class Task {
       ...{ task: id, idleMs: services.idleMs, log: services.machineLog, disk, workspace, egress, inventory, onNotice },
       pool: () => {
         const isolation = getTaskIsolation(db, id);
-        return { backend: isolations.getBackend(isolation, getTaskSite(db, id)), running: running[isolation] };
+        return { backend: isolations.getBackend(isolation, getSandboxSelector(db, id)), running: running[isolation] };
       },
       listAgentImages: () => {
         const agent = findTask(db, id)?.agent;

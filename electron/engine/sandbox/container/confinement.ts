@@ -83,11 +83,11 @@ export const Inspection = z.object({
 export type Inspection = z.infer<typeof Inspection>;
 
 /**
- * A runtime's own settings can add to a container what no option takes away. This names such an opening, or returns null.
+ * A runtime's own settings can add to a container what no option takes away. This names such access, or returns null.
  * `ownVariables` are the engine's, of which a container must have none. vm-images/container/mounts.py finds the mounts
  * that an inspection does not show.
  */
-export function findOpening(inspection: Inspection, ownVariables: NodeJS.ProcessEnv): string | null {
+export function findExtraAccess(inspection: Inspection, ownVariables: NodeJS.ProcessEnv): string | null {
   const { Config, Mounts, NetworkSettings, HostConfig } = inspection;
   const mount = Mounts?.find(({ Type }) => Type !== 'volume' && Type !== 'tmpfs');
   const network = [HostConfig.NetworkMode, ...Object.keys(NetworkSettings.Networks ?? {})].find(
@@ -101,8 +101,8 @@ export function findOpening(inspection: Inspection, ownVariables: NodeJS.Process
   return Config.Env?.includes(`GUESTHOUSE_HOME=${ownVariables.GUESTHOUSE_HOME}`) ? 'your variables' : null;
 }
 
-export function openingFailure({ label, target }: Runtime, opening: string): Failure {
+export function extraAccessFailure({ label, target }: Runtime, access: string): Failure {
   const settings = target.runtime === 'podman' ? 'containers.conf or mounts.conf' : "Docker's settings";
-  const problem = `${label} gives the container ${opening}, which Guesthouse did not ask for, so it is not used.`;
+  const problem = `${label} gives the container ${access}, which Guesthouse did not ask for, so it is not used.`;
   return new Failure('container_unavailable', `${problem} Take that out of ${settings}, or out of the container.`);
 }

@@ -10,18 +10,18 @@ import {
   type StoredContainerSettings,
 } from '../../store/tables/container-settings.ts';
 import type { ImageStore } from '../image/images.ts';
-import type { Backend, OnStep, RepairKind, Site } from '../sandbox.ts';
+import type { Backend, OnStep, RepairKind, SandboxSelector } from '../sandbox.ts';
 import { readSandboxSize } from '../vm/size.ts';
 import { type CleanupOptions, ContainerCleanup } from './cleanup.ts';
 import { ContainerDisks } from './disks.ts';
 import { DiskInventory } from './inventory.ts';
 import { type ContainerMachine, ContainerMachines } from './machines.ts';
+import { findMachineName, findProjectImage } from './placement.ts';
 import { pinProjectImage } from './project-image.ts';
 import { findArchMismatch, hasImage, RecipeImages } from './recipe-image.ts';
 import { findDiskRecord, readDiskRecord, writeDiskRecord } from './record.ts';
 import { describeMechanism, listLimits, UNKNOWN_MECHANISM } from './report.ts';
 import { ContainerScripts } from './scripts.ts';
-import { findMachineName, findProjectImage } from './site.ts';
 import { type ContainerParts, type Placement, startContainer } from './start.ts';
 import { Stopper } from './stopper.ts';
 
@@ -41,7 +41,7 @@ export interface ContainersOptions {
 }
 
 /**
- * The back end for containers. Unlike the others it depends on the site: a sandbox that exists stays on its machine and
+ * The back end for containers. Unlike the others it depends on the selector: a sandbox that exists stays on its machine and
  * its image, and a new one is placed by its project's settings.
  */
 export class Containers {
@@ -69,32 +69,32 @@ export class Containers {
   }
 
   /** A reader of documents needs the programs of Guesthouse's image, so it has that wherever that can run. */
-  getBackend(site: Site, purpose: 'task' | 'reader' = 'task'): Backend {
+  getBackend(selector: SandboxSelector, purpose: 'task' | 'reader' = 'task'): Backend {
     const { db } = this.#options;
     return {
       capacity: CAPACITY,
       get machineName() {
-        return findMachineName(db, site);
+        return findMachineName(db, selector);
       },
       findProblem: () =>
-        this.#place(site, purpose)
+        this.#place(selector, purpose)
           .findMachine()
           .then(() => null, getErrorMessage),
       start: (options) =>
-        this.#forgetMachinesOnFailure(startContainer(this.#parts, this.#place(site, purpose), options)),
+        this.#forgetMachinesOnFailure(startContainer(this.#parts, this.#place(selector, purpose), options)),
       clone: (from, to) => this.#forgetMachinesOnFailure(this.#clone(from, to)),
       repair: (directory, kind) => this.#repair(directory, kind),
-      findMismatch: (directory) => this.#findMismatch(site, directory),
-      prepare: (onProgress) => this.prepare(site, onProgress),
+      findMismatch: (directory) => this.#findMismatch(selector, directory),
+      prepare: (onProgress) => this.prepare(selector, onProgress),
       measureImages: async () => ({ images: 0, oldImages: 0 }),
-      diagnose: () => this.#diagnose(site),
+      diagnose: () => this.#diagnose(selector),
     };
   }
 
-  /** Returns the site's image, once its machine has it. */
-  async prepare(site: Site, onProgress: OnStep): Promise<ContainerImage> {
-    const machine = await this.#place(site, 'task').findMachine();
-    return findProjectImage(this.#options.db, site) ?? this.#images.ensure(machine, onProgress);
+  /** Returns the selector's image, once its machine has it. */
+  async prepare(selector: SandboxSelector, onProgress: OnStep): Promise<ContainerImage> {
+    const machine = await this.#place(selector, 'task').findMachine();
+    return findProjectImage(this.#options.db, selector) ?? this.#images.ensure(machine, onProgress);
   }
 
   /** Returns a project's settings with these changes, or throws if no sandbox could start with them. It saves nothing. */
@@ -135,11 +135,11 @@ export class Containers {
     });
   }
 
-  #place(site: Site, purpose: 'task' | 'reader'): Placement {
+  #place(selector: SandboxSelector, purpose: 'task' | 'reader'): Placement {
     const { db } = this.#options;
     const { machines } = this.#parts;
-    const settings = readContainerSettings(db, site.project);
-    const [target, own] = [findDiskRecord(site.directory)?.target, findProjectImage(this.#options.db, site)];
+    const settings = readContainerSettings(db, selector.project);
+    const [target, own] = [findDiskRecord(selector.directory)?.target, findProjectImage(this.#options.db, selector)];
     return {
       memoryMb: settings.memoryMb ?? readSandboxSize(db).memoryMb,
       findMachine: () => (target ? machines.reach(target) : machines.choose(settings)),
@@ -175,7 +175,7 @@ export class Containers {
     writeDiskRecord(directory, await disks.resetSystem(record));
   }
 
-  #findMismatch({ project }: Site, directory: string): string | null {
+  #findMismatch({ project }: SandboxSelector, directory: string): string | null {
     const record = findDiskRecord(directory);
     if (!record) return null;
     const { runtime, machine, image } = readContainerSettings(this.#options.db, project);
@@ -194,7 +194,7 @@ export class Containers {
     return `${machine.runtime.label} does not have the image ${own.name} as it was pinned (${own.digest}). Put it there, or name the image again to pin what has that name now.`;
   }
 
-  async #diagnose(site: Site): Promise<SandboxDiagnosis> {
+  async #diagnose(selector: SandboxSelector): Promise<SandboxDiagnosis> {
     const report: IsolationReport = {
       name: 'container',
       mechanism: UNKNOWN_MECHANISM,
@@ -204,8 +204,8 @@ export class Containers {
     };
     try {
       this.#parts.machines.forget();
-      const machine = await this.#place(site, 'task').findMachine();
-      const own = findProjectImage(this.#options.db, site);
+      const machine = await this.#place(selector, 'task').findMachine();
+      const own = findProjectImage(this.#options.db, selector);
       const image = own ?? (await this.#images.find(machine));
       const problem = await this.#findImageProblem(machine, own);
       const needsImage = image === null;

@@ -4,7 +4,13 @@ import { succeeds } from '../../base/errors.ts';
 import { makePrivateDirectory } from '../../base/files.ts';
 import type { ContainerImage } from '../../store/tables/container-settings.ts';
 import type { StartOptions } from '../sandbox.ts';
-import { type ContainerPlan, findOpening, Inspection, listRunArguments, openingFailure } from './confinement.ts';
+import {
+  type ContainerPlan,
+  extraAccessFailure,
+  findExtraAccess,
+  Inspection,
+  listRunArguments,
+} from './confinement.ts';
 import type { DiskInventory } from './inventory.ts';
 import type { ContainerMachine, ContainerMachines } from './machines.ts';
 import {
@@ -65,8 +71,8 @@ async function inspect(runtime: Runtime, name: string): Promise<Inspection> {
 }
 
 function checkIsClosed(runtime: Runtime, inspection: Inspection): void {
-  const opening = findOpening(inspection, process.env);
-  if (opening) throw openingFailure(runtime, opening);
+  const access = findExtraAccess(inspection, process.env);
+  if (access) throw extraAccessFailure(runtime, access);
 }
 
 /** A disk whose container is ready for a start. */

@@ -6,7 +6,7 @@ import { makePrivateDirectory } from '../../base/files.ts';
 import type { ContainerImage } from '../../store/tables/container-settings.ts';
 import type { OnStep, Sandbox, StartOptions } from '../sandbox.ts';
 import type { ContainerCleanup } from './cleanup.ts';
-import { listMemoryArguments, MAX_PROCESSES, openingFailure } from './confinement.ts';
+import { extraAccessFailure, listMemoryArguments, MAX_PROCESSES } from './confinement.ts';
 import type { ContainerDisks, ReadyDisk } from './disks.ts';
 import type { DiskInventory } from './inventory.ts';
 import { DETACH_KEYS } from './link.ts';
@@ -81,7 +81,7 @@ async function explainFailedStart(
   if (mount) {
     // A container keeps its mounts, so another has to be made once the settings are mended.
     if (container !== 'kept') await disks.removeContainer(machine.runtime, record);
-    return openingFailure(machine.runtime, `a mount at ${mount}`);
+    return extraAccessFailure(machine.runtime, `a mount at ${mount}`);
   }
   machines.forget();
   await machines.reach(record.target);

@@ -30,7 +30,7 @@ export function listHypervisors(
 /**
  * The back end for virtual machines. It passes each call to the hypervisor that suits the machine and this computer.
  */
-export class VmBackend implements Required<Omit<Backend, 'machineName' | 'findProblem' | 'findMismatch'>> {
+export class VmBackend implements Required<Omit<Backend, 'machineName' | 'findMismatch'>> {
   /** All hypervisors share the images and the size, so this one answers for them, and for machines with no disk. */
   readonly #default: QemuBackend;
   readonly #backends: Record<Hypervisor, HypervisorBackend>;
@@ -64,6 +64,11 @@ export class VmBackend implements Required<Omit<Backend, 'machineName' | 'findPr
 
   async prepare(onProgress: OnStep, network?: Promise<GuestNetwork>, signal = NEVER_ABORTED): Promise<unknown> {
     return (await this.#choose(onProgress, signal)).prepare(onProgress, network, signal);
+  }
+
+  /** A missing image is no problem, since the first start builds it. */
+  async findProblem(): Promise<string | null> {
+    return this.#candidates().some((name) => this.#backends[name].isInstalled) ? null : 'No hypervisor is installed.';
   }
 
   hasDisk(directory: string): boolean {

@@ -1,7 +1,7 @@
 import type { ProjectContainers, ProjectSelector } from '../../../protocol/containers.ts';
 import { Failure } from '../../../protocol/failure.ts';
-import { getTaskSite } from '../../sandbox/layout.ts';
-import type { Site } from '../../sandbox/sandbox.ts';
+import { getSandboxSelector } from '../../sandbox/layout.ts';
+import type { SandboxSelector } from '../../sandbox/sandbox.ts';
 import type { Database } from '../../store/database.ts';
 import { readContainerSettings, saveContainerSettings } from '../../store/tables/container-settings.ts';
 import { findOrCreateProject, findProject } from '../../store/tables/projects.ts';
@@ -18,9 +18,9 @@ async function findSelected({ db, tasks }: Parts, { project, folders }: ProjectS
 }
 
 /** A task stands for its own sandbox, which may be somewhere else than its project's next one. */
-export async function findSite(parts: Parts, selector: ProjectSelector): Promise<Site> {
+export async function findSandboxSelector(parts: Parts, selector: ProjectSelector): Promise<SandboxSelector> {
   const { project } = selector;
-  if (project !== undefined && findTask(parts.db, project)) return getTaskSite(parts.db, project);
+  if (project !== undefined && findTask(parts.db, project)) return getSandboxSelector(parts.db, project);
   return { project: await findSelected(parts, selector) };
 }
 

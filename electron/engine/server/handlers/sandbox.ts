@@ -10,7 +10,7 @@ import {
   saveAccelerator,
 } from '../../sandbox/vm/accelerator-setting.ts';
 import { MAX_SANDBOX_SIZE, readSandboxSize, saveSandboxSize } from '../../sandbox/vm/size.ts';
-import { findSite } from './containers.ts';
+import { findSandboxSelector } from './containers.ts';
 import type { Handlers, MethodsOf } from './handler.ts';
 
 export const sandboxHandlers: Handlers<
@@ -40,9 +40,9 @@ export const sandboxHandlers: Handlers<
   'sandbox/progress': (_params, { vmPreparation }) => vmPreparation,
 
   'isolation/list': async (selector, { db, tasks, isolations }) =>
-    (await isolations.diagnose(false, 'none', await findSite({ db, tasks }, selector))).isolation,
+    (await isolations.diagnose(false, 'none', await findSandboxSelector({ db, tasks }, selector))).isolation,
   'isolation/test': async ({ isolation, ...selector }, { db, tasks, isolations }) =>
-    isolations.runSelfTest(isolation, await findSite({ db, tasks }, selector)),
+    isolations.runSelfTest(isolation, await findSandboxSelector({ db, tasks }, selector)),
   'isolation/toolchains': async ({ add, remove }, { db, gate, isolations }, { caller }) => {
     const audit = (change: string, path: string): void => {
       const detail = { change, toolchain: path };

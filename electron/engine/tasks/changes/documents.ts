@@ -13,7 +13,7 @@ import { parseDrawing } from '../../folders/documents/extraction-schema.ts';
 import { getExtension } from '../../folders/documents/kinds.ts';
 import { asFile, type FileVersion } from '../../folders/state/version.ts';
 import type { Workspace } from '../../folders/workspace.ts';
-import { getTaskSite } from '../../sandbox/layout.ts';
+import { getSandboxSelector } from '../../sandbox/layout.ts';
 import { MB } from '../../store/disk-space.ts';
 import { getTaskIsolation } from '../../store/tables/tasks.ts';
 import type { Services } from '../services.ts';
@@ -119,7 +119,7 @@ export class DocumentComparer {
       .catch((error) => ({ problem: `${NO_READER} ${getErrorMessage(error)}` }));
     if (typeof reader !== 'string') return job.refuse(kind, reader);
     // The files are loaded only while a reader sandbox is held, so the limit on readers also bounds the engine's memory.
-    return isolations.withReader(reader, getTaskSite(db, copy.task), signal, async (sandbox) => {
+    return isolations.withReader(reader, getSandboxSelector(db, copy.task), signal, async (sandbox) => {
       const versions = await Promise.all(files.map((file) => file && copy.loadVersion(state.path, file)));
       if (versions.some((bytes, side) => files[side] && !bytes))
         throw new Failure(

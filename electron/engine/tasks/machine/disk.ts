@@ -7,7 +7,7 @@ import { copyReference } from '../../folders/image/reference.ts';
 import { type KeptPath, restoreKeptPaths } from '../../folders/templates/kept-paths.ts';
 import { copySeenFromTemplate, forgetSeenByTask } from '../../folders/templates/seen-files.ts';
 import type { Workspace } from '../../folders/workspace.ts';
-import { getTaskSite } from '../../sandbox/layout.ts';
+import { getSandboxSelector } from '../../sandbox/layout.ts';
 import type { Database } from '../../store/database.ts';
 import { forgetRemovedCopies } from '../../store/tables/removed-copies.ts';
 import { getTask, getTaskIsolation, listTaskRows, updateTask } from '../../store/tables/tasks.ts';
@@ -95,7 +95,9 @@ export class MachineDisk {
   async cloneTo(directory: string): Promise<void> {
     const { db, isolations } = this.#services;
     const { task } = this.#workspace;
-    await isolations.getBackend(getTask(db, task).isolation, getTaskSite(db, task)).clone(this.directory, directory);
+    await isolations
+      .getBackend(getTask(db, task).isolation, getSandboxSelector(db, task))
+      .clone(this.directory, directory);
     copyReference(this.directory, directory);
     await removeWithRetry(join(directory, FILES_DIRECTORY), { recursive: true, force: true });
   }

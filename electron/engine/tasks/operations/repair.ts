@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { Failure, type FailureCode, isSandboxStartCode } from '../../../protocol/failure.ts';
 import type { Result } from '../../../protocol/methods.ts';
 import { settlesWithin } from '../../base/abort.ts';
-import { getLayout, getTaskSite } from '../../sandbox/layout.ts';
+import { getLayout, getSandboxSelector } from '../../sandbox/layout.ts';
 import type { Backend } from '../../sandbox/sandbox.ts';
 import { clearRepairRequest } from '../../sandbox/vm/repair-request.ts';
 import { newId } from '../../store/database.ts';
@@ -102,7 +102,7 @@ export async function repairSandbox(
   const { disk } = task;
   const backend = services.isolations.getBackend(
     getTask(services.db, task.id).isolation,
-    getTaskSite(services.db, task.id),
+    getSandboxSelector(services.db, task.id),
   );
   let step = 'restart' as Step;
   const attempt = async (next: Step, work: () => Promise<unknown>): Promise<Failure | null> => {

@@ -14,8 +14,8 @@ import { checkFoldersFit } from '../../folders/space/fit.ts';
 import { readGuestRoom } from '../../folders/space/room.ts';
 import { recordCopySeen } from '../../folders/templates/seen-files.ts';
 import { GATE_ACTOR } from '../../gate/gate.ts';
-import { findMachineName } from '../../sandbox/container/site.ts';
-import { getTaskSite } from '../../sandbox/layout.ts';
+import { findMachineName } from '../../sandbox/container/placement.ts';
+import { getSandboxSelector } from '../../sandbox/layout.ts';
 import { copyContainerSettings } from '../../store/tables/container-settings.ts';
 import { insertCopy, listTaskFolders, listTrashedCopies, reassignCopy } from '../../store/tables/copies.ts';
 import { copyNotes } from '../../store/tables/memory.ts';
@@ -178,9 +178,9 @@ export class Projects {
   /** A machine was chosen for the project's present folders, so a further one goes there only if the user agrees. */
   #checkStaysHere(task: string, path: string): void {
     const { db } = this.#services;
-    const members = this.#listMembers(task).map(({ id }) => getTaskSite(db, id));
-    const sites = [...members, { project: getTask(db, task).project }];
-    const items = [...new Set(sites.flatMap((site) => findMachineName(db, site) ?? []))];
+    const members = this.#listMembers(task).map(({ id }) => getSandboxSelector(db, id));
+    const selectors = [...members, { project: getTask(db, task).project }];
+    const items = [...new Set(selectors.flatMap((selector) => findMachineName(db, selector) ?? []))];
     if (items.length === 0) return;
     const heading = `This project's containers get a copy of ${path}, which the owner of their machine can read, and they run on`;
     throw confirmationRequired([{ heading, items }]);

@@ -12,7 +12,7 @@ import { listDrives, mountFolderImage } from '../../folders/image/mounted.ts';
 import { deleteReference, readReference } from '../../folders/image/reference.ts';
 import { type KeptPath, listKeepablePaths, stripCopies } from '../../folders/templates/kept-paths.ts';
 import { copySeenToTemplate, findExposure } from '../../folders/templates/seen-files.ts';
-import { getLayout, getSandboxRoot, getTaskSite } from '../../sandbox/layout.ts';
+import { getLayout, getSandboxRoot, getSandboxSelector } from '../../sandbox/layout.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 import { getTask } from '../../store/tables/tasks.ts';
 import { startScratchSandbox } from '../machine/scratch-sandbox.ts';
@@ -90,7 +90,7 @@ export async function createTemplate(
   const store = folders.images;
   const start = (): Promise<Sandbox> =>
     startScratchSandbox(
-      isolations.getBackend(isolation, getTaskSite(db, task.id)),
+      isolations.getBackend(isolation, getSandboxSelector(db, task.id)),
       directory,
       signal,
       listDrives(store, readReference(directory)),
