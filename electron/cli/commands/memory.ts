@@ -29,7 +29,7 @@ function addSubcommands(parent: Command, noun: 'instructions' | 'notes'): void {
   });
 
   const set = add('set')
-    .argument('[text]', `up to ${MAX_MEMORY_LENGTH.toLocaleString('en')} characters; an empty text clears them`)
+    .argument('[text]', `up to ${MAX_MEMORY_LENGTH} characters; an empty text clears them`)
     .description(`replace the ${noun}`)
     .option('--file <file>', 'read the text from a file; - is standard input')
     .option('--if-version <number>', 'only if this version is still the latest', parseWholeNumber);
