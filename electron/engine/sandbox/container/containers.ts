@@ -41,8 +41,8 @@ export interface ContainersOptions {
 }
 
 /**
- * The back end for containers. Unlike the others it depends on the selector: a sandbox that exists stays on its machine and
- * its image, and a new one is placed by its project's settings.
+ * The back end for containers. Unlike the others it depends on whose sandbox is meant: one that exists stays on its
+ * machine and its image, and a new one is placed by its project's settings.
  */
 export class Containers {
   readonly #options: ContainersOptions;
@@ -91,7 +91,7 @@ export class Containers {
     };
   }
 
-  /** Returns the selector's image, once its machine has it. */
+  /** Returns the sandbox's image, once its machine has it. */
   async prepare(selector: SandboxSelector, onProgress: OnStep): Promise<ContainerImage> {
     const machine = await this.#place(selector, 'task').findMachine();
     return findProjectImage(this.#options.db, selector) ?? this.#images.ensure(machine, onProgress);
