@@ -20,10 +20,6 @@ interface Stage {
   run(files: string[]): Promise<number>;
 }
 
-function vitest(...args: string[]): Stage['run'] {
-  return (files) => run('vitest', ['run', ...args, ...files]);
-}
-
 /** Like `run`, but holds the output back until the end, for a program that shares the terminal with another. */
 async function runThenPrint(program: string, args: readonly string[]): Promise<number> {
   await using folder = await mkdtempDisposable(join(tmpdir(), 'guesthouse-output-'));
@@ -32,6 +28,10 @@ async function runThenPrint(program: string, args: readonly string[]): Promise<n
   const status = await run(program, args, { stdio: ['ignore', output.fd, output.fd] });
   process.stdout.write(await readFile(path));
   return status;
+}
+
+function vitest(project: string, workers: number, runProgram: typeof runThenPrint = run): Stage['run'] {
+  return (files) => runProgram('vitest', ['run', '--project', project, '--maxWorkers', String(workers), ...files]);
 }
 
 function filesOf({ files }: Stage): string[] {
@@ -85,15 +85,14 @@ await runScript(async () => {
   const unit: Stage = {
     name: 'unit',
     files: ['{electron,renderer,scripts}/**/*.test.{ts,tsx}'],
-    run: (files) => runThenPrint('vitest', ['run', '--project', 'unit', '--maxWorkers', '1', ...files]),
+    run: vitest('unit', 1, runThenPrint),
   };
-  const vm: Stage = { name: 'vm', files: ['e2e/*.vm.test.ts'], run: vitest('--project', 'vm') };
+  const vm: Stage = { name: 'vm', files: ['e2e/*.vm.test.ts'], run: vitest('vm', 2) };
   const skills: Stage = { name: 'skills', files: ['e2e/skills/test_*.py'], run: testSkills };
   const fence: Stage = {
     name: 'fence',
     files: ['e2e/!(*.vm).test.ts'],
-    // These tests boot no VM, and often wait for a disk or a timer, so it takes four workers to keep two processors busy.
-    run: vitest('--project', 'fence', '--maxWorkers', '4'),
+    run: vitest('fence', 3, runThenPrint),
   };
   const window: Stage = {
     name: 'window',
@@ -114,9 +113,8 @@ await runScript(async () => {
       results.push({ name: stage.name, status, seconds: Math.round((performance.now() - started) / 1000) });
     }
   };
-  // The unit tests use the processor time in which the VM's tests wait for a deadline.
-  await Promise.all([runInOrder(vm), runInOrder(unit, skills)]);
-  await runInOrder(fence, window);
+  // Tests often wait for a disk or a deadline, so two series run side by side. Only the first boots VMs.
+  await Promise.all([runInOrder(vm, window), runInOrder(unit, skills, fence)]);
   log('');
   for (const { name, status, seconds } of results)
     log(`${name}: ${status === 0 ? 'passed' : 'FAILED'} in ${seconds} s`);
