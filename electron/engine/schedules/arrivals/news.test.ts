@@ -38,6 +38,14 @@ test('a file that comes just after the scan fires the next run, and one just bef
   expect(await watched.news()).toEqual(['Added: "after".']);
 });
 
+test('a file that settles while a run is being prepared belongs to that run, and is not promised to a later one', async () => {
+  const watched = await Watched.with({});
+  watched.world.user({ late: 'x' });
+  expect(await watched.news({ cause: 'arrival' })).toEqual([expect.stringMatching(/later run: "late"/)]);
+  expect(await watched.news({ cause: 'arrival', preparingSeconds: 30 })).toEqual(['Added: "late".']);
+  expect(await watched.firesWithin(30)).toBe(false);
+});
+
 test('names are quoted, and a list is bounded', async () => {
   const watched = await Watched.with({}, null);
   await watched.run();

@@ -1,14 +1,16 @@
 import { posix } from 'node:path';
 import type { WithholdingRules } from '../../folders/host/withholding/rules.ts';
+import { nameOf, parentOf } from '../../folders/state/paths.ts';
 import { changeKind } from '../../folders/state/version.ts';
 import type { Policy } from '../../gate/subject.ts';
 import { findRestrictingPathRules } from '../../gate/verdict/paths.ts';
 import type { Database } from '../../store/database.ts';
 import { listCompletedRuns, listRuns, type RunRecord } from '../../store/tables/schedule-runs.ts';
-import { takeNews } from '../../store/tables/snapshots.ts';
+import { findSeenStamp, takeNews } from '../../store/tables/snapshots.ts';
 import { formatNames } from '../../tasks/session/folder-notes.ts';
 import { readZone } from '../times.ts';
 import type { Area } from './areas.ts';
+import type { Difference } from './scan.ts';
 
 /** These hold for each list. */
 export const NEWS_LIMITS = { names: 100, length: 5000 };
@@ -31,7 +33,17 @@ type Lists = Partial<Record<keyof typeof LABELS, string[]>>;
 export interface ScannedArea {
   area: Area;
   /** This is null if the area could not be scanned. */
-  found: { snapshot: number; rules: WithholdingRules; isNew: boolean; unfinished: string[] } | null;
+  found: { snapshot: number; rules: WithholdingRules; isNew: boolean; unfinished: Difference[] } | null;
+}
+
+/** The watch may have recorded a file since the scan. That file is this run's news, and starts no later run. */
+function listStillUnfinished(db: Database, { snapshot, unfinished }: NonNullable<ScannedArea['found']>): string[] {
+  const isUnrecorded = ({ path, seen }: Difference): boolean =>
+    findSeenStamp(db, snapshot, parentOf(path), nameOf(path)) === seen?.stamp;
+  return unfinished
+    .filter(isUnrecorded)
+    .map(({ path }) => path)
+    .sort();
 }
 
 /** `completed` is the last run that completed, and `kept` the last whose work the user has. Each is 0 if there is none. */
@@ -55,7 +67,7 @@ function collectLists(
     };
     if (!found) add('unread', area.top);
     else if (found.isNew && completed > 0) add('new', area.top);
-    for (const path of found?.unfinished.toSorted() ?? []) add('unfinished', path);
+    for (const path of found ? listStillUnfinished(db, found) : []) add('unfinished', path);
     for (const item of found ? takeNews(db, found.snapshot, kept, run) : []) {
       const kind = changeKind(item.existed ? 'file' : null, item.remains ? 'file' : null);
       if (!item.secret) add(kind, item.path, item.run > completed ? fresh : earlier);

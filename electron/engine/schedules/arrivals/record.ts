@@ -29,7 +29,7 @@ type OnArrival = 'fire' | 'tell' | 'leave';
 /** Finds out what the differences of one scan mean, and saves them in the snapshot. */
 export class Recorder {
   /** The files that were not recorded, because they may not be whole yet. */
-  readonly unfinished: string[] = [];
+  readonly unfinished: Difference[] = [];
   readonly #area: OpenArea;
   readonly #onArrival: OnArrival;
   readonly #cache: SecretCache;
@@ -66,7 +66,7 @@ export class Recorder {
       signal.throwIfAborted();
       // A file that cannot be read is found again by a later scan.
       const finding = await this.#examine(difference).catch((error) => void describePathError(error));
-      if (finding === 'unfinished') this.unfinished.push(difference.path);
+      if (finding === 'unfinished') this.unfinished.push(difference);
       else if (finding) findings.push(finding);
     }
     await checkAreaPresent(this.#area);
@@ -86,14 +86,14 @@ export class Recorder {
     const stats = (await host.findNonDirectoryParent(path)) === null ? await host.stat(path) : null;
     const isMeaningless = snapshot.state === 'filling' || isTemporaryPath(path);
     if (!stats || toFullStamp(stats) === null) {
-      const isNews = !isMeaningless && (await this.#findWriter(path, null)) !== area.schedule;
+      const isNews = !isMeaningless && (await this.#findScheduleThatWrote(path, null)) !== area.schedule;
       return seen ? { path, seen, file: null, meaning: isNews ? 'news' : 'nothing' } : undefined;
     }
     const stamp = toSeenStamp(area, stats);
     if (isMeaningless) return { path, seen, file: { ...stamp, secret: null }, meaning: 'nothing' };
 
     const isUnchanged = isAsSeen(area, stats, seen);
-    const writer = isUnchanged ? null : await this.#findWriter(path, stats);
+    const writer = isUnchanged ? null : await this.#findScheduleThatWrote(path, stats);
     const isSecret = await this.#holdsSecret(path, stats);
     const file = { ...stamp, secret: Number(isSecret) };
     if (isUnchanged || writer === area.schedule) return { path, seen, file, meaning: 'nothing' };
@@ -105,7 +105,7 @@ export class Recorder {
   }
 
   /** Returns the schedule whose run wrote exactly what is at the path now, if any did. */
-  async #findWriter(path: string, stats: Stats | null): Promise<string | null> {
+  async #findScheduleThatWrote(path: string, stats: Stats | null): Promise<string | null> {
     const { db, host, root, schedule, signal } = this.#area;
     const writes = listRunWrites(db, schedule, toRunWritePath(root, path));
     if (writes.length === 0) return null;

@@ -11,7 +11,10 @@ interface Pending {
   changedAt: number;
 }
 
-/** Decides, from one scan after another, when the differences in a folder have settled. It does no I/O. */
+/**
+ * Decides, from one scan after another, when the differences in a folder have settled. It does no I/O, and compares only
+ * stamps. `Recorder` then checks for open files and placeholders.
+ */
 export class Settling {
   readonly #settleMs: number;
   #pending = new Map<string, Pending>();

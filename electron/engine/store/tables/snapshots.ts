@@ -86,6 +86,11 @@ export function listSeenFiles(db: Database, snapshot: number, directory: string)
   return new Map(db.all<SeenFile & { name: string }>(sql, snapshot, directory).map((row) => [row.name, row]));
 }
 
+export function findSeenStamp(db: Database, snapshot: number, directory: string, name: string): string | undefined {
+  const sql = 'SELECT stamp FROM snapshot_files WHERE snapshot = ? AND directory = ? AND name = ?';
+  return db.value(sql, snapshot, directory, name);
+}
+
 /** Lists the directories that have files directly in them. */
 export function listSeenDirectories(db: Database, snapshot: number): string[] {
   return db.column('SELECT DISTINCT directory FROM snapshot_files WHERE snapshot = ?', snapshot);

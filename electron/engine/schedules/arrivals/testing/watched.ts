@@ -12,6 +12,16 @@ import { describeNews } from '../news.ts';
 
 export const SCHEDULE = 'schedule';
 
+interface RunOptions {
+  id?: string;
+  cause?: RunCause;
+  outcome?: TurnOutcome;
+  /** What the user writes between the scan and the making of the run's task. */
+  afterScan?: Tree;
+  /** How long the making of that task takes. */
+  preparingSeconds?: number;
+}
+
 /** A real folder, database and writer, with schedules that are watched by a fake clock. */
 export class Watched {
   readonly world: World;
@@ -82,12 +92,13 @@ export class Watched {
   }
 
   /** Begins and ends a run as the runner does, and returns what it was told. */
-  async run(options: { id?: string; cause?: RunCause; outcome?: TurnOutcome; afterScan?: Tree } = {}): Promise<string> {
-    const { id: schedule = SCHEDULE, outcome = 'complete', afterScan = {} } = options;
+  async run(options: RunOptions = {}): Promise<string> {
+    const { id: schedule = SCHEDULE, outcome = 'complete', afterScan = {}, preparingSeconds = 0 } = options;
     const { cause = this.isDue(schedule) ? 'arrival' : 'user' } = options;
     const { db, world } = this;
     const areas = (await this.arrivals.scanForRun(schedule, cause)) ?? [];
     world.user(afterScan);
+    await this.pass(preparingSeconds);
     updateSchedule(db, schedule, { due: null });
     const id = insertRun(db, schedule, null, { cause, at: 0 }, Date.now());
     const rules = [{ id: 'rule', effect: 'deny', kind: 'path', pattern: 'denied' } as const];
@@ -97,7 +108,7 @@ export class Watched {
   }
 
   /** Like `run`, but it returns only the lists of files. */
-  async news(options?: Parameters<Watched['run']>[0]): Promise<string[]> {
+  async news(options?: RunOptions): Promise<string[]> {
     return (await this.run(options)).split('\n').slice(1);
   }
 }
