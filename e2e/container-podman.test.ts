@@ -193,6 +193,21 @@ describe('the disks and images of containers', () => {
     expect([await sh(last, 'cat /opt/mark'), (await cli('disks')).unmeasured]).toEqual(['installed\n', 2]);
   });
 
+  test('the clean-up is not held up by a rewound turn, or by the fork of a task whose start failed', async () => {
+    const folder = newProject();
+    const task = await newTask(folder);
+    await suite.turn(task, 'One', bash('touch one'));
+    await suite.turn(task, 'Two', 'Done.');
+    await cli('rewind', task, String((await cli('checkpoints', task)).at(-2).number));
+    const image = await buildImage('gone', 'true');
+    await cli('containers', 'set', task, '--image', image);
+    await podman('rmi', image);
+    const failed = await newTask(folder);
+    await expect(sh(failed, 'true')).rejects.toThrow('no longer has the image');
+    await cli('rm', (await cli('fork', failed, '--yes')).task, '--yes');
+    expect((await cli('clean', '--yes')).warnings).toEqual([]);
+  });
+
   test("the user's certificate authorities are trusted, each by a link that Java's store follows", async () => {
     const folder = suite.folder('authority');
     const request = 'req -x509 -newkey ed25519 -nodes -subj /CN=Company -keyout key -out own.pem';
@@ -304,17 +319,43 @@ test('without a runtime no task is made, and a VM that fails offers a container 
 describe('Podman on another machine, over SSH', () => {
   const remote = createRemoteMachine();
   const socket = join(remote.folder, 'podman.sock');
-  let service: ReturnType<typeof spawn>;
-  beforeAll(async () => {
-    service = spawn('podman', ['system', 'service', '--time', '600', `unix://${socket}`], {
+  const serve = (path, ...options) =>
+    spawn('podman', [...options, 'system', 'service', '--time', '600', `unix://${path}`], {
       env: { ...process.env, ...variables },
       stdio: 'ignore',
     });
+  let service: ReturnType<typeof spawn>;
+  beforeAll(async () => {
+    service = serve(socket);
     await Promise.all([remote.start(), until(() => existsSync(socket))]);
   });
   afterAll(() => {
     service.kill();
     remote.stop();
+  });
+
+  test('a disk is not taken for removed while its connection has been pointed at another machine', async () => {
+    const [store, otherSocket] = [join(remote.folder, 'other'), join(remote.folder, 'other.sock')];
+    const places = ['root', 'runroot', 'tmpdir'].map((name) => `--${name}=${join(store, name)}`);
+    const other = serve(otherSocket, '--storage-driver=vfs', ...places);
+    onTestFinished(() => void other.kill());
+    const pointAt = (path) =>
+      withSettings(remote.folder, `[engine.service_destinations.big]\nuri = "unix://${path}"\n`);
+    await using world = createWorld(pointAt(socket));
+    await world.cli('containers', 'set', '--folderless', '--machine', 'big');
+    const { task } = await world.cli('new', ...CONTAINER);
+    await world.sh(task, 'true');
+    const { owner } = readRecord(world, task);
+    await world.cli('rm', task, '--yes');
+    await world.cli('clean', '--yes');
+    await until(() => existsSync(otherSocket));
+    pointAt(otherSocket);
+    await world.cli('trash', 'empty', '--yes');
+    expect((await world.cli('clean', '--yes')).warnings).toEqual([]);
+    expect(await listOwned(podman, owner)).toHaveLength(3);
+    pointAt(socket);
+    await world.cli('clean', '--yes');
+    expect(await listOwned(podman, owner)).toEqual([]);
   });
 
   test('a dropped connection loses no change and runs nothing twice', async () => {

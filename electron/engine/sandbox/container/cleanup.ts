@@ -8,7 +8,7 @@ import type { ContainerMachines } from './machines.ts';
 import { getContainerName, getVolumeName, OWNER_LABEL, parseDiskId, VOLUME_KINDS } from './names.ts';
 import type { RecipeImages } from './recipe-image.ts';
 import { type DiskRecord, readDiskRecord } from './record.ts';
-import { REMOVE_CONTAINER, type Runtime, STOP_AT_ONCE } from './runtime.ts';
+import { REMOVE_CONTAINER, type Runtime, STOP_AT_ONCE, type Target } from './runtime.ts';
 
 const REMOVAL_DEADLINE_MS = 10 * 60_000;
 
@@ -61,8 +61,9 @@ export class ContainerCleanup {
   }
 
   /**
-   * Returns a warning for each machine where something is left, which the next run tries again. Only a `thorough` run
-   * contacts machines that seem to have nothing to do, and removes old images.
+   * Returns a warning for each machine where something is left. The next run tries again: at the latest the hourly sweep
+   * of the trash, or the engine's end or start. Only a `thorough` run contacts machines that seem to have nothing to do,
+   * and removes old images.
    */
   run(thorough = false): Promise<string[]> {
     return this.#queue(async () => {
@@ -99,7 +100,8 @@ export class ContainerCleanup {
     const found = await Promise.all(KINDS.map(({ list }) => listIdle(list)));
     const failed = new Set<string>();
     for (const name of running) if (!(await this.#work(runtime, STOP_AT_ONCE, name))) failed.add(name);
-    // No await may come between the reading of the records and the check for use, since a disk passes from use to record.
+    // A new disk is protected first by being in use, and then by its record. With an await between these two checks,
+    // both could miss it.
     const records = readAllRecords(this.#options);
     const kept = new Set(records.map(({ id }) => id));
     const isLeftover = (id: string | null): boolean => id !== null && !kept.has(id) && !inventory.isInUse(id);
@@ -108,10 +110,8 @@ export class ContainerCleanup {
     for (const [index, { remove }] of KINDS.entries())
       for (const name of leftovers[index] ?? []) if (!(await this.#work(runtime, remove, name))) failed.add(name);
     const failedIds = new Set([...failed].map(parseDiskId));
-    for (const entry of idle.filter(({ id }) => !failedIds.has(id) && !inventory.isInUse(id))) {
-      // A context that has been pointed at another machine says nothing of what is left on the first.
-      if (runtime.target.address !== target.address && !found.flat().some((name) => parseDiskId(name) === entry.id))
-        continue;
+    const accounted = await this.#listAccountedFor(idle, found.flat(), target);
+    for (const entry of accounted.filter(({ id }) => !failedIds.has(id) && !inventory.isInUse(id))) {
       if (gone.includes(entry)) inventory.delete(entry.id);
       else if (entry.mayRun) inventory.save({ ...entry, mayRun: false });
     }
@@ -119,6 +119,19 @@ export class ContainerCleanup {
     if (failed.size > 0) throw new Error(`${runtime.label} did not stop or remove ${[...failed].join(', ')}.`);
     const inherited = entries.filter(({ id, owner }) => owner !== inventory.owner && !kept.has(id));
     if (thorough) await this.#reportInherited(runtime, inherited);
+  }
+
+  /** A disk that was not found counts as absent only if the context still leads to the machine that it was made on. */
+  async #listAccountedFor(
+    entries: readonly InventoryEntry[],
+    names: readonly string[],
+    target: Target,
+  ): Promise<readonly InventoryEntry[]> {
+    const ids = new Set(names.map(parseDiskId));
+    const found = entries.filter(({ id }) => ids.has(id));
+    if (found.length === entries.length) return entries;
+    const { runtime } = await this.#options.machines.reachAnew(target);
+    return runtime.target.address === target.address ? entries : found;
   }
 
   /** These disks were made before the data folder was copied. The original may need them, so they are only named. */

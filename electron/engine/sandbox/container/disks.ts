@@ -296,9 +296,7 @@ export class ContainerDisks {
 
   /** A disk that is not found counts as lost only if the search was made on its own machine. */
   async #checkIsSameMachine({ target }: DiskRecord): Promise<void> {
-    const { machines } = this.#options;
-    machines.forget();
-    const { runtime } = await machines.reach(target);
+    const { runtime } = await this.#options.machines.reachAnew(target);
     if (runtime.target.address === target.address) return;
     throw new Failure(
       'container_unavailable',

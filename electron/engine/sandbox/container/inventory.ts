@@ -9,6 +9,7 @@ import { parseJson } from '../../base/json.ts';
 import { DISK_ID_PATTERN } from './names.ts';
 import { Target } from './runtime.ts';
 
+/** `mayRun` says that the disk's container may still be running, so the clean-up must check. */
 const Entry = z.object({ owner: z.string(), target: Target, mayRun: z.boolean() });
 export type InventoryEntry = z.infer<typeof Entry> & { id: string };
 

@@ -194,13 +194,19 @@ export class ContainerMachines {
     return this.#remember(['choice', choice.runtime, choice.machine], () => choose(choice));
   }
 
-  /** Returns the machine that a stored target's context leads to now. */
+  /** Returns the machine that a stored target's context led to when it was last asked. */
   reach({ runtime, context, isNamed }: Target): Promise<ContainerMachine> {
     return this.#remember(['target', runtime, context, isNamed], async () => {
       const found = await connect(runtime, context, isNamed);
       if (!found) throw unknownMachineFailure([runtime], context ?? 'default');
       return found;
     });
+  }
+
+  /** Returns the machine that the context leads to now, since the user can point it at another. */
+  reachAnew(target: Target): Promise<ContainerMachine> {
+    this.forget();
+    return this.reach(target);
   }
 
   forget(): void {

@@ -8,6 +8,7 @@ import { isTaskInTrash } from './trash.ts';
 // the user types; removed tasks, whose `trash` is set; and holders (see `addHolder`).
 
 const IS_LISTED = 'NOT draft AND trash IS NULL';
+const HOLDER_PREFIX = 'h';
 
 export interface TaskRecord
   extends Pick<
@@ -134,6 +135,11 @@ export function listTaskRows(db: Database): string[] {
   return selectIds(db, 'TRUE');
 }
 
+/** With drafts and removed tasks, but without holders, which have no sandbox. */
+export function listTasksOfIsolation(db: Database, isolation: Isolation): string[] {
+  return selectIds(db, 'isolation = ? AND id NOT GLOB ?', isolation, `${HOLDER_PREFIX}_*`);
+}
+
 /** The ids of the tasks that users see, newest first. */
 export function listTasks(db: Database): string[] {
   return selectIds(db, IS_LISTED);
@@ -198,7 +204,7 @@ export function deleteDrafts(db: Database): void {
  * the entry. Returns the holder's id.
  */
 export function addHolder(db: Database, entry: string): string {
-  const id = newId('h');
+  const id = newId(HOLDER_PREFIX);
   const sql = `INSERT INTO tasks (id, project, mode, isolation, created_at, trash)
     SELECT ?, project, mode, isolation, trash.created_at, trash.id FROM tasks JOIN trash ON tasks.id = trash.task WHERE trash.id = ?`;
   db.run(sql, id, entry);

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { getErrorMessage } from '../../../protocol/failure.ts';
 import type { Isolation } from '../../../protocol/task.ts';
+import { makePrivateDirectory } from '../../base/files.ts';
 import { removeWithRetry } from '../../base/held-files.ts';
 import type { Copy } from '../../folders/copy.ts';
 import { copyReference } from '../../folders/image/reference.ts';
@@ -10,7 +11,7 @@ import type { Workspace } from '../../folders/workspace.ts';
 import { getSandboxSelector } from '../../sandbox/layout.ts';
 import type { Database } from '../../store/database.ts';
 import { forgetRemovedCopies } from '../../store/tables/removed-copies.ts';
-import { getTask, getTaskIsolation, listTaskRows, updateTask } from '../../store/tables/tasks.ts';
+import { getTask, listTasksOfIsolation, updateTask } from '../../store/tables/tasks.ts';
 import type { Services } from '../services.ts';
 import { listNames } from '../wording.ts';
 import { deleteMachineFiles, FILES_DIRECTORY } from './directory.ts';
@@ -51,10 +52,10 @@ export function markProvisioned(db: Database, task: string): void {
   db.run('DELETE FROM owed_machines WHERE task = ?', task);
 }
 
-/** Lists the tasks of an isolation that have been given a disk, those in the trash too. */
+/** Lists the tasks of an isolation that have been given a disk, those in the trash too. Each has a directory. */
 export function listProvisionedTasks(db: Database, isolation: Isolation): string[] {
   const owed = new Set(db.column<string>('SELECT task FROM owed_machines'));
-  return listTaskRows(db).filter((id) => !owed.has(id) && getTaskIsolation(db, id) === isolation);
+  return listTasksOfIsolation(db, isolation).filter((id) => !owed.has(id));
 }
 
 /** Forgets all that the host knew of a disk that is about to be deleted. The collected changes go into the next one. */
@@ -98,6 +99,8 @@ export class MachineDisk {
     await isolations
       .getBackend(getTask(db, task).isolation, getSandboxSelector(db, task))
       .clone(this.directory, directory);
+    // A back end copies nothing of a sandbox whose first start failed.
+    await makePrivateDirectory(directory);
     copyReference(this.directory, directory);
     await removeWithRetry(join(directory, FILES_DIRECTORY), { recursive: true, force: true });
   }
