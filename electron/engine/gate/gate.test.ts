@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { Database } from '../store/database.ts';
-import { Gate, SuspensionError } from './gate.ts';
+import { Gate, TurnPostponed } from './gate.ts';
 
 const tick = () => new Promise((resolve) => setImmediate(resolve));
 
@@ -65,12 +65,12 @@ test('no order of decisions, policy changes and crashes runs an action twice, or
           };
           const prepare = () => new Promise((resolve) => action.preparing.push(resolve));
           gate.runWhenApproved(action.id, { prepare, run }, engine.signal).catch((error) => {
-            if (!(error instanceof SuspensionError)) action.error = error;
+            if (!(error instanceof TurnPostponed)) action.error = error;
           });
         } else if (name === 'prepared' || name === 'finish') {
           for (const proceed of action[name === 'prepared' ? 'preparing' : 'running'].splice(0)) proceed();
         } else if (name === 'crash') {
-          engine.abort(new SuspensionError());
+          engine.abort(new TurnPostponed());
           engine = new AbortController();
           for (const each of actions) Object.assign(each, { preparing: [], running: [] });
           for (const open of gate.actions.listOpen()) if (open.state === 'running') gate.abandon(open, 'cancelled', '');

@@ -52,9 +52,10 @@ export interface ActionExecutor {
 }
 
 /**
- * The abort reason of a turn when the engine shuts down. Open actions stay as they are, for the next engine to resume.
+ * The abort reason of a turn that will go on later, as after the engine's shutdown or a pause. Its open actions stay as
+ * they are.
  */
-export class SuspensionError extends Error {}
+export class TurnPostponed extends Error {}
 
 /** The `decidedBy` value and audit actor for decisions that no person made. */
 export const GATE_ACTOR = 'gate';
@@ -118,6 +119,7 @@ function alreadyDecided(action: StoredAction): Failure {
  * The approval gate: the only path from a proposed action to its effect. An action goes through `propose`, then
  * `decide` if it needs a person, then `runWhenApproved`. Each step is a conditional update that shares a transaction
  * with its audit entry. An action is marked as running on disk before it runs, so it runs at most once.
+ * An ACP agent runs its calls itself, so those go through `start` and `finish` in place of `runWhenApproved`.
  */
 export class Gate {
   readonly audit: Audit;
@@ -279,7 +281,7 @@ export class Gate {
   /** Runs an action that is marked as running, and records its outcome. Only a delegation is ever resumed this way. */
   async runStarted(action: StoredAction, executor: ActionExecutor): Promise<StoredAction> {
     const outcome = await executor.run(action).catch((error): ActionOutcome => {
-      if (error instanceof SuspensionError) throw error;
+      if (error instanceof TurnPostponed) throw error;
       return { state: 'failed', output: getErrorMessage(error) };
     });
     return this.finish(action, outcome);

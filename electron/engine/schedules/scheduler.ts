@@ -18,7 +18,7 @@ import {
   updateSchedule,
 } from '../store/tables/schedules.ts';
 import { findTask } from '../store/tables/tasks.ts';
-import { deleteTask } from '../tasks/operations/remove.ts';
+import { deleteUnseenTask } from '../tasks/operations/remove.ts';
 import { toProblem } from '../tasks/session/turn-ending.ts';
 import type { Task } from '../tasks/task.ts';
 import { pauseAfterRestore, recordEnding, recordLaterEnding } from './pauses.ts';
@@ -172,7 +172,7 @@ export class Scheduler {
     try {
       await sendRequest(this.#services, schedule, task);
     } catch (error) {
-      if (this.#lacksRequest(run)) await deleteTask(this.#services, tasks.get(task));
+      if (this.#lacksRequest(run)) await deleteUnseenTask(this.#services, tasks.get(task));
       if (findSchedule(db, schedule.id)) recordEnding(this.#services, run, 'failed', toProblem(error));
       throw error;
     }

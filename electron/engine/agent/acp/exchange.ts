@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { MAIN_AGENT } from '../../../protocol/task.ts';
 import { settlesWithin, unlessAborted } from '../../base/abort.ts';
 import type { StoredAction } from '../../gate/actions.ts';
-import { type Gate, SuspensionError } from '../../gate/gate.ts';
+import { type Gate, TurnPostponed } from '../../gate/gate.ts';
 import type { Database } from '../../store/database.ts';
 import type { Chat } from '../history/chat.ts';
 import { TurnPause } from '../loop/pause.ts';
@@ -14,10 +14,10 @@ import type { ConnectionListener } from './connection.ts';
 import { getBlockText } from './describe-call.ts';
 import { ACP_LIMITS } from './limits.ts';
 import { type PermissionRequest, PromptResult, type SessionUpdate } from './messages.ts';
-import { OpenCalls } from './open-calls.ts';
 import { PermissionRequests } from './permissions.ts';
 import type { AgentProfile } from './profiles/profile.ts';
 import { describeAction } from './recap.ts';
+import { ReportedCalls } from './reported-calls.ts';
 import type { TurnWriter } from './turn-writer.ts';
 import { Watchdog } from './watchdog.ts';
 
@@ -55,7 +55,7 @@ export interface ExchangeResult {
 /** One prompt to the agent, with all that the agent sends until it answers that prompt. */
 export class Exchange implements ConnectionListener {
   readonly #options: ExchangeOptions;
-  readonly #calls: OpenCalls;
+  readonly #calls: ReportedCalls;
   readonly #permissions: PermissionRequests;
   /** Aborts once the prompt has been cancelled or answered. Permission requests are then answered as cancelled. */
   readonly #over = new AbortController();
@@ -69,7 +69,7 @@ export class Exchange implements ConnectionListener {
     const { services, turn, writer, profile } = options;
     this.#options = options;
     this.#permissions = new PermissionRequests(services, turn, writer.owner);
-    this.#calls = new OpenCalls({
+    this.#calls = new ReportedCalls({
       ...{ gate: services.gate, chat: services.chat, writer, profile },
       showStatus: (text) => turn.onWait(MAIN_AGENT, text === null ? null : { text, retryAt: null }),
       onWorkDone: () => void this.#collect(),
@@ -92,7 +92,7 @@ export class Exchange implements ConnectionListener {
       answer = answered;
       const { stopReason } = await unlessAborted(answered, signal);
       this.#close('unknown', NO_END_REPORTED);
-      this.#withdrawCards();
+      this.#cancelUnusedActions();
       return { stopReason, hasFeedback: this.#hasFeedback };
     } catch (error) {
       this.#cancel();
@@ -100,7 +100,7 @@ export class Exchange implements ConnectionListener {
       connection.listener = null;
       if (signal.aborted) await settlesWithin(answer, CANCEL_GRACE_MS);
       await connection.close(error);
-      const wasStopped = signal.aborted && (error instanceof TurnPause || !(error instanceof SuspensionError));
+      const wasStopped = signal.aborted && (error instanceof TurnPause || !(error instanceof TurnPostponed));
       if (wasStopped) this.#close('stopped', '[Stopped before it finished.]');
       else this.#close('unknown', NO_END_REPORTED);
       throw error;
@@ -202,7 +202,8 @@ export class Exchange implements ConnectionListener {
     this.#calls.endAll(state, note);
   }
 
-  #withdrawCards(): void {
+  /** Cancels the cards that still wait, and the approvals whose call the agent did not make again. */
+  #cancelUnusedActions(): void {
     const { services, turn } = this.#options;
     const { gate } = services;
     for (const { id } of gate.actions.listOpenCalls(turn.task))

@@ -3,7 +3,7 @@ import { getErrorMessage } from '../../../protocol/failure.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { escapeLine } from '../../../protocol/text/hidden-characters.ts';
 import type { StoredAction } from '../../gate/actions.ts';
-import { type ActionExecutor, type ActionOutcome, SuspensionError } from '../../gate/gate.ts';
+import { type ActionExecutor, type ActionOutcome, TurnPostponed } from '../../gate/gate.ts';
 import type { ToolCall } from '../llm/parts.ts';
 import { findNotesProject } from '../memory/proposals.ts';
 import { createNotesTool } from '../memory/tool.ts';
@@ -174,7 +174,7 @@ export class ToolDispatcher {
           report.slice(0, toCharBoundary(report, LIMITS.toolResult)) + cut || 'The subagent ended without a report.',
       };
     } catch (error) {
-      if (this.#signal.reason instanceof SuspensionError) throw this.#signal.reason;
+      if (this.#signal.reason instanceof TurnPostponed) throw this.#signal.reason;
       if (error instanceof TurnPause) throw error;
       for (const open of gate.actions.listOpen(task))
         if (open.agent === agent.id) gate.abandon(open, 'cancelled', 'Not run: its subagent ended first.');

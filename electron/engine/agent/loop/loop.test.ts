@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { chunk } from '../../../../e2e/support/strict/chat.ts';
 import { MODELS } from '../../../../e2e/support/strict/server.ts';
-import { SuspensionError } from '../../gate/gate.ts';
+import { TurnPostponed } from '../../gate/gate.ts';
 import { bash, call, openHarness, resultsIn, runs } from '../testing/harness.ts';
 
 const [ANTHROPIC, OPENAI, GOOGLE, COMPATIBLE] = MODELS;
@@ -44,8 +44,8 @@ describe.each(MODELS)('%s', (model) => {
     );
     const turn = harness.send('Build it');
     const card = await harness.pending();
-    harness.abort(new SuspensionError());
-    await expect(turn).rejects.toThrow(SuspensionError);
+    harness.abort(new TurnPostponed());
+    await expect(turn).rejects.toThrow(TurnPostponed);
     harness.restart();
     harness.approve(card);
     await harness.resume();
@@ -258,8 +258,8 @@ test('half a reply of a subagent is not taken for its report after a restart', a
   );
   const turn = harness.send('Go');
   await harness.until(() => harness.shown('assistant').length);
-  harness.abort(new SuspensionError());
-  await expect(turn).rejects.toThrow(SuspensionError);
+  harness.abort(new TurnPostponed());
+  await expect(turn).rejects.toThrow(TurnPostponed);
   harness.restart();
   await harness.resume();
   expect(resultsIn(harness.last())).toEqual(['There are 12.']);

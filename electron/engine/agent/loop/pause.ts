@@ -1,6 +1,6 @@
 import type { FailureCode } from '../../../protocol/failure.ts';
 import type { StoredAction } from '../../gate/actions.ts';
-import { type Gate, SuspensionError } from '../../gate/gate.ts';
+import { type Gate, TurnPostponed } from '../../gate/gate.ts';
 import type { Chat } from '../history/chat.ts';
 import { clipToTokens } from '../llm/tokens.ts';
 
@@ -14,7 +14,7 @@ const REPORT_LIMITS = { calls: 40, call: 60, words: 1000 };
  * Thrown to pause a turn between two steps. The gate treats it like any suspension, so a delegation stays `running`,
  * and the next turn resumes the subagent where it was.
  */
-export class TurnPause extends SuspensionError {
+export class TurnPause extends TurnPostponed {
   readonly code: Extract<
     FailureCode,
     'step_limit' | 'token_limit' | 'cost_limit' | 'price_unknown' | 'repeated_failure'

@@ -1,6 +1,6 @@
 import { getTrashEntry, listTrash } from '../../store/tables/trash.ts';
 import { dismissWarning, readWarning } from '../../store/warning.ts';
-import { cleanUp, measureStorage } from '../../tasks/registry/cleanup.ts';
+import { cleanUp, measureStorage } from '../../tasks/registry/reclaim.ts';
 import type { Handlers, MethodsOf } from './handler.ts';
 
 export const storageHandlers: Handlers<

@@ -56,8 +56,11 @@ export async function removeTask(services: RemovalServices, task: Task, yes: boo
   });
 }
 
-/** Deletes a task without the trash. It is only for one that never was the user's: a draft, or a set-up script's. */
-export async function deleteTask(services: RemovalServices, task: Task): Promise<void> {
+/**
+ * Deletes a task that never was the user's, without the trash: a draft, a set-up script's, or a schedule's run that could
+ * not be sent its request. What the user deletes for good goes through `Trash.empty`.
+ */
+export async function deleteUnseenTask(services: RemovalServices, task: Task): Promise<void> {
   const { db, servers, folders, containers } = services;
   await servers.closeIdleSessions(task.id);
   await closeTask(services, task, false, () => deleteTaskRow(db, task.id));

@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import type { Params } from '../../../protocol/methods.ts';
 import { listOverrides } from '../../folders/host/withholding/overrides.ts';
 import { joinPath } from '../../folders/state/paths.ts';
-import { deleteTask } from '../operations/remove.ts';
+import { deleteUnseenTask } from '../operations/remove.ts';
 import type { Services } from '../services.ts';
 import type { DraftFactory, Task } from '../task.ts';
 
@@ -82,7 +82,7 @@ export class Drafts {
   async #drop(): Promise<void> {
     const task = this.task;
     this.#draft = null;
-    if (task) await deleteTask(this.#services, task);
+    if (task) await deleteUnseenTask(this.#services, task);
   }
 
   async #keyOf({ folders, isolation }: DraftParams): Promise<string> {

@@ -33,7 +33,7 @@ import { findLeftovers, isTemporary, markTemporary, unmarkTemporary } from '../.
 import { deleteDirectory } from '../machine/directory.ts';
 import { markUnprovisioned } from '../machine/disk.ts';
 import { auditIsolation } from '../operations/isolate.ts';
-import { deleteTask, removeTask } from '../operations/remove.ts';
+import { deleteUnseenTask, removeTask } from '../operations/remove.ts';
 import type { Caller, Services } from '../services.ts';
 import { chooseFirstModel } from '../session/model-choice.ts';
 import { type DraftFactory, type RunningMachines, Task, type TaskLookup } from '../task.ts';
@@ -174,7 +174,7 @@ export class TaskRegistry implements TaskLookup, DraftFactory {
   }
 
   async remove(id: string, yes: boolean): Promise<void> {
-    if (this.setupScripts.findRun(id)) return deleteTask(this.#services, this.get(id));
+    if (this.setupScripts.findRun(id)) return deleteUnseenTask(this.#services, this.get(id));
     await removeTask(this.#services, this.get(id), yes);
     await this.trash.afterRemoval();
   }

@@ -8,7 +8,7 @@ import type { FolderBriefing } from '../../agent/prompt/system-prompt.ts';
 import type { Turn, TurnRequest } from '../../agent/runner.ts';
 import { unlessAborted } from '../../base/abort.ts';
 import type { Workspace } from '../../folders/workspace.ts';
-import { GATE_ACTOR, SuspensionError } from '../../gate/gate.ts';
+import { GATE_ACTOR, TurnPostponed } from '../../gate/gate.ts';
 import { findOpenPlan } from '../../gate/planning.ts';
 import type { Egress } from '../../network/egress.ts';
 import { retryOnSandboxLoss } from '../../sandbox/retry.ts';
@@ -169,16 +169,17 @@ export class Turns {
     await this.#execution?.done;
   }
 
-  /** Stops running turns for good, as at the engine's end. A turn in progress stays in the database as it is. */
+  /** Runs no more turns in this engine. A turn in progress stays in the database as it is, for the next engine. */
   async leaveForNextEngine(): Promise<void> {
     this.#isLeft = true;
-    this.#execution?.abort.abort(new SuspensionError());
+    this.#execution?.abort.abort(new TurnPostponed());
     await this.#execution?.done;
   }
 
   /**
-   * At the engine's start. A turn goes on only if it waits for a person's decision, or if a call that a person approved
-   * has yet to run. Any other ends as interrupted. A call that was running is never run again.
+   * At the engine's start. A turn that waits for a person's decision stays waiting, and `TaskRegistry` resumes it at the
+   * first decision. A turn goes on at once if a call that a person approved has yet to run. Any other ends as interrupted.
+   * A call that was running is never run again.
    */
   recover(variables: ModelVariables): void {
     const { db, gate } = this.#services;
@@ -206,7 +207,7 @@ export class Turns {
     const abort = new AbortController();
     const run = async (): Promise<void> => {
       const ending = await body(abort.signal).catch((error: unknown) =>
-        abort.signal.reason instanceof SuspensionError ? null : endingForError(error, abort.signal),
+        abort.signal.reason instanceof TurnPostponed ? null : endingForError(error, abort.signal),
       );
       if (ending) await this.#end(ending);
     };

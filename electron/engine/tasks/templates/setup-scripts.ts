@@ -15,7 +15,7 @@ import { saveTemplateOffer } from '../../store/tables/template-offers.ts';
 import type { DiskTemplate, StartListeners, TemplateSource } from '../machine/disk.ts';
 import { checkNotWorking } from '../operations/guards.ts';
 import { previewKeep } from '../operations/impact.ts';
-import { deleteTask } from '../operations/remove.ts';
+import { deleteUnseenTask } from '../operations/remove.ts';
 import type { Services } from '../services.ts';
 import type { DraftFactory, Task } from '../task.ts';
 import { findKeptPaths } from './create-template.ts';
@@ -252,7 +252,7 @@ export class SetupScripts implements TemplateSource {
     const execute = async (): Promise<void> => {
       const outcome = await run.execute(script.text, this.#templates);
       // The user may have removed the task already.
-      if (findTask(db, task.id)) await deleteTask(this.#services, task).catch(console.error);
+      if (findTask(db, task.id)) await deleteUnseenTask(this.#services, task).catch(console.error);
       table.finishRun(db, task.id, outcome, run.log);
       const detail = { state: outcome.state, project: key.project, scriptHash: sha256(script.text) };
       gate.audit.append({ task: task.id, action: null, event: 'outcome', actor: GATE_ACTOR, tool: 'set-up', detail });

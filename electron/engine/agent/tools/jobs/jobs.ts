@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Failure } from '../../../../protocol/failure.ts';
 import { describeJobState, type Job, PROCESS_LIMITS } from '../../../../protocol/jobs-and-terminals.ts';
 import { escapeLine } from '../../../../protocol/text/hidden-characters.ts';
-import { SuspensionError } from '../../../gate/gate.ts';
+import { TurnPostponed } from '../../../gate/gate.ts';
 import type { NetworkWatch } from '../../../network/failure-notes.ts';
 import type { GuestScript, Stoppable } from '../../../sandbox/sandbox.ts';
 import type { Database } from '../../../store/database.ts';
@@ -90,7 +90,7 @@ export class Jobs {
     const stop = (reason: string): void => void this.stop(live.number, reason);
     // A suspension means that the engine is shutting down, which ends the job a moment later with the real reason.
     const onAbort = (): unknown =>
-      signal.reason instanceof SuspensionError || stop('The turn that started it was stopped.');
+      signal.reason instanceof TurnPostponed || stop('The turn that started it was stopped.');
     if (signal.aborted) onAbort();
     signal.addEventListener('abort', onAbort);
     live.cleanUp.defer(() => signal.removeEventListener('abort', onAbort));

@@ -13,7 +13,7 @@ import type { TurnWriter } from './turn-writer.ts';
 const OUTPUT_INTERVAL_MS = 100;
 const STATUS_LENGTH = 200;
 
-interface OpenCall {
+interface ReportedCall {
   /** All that the agent has said about the call so far. */
   report: ToolCall;
   size: number;
@@ -31,7 +31,7 @@ function isEmpty(value: unknown): boolean {
   return value == null || (typeof value === 'object' && Object.keys(value).length === 0);
 }
 
-export interface OpenCallsOptions {
+export interface ReportedCallsOptions {
   gate: Gate;
   chat: Chat;
   writer: TurnWriter;
@@ -46,14 +46,14 @@ export interface OpenCallsOptions {
  * Follows the calls of one prompt from their first report to their end. Whether a call will ask for permission is known
  * only afterwards, so one that does not is stored when it ends.
  */
-export class OpenCalls {
-  readonly #options: OpenCallsOptions;
-  readonly #open = new Map<string, OpenCall>();
+export class ReportedCalls {
+  readonly #options: ReportedCallsOptions;
+  readonly #open = new Map<string, ReportedCall>();
   /** Agents may report on a call again after its end. */
   readonly #ended = new Set<string>();
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(options: OpenCallsOptions) {
+  constructor(options: ReportedCallsOptions) {
     this.#options = options;
   }
 
@@ -68,7 +68,7 @@ export class OpenCalls {
 
   /** Whether any call is under way, with or without having asked. */
   get hasRunning(): boolean {
-    const runsUnasked = ({ hasAsked, report }: OpenCall): boolean => !hasAsked && report.status === 'in_progress';
+    const runsUnasked = ({ hasAsked, report }: ReportedCall): boolean => !hasAsked && report.status === 'in_progress';
     return this.hasStarted || [...this.#open.values()].some(runsUnasked);
   }
 
@@ -118,7 +118,7 @@ export class OpenCalls {
       this.#end(id, call, { state, output: `${this.#getOutput(call)}\n${note}`.trim() });
   }
 
-  #merge(fields: ToolCall): OpenCall {
+  #merge(fields: ToolCall): ReportedCall {
     const id = fields.toolCallId;
     const call = this.#open.get(id) ?? {
       report: fields,
@@ -149,15 +149,15 @@ export class OpenCalls {
     return call;
   }
 
-  #normalize({ report }: OpenCall): ToolCall {
+  #normalize({ report }: ReportedCall): ToolCall {
     return this.#options.profile.normalizeCall?.(report) ?? report;
   }
 
-  #getOutput(call: OpenCall): string {
+  #getOutput(call: ReportedCall): string {
     return call.streamed.text || getCallOutput(this.#normalize(call));
   }
 
-  #end(id: string, call: OpenCall, outcome: ActionOutcome): void {
+  #end(id: string, call: ReportedCall, outcome: ActionOutcome): void {
     this.#open.delete(id);
     this.#ended.add(id);
     this.#finish(call, outcome);
@@ -170,7 +170,7 @@ export class OpenCalls {
     else writer.reportCall(describeCall(this.#normalize(call)), outcome);
   }
 
-  #finish(call: OpenCall, outcome: ActionOutcome): void {
+  #finish(call: ReportedCall, outcome: ActionOutcome): void {
     const { gate, chat } = this.#options;
     for (const action of call.started.splice(0)) {
       chat.showOutput(action.task, action.id, null);
