@@ -7,7 +7,7 @@ const chromium = ['chromium-headless-shell', 'chromium']
   .flatMap((name) => folders.map((folder) => join(folder, name)))
   .find(existsSync);
 
-const LONG = /\/(job|templates)\.spec\.ts$/;
+const LONG = 'templates.spec.ts';
 
 export default defineConfig({
   testDir: 'e2e/ui',
@@ -15,7 +15,7 @@ export default defineConfig({
   // A test mostly waits for its page or its engine, so it takes three workers to keep two processors busy.
   workers: 3,
   fullyParallel: true,
-  // The long specs boot VMs. They start first, so that the workers finish together.
+  // The longest spec starts first, so that the workers finish together. It costs a worker of its own to do so.
   projects: [
     { name: 'long', testMatch: LONG },
     { name: 'short', testIgnore: LONG },
@@ -27,6 +27,8 @@ export default defineConfig({
   reporter: 'list',
   use: {
     viewport: { width: 1360, height: 860 },
+    // A spinner that turns has Chromium draw in software for as long as a test waits. In Electron it still turns.
+    reducedMotion: 'reduce',
     actionTimeout: 60_000,
     screenshot: 'only-on-failure',
     launchOptions: {

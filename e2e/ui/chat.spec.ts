@@ -100,6 +100,8 @@ test('a missing folder and a wrong key each say what to do, and the request is n
   const { model, world } = scenario;
   const dialog = app.getByRole('dialog');
   await button(app, 'New task').click();
+  await button(app, /^Change isolation/).click();
+  await button(app, 'Use Fence').click();
   await app.getByLabel('Request').fill('Say hello');
 
   await button(app, 'Choose folder').click();

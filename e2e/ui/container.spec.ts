@@ -1,7 +1,8 @@
-import { expect, test } from '@playwright/test';
+import { expect } from '@playwright/test';
 import { getPodmanVariables } from '../../scripts/steps/runtimes.ts';
 import { bash, startModel } from '../support/model.ts';
 import { createWorld } from '../support/world.ts';
+import { test } from './fixtures.ts';
 import { button, captureScreenshots, dialog, findAccessibilityViolations, region } from './screen.ts';
 
 test('without a VM, a container is offered and not chosen, and the window says what it is', async ({ page }) => {

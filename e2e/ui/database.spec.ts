@@ -1,9 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from '@playwright/test';
+import { expect } from '@playwright/test';
 import { createWorld } from '../support/world.ts';
 import { ELECTRON, launchApp, NO_ELECTRON } from './electron.ts';
-import { watchErrors } from './fixtures.ts';
+import { test, watchErrors } from './fixtures.ts';
 import { button, captureScreenshots } from './screen.ts';
 
 test('the window offers a backup in place of a damaged database, and tells what the restore means', async () => {

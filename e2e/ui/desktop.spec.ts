@@ -2,12 +2,13 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from '@playwright/test';
+import { expect } from '@playwright/test';
 import { isolateAccount } from '../support/login.ts';
 import { bash, startModel } from '../support/model.ts';
 import { createWorld, isAlive, until, writeFiles } from '../support/world.ts';
 import { startDisplay } from './desktop.ts';
 import { APP_ARGUMENTS, ELECTRON, launchApp, NO_ELECTRON } from './electron.ts';
+import { test } from './fixtures.ts';
 import { button, captureScreenshots, openSettings, region, row } from './screen.ts';
 
 /** A bare display has no tray and shows no notification, so these are observed where the shell hands them to Electron. */

@@ -1,8 +1,9 @@
 import { chmodSync, readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { expect, test } from '@playwright/test';
+import { expect } from '@playwright/test';
 import { installFakeWindows } from '../support/fake-windows.ts';
 import { createWorld, writeFiles } from '../support/world.ts';
+import { test } from './fixtures.ts';
 import { button, captureScreenshots, findAccessibilityViolations } from './screen.ts';
 
 test('the first run names what this computer lacks, and builds a missing image with progress', async ({ page }) => {

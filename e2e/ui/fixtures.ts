@@ -12,6 +12,10 @@ export function watchErrors(page) {
   return () => expect(errors).toEqual([]);
 }
 
+/**
+ * Every spec takes its `test` from here, even if it needs none of these fixtures. Playwright starts new workers, each
+ * with a new Chromium, for the tests that have other worker fixtures.
+ */
 export const test = base.extend({
   /** The tests of a worker share an engine, which is reset after each. */
   engine: [

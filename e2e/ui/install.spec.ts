@@ -1,7 +1,8 @@
-import { expect, test } from '@playwright/test';
+import { expect } from '@playwright/test';
 import { startCompanyProxy } from '../support/company-proxy.ts';
 import { bash } from '../support/model.ts';
 import { FENCE, startSuite } from '../support/suite.ts';
+import { test } from './fixtures.ts';
 import { button, captureScreenshots, cards, dialog, region, sendChatMessage } from './screen.ts';
 
 const MIRRORS = Array.from({ length: 8 }, (_, at) => `mirror-${at}.test`);

@@ -1,6 +1,7 @@
-import { expect, test } from '@playwright/test';
+import { expect } from '@playwright/test';
 import { bash, startModel } from '../support/model.ts';
 import { createWorld } from '../support/world.ts';
+import { test } from './fixtures.ts';
 import {
   button,
   captureScreenshots,

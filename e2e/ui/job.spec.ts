@@ -1,11 +1,11 @@
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { test as base, expect } from '@playwright/test';
+import { expect } from '@playwright/test';
 import { createRepository, FIXED, REQUEST, scriptFix, TEST_COMMAND, testsPass } from '../support/failing-test.ts';
 import { bash, KEY, startModel } from '../support/model.ts';
 import { createWorld, filesIn, isAlive, writeFiles } from '../support/world.ts';
 import { ELECTRON, launchApp, NO_ELECTRON } from './electron.ts';
-import { watchErrors } from './fixtures.ts';
+import { test as base, watchErrors } from './fixtures.ts';
 import {
   button,
   captureScreenshots,

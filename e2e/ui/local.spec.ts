@@ -1,10 +1,10 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from '@playwright/test';
+import { expect } from '@playwright/test';
 import { SUGGESTED_MODELS } from '../../electron/protocol/local-models.ts';
 import { createFakeGguf, stallAfter, startModelHub, writeLlamaServer } from '../support/local-model.ts';
 import { createWorld } from '../support/world.ts';
-import { watchErrors } from './fixtures.ts';
+import { test, watchErrors } from './fixtures.ts';
 import { button, captureScreenshots, dialog } from './screen.ts';
 
 test('with no key and no server, a local model is offered, downloaded, paused, chosen and removed', async ({

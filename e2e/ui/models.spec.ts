@@ -1,9 +1,9 @@
 import { chmodSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { test as base, expect } from '@playwright/test';
+import { expect } from '@playwright/test';
 import { KEY, MODELS, startKeylessServer, startStrictProvider } from '../support/strict/server.ts';
 import { createWorld, until } from '../support/world.ts';
-import { watchErrors } from './fixtures.ts';
+import { test as base, watchErrors } from './fixtures.ts';
 import { button, captureScreenshots, composer, dialog, openSettings, region, sendChatMessage } from './screen.ts';
 
 const test = base.extend({

@@ -1,9 +1,9 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { test as base, expect } from '@playwright/test';
+import { expect } from '@playwright/test';
 import { bash, call, KEY, startModel } from '../support/model.ts';
 import { createWorld } from '../support/world.ts';
-import { watchErrors } from './fixtures.ts';
+import { test as base, watchErrors } from './fixtures.ts';
 import {
   button,
   captureScreenshots,

@@ -1,6 +1,8 @@
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from '@playwright/test';
-import axe from 'axe-core';
+
+const AXE = new URL(import.meta.resolve('axe-core/axe.min.js'));
 
 export const MIN_WINDOW_SIZE = { width: 900, height: 600 };
 
@@ -60,7 +62,7 @@ export async function chooseTaskMenuItem(page, item) {
 
 /** Lists the serious and critical accessibility violations that axe finds on the page. */
 export async function findAccessibilityViolations(page) {
-  if (!(await page.evaluate(() => 'axe' in window))) await page.evaluate(axe.source);
+  if (!(await page.evaluate(() => 'axe' in window))) await page.evaluate(readFileSync(AXE, 'utf8'));
   const { violations } = await page.evaluate(() => window.axe.run({ resultTypes: ['violations'] }));
   return violations
     .filter(({ impact }) => impact === 'serious' || impact === 'critical')

@@ -2,10 +2,11 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { expect, test } from '@playwright/test';
+import { expect } from '@playwright/test';
 import { KEY, MODELS, startStrictProvider } from '../support/strict/server.ts';
 import { createWorld, writeFiles } from '../support/world.ts';
 import { ELECTRON, launchApp, NO_ELECTRON } from './electron.ts';
+import { test } from './fixtures.ts';
 import { button, captureScreenshots, openSettings } from './screen.ts';
 
 test('a model that is saved in the settings is the one that new tasks get', async ({ page }) => {
