@@ -41,6 +41,8 @@ export default defineConfig({
         '--disable-domain-reliability',
         '--disable-sync',
         '--no-pings',
+        // A page lives for a few seconds, in which V8's optimising compilers and helper threads cost more than they save.
+        '--js-flags=--no-turbofan --no-maglev --single-threaded --min-semi-space-size=16',
         '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
       ],
     },
