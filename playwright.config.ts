@@ -15,7 +15,7 @@ export default defineConfig({
   // A test mostly waits for its page or its engine, so it takes three workers to keep two processors busy.
   workers: 3,
   fullyParallel: true,
-  // The longest spec starts first, so that the workers finish together. It costs a worker of its own to do so.
+  // The longest spec starts first, so that the workers finish together. Each project has workers of its own.
   projects: [
     { name: 'long', testMatch: LONG },
     { name: 'short', testIgnore: LONG },
@@ -27,7 +27,7 @@ export default defineConfig({
   reporter: 'list',
   use: {
     viewport: { width: 1360, height: 860 },
-    // A spinner that turns has Chromium draw in software for as long as a test waits. In Electron it still turns.
+    // A spinner that turns has Chromium draw in software for as long as a test waits.
     reducedMotion: 'reduce',
     actionTimeout: 60_000,
     screenshot: 'only-on-failure',

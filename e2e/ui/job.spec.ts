@@ -151,6 +151,8 @@ test('in a confined Electron window, the same job runs, survives a crash, and en
 
   try {
     const page = await app.firstWindow();
+    // Otherwise the spinners are drawn in software for as long as the VM boots.
+    await page.emulateMedia({ reducedMotion: 'reduce' });
     await doTheJob(page, folder, {
       async pickFolder() {
         await inShell(({ dialog }, path) => {
