@@ -1,11 +1,11 @@
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { test as base, expect } from '@playwright/test';
+import { expect } from '@playwright/test';
 import { createRepository, FIXED, REQUEST, scriptFix, TEST_COMMAND, testsPass } from '../support/failing-test.ts';
 import { bash, KEY, startModel } from '../support/model.ts';
 import { createWorld, filesIn, isAlive, writeFiles } from '../support/world.ts';
 import { ELECTRON, launchApp, NO_ELECTRON } from './electron.ts';
-import { watchErrors } from './fixtures.ts';
+import { test as base, watchErrors } from './fixtures.ts';
 import {
   button,
   captureScreenshots,
@@ -151,6 +151,8 @@ test('in a confined Electron window, the same job runs, survives a crash, and en
 
   try {
     const page = await app.firstWindow();
+    // Otherwise the spinners are drawn in software for as long as the VM boots.
+    await page.emulateMedia({ reducedMotion: 'reduce' });
     await doTheJob(page, folder, {
       async pickFolder() {
         await inShell(({ dialog }, path) => {
