@@ -191,24 +191,24 @@ test('a task stays with its server until it is moved, and a paused one is contin
 });
 
 test('the address that serve --open hands to the browser works once, and holds no token', async ({
-  app,
+  page,
   browser,
-  scenario: { world },
+  own,
 }) => {
-  const opened = join(world.base, 'opened');
-  const bin = world.folder('bin', {
+  const opened = join(own.world.base, 'opened');
+  const bin = own.world.folder('bin', {
     'xdg-open': `#!/bin/sh\necho "$1" > ${opened}.new; mv ${opened}.new ${opened}`,
   });
   chmodSync(join(bin, 'xdg-open'), 0o755);
-  const { child, output } = world.start(['serve', '--open'], { env: { PATH: `${bin}:${world.env.PATH}` } });
+  const { child, output } = own.world.start(['serve', '--open'], { env: { PATH: `${bin}:${own.world.env.PATH}` } });
   try {
     await until(() => existsSync(opened) && output.stdout);
     const address = readFileSync(opened, 'utf8').trim();
     expect(address).not.toContain(output.stdout.trim().split('#token=')[1]);
-    await app.goto(address);
-    await expect(button(app, 'Settings')).toBeVisible();
-    await app.reload();
-    await expect(button(app, 'Settings')).toBeVisible();
+    await page.goto(address);
+    await expect(button(page, 'Settings')).toBeVisible();
+    await page.reload();
+    await expect(button(page, 'Settings')).toBeVisible();
     const second = await browser.newPage();
     await second.goto(address);
     await expect(second.getByRole('alert')).toContainText('works only once');

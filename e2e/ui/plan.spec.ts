@@ -1,6 +1,7 @@
 import { expect } from '@playwright/test';
 import { call } from '../support/model.ts';
 import { startSearchService } from '../support/search-services.ts';
+import { createWorld } from '../support/world.ts';
 import { test } from './fixtures.ts';
 import {
   button,
@@ -78,28 +79,37 @@ test('a search service is set up, and a plan that used it is sent back, edited a
   await captureScreenshots(app, 'plan-accepted');
 });
 
-test('a new task plans first, and the next one does not', async ({ app, scenario: { model, world } }) => {
-  await world.cli('models', 'use', 'compatible/mock');
-  await button(app, 'New task').click();
-  await button(app, 'Change isolation: Virtual machine').click();
-  await button(app, 'Use Fence').click();
-  await button(app, 'Plan first').click();
-  await captureScreenshots(app, 'plan-new-task');
-  model.script('Sort it', Array.from({ length: 30 }, (_, at) => `${at + 1}. Move one of the files.`).join('\n'));
-  await app.getByRole('textbox', { name: 'Request' }).fill('Sort it');
-  await button(app, 'Start').click();
-  await expect(card(app, 'A plan for you')).toContainText('30. Move');
-  await captureScreenshots(app, 'plan-long');
-  await app.setViewportSize(MIN_WINDOW_SIZE);
-  expect(await listCutControls(app)).toEqual([]);
-  await button(app, 'New task').click();
-  await expect(button(app, 'Plan first')).toHaveAttribute('aria-pressed', 'false');
-  expect(await listCutControls(app)).toEqual([]);
-  await app.getByRole('textbox', { name: 'Request' }).fill('/compact');
-  await button(app, 'Start').click();
-  await expect(app.getByRole('alert')).toContainText('A new task has nothing to summarise');
-  await app.getByRole('navigation').getByText('Sort it').click();
-  await expect(button(app, 'Accept')).toBeInViewport({ ratio: 1 });
-  await button(app, 'Accept').click();
-  await expect(row(app, /^Propose a plan/)).toContainText('Accepted');
+test('a new task plans first, and the next one does not', async ({ page, engine: { model } }) => {
+  // Choosing a model cannot be undone, so this test has an engine of its own.
+  await using world = createWorld(model.env);
+  const server = await world.serve();
+  try {
+    await world.cli('models', 'use', 'compatible/mock');
+    await world.cli('new', '--isolation', 'fence');
+    await page.goto(server.url);
+    await button(page, 'New task').click();
+    await button(page, 'Change isolation: Virtual machine').click();
+    await button(page, 'Use Fence').click();
+    await button(page, 'Plan first').click();
+    await captureScreenshots(page, 'plan-new-task');
+    model.script('Sort it', Array.from({ length: 30 }, (_, at) => `${at + 1}. Move one of the files.`).join('\n'));
+    await page.getByRole('textbox', { name: 'Request' }).fill('Sort it');
+    await button(page, 'Start').click();
+    await expect(card(page, 'A plan for you')).toContainText('30. Move');
+    await captureScreenshots(page, 'plan-long');
+    await page.setViewportSize(MIN_WINDOW_SIZE);
+    expect(await listCutControls(page)).toEqual([]);
+    await button(page, 'New task').click();
+    await expect(button(page, 'Plan first')).toHaveAttribute('aria-pressed', 'false');
+    expect(await listCutControls(page)).toEqual([]);
+    await page.getByRole('textbox', { name: 'Request' }).fill('/compact');
+    await button(page, 'Start').click();
+    await expect(page.getByRole('alert')).toContainText('A new task has nothing to summarise');
+    await page.getByRole('navigation').getByText('Sort it').click();
+    await expect(button(page, 'Accept')).toBeInViewport({ ratio: 1 });
+    await button(page, 'Accept').click();
+    await expect(row(page, /^Propose a plan/)).toContainText('Accepted');
+  } finally {
+    server.stop();
+  }
 });
