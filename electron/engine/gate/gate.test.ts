@@ -1,12 +1,15 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
 import * as fc from 'fast-check';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { temporaryDirectory } from '../folders/testing/tree.ts';
 import { Database } from '../store/database.ts';
+import { openTestDatabase } from '../store/testing/database.ts';
 import { Gate, SuspensionError } from './gate.ts';
 
 const tick = () => new Promise((resolve) => setImmediate(resolve));
 
-function setUp() {
-  const db = new Database(':memory:');
+function setUp(db = new Database(':memory:')) {
   db.run("INSERT INTO projects VALUES ('p', '[]')");
   db.run("INSERT INTO tasks (id, project, mode, isolation, created_at) VALUES ('t', 'p', 'ask', 'vm', 0)");
   const setting = { mode: 'ask', roots: [], cwd: '/home/agent' };
@@ -37,9 +40,13 @@ test('no order of decisions, policy changes and crashes runs an action twice, or
     fc.tuple(fc.constantFrom('crash', 'loosen', 'tighten', 'approve', 'attend', 'prepared'), which),
   );
   const totals = { runs: 0, unknown: 0 };
+  const folder = temporaryDirectory();
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  let round = 0;
   await fc.assert(
     fc.asyncProperty(fc.array(operation, { minLength: 10, maxLength: 50 }), async (operations) => {
-      const { db, gate, setting, propose } = setUp();
+      const file = join(folder, `${round++}.db`);
+      const { db, gate, setting, propose } = setUp(openTestDatabase(file));
       const actions = [0, 1, 2].map((index) => ({
         ...propose(`touch ${index}`),
         runs: 0,
@@ -89,6 +96,7 @@ test('no order of decisions, policy changes and crashes runs an action twice, or
       }
       expect(gate.audit.verify().ok).toBe(true);
       db.close();
+      rmSync(file);
     }),
     { seed: 20261225, numRuns: 400 },
   );

@@ -6,7 +6,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { describeIsolationStatus } from '../../protocol/isolation.ts';
 import { NEVER_ABORTED } from '../base/abort.ts';
 import { findProgram } from '../base/child-process.ts';
-import { Database } from '../store/database.ts';
+import { openTestDatabase } from '../store/testing/database.ts';
 import { Containers } from './container/containers.ts';
 import { createSeatbeltEnclosure } from './fence/seatbelt.ts';
 import { addToolchain } from './fence/toolchains.ts';
@@ -21,7 +21,7 @@ async function openIsolations() {
   const server = createServer((client) => client.destroy());
   await once(server.listen(socket), 'listening');
   writeFileSync(join(home, 'engine.json'), JSON.stringify({ socket }));
-  const db = new Database(join(home, 'db'));
+  const db = openTestDatabase(join(home, 'db'));
   onTestFinished(() => {
     server.close();
     db.close();

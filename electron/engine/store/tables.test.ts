@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { expect, test } from 'vitest';
 import { temporaryDirectory } from '../folders/testing/tree.ts';
-import { Database } from './database.ts';
+import { openTestDatabase } from './testing/database.ts';
 
 const ENGINE = resolve(import.meta.dirname, '..');
 
@@ -21,7 +21,7 @@ function tablesUsedIn(source) {
 }
 
 test("each table's SQL is in one file", () => {
-  const db = new Database(join(temporaryDirectory(), 'guesthouse.db'));
+  const db = openTestDatabase(join(temporaryDirectory(), 'guesthouse.db'));
   const tables = db.all("SELECT name FROM sqlite_schema WHERE type = 'table'").map(({ name }) => name);
   db.close();
   const sources = readdirSync(ENGINE, { recursive: true })

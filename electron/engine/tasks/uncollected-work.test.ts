@@ -4,8 +4,8 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { NEVER_ABORTED } from '../base/abort.ts';
 import { makeTestFolder } from '../sandbox/testing/local.ts';
 import { createEngine } from '../server/engine.ts';
-import { Database } from '../store/database.ts';
 import { getTrashEntry } from '../store/tables/trash.ts';
+import { openTestDatabase } from '../store/testing/database.ts';
 import { decideApproval } from './operations/decisions.ts';
 import { resetSandbox } from './operations/repair.ts';
 import { rewindTask } from './operations/rewind.ts';
@@ -32,7 +32,7 @@ async function workAndCrash(context) {
 
 async function open(mode) {
   const [home, folder] = [makeTestFolder(), makeTestFolder()];
-  const db = new Database(join(home, 'guesthouse.db'));
+  const db = openTestDatabase(join(home, 'guesthouse.db'));
   const appRoot = resolve(import.meta.dirname, '../../..');
   const settings = { home, cache: join(home, 'cache'), appRoot, idleSeconds: 60, bootSeconds: 60, approvalSeconds: 60 };
   const agent = scriptedAgent(async (turn) => workAndCrash(await turn.openToolContext()));

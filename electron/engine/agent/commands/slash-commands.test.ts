@@ -6,9 +6,9 @@ import { Failure } from '../../../protocol/failure.ts';
 import { githubToken } from '../../folders/testing/secrets.ts';
 import { temporaryDirectory } from '../../folders/testing/tree.ts';
 import { Gate } from '../../gate/gate.ts';
-import { Database } from '../../store/database.ts';
 import { findOrCreateProject } from '../../store/tables/projects.ts';
 import { insertTask } from '../../store/tables/tasks.ts';
+import { openTestDatabase } from '../../store/testing/database.ts';
 import { listSavedPrompts, savePrompt } from './saved-prompts.ts';
 import { SlashCommands } from './slash-commands.ts';
 
@@ -18,7 +18,7 @@ function open(files, sources = []) {
   const base = temporaryDirectory();
   const folder = { name: 'shop', path: join(base, 'shop'), readOnly: false };
   writeFiles(folder.path, files);
-  const db = new Database(join(base, 'test.db'));
+  const db = openTestDatabase(join(base, 'test.db'));
   onTestFinished(() => {
     db.close();
     rmSync(base, { recursive: true });

@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { startStrictProvider } from '../../../../e2e/support/strict/server.ts';
 import { Gate } from '../../gate/gate.ts';
-import { Database } from '../../store/database.ts';
 import { Secrets } from '../../store/secrets/secrets.ts';
 import { nextPosition } from '../../store/tables/tasks.ts';
+import { openTestDatabase } from '../../store/testing/database.ts';
 import { Chat } from '../history/chat.ts';
 import { getTaskUsage } from '../history/usage.ts';
 import { Models } from '../llm/models.ts';
@@ -54,7 +54,7 @@ export async function openHarness(model, options = {}) {
     /** Rebuilds all services on the same database, as a new engine would. */
     restart() {
       harness.db?.close();
-      harness.db = new Database(join(folder, 'test.db'));
+      harness.db = openTestDatabase(join(folder, 'test.db'));
       harness.db.run('PRAGMA synchronous = OFF');
       harness.gate = new Gate(harness.db, () => harness.setting);
       harness.servers = new McpServers(harness.db, harness.secrets, harness.gate);

@@ -1,13 +1,13 @@
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ApplyRecord, ApplyResult, StorageUsage } from '../../../protocol/changes.ts';
 import type { TrashEntry } from '../../../protocol/trash.ts';
 import { sha256 } from '../../base/hash.ts';
 import type { Policy } from '../../gate/subject.ts';
 import { BlobStore } from '../../store/blobs.ts';
-import { Database } from '../../store/database.ts';
 import { insertCopy } from '../../store/tables/copies.ts';
 import { listTrash } from '../../store/tables/trash.ts';
+import { openTestDatabase } from '../../store/testing/database.ts';
 import { moveToCheckpoint } from '../../tasks/operations/checkpoint-moves.ts';
 import { applyItems } from '../changes/apply.ts';
 import { discardChanges, resolveConflict } from '../changes/resolve.ts';
@@ -39,15 +39,7 @@ export interface WorldOptions extends DiskOptions {
   rules?: WithholdingRules;
 }
 
-let emptyDatabase: Buffer | undefined;
 let plainRules: Promise<WithholdingRules> | undefined;
-
-/** Copying a database is many times quicker than creating one. */
-function createDatabase(path: string): void {
-  if (emptyDatabase) writeFileSync(path, emptyDatabase);
-  else new Database(path).close();
-  emptyDatabase ??= readFileSync(path);
-}
 
 /** The rules of a folder that has neither a repository nor ignore files. */
 export function withoutIgnoreFiles(): Promise<WithholdingRules> {
@@ -89,7 +81,6 @@ export class World implements Disposable {
     this.#options = options;
     this.root = options.root ?? join(this.home, 'folder');
     mkdirSync(this.root, { recursive: true });
-    createDatabase(join(this.home, 'state.db'));
     this.#open();
     const { db } = this.stores;
     this.copy = db.transaction(() => {
@@ -343,7 +334,7 @@ export class World implements Disposable {
     this.disk = new Disk(this.#options);
     const { io } = this.disk;
     this.stores = {
-      db: new Database(join(this.home, 'state.db')),
+      db: openTestDatabase(join(this.home, 'state.db')),
       blobs: new BlobStore(join(this.home, 'blobs'), io),
       io,
     };

@@ -3,8 +3,8 @@ import { onTestFinished, vi } from 'vitest';
 import { NEVER_ABORTED } from '../../base/abort.ts';
 import { makeTestFolder } from '../../sandbox/testing/local.ts';
 import { createEngine } from '../../server/engine.ts';
-import { Database } from '../../store/database.ts';
 import { listRuns } from '../../store/tables/schedule-runs.ts';
+import { openTestDatabase } from '../../store/testing/database.ts';
 import { scriptedAgent } from '../../tasks/testing/scripted-agent.ts';
 import { addSchedule, viewSchedule } from '../schedules.ts';
 
@@ -29,7 +29,7 @@ export async function openEngine({
   hasModel = true,
   isRestored = false,
 } = {}) {
-  const db = new Database(join(home, 'guesthouse.db'));
+  const db = openTestDatabase(join(home, 'guesthouse.db'));
   db.execute('PRAGMA synchronous = OFF');
   const appRoot = resolve(import.meta.dirname, '../../../..');
   const settings = {

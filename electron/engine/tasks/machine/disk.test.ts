@@ -3,15 +3,15 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { NEVER_ABORTED } from '../../base/abort.ts';
 import { makeTestFolder } from '../../sandbox/testing/local.ts';
-import { Database } from '../../store/database.ts';
 import { findOrCreateProject } from '../../store/tables/projects.ts';
 import { getSandboxUse, insertTask, updateTask } from '../../store/tables/tasks.ts';
+import { openTestDatabase } from '../../store/testing/database.ts';
 import { MachineDisk, markUnprovisioned } from './disk.ts';
 
 /** A new task's disk. Its directory has an attachment, and what a crash left of an earlier disk. */
 function open(cloneTo = null) {
   const home = makeTestFolder({ 't/files/f_1': '', 't/old.qcow2': '' });
-  const db = new Database(join(home, 'test.db'));
+  const db = openTestDatabase(join(home, 'test.db'));
   onTestFinished(() => db.close());
   const project = findOrCreateProject(db, []);
   insertTask(db, { id: 't', project, mode: 'ask', model: null, isolation: 'vm', draft: false });

@@ -3,13 +3,13 @@ import { expect, onTestFinished, test } from 'vitest';
 import { Chat } from '../../agent/history/chat.ts';
 import { NEVER_ABORTED } from '../../base/abort.ts';
 import { temporaryDirectory } from '../../folders/testing/tree.ts';
-import { Database } from '../../store/database.ts';
 import { insertTask, updateTask } from '../../store/tables/tasks.ts';
+import { openTestDatabase } from '../../store/testing/database.ts';
 import { searchTasks } from './search.ts';
 import { createExcerpt, foldText } from './search-words.ts';
 
 test('a task is found by words in any order, from its title, its messages and its attachments', async () => {
-  const db = new Database(join(temporaryDirectory(), 'guesthouse.db'));
+  const db = openTestDatabase(join(temporaryDirectory(), 'guesthouse.db'));
   onTestFinished(() => db.close());
   const chat = new Chat(db);
   db.run("INSERT INTO projects (id, paths) VALUES ('p', '[]')");

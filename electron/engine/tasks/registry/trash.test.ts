@@ -3,15 +3,15 @@ import { dirname, join, resolve } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { temporaryDirectory } from '../../folders/testing/tree.ts';
 import { createEngine } from '../../server/engine.ts';
-import { Database } from '../../store/database.ts';
 import { getTrashEntry, listTrash } from '../../store/tables/trash.ts';
 import { markTemporary } from '../../store/temporary.ts';
+import { openTestDatabase } from '../../store/testing/database.ts';
 
 const DAY = 24 * 60 * 60 * 1000;
 
 /** An engine in this process. Nothing here starts a sandbox. */
 function open(home = temporaryDirectory()) {
-  const db = new Database(join(home, 'guesthouse.db'));
+  const db = openTestDatabase(join(home, 'guesthouse.db'));
   const appRoot = resolve(import.meta.dirname, '../../../..');
   const settings = { home, cache: join(home, 'cache'), appRoot, idleSeconds: 60, bootSeconds: 60, approvalSeconds: 60 };
   const engine = createEngine(settings, db, () => {});

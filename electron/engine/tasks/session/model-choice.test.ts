@@ -12,6 +12,7 @@ import { openHarness } from '../../agent/testing/harness.ts';
 import { Database } from '../../store/database.ts';
 import { MIGRATIONS } from '../../store/migrations.ts';
 import { Secrets } from '../../store/secrets/secrets.ts';
+import { openTestDatabase } from '../../store/testing/database.ts';
 import { forkRows } from '../operations/fork-rows.ts';
 import { changeModel, chooseFirstModel } from './model-choice.ts';
 
@@ -38,7 +39,7 @@ async function open(before = async (_path, _secrets) => {}) {
   const folder = mkdtempSync(join(tmpdir(), 'guesthouse-test-'));
   const [path, secrets] = [join(folder, 'test.db'), new Secrets(join(folder, 'secrets.json'))];
   await before(path, secrets);
-  const db = new Database(path);
+  const db = openTestDatabase(path);
   db.run('PRAGMA synchronous = OFF');
   db.run("INSERT OR IGNORE INTO projects VALUES ('p', '[]')");
   onTestFinished(() => {

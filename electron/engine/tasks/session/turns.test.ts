@@ -7,9 +7,9 @@ import { NEVER_ABORTED } from '../../base/abort.ts';
 import { listCheckpoints } from '../../folders/history/checkpoints.ts';
 import { Gate } from '../../gate/gate.ts';
 import { makeTestFolder } from '../../sandbox/testing/local.ts';
-import { Database } from '../../store/database.ts';
 import { findOrCreateProject } from '../../store/tables/projects.ts';
 import { getTask, insertTask } from '../../store/tables/tasks.ts';
+import { openTestDatabase } from '../../store/testing/database.ts';
 import { getTaskPolicy } from '../policy.ts';
 import { scriptedAgent } from '../testing/scripted-agent.ts';
 import { Turns } from './turns.ts';
@@ -22,7 +22,7 @@ afterEach(() => void vi.useRealTimers());
 const tick = (ms = 0) => vi.advanceTimersByTimeAsync(ms);
 
 function newDatabase() {
-  const db = new Database(join(makeTestFolder(), 'test.db'));
+  const db = openTestDatabase(join(makeTestFolder(), 'test.db'));
   onTestFinished(() => db.close());
   const project = findOrCreateProject(db, []);
   insertTask(db, { id: 't', project, mode: 'ask', model: null, isolation: 'vm', draft: false });

@@ -5,7 +5,7 @@ import { createFakeGguf, stallAfter, startModelHub } from '../../../../../e2e/su
 import { until } from '../../../../../e2e/support/world.ts';
 import { mountExfat, whyNoExfat } from '../../../folders/testing/exfat.ts';
 import { temporaryDirectory } from '../../../folders/testing/tree.ts';
-import { Database } from '../../../store/database.ts';
+import { openTestDatabase } from '../../../store/testing/database.ts';
 import { HubClient, parseHubSource } from './hub.ts';
 import { ModelLibrary } from './library.ts';
 import { LocalModels } from './local-models.ts';
@@ -16,7 +16,7 @@ async function setUp({ disk = '', env = {}, content = createFakeGguf() } = {}) {
   const base = temporaryDirectory();
   const home = disk || base;
   const hub = await startModelHub({ [SOURCE]: content });
-  const db = new Database(join(base, 'db'));
+  const db = openTestDatabase(join(base, 'db'));
   const open = () => new LocalModels(db, home, 60_000, { ...hub.env, ...env });
   const local = open();
   onTestFinished(() => {

@@ -5,7 +5,7 @@ import { createFakeGguf, writeLlamaServer, writeProgram } from '../../../../../e
 import { isAlive, until } from '../../../../../e2e/support/world.ts';
 import { NEVER_ABORTED } from '../../../base/abort.ts';
 import { temporaryDirectory } from '../../../folders/testing/tree.ts';
-import { Database } from '../../../store/database.ts';
+import { openTestDatabase } from '../../../store/testing/database.ts';
 import { LocalModels } from './local-models.ts';
 
 /** Sets up local models with only the folder `bin` on PATH. */
@@ -13,7 +13,7 @@ async function setUp(models, idleMs = 600_000) {
   const home = temporaryDirectory();
   const bin = join(home, 'bin');
   vi.stubEnv('PATH', bin);
-  const db = new Database(join(home, 'db'));
+  const db = openTestDatabase(join(home, 'db'));
   const local = new LocalModels(db, home, idleMs);
   onTestFinished(async () => {
     vi.unstubAllEnvs();
