@@ -55,7 +55,21 @@ export default defineConfig({
           ...shared,
           name: 'unit',
           include: ['{electron,renderer,scripts}/**/*.test.{ts,tsx}'],
-          env: NO_RUNTIMES,
+          // The worker starts thousands of programs, and each `fork` copies the page tables of all that malloc holds. These
+          // settings keep that in one heap of huge pages, which have few entries. Other C libraries ignore them.
+          env: {
+            ...NO_RUNTIMES,
+            GLIBC_TUNABLES: [
+              ...['hugetlb=1', 'arena_max=1', 'mmap_threshold=0x2000000', 'top_pad=0x1000000'],
+              // SQLite makes many small allocations, which this cache serves fastest.
+              'tcache_count=1000',
+            ]
+              .map((setting) => `glibc.malloc.${setting}`)
+              .join(':'),
+          },
+          setupFiles: ['scripts/testing/restore-allocator.ts', ...shared.setupFiles],
+          // The worker keeps every module loaded, so each full collection is costly. It may use more memory instead.
+          execArgv: ['--min-semi-space-size=32', '--heap-growing-percent=300', '--no-flush-bytecode'],
           testTimeout: 60_000,
         },
       },
