@@ -23,6 +23,6 @@ export function removeLineNumbers(text: string): string {
 /** Returns the number of the line that an offset is on, from 1. */
 export function findLineNumber(text: string, offset: number): number {
   let number = 1;
-  for (let at = 0; at < offset; at++) if (text.charCodeAt(at) === 10) number++;
+  for (let at = text.indexOf('\n'); at >= 0 && at < offset; at = text.indexOf('\n', at + 1)) number++;
   return number;
 }

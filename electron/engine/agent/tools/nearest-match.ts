@@ -66,10 +66,12 @@ function findNearestStart(text: string, whole: string): number | null {
   return start;
 }
 
-/** Returns the lines around `difference`, of the `count` lines that begin with the one at `start`. */
-function formatLines(text: string, start: number, count: number, difference: number): string {
-  const first = findLineNumber(text, start);
-  const differing = first + findLineNumber(text.slice(start, difference), difference - start) - 1;
+/**
+ * Returns the lines around `difference`, of the `count` lines that begin with the one at `start`. `differing` is the
+ * number of the line that `difference` is on.
+ */
+function formatLines(text: string, start: number, count: number, difference: number, differing: number): string {
+  const first = differing - findLineNumber(text.slice(start, difference), difference - start) + 1;
   const from = Math.max(first, differing - MAX_SHOWN_LINES / 2);
   const shown: string[] = [];
   let at = start === 0 ? 0 : text.lastIndexOf('\n', start - 1) + 1;
@@ -105,10 +107,11 @@ export function describeNearestMatch(text: string, wanted: string): string | nul
   const isAscii = /^\p{ASCII}*$/u.test(`${text[start + same]}${wanted[same]}`);
   const codes = isAscii ? '' : ` (${describeCharacter(text, start + same)}, not ${describeCharacter(wanted, same)})`;
   const count = findLineNumber(wanted, wanted.length - 1);
+  const differing = findLineNumber(text, start + same);
   return [
     `The nearest text${isSpacing ? ', which differs only in white space,' : ''} is:`,
-    formatLines(text, start, count, start + same),
-    `The first difference is in line ${findLineNumber(text, start + same)}: the file has ${found} where old_text has ${given}${codes}.`,
+    formatLines(text, start, count, start + same, differing),
+    `The first difference is in line ${differing}: the file has ${found} where old_text has ${given}${codes}.`,
   ]
     .join('\n')
     .toWellFormed();
