@@ -45,7 +45,7 @@ function runInQemu(directory, commands) {
   execFileSync(findQemu() as string, args, { input, stdio: ['pipe', descriptor, descriptor] });
   closeSync(descriptor);
   const output = readFileSync(log, 'utf8');
-  expect(output.match(/.*(failed|corrupt).*/gi)).toBeNull();
+  expect(output.match(/^.*(failed|corrupt).*/gim)).toBeNull();
   expect(output.match(/ ops; /g)).toHaveLength(commands.length);
 }
 

@@ -1,4 +1,4 @@
-import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { onTestFinished } from 'vitest';
@@ -13,10 +13,19 @@ import type { Sandbox } from '../sandbox.ts';
 export const SOURCES = resolve(import.meta.dirname, '../../../../vm-images');
 export const NETWORK = Promise.resolve({ variables: {}, authorities: '' });
 
+/** `removeTree` starts a program, so it is kept for what Node cannot remove, such as a read-only directory. */
+async function removeFolder(folder: string): Promise<void> {
+  try {
+    rmSync(folder, { recursive: true, force: true });
+  } catch {
+    await removeTree(folder);
+  }
+}
+
 /** Creates a folder that is removed when the test ends. Its files are executable. */
 export function makeTestFolder(files: Record<string, string> = {}): string {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), 'guesthouse-test-')));
-  onTestFinished(() => removeTree(folder));
+  onTestFinished(() => removeFolder(folder));
   for (const [name, text] of Object.entries(files)) {
     mkdirSync(dirname(join(folder, name)), { recursive: true });
     writeFileSync(join(folder, name), text, { mode: 0o755 });

@@ -1,7 +1,7 @@
 import { copyFileSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { startKeychain } from '../../../../e2e/support/keychain.ts';
 import { Keychain, systemKeychain } from './keychain.ts';
 import { Secrets } from './secrets.ts';
@@ -36,12 +36,20 @@ test.each([
 });
 
 describe.runIf(process.platform === 'linux')('with a real Secret Service', () => {
+  // Each call to the keychain is a new Node process, which without this cache strips the program's types again.
+  let cache: string;
+  beforeAll(() => {
+    cache = mkdtempSync(join(tmpdir(), 'guesthouse-compiled-'));
+    return () => rmSync(cache, { recursive: true });
+  });
+
   async function setUp() {
     const service = await startKeychain();
     onTestFinished(service.stop);
     const path = newPath();
+    const env = { ...service.env, NODE_COMPILE_CACHE: cache };
     /** As a new engine would. */
-    const open = (at = path, deadline = undefined) => new Secrets(at, new Keychain(service.env, deadline));
+    const open = (at = path, deadline = undefined) => new Secrets(at, new Keychain(env, deadline));
     return { service, path, open };
   }
 
