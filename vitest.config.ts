@@ -43,8 +43,28 @@ function fenceTemporaryFolder(): string {
   return bavail * bsize > 4 * 1024 ** 3 ? '/dev/shm' : tmpdir();
 }
 
-// Files share a worker's loaded modules. No test patches a module, and loading them anew costs a fifth of the unit tests' time.
-const shared = { isolate: false, setupFiles: ['e2e/support/between-files.ts'] };
+/**
+ * A worker starts thousands of programs, and each `fork` copies the page tables of all that malloc holds. These settings
+ * keep that in one heap of huge pages, which have few entries. The last one serves SQLite's many small allocations.
+ */
+const GLIBC_TUNABLES = [
+  'hugetlb=1',
+  'arena_max=1',
+  'mmap_threshold=0x2000000',
+  'top_pad=0x1000000',
+  'tcache_count=1000',
+]
+  .map((setting) => `glibc.malloc.${setting}`)
+  .join(':');
+
+const shared = {
+  // Files share a worker's loaded modules. No test patches a module, and loading them anew costs a fifth of the unit tests' time.
+  isolate: false,
+  // With all those modules loaded, a full garbage collection is costly, so a worker may use more memory instead.
+  execArgv: ['--min-semi-space-size=32', '--heap-growing-percent=300', '--no-flush-bytecode'],
+  env: { GLIBC_TUNABLES },
+  setupFiles: ['e2e/support/restore-allocator.ts', 'e2e/support/between-files.ts'],
+};
 const e2e = { ...shared, unstubEnvs: true, testTimeout: 240_000, hookTimeout: 240_000 };
 
 export default defineConfig({
@@ -55,21 +75,7 @@ export default defineConfig({
           ...shared,
           name: 'unit',
           include: ['{electron,renderer,scripts}/**/*.test.{ts,tsx}'],
-          // The worker starts thousands of programs, and each `fork` copies the page tables of all that malloc holds. These
-          // settings keep that in one heap of huge pages, which have few entries. Other C libraries ignore them.
-          env: {
-            ...NO_RUNTIMES,
-            GLIBC_TUNABLES: [
-              ...['hugetlb=1', 'arena_max=1', 'mmap_threshold=0x2000000', 'top_pad=0x1000000'],
-              // SQLite makes many small allocations, which this cache serves fastest.
-              'tcache_count=1000',
-            ]
-              .map((setting) => `glibc.malloc.${setting}`)
-              .join(':'),
-          },
-          setupFiles: ['scripts/testing/restore-allocator.ts', ...shared.setupFiles],
-          // The worker keeps every module loaded, so each full collection is costly. It may use more memory instead.
-          execArgv: ['--min-semi-space-size=32', '--heap-growing-percent=300', '--no-flush-bytecode'],
+          env: { ...shared.env, ...NO_RUNTIMES },
           testTimeout: 60_000,
         },
       },
@@ -80,7 +86,7 @@ export default defineConfig({
           include: ['e2e/*.test.ts'],
           exclude: ['e2e/*.vm.test.ts'],
           // These files run on more workers than VMs could bear, so a test that asks for one fails.
-          env: { GUESTHOUSE_QEMU: '/nonexistent/qemu', TMPDIR: fenceTemporaryFolder() },
+          env: { ...shared.env, GUESTHOUSE_QEMU: '/nonexistent/qemu', TMPDIR: fenceTemporaryFolder() },
         },
       },
       { test: { ...e2e, name: 'vm', include: ['e2e/*.vm.test.ts'], maxConcurrency: 3 } },
