@@ -6,7 +6,7 @@ import { describeContract } from './support/contract.ts';
 import { installVfkitStandIn } from './support/vfkit/stand-in.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'guesthouse-test-'));
-const vfkit = installVfkitStandIn(folder);
+const vfkit = installVfkitStandIn(folder, { savesKernel: true });
 const starts = () => vfkit.calls().filter(({ event }) => event === 'start');
 
 afterAll(() => {

@@ -14,7 +14,7 @@ let world = null;
 let vfkit = null;
 beforeAll(() => {
   world = createWorld();
-  vfkit = installVfkitStandIn(world.base);
+  vfkit = installVfkitStandIn(world.base, { savesKernel: true });
 });
 beforeEach(() => {
   for (const [name, value] of Object.entries(vfkit.variables)) vi.stubEnv(name, value);

@@ -8,17 +8,23 @@ import { extract, pack } from 'tar-stream';
 // QEMU's vsock needs a device of the host's kernel. So the guest runs bridge.py, which relays a serial port to its own
 // vsock.
 
-/** Copies a seed archive, adding bridge.py and a first line in `init` that starts it. */
-export async function addBridgeToSeed(seed, copy, port) {
+/**
+ * Copies a seed archive, adding bridge.py and a first line in `init` that starts it. With `parks`, a first line in
+ * `boot` runs park.sh.
+ */
+export async function addBridgeToSeed(seed, copy, port, parks) {
   const [reader, writer] = [extract(), pack()];
   const writing = pipeline(writer, createWriteStream(copy));
-  const start = `(/usr/sbin/modprobe vsock_loopback; exec /usr/bin/python3 -ESB /run/guesthouse/bridge.py ${port}) &\n`;
+  const firstLines = {
+    init: `(/usr/sbin/modprobe vsock_loopback; exec /usr/bin/python3 -ESB /run/guesthouse/bridge.py ${port}) &\n`,
+    ...(parks && { boot: '[ -e /parked ] || exec sh /seed/park.sh\n' }),
+  };
   for await (const entry of createReadStream(seed).pipe(reader)) {
     const { name, mode } = entry.header;
     const content = await buffer(entry);
-    writer.entry({ name, mode }, name === 'init' ? start + content : content);
+    writer.entry({ name, mode }, name in firstLines ? firstLines[name] + content : content);
   }
-  writer.entry({ name: 'bridge.py' }, readFileSync(join(import.meta.dirname, 'bridge.py')));
+  for (const name of ['bridge.py', 'park.sh']) writer.entry({ name }, readFileSync(join(import.meta.dirname, name)));
   writer.finalize();
   await writing;
 }

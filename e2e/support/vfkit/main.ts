@@ -8,11 +8,13 @@ import { QemuMonitor } from '../../../electron/engine/sandbox/qemu/monitor.ts';
 import { EMULATED_X64_CPU } from '../../../electron/engine/sandbox/qemu/profiles.ts';
 import { addBridgeToSeed, serveVsock } from './bridge.ts';
 import { checkFiles, parseVfkitArguments } from './grammar.ts';
+import { planSavedKernel } from './saved-kernel.ts';
 
-// Stands in for vfkit on Linux: main.ts ARCH LOG ARGUMENTS... It boots the guest in QEMU with the devices that Apple's
-// machine would have, so with no serial port but the virtio console. LOG gets a line for each start and each REST call.
+// Stands in for vfkit on Linux: main.ts ARCH LOG KERNELS ARGUMENTS... It boots the guest in QEMU with the devices that
+// Apple's machine would have, so with no serial port but the virtio console. LOG gets a line for each start and each REST
+// call. KERNELS is the folder for saved kernels, or empty if every machine is to boot in full.
 
-const [arch, log, ...args] = process.argv.slice(2);
+const [arch, log, kernels, ...args] = process.argv.slice(2);
 const appendToLog = (entry) => appendFileSync(log, `${JSON.stringify({ pid: process.pid, ...entry })}\n`);
 const escapeCommas = (value) => value.replaceAll(',', ',,');
 
@@ -27,7 +29,8 @@ const { vsock, disks } = machine;
 appendToLog({ event: 'start', machine, mode: statSync(dirname(machine.control)).mode & 0o777 });
 const files = disks.map(({ path }) => path);
 files[2] = join(dirname(machine.control), 'seed');
-await addBridgeToSeed(disks[2].path, files[2], vsock.port);
+const savedKernel = kernels ? planSavedKernel(kernels, machine) : null;
+await addBridgeToSeed(disks[2].path, files[2], vsock.port, savedKernel !== null);
 
 const qemu = spawn(
   arch === 'arm64' ? 'qemu-system-aarch64' : 'qemu-system-x86_64',
@@ -43,6 +46,7 @@ const qemu = spawn(
       '-drive',
       `if=virtio,format=raw,file=${escapeCommas(files[place])},${readonly ? 'readonly=on' : 'discard=unmap'}`,
     ]),
+    ...(savedKernel?.args ?? []),
     ...(machine.hasRandom ? ['-device', 'virtio-rng-pci'] : []),
     ...['-device', 'virtio-serial-pci', '-chardev', `file,id=console,path=${escapeCommas(machine.console)}`],
     ...['-device', 'virtconsole,chardev=console'],
@@ -54,6 +58,7 @@ const qemu = spawn(
 qemu.once('exit', (status) => process.exit(status ?? 1));
 for (const stream of qemu.stdio) stream?.on('error', () => {});
 const monitor = new QemuMonitor(qemu.stdio[4]);
+await savedKernel?.resume(monitor, qemu.stdio[3]);
 serveVsock(vsock.socket, qemu.stdio[3]);
 
 let state = 'Running';
