@@ -248,7 +248,8 @@ export class SshSandbox implements Sandbox {
 
   async shutDown(): Promise<void> {
     this.#isShuttingDown = true;
-    void endLink(this.#client);
+    // A link that ends while the guest is still setting its time zone leaves sshd spinning until the deadline.
+    void this.#zone.sync().then(() => endLink(this.#client));
     if (!(await settlesWithin(this.ended, SHUTDOWN_DEADLINE_MS))) await this.kill();
   }
 
