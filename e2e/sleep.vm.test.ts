@@ -92,6 +92,12 @@ describe('a machine', () => {
     await expect(start('one')).rejects.toMatchObject({ code: 'vm_disk_unreachable' });
   });
 
+  test('powers off by itself when it is shut down as soon as it has started', async () => {
+    const { sandbox } = await start('brief');
+    await sandbox.shutDown();
+    expect(sandbox.whyEnded()).toBe('The guest powered off.');
+  });
+
   test("follows the user's zone as it changes: in a job that runs, under sudo, in Node and LibreOffice", async () => {
     onTestFinished(() => void vi.unstubAllEnvs());
     vi.stubEnv('TZ', 'UTC');
