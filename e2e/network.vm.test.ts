@@ -89,9 +89,7 @@ test('apt fetches its lists by itself, and the system is ready for native module
   await cli('mode', task, 'auto');
   await sh('sudo apt-get install absent || true');
   expect(company.seen.join()).toContain('/InRelease');
-  await sh(
-    'test -d /usr/share/man/man1; test -e ~/.cache/node-gyp/$(node -p process.versions.node)/include/node/node.h',
-  );
+  await sh('test -d /usr/share/man/man1; test -e ~/.cache/node-gyp/$(node -v | tr -d v)/include/node/node.h');
   // Java's trust store is filled from links to files that have one certificate each.
   const authority = readFileSync(company.cert, 'utf8').split('\n')[1];
   expect(await sh(`grep -c BEGIN $(grep -lF '${authority}' $(find /etc/ssl/certs -lname '/usr/local/*'))`)).toBe('1\n');
