@@ -5,12 +5,13 @@ set -e
 : >/parked
 
 # Every boot needs these, and the saved state has them unpacked and compiled.
+mount -o bind /dev /lower/dev
 mount -o bind /seed /lower/run
-chroot /lower /bin/sh -c 'cat /usr/sbin/sshd /usr/lib/openssh/sshd-* /usr/lib/*/libcrypto.so.* /usr/bin/busybox' >/dev/null
+PATH=/usr/bin:/bin chroot /lower /bin/sh /run/preload
 chroot /lower /usr/sbin/modprobe vsock_loopback
 chroot /lower /usr/bin/python3 -IS -m compileall -q --invalidation-mode checked-hash -s /run -p /run/guesthouse \
   /run/files /run/repositories /run/relay
-umount /lower/run
+umount /lower/run /lower/dev
 find /seed -type f ! -name '*.pyc' -exec rm {} +
 
 # The kernel reads a disk's size when it binds the driver, so it lets go of all but the image.
