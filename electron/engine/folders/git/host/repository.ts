@@ -1,11 +1,13 @@
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
+import { LRUCache } from 'lru-cache';
 import { getErrorMessage } from '../../../../protocol/failure.ts';
 import { findProgram } from '../../../base/child-process.ts';
+import { orNull } from '../../../base/errors.ts';
 import { joinPath } from '../../state/paths.ts';
 import { EncryptedFiles } from '../filters/encrypted.ts';
 import { GitConfig } from './config.ts';
-import { getUserGitFile } from './config-files.ts';
+import { getUserGitFile, readConfigFiles } from './config-files.ts';
 import { EXECUTABLE, GITLINK } from './objects.ts';
 import { GIT_MISSING, git, gitFields, tryGit } from './run.ts';
 
@@ -70,6 +72,21 @@ async function readSetting(root: string, file: string | null, type: string, name
       },
     );
   return (file !== null && (await read('--file', file))) || read();
+}
+
+/** Only git knows where the system's settings lie, so a change to those is noticed when an entry expires. */
+const globalExcludesFiles = new LRUCache<string, string>({ max: 100, ttl: 10_000 });
+
+/**
+ * Reads core.excludesFile for a folder outside any repository. That is needed around every command, so git's answer is
+ * kept for as long as the user's settings read the same.
+ */
+async function readGlobalExcludesFile(root: string): Promise<string> {
+  const settings = orNull(() => readConfigFiles(null));
+  const key = JSON.stringify([root, settings]);
+  const file = globalExcludesFiles.get(key) ?? (await readSetting(root, null, 'path', 'core.excludesFile'));
+  if (settings) globalExcludesFiles.set(key, file, { noUpdateTTL: true });
+  return file;
 }
 
 /**
@@ -138,7 +155,7 @@ export async function readRepository(root: string): Promise<RepositoryFacts> {
   try {
     const file = top && facts.failure ? join(findCommonDirectory(top), 'config') : null;
     const [excludesFile, ignorecase] = await Promise.all([
-      readSetting(root, file, 'path', 'core.excludesFile'),
+      top ? readSetting(root, file, 'path', 'core.excludesFile') : readGlobalExcludesFile(root),
       top && readSetting(root, file, 'bool', 'core.ignorecase'),
     ]);
     return {

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { appendFileSync, chownSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as fc from 'fast-check';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { NEVER_ABORTED } from '../../../base/abort.ts';
 import { ancestorsOf } from '../../state/paths.ts';
 import { readTexts, temporaryDirectory, writeTree } from '../../testing/tree.ts';
@@ -201,6 +201,19 @@ test('rules hold from above the connected folder, and in a repository below it',
   const root = folderWith({ ...tree, ...files('app/a', 'app/b', 'app/c', 'app/lib/c', 'private/deep/a') }, []);
   expect(await plain(join(root, 'app'))).toEqual(['c']);
   expect(await plain(join(root, 'private/deep'))).toEqual([]);
+});
+
+test("in a folder of repositories, a change to the user's git settings counts at once", async () => {
+  const settings = folderWith({ config: '[include]\npath = more\n', first: 'a\n', second: 'b\n' });
+  vi.stubEnv('GIT_CONFIG_GLOBAL', join(settings, 'config'));
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const root = folderWith(files('app/a', 'app/b'));
+  git(join(root, 'app'), 'init', '--template=');
+  expect(await letIn(root)).toEqual(['app/a', 'app/b']);
+  writeTree(settings, { more: `[core]\nexcludesFile = ${join(settings, 'first')}\n` });
+  expect(await letIn(root)).toEqual(['app/b']);
+  writeTree(settings, { more: `[core]\nexcludesFile = ${join(settings, 'second')}\n` });
+  expect(await letIn(root)).toEqual(['app/a']);
 });
 
 test("when git fails, the repository's rules are obeyed without it, and the user is told", async () => {
