@@ -180,6 +180,7 @@ export class Database {
     this.#sqlite.close();
   }
 
+  /** SQLite still compiles a statement anew at each call if it has `LIMIT ?`, so frequent queries write `LIMIT +?`. */
   #prepare(sql: string): StatementSync {
     return getOrCreate(this.#statements, sql, () => this.#sqlite.prepare(sql));
   }

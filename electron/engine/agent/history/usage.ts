@@ -83,7 +83,7 @@ export function sumCost(db: Database, task: string, turn: number | null): Cost {
 
 /** Returns the most that any of the task's `recent` latest requests cost, in US dollars. */
 export function getLargestRecentCost(db: Database, task: string, recent: number): number {
-  const sql = 'SELECT max(cost) FROM (SELECT cost FROM usage WHERE task = ? ORDER BY rowid DESC LIMIT ?)';
+  const sql = 'SELECT max(cost) FROM (SELECT cost FROM usage WHERE task = ? ORDER BY rowid DESC LIMIT +?)';
   return db.value<number>(sql, task, recent) ?? 0;
 }
 
@@ -143,6 +143,6 @@ export function measureTokenCost(
   // A server may report more cached tokens than input tokens.
   const weight = 'input + output - ?1 * min(cached, input)';
   const sql = `SELECT (SELECT total(${weight}) FROM usage WHERE task = ?2 AND turn = ?3) AS spent,
-    (SELECT coalesce(max(${weight}), 0) FROM (SELECT * FROM usage WHERE task = ?2 ORDER BY rowid DESC LIMIT ?4)) AS largestRecent`;
+    (SELECT coalesce(max(${weight}), 0) FROM (SELECT * FROM usage WHERE task = ?2 ORDER BY rowid DESC LIMIT +?4)) AS largestRecent`;
   return db.get<TokenCost>(sql, 1 - cachedShare, task, turn, recent) ?? { spent: 0, largestRecent: 0 };
 }

@@ -110,7 +110,7 @@ export class Ledger {
   /** Lists the paths of the copy that have this name, in any directory. */
   findNamed(name: string, limit: number): string[] {
     const sql = `SELECT parent FROM all_paths
-      WHERE owner = ? AND name = ? AND NOT withheld AND iif(copy = '=', base, copy) NOTNULL LIMIT ?`;
+      WHERE owner = ? AND name = ? AND NOT withheld AND iif(copy = '=', base, copy) NOTNULL LIMIT +?`;
     return this.#db.column<string>(sql, this.#owner, name, limit).map((parent) => joinPath(parent, name));
   }
 
@@ -138,7 +138,7 @@ export class Ledger {
   /** Lists paths whose contents the sandbox has, but whose modification times it has yet to be sent. */
   unsentTimes(limit: number): PathState[] {
     const sql = `SELECT * FROM paths INDEXED BY paths_with_unsent_times
-      WHERE owner = ? AND time_unsent AND copy = '=' AND guest = '=' AND NOT withheld LIMIT ?`;
+      WHERE owner = ? AND time_unsent AND copy = '=' AND guest = '=' AND NOT withheld LIMIT +?`;
     return this.#db.all<Row>(sql, this.#owner, limit).map(toState);
   }
 
@@ -158,7 +158,7 @@ export class Ledger {
   unsent(after: string, limit: number): PathState[] {
     const sql = `SELECT * FROM paths INDEXED BY unsent_paths WHERE owner = ?1 AND guest IS NOT '=' AND ${OWN_AFTER}
       UNION ALL SELECT * FROM shared_paths WHERE owner = ?1 AND guest IS NULL AND ${SHARED_AFTER}
-      ORDER BY parent, name LIMIT ?4`;
+      ORDER BY parent, name LIMIT +?4`;
     return this.#db.all<Row>(sql, this.#owner, parentOf(after), nameOf(after), limit).map(toState);
   }
 

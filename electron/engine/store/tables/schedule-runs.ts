@@ -13,7 +13,7 @@ const LISTED_RUNS = 100;
 /** Newest first. */
 function selectRuns(db: Database, condition: string, values: (string | number)[] = [], limit = -1): RunRecord[] {
   const sql = `SELECT id, schedule, task, cause, due_at AS dueAt, started_at AS startedAt, outcome, problem
-    FROM schedule_runs WHERE ${condition} ORDER BY id DESC LIMIT ?`;
+    FROM schedule_runs WHERE ${condition} ORDER BY id DESC LIMIT +?`;
   return db.all<Row>(sql, ...values, limit).map((row) => ({ ...row, problem: JSON.parse(row.problem ?? 'null') }));
 }
 
