@@ -6,7 +6,6 @@ import type { ModelVariables } from '../../protocol/models.ts';
 import type { Autostart } from '../autostart/autostart.ts';
 import { diagnoseProxy } from '../network/settings/host-proxy.ts';
 import { GUEST_ARCH, HOST_ARCH } from '../sandbox/image/arch.ts';
-import { ignoreEarlierImageChecks } from '../sandbox/image/digest.ts';
 import { MachineLog } from '../sandbox/machine-log.ts';
 import { CHOSEN_BY_USER } from '../sandbox/qemu/accelerator.ts';
 import { checkAutostart } from './autostart.ts';
@@ -69,7 +68,6 @@ export async function examineInstallation(
   report: { variables: ModelVariables } | null,
 ): Promise<DoctorResult> {
   const { home, cache } = installation;
-  ignoreEarlierImageChecks();
   const checks: Record<string, () => Finding | Promise<Finding>> = {
     secrets: installation.checkSecrets,
     proxy: diagnoseProxy,

@@ -1,10 +1,12 @@
 // This program runs doctor when no engine starts or answers. It takes no lock, and only reads the database.
 // Usage: node doctor-main.js REQUEST, where REQUEST is a DoctorRequest as JSON.
+
 import { dirname, join } from 'node:path';
 import type { AcceleratorChoice } from '../../protocol/settings.ts';
 import { Autostart } from '../autostart/autostart.ts';
 import { adoptShellPath } from '../base/shell-path.ts';
 import { applyProxySettings } from '../network/settings/host-proxy.ts';
+import { ignoreEarlierImageChecks } from '../sandbox/image/digest.ts';
 import { parseStoredAccelerator } from '../sandbox/vm/accelerator-setting.ts';
 import { VmBackend } from '../sandbox/vm/backend.ts';
 import { DEFAULT_SANDBOX_SIZE } from '../sandbox/vm/size.ts';
@@ -26,6 +28,7 @@ interface DoctorRequest {
 const { home, cache, failure, recheck = false, report } = JSON.parse(process.argv[2] ?? '') as DoctorRequest;
 await adoptShellPath();
 applyProxySettings();
+ignoreEarlierImageChecks();
 const sources = join(dirname(import.meta.dirname), 'vm-images');
 const keptImages = join(home, 'images');
 const accelerator = (): AcceleratorChoice => parseStoredAccelerator(readSetting(home, 'accelerator'));

@@ -2,6 +2,7 @@ import { PROTOCOL_VERSION } from '../../../protocol/connection/version.ts';
 import { Failure } from '../../../protocol/failure.ts';
 import { examineInstallation } from '../../doctor/examine.ts';
 import { okFinding } from '../../doctor/finding.ts';
+import { ignoreEarlierImageChecks } from '../../sandbox/image/digest.ts';
 import { readSandboxSize } from '../../sandbox/vm/size.ts';
 import { readViewPart, readViews, saveViewPart, saveViews } from '../../store/tables/views.ts';
 import { serveBrowser } from '../transports/browser.ts';
@@ -54,7 +55,11 @@ export const engineHandlers: Handlers<
         cache: settings.cache,
         sandboxMb: readSandboxSize(db).memoryMb,
         engine: okFinding(`It answers, as process ${process.pid}.`),
-        diagnoseSandbox: () => isolations.diagnose(recheck, !selfTest ? 'none' : recheck ? 'all' : 'untested'),
+        diagnoseSandbox() {
+          // The window also makes this call by itself, with no option, and that need not read the whole image.
+          if (selfTest || recheck || report) ignoreEarlierImageChecks();
+          return isolations.diagnose(recheck, !selfTest ? 'none' : recheck ? 'all' : 'untested');
+        },
         autostart,
         checkSecrets: () => secrets.check(),
       },
