@@ -79,6 +79,8 @@ await runScript(async () => {
   await prepareVm();
   // The tests keep every processor busy, so V8's four helper threads in each process would only cost wake-ups.
   process.env.NODE_OPTIONS = `${process.env.NODE_OPTIONS ?? ''} --v8-pool-size=1`.trim();
+  // Likewise, under this policy a process that wakes does not interrupt the one that runs. Children inherit it.
+  await run('chrt', ['--batch', '--pid', '0', String(process.pid)]);
 
   const display = ['--auto-servernum', '-s', '-screen 0 1600x1000x24'];
   const env = { ...process.env, GUESTHOUSE_TEST_ELECTRON: electron ?? '' };
@@ -114,7 +116,7 @@ await runScript(async () => {
     }
   };
   // Tests often wait for a disk or a deadline, so two series run side by side. Only the first boots VMs.
-  await Promise.all([runInOrder(vm, window), runInOrder(unit, skills, fence)]);
+  await Promise.all([runInOrder(vm, window), runInOrder(fence, unit, skills)]);
   log('');
   for (const { name, status, seconds } of results)
     log(`${name}: ${status === 0 ? 'passed' : 'FAILED'} in ${seconds} s`);
