@@ -39,11 +39,6 @@ beforeAll(async () => {
   unpack(`${ADD_ON}@${manifest.dependencies.koffi}`, join(base, 'node_modules', ADD_ON));
   for (const path of ['dist', 'vm-images', 'package.json'])
     cpSync(join(ROOT, path), join(base, 'app', path), { recursive: true });
-  // The engine imports one function of Node 24 that this Node lacks, so that function is replaced. Nothing here uses a
-  // proxy.
-  const engine = join(base, 'app', 'dist', 'engine.js');
-  const lacking = /import\s*\{\s*setGlobalProxyFromEnv\s*\}\s*from\s*"node:http";/;
-  writeFileSync(engine, readFileSync(engine, 'utf8').replace(lacking, 'const setGlobalProxyFromEnv = () => () => {};'));
   cpSync(join(ROOT, 'e2e/support/node-22.cjs'), join(prefix, 'drive_c', 'node-22.cjs'));
   writeFileSync(join(base, 'package.json'), '{ "type": "module" }');
   await build({

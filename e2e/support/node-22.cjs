@@ -35,3 +35,6 @@ globalThis.DisposableStack = class extends Stack {
 globalThis.AsyncDisposableStack = class extends Stack {
   [Symbol.asyncDispose] = this.disposeAsync;
 };
+
+// Nothing under Wine uses a proxy.
+require('node:http').setGlobalProxyFromEnv = () => () => {};

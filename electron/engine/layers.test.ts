@@ -41,7 +41,7 @@ test('a part of the engine imports only the parts after it, and the protocol', (
 
 test.each([
   ['tasks', ['registry', 'templates', 'operations', 'task.ts', 'session', 'changes', 'processes', 'machine']],
-  ['server', ['main.ts', 'handlers', 'transports', 'rpc']],
+  ['server', ['launcher.ts', 'main.ts', 'handlers', 'transports', 'rpc']],
 ])('a folder of %s imports only the folders after it', (part, order) => {
   const rank = (path) => (path.startsWith(`electron/engine/${part}/`) ? order.indexOf(path.split('/')[3]) : -1);
   const inside = imports.filter(([from, to]) => rank(from) >= 0 && rank(to) >= 0);

@@ -64,23 +64,27 @@ async function bundleEngine(): Promise<string[]> {
   const { build } = await import('esbuild');
   const { metafile } = await build({
     ...FOR_NODE,
-    entryPoints: { engine: 'electron/engine/server/main.ts' },
-    // The code goes into one function, since V8 searches a module's thousands of variables one by one. Node's own modules
-    // are then loaded with `require`, which does not load all of their lazy parts as `import` does.
-    format: 'iife',
+    entryPoints: { 'engine-code': 'electron/engine/server/main.ts' },
+    // The file is one function, which launcher.ts compiles and calls. It loads every other file with `require`.
+    format: 'cjs',
+    supported: { 'dynamic-import': false },
     define: { 'import.meta': 'importMeta' },
-    banner: { js: `${FOR_NODE.banner.js} const importMeta = import.meta;` },
+    banner: {
+      js: "(function (require, importMeta) { 'use strict'; const module = {}, __dirname = importMeta.dirname;",
+    },
+    footer: { js: 'return module.exports; })' },
   });
-  await shrinkSource(join(DIST, 'engine.js'));
+  await shrinkSource(join(DIST, 'engine-code.js'));
   return Object.keys(metafile.inputs);
 }
 
-/** Bundles the CLI and the engine's helper programs, and returns their input files. */
+/** Bundles the CLI, the engine's launcher and its helper programs, and returns their input files. */
 async function bundlePrograms(): Promise<string[]> {
   const { build } = await import('esbuild');
   const { metafile } = await build({
     ...FOR_NODE,
     entryPoints: {
+      engine: 'electron/engine/server/launcher.ts',
       cli: 'electron/cli/main.ts',
       'setup-main': 'scripts/setup-main.ts',
       'backups-main': 'electron/engine/store/backups/backups-main.ts',

@@ -113,7 +113,7 @@ test.each([
 });
 
 test('of a fault only its kind, code and place are told, whatever it quotes', () => {
-  const place = '\n    at async Turns.#run (file:///home/me/app/dist/engine.js:12:3)\n    at node:internal/timers:5:6';
+  const place = '\n    at async Turns.#run (file:///home/me/app/dist/engine-code.js:12:3)\n    at node:internal/timers:5:6';
   const fault = (stack, rest) => inspect(Object.assign(new Error(), { stack: stack + place, ...rest }));
   const log = [
     fault("Error: ENOENT: no such file or directory, open '/PRIVATE'", { code: 'ENOENT', path: '/PRIVATE' }),
@@ -123,7 +123,7 @@ test('of a fault only its kind, code and place are told, whatever it quotes', ()
     }),
     'A saved state did not wake, so the machine boots instead: PRIVATE\nPRIVATE',
   ].join('\n');
-  const frames = ['    at async Turns.#run engine.js:12:3', '    at node:internal/timers:5:6'];
+  const frames = ['    at async Turns.#run engine-code.js:12:3', '    at node:internal/timers:5:6'];
   expect(extractErrors(log)).toEqual([
     ...['Error: ENOENT: no such file or directory, open', ...frames, "  code: 'ENOENT',"],
     ...['SyntaxError: [message left out]', ...frames],

@@ -21,7 +21,7 @@ const ERROR_HEADING =
   /^(?:[A-Z][a-z ]{5,50}: )?\[?((?:Type|Range|Syntax|Reference|Abort|Aggregate|Zod|APICall|Retry|Suppressed)?Error|Failure|DOMException)(?: \[\w+\])?: (.*)/;
 /** Only frames in Guesthouse's own bundle or in Node match, since a message may quote another program's stack. */
 const STACK_FRAME =
-  /^ +at ((?:async |new )?[\w$#.<>]{1,80} )?\(?(?:file:\S*\/dist\/(engine\.js:\d+:\d+)|(node:[\w/]+:\d+:\d+))\)?(?: \{)?$/;
+  /^ +at ((?:async |new )?[\w$#.<>]{1,80} )?\(?(?:file:\S*\/dist\/(engine-code\.js:\d+:\d+)|(node:[\w/]+:\d+:\d+))\)?(?: \{)?$/;
 const ERROR_CODE = /^ {2}(code: '(?:E[A-Z]{2,14}|ERR_[A-Z_]{2,50})'|(?:errcode|errno|statusCode): -?\d{1,5}),?$/;
 const KNOWN_LOG_LINE = /JavaScript heap out of memory$|^A machine could not be suspended|^A saved state did not wake/;
 

@@ -8,6 +8,7 @@ import { trimLogFile } from '../base/log-file.ts';
 import { adoptShellPath } from '../base/shell-path.ts';
 import { applyProxySettings } from '../network/settings/host-proxy.ts';
 import { DEFAULT_SETTLE_SECONDS } from '../schedules/arrivals/arrivals.ts';
+import type { Database } from '../store/database.ts';
 import { isDiskFull, MB } from '../store/disk-space.ts';
 import { LOCK_FILE, takeLock } from '../store/lock.ts';
 import { openDatabase } from '../store/open.ts';
@@ -41,7 +42,18 @@ function takeVariables(): ModelVariables {
   return variables;
 }
 
-async function start(): Promise<void> {
+/** Calls `listener` when the first turn that has run a call completes. Most of the engine's everyday code has run by then. */
+function afterFirstTurn(db: Database, listener: () => void): void {
+  let hasRunCall = false;
+  const stopListening = db.listen((event) => {
+    hasRunCall ||= event.type === 'action/updated' && event.action.state === 'done';
+    if (!hasRunCall || event.type !== 'task/updated' || event.task.outcome !== 'complete') return;
+    stopListening();
+    setImmediate(listener);
+  });
+}
+
+async function start(saveCompiledCode: () => void): Promise<void> {
   const { GUESTHOUSE_HOME: home, GUESTHOUSE_CACHE: cache } = process.env;
   if (!home || !cache) throw new Failure('usage', 'The engine is started by the app or by the guesthouse command.');
   new SpaceReserve(home).freeSpace();
@@ -97,6 +109,7 @@ async function start(): Promise<void> {
   const stopListening = await listenOnSocket(home, connections);
   process.on('SIGTERM', stop).on('SIGINT', stop);
   engine.supervisors.maintainLoginEntries();
+  afterFirstTurn(db, saveCompiledCode);
 
   let idleTicks = 0;
   const runGcWhenIdle = createIdleGc();
@@ -136,20 +149,22 @@ function explainFailedStart(error: unknown): Failure {
   );
 }
 
-// One fault must not take down every task's sandbox. All state is on the disk, so going on is safe.
-process.on('unhandledRejection', (error) => console.error(error));
-// A timer's write can meet a full disk. The engine stays then, since the user needs it to make room.
-process.on('uncaughtException', (error) => {
-  console.error(error);
-  if (!isDiskFull(error)) process.exit(1);
-});
-for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
-start().then(
-  () => process.stdout.write('\n'),
-  (error) => {
-    const problem = explainFailedStart(error);
-    process.stdout.write(`${JSON.stringify({ code: problem.code, message: problem.message })}\n`, () =>
-      process.exit(1),
-    );
-  },
-);
+export function runEngine(saveCompiledCode: () => void): void {
+  // One fault must not take down every task's sandbox. All state is on the disk, so going on is safe.
+  process.on('unhandledRejection', (error) => console.error(error));
+  // A timer's write can meet a full disk. The engine stays then, since the user needs it to make room.
+  process.on('uncaughtException', (error) => {
+    console.error(error);
+    if (!isDiskFull(error)) process.exit(1);
+  });
+  for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+  start(saveCompiledCode).then(
+    () => process.stdout.write('\n'),
+    (error) => {
+      const problem = explainFailedStart(error);
+      process.stdout.write(`${JSON.stringify({ code: problem.code, message: problem.message })}\n`, () =>
+        process.exit(1),
+      );
+    },
+  );
+}
