@@ -77,7 +77,7 @@ test('an engine that cannot start is explained without one, and its data is not 
     words({ engine: /^PROBLEM .*damaged/, database: /^PROBLEM .*damaged.*database restore/, git: /^ok/ }),
   );
   expect(readFileSync(path).equals(damaged)).toBe(true);
-  expect(readFileSync(join(world.base, 'report.txt'), 'utf8')).toMatch(/malformed\n {4}at .*engine\.js:\d+/);
+  expect(readFileSync(join(world.base, 'report.txt'), 'utf8')).toMatch(/malformed\n {4}at .*engine-code\.js:\d+/);
 
   world.env.GUESTHOUSE_HOME = join(path, 'data');
   expect(await faultsOf(world)).toMatchObject(words({ 'data-folder': /^PROBLEM .*a file stands.*GUESTHOUSE_HOME/ }));
