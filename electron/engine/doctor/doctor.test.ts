@@ -113,7 +113,8 @@ test.each([
 });
 
 test('of a fault only its kind, code and place are told, whatever it quotes', () => {
-  const place = '\n    at async Turns.#run (file:///home/me/app/dist/engine-code.js:12:3)\n    at node:internal/timers:5:6';
+  const place =
+    '\n    at async Turns.#run (file:///home/me/app/dist/engine-code.js:12:3)\n    at node:internal/timers:5:6';
   const fault = (stack, rest) => inspect(Object.assign(new Error(), { stack: stack + place, ...rest }));
   const log = [
     fault("Error: ENOENT: no such file or directory, open '/PRIVATE'", { code: 'ENOENT', path: '/PRIVATE' }),
