@@ -86,6 +86,8 @@ export async function expectDropIsSurvived(suite, task, folder, remote, client) 
   expect(readFileSync(join(folder, 'early.txt'), 'utf8')).toBe('collected\n');
   await world.cli('undo', task);
 
+  // This waits for the clean-ups in the background, which must not meet the machine half-way through its return.
+  expect((await world.cli('clean', '--yes')).warnings).toEqual([expect.stringContaining('"big" cannot be reached')]);
   remote.reconnect();
   expect(await world.sh(task, 'cat /home/agent/runs; rm /home/agent/runs')).toBe('once\n');
   expect(await processes()).not.toContain('sleep 4242');
